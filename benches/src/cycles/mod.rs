@@ -1,0 +1,1 @@
+//! The plain reference and workloads of [`schedlet::cycles`].

@@ -1,0 +1,15 @@
+//! Workload generators and the plain reference: the short, obvious version of each decision,
+//! which is the oracle for tests and the baseline for benchmarks.
+
+pub mod random;
+
+pub mod cycles;
+
+pub mod resize;
+
+pub mod versions;
+
+#[cfg(doctest)]
+mod manual {
+    include!(concat!(env!("OUT_DIR"), "/manual.rs"));
+}

@@ -1,0 +1,20 @@
+//! The C interface. It translates and never decides; `preamble.h` states the conventions.
+
+#![no_std]
+#![allow(clippy::missing_safety_doc, reason = "the header's preamble states the one contract")]
+
+#[cfg(not(all(feature = "runtime", panic = "abort")))]
+extern crate std;
+
+mod pointers;
+#[cfg(all(feature = "runtime", panic = "abort"))]
+mod runtime;
+mod text;
+
+pub mod status;
+
+pub mod cycles;
+
+pub mod resize;
+
+pub mod versions;

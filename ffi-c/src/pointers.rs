@@ -1,0 +1,120 @@
+//! Checked ways from C's pointers to Rust's references.
+//!
+//! Each function refuses what it can see is wrong, and trusts the caller for the rest: that a
+//! pointer which passes is valid for its type and length while the call lasts.
+
+use core::ffi::{CStr, c_char};
+use core::mem::MaybeUninit;
+
+use bytemuck::Pod;
+
+use crate::status::CallError;
+
+#[inline(always)]
+fn check<T>(pointer: *const T, len: usize) -> Result<(), CallError> {
+    if pointer.is_null() {
+        Err(CallError::NullPointer)
+    } else if !pointer.is_aligned() {
+        Err(CallError::Misaligned)
+    } else if len.saturating_mul(size_of::<T>()) > isize::MAX as usize {
+        Err(CallError::BadLength)
+    } else {
+        Ok(())
+    }
+}
+
+#[inline(always)]
+pub(crate) unsafe fn object<'a, T>(pointer: *const T) -> Result<&'a T, CallError> {
+    check(pointer, 1)?;
+    // SAFETY: not null and aligned; the caller vouches for the rest.
+    Ok(unsafe { &*pointer })
+}
+
+#[inline(always)]
+pub(crate) unsafe fn object_mut<'a, T>(pointer: *mut T) -> Result<&'a mut T, CallError> {
+    check(pointer, 1)?;
+    // SAFETY: not null and aligned; the caller vouches for the rest.
+    Ok(unsafe { &mut *pointer })
+}
+
+/// A place for a result. Take it before changing anything, and write it last.
+#[inline(always)]
+pub(crate) unsafe fn output<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUninit<T>, CallError> {
+    // SAFETY: `MaybeUninit<T>` has the layout of `T`.
+    unsafe { object_mut(pointer.cast()) }
+}
+
+/// An empty array may be null.
+#[inline(always)]
+pub(crate) unsafe fn array<'a, T>(pointer: *const T, len: usize) -> Result<&'a [T], CallError> {
+    if len == 0 {
+        return Ok(&[]);
+    }
+    check(pointer, len)?;
+    // SAFETY: not null, aligned and of a possible size; the caller vouches for the rest.
+    Ok(unsafe { core::slice::from_raw_parts(pointer, len) })
+}
+
+#[inline(always)]
+pub(crate) unsafe fn array_mut<'a, T>(
+    pointer: *mut T,
+    len: usize,
+) -> Result<&'a mut [T], CallError> {
+    if len == 0 {
+        return Ok(&mut []);
+    }
+    check(pointer, len)?;
+    // SAFETY: not null, aligned and of a possible size; the caller vouches for the rest.
+    Ok(unsafe { core::slice::from_raw_parts_mut(pointer, len) })
+}
+
+/// NUL-terminated UTF-8. Null is the empty text.
+pub(crate) unsafe fn string<'a>(pointer: *const c_char) -> Result<&'a str, CallError> {
+    if pointer.is_null() {
+        return Ok("");
+    }
+    // SAFETY: not null; the caller vouches for the NUL.
+    unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| CallError::BadText)
+}
+
+/// Reads an option struct whose first field is its `u32` size, as any release's header laid it
+/// out. Fields that the caller lacks are zero, which means their default; so is everything when
+/// the pointer is null. A size of zero means `first_size`, that of the struct's first release.
+pub(crate) unsafe fn options<T: Pod>(pointer: *const T, first_size: usize) -> Result<T, CallError> {
+    let mut options = T::zeroed();
+    if pointer.is_null() {
+        return Ok(options);
+    }
+    check(pointer, 1)?;
+    // SAFETY: every release's struct starts with its size, and is that long.
+    let given = unsafe {
+        let size = *object(pointer.cast::<u32>())? as usize;
+        array(pointer.cast::<u8>(), if size == 0 { first_size } else { size })?
+    };
+    if given.iter().skip(size_of::<T>()).any(|&byte| byte != 0) {
+        return Err(CallError::UnknownOption);
+    }
+    bytemuck::bytes_of_mut(&mut options).iter_mut().zip(given).for_each(|(to, from)| *to = *from);
+    Ok(options)
+}
+
+/// Splits a caller's buffer into a handle at its head and the storage behind it.
+pub(crate) unsafe fn handle_and_storage<'a, T>(
+    buffer: *mut core::ffi::c_void,
+    len: usize,
+) -> Result<(&'a mut MaybeUninit<T>, &'a mut [u8]), crate::status::Failure> {
+    check(buffer.cast::<u8>(), len)?;
+    let padding = buffer.addr().wrapping_neg() % align_of::<T>();
+    let storage_len =
+        len.checked_sub(padding + size_of::<T>()).ok_or(schedlet::Error::BufferTooSmall)?;
+    // SAFETY: both parts lie inside the buffer, and do not overlap.
+    unsafe {
+        let handle = buffer.byte_add(padding).cast::<T>();
+        Ok((output(handle)?, array_mut(handle.add(1).cast(), storage_len)?))
+    }
+}
+
+/// What `handle_and_storage` needs on top of the storage, whatever the buffer's alignment.
+pub(crate) const fn handle_bytes<T>() -> usize {
+    size_of::<T>() + align_of::<T>() - 1
+}

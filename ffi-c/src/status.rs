@@ -1,0 +1,80 @@
+//! What every call returns.
+
+use core::ffi::{CStr, c_char};
+
+use schedlet::Error;
+
+/// `SCHEDLET_OK`, or one of the `..._ERROR_...` constants. Numbers never change.
+pub type Status = i32;
+
+/// The call succeeded.
+pub const OK: Status = 0;
+
+/// Faults in how a C function was called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
+#[repr(i32)]
+pub enum CallError {
+    /// A pointer that must not be null is null.
+    NullPointer = -1,
+    /// A pointer is not aligned for its type.
+    Misaligned = -2,
+    /// A number is not one of its enum's values.
+    BadEnum = -3,
+    /// A callback called back into the object that is calling it.
+    Busy = -4,
+    /// An option struct sets fields that this library does not have.
+    UnknownOption = -5,
+    /// Text is not UTF-8.
+    BadText = -6,
+    /// An array's length is more than memory can hold.
+    BadLength = -7,
+}
+
+impl CallError {
+    const fn message(self) -> &'static CStr {
+        match self {
+            Self::NullPointer => c"a required pointer is null",
+            Self::Misaligned => c"a pointer is not aligned for its type",
+            Self::BadEnum => c"a number is not one of its enum's values",
+            Self::Busy => c"a callback called back into the object that is calling it",
+            Self::UnknownOption => c"an option struct sets fields that this library does not have",
+            Self::BadText => c"text is not UTF-8",
+            Self::BadLength => c"an array's length is more than memory can hold",
+        }
+    }
+}
+
+/// Any error, on its way to becoming a status.
+pub(crate) struct Failure(Status);
+
+/// Lists the error enums that can become a status. Their numbers must not overlap.
+macro_rules! statuses {
+    ($($error:ty,)*) => {
+        $(impl From<$error> for Failure {
+            fn from(error: $error) -> Self {
+                Self(error as Status)
+            }
+        })*
+
+        fn message(status: Status) -> Option<&'static CStr> {
+            None$(.or_else(|| <$error>::from_repr(status).map(<$error>::message)))*
+        }
+    };
+}
+
+statuses! {
+    CallError,
+    Error,
+}
+
+/// Runs the body of a C function, so that it can use `?`.
+#[inline(always)]
+pub(crate) fn call(body: impl FnOnce() -> Result<(), Failure>) -> Status {
+    body().map_or_else(|failure| failure.0, |()| OK)
+}
+
+/// Says what a status means. The text is static and ends in a NUL.
+#[unsafe(no_mangle)]
+pub extern "C" fn schedlet_status_message(status: Status) -> *const c_char {
+    if status == OK { c"ok" } else { message(status).unwrap_or(c"unknown status") }.as_ptr()
+}

@@ -1,0 +1,1 @@
+//! The C face of [`schedlet::versions`].

@@ -1,0 +1,1 @@
+//! Should this job grow, shrink or stay?

@@ -1,0 +1,169 @@
+//! Cutting a byte buffer into typed columns.
+
+use core::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+
+use crate::{Error, Result};
+
+/// Every column starts on this boundary, which suits every row type.
+const ALIGN: usize = 8;
+
+/// Hands out consecutive, zeroed pieces of one buffer.
+pub(crate) struct Carver<'a>(&'a mut [u8]);
+
+impl<'a> Carver<'a> {
+    /// What a byte count must add so that a buffer of any alignment serves.
+    pub(crate) const SLACK: usize = ALIGN - 1;
+
+    pub fn new(buffer: &'a mut [u8]) -> Self {
+        let padding = buffer.as_ptr().addr().wrapping_neg() % ALIGN;
+        Self(buffer.get_mut(padding..).unwrap_or_default())
+    }
+
+    fn take<T: Pod>(&mut self, len: usize) -> Result<&'a mut [T]> {
+        let (piece, rest) = core::mem::take(&mut self.0)
+            .split_at_mut_checked(Column::<T>::bytes(len))
+            .ok_or(Error::BufferTooSmall)?;
+        self.0 = rest;
+        let piece = piece.get_mut(..len * size_of::<T>()).ok_or(Error::BufferTooSmall)?;
+        piece.fill(0);
+        bytemuck::try_cast_slice_mut(piece).map_err(|_| Error::Internal)
+    }
+}
+
+/// A fixed number of rows, all zero at first.
+pub(crate) struct Column<'a, T>(&'a mut [T]);
+
+impl<'a, T: Pod> Column<'a, T> {
+    /// Saturates, so that an absurd length asks for more than any buffer holds.
+    pub const fn bytes(len: usize) -> usize {
+        len.saturating_mul(size_of::<T>()).saturating_add(ALIGN - 1) / ALIGN * ALIGN
+    }
+
+    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Result<Self> {
+        carver.take(len).map(Self)
+    }
+
+    /// Copies a column that is no longer than this one.
+    pub fn copy_from(&mut self, source: &Column<'_, T>) -> Result<()> {
+        self.0.get_mut(..source.len()).ok_or(Error::BufferTooSmall)?.copy_from_slice(source);
+        Ok(())
+    }
+
+    /// The row at an index that the kernel itself stored.
+    #[inline(always)]
+    pub fn at(&self, index: u32) -> Result<&T> {
+        self.0.get(index as usize).ok_or(Error::Internal)
+    }
+
+    #[inline(always)]
+    pub fn at_mut(&mut self, index: u32) -> Result<&mut T> {
+        self.0.get_mut(index as usize).ok_or(Error::Internal)
+    }
+
+    /// The `len` rows from `start` on.
+    #[inline(always)]
+    pub fn span(&self, start: usize, len: usize) -> Result<&[T]> {
+        self.0.get(start..).and_then(|rest| rest.get(..len)).ok_or(Error::Internal)
+    }
+
+    #[inline(always)]
+    pub fn span_mut(&mut self, start: usize, len: usize) -> Result<&mut [T]> {
+        self.0.get_mut(start..).and_then(|rest| rest.get_mut(..len)).ok_or(Error::Internal)
+    }
+}
+
+impl<T> Deref for Column<'_, T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        self.0
+    }
+}
+
+impl<T> DerefMut for Column<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.0
+    }
+}
+
+/// One record in the buffer, which keeps it off the stack. Its length is `()`.
+pub(crate) struct Cell<'a, T>(&'a mut T);
+
+impl<'a, T: Pod> Cell<'a, T> {
+    pub const fn bytes((): ()) -> usize {
+        Column::<T>::bytes(1)
+    }
+
+    pub fn carve(carver: &mut Carver<'a>, (): ()) -> Result<Self> {
+        carver.take(1)?.first_mut().map(Self).ok_or(Error::Internal)
+    }
+
+    pub fn copy_from(&mut self, source: &Cell<'_, T>) -> Result<()> {
+        *self.0 = *source.0;
+        Ok(())
+    }
+}
+
+impl<T> Deref for Cell<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        self.0
+    }
+}
+
+impl<T> DerefMut for Cell<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        self.0
+    }
+}
+
+/// Declares a struct of tables with the length of each, so that its byte count, its carving and
+/// its copying cannot disagree. A field is any type with these three functions, such as a
+/// [`Column`] or another struct of tables. Fields after `;` are plain values that start at their
+/// default.
+macro_rules! tables {
+    (
+        $(#[$meta:meta])*
+        $vis:vis struct $name:ident<$life:lifetime>($limits:ident: $limits_type:ty) {
+            $($(#[$table_meta:meta])* $table_vis:vis $table:ident: $type:ty = $len:expr,)*
+            $(; $($(#[$value_meta:meta])* $value_vis:vis $value:ident: $value_type:ty,)*)?
+        }
+    ) => {
+        $(#[$meta])*
+        $vis struct $name<$life> {
+            $($(#[$table_meta])* $table_vis $table: $type,)*
+            $($($(#[$value_meta])* $value_vis $value: $value_type,)*)?
+        }
+
+        impl<$life> $name<$life> {
+            pub(crate) const fn bytes($limits: $limits_type) -> usize {
+                0usize $(.saturating_add(<$type>::bytes($len)))*
+            }
+
+            pub(crate) fn carve(
+                carver: &mut $crate::storage::Carver<$life>,
+                $limits: $limits_type,
+            ) -> $crate::Result<Self> {
+                Ok(Self {
+                    $($table: <$type>::carve(carver, $len)?,)*
+                    $($($value: Default::default(),)*)?
+                })
+            }
+
+            #[allow(dead_code, reason = "scratch tables are never copied")]
+            pub(crate) fn copy_from(&mut self, source: &$name<'_>) -> $crate::Result<()> {
+                $(self.$table.copy_from(&source.$table)?;)*
+                $($(self.$value = source.$value;)*)?
+                Ok(())
+            }
+        }
+    };
+}
+pub(crate) use tables;

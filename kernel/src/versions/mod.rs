@@ -1,0 +1,1 @@
+//! Which version runs fastest on this host?
