@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 PROFILE ?= release
 
 include ffi-c/library.mk
+include ffi-c/examples/mpi/mpi.mk
 
 .DEFAULT_GOAL := test
 .PHONY: test lint test-rust test-python python
