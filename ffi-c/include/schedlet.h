@@ -22,6 +22,160 @@
 #include <stdint.h>
 
 /**
+ * The length of a resizer's saved state.
+ */
+#define SCHEDLET_RESIZER_STATE_BYTES 88
+
+/**
+ * The length of a built-in policy's saved state.
+ */
+#define SCHEDLET_RESIZE_POLICY_STATE_BYTES 52
+
+/**
+ * An efficiency that says there is no reading.
+ */
+#define SCHEDLET_RESIZE_NO_READING -1
+
+/**
+ * In the options of a resizer or a built-in policy, 0 means "the environment variable, or else
+ * the default". Write this for a value that really is 0.
+ */
+#define SCHEDLET_RESIZE_ZERO -2147483647
+
+/**
+ * The direction of a suggestion.
+ */
+typedef uint32_t schedlet_resize_operation;
+enum {
+    /**
+     * Keep the size.
+     */
+    SCHEDLET_RESIZE_OPERATION_STAY = 0,
+    /**
+     * Add nodes.
+     */
+    SCHEDLET_RESIZE_OPERATION_EXPAND = 1,
+    /**
+     * Remove the newest nodes, or processes alone.
+     */
+    SCHEDLET_RESIZE_OPERATION_SHRINK = 2,
+};
+
+/**
+ * Why a check came out as it did. Of several reasons to reject, the lowest number wins.
+ */
+typedef uint32_t schedlet_resize_reason;
+enum {
+    /**
+     * The policy said so.
+     */
+    SCHEDLET_RESIZE_REASON_POLICY = 0,
+    /**
+     * The caller said so.
+     */
+    SCHEDLET_RESIZE_REASON_BY_HAND = 1,
+    /**
+     * Stay: there is no policy.
+     */
+    SCHEDLET_RESIZE_REASON_NO_POLICY = 2,
+    /**
+     * Stay: the policy has no reading taken at the job's present size.
+     */
+    SCHEDLET_RESIZE_REASON_NO_READING = 3,
+    /**
+     * Stay: the policy waits for more readings that agree.
+     */
+    SCHEDLET_RESIZE_REASON_COOLING_DOWN = 4,
+    /**
+     * Stay: the job has the size that the policy wants.
+     */
+    SCHEDLET_RESIZE_REASON_ON_TARGET = 5,
+    /**
+     * Stay: the policy would go further but for its minimum or maximum.
+     */
+    SCHEDLET_RESIZE_REASON_AT_BOUND = 6,
+    /**
+     * Stay: one more node has twice proved too many.
+     */
+    SCHEDLET_RESIZE_REASON_AT_CEILING = 7,
+    /**
+     * Inhibited: `wait` more checks will be skipped.
+     */
+    SCHEDLET_RESIZE_REASON_CALLS = 8,
+    /**
+     * Inhibited: `wait` more ticks must pass.
+     */
+    SCHEDLET_RESIZE_REASON_TIME = 9,
+    /**
+     * An earlier check began an expand, whose sizes these are.
+     */
+    SCHEDLET_RESIZE_REASON_EXPANDING = 10,
+    /**
+     * An earlier check began a shrink, whose sizes these are.
+     */
+    SCHEDLET_RESIZE_REASON_SHRINKING = 11,
+    /**
+     * Rejected: the shrink would remove every node.
+     */
+    SCHEDLET_RESIZE_REASON_ALL_NODES = 12,
+    /**
+     * Rejected: the shrink would remove every process.
+     */
+    SCHEDLET_RESIZE_REASON_ALL_PROCESSES = 13,
+    /**
+     * Rejected: a size is negative.
+     */
+    SCHEDLET_RESIZE_REASON_NEGATIVE = 14,
+    /**
+     * Rejected: a node would come, go or stay without a process.
+     */
+    SCHEDLET_RESIZE_REASON_EMPTY_NODE = 15,
+    /**
+     * Rejected: an expand adds no node, or a shrink removes nothing.
+     */
+    SCHEDLET_RESIZE_REASON_NOTHING = 16,
+    /**
+     * Rejected: the job would have 2^31 processes or more.
+     */
+    SCHEDLET_RESIZE_REASON_TOO_LARGE = 17,
+    /**
+     * Stay: the hooks were called, and the change did not happen.
+     */
+    SCHEDLET_RESIZE_REASON_NOT_GRANTED = 18,
+};
+
+/**
+ * What came of a check.
+ */
+typedef uint32_t schedlet_resize_outcome;
+enum {
+    /**
+     * The check had its turn, and no change was wanted.
+     */
+    SCHEDLET_RESIZE_OUTCOME_STAY = 0,
+    /**
+     * An expand was accepted, and is now pending.
+     */
+    SCHEDLET_RESIZE_OUTCOME_EXPAND = 1,
+    /**
+     * A shrink was accepted, and is now pending.
+     */
+    SCHEDLET_RESIZE_OUTCOME_SHRINK = 2,
+    /**
+     * It was not this check's turn. The policy was not asked.
+     */
+    SCHEDLET_RESIZE_OUTCOME_INHIBITED = 3,
+    /**
+     * The change that was wanted is not valid.
+     */
+    SCHEDLET_RESIZE_OUTCOME_REJECTED = 4,
+    /**
+     * An earlier change has not ended. The check was ignored, and the inhibitor did not count it.
+     */
+    SCHEDLET_RESIZE_OUTCOME_PENDING = 5,
+};
+
+/**
  * Faults in how a C function was called.
  */
 typedef int32_t schedlet_call_error;
@@ -79,9 +233,456 @@ enum {
 };
 
 /**
+ * Why a call about resizing failed.
+ */
+typedef int32_t schedlet_resize_error;
+enum {
+    /**
+     * A job's size is not at least one node, with a process on each.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_JOB_SIZE = 200,
+    /**
+     * A size for the next change is below 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_NEXT_SIZE = 201,
+    /**
+     * A grant is not a part of the pending change.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_GRANT = 202,
+    /**
+     * An efficiency is outside 0 to 1,000 thousandths, or a count of nodes is out of range.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_READING = 203,
+    /**
+     * The bytes are not a saved state of this type.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_SAVED_STATE = 204,
+    /**
+     * The call must wait until the pending change has ended.
+     */
+    SCHEDLET_RESIZE_ERROR_CHANGE_PENDING = 205,
+    /**
+     * There is no change to complete, fail or cancel.
+     */
+    SCHEDLET_RESIZE_ERROR_NOTHING_PENDING = 206,
+    /**
+     * The policy's callback failed.
+     */
+    SCHEDLET_RESIZE_ERROR_POLICY_FAILED = 207,
+    /**
+     * A save, restart or clean-up hook failed.
+     */
+    SCHEDLET_RESIZE_ERROR_HOOK_FAILED = 208,
+    /**
+     * The object is zeroed: it was never initialised.
+     */
+    SCHEDLET_RESIZE_ERROR_UNINITIALISED = 209,
+    /**
+     * The policy has no `max_nodes`, for which there is no default.
+     */
+    SCHEDLET_RESIZE_ERROR_NO_MAX_NODES = 220,
+    /**
+     * `min_nodes` is above `max_nodes`.
+     */
+    SCHEDLET_RESIZE_ERROR_MIN_ABOVE_MAX = 221,
+    /**
+     * `min_nodes` is not a whole number from 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_MIN_NODES = 222,
+    /**
+     * `max_nodes` is not a whole number from 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_MAX_NODES = 223,
+    /**
+     * `stride` is not a whole number from 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_STRIDE = 224,
+    /**
+     * The target efficiency is not from 0 to 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_TARGET = 225,
+    /**
+     * `sensitivity` is not a whole number from 0 to 1,000,000.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_SENSITIVITY = 226,
+    /**
+     * The tolerance is not from 0 to 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_TOLERANCE = 227,
+    /**
+     * `cooldown` is not a whole number from 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_COOLDOWN = 228,
+    /**
+     * A list of sizes is empty, or has an entry below 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_LIST = 229,
+    /**
+     * `inhibitor` is not a whole number from 0.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_INHIBITOR = 230,
+    /**
+     * `nodes_in_expand` is not a whole number from 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_NODES_IN_EXPAND = 231,
+    /**
+     * `nodes_in_shrink` is not a whole number from 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_NODES_IN_SHRINK = 232,
+    /**
+     * `processes_per_node` is not a whole number from 1.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_PROCESSES_PER_NODE = 233,
+    /**
+     * `cost_factor` is above 65,535.
+     */
+    SCHEDLET_RESIZE_ERROR_BAD_COST_FACTOR = 234,
+};
+
+/**
+ * A size that can be set for the next change. It holds until a change is completed.
+ */
+typedef uint32_t schedlet_resize_next;
+enum {
+    /**
+     * The nodes that an expand by hand adds.
+     */
+    SCHEDLET_RESIZE_NEXT_EXPAND_NODES = 0,
+    /**
+     * The processes that an expand adds in all. Replaces a count per node.
+     */
+    SCHEDLET_RESIZE_NEXT_EXPAND_PROCESSES = 1,
+    /**
+     * The processes that an expand adds per node. Replaces a count in all.
+     */
+    SCHEDLET_RESIZE_NEXT_EXPAND_PROCESSES_PER_NODE = 2,
+    /**
+     * The nodes that a shrink by hand removes.
+     */
+    SCHEDLET_RESIZE_NEXT_SHRINK_NODES = 3,
+    /**
+     * The processes that a shrink removes. Set alone, it takes the nodes that it leaves empty.
+     */
+    SCHEDLET_RESIZE_NEXT_SHRINK_PROCESSES = 4,
+};
+
+/**
+ * Which built-in policy.
+ */
+typedef uint32_t schedlet_resize_policy_kind;
+enum {
+    /**
+     * Multiplies the size by the stride, and goes to the minimum when that passes the maximum.
+     */
+    SCHEDLET_RESIZE_POLICY_KIND_ROUND = 0,
+    /**
+     * Goes through a list of sizes, one entry per completed change, and starts again.
+     */
+    SCHEDLET_RESIZE_POLICY_KIND_LIST = 1,
+    /**
+     * Adds (efficiency - target) * sensitivity nodes, rounding halves away from zero.
+     */
+    SCHEDLET_RESIZE_POLICY_KIND_EFFICIENCY = 2,
+    /**
+     * Searches for the size whose efficiency is near the target, and stays there.
+     */
+    SCHEDLET_RESIZE_POLICY_KIND_DAMPED = 3,
+    /**
+     * Gives up the nodes that waiting jobs lack, and takes the idle ones that they do not need.
+     */
+    SCHEDLET_RESIZE_POLICY_KIND_QUEUE_PRESSURE = 4,
+};
+
+/**
+ * What the caller of a check wants.
+ */
+typedef uint32_t schedlet_resize_request;
+enum {
+    /**
+     * Whatever the policy suggests.
+     */
+    SCHEDLET_RESIZE_REQUEST_USE_POLICY = 0,
+    /**
+     * An expand of the size set for it.
+     */
+    SCHEDLET_RESIZE_REQUEST_EXPAND = 1,
+    /**
+     * A shrink of the size set for it.
+     */
+    SCHEDLET_RESIZE_REQUEST_SHRINK = 2,
+    /**
+     * No change. The inhibitor still counts the check.
+     */
+    SCHEDLET_RESIZE_REQUEST_STAY = 3,
+};
+
+/**
  * `SCHEDLET_OK`, or one of the `..._ERROR_...` constants. Numbers never change.
  */
 typedef int32_t schedlet_status;
+
+/**
+ * A built-in policy: its settings, and what it has been told. Declare one anywhere, and copy it
+ * freely. Without a reading taken at the job's present size, a policy that needs one stays.
+ */
+typedef struct schedlet_builtin_policy {
+    uint64_t opaque[13];
+} schedlet_builtin_policy;
+
+/**
+ * The settings of a built-in policy.
+ */
+typedef struct schedlet_builtin_policy_options {
+    /**
+     * The `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * The smallest size. `DMR_DEFAULT_POLICY_MIN`, default 1.
+     */
+    int32_t min_nodes;
+    /**
+     * The largest size. `DMR_DEFAULT_POLICY_MAX`; every policy but the list needs it.
+     */
+    int32_t max_nodes;
+    /**
+     * Round: the factor of each step. `DMR_DEFAULT_POLICY_STRIDE`, default 2.
+     */
+    int32_t stride;
+    /**
+     * Efficiency and damped: the efficiency to aim for. `DMR_TALP_TARGET_CE`, default 800.
+     */
+    int32_t target_milli;
+    /**
+     * Efficiency: the nodes per unit of efficiency off target. `DMR_TALP_SENSITIVITY`, default 15.
+     */
+    int32_t sensitivity;
+    /**
+     * Damped: how far from the target is near enough. Default 25.
+     */
+    int32_t tolerance_milli;
+    /**
+     * Damped: the readings in a row that must agree before a change. Default 5.
+     */
+    int32_t cooldown;
+} schedlet_builtin_policy_options;
+
+/**
+ * What a policy is told about the job.
+ */
+typedef struct schedlet_resize_context {
+    /**
+     * The job's nodes.
+     */
+    int32_t nodes;
+    /**
+     * The job's processes.
+     */
+    int32_t processes;
+    /**
+     * The nodes that an expand by hand would add.
+     */
+    int32_t nodes_in_expand;
+    /**
+     * The processes that it would add.
+     */
+    int32_t processes_in_expand;
+    /**
+     * The nodes that a shrink by hand would remove.
+     */
+    int32_t nodes_in_shrink;
+    /**
+     * The processes that it would remove.
+     */
+    int32_t processes_in_shrink;
+    /**
+     * The changes completed so far.
+     */
+    uint32_t reconfig_count;
+} schedlet_resize_context;
+
+/**
+ * A policy's answer. All zeros mean stay. The check validates it.
+ */
+typedef struct schedlet_resize_suggestion {
+    /**
+     * Which way.
+     */
+    schedlet_resize_operation operation;
+    /**
+     * The nodes to add or remove: a positive difference.
+     */
+    int32_t nodes;
+    /**
+     * The processes to add or remove, or 0 to have them worked out.
+     */
+    int32_t processes;
+    /**
+     * Goes into the decision, unless the change is rejected.
+     */
+    schedlet_resize_reason reason;
+} schedlet_resize_suggestion;
+
+/**
+ * The answer to one check.
+ */
+typedef struct schedlet_resize_decision {
+    /**
+     * What came of it.
+     */
+    schedlet_resize_outcome outcome;
+    /**
+     * Why.
+     */
+    schedlet_resize_reason reason;
+    /**
+     * The nodes to add or remove, also of a change that was rejected or is pending; else 0.
+     */
+    int32_t nodes;
+    /**
+     * The processes to add or remove, likewise.
+     */
+    int32_t processes;
+    /**
+     * The job's nodes once the change is complete, or now if there is none.
+     */
+    int32_t nodes_after;
+    /**
+     * The job's processes, likewise.
+     */
+    int32_t processes_after;
+    /**
+     * If inhibited, the checks or ticks still to wait.
+     */
+    uint64_t wait;
+    /**
+     * The policy's `populate` failed, so it ran on the facts that it had.
+     */
+    bool populate_failed;
+} schedlet_resize_decision;
+
+/**
+ * Decides when and by how much one job changes size; it needs no cluster. Declare one anywhere,
+ * and copy it freely between calls. Ranks that make the same calls reach the same decisions.
+ * Time is in your own ticks, and matters only with an interval or a cost factor.
+ */
+typedef struct schedlet_resizer {
+    uint64_t opaque[11];
+} schedlet_resizer;
+
+/**
+ * How a resizer starts.
+ */
+typedef struct schedlet_resizer_options {
+    /**
+     * The `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * The job's processes now. By default, `processes_per_node` on each node.
+     */
+    int32_t processes;
+    /**
+     * The changes completed so far.
+     */
+    uint32_t reconfig_count;
+    /**
+     * The checks skipped before each one that acts. `DMR_DEFAULT_INHIBITOR`, default 0.
+     */
+    int32_t inhibitor;
+    /**
+     * The nodes that an expand by hand adds. `DMR_NODES_IN_EXPAND`, default 1.
+     */
+    int32_t nodes_in_expand;
+    /**
+     * The nodes that a shrink by hand removes. `DMR_NODES_IN_SHRINK`, default 1.
+     */
+    int32_t nodes_in_shrink;
+    /**
+     * The processes on each new node. `DMR_PROCS_PER_NODE`, default 1.
+     */
+    int32_t processes_per_node;
+    /**
+     * After a change, checks are inhibited for this many times as long as the change took.
+     */
+    uint32_t cost_factor;
+    /**
+     * The least time from a check that acts, or the end of a change, to the next check that acts.
+     */
+    uint64_t interval_ticks;
+} schedlet_resizer_options;
+
+/**
+ * A policy: a built-in one, your own, or a built-in one fed by your `populate`. Every field may
+ * be null; with neither `run` nor `builtin`, the job stays. A callback returns 0 for success.
+ */
+typedef struct schedlet_resize_policy {
+    /**
+     * Answers when `run` is null.
+     */
+    const struct schedlet_builtin_policy *builtin;
+    /**
+     * Passed to the callbacks.
+     */
+    void *user;
+    /**
+     * Gathers outside facts, just before `run`. It may be a collective: ranks that make the same
+     * calls reach it together. If it fails, the decision says so, and the check goes on.
+     */
+    int32_t (*populate)(void *user, const struct schedlet_resize_context *context);
+    /**
+     * Answers from `user` and `context` alone, so that all ranks agree. The suggestion arrives
+     * zeroed, which means stay. If it fails, so does the check.
+     */
+    int32_t (*run)(const void *user,
+                   const struct schedlet_resize_context *context,
+                   struct schedlet_resize_suggestion *suggestion);
+} schedlet_resize_policy;
+
+/**
+ * What a restart achieved. It arrives filled in as if all went as asked and took no time.
+ */
+typedef struct schedlet_resize_grant {
+    /**
+     * The nodes that came or went. Lower it for a partial grant; 0 fails the change.
+     */
+    int32_t nodes;
+    /**
+     * The processes that came or went. It arrives as 0, which means those nodes' share.
+     */
+    int32_t processes;
+    /**
+     * The time when the restart ended.
+     */
+    uint64_t now_ticks;
+} schedlet_resize_grant;
+
+/**
+ * The application's part in a change. Every field may be null. A hook returns 0 for success. It
+ * may read and save the resizer; a call that would change it is refused as busy.
+ */
+typedef struct schedlet_resize_hooks {
+    /**
+     * Passed to the hooks.
+     */
+    void *user;
+    /**
+     * Writes a checkpoint, or sends data away. If the processes are to end, this saves the
+     * resizer too. A failure fails the change, and `restart` is not called.
+     */
+    int32_t (*save)(void *user, const struct schedlet_resize_decision *change);
+    /**
+     * Brings the application up at its new size, and corrects `grant`. A failure fails the change.
+     */
+    int32_t (*restart)(void *user,
+                       const struct schedlet_resize_decision *change,
+                       struct schedlet_resize_grant *grant);
+    /**
+     * Frees what is no longer needed, once the change has ended well or badly. `change` has the
+     * sizes that were granted. A failure is passed on, and the change stands.
+     */
+    int32_t (*clean_up)(void *user, const struct schedlet_resize_decision *change);
+} schedlet_resize_hooks;
 
 /**
  * The call succeeded.
@@ -96,6 +697,200 @@ extern "C" {
  * Says what a status means. The text is static and ends in a NUL.
  */
 const char *schedlet_status_message(schedlet_status status);
+
+/**
+ * Builds a policy of a `schedlet_resize_policy_kind`. Options that are 0, and all if `options` is
+ * null, are read from DMR's environment variables now; one that does not parse is an error.
+ */
+schedlet_status schedlet_builtin_policy_init(struct schedlet_builtin_policy *policy,
+                                             uint32_t kind,
+                                             const struct schedlet_builtin_policy_options *options);
+
+/**
+ * Builds a list policy with your own sizes, which must last as long as the policy.
+ */
+schedlet_status schedlet_builtin_policy_init_list(struct schedlet_builtin_policy *policy,
+                                                  const int32_t *sizes,
+                                                  size_t len);
+
+/**
+ * Records the thousandths of its time that the job, on `nodes` nodes, spent computing since the
+ * last reading; or `SCHEDLET_RESIZE_NO_READING`. It may be called from `populate`.
+ */
+schedlet_status schedlet_builtin_policy_observe_efficiency(struct schedlet_builtin_policy *policy,
+                                                           int32_t nodes,
+                                                           int32_t efficiency_milli);
+
+/**
+ * Records the nodes that waiting jobs need and those that are idle, while the job has `nodes`.
+ * It may be called from `populate`.
+ */
+schedlet_status schedlet_builtin_policy_observe_queue(struct schedlet_builtin_policy *policy,
+                                                      int32_t nodes,
+                                                      int32_t waiting_nodes,
+                                                      int32_t idle_nodes);
+
+/**
+ * What the policy suggests, for a `run` of your own that builds on it.
+ */
+schedlet_status schedlet_builtin_policy_run(const struct schedlet_builtin_policy *policy,
+                                            const struct schedlet_resize_context *context,
+                                            struct schedlet_resize_suggestion *suggestion);
+
+/**
+ * Writes what the policy has learned, without its settings, as the first
+ * `SCHEDLET_RESIZE_POLICY_STATE_BYTES` of `bytes`. Any machine can restore them.
+ */
+schedlet_status schedlet_builtin_policy_save(const struct schedlet_builtin_policy *policy,
+                                             uint8_t *bytes,
+                                             size_t len);
+
+/**
+ * Gives a policy that has been built the state at the start of `bytes`.
+ */
+schedlet_status schedlet_builtin_policy_restore(struct schedlet_builtin_policy *policy,
+                                                const uint8_t *bytes,
+                                                size_t len);
+
+/**
+ * Suggests adding `nodes`, or staying if that is below 1. With 0 `processes`, the check works
+ * them out; so too in the other suggestions.
+ */
+struct schedlet_resize_suggestion schedlet_resize_expand_by(int32_t nodes, int32_t processes);
+
+/**
+ * Suggests removing `nodes`, or staying if that is below 1.
+ */
+struct schedlet_resize_suggestion schedlet_resize_shrink_by(int32_t nodes, int32_t processes);
+
+/**
+ * Suggests growing to `nodes`, or staying if the job has as many.
+ */
+struct schedlet_resize_suggestion schedlet_resize_expand_to(struct schedlet_resize_context context,
+                                                           int32_t nodes,
+                                                           int32_t processes);
+
+/**
+ * Suggests shrinking to `nodes`, or staying if the job has as few.
+ */
+struct schedlet_resize_suggestion schedlet_resize_shrink_to(struct schedlet_resize_context context,
+                                                           int32_t nodes,
+                                                           int32_t processes);
+
+/**
+ * Suggests going to `nodes`, whichever way that is.
+ */
+struct schedlet_resize_suggestion schedlet_resize_to(struct schedlet_resize_context context,
+                                                    int32_t nodes);
+
+/**
+ * Writes a decision and its reason as one line of text. `len` may be null.
+ */
+schedlet_status schedlet_resize_decision_text(const struct schedlet_resize_decision *decision,
+                                              char *text,
+                                              size_t capacity,
+                                              size_t *len);
+
+/**
+ * Starts with a job on `nodes` nodes. Options that are 0, and all if `options` is null, are read
+ * from DMR's environment variables now; one that does not parse is an error.
+ */
+schedlet_status schedlet_resizer_init(struct schedlet_resizer *resizer,
+                                      int32_t nodes,
+                                      const struct schedlet_resizer_options *options);
+
+/**
+ * Decides whether the job changes size now. Call it once per iteration, on every rank, with a
+ * `schedlet_resize_request`. `policy` may be null. A change that it accepts is pending until you
+ * complete, fail or cancel it.
+ */
+schedlet_status schedlet_resizer_check(struct schedlet_resizer *resizer,
+                                       uint32_t request,
+                                       const struct schedlet_resize_policy *policy,
+                                       uint64_t now_ticks,
+                                       struct schedlet_resize_decision *decision);
+
+/**
+ * Checks and, if a change is accepted, calls `save` and `restart`, ends the change, and calls
+ * `clean_up`. Any other outcome calls no hook. The decision has the sizes that were granted.
+ *
+ * A resizer restored from a state that was saved inside a hook skips the check and `save`, and
+ * goes on with `restart`. If a hook fails, the change is ended all the same.
+ */
+schedlet_status schedlet_resizer_reconfigure(struct schedlet_resizer *resizer,
+                                             uint32_t request,
+                                             const struct schedlet_resize_policy *policy,
+                                             const struct schedlet_resize_hooks *hooks,
+                                             uint64_t now_ticks,
+                                             struct schedlet_resize_decision *decision);
+
+/**
+ * Ends the pending change with the `nodes` that really came or went, which may be fewer than
+ * asked. With 0 `processes`, their share of those asked is assumed. A grant of nothing is a
+ * failure; any other counts as a reconfiguration, and unsets the sizes set by hand.
+ */
+schedlet_status schedlet_resizer_complete(struct schedlet_resizer *resizer,
+                                          int32_t nodes,
+                                          int32_t processes,
+                                          uint64_t now_ticks);
+
+/**
+ * Ends the pending change, which was tried and did not happen. Its time counts as its cost.
+ */
+schedlet_status schedlet_resizer_fail(struct schedlet_resizer *resizer, uint64_t now_ticks);
+
+/**
+ * Withdraws the pending change at no cost, as if its check had said stay.
+ */
+schedlet_status schedlet_resizer_cancel(struct schedlet_resizer *resizer);
+
+/**
+ * Sets a `schedlet_resize_next` size. One that is too large is kept, and each check that would use
+ * it is rejected.
+ */
+schedlet_status schedlet_resizer_set_next(struct schedlet_resizer *resizer,
+                                          uint32_t which,
+                                          int32_t value);
+
+/**
+ * Skips `checks` checks before each one that acts. Those skipped so far still count.
+ */
+schedlet_status schedlet_resizer_set_inhibitor(struct schedlet_resizer *resizer, int32_t checks);
+
+/**
+ * Takes your word for the job's size, after a change that no check asked for. With 0 `processes`,
+ * each node has the default number.
+ */
+schedlet_status schedlet_resizer_set_size(struct schedlet_resizer *resizer,
+                                          int32_t nodes,
+                                          int32_t processes);
+
+/**
+ * Reads the job's size, and the sizes of the next changes by hand.
+ */
+schedlet_status schedlet_resizer_context(const struct schedlet_resizer *resizer,
+                                         struct schedlet_resize_context *context);
+
+/**
+ * Reads the change under way, or returns `SCHEDLET_RESIZE_ERROR_NOTHING_PENDING`.
+ */
+schedlet_status schedlet_resizer_pending(const struct schedlet_resizer *resizer,
+                                         struct schedlet_resize_decision *change);
+
+/**
+ * Writes all that the resizer holds as the first `SCHEDLET_RESIZER_STATE_BYTES` of `bytes`. Any
+ * machine can restore them.
+ */
+schedlet_status schedlet_resizer_save(const struct schedlet_resizer *resizer,
+                                      uint8_t *bytes,
+                                      size_t len);
+
+/**
+ * Initialises a resizer from the state at the start of `bytes`.
+ */
+schedlet_status schedlet_resizer_restore(struct schedlet_resizer *resizer,
+                                         const uint8_t *bytes,
+                                         size_t len);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -65,6 +65,7 @@ macro_rules! statuses {
 statuses! {
     CallError,
     Error,
+    schedlet::resize::ResizeError,
 }
 
 /// Runs the body of a C function, so that it can use `?`.

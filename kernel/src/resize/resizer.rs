@@ -108,6 +108,11 @@ impl Resizer {
         self.size.nodes
     }
 
+    /// The checks skipped before each one that acts.
+    pub fn inhibitor(&self) -> i32 {
+        self.inhibitor
+    }
+
     /// Whether the time given to a call can change an answer.
     pub fn is_timed(&self) -> bool {
         self.interval_ticks != 0 || self.cost_factor != 0
