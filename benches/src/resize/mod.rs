@@ -1,1 +1,4 @@
-//! The plain reference and workloads of [`schedlet::resize`].
+//! Should this job grow, shrink or stay? The plain reference, and simulated jobs.
+
+pub mod plain;
+pub mod scaling;
