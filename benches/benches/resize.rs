@@ -24,7 +24,7 @@ fn resize(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("resize");
     for (name, kind, max_nodes) in [
         ("check", ResizePolicyKind::Efficiency, 64),
-        ("round", ResizePolicyKind::Round, 4096),
+        ("round", ResizePolicyKind::Round, 64),
         ("damped", ResizePolicyKind::Damped, 4096),
     ] {
         let settings = ResizePolicySettings { max_nodes: Some(max_nodes), ..Default::default() };

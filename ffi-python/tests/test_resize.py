@@ -21,6 +21,8 @@ class Fixed(resize.Policy):
 
 
 class Measured(resize.Damped):
+    __slots__ = ("__dict__", "efficiency")
+
     def __init__(self, efficiency):
         super().__init__(max_nodes=64, cooldown=2)
         self.efficiency = efficiency
@@ -133,11 +135,13 @@ def test_the_target_is_read_as_a_decimal(monkeypatch, text, target):
         *(f"DMR_TALP_{n}" for n in ("TARGET_CE", "SENSITIVITY")),
     ],
 )
-def test_a_bad_variable_is_named(monkeypatch, name, text):
+def test_a_bad_variable_is_named_by_what_uses_it(monkeypatch, name, text):
     monkeypatch.setenv("DMR_DEFAULT_POLICY_MAX", "8")
+    context = Resizer(1).context
     monkeypatch.setenv(name, text)
     with pytest.raises(InputError, match=name):
-        Resizer(1, resize.Efficiency())
+        Resizer(1, resize.Round() if "STRIDE" in name else resize.Efficiency())
+    assert resize.List([3]).run(context).nodes == 2
 
 
 @pytest.mark.parametrize(
@@ -218,7 +222,7 @@ def test_new_processes_go_on_from_a_pickle_made_by_the_save_hook():
     successor.reconfigure(save=raises(AssertionError()), restart=calls.append)
     assert [change.nodes_after for change in calls] == [8]
     assert (successor.save(), successor.policy.save()) == (job.save(), job.policy.save())
-    assert successor.policy.job is successor
+    assert (successor.policy.job, successor.policy.efficiency) == (successor, 0.99)
 
 
 def test_a_pickled_policy_keeps_its_settings(monkeypatch):

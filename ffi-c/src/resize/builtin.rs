@@ -35,7 +35,7 @@ pub unsafe extern "C" fn schedlet_builtin_policy_init(
     // SAFETY: the caller vouches for the pointers.
     call(|| unsafe {
         let kind = ResizePolicyKind::from_repr(kind).ok_or(CallError::BadEnum)?;
-        Holds::init(policy, BuiltinPolicy::new(kind, &policy_settings(options)?)?)
+        Holds::init(policy, BuiltinPolicy::new(kind, &policy_settings(kind, options)?)?)
     })
 }
 

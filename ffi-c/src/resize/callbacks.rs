@@ -39,7 +39,7 @@ pub struct ResizePolicyCallbacks {
 }
 
 /// The application's part in a change. Every field may be null. A hook returns 0 for success. It
-/// may read and save the resizer; a call that would change it is refused as busy.
+/// may read and save the resizer, but not init or restore it; any other change is refused as busy.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct ResizeHookCallbacks {

@@ -9,7 +9,7 @@ use super::callbacks::{LentHooks, ResizeHookCallbacks, ResizePolicyCallbacks};
 use super::settings::{ResizerOptions, resizer_settings};
 use super::slot::{Holds, write_state};
 use crate::pointers::{array, object, output};
-use crate::status::{CallError, Status, call};
+use crate::status::{CallError, Failure, Status, call};
 
 /// Decides when and by how much one job changes size; it needs no cluster. Declare one anywhere,
 /// and copy it freely between calls. Ranks that make the same calls reach the same decisions.
@@ -57,23 +57,37 @@ pub unsafe extern "C" fn schedlet_resizer_check(
     // SAFETY: the caller vouches for the pointers.
     call(|| unsafe {
         let request = ResizeRequest::from_repr(request).ok_or(CallError::BadEnum)?;
-        let mut policy = ResizePolicyCallbacks::read(policy)?;
+        let policy = ResizePolicyCallbacks::read(policy)?;
         output(decision)?;
-        decision.write(match policy {
-            // With nothing to call back, there is no need to work on a copy.
-            ResizePolicyCallbacks { populate: None, run: None, .. } => {
-                Holds::get_mut(resizer)?.check(request, &mut policy, now_ticks)?
-            }
-            _ => Holds::lend(resizer, |resizer| resizer.check(request, &mut policy, now_ticks))??,
-        });
+        if policy.builtin.is_null() || policy.populate.is_some() || policy.run.is_some() {
+            return check_calling_back(resizer, request, policy, now_ticks, decision);
+        }
+        // With nothing to call back, the check needs neither a copy nor the whole context.
+        let mut builtin = Holds::get(policy.builtin)?;
+        decision.write(Holds::get_mut(resizer)?.check(request, &mut builtin, now_ticks)?);
         Ok(())
     })
+}
+
+#[inline(never)]
+unsafe fn check_calling_back(
+    resizer: *mut ResizerHandle,
+    request: ResizeRequest,
+    mut policy: ResizePolicyCallbacks,
+    now_ticks: u64,
+    decision: *mut ResizeDecision,
+) -> Result<(), Failure> {
+    // SAFETY: the caller vouches for the resizer, and has checked `decision`.
+    unsafe {
+        decision.write(Holds::lend(resizer, |job| job.check(request, &mut policy, now_ticks))??);
+    }
+    Ok(())
 }
 
 /// Checks and, if a change is accepted, calls `save` and `restart`, ends the change, and calls
 /// `clean_up`. Any other outcome calls no hook. The decision has the sizes that were granted.
 ///
-/// A resizer restored from a state that was saved inside a hook skips the check and `save`, and
+/// A resizer restored from a state saved inside `save` skips the check and that hook, and
 /// goes on with `restart`. If a hook fails, the change is ended all the same.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_resizer_reconfigure(

@@ -3,7 +3,7 @@
 use core::ffi::CStr;
 
 use bytemuck::{Pod, Zeroable};
-use schedlet::resize::{ResizeError, ResizePolicySettings, ResizerSettings};
+use schedlet::resize::{ResizeError, ResizePolicyKind, ResizePolicySettings, ResizerSettings};
 
 use crate::pointers::options;
 use crate::status::Failure;
@@ -77,6 +77,7 @@ pub(super) unsafe fn resizer_settings(
 }
 
 pub(super) unsafe fn policy_settings(
+    kind: ResizePolicyKind,
     pointer: *const BuiltinPolicyOptions,
 ) -> Result<ResizePolicySettings<'static>, Failure> {
     // SAFETY: the caller vouches for the pointer.
@@ -91,7 +92,7 @@ pub(super) unsafe fn policy_settings(
         cooldown: given(options.cooldown),
         sizes: None,
     };
-    Ok(settings.or_environment(variable)?)
+    Ok(settings.or_environment(kind, variable)?)
 }
 
 fn given(value: i32) -> Option<i32> {

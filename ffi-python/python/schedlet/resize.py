@@ -53,7 +53,10 @@ class _BuiltinPolicy(Builtin, Policy):
         return f"{type(self).__name__}({options})"
 
     def __getstate__(self) -> tuple[dict[str, Any], bytes, dict[str, Any]]:
-        return self._settings(), self.save(), getattr(self, "__dict__", {})
+        # A subclass's attributes come as a dict, or as a dict and its slots.
+        own: Any = object.__getstate__(self)
+        in_dict, in_slots = own if isinstance(own, tuple) else (own, {})
+        return self._settings(), self.save(), (in_dict or {}) | in_slots
 
     def __setstate__(self, state: tuple[dict[str, Any], bytes, dict[str, Any]]) -> None:
         settings, learned, attributes = state

@@ -2,9 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyTuple};
-use schedlet::resize::{
-    BuiltinPolicy, ResizeError, ResizePolicy, ResizePolicyKind, ResizePolicySettings,
-};
+use schedlet::resize::{BuiltinPolicy, ResizeError, ResizePolicy, ResizePolicySettings};
 
 use super::convert::{Whole, milli, named, raise, variable, whole};
 use super::values::{Context, Suggestion};
@@ -63,7 +61,7 @@ impl Builtin {
         sizes: Option<Vec<Whole>>,
     ) -> PyResult<()> {
         let kind = named(kind, "the built-in policies")?;
-        let mut settings = ResizePolicySettings {
+        let settings = ResizePolicySettings {
             min_nodes: whole(min_nodes),
             max_nodes: whole(max_nodes),
             stride: whole(stride),
@@ -73,9 +71,7 @@ impl Builtin {
             cooldown: whole(cooldown),
             sizes: None,
         };
-        if kind != ResizePolicyKind::List {
-            settings = settings.or_environment(variable).map_err(raise)?;
-        }
+        let settings = settings.or_environment(kind, variable).map_err(raise)?;
         let sizes = sizes.map(|sizes| sizes.iter().map(|size| size.0).collect());
         let owned = Owned::try_new(sizes, |sizes| {
             BuiltinPolicy::new(kind, &ResizePolicySettings { sizes: sizes.as_deref(), ..settings })

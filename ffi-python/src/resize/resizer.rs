@@ -140,7 +140,7 @@ impl Resizer {
     /// `clean_up`. Each hook gets the decision; `restart` may return a `Grant`.
     ///
     /// If `save` or `restart` raises, the change fails, `clean_up` runs, and the exception goes on.
-    /// A resizer that was saved or pickled inside a hook goes on from `restart` when restored.
+    /// A resizer that was saved or pickled inside `save` goes on from `restart` when restored.
     #[pyo3(signature = (request = "use_policy", *, now = None, save = None, restart = None,
         clean_up = None))]
     fn reconfigure<'py>(

@@ -144,7 +144,7 @@ impl<'a> BuiltinPolicy<'a> {
     }
 
     /// Takes a step within the bounds, or the one that leads into them.
-    #[inline]
+    #[inline(always)]
     fn bounded(
         &self,
         context: &ResizeContext,
@@ -160,8 +160,16 @@ impl<'a> BuiltinPolicy<'a> {
     }
 }
 
+/// A check only reads a built-in policy, so a shared borrow will do.
+impl ResizePolicy for &BuiltinPolicy<'_> {
+    #[inline(always)]
+    fn run(&self, context: &ResizeContext) -> Result<ResizeSuggestion> {
+        BuiltinPolicy::run(self, context)
+    }
+}
+
 impl ResizePolicy for BuiltinPolicy<'_> {
-    #[inline]
+    #[inline(always)]
     fn run(&self, context: &ResizeContext) -> Result<ResizeSuggestion> {
         use ResizePolicyKind::*;
         let ResizeReadings { efficiency_at_nodes, queue_at_nodes, spare_nodes, .. } = self.readings;

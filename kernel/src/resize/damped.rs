@@ -66,7 +66,7 @@ impl DampingMemory {
     }
 
     /// The nodes to add or, if negative, to remove; and the reason if that is none.
-    #[inline]
+    #[inline(never)]
     pub fn step(&self, damping: &Damping) -> (i32, ResizeReason) {
         match self.verdict(damping) {
             0 if self.count >= damping.cooldown && damping.side(self.average_milli()) == 0 => {

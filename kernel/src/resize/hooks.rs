@@ -47,7 +47,7 @@ impl Resizer {
     /// Checks and, if a change is accepted, calls `save` and `restart`, ends the change, and calls
     /// `clean_up`. Any other outcome calls no hook.
     ///
-    /// A resizer restored from a state that was saved inside a hook skips the check and `save`, and
+    /// A resizer restored from a state saved inside `save` skips the check and that hook, and
     /// goes on with `restart`. So new processes run the same loop as the ones that they replace.
     ///
     /// The decision returned has the sizes that were granted. If nothing was, it is a stay.

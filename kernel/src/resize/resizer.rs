@@ -119,7 +119,8 @@ impl Resizer {
     }
 
     /// What a policy would be told now.
-    #[inline]
+    // Once inlined into the check, it skips the divisions for fields that the policy ignores.
+    #[inline(always)]
     pub fn context(&self) -> ResizeContext {
         let (expand, shrink) = (self.expand_nodes(), self.shrink_nodes());
         ResizeContext {
@@ -208,7 +209,7 @@ impl Resizer {
     ///
     /// # Errors
     /// That of the policy's `run`. The turn is then not used up.
-    #[inline]
+    #[inline(always)]
     pub fn check(
         &mut self,
         request: ResizeRequest,
@@ -288,7 +289,7 @@ impl Resizer {
     }
 
     /// The answer to a check whose turn it is not.
-    #[inline]
+    #[inline(always)]
     fn hold(&mut self, now_ticks: u64) -> Option<ResizeDecision> {
         if let Some(pending) = self.pending() {
             return Some(ResizeDecision { outcome: ResizeOutcome::Pending, ..pending });
@@ -304,7 +305,7 @@ impl Resizer {
         Some(ResizeDecision { wait, ..self.unchanged(ResizeOutcome::Inhibited, reason) })
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_turn(&mut self, suggestion: ResizeSuggestion, now_ticks: u64) -> ResizeDecision {
         let ResizeSuggestion { operation, nodes, mut processes, reason } = suggestion;
         self.skipped = 0;

@@ -3,7 +3,7 @@
 use core::ffi::CStr;
 use core::ops::RangeInclusive;
 
-use super::{ResizeError, Result};
+use super::{ResizeError, ResizePolicyKind, Result};
 
 /// How a [`Resizer`](super::Resizer) starts. `None` means the default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,32 +63,38 @@ impl ResizerSettings {
             (&mut self.nodes_in_shrink, c"DMR_NODES_IN_SHRINK", BadNodesInShrink),
             (&mut self.processes_per_node, c"DMR_PROCS_PER_NODE", BadProcessesPerNode),
         ] {
-            fill(field, lookup(name), integer).ok_or(error)?;
+            fill(field, lookup(name), integer, error)?;
         }
         Ok(self)
     }
 }
 
 impl ResizePolicySettings<'_> {
-    /// Fills each unset field from its variable, whose bytes `lookup` returns if it exists.
+    /// Fills each unset field that this `kind` of policy uses from its variable, whose bytes
+    /// `lookup` returns if it exists.
     ///
     /// # Errors
     /// The error of the first field whose variable does not parse.
     pub fn or_environment<T: AsRef<[u8]>>(
         mut self,
+        kind: ResizePolicyKind,
         lookup: impl Fn(&CStr) -> Option<T>,
     ) -> Result<Self> {
         use ResizeError::*;
-        for (field, name, error) in [
-            (&mut self.min_nodes, c"DMR_DEFAULT_POLICY_MIN", BadMinNodes),
-            (&mut self.max_nodes, c"DMR_DEFAULT_POLICY_MAX", BadMaxNodes),
-            (&mut self.stride, c"DMR_DEFAULT_POLICY_STRIDE", BadStride),
-            (&mut self.sensitivity, c"DMR_TALP_SENSITIVITY", BadSensitivity),
-        ] {
-            fill(field, lookup(name), integer).ok_or(error)?;
+        use ResizePolicyKind::*;
+        if kind != List {
+            fill(&mut self.min_nodes, lookup(c"DMR_DEFAULT_POLICY_MIN"), integer, BadMinNodes)?;
+            fill(&mut self.max_nodes, lookup(c"DMR_DEFAULT_POLICY_MAX"), integer, BadMaxNodes)?;
         }
-        fill(&mut self.target_milli, lookup(c"DMR_TALP_TARGET_CE"), thousandths)
-            .ok_or(BadTarget)?;
+        if kind == Round {
+            fill(&mut self.stride, lookup(c"DMR_DEFAULT_POLICY_STRIDE"), integer, BadStride)?;
+        }
+        if matches!(kind, Efficiency | Damped) {
+            fill(&mut self.target_milli, lookup(c"DMR_TALP_TARGET_CE"), thousandths, BadTarget)?;
+        }
+        if kind == Efficiency {
+            fill(&mut self.sensitivity, lookup(c"DMR_TALP_SENSITIVITY"), integer, BadSensitivity)?;
+        }
         Ok(self)
     }
 }
@@ -101,16 +107,16 @@ pub(super) fn positive(value: i32, error: ResizeError) -> Result<i32> {
     within(value, 1..=i32::MAX, error)
 }
 
-/// Returns `None` if the text is needed and does not parse.
 fn fill(
     field: &mut Option<i32>,
     text: Option<impl AsRef<[u8]>>,
     parse: fn(&[u8]) -> Option<i32>,
-) -> Option<()> {
+    error: ResizeError,
+) -> Result<()> {
     if let (None, Some(text)) = (*field, text) {
-        *field = Some(parse(text.as_ref().trim_ascii())?);
+        *field = Some(parse(text.as_ref().trim_ascii()).ok_or(error)?);
     }
-    Some(())
+    Ok(())
 }
 
 fn integer(text: &[u8]) -> Option<i32> {
