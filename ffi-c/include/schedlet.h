@@ -659,7 +659,7 @@ typedef struct schedlet_resize_grant {
 
 /**
  * The application's part in a change. Every field may be null. A hook returns 0 for success. It
- * may read and save the resizer; a call that would change it is refused as busy.
+ * may read and save the resizer, but not init or restore it; any other change is refused as busy.
  */
 typedef struct schedlet_resize_hooks {
     /**
@@ -814,7 +814,7 @@ schedlet_status schedlet_resizer_check(struct schedlet_resizer *resizer,
  * Checks and, if a change is accepted, calls `save` and `restart`, ends the change, and calls
  * `clean_up`. Any other outcome calls no hook. The decision has the sizes that were granted.
  *
- * A resizer restored from a state that was saved inside a hook skips the check and `save`, and
+ * A resizer restored from a state saved inside `save` skips the check and that hook, and
  * goes on with `restart`. If a hook fails, the change is ended all the same.
  */
 schedlet_status schedlet_resizer_reconfigure(struct schedlet_resizer *resizer,
