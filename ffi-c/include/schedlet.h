@@ -22,6 +22,11 @@
 #include <stdint.h>
 
 /**
+ * Stands for the step or the worker in an event that concerns none.
+ */
+#define SCHEDLET_NO_NUMBER 4294967295
+
+/**
  * The length of a resizer's saved state.
  */
 #define SCHEDLET_RESIZER_STATE_BYTES 88
@@ -41,6 +46,68 @@
  * the default". Write this for a value that really is 0.
  */
 #define SCHEDLET_RESIZE_ZERO -2147483647
+
+/**
+ * What happened.
+ */
+typedef uint32_t schedlet_cycle_event_kind;
+enum {
+    /**
+     * A cycle began.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_CYCLE_BEGAN = 0,
+    /**
+     * A cycle ended.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_CYCLE_ENDED = 1,
+    /**
+     * A worker joined.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_JOINED = 2,
+    /**
+     * A worker left.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_LEFT = 3,
+    /**
+     * A worker was given a step.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_STARTED = 4,
+    /**
+     * A step gave its result.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_FINISHED = 5,
+    /**
+     * A step ended without a result.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_FAILED = 6,
+    /**
+     * A step's worker left, and the step waits again.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_LOST = 7,
+    /**
+     * A step's worker left, and the step has been lost too often.
+     */
+    SCHEDLET_CYCLE_EVENT_KIND_ABANDONED = 8,
+};
+
+/**
+ * Which of the host's own messages a worker needs.
+ */
+typedef uint32_t schedlet_worker_message_kind;
+enum {
+    /**
+     * What every worker needs once, after it joins.
+     */
+    SCHEDLET_WORKER_MESSAGE_KIND_STARTUP = 0,
+    /**
+     * What it needs at the beginning of a cycle.
+     */
+    SCHEDLET_WORKER_MESSAGE_KIND_BEGIN_CYCLE = 1,
+    /**
+     * What it needs at the end of a cycle of whose beginning it was told.
+     */
+    SCHEDLET_WORKER_MESSAGE_KIND_END_CYCLE = 2,
+};
 
 /**
  * The direction of a suggestion.
@@ -208,6 +275,61 @@ enum {
      * An array's length is more than memory can hold.
      */
     SCHEDLET_CALL_ERROR_BAD_LENGTH = -7,
+};
+
+/**
+ * Why a call to a dispatcher failed. A failed call changes nothing.
+ */
+typedef int32_t schedlet_cycle_error;
+enum {
+    /**
+     * The dispatcher found one of its own invariants broken.
+     */
+    SCHEDLET_CYCLE_ERROR_INTERNAL = 300,
+    /**
+     * A step's number is not below the capacity for steps.
+     */
+    SCHEDLET_CYCLE_ERROR_STEP_OUT_OF_RANGE = 301,
+    /**
+     * A worker's number is not below the capacity for workers.
+     */
+    SCHEDLET_CYCLE_ERROR_WORKER_OUT_OF_RANGE = 302,
+    /**
+     * A machine class's number is not below the capacity for classes.
+     */
+    SCHEDLET_CYCLE_ERROR_CLASS_OUT_OF_RANGE = 303,
+    /**
+     * The time is earlier than in a previous call.
+     */
+    SCHEDLET_CYCLE_ERROR_TIME_WENT_BACK = 304,
+    /**
+     * A cycle has begun and not ended.
+     */
+    SCHEDLET_CYCLE_ERROR_CYCLE_OPEN = 305,
+    /**
+     * No cycle has begun.
+     */
+    SCHEDLET_CYCLE_ERROR_NO_CYCLE = 306,
+    /**
+     * A cycle cannot begin or end while steps wait or run.
+     */
+    SCHEDLET_CYCLE_ERROR_STEPS_OUTSTANDING = 307,
+    /**
+     * The step already waits or runs.
+     */
+    SCHEDLET_CYCLE_ERROR_STEP_OUTSTANDING = 308,
+    /**
+     * The worker has joined and not left.
+     */
+    SCHEDLET_CYCLE_ERROR_WORKER_PRESENT = 309,
+    /**
+     * The worker has not joined, or has left.
+     */
+    SCHEDLET_CYCLE_ERROR_WORKER_ABSENT = 310,
+    /**
+     * The machine class has as many workers as its ceiling allows.
+     */
+    SCHEDLET_CYCLE_ERROR_CLASS_FULL = 311,
 };
 
 /**
@@ -417,9 +539,185 @@ enum {
 };
 
 /**
+ * Decides which worker runs which step, and learns from how long each one took.
+ *
+ * Times are in your own ticks, which should be much shorter than a step, and never go back.
+ */
+typedef struct schedlet_dispatcher schedlet_dispatcher;
+
+/**
  * `SCHEDLET_OK`, or one of the `..._ERROR_...` constants. Numbers never change.
  */
 typedef int32_t schedlet_status;
+
+/**
+ * How much a dispatcher holds. The host numbers its steps, workers and classes from 0.
+ */
+typedef struct schedlet_dispatcher_capacity {
+    /**
+     * Every step's number is below this.
+     */
+    uint32_t steps;
+    /**
+     * Every worker's number is below this.
+     */
+    uint32_t workers;
+    /**
+     * Every machine class's number is below this. 0 means 1.
+     */
+    uint32_t classes;
+    /**
+     * How many unread events are kept before the oldest is dropped. 0 keeps no log.
+     */
+    uint32_t events;
+} schedlet_dispatcher_capacity;
+
+/**
+ * How a dispatcher decides.
+ */
+typedef struct schedlet_dispatcher_options {
+    /**
+     * `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * If not 0, history does not order the steps: they go to the lowest-numbered idle worker in
+     * the order of their submission.
+     */
+    uint32_t first_come;
+    /**
+     * A result counts half once its step has this many newer ones. 0 means 8.
+     */
+    uint32_t half_life;
+    /**
+     * A step is abandoned once this many workers have left while running it. 0 means never.
+     */
+    uint32_t losses_max;
+} schedlet_dispatcher_options;
+
+/**
+ * A step for a worker to run now. Hand it back with the result.
+ */
+typedef struct schedlet_assignment {
+    /**
+     * Tells this run of the step from every other. Never 0.
+     */
+    uint64_t ticket;
+    /**
+     * The step to run.
+     */
+    uint32_t step;
+    /**
+     * The worker to run it.
+     */
+    uint32_t worker;
+} schedlet_assignment;
+
+/**
+ * Where the steps and the workers stand.
+ */
+typedef struct schedlet_cycle_progress {
+    /**
+     * The open cycle, counted from 1, or 0 if none is open.
+     */
+    uint64_t cycle;
+    /**
+     * Steps finished since the latest cycle began, or ever if none has.
+     */
+    uint64_t finished;
+    /**
+     * Steps that wait for a worker.
+     */
+    uint32_t waiting;
+    /**
+     * Steps that run.
+     */
+    uint32_t running;
+    /**
+     * Workers that are present and run nothing.
+     */
+    uint32_t idle;
+} schedlet_cycle_progress;
+
+/**
+ * A line of the log.
+ */
+typedef struct schedlet_cycle_event {
+    /**
+     * Counts events from 0, so that a gap shows how many were dropped.
+     */
+    uint64_t sequence;
+    /**
+     * When it happened.
+     */
+    uint64_t time_ticks;
+    /**
+     * The open cycle, counted from 1, or 0 if none is open.
+     */
+    uint64_t cycle;
+    /**
+     * The step, or `NO_NUMBER`.
+     */
+    uint32_t step;
+    /**
+     * The worker, or `NO_NUMBER`.
+     */
+    uint32_t worker;
+    /**
+     * What happened.
+     */
+    schedlet_cycle_event_kind kind;
+} schedlet_cycle_event;
+
+/**
+ * The step that a worker was running when it left.
+ */
+typedef struct schedlet_lost_step {
+    /**
+     * The step.
+     */
+    uint32_t step;
+    /**
+     * How often it has been lost since it was submitted.
+     */
+    uint32_t losses;
+    /**
+     * It has been lost too often, and will not be given out again.
+     */
+    bool is_abandoned;
+} schedlet_lost_step;
+
+/**
+ * A message that the host should send now.
+ */
+typedef struct schedlet_worker_message {
+    /**
+     * The cycle concerned, counted from 1; 0 for a start-up message.
+     */
+    uint64_t cycle;
+    /**
+     * Who needs it.
+     */
+    uint32_t worker;
+    /**
+     * Which message it is.
+     */
+    schedlet_worker_message_kind kind;
+} schedlet_worker_message;
+
+/**
+ * How many workers a machine class has, and should have.
+ */
+typedef struct schedlet_headcount {
+    /**
+     * Those that have joined and not left.
+     */
+    uint32_t present;
+    /**
+     * The recommendation, which is never above the ceiling.
+     */
+    uint32_t wanted;
+} schedlet_headcount;
 
 /**
  * A built-in policy: its settings, and what it has been told. Declare one anywhere, and copy it
@@ -697,6 +995,171 @@ extern "C" {
  * Says what a status means. The text is static and ends in a NUL.
  */
 const char *schedlet_status_message(schedlet_status status);
+
+/**
+ * The length of a buffer that holds a dispatcher of this capacity.
+ */
+size_t schedlet_dispatcher_bytes(struct schedlet_dispatcher_capacity capacity);
+
+/**
+ * Makes a dispatcher with no workers and no history in `buffer`. `options` may be null.
+ * One thread at a time may use it.
+ */
+schedlet_status schedlet_dispatcher_init(void *buffer,
+                                         size_t buffer_len,
+                                         struct schedlet_dispatcher_capacity capacity,
+                                         const struct schedlet_dispatcher_options *options,
+                                         struct schedlet_dispatcher **dispatcher);
+
+/**
+ * Makes a copy in another buffer, which goes on exactly as the original would. Its capacity for
+ * steps, workers and classes must be no less. The buffers must not overlap.
+ */
+schedlet_status schedlet_dispatcher_copy(const struct schedlet_dispatcher *dispatcher,
+                                         void *buffer,
+                                         size_t buffer_len,
+                                         struct schedlet_dispatcher_capacity capacity,
+                                         struct schedlet_dispatcher **copy);
+
+/**
+ * Begins a cycle. Fails if one is open, or if steps wait or run.
+ */
+schedlet_status schedlet_dispatcher_begin_cycle(struct schedlet_dispatcher *dispatcher,
+                                                uint64_t now_ticks);
+
+/**
+ * Ends the cycle and learns from it. Fails if none is open, or if steps wait or run.
+ */
+schedlet_status schedlet_dispatcher_end_cycle(struct schedlet_dispatcher *dispatcher,
+                                              uint64_t now_ticks);
+
+/**
+ * Makes a step wait for a worker, inside a cycle or outside any. Its number ties it to its
+ * history. Fails if it already waits or runs.
+ */
+schedlet_status schedlet_dispatcher_submit(struct schedlet_dispatcher *dispatcher, uint32_t step);
+
+/**
+ * Starts a step on an idle worker. Call it until `*found` is false, after every change and at the
+ * time of `schedlet_dispatcher_review_at`. A slow worker may be left idle, but never all workers.
+ */
+schedlet_status schedlet_dispatcher_next_assignment(struct schedlet_dispatcher *dispatcher,
+                                                    uint64_t now_ticks,
+                                                    struct schedlet_assignment *assignment,
+                                                    bool *found);
+
+/**
+ * When to ask for assignments again even if nothing has happened, or `UINT64_MAX` for never.
+ */
+schedlet_status schedlet_dispatcher_review_at(const struct schedlet_dispatcher *dispatcher,
+                                              uint64_t *time_ticks);
+
+/**
+ * Records a result. A duration of 0 means the time since the assignment. `*counts` is false for a
+ * result to ignore: a repeat, or one whose worker has left.
+ */
+schedlet_status schedlet_dispatcher_finish(struct schedlet_dispatcher *dispatcher,
+                                           struct schedlet_assignment assignment,
+                                           uint64_t duration_ticks,
+                                           uint64_t now_ticks,
+                                           bool *counts);
+
+/**
+ * Records that a step ended without a result. Nothing is learned from it, and it is not given out
+ * again unless submitted again. `*counts` is as for `schedlet_dispatcher_finish`.
+ */
+schedlet_status schedlet_dispatcher_fail(struct schedlet_dispatcher *dispatcher,
+                                         struct schedlet_assignment assignment,
+                                         uint64_t now_ticks,
+                                         bool *counts);
+
+/**
+ * Drops every step that waits.
+ */
+schedlet_status schedlet_dispatcher_cancel_waiting(struct schedlet_dispatcher *dispatcher);
+
+/**
+ * Drops a step's history, so that its number can serve another. Fails if it waits or runs.
+ */
+schedlet_status schedlet_dispatcher_forget(struct schedlet_dispatcher *dispatcher, uint32_t step);
+
+/**
+ * The ticks that a step would take at speed 1, or 0 if it has no history.
+ */
+schedlet_status schedlet_dispatcher_work(const struct schedlet_dispatcher *dispatcher,
+                                         uint32_t step,
+                                         float *work);
+
+/**
+ * Where the steps and the workers stand.
+ */
+schedlet_status schedlet_dispatcher_progress(const struct schedlet_dispatcher *dispatcher,
+                                             struct schedlet_cycle_progress *progress);
+
+/**
+ * The oldest event not yet read, if `*found`.
+ */
+schedlet_status schedlet_dispatcher_next_event(struct schedlet_dispatcher *dispatcher,
+                                               struct schedlet_cycle_event *event,
+                                               bool *found);
+
+/**
+ * Limits a machine class, which otherwise has no ceiling. If `is_fixed`, the class wants as many
+ * workers as the ceiling and the number of steps allow; if not, as many as would shorten the cycle.
+ */
+schedlet_status schedlet_dispatcher_set_ceiling(struct schedlet_dispatcher *dispatcher,
+                                                uint32_t machine_class,
+                                                uint32_t ceiling,
+                                                bool is_fixed);
+
+/**
+ * Adds an idle worker. One that returns under its number and class keeps its learned speed.
+ * Fails if it is present or the class is full.
+ */
+schedlet_status schedlet_dispatcher_join(struct schedlet_dispatcher *dispatcher,
+                                         uint32_t worker,
+                                         uint32_t machine_class,
+                                         uint64_t now_ticks);
+
+/**
+ * Removes a worker, whether it retired or died. `*found` says whether it was running a step, which
+ * waits again unless it has been lost too often. Fails if the worker is not present.
+ */
+schedlet_status schedlet_dispatcher_leave(struct schedlet_dispatcher *dispatcher,
+                                          uint32_t worker,
+                                          uint64_t now_ticks,
+                                          struct schedlet_lost_step *lost,
+                                          bool *found);
+
+/**
+ * A message that a worker lacks, if `*found`, which counts as sent from now on. Send them all
+ * before any assignment.
+ */
+schedlet_status schedlet_dispatcher_next_message(struct schedlet_dispatcher *dispatcher,
+                                                 struct schedlet_worker_message *message,
+                                                 bool *found);
+
+/**
+ * How many workers a class has, and should have for the steps submitted most recently.
+ */
+schedlet_status schedlet_dispatcher_headcount(struct schedlet_dispatcher *dispatcher,
+                                              uint32_t machine_class,
+                                              struct schedlet_headcount *headcount);
+
+/**
+ * An idle worker to retire, if `*found`: one of the slowest in a class that is over its ceiling,
+ * or over its estimate if it is not fixed. It stays in use until it leaves.
+ */
+schedlet_status schedlet_dispatcher_surplus_worker(struct schedlet_dispatcher *dispatcher,
+                                                   uint32_t *worker,
+                                                   bool *found);
+
+/**
+ * A worker's speed, or 0 if it has never joined. Only ratios of speeds mean anything.
+ */
+schedlet_status schedlet_dispatcher_speed(const struct schedlet_dispatcher *dispatcher,
+                                          uint32_t worker,
+                                          float *speed);
 
 /**
  * Builds a policy of a `schedlet_resize_policy_kind`. Options that are 0, and all if `options` is

@@ -64,6 +64,7 @@ macro_rules! statuses {
 
 statuses! {
     CallError,
+    schedlet::cycles::CycleError,
     Error,
     schedlet::resize::ResizeError,
 }
