@@ -291,7 +291,7 @@ def _check_count(name: str, value: object, *, least: int) -> None:
         raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
 
 
-def _check_callable(name: str, value: object) -> None:
+def _check_callable(name: str, value: Any) -> None:
     if not callable(value):
         raise InputError(f"{name} must be callable, not {type(value).__name__}")
 

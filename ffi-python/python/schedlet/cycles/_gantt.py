@@ -2,20 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 
 from schedlet.cycles._crew import Step
 from schedlet.cycles._log import Log, Span
-from schedlet.errors import InputError, SchedletError
-
-try:
-    import matplotlib.pyplot as plt
-    from matplotlib.collections import PolyCollection
-except ImportError as error:
-    raise SchedletError("a Gantt chart needs matplotlib: pip install 'schedlet[plot]'") from error
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from schedlet.errors import InputError
 
 # No red among them, which marks the runs that gave no result.
 _COLOURS = ["#8fb8de", "#9fd3a8", "#f3cf85", "#c3b1e1", "#8ed1cf", "#d9c3a5", "#c5cbd3"]
@@ -27,7 +21,7 @@ _CYCLE_NAMES_MAX = 12
 _CHARACTER_SHARE = 0.009
 
 
-def draw(log: Log, numbers: Iterable[int] | None, ax: "Axes | None") -> "Axes":
+def draw(log: Log, numbers: Iterable[int] | None, ax: Axes | None) -> Axes:
     spans, cycles = log.spans(), log.cycles()
     if numbers is not None:
         wanted = set(numbers)
@@ -59,7 +53,7 @@ def draw(log: Log, numbers: Iterable[int] | None, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def _draw_bars(ax: "Axes", bars: list[Span], length: float) -> None:
+def _draw_bars(ax: Axes, bars: list[Span], length: float) -> None:
     """A step keeps its colour from cycle to cycle."""
     order = {step: index for index, step in enumerate(dict.fromkeys(bar.step for bar in bars))}
     finished = [bar for bar in bars if bar.outcome == "finished"]
@@ -88,7 +82,7 @@ def _box(bar: Span) -> list[tuple[float, float]]:
     return [(bar.start, top), (bar.end, top), (bar.end, bottom), (bar.start, bottom)]
 
 
-def _label_bars(ax: "Axes", bars: list[Span], length: float) -> None:
+def _label_bars(ax: Axes, bars: list[Span], length: float) -> None:
     for bar in bars:
         label = str(bar.step.key if isinstance(bar.step, Step) else bar.step)
         if bar.end - bar.start > (len(label) + 0.5) * _CHARACTER_SHARE * length:
@@ -96,7 +90,7 @@ def _label_bars(ax: "Axes", bars: list[Span], length: float) -> None:
             ax.text(middle, bar.worker, label, ha="center", va="center", size=8, parse_math=False)
 
 
-def _mark_cycles(ax: "Axes", cycles: dict[int, tuple[float, float]]) -> None:
+def _mark_cycles(ax: Axes, cycles: dict[int, tuple[float, float]]) -> None:
     if not cycles:
         return
     ends = [end for _, end in cycles.values()]

@@ -4,9 +4,11 @@ import json
 import os
 from collections import deque
 from collections.abc import Hashable, Iterable, Iterator
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from schedlet._cycles import Event
+from schedlet.errors import SchedletError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,6 +78,8 @@ class Log:
 
     def gantt(self, *, cycles: Iterable[int] | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draws a row for each worker and a bar for each step, of all cycles or of those given."""
+        if find_spec("matplotlib") is None:
+            raise SchedletError("a Gantt chart needs matplotlib: pip install 'schedlet[plot]'")
         from schedlet.cycles._gantt import draw
 
         return draw(self, cycles, ax)
