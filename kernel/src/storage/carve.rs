@@ -51,6 +51,11 @@ impl<'a, T: Pod> Column<'a, T> {
         Ok(())
     }
 
+    /// Gives up the column, for a result that outlives it.
+    pub fn into_rows(self) -> &'a mut [T] {
+        self.0
+    }
+
     /// The row at an index that the kernel itself stored.
     #[inline(always)]
     pub fn at(&self, index: u32) -> Result<&T> {
