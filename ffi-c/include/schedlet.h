@@ -37,6 +37,41 @@
 #define SCHEDLET_RESIZE_POLICY_STATE_BYTES 52
 
 /**
+ * The most versions of one application.
+ */
+#define SCHEDLET_VERSIONS_MAX 4096
+
+/**
+ * The most plan classes of one set.
+ */
+#define SCHEDLET_PLAN_CLASSES_MAX 4096
+
+/**
+ * The most devices of one host.
+ */
+#define SCHEDLET_HOST_DEVICES_MAX 64
+
+/**
+ * The steps that a mix may take if the caller names no budget: a few milliseconds.
+ */
+#define SCHEDLET_MIX_STEPS_DEFAULT 200000
+
+/**
+ * The value of a fact that a host does not report.
+ */
+#define SCHEDLET_FACT_UNKNOWN 18446744073709551615ull
+
+/**
+ * The most kinds of device that one job uses.
+ */
+#define SCHEDLET_USAGE_KINDS_MAX 4
+
+/**
+ * The most bytes of a job's text.
+ */
+#define SCHEDLET_USAGE_TEXT_MAX 256
+
+/**
  * An efficiency that says there is no reading.
  */
 #define SCHEDLET_RESIZE_NO_READING -1
@@ -46,6 +81,16 @@
  * the default". Write this for a value that really is 0.
  */
 #define SCHEDLET_RESIZE_ZERO -2147483647
+
+/**
+ * The index that says that a host can run no version.
+ */
+#define SCHEDLET_NO_VERSION 4294967295
+
+/**
+ * The position that asks about the host as a whole.
+ */
+#define SCHEDLET_WHOLE_HOST 4294967295
 
 /**
  * What happened.
@@ -240,6 +285,241 @@ enum {
      * An earlier change has not ended. The check was ignored, and the inhibitor did not count it.
      */
     SCHEDLET_RESIZE_OUTCOME_PENDING = 5,
+};
+
+/**
+ * The kind of condition that a version failed. Of several, the first listed here is reported.
+ */
+typedef uint8_t schedlet_rejection_cause;
+enum {
+    /**
+     * A planning function declined, for a reason of its own.
+     */
+    SCHEDLET_REJECTION_CAUSE_PLANNER = 0,
+    /**
+     * Its number is `actual`, and its platform and class have a version numbered `needed`.
+     */
+    SCHEDLET_REJECTION_CAUSE_SUPERSEDED = 1,
+    /**
+     * The host does not run its platform, whose key is `needed`.
+     */
+    SCHEDLET_REJECTION_CAUSE_OTHER_PLATFORM = 2,
+    /**
+     * No class has its class's key, which is `needed`.
+     */
+    SCHEDLET_REJECTION_CAUSE_UNKNOWN_CLASS = 3,
+    /**
+     * The host's `fact` is `actual`, which does not stand in `relation` to `needed`.
+     */
+    SCHEDLET_REJECTION_CAUSE_HOST_FACT = 4,
+    /**
+     * The host has too few CPUs.
+     */
+    SCHEDLET_REJECTION_CAUSE_CPUS = 5,
+    /**
+     * The host has too few bytes of memory.
+     */
+    SCHEDLET_REJECTION_CAUSE_MEMORY = 6,
+    /**
+     * As for a host's fact, on `device`: of those of its kind, the one that came nearest.
+     */
+    SCHEDLET_REJECTION_CAUSE_DEVICE_FACT = 7,
+    /**
+     * The host has too few suitable devices of `kind`.
+     */
+    SCHEDLET_REJECTION_CAUSE_DEVICE_COUNT = 8,
+    /**
+     * The version runs on the host, but has no use for the `device` that was asked about.
+     */
+    SCHEDLET_REJECTION_CAUSE_OTHER_DEVICES = 9,
+};
+
+/**
+ * How a fact must compare with a value.
+ */
+typedef uint8_t schedlet_fact_relation;
+enum {
+    /**
+     * The fact is the value or more.
+     */
+    SCHEDLET_FACT_RELATION_AT_LEAST = 0,
+    /**
+     * The fact is the value or less.
+     */
+    SCHEDLET_FACT_RELATION_AT_MOST = 1,
+    /**
+     * The fact is the value.
+     */
+    SCHEDLET_FACT_RELATION_EQUAL = 2,
+    /**
+     * The fact is anything but the value.
+     */
+    SCHEDLET_FACT_RELATION_NOT_EQUAL = 3,
+};
+
+/**
+ * The numbers of the facts that every BOINC host has. One that says yes or no is 1 or 0.
+ */
+typedef uint32_t schedlet_boinc_fact;
+enum {
+    /**
+     * major*10000 + minor*100 + release.
+     */
+    SCHEDLET_BOINC_FACT_CLIENT_VERSION = 0,
+    /**
+     * The OS's or kernel's version, as `min_os_version` spells it.
+     */
+    SCHEDLET_BOINC_FACT_OS_VERSION,
+    /**
+     * major*10000 + minor*100 + patch. Unknown on other systems.
+     */
+    SCHEDLET_BOINC_FACT_ANDROID_VERSION,
+    /**
+     * major*100 + minor.
+     */
+    SCHEDLET_BOINC_FACT_LIBC_VERSION,
+    /**
+     * A usable VirtualBox is installed.
+     */
+    SCHEDLET_BOINC_FACT_VIRTUALBOX,
+    /**
+     * major*10000 + minor*100 + patch.
+     */
+    SCHEDLET_BOINC_FACT_VBOX_VERSION,
+    /**
+     * The primary platform's name has `64` in it.
+     */
+    SCHEDLET_BOINC_FACT_IS64BIT,
+    /**
+     * The CPU can run virtual machines, and is allowed to.
+     */
+    SCHEDLET_BOINC_FACT_VM_ACCELERATION,
+    /**
+     * A WSL distribution may be used.
+     */
+    SCHEDLET_BOINC_FACT_WSL,
+    /**
+     * The newest libc of those that may.
+     */
+    SCHEDLET_BOINC_FACT_WSL_LIBC_VERSION,
+    /**
+     * Docker may be used.
+     */
+    SCHEDLET_BOINC_FACT_DOCKER,
+    /**
+     * Docker may be used, or on Windows is not switched off.
+     */
+    SCHEDLET_BOINC_FACT_DOCKER_ALLOWED,
+    /**
+     * The version of BOINC's own WSL distribution: 0 if it is absent, unknown off Windows.
+     */
+    SCHEDLET_BOINC_FACT_BOINC_WSL_DISTRO_VERSION,
+    /**
+     * The user's id.
+     */
+    SCHEDLET_BOINC_FACT_USER_ID,
+    /**
+     * The job's id.
+     */
+    SCHEDLET_BOINC_FACT_JOB_ID,
+    /**
+     * The job's batch.
+     */
+    SCHEDLET_BOINC_FACT_BATCH,
+    /**
+     * The caller's random draw, in millionths.
+     */
+    SCHEDLET_BOINC_FACT_CHANCE,
+};
+
+/**
+ * The numbers of the facts that every device of a BOINC host has.
+ */
+typedef uint32_t schedlet_boinc_gpu_fact;
+enum {
+    /**
+     * Its peak speed.
+     */
+    SCHEDLET_BOINC_GPU_FACT_PEAK_FLOPS = 0,
+    /**
+     * Its memory in bytes.
+     */
+    SCHEDLET_BOINC_GPU_FACT_RAM,
+    /**
+     * It has an OpenCL record.
+     */
+    SCHEDLET_BOINC_GPU_FACT_OPENCL,
+    /**
+     * major*100 + minor.
+     */
+    SCHEDLET_BOINC_GPU_FACT_OPENCL_VERSION,
+    /**
+     * The runtime's revision times 100.
+     */
+    SCHEDLET_BOINC_GPU_FACT_OPENCL_DRIVER_REVISION,
+    /**
+     * Its memory in bytes, as OpenCL reports it.
+     */
+    SCHEDLET_BOINC_GPU_FACT_OPENCL_RAM,
+    /**
+     * OpenCL offers double precision.
+     */
+    SCHEDLET_BOINC_GPU_FACT_DOUBLE_PRECISION,
+    /**
+     * NVIDIA's major*100 + minor, or CAL's a*10^7 + b*10^4 + c.
+     */
+    SCHEDLET_BOINC_GPU_FACT_DRIVER_VERSION,
+    /**
+     * NVIDIA's compute capability: major*100 + minor.
+     */
+    SCHEDLET_BOINC_GPU_FACT_COMPCAP,
+    /**
+     * major*1000 + minor*10.
+     */
+    SCHEDLET_BOINC_GPU_FACT_CUDA_VERSION,
+    /**
+     * CAL's target.
+     */
+    SCHEDLET_BOINC_GPU_FACT_CAL_TARGET,
+    /**
+     * CAL's libraries have ATI's names.
+     */
+    SCHEDLET_BOINC_GPU_FACT_ATI_LIBS,
+    /**
+     * CAL's libraries have AMD's names.
+     */
+    SCHEDLET_BOINC_GPU_FACT_AMD_LIBS,
+    /**
+     * Metal's support level.
+     */
+    SCHEDLET_BOINC_GPU_FACT_METAL,
+    /**
+     * A container can reach it: on Windows, a WSL distribution offers it.
+     */
+    SCHEDLET_BOINC_GPU_FACT_IN_DOCKER,
+};
+
+/**
+ * What a name stands for.
+ */
+typedef uint32_t schedlet_boinc_name;
+enum {
+    /**
+     * A fact of hosts: a `schedlet_boinc_fact` in lower case, or one of their `own_facts`.
+     */
+    SCHEDLET_BOINC_NAME_HOST_FACT = 0,
+    /**
+     * A fact of GPUs: a `schedlet_boinc_gpu_fact` in lower case, or one of their `own_facts`.
+     */
+    SCHEDLET_BOINC_NAME_GPU_FACT = 1,
+    /**
+     * The fact of hosts that is 1 if the CPU has this feature.
+     */
+    SCHEDLET_BOINC_NAME_FEATURE = 2,
+    /**
+     * A kind of device, as `gpu_type` spells it.
+     */
+    SCHEDLET_BOINC_NAME_KIND = 3,
 };
 
 /**
@@ -539,11 +819,165 @@ enum {
 };
 
 /**
+ * Why a call about versions failed. A failed call changes nothing.
+ */
+typedef int32_t schedlet_versions_error;
+enum {
+    /**
+     * The kernel found one of its own invariants broken.
+     */
+    SCHEDLET_VERSIONS_ERROR_INTERNAL = 100,
+    /**
+     * A buffer is shorter than its contents need.
+     */
+    SCHEDLET_VERSIONS_ERROR_BUFFER_TOO_SMALL = 101,
+    /**
+     * A planning function or a matcher reported a failure.
+     */
+    SCHEDLET_VERSIONS_ERROR_CALLBACK_FAILED = 102,
+    /**
+     * The classes' capacity is used up.
+     */
+    SCHEDLET_VERSIONS_ERROR_FULL = 103,
+    /**
+     * There are more than 4,096 classes or versions.
+     */
+    SCHEDLET_VERSIONS_ERROR_TOO_MANY = 104,
+    /**
+     * A class has no name, or the key 0.
+     */
+    SCHEDLET_VERSIONS_ERROR_NO_NAME = 105,
+    /**
+     * Two classes have the same name or key.
+     */
+    SCHEDLET_VERSIONS_ERROR_REPEATED_CLASS = 106,
+    /**
+     * A CPU count, a scale or a fraction is out of range.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_RECIPE = 107,
+    /**
+     * A device share is neither a fraction of one device nor a whole number of them.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_SHARE = 108,
+    /**
+     * A job has more than four kinds of device, or two that could be the same device.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_KINDS = 109,
+    /**
+     * A requirement's subject is not one of its class's device recipes.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_SUBJECT = 110,
+    /**
+     * A job's text can exceed 256 bytes.
+     */
+    SCHEDLET_VERSIONS_ERROR_TEXT_TOO_LONG = 111,
+    /**
+     * A host's CPU count or one of its speeds is out of range.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_HOST = 112,
+    /**
+     * A host has more than 64 devices.
+     */
+    SCHEDLET_VERSIONS_ERROR_TOO_MANY_DEVICES = 113,
+    /**
+     * The device facts are not one row of equal length for each device.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_DEVICE_FACTS = 114,
+    /**
+     * An index is past the last version, device or pattern.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_INDEX = 115,
+    /**
+     * A usage has CPUs or FLOPS out of range.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_USAGE = 116,
+    /**
+     * A job's progress has a negative or infinite number, or no speed.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_PROGRESS = 117,
+    /**
+     * A tag is not in BOINC's vocabulary.
+     */
+    SCHEDLET_VERSIONS_ERROR_UNKNOWN_TAG = 118,
+    /**
+     * A tag that cannot repeat does.
+     */
+    SCHEDLET_VERSIONS_ERROR_REPEATED_TAG = 119,
+    /**
+     * A tag's value is not a decimal number in its range.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_NUMBER = 120,
+    /**
+     * A tag's value has a fraction, and must not.
+     */
+    SCHEDLET_VERSIONS_ERROR_NOT_WHOLE = 121,
+    /**
+     * A flag's value is not empty, 1 or 0.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_FLAG = 122,
+    /**
+     * A tag that needs text has none.
+     */
+    SCHEDLET_VERSIONS_ERROR_EMPTY_VALUE = 123,
+    /**
+     * A `cpu_feature` has several words.
+     */
+    SCHEDLET_VERSIONS_ERROR_NOT_ONE_WORD = 124,
+    /**
+     * A tag about GPUs is in a class that names none.
+     */
+    SCHEDLET_VERSIONS_ERROR_NO_GPU = 125,
+    /**
+     * A `gpu_type_regex` stands beside a `gpu_type` that overrides it.
+     */
+    SCHEDLET_VERSIONS_ERROR_IDLE_REGEX = 126,
+    /**
+     * A tag about a preference lacks its partner.
+     */
+    SCHEDLET_VERSIONS_ERROR_LONE_PREFERENCE = 127,
+    /**
+     * A share is to follow from device memory, and the job uses none.
+     */
+    SCHEDLET_VERSIONS_ERROR_NO_DEVICE_MEMORY = 128,
+    /**
+     * A class has more than 128 conditions.
+     */
+    SCHEDLET_VERSIONS_ERROR_TOO_MANY_TAGS = 129,
+    /**
+     * Text for the reply has bytes that XML cannot carry.
+     */
+    SCHEDLET_VERSIONS_ERROR_NOT_XML_TEXT = 130,
+    /**
+     * A chance is not from 0 to 1, or a GPU utilisation is not a positive number.
+     */
+    SCHEDLET_VERSIONS_ERROR_BAD_CONTEXT = 131,
+    /**
+     * A host that crosses from C has a list of more than 64 entries.
+     */
+    SCHEDLET_VERSIONS_ERROR_LIST_TOO_LONG = 132,
+};
+
+/**
+ * The versions of one application, in a buffer that the caller lends.
+ */
+typedef struct schedlet_application schedlet_application;
+
+/**
+ * Plan classes in BOINC's vocabulary, in a buffer that the caller lends.
+ */
+typedef struct schedlet_boinc_classes schedlet_boinc_classes;
+
+/**
  * Decides which worker runs which step, and learns from how long each one took.
  *
  * Times are in your own ticks, which should be much shorter than a step, and never go back.
  */
 typedef struct schedlet_dispatcher schedlet_dispatcher;
+
+/**
+ * Plan classes, in a buffer that the caller lends.
+ */
+typedef struct schedlet_plan_classes schedlet_plan_classes;
 
 /**
  * `SCHEDLET_OK`, or one of the `..._ERROR_...` constants. Numbers never change.
@@ -983,6 +1417,808 @@ typedef struct schedlet_resize_hooks {
 } schedlet_resize_hooks;
 
 /**
+ * One build of an application. Results name it by its index in the list.
+ */
+typedef struct schedlet_app_version {
+    /**
+     * Its platform: your own number, or the key of a name.
+     */
+    uint64_t platform;
+    /**
+     * The key of its plan class. 0 means none: one CPU, on any host.
+     */
+    uint64_t plan_class;
+    /**
+     * It supersedes lower numbers of the same platform and class.
+     */
+    uint64_t number;
+} schedlet_app_version;
+
+/**
+ * One device of a host.
+ */
+typedef struct schedlet_host_device {
+    /**
+     * Its kind: your own number, or the key of a name.
+     */
+    uint64_t kind;
+    /**
+     * Its peak speed.
+     */
+    double peak_flops;
+    /**
+     * Its memory in bytes.
+     */
+    uint64_t memory;
+} schedlet_host_device;
+
+/**
+ * A machine. What each fact's number means is between you and your classes.
+ */
+typedef struct schedlet_host {
+    /**
+     * The speed of one CPU.
+     */
+    double cpu_flops;
+    /**
+     * Usable memory in bytes.
+     */
+    uint64_t memory;
+    /**
+     * The platforms that it runs, the preferred one first. None means platform 0.
+     */
+    const uint64_t *platforms;
+    /**
+     * Their number.
+     */
+    size_t platforms_len;
+    /**
+     * The value of each fact. Those past the end are unknown.
+     */
+    const uint64_t *facts;
+    /**
+     * Their number.
+     */
+    size_t facts_len;
+    /**
+     * Its devices, which results name by position. Keep identical ones together, for speed.
+     */
+    const struct schedlet_host_device *devices;
+    /**
+     * Their number, at most 64.
+     */
+    size_t devices_len;
+    /**
+     * A row of facts for each device, all of one length.
+     */
+    const uint64_t *device_facts;
+    /**
+     * The number of facts in all the rows.
+     */
+    size_t device_facts_len;
+    /**
+     * Usable CPUs.
+     */
+    uint32_t cpus;
+    /**
+     * Zero.
+     */
+    uint32_t reserved;
+} schedlet_host;
+
+/**
+ * What one job uses of one kind of device.
+ */
+typedef struct schedlet_device_usage {
+    /**
+     * The kind.
+     */
+    uint64_t kind;
+    /**
+     * A fraction of one device, or a whole number of devices.
+     */
+    double share;
+    /**
+     * Bytes on each device.
+     */
+    uint64_t memory;
+    /**
+     * The devices on which the job reaches its speed, as a bit for each position in the host.
+     * A planning function can leave it 0, for all of the kind.
+     */
+    uint64_t among;
+} schedlet_device_usage;
+
+/**
+ * What one job uses, and how fast it runs.
+ */
+typedef struct schedlet_usage {
+    /**
+     * The expected speed, which decides between versions.
+     */
+    double flops;
+    /**
+     * The peak speed of what it occupies. From a planning function, 0 means `flops`.
+     */
+    double peak_flops;
+    /**
+     * CPUs, on average.
+     */
+    double cpus;
+    /**
+     * Bytes of the host's memory.
+     */
+    uint64_t memory;
+    /**
+     * Threads. From a planning function, 0 means `cpus` rounded up.
+     */
+    uint32_t threads;
+    /**
+     * How many of `devices` are in use.
+     */
+    uint16_t devices_len;
+    /**
+     * How many bytes of `text` are in use.
+     */
+    uint16_t text_len;
+    /**
+     * An entry for each kind of device.
+     */
+    struct schedlet_device_usage devices[SCHEDLET_USAGE_KINDS_MAX];
+    /**
+     * Bytes for the job, such as a command line. No NUL ends them.
+     */
+    uint8_t text[SCHEDLET_USAGE_TEXT_MAX];
+} schedlet_usage;
+
+/**
+ * The condition that a version failed.
+ */
+typedef struct schedlet_rejection {
+    /**
+     * Which of the other fields apply.
+     */
+    schedlet_rejection_cause cause;
+    /**
+     * How `actual` should have compared with `needed`.
+     */
+    schedlet_fact_relation relation;
+    /**
+     * A device's position in the host.
+     */
+    uint16_t device;
+    /**
+     * A fact's number.
+     */
+    uint32_t fact;
+    /**
+     * A kind of device.
+     */
+    uint64_t kind;
+    /**
+     * What the version needs.
+     */
+    uint64_t needed;
+    /**
+     * What the host has.
+     */
+    uint64_t actual;
+} schedlet_rejection;
+
+/**
+ * A project's own planning function, which judges the versions whose class is not declared.
+ */
+typedef struct schedlet_planner {
+    /**
+     * Fills in `usage` if the host can run a version of the class with this key. To decline, it
+     * leaves the usage's `flops` 0, and may say why in `rejection`. Both start zeroed. It
+     * returns 0, or anything else to make the call fail.
+     */
+    int32_t (*plan)(void *user,
+                    uint64_t plan_class,
+                    const struct schedlet_host *host,
+                    struct schedlet_usage *usage,
+                    struct schedlet_rejection *rejection);
+    /**
+     * Passed to `plan`.
+     */
+    void *user;
+} schedlet_planner;
+
+/**
+ * Jobs of one version that run on the same devices.
+ */
+typedef struct schedlet_mix_batch {
+    /**
+     * The version's index.
+     */
+    uint32_t version;
+    /**
+     * The index, among the mix's usages, of what each job uses.
+     */
+    uint32_t usage;
+    /**
+     * The number of jobs.
+     */
+    uint64_t jobs;
+    /**
+     * Their devices, as a bit for each position in the host.
+     */
+    uint64_t devices;
+} schedlet_mix_batch;
+
+/**
+ * What a host should run at once. Its arrays lie in the buffer that the call was lent.
+ */
+typedef struct schedlet_mix {
+    /**
+     * The speed of all its jobs together.
+     */
+    double flops;
+    /**
+     * The most that filling the host with one version gives, fastest devices first.
+     */
+    double single_flops;
+    /**
+     * The steps that the search took.
+     */
+    uint64_t steps;
+    /**
+     * The jobs.
+     */
+    const struct schedlet_mix_batch *batches;
+    /**
+     * Their number.
+     */
+    size_t batches_len;
+    /**
+     * What the batches refer to.
+     */
+    const struct schedlet_usage *usages;
+    /**
+     * Their number.
+     */
+    size_t usages_len;
+    /**
+     * Whether no mix is faster by more than a billionth.
+     */
+    bool proved;
+    /**
+     * Zeros.
+     */
+    uint8_t reserved[7];
+} schedlet_mix;
+
+/**
+ * What is known of a job's size and progress. Times are in seconds.
+ */
+typedef struct schedlet_job_progress {
+    /**
+     * The estimated operations of the whole job.
+     */
+    double operations;
+    /**
+     * Its version's speed.
+     */
+    double flops;
+    /**
+     * Multiplies the time that those two give. 0 means 1.
+     */
+    double correction;
+    /**
+     * How long it has run.
+     */
+    double elapsed;
+    /**
+     * The fraction that it last reported done.
+     */
+    double done;
+    /**
+     * How long it had run at that report. 0 means `elapsed`.
+     */
+    double elapsed_at_report;
+    /**
+     * The job's reports are exact, so that they alone decide.
+     */
+    bool exact;
+    /**
+     * Zeros.
+     */
+    uint8_t reserved[7];
+} schedlet_job_progress;
+
+/**
+ * How much a set of plan classes can hold, over all its classes.
+ */
+typedef struct schedlet_class_capacity {
+    /**
+     * Classes.
+     */
+    uint32_t classes;
+    /**
+     * Requirements. A class of BOINC's has at most two more than it has tags.
+     */
+    uint32_t requirements;
+    /**
+     * Device recipes. A class of BOINC's has at most one.
+     */
+    uint32_t device_recipes;
+    /**
+     * Bytes of text. A class of BOINC's has at most those of its tags' values.
+     */
+    uint32_t text_bytes;
+} schedlet_class_capacity;
+
+/**
+ * A tag and its text, with entities decoded. White space around the text is ignored.
+ */
+typedef struct schedlet_boinc_tag {
+    /**
+     * The element's name.
+     */
+    const char *name;
+    /**
+     * Its text. Null is the same as empty, which turns a flag on.
+     */
+    const char *value;
+} schedlet_boinc_tag;
+
+/**
+ * A WSL distribution.
+ */
+typedef struct schedlet_boinc_wsl {
+    /**
+     * Its name.
+     */
+    const char *name;
+    /**
+     * Its libc's version, as a.b.
+     */
+    const char *libc;
+    /**
+     * Its Docker's version, or null.
+     */
+    const char *docker_version;
+    /**
+     * Its version, if it is BOINC's own.
+     */
+    uint32_t version;
+    /**
+     * The user has ruled it out.
+     */
+    bool disallowed;
+} schedlet_boinc_wsl;
+
+/**
+ * What OpenCL reports of a device.
+ */
+typedef struct schedlet_boinc_opencl {
+    /**
+     * Bytes of memory.
+     */
+    uint64_t ram;
+    /**
+     * The runtime's revision times 100.
+     */
+    uint32_t revision;
+    /**
+     * major*100 + minor, or 0 if it is unknown.
+     */
+    uint16_t version;
+    /**
+     * It has double precision.
+     */
+    bool fp64;
+    /**
+     * Zero.
+     */
+    uint8_t reserved;
+} schedlet_boinc_opencl;
+
+/**
+ * A fact of your own.
+ */
+typedef struct schedlet_boinc_own_fact {
+    /**
+     * The name by which classes ask for it.
+     */
+    const char *name;
+    /**
+     * Its value.
+     */
+    uint64_t value;
+} schedlet_boinc_own_fact;
+
+/**
+ * One or more identical GPUs. List unequal ones of a vendor apart.
+ */
+typedef struct schedlet_boinc_gpu {
+    /**
+     * The peak speed of one. If it is not above 0 and at most 1e15, 1e11 is assumed.
+     */
+    double peak_flops;
+    /**
+     * The bytes of memory of one.
+     */
+    uint64_t ram;
+    /**
+     * `nvidia`, `amd`, `intel`, `apple`, or another type's name.
+     */
+    const char *kind;
+    /**
+     * Its OpenCL record, or null.
+     */
+    const struct schedlet_boinc_opencl *opencl;
+    /**
+     * AMD's CAL version, as a.b.c.
+     */
+    const char *cal_version;
+    /**
+     * Facts of your own.
+     */
+    const struct schedlet_boinc_own_fact *own_facts;
+    /**
+     * Their number.
+     */
+    size_t own_facts_len;
+    /**
+     * How many GPUs. 0 means 1.
+     */
+    uint32_t count;
+    /**
+     * NVIDIA's compute capability: major*100 + minor.
+     */
+    uint32_t compcap;
+    /**
+     * NVIDIA's CUDA version: major*1000 + minor*10.
+     */
+    uint32_t cuda_version;
+    /**
+     * NVIDIA's driver: major*100 + minor, or 0 if it is unknown.
+     */
+    uint32_t driver_version;
+    /**
+     * AMD's CAL target.
+     */
+    uint32_t cal_target;
+    /**
+     * Apple's Metal support level.
+     */
+    uint32_t metal;
+    /**
+     * CAL's libraries have ATI's names.
+     */
+    bool ati_libs;
+    /**
+     * CAL's libraries have AMD's names.
+     */
+    bool amd_libs;
+    /**
+     * On Windows, a WSL distribution offers it through CUDA or OpenCL.
+     */
+    bool in_wsl;
+} schedlet_boinc_gpu;
+
+/**
+ * What some tags need beside the host. Null means absent, and a condition on that fails.
+ */
+typedef struct schedlet_boinc_context {
+    /**
+     * The user's id.
+     */
+    const uint64_t *user_id;
+    /**
+     * The user's project preferences.
+     */
+    const struct schedlet_boinc_tag *preferences;
+    /**
+     * Their number.
+     */
+    size_t preferences_len;
+    /**
+     * The job's id.
+     */
+    const uint64_t *job_id;
+    /**
+     * The job's batch.
+     */
+    const uint64_t *batch;
+    /**
+     * A random draw from 0 to 1. A class is rejected if it is below its `infeasible_random`.
+     */
+    const double *chance;
+} schedlet_boinc_context;
+
+/**
+ * A host in BOINC's words. Null or empty text means that something is not installed. A list has
+ * at most 64 entries.
+ */
+typedef struct schedlet_boinc_host {
+    /**
+     * The speed of one CPU.
+     */
+    double fpops;
+    /**
+     * Usable bytes of memory.
+     */
+    uint64_t ram;
+    /**
+     * Usable CPUs.
+     */
+    uint32_t ncpus;
+    /**
+     * major*10000 + minor*100 + release.
+     */
+    uint32_t client_version;
+    /**
+     * The platforms that it runs, the primary one first.
+     */
+    const char *const *platforms;
+    /**
+     * Their number.
+     */
+    size_t platforms_len;
+    /**
+     * The CPU's vendor.
+     */
+    const char *cpu_vendor;
+    /**
+     * The CPU's model.
+     */
+    const char *cpu_model;
+    /**
+     * The CPU's features: words in any letter case.
+     */
+    const char *cpu_features;
+    /**
+     * The operating system's name.
+     */
+    const char *os_name;
+    /**
+     * The operating system's version.
+     */
+    const char *os_version;
+    /**
+     * VirtualBox's version.
+     */
+    const char *vbox_version;
+    /**
+     * Docker's version.
+     */
+    const char *docker_version;
+    /**
+     * Its WSL distributions.
+     */
+    const struct schedlet_boinc_wsl *wsl;
+    /**
+     * Their number.
+     */
+    size_t wsl_len;
+    /**
+     * Its GPUs, which take the first positions among the devices, in this order.
+     */
+    const struct schedlet_boinc_gpu *gpus;
+    /**
+     * Their number.
+     */
+    size_t gpus_len;
+    /**
+     * Its CPU's OpenCL runtimes, which take the positions after the GPUs.
+     */
+    const struct schedlet_boinc_opencl *opencl_cpu;
+    /**
+     * Their number.
+     */
+    size_t opencl_cpu_len;
+    /**
+     * Facts of your own.
+     */
+    const struct schedlet_boinc_own_fact *own_facts;
+    /**
+     * Their number.
+     */
+    size_t own_facts_len;
+    /**
+     * The user, the job and chance.
+     */
+    struct schedlet_boinc_context context;
+    /**
+     * The CPU's virtualisation is switched off.
+     */
+    bool vm_disabled;
+    /**
+     * The user has switched WSL off.
+     */
+    bool wsl_disabled;
+    /**
+     * The user has switched Docker off.
+     */
+    bool docker_disabled;
+} schedlet_boinc_host;
+
+/**
+ * Matches the regular expressions of BOINC classes.
+ */
+typedef struct schedlet_boinc_matcher {
+    /**
+     * Returns 1 if the pattern at this index matches anywhere in `text`, 0 if not, and anything
+     * else to make the call fail. `text` need not end in a NUL.
+     */
+    int32_t (*matches)(void *user, uint32_t pattern, const char *text, size_t len);
+    /**
+     * Passed to `matches`.
+     */
+    void *user;
+} schedlet_boinc_matcher;
+
+/**
+ * A condition on a fact of the host, or of a device that the class wants.
+ */
+typedef struct schedlet_requirement {
+    /**
+     * The fact's number.
+     */
+    uint32_t fact;
+    /**
+     * 0 for the host, 1 for a device of the class's first device recipe, and so on.
+     */
+    uint16_t subject;
+    /**
+     * How the fact must compare with `value`.
+     */
+    schedlet_fact_relation relation;
+    /**
+     * Whether an unknown fact passes.
+     */
+    bool unknown_passes;
+    /**
+     * What the fact is compared with.
+     */
+    uint64_t value;
+} schedlet_requirement;
+
+/**
+ * What a job uses of one kind of device. On several devices it keeps the pace of the slowest.
+ */
+typedef struct schedlet_device_recipe {
+    /**
+     * The kind.
+     */
+    uint64_t kind;
+    /**
+     * A fraction of one device, or a whole number of devices. 0 means 1.
+     */
+    double share;
+    /**
+     * The part of a device's peak speed that the job reaches. 0 means 1.
+     */
+    double efficiency;
+    /**
+     * Bytes that the job uses on each device. It limits sharing, and is not a condition.
+     */
+    uint64_t memory;
+    /**
+     * The host's fact that `share_by_fact` reads.
+     */
+    uint32_t share_fact;
+    /**
+     * Multiplies the share by `share_fact`, in millionths, where that is known and not 0.
+     */
+    bool share_by_fact;
+    /**
+     * In place of `share`: one part in as many jobs as a device's memory holds.
+     */
+    bool share_by_memory;
+    /**
+     * A device of any kind will do, and `kind` only labels the usage. The class can have no
+     * other device recipe.
+     */
+    bool any_kind;
+    /**
+     * The host must have a suitable device, but the job does not occupy it.
+     */
+    bool presence_only;
+} schedlet_device_recipe;
+
+/**
+ * What a job uses of a host's CPUs and memory, and how fast it runs. Zeros mean one thread at
+ * the speed of one CPU.
+ *
+ * Without devices, a job on n CPUs of speed c runs at `c * n * flops_scale`. With devices that
+ * together give it g, it alternates between them and one CPU, and runs at
+ * `flops_scale / (cpu_fraction / c + (1 - cpu_fraction) / g)`.
+ */
+typedef struct schedlet_recipe {
+    /**
+     * CPUs that a job uses on any host. 0 means a CPU for each thread, or with devices the
+     * share of its time that the job spends on a CPU.
+     */
+    double cpus;
+    /**
+     * The fewest CPUs that a host must have, and have memory for.
+     */
+    double cpus_min;
+    /**
+     * With devices, the share of a job's operations that a CPU does.
+     */
+    double cpu_fraction;
+    /**
+     * Multiplies the speed. 0 means 1.
+     */
+    double flops_scale;
+    /**
+     * Bytes that a job uses whatever its threads.
+     */
+    uint64_t memory;
+    /**
+     * Further bytes for each thread. A host that is short of them gets fewer threads.
+     */
+    uint64_t memory_per_thread;
+    /**
+     * The most threads of a job without devices. 0 means `cpus_min`, or 1.
+     */
+    uint32_t threads_max;
+    /**
+     * The host's fact that `serial_without_fact` reads.
+     */
+    uint32_t threads_fact;
+    /**
+     * Where `threads_fact` is 0 or unknown, a job gets one thread and no memory is counted.
+     */
+    bool serial_without_fact;
+    /**
+     * Appends ` --memory_size_mb N` to the text of a job that uses memory.
+     */
+    bool tell_memory;
+    /**
+     * Appends ` --nthreads N` to the text, where N is the job's CPUs rounded down.
+     */
+    bool tell_threads;
+    /**
+     * Zeros.
+     */
+    uint8_t reserved[5];
+} schedlet_recipe;
+
+/**
+ * Conditions on a host, and a recipe for what a job uses there.
+ */
+typedef struct schedlet_plan_class {
+    /**
+     * What versions call it: your own number other than 0, or the key of a name.
+     */
+    uint64_t key;
+    /**
+     * All must hold. A rejection names the first that does not.
+     */
+    const struct schedlet_requirement *requirements;
+    /**
+     * Their number.
+     */
+    size_t requirements_len;
+    /**
+     * An entry for each kind of device, at most four.
+     */
+    const struct schedlet_device_recipe *devices;
+    /**
+     * Their number.
+     */
+    size_t devices_len;
+    /**
+     * Bytes that reach the usage as they are.
+     */
+    const char *text;
+    /**
+     * Their number.
+     */
+    size_t text_len;
+    /**
+     * CPUs, memory and speed.
+     */
+    struct schedlet_recipe recipe;
+} schedlet_plan_class;
+
+/**
  * The call succeeded.
  */
 #define SCHEDLET_OK 0
@@ -1354,6 +2590,198 @@ schedlet_status schedlet_resizer_save(const struct schedlet_resizer *resizer,
 schedlet_status schedlet_resizer_restore(struct schedlet_resizer *resizer,
                                          const uint8_t *bytes,
                                          size_t len);
+
+/**
+ * The size of buffer that an application of this many versions needs.
+ */
+size_t schedlet_application_bytes(size_t versions_len);
+
+/**
+ * Builds an application in `buffer`. It copies the versions and refers to the classes, which must
+ * last as long and not change. Any number of threads can then use it at once.
+ */
+schedlet_status schedlet_application_init(void *buffer,
+                                          size_t len,
+                                          const struct schedlet_plan_classes *classes,
+                                          const struct schedlet_app_version *versions,
+                                          size_t versions_len,
+                                          const struct schedlet_application **application);
+
+/**
+ * Writes the index of the version with the most FLOPS on the host, and its usage; or only
+ * `SCHEDLET_NO_VERSION`. Of equals, the host's earlier platform wins, then the earlier version.
+ * `planner` may be null.
+ */
+schedlet_status schedlet_application_select(const struct schedlet_application *application,
+                                            const struct schedlet_host *host,
+                                            const struct schedlet_planner *planner,
+                                            uint32_t *version,
+                                            struct schedlet_usage *usage);
+
+/**
+ * Writes whether the host can run the version at this index, and either its best usage or the
+ * condition that it failed. Unless `device` is `SCHEDLET_WHOLE_HOST`, the job must use the device
+ * at that position. `planner` may be null.
+ */
+schedlet_status schedlet_application_judge(const struct schedlet_application *application,
+                                           uint32_t version,
+                                           const struct schedlet_host *host,
+                                           uint32_t device,
+                                           const struct schedlet_planner *planner,
+                                           bool *accepted,
+                                           struct schedlet_usage *usage,
+                                           struct schedlet_rejection *rejection);
+
+/**
+ * Writes the size of buffer that `schedlet_application_mix` needs for this host.
+ */
+schedlet_status schedlet_application_mix_bytes(const struct schedlet_application *application,
+                                               const struct schedlet_host *host,
+                                               size_t *bytes);
+
+/**
+ * Finds the jobs that together give the host the most FLOPS within its CPUs, its memory, and each
+ * device's capacity and memory. The search stops after `steps_max` steps, where 0 means the
+ * default. However early that is, the mix is at least as fast as the host filled with any one
+ * version. `planner` may be null.
+ */
+schedlet_status schedlet_application_mix(const struct schedlet_application *application,
+                                         const struct schedlet_host *host,
+                                         const struct schedlet_planner *planner,
+                                         uint64_t steps_max,
+                                         void *buffer,
+                                         size_t len,
+                                         struct schedlet_mix *mix);
+
+/**
+ * Writes a line such as `device 1: compcap: needs at least 705, has 305`. If `names` is null,
+ * facts and kinds are called by their numbers.
+ */
+schedlet_status schedlet_rejection_message(const struct schedlet_rejection *rejection,
+                                           const struct schedlet_boinc_classes *names,
+                                           char *buffer,
+                                           size_t capacity,
+                                           size_t *len);
+
+/**
+ * Writes the seconds until a job ends, never below 0. The estimate moves from what its FLOPS
+ * promise to what its reports show, as it advances.
+ */
+schedlet_status schedlet_job_progress_remaining(const struct schedlet_job_progress *progress,
+                                                double *seconds);
+
+/**
+ * The size of buffer that BOINC classes of this capacity need.
+ */
+size_t schedlet_boinc_classes_bytes(struct schedlet_class_capacity capacity);
+
+/**
+ * Builds an empty set of BOINC classes in `buffer`. With `unknown_versions_pass`, a GPU that does
+ * not report its driver or OpenCL version passes bounds on them, as in BOINC.
+ */
+schedlet_status schedlet_boinc_classes_init(void *buffer,
+                                            size_t len,
+                                            struct schedlet_class_capacity capacity,
+                                            bool unknown_versions_pass,
+                                            struct schedlet_boinc_classes **classes);
+
+/**
+ * Adds the class that the children of one `<plan_class>` describe. It has the key of its name.
+ * If the class is wrong and `at_fault` is not null, that receives the index of the tag at fault,
+ * or `tags_len` for the class as a whole.
+ */
+schedlet_status schedlet_boinc_classes_add(struct schedlet_boinc_classes *classes,
+                                           const struct schedlet_boinc_tag *tags,
+                                           size_t tags_len,
+                                           size_t *at_fault);
+
+/**
+ * Writes the general set behind the BOINC classes: for an application, and to add classes of your
+ * own that test the same facts.
+ */
+schedlet_status schedlet_boinc_classes_general(struct schedlet_boinc_classes *classes,
+                                               struct schedlet_plan_classes **general);
+
+/**
+ * Writes the number of a fact or the key of a kind, for a class or a planning function of your
+ * own. `meaning` is a `schedlet_boinc_name`. A new name counts as a requirement and as text, and
+ * changes the classes.
+ */
+schedlet_status schedlet_boinc_classes_number(struct schedlet_boinc_classes *classes,
+                                              uint32_t meaning,
+                                              const char *name,
+                                              uint64_t *number);
+
+/**
+ * Writes the number of different regular expressions in the classes. Their indexes never change.
+ */
+schedlet_status schedlet_boinc_classes_patterns_len(const struct schedlet_boinc_classes *classes,
+                                                    uint32_t *len);
+
+/**
+ * Writes a regular expression, for `regcomp` with `REG_EXTENDED`.
+ */
+schedlet_status schedlet_boinc_classes_pattern(const struct schedlet_boinc_classes *classes,
+                                               uint32_t index,
+                                               char *buffer,
+                                               size_t capacity,
+                                               size_t *len);
+
+/**
+ * Writes the size of buffer that `schedlet_boinc_prepare` needs for this host.
+ */
+schedlet_status schedlet_boinc_host_bytes(const struct schedlet_boinc_classes *classes,
+                                          const struct schedlet_boinc_host *host,
+                                          size_t *bytes);
+
+/**
+ * Works out every fact that the classes test, and writes the general form of the host, whose
+ * arrays lie in `buffer`. `matcher` may be null if the classes have no regular expressions.
+ */
+schedlet_status schedlet_boinc_prepare(const struct schedlet_boinc_classes *classes,
+                                       const struct schedlet_boinc_host *host,
+                                       const struct schedlet_boinc_matcher *matcher,
+                                       void *buffer,
+                                       size_t len,
+                                       struct schedlet_host *general);
+
+/**
+ * Writes the children that a chosen version adds to its `<app_version>` in the reply. `flops` is
+ * the speed that you have measured for the version, or 0 for BOINC's cautious guess.
+ */
+schedlet_status schedlet_boinc_reply(const struct schedlet_boinc_host *host,
+                                     const char *platform,
+                                     const char *plan_class,
+                                     const struct schedlet_usage *usage,
+                                     double flops,
+                                     char *buffer,
+                                     size_t capacity,
+                                     size_t *len);
+
+/**
+ * The key of a platform, a plan class or a kind of device, for callers who name them instead of
+ * numbering them. Null and the empty name have the key 0, and all that are not UTF-8 share one.
+ */
+uint64_t schedlet_name_key(const char *name);
+
+/**
+ * The size of buffer that plan classes of this capacity need.
+ */
+size_t schedlet_plan_classes_bytes(struct schedlet_class_capacity capacity);
+
+/**
+ * Builds an empty set of plan classes in `buffer`.
+ */
+schedlet_status schedlet_plan_classes_init(void *buffer,
+                                           size_t len,
+                                           struct schedlet_class_capacity capacity,
+                                           struct schedlet_plan_classes **classes);
+
+/**
+ * Copies a class into the set. Add every class before you build an application on the set.
+ */
+schedlet_status schedlet_plan_classes_add(struct schedlet_plan_classes *classes,
+                                          const struct schedlet_plan_class *plan_class);
 
 #ifdef __cplusplus
 }  // extern "C"

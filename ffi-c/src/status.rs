@@ -67,6 +67,7 @@ statuses! {
     schedlet::cycles::CycleError,
     Error,
     schedlet::resize::ResizeError,
+    schedlet::versions::VersionsError,
 }
 
 /// Runs the body of a C function, so that it can use `?`.
