@@ -57,7 +57,7 @@ fn cycles_end_close_to_their_lower_bound() {
             misses.extend(scores.into_iter().filter(|&score| score > target));
         }
     }
-    assert_eq!(misses, []);
+    assert_eq!(misses, [0.0; 0]);
 }
 
 /// Large plans outlive some results, where the reference plans afresh after each.
