@@ -181,3 +181,18 @@ fn a_worker_that_was_too_slow_to_use_is_tried_again_but_seldom() {
     let trials = still_slow[12..].iter().filter(|&&length| length > 2.0).count();
     assert!((1..=3).contains(&trials), "{still_slow:?}");
 }
+
+/// When every cycle's work is drawn afresh, there is nothing to learn about the steps.
+#[test]
+fn a_history_that_means_nothing_costs_little() {
+    for shape in [(8, 8, 1.0), (16, 8, 1.0), (64, 8, 1.0), (16, 8, 2.0)] {
+        let [ordered, first_come] = [true, false].map(|ordering| {
+            mean((0..100).map(|seed| {
+                let afresh = (100 * seed..).flat_map(|seed| cycles(seed, shape, Identical).next());
+                simulation(&mut Vec::new(), shape, ordering).score(afresh)
+            }))
+        });
+        println!("{shape:?}: {ordered:.3}, first come {first_come:.3}");
+        assert!(ordered < 1.05 * first_come);
+    }
+}

@@ -49,6 +49,11 @@ impl Lane {
         }
     }
 
+    /// Fastest first, then lowest-numbered. Positive floats are in the order of their bits.
+    fn order(&self) -> u64 {
+        u64::from(self.pace.to_bits()) << 32 | u64::from(self.worker)
+    }
+
     #[inline]
     fn due_in(&self, now_ticks: u64) -> f32 {
         self.expected_ticks - self.elapsed(now_ticks)
@@ -69,7 +74,6 @@ tables! {
         idle: NumberSet<'a> = workers,
         ;
         len: u32,
-        /// A pace has changed since the lanes were sorted.
         is_unsorted: bool,
         speed_total: f64,
         /// The rank of the busy worker that is due last, if that is known.
@@ -120,8 +124,9 @@ impl Lanes<'_> {
         self.len = self.len.max(rank + 1);
         *self.ranks.at_mut(worker)? = rank + 1;
         let (lane, pace) = (self.lanes.at_mut(rank)?, 1.0 / speed);
-        self.is_unsorted |= lane.pace != pace;
         (lane.worker, lane.pace) = (worker, pace);
+        let around = self.all()?.iter().skip(rank.saturating_sub(1) as usize).take(3);
+        self.is_unsorted |= !around.is_sorted_by_key(Lane::order);
         self.speed_total += f64::from(1.0 / pace);
         self.present.set(rank, true)?;
         self.release(rank)
@@ -164,7 +169,6 @@ impl Lanes<'_> {
         Ok(())
     }
 
-    /// Puts the fastest first, and of equals the lowest-numbered, if a pace has changed.
     #[inline]
     pub fn sort(&mut self) -> Result<()> {
         if core::mem::take(&mut self.is_unsorted) { self.rank_afresh() } else { Ok(()) }
@@ -172,9 +176,7 @@ impl Lanes<'_> {
 
     fn rank_afresh(&mut self) -> Result<()> {
         let lanes = self.lanes.span_mut(0, self.len as usize)?;
-        // Positive floats are in the order of their bits.
-        let key = |lane: &Lane| u64::from(lane.pace.to_bits()) << 32 | u64::from(lane.worker);
-        sort_by(lanes, |a, b| key(a) < key(b));
+        sort_by(lanes, |a, b| a.order() < b.order());
         (self.speed_total, self.due_last) = (0.0, None);
         for (lane, rank) in lanes.iter().zip(0..) {
             *self.ranks.at_mut(lane.worker)? = rank + 1;
