@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::rating::{Paces, Rating, other_devices};
+use super::rating::{Paces, Rating, Running, other_devices};
 use super::{
     PlanClasses, PreparedHost, Rejection, RejectionCause, Result, Usage, VersionVerdict,
     VersionsError,
@@ -129,12 +129,7 @@ impl<'a> Application<'a> {
                     (found, class.ceiling(), classes.kinds(class)?);
             }
         }
-        // Numbers that are not negative are in the order of their bits.
-        let order = |&VersionRow { version, ceiling, index, .. }: &VersionRow| {
-            let AppVersion { platform, plan_class, number } = version;
-            [platform, !ceiling.to_bits(), plan_class, !number, index.into()]
-        };
-        sort_by(&mut tables.rows, |a, b| order(a) < order(b));
+        sort_by(&mut tables.rows, VersionRow::before);
         let mut newest: Option<AppVersion> = None;
         for (place, row) in (0..).zip(tables.rows.iter_mut()) {
             let line = |it: &AppVersion| (it.platform, it.plan_class);
@@ -171,7 +166,7 @@ impl<'a> Application<'a> {
     /// # Errors
     /// None but `Internal`.
     pub fn select(&self, host: &PreparedHost, usage: &mut Usage) -> Result<Option<usize>> {
-        let (mut best, mut best_paces, mut most) = (None::<&VersionRow>, Paces::default(), 0.0);
+        let (mut best, mut fastest) = (None::<&VersionRow>, Running::default());
         let mut later = &*self.tables.rows;
         while let Some(first) = later.first() {
             let rows;
@@ -184,18 +179,18 @@ impl<'a> Application<'a> {
             for row in rows {
                 if row.kinds & !host.kinds != 0 {
                     continue;
-                } else if row.ceiling * host.cpu_flops < most {
+                } else if row.ceiling * host.cpu_flops < fastest.flops {
                     break;
-                }
-                let mut paces = Paces::default();
-                let flops = self.rating(row, host)?.best(&mut paces)?;
-                if flops > most || flops == most && best.is_some_and(|it| row.precedes(it, host)) {
-                    (best, best_paces, most) = (Some(row), paces, flops);
+                } else if let Some(running) = self.rating(row, host)?.best()?
+                    && running.flops >= fastest.flops
+                    && best.is_none_or(|it| running.flops > fastest.flops || row.precedes(it, host))
+                {
+                    (best, fastest) = (Some(row), running);
                 }
             }
         }
         let Some(best) = best else { return Ok(None) };
-        self.rating(best, host)?.write_usage(best_paces, usage)?;
+        self.rating(best, host)?.write_usage(&fastest, usage)?;
         Ok(Some(best.index as usize))
     }
 
@@ -252,7 +247,9 @@ impl<'a> Application<'a> {
         let (rating, mut paces) = (self.rating(row, host)?, Paces::default());
         match rating.judge(device, &mut paces)? {
             Some(rejection) => Ok(VersionVerdict::Rejected(rejection)),
-            None => rating.write_usage(paces, usage).map(|()| VersionVerdict::Accepted),
+            None => {
+                rating.write_usage(&rating.at(paces)?, usage).map(|()| VersionVerdict::Accepted)
+            }
         }
     }
 
@@ -284,7 +281,7 @@ impl<'a> Application<'a> {
             usage.memory = usage.memory.min(host.memory);
             visit(index, usage)
         };
-        let (mut usage, mut paces, mut complete) = (Usage::EMPTY, Paces::default(), true);
+        let (mut usage, mut complete) = (Usage::EMPTY, true);
         for index in 0..self.len() {
             let row = self.row(index)?;
             if row.standing(host).is_some() {
@@ -295,11 +292,11 @@ impl<'a> Application<'a> {
                 }
             } else if row.kinds & !host.kinds == 0
                 && let rating = self.rating(row, host)?
-                && rating.best(&mut paces)? > 0.0
+                && let Some(Running { mut paces, .. }) = rating.best()?
             {
                 let mut more = true;
                 for _ in 0..FORMS_MAX {
-                    rating.write_usage(paces, &mut usage)?;
+                    rating.write_usage(&rating.at(paces)?, &mut usage)?;
                     visit(row.index.into(), &mut usage)?;
                     more = rating.advance(&mut paces)?;
                     if !more {
@@ -325,6 +322,17 @@ impl<'a> Application<'a> {
 }
 
 impl VersionRow {
+    /// One copy serves all of the sort, which spares a firmware's flash.
+    #[inline(never)]
+    fn before(&self, other: &Self) -> bool {
+        // Numbers that are not negative are in the order of their bits.
+        let order = |&Self { version, ceiling, index, .. }: &Self| {
+            let AppVersion { platform, plan_class, number } = version;
+            [platform, !ceiling.to_bits(), plan_class, !number, index.into()]
+        };
+        order(self) < order(other)
+    }
+
     /// Why the version is out before its class is looked at.
     fn standing(&self, host: &PreparedHost) -> Option<Rejection> {
         let AppVersion { platform, number, .. } = self.version;

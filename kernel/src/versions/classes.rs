@@ -92,7 +92,7 @@ impl<'a, T: Pod> Pile<'a, T> {
     }
 }
 
-/// A class with its defaults filled in. A byte stands for each `bool`.
+/// A class with its defaults filled in. An integer stands for each `bool`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct ClassRow {
@@ -110,6 +110,8 @@ pub(super) struct ClassRow {
     pub cpus_min: u32,
     pub threads_max: u32,
     pub threads_fact: u32,
+    pub fixed_cpus: u32,
+    reserved: u32,
     pub serial_without_fact: u8,
     pub tell_memory: u8,
     pub tell_threads: u8,
@@ -201,8 +203,9 @@ impl<'a> PlanClasses<'a> {
         let recipe = &class.recipe;
         let cpus_min = round_up(recipe.cpus_min);
         let uses_devices = class.devices.iter().any(|device| !device.presence_only);
+        let fixed_cpus = recipe.cpus > 0.0;
         // A fixed count of CPUs, or a device, fixes the threads too.
-        let (threads_min, threads_max) = if recipe.cpus > 0.0 || uses_devices {
+        let (threads_min, threads_max) = if fixed_cpus || uses_devices {
             (f64::from(round_up(recipe.cpus).max(1)), round_up(recipe.cpus).max(1))
         } else {
             let most = if recipe.threads_max == 0 { cpus_min } else { recipe.threads_max };
@@ -223,6 +226,8 @@ impl<'a> PlanClasses<'a> {
             cpus_min,
             threads_max,
             threads_fact: recipe.threads_fact,
+            fixed_cpus: fixed_cpus.into(),
+            reserved: 0,
             serial_without_fact: recipe.serial_without_fact.into(),
             tell_memory: recipe.tell_memory.into(),
             tell_threads: recipe.tell_threads.into(),
@@ -249,7 +254,7 @@ impl ClassRow {
     pub fn ceiling(&self) -> f64 {
         let cpus = if self.uses_devices != 0 {
             1.0 / self.cpu_fraction.abs()
-        } else if self.cpus > 0.0 {
+        } else if self.fixed_cpus != 0 {
             self.cpus
         } else {
             self.threads_max.into()

@@ -20,6 +20,16 @@ struct Pace {
     flops: f64,
 }
 
+/// How a class runs at some paces.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Running {
+    pub flops: f64,
+    cpus: f64,
+    device_flops: f64,
+    threads: u32,
+    pub paces: Paces,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Rating<'a> {
     pub tables: &'a ClassTables<'a>,
@@ -28,19 +38,28 @@ pub(super) struct Rating<'a> {
 }
 
 impl<'a> Rating<'a> {
-    /// The class's best speed on the host and its paces there, or 0 if it cannot run.
+    /// How the class runs at its best paces, if it can.
     #[inline(always)]
-    pub fn best(self, paces: &mut Paces) -> Result<f64> {
+    pub fn best(self) -> Result<Option<Running>> {
         if self.host_rejection()?.is_some() {
-            return Ok(0.0);
+            return Ok(None);
         }
-        let mut device_flops = 0.0;
-        for (recipe, position) in self.recipes()?.iter().zip(paces) {
-            let Some(pace) = self.fastest(recipe, |_| Ok(true))? else { return Ok(0.0) };
-            *position = pace.position as u8;
+        let (mut paces, mut device_flops) = (0u32, 0.0);
+        for (shift, recipe) in [0, 8, 16, 24].into_iter().zip(self.recipes()?) {
+            let Some(pace) = self.fastest(recipe, |_| Ok(true))? else { return Ok(None) };
+            paces |= pace.position << shift;
             device_flops += pace.flops;
         }
-        Ok(self.speed_and_cpus(device_flops).0)
+        Ok(Some(self.running(paces.to_le_bytes(), device_flops)))
+    }
+
+    /// How the class runs at any paces that it has.
+    pub fn at(self, paces: Paces) -> Result<Running> {
+        let mut device_flops = 0.0;
+        for (recipe, position) in self.recipes()?.iter().zip(paces) {
+            device_flops += self.at_pace(recipe, position.into())?.1;
+        }
+        Ok(self.running(paces, device_flops))
     }
 
     /// Finds the best paces, or why there are none. With `on`, the job must use that device.
@@ -85,22 +104,18 @@ impl<'a> Rating<'a> {
         Ok(false)
     }
 
-    pub fn write_usage(self, paces: Paces, usage: &mut Usage) -> Result<()> {
+    pub fn write_usage(self, running: &Running, usage: &mut Usage) -> Result<()> {
         let Self { class, host, .. } = self;
         (usage.devices_len, usage.text_len) = (0, 0);
-        let mut device_flops = 0.0;
         if class.uses_devices != 0 {
-            for (recipe, position) in self.recipes()?.iter().zip(paces) {
+            for (recipe, &position) in self.recipes()?.iter().zip(&running.paces) {
                 if recipe.presence_only == 0 {
-                    let (used, flops) = self.at_pace(recipe, position.into())?;
-                    usage.push_device(used)?;
-                    device_flops += flops;
+                    usage.push_device(self.at_pace(recipe, position.into())?.0)?;
                 }
             }
         }
-        (usage.flops, usage.cpus) = self.speed_and_cpus(device_flops);
-        usage.peak_flops = device_flops + usage.cpus * host.cpu_flops;
-        usage.threads = self.threads();
+        (usage.flops, usage.cpus, usage.threads) = (running.flops, running.cpus, running.threads);
+        usage.peak_flops = running.device_flops + usage.cpus * host.cpu_flops;
         let threads_memory = class.memory_per_thread.saturating_mul(usage.threads.into());
         usage.memory = if self.serial() { 0 } else { class.memory.saturating_add(threads_memory) };
         let text = self.tables.text.part(class.text)?;
@@ -147,7 +162,7 @@ impl<'a> Rating<'a> {
     #[inline(always)]
     fn threads(self) -> u32 {
         let Self { class, host, .. } = self;
-        if class.threads_max == 1 || class.cpus > 0.0 {
+        if class.threads_max == 1 || class.fixed_cpus != 0 {
             return class.threads_max;
         } else if self.serial() {
             return 1;
@@ -158,17 +173,19 @@ impl<'a> Rating<'a> {
     }
 
     #[inline(always)]
-    fn speed_and_cpus(self, device_flops: f64) -> (f64, f64) {
-        let (class, cpu_flops) = (self.class, self.host.cpu_flops);
-        let fixed_or = |cpus| if class.cpus > 0.0 { class.cpus } else { cpus };
-        if class.uses_devices == 0 {
-            let cpus = fixed_or(self.threads().into());
-            return (cpu_flops * cpus * class.flops_scale, cpus);
-        }
-        // The job's time, where a CPU alone takes 1. In this form no rounding can make a faster
-        // device give a slower job.
-        let time = class.cpu_fraction + (1.0 - class.cpu_fraction) * cpu_flops / device_flops;
-        (cpu_flops * class.flops_scale / time, fixed_or(class.cpu_fraction / time))
+    fn running(self, paces: Paces, device_flops: f64) -> Running {
+        let (class, cpu_flops, threads) = (self.class, self.host.cpu_flops, self.threads());
+        let fixed_or = |cpus| if class.fixed_cpus != 0 { class.cpus } else { cpus };
+        let (flops, cpus) = if class.uses_devices == 0 {
+            let cpus = fixed_or(threads.into());
+            (cpu_flops * cpus * class.flops_scale, cpus)
+        } else {
+            // The job's time, where a CPU alone takes 1. In this form no rounding can make a
+            // faster device give a slower job.
+            let time = class.cpu_fraction + (1.0 - class.cpu_fraction) * cpu_flops / device_flops;
+            (cpu_flops * class.flops_scale / time, fixed_or(class.cpu_fraction / time))
+        };
+        Running { flops, cpus, device_flops, threads, paces }
     }
 
     /// The fastest pace that `allowed` lets through. Of equals, the lowest position wins.
@@ -232,21 +249,22 @@ impl<'a> Rating<'a> {
 
     #[inline(always)]
     fn share(self, recipe: &DeviceRecipeRow, device_memory: u64) -> f64 {
+        let fixed = recipe.share_by_memory | recipe.share_by_fact == 0;
+        if fixed { recipe.share } else { self.varying_share(recipe, device_memory) }
+    }
+
+    #[cold]
+    fn varying_share(self, recipe: &DeviceRecipeRow, device_memory: u64) -> f64 {
         let mut share = recipe.share;
         if recipe.share_by_memory != 0 {
             let jobs = device_memory.checked_div(recipe.memory).unwrap_or(1).clamp(1, 1_000_000);
             share = 1.0 / f64::from(jobs as u32);
         }
-        if recipe.share_by_fact != 0
-            && let millionths = fact(self.host.facts, recipe.share_fact)
-            && !matches!(millionths, 0 | FACT_UNKNOWN)
-        {
+        let millionths = fact(self.host.facts, recipe.share_fact);
+        if recipe.share_by_fact != 0 && !matches!(millionths, 0 | FACT_UNKNOWN) {
             share = (share * millionths as f64 / 1e6).max(1e-6);
-            if share > 1.0 {
-                share = round_up(share).into();
-            }
         }
-        share
+        if share > 1.0 { round_up(share).into() } else { share }
     }
 
     /// Why a recipe has no pace with a device of `with`.

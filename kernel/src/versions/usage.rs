@@ -101,14 +101,15 @@ impl Usage {
 
     /// Appends a number without `core::fmt`, which would take a tenth of a firmware's flash.
     pub(super) fn push_number(&mut self, mut number: u64) -> Result<()> {
-        let len = number.checked_ilog10().map_or(1, |log| log as usize + 1);
-        let free = self.text.get_mut(self.text_len.into()..);
-        let digits = free.and_then(|free| free.get_mut(..len));
-        for digit in digits.ok_or(VersionsError::TextTooLong)?.iter_mut().rev() {
-            *digit = b'0' + (number % 10) as u8;
+        let start = self.text_len.into();
+        loop {
+            self.push_text(&[b'0' + (number % 10) as u8])?;
             number /= 10;
+            if number == 0 {
+                break;
+            }
         }
-        self.text_len += len as u16;
+        self.text.get_mut(start..self.text_len.into()).ok_or(VersionsError::Internal)?.reverse();
         Ok(())
     }
 
