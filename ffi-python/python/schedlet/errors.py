@@ -1,5 +1,8 @@
 """Every exception that schedlet raises. A job that does not fit raises none."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 
 class SchedletError(Exception):
     """The base of them all."""
@@ -11,3 +14,10 @@ class InputError(SchedletError, ValueError):
 
 class StateError(SchedletError):
     """The call is not valid at this moment. Nothing was changed."""
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, with its leading space; empty if no name is close."""
+    by_lowercase = {candidate.lower(): candidate for candidate in known}
+    closest = get_close_matches(name.lower(), by_lowercase, n=1)
+    return f" Did you mean {by_lowercase[closest[0]]!r}?" if closest else ""
