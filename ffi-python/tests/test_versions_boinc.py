@@ -136,6 +136,7 @@ def test_a_preference_scales_the_share():
         ("^[]a[]+$", "[a]", "b"),
         ("^[^]&&~]$", "a", "&"),
         (r"\[x\]", "[x]", "x"),
+        (r"^\(?\w\+?$", "(d+", "(+"),
     ],
 )
 def test_patterns_are_posix(pattern, matched, unmatched):
@@ -161,6 +162,9 @@ def test_patterns_are_posix(pattern, matched, unmatched):
         ("<project_prefs_tag>x</project_prefs_tag>", "line 4: .* need each other"),
         ("<os_regex>(</os_regex>", "line 4: .* unclosed group"),
         ("<os_regex>[[:digt:]]</os_regex>", "line 4: .* unknown character class"),
+        (r"<os_regex>\d+</os_regex>", r"line 4: .* POSIX has no \\d"),
+        ("<os_regex>(?i)linux</os_regex>", r"line 4: .* POSIX has no \(\?"),
+        ("<os_regex>^a+?$</os_regex>", r"line 4: .* POSIX has no \+\?"),
         ("</plan_class><plan_class>\n<name>it</name>", "line 5: .* has this name"),
         ("</plan_class><plan_class>", "line 4: a plan class needs a name"),
         ("<wsl on='0'/>", "line 4: <wsl> takes no attributes"),

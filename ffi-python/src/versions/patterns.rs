@@ -13,6 +13,7 @@ pub(super) fn compile(posix: &str) -> Result<Regex, String> {
 }
 
 /// The two dialects differ inside brackets, where POSIX has no escapes, nesting or set operators.
+/// Perl's additions are refused, as a C library would read them otherwise.
 fn respell(posix: &str) -> Result<String, String> {
     let (mut spelt, mut rest) = (String::new(), posix);
     // Inside brackets, where their first member goes: a `]` there does not close them.
@@ -20,7 +21,13 @@ fn respell(posix: &str) -> Result<String, String> {
     while let Some(next) = rest.chars().next() {
         let mut len = next.len_utf8();
         match (members_start, next) {
+            (None, '\\') if rest[1..].starts_with(is_perl_escape) => {
+                return Err(format!("POSIX has no {}, but classes such as [[:digit:]]", &rest[..2]));
+            }
             (None, '\\') => len += rest[1..].chars().next().map_or(0, char::len_utf8),
+            (None, '(' | '+' | '}') if rest[1..].starts_with('?') => {
+                return Err(format!("POSIX has no {}", &rest[..2]));
+            }
             (None, '[') => {
                 len += usize::from(rest.starts_with("[^"));
                 members_start = Some(spelt.len() + len);
@@ -38,6 +45,11 @@ fn respell(posix: &str) -> Result<String, String> {
         rest = &rest[len..];
     }
     Ok(spelt)
+}
+
+/// Those for words, spaces and their boundaries mean the same in GNU's C library.
+fn is_perl_escape(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() && !"wWsSbB".contains(letter)
 }
 
 /// The library would read a misspelt class as a set of its letters.
