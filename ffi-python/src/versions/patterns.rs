@@ -22,7 +22,7 @@ fn respell(posix: &str) -> Result<String, String> {
         let mut len = next.len_utf8();
         match (members_start, next) {
             (None, '\\') if rest[1..].starts_with(is_perl_escape) => {
-                return Err(format!("POSIX has no {}, but classes such as [[:digit:]]", &rest[..2]));
+                return Err(format!("POSIX has no {}, only classes like [[:digit:]]", &rest[..2]));
             }
             (None, '\\') => len += rest[1..].chars().next().map_or(0, char::len_utf8),
             (None, '(' | '+' | '}') if rest[1..].starts_with('?') => {
