@@ -55,9 +55,9 @@ def format_quantity(resource_name: str, amount: int) -> str:
     spellings = [
         _in_thousandths(amount * 1000 // size) + prefix
         for prefix, size in _PREFIXES.items()
-        if size <= abs(amount) < size * 10**6 and amount * 1000 % size == 0
+        if size <= abs(amount) and amount * 1000 % size == 0
     ]
-    return min(spellings, key=len, default=str(amount))
+    return min([*spellings, str(amount)], key=len)
 
 
 def _in_thousandths(thousandths: int) -> str:

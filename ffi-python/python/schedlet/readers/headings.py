@@ -1,0 +1,123 @@
+"""What a column of a plain table means, going by its header."""
+
+import re
+from dataclasses import dataclass
+
+from schedlet.errors import InputError
+from schedlet.quantities import unit_amount
+from schedlet.readers.table import Table, key
+from schedlet.readers.times import SECONDS_PER
+
+Roles = dict[str, list[str]]
+
+
+def _roles(**spellings: str) -> Roles:
+    return {role: [key(role), *others.split()] for role, others in spellings.items()}
+
+
+# Each role, and the other headers that it goes by, best first.
+RESOURCES = _roles(
+    cpu="cpus core cores ncpu ncpus numcpu numcpus cpucount cpucores vcpu vcpus procs processors",
+    memory="mem ram cpumem",
+    gpu="gpus ngpu ngpus numgpu numgpus gpucount",
+)
+TIMES = _roles(
+    submit="submittime submitted submittedat submission submissiontime arrival arrivaltime "
+    "creationtime created createdat",
+    start="starttime started startedat scheduledtime",
+    end="endtime ended endedat finish finishtime finished finishedat deletiontime",
+    run_time="duration elapsed",
+    time_limit="requestedtime walltime limit estimate",
+    logged_wait="wait waittime",
+)
+JOB_ROLES = TIMES | _roles(
+    job="jobid id name jobname pod podname task taskid",
+    members="",
+    nodes="nnodes numnodes nodecount",
+    user="username userid owner",
+    queue="account project team",
+    priority="prio",
+    partition="",
+    qos="",
+    gpu_models="gpuspec gpumodel gputype model models",
+)
+NODE_ROLES = _roles(
+    node="nodename name sn hostname host machine nodeid id",
+    count="",
+    partitions="partition",
+    model="gpumodel gputype",
+    features="feature",
+)
+_SIZE_UNIT = re.compile(r"[kmgtp](?:i|b|ib)?|bytes")
+
+
+@dataclass(frozen=True)
+class Heading:
+    """One column's meaning."""
+
+    column: int
+    name: str
+    """A role, or else the name of what may be a resource."""
+    unit: str = ""
+    """What a bare number counts, as in `memory_mib`, `cpu_milli` or `Run time (min)`."""
+    scope: str = ""
+    """"total" or "node", if the header says whether an amount is a gang's or a member's."""
+    rank: int = 0
+
+
+def is_known(header: str) -> bool:
+    return any(
+        _heading(0, header, roles).name in (*roles, *RESOURCES) for roles in (JOB_ROLES, NODE_ROLES)
+    )
+
+
+def read_headings(table: Table, roles: Roles) -> dict[str, Heading]:
+    """The table's columns by role or resource, in the table's order."""
+    headings: dict[str, Heading] = {}
+    for column, title in enumerate(table.titles):
+        # pandas and spreadsheets leave such columns behind.
+        if not key(title) or title.startswith("Unnamed: "):
+            continue
+        new = _heading(column, title, roles)
+        # The Alibaba lists give a count of GPUs, and beside it the share of each.
+        name = "gpu_milli" if (new.name, new.unit) == ("gpu", "milli") else new.name
+        old = headings.setdefault(name, new)
+        if old is new or (old.column in table.mapped and column not in table.mapped):
+            continue
+        if column not in table.mapped and (name not in roles or old.rank == new.rank):
+            raise InputError(
+                f"{table.name} has two columns for {name}, {table.headers[old.column]!r} and "
+                f"{title!r}; choose one with columns={{{name!r}: ...}}"
+            )
+        if column in table.mapped or new.rank < old.rank:
+            headings[name] = new
+    return headings
+
+
+def _heading(column: int, title: str, roles: Roles) -> Heading:
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", title).lower())
+    unit = scope = ""
+    if words[:1] == ["total"] and len(words) > 1:
+        scope, words = "total", words[1:]
+    elif words[-2:] == ["per", "node"] and len(words) > 2:
+        scope, words = "node", words[:-2]
+    if len(words) > 1:
+        stem = _canonical(words[:-1], roles)[0]
+        if (
+            words[-1] in SECONDS_PER
+            if stem in TIMES
+            else _SIZE_UNIT.fullmatch(words[-1])
+            if unit_amount(stem) == 1
+            else words[-1] == "milli"
+        ):
+            unit = words.pop()
+    name, rank = _canonical(words, roles)
+    return Heading(column, name, unit, scope, rank)
+
+
+def _canonical(words: list[str], roles: Roles) -> tuple[str, int]:
+    joined = "".join(words)
+    for name, spellings in (*roles.items(), *RESOURCES.items()):
+        if joined in spellings:
+            return name, spellings.index(joined)
+    return "_".join(words), 0

@@ -1,0 +1,253 @@
+"""Finds the header and the separator of a table, and has pandas read the wanted columns."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from schedlet.errors import InputError, did_you_mean
+from schedlet.readers.rows import Rows, cell_text, is_number
+from schedlet.readers.source import Text
+
+_TITLE_LINES_MAX = 50
+_SAMPLE_ROWS = 200
+_SEPARATORS = "|\t;,"
+
+
+class Kind(Enum):
+    """How a column is best read. It changes the speed, never the values."""
+
+    LABEL = auto()
+    """Text with few distinct values."""
+    TEXT = auto()
+    """Text with many."""
+    NUMBER = auto()
+
+
+def key(header: str) -> str:
+    """A header without its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", header.lower())
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table whose header is known and whose rows are not yet read."""
+
+    name: str
+    headers: list[str]
+    sample: list[list[str]]
+    body: bytes | pd.DataFrame
+    separator: str = ","
+    quoted: bool = True
+    first_line: int = 1
+    mapped: dict[int, str] = field(default_factory=dict)
+    """The names that the caller gave to columns, by position."""
+
+    @property
+    def titles(self) -> list[str]:
+        """The headers, after the caller's mapping."""
+        return [self.mapped.get(column, header) for column, header in enumerate(self.headers)]
+
+    def with_mapping(self, columns: Mapping[str, str]) -> "Table":
+        """Applies a mapping from our names to the table's headers."""
+        mapped = {}
+        keys = [key(header) for header in self.headers]
+        for ours, theirs in columns.items():
+            if key(str(theirs)) not in keys:
+                hint = did_you_mean(str(theirs), self.headers)
+                if key(ours) in keys:
+                    hint = f" Did you mean columns={{{theirs!r}: {ours!r}}}?"
+                raise InputError(f"{self.name} has no column {theirs!r}.{hint}")
+            exact = theirs in self.headers
+            mapped[self.headers.index(theirs) if exact else keys.index(key(str(theirs)))] = ours
+        return replace(self, mapped=mapped)
+
+    def sampled(self, column: int) -> list[str]:
+        """The column's first values, without the empty ones."""
+        return [row[column] for row in self.sample if column < len(row) and row[column]]
+
+    def kind(self, column: int, otherwise: Kind) -> Kind:
+        """NUMBER if the column starts with numbers."""
+        return Kind.NUMBER if all(map(is_number, self.sampled(column))) else otherwise
+
+    def id_kind(self, column: int) -> Kind:
+        """NUMBER only if that cannot cost an id its leading zeros."""
+        if isinstance(self.body, pd.DataFrame):
+            return Kind.TEXT
+        before = re.escape(self.separator.encode()) if column else b"\n"
+        plain = all(re.fullmatch(r"0|[1-9]\d*", value) for value in self.sampled(column))
+        padded = before + rb'[ "+]*0\d'
+        return Kind.NUMBER if plain and not re.search(padded, self.body) else Kind.TEXT
+
+    def read(
+        self,
+        kinds: Mapping[int, Kind],
+        *,
+        strict: bool,
+        short_rows: bool = True,
+        free_text: Collection[int] = (),
+    ) -> Rows:
+        """Reads some columns. A bad row is an error if `strict`, and is otherwise counted.
+
+        `short_rows` allows a row to leave out its last fields. `free_text` gives unwanted
+        columns that may hold a bare separator.
+        """
+        misshapen: list[int] = []
+        if isinstance(self.body, pd.DataFrame):
+            frame = self.body.iloc[:, list(kinds)].set_axis(list(kinds), axis="columns")
+            rows = Rows(self.name, self.headers, frame, "row", strict)
+        else:
+            spans_wanted = free_text and any(min(free_text) < c < max(free_text) for c in kinds)
+            spill = None if spans_wanted else min(free_text, default=None)
+            body, misshapen = self._straighten(self.body, short_rows, spill)
+            rows = Rows(self.name, self.headers, self._parse(body, kinds), "line", strict)
+        if misshapen:
+            cause = f"the row does not have the header's {len(self.headers)} fields"
+            rows.report(misshapen[0], cause)
+            rows.dropped["wrong number of fields"] = len(misshapen)
+        rows.remove_filler()
+        return rows
+
+    def _parse(self, body: bytes, kinds: Mapping[int, Kind]) -> pd.DataFrame:
+        dtypes: dict[Kind, Any] = {Kind.LABEL: "category", Kind.TEXT: object}
+        header = self.separator.join(map(str, range(len(self.headers))))
+        frame = read_csv(
+            self.name,
+            f"{header}\n".encode() + body,
+            sep=self.separator,
+            usecols=list(kinds),
+            dtype={str(column): dtypes[kind] for column, kind in kinds.items() if kind in dtypes},
+            na_values={str(column): [""] for column, kind in kinds.items() if kind not in dtypes},
+            keep_default_na=False,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+        )
+        frame.index = pd.RangeIndex(self.first_line, self.first_line + len(frame))
+        return frame.set_axis(sorted(kinds), axis="columns")
+
+    def _straighten(
+        self, body: bytes, short_rows: bool, spill: int | None
+    ) -> tuple[bytes, list[int]]:
+        """Mends or blanks the rows of another width, whose values pandas would silently shift.
+
+        Returns the body, and the line numbers of the rows that were lost.
+        """
+        width = len(self.headers)
+        outline = self._outline(body)
+        if b'"' in outline:
+            body = self._requote(body)
+            outline = self._outline(body)
+        ends = np.flatnonzero(np.frombuffer(outline, np.uint8) == ord("\n"))
+        widths = np.diff(ends, prepend=-1)
+        suspects = np.flatnonzero(widths != width)
+        if not len(suspects):
+            return body, []
+        lines, lost = body.split(b"\n"), []
+        for row in suspects.tolist():
+            line = lines[row].decode()
+            fields = _split(line, self.separator, self.quoted)
+            extra = len(fields) - width
+            if not any(fields) or (extra < 0 and line.lstrip().startswith("#")):
+                lines[row] = b""
+            elif extra > 0 and spill is not None and not self.quoted:
+                del fields[spill : spill + extra]
+                lines[row] = self.separator.join(fields).encode()
+            elif any(fields[width:]) or (extra < 0 and (not short_rows or len(fields) == 1)):
+                lines[row] = b""
+                lost.append(self.first_line + row)
+        return b"\n".join(lines), lost
+
+    def _outline(self, body: bytes) -> bytes:
+        """Only the line ends, the separators outside quotes, and quotes that have no partner."""
+        kept = f"\n{self.separator}".encode() + b'"' * self.quoted
+        outline = body.translate(None, bytes(set(range(256)) - set(kept)))
+        return re.sub(rb'"[^"\n]*"', b"", outline.replace(b'""', b""))
+
+    def _requote(self, body: bytes) -> bytes:
+        """Puts each row on one line, with its quotes in pairs."""
+        lines = io.StringIO(body.decode())
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        result = io.StringIO()
+        writer = csv.writer(result, delimiter=self.separator, lineterminator="\n")
+        lines_read = 0
+        try:
+            for row in reader:
+                writer.writerow([cell.replace("\n", " ") for cell in row])
+                lines_read = reader.line_num
+        except csv.Error:
+            line = self.first_line + lines_read
+            raise InputError(f"{self.name}, line {line}: a quote is not closed") from None
+        return result.getvalue().encode()
+
+
+def read_csv(name: str, data: bytes, **options: Any) -> pd.DataFrame:
+    """`pandas.read_csv` of bytes whose first line is the header."""
+    with warnings.catch_warnings():
+        # Columns of mixed types and rows with extra fields are the callers' to deal with.
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("ignore", pd.errors.ParserWarning)
+        try:
+            frame: pd.DataFrame = pd.read_csv(io.BytesIO(data), index_col=False, **options)
+        except pd.errors.ParserError as error:
+            raise InputError(f"{name} is not a table: {str(error).strip()}") from None
+    return frame
+
+
+def open_table(source: Text | pd.DataFrame, is_known: Callable[[str], bool]) -> Table:
+    """The table under the line that has the most known headers."""
+    if isinstance(source, pd.DataFrame):
+        frame = source.reset_index() if any(source.index.names) else source
+        first = frame.head(_SAMPLE_ROWS).itertuples(index=False)
+        sample = [[cell_text(cell) for cell in row] for row in first]
+        return Table("the DataFrame", [str(header) for header in frame.columns], sample, frame)
+
+    raw_lines = list(islice(io.BytesIO(source.data), _TITLE_LINES_MAX + _SAMPLE_ROWS))
+    lines = [line.decode().rstrip("\n") for line in raw_lines]
+    number, separator = _find_header(lines[:_TITLE_LINES_MAX], is_known)
+    body = source.data[sum(map(len, raw_lines[: number + 1])) :]
+    if separator == " ":
+        separator = "\t"
+        lines = ["\t".join(line.split()) for line in lines]
+        body = b"\n".join(b"\t".join(line.split()) for line in body.split(b"\n"))
+    # Slurm quotes nothing, so a quote in one of its job names is only a character.
+    quoted = separator != "|" or '"' in lines[number]
+    headers, *rows = (_split(line, separator, quoted) for line in lines[number:])
+    sample = [row for row in rows if len(row) >= min(2, len(headers)) and row != headers]
+    return Table(source.name, headers, sample, body, separator, quoted, number + 2)
+
+
+def _find_header(lines: list[str], is_known: Callable[[str], bool]) -> tuple[int, str]:
+    def merit(candidate: tuple[int, str]) -> tuple[bool, bool, int, int]:
+        number, separator = candidate
+        line = lines[number]
+        cells = line.split() if separator == " " else _split(line, separator, quoted=True)
+        names = set(filter(None, cells))
+        known = 0 if any(map(is_number, names)) else sum(map(is_known, names))
+        # Any title splits at its spaces, so a real separator counts for more.
+        separated = separator != " " and len(names) > 1
+        return known > 0 and separated, known > 0 or separated, known, len(names) * separated
+
+    candidates = [
+        (number, separator)
+        for number, line in enumerate(lines)
+        for separator in _SEPARATORS + " "
+        if line.strip() and (separator in line or separator == " ")
+    ]
+    return max(candidates, key=merit, default=(0, ","))
+
+
+def _split(line: str, separator: str, quoted: bool) -> list[str]:
+    if quoted and '"' in line and len(line) < csv.field_size_limit():
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    else:
+        cells = line.split(separator)
+    return [cell.strip() for cell in cells]

@@ -1,0 +1,189 @@
+"""Dates and durations, as seconds."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from functools import cache, partial
+
+import numpy as np
+import pandas as pd
+
+from schedlet.errors import InputError
+from schedlet.readers.rows import Numbers, Rows, is_absent, is_number, with_decimal_point
+
+SECONDS_MAX = 10**11
+SECONDS_PER: dict[str, float] = {
+    spelling: seconds
+    for seconds, spellings in {
+        0.001: "ms",
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3600: "h hr hrs hour hours",
+        86400: "d day days",
+    }.items()
+    for spelling in spellings.split()
+}
+
+_NO_LIMIT = frozenset(["unlimited", "infinite", "inf", "partition_limit", "invalid"])
+_CLOCK_DURATION = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):(\d\d)(?::(\d\d))?(\.\d+)?")
+_WORDED_PART = re.compile(rf"(\d+(?:\.\d+)?) *({'|'.join(SECONDS_PER)})(?![a-z]) *")
+_CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)? ?([ap]m)?(?: ?utc| ?gmt|z)?", re.I)
+_NUMERIC_DAY = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_EPOCH = date(1970, 1, 1)
+
+
+def read_durations(
+    rows: Rows, column: int | None, unit: float = 1, *, slurm: bool = False
+) -> Numbers:
+    """Seconds, or NaN for no limit. A bare number counts `unit` seconds."""
+    numbers = rows.numeric(column)
+    if numbers is None:
+        seconds = rows.numbers(column, partial(_parse_duration, unit=unit, slurm=slurm))
+    else:
+        seconds = np.where(np.isposinf(numbers), np.nan, numbers * unit)
+    return _whole_seconds(rows, column, seconds)
+
+
+def read_times(
+    rows: Rows, columns: Sequence[tuple[int | None, float]], day_first: bool | None
+) -> list[Numbers]:
+    """Epoch seconds of dates, for each column and its unit. A bare number counts that unit.
+
+    Columns are read together because one date such as 25/03 settles the order for all.
+    """
+    results, spelled, dated = [], {}, set()
+    for position, (column, unit) in enumerate(columns):
+        if column is None or not _holds_dates(rows, column):
+            results.append(read_durations(rows, column, unit))
+            if not np.isnan(results[-1]).all():
+                dated.add(False)
+            continue
+        dated.add(True)
+        cells = rows.frame[column]
+        stamps = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True, cache=False)
+        seconds = stamps.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
+        unread = np.isnat(seconds)
+        results.append(np.where(unread, np.nan, seconds.astype(np.int64)))
+        if not all(map(is_absent, map(str, cells[unread & cells.notna()].unique()))):
+            spelled[position] = column
+    if len(dated) > 1:
+        raise InputError(f"{rows.name} has dates in one column of times and numbers in another")
+    if spelled:
+        calendar = _Calendar(rows, list(spelled.values()), day_first)
+        for position, column in spelled.items():
+            results[position] = calendar.complete(column, results[position])
+    return results
+
+
+def _holds_dates(rows: Rows, column: int) -> bool:
+    cells = rows.frame[column]
+    if cells.dtype.kind != "O":
+        return cells.dtype.kind == "M"
+    votes = []
+    for cell in cells:
+        if not is_absent(text := str(cell).strip()) and cell is not pd.NA:
+            plain = is_number(text.replace(",", ".")) or _CLOCK_DURATION.fullmatch(text)
+            votes.append(not plain and not _WORDED_PART.fullmatch(text))
+            if len(votes) == 9:
+                break
+    return 2 * sum(votes) > len(votes)
+
+
+def _whole_seconds(rows: Rows, column: int | None, seconds: Numbers) -> Numbers:
+    if column is None:
+        return seconds
+    header = rows.headers[column]
+    rows.reject(seconds < 0, f"negative {header}")
+    rows.reject(
+        seconds > SECONDS_MAX,
+        f"{header} out of range",
+        lambda row: f"{header} is over 3,000 years; if it counts milliseconds, end it in _ms",
+    )
+    return np.rint(seconds)
+
+
+def _parse_duration(text: str, unit: float, slurm: bool) -> float:
+    if match := _CLOCK_DURATION.fullmatch(text):
+        days, first, second, third, fraction = match.groups()
+        if days is None and third is None:
+            if not slurm:
+                raise InputError(f"{text!r} may be hours and minutes, or minutes and seconds")
+            first, second, third = "0", first, second
+        hours = float(days or 0) * 24 + float(first)
+        return hours * 3600 + int(second) * 60 + int(third or 0) + float(fraction or 0)
+    text = with_decimal_point(text).lower()
+    if text in _NO_LIMIT:
+        return np.nan
+    if is_number(text):
+        return float(text) * unit
+    if _WORDED_PART.sub("", text):
+        raise InputError(f"{text!r} is not a duration such as 90, '1h 30m' or '2-01:30:00'")
+    return sum(float(count) * SECONDS_PER[word] for count, word in _WORDED_PART.findall(text))
+
+
+class _Calendar:
+    """Reads the dates that are not in ISO 8601 form, parsing each day once."""
+
+    def __init__(self, rows: Rows, columns: list[int], day_first: bool | None) -> None:
+        self._rows = rows
+        self._midnight = cache(self._parse_day)
+        self._day_first = self._infer_order(columns) if day_first is None else day_first
+
+    def complete(self, column: int, seconds: Numbers) -> Numbers:
+        """Fills in what pandas left unread."""
+        rows = self._rows
+        rows.frame = rows.frame.copy(deep=False)
+        rows.frame[column] = rows.frame[column].astype(object).where(np.isnan(seconds), "")
+        return np.fmax(seconds, rows.numbers(column, self._parse))
+
+    def _infer_order(self, columns: list[int]) -> bool:
+        texts = (text for column in columns for text in self._rows.texts(column).values)
+        days = filter(None, map(_NUMERIC_DAY.match, {text[:10] for text in texts}))
+        orders, doubtful = set(), []
+        for day in days:
+            first, second = int(day[1]), int(day[3])
+            if first > 12 >= second or day[2] == ".":
+                orders.add(True)
+            elif second > 12 >= first:
+                orders.add(False)
+            elif first != second:
+                doubtful.append(day[0])
+        if len(orders) > 1:
+            raise InputError(f"{self._rows.name} has dates with the day first and the month first")
+        if doubtful and not orders:
+            raise InputError(
+                f"{self._rows.name}: in dates such as {min(doubtful)}, the day or the month may "
+                "come first; pass day_first=True or False, or write the dates as YYYY-MM-DD"
+            )
+        return True in orders
+
+    def _parse(self, text: str) -> float:
+        try:
+            clock = _CLOCK.search(text)
+            if clock is None:
+                return self._midnight(text)
+            hour, minute, second, half = clock.groups()
+            hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+            if hours < 24:
+                day = text[: clock.start()] + text[clock.end() :]
+                return self._midnight(day) + hours * 3600 + int(minute) * 60 + int(second or 0)
+        except ValueError:
+            pass
+        raise InputError(f"{text!r} is not a date such as 2024-03-25 14:30:00")
+
+    def _parse_day(self, text: str) -> int:
+        text = text.strip(" ,-T")
+        if numeric := _NUMERIC_DAY.fullmatch(text):
+            first, second, year = int(numeric[1]), int(numeric[3]), int(numeric[4])
+            day, month = (first, second) if self._day_first else (second, first)
+        else:
+            numbers = re.findall(r"\d+", text)
+            if len(numbers) == 3 and len(numbers[0]) == 4:
+                year, month, day = map(int, numbers)
+            else:
+                (month,) = (n for n, name in enumerate(_MONTHS, start=1) if name in text.lower())
+                day, year = map(int, sorted(numbers, key=len))
+        if year < 100:
+            year += 2000 if year < 70 else 1900
+        return (date(year, month, day) - _EPOCH).days * 86400
