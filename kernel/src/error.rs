@@ -19,6 +19,88 @@ pub enum Error {
     BufferTooSmall = 2,
     /// A callback reported a failure.
     CallbackFailed = 3,
+    /// A capacity is past its limit, or below that of the cluster being copied.
+    BadCapacity = 4,
+    /// The node was removed, or never existed.
+    StaleNode = 10,
+    /// The job was released, or never existed.
+    StaleJob = 11,
+    /// The request was removed, or never existed.
+    StaleRequest = 12,
+    /// The queue was removed, or never existed.
+    StaleQueue = 13,
+    /// The cluster has changed so that the plan no longer holds.
+    StalePlan = 14,
+    /// `Capacity::nodes` is reached.
+    NodesFull = 20,
+    /// `Capacity::jobs` is reached.
+    JobsFull = 21,
+    /// `Capacity::members` is reached.
+    MembersFull = 22,
+    /// `Capacity::requests` is reached.
+    RequestsFull = 23,
+    /// `Capacity::queues` is reached.
+    QueuesFull = 24,
+    /// `Capacity::data_bytes` is reached.
+    DataFull = 25,
+    /// The plan buffer has too few rows.
+    PlanFull = 26,
+    /// The request is longer than `Capacity::request_bytes`.
+    RequestTooLarge = 27,
+    /// The node has more than `Capacity::devices_per_node`.
+    TooManyDevices = 28,
+    /// The node has more than `Capacity::taints_per_node`.
+    TooManyTaints = 29,
+    /// One node runs more preemptible jobs than `Capacity::victims`.
+    VictimsFull = 30,
+    /// The cluster was made without `Capacity::rounds`.
+    NoRounds = 31,
+    /// A resource is not below `Capacity::resources`.
+    UnknownResource = 40,
+    /// A label is not below `Capacity::labels`.
+    UnknownLabel = 41,
+    /// A device has an attribute that is not below `Capacity::attributes`.
+    UnknownAttribute = 42,
+    /// An amount names a device type, a device names a pool, or the like.
+    WrongKind = 43,
+    /// A resource's kind cannot change once a node or request has named it.
+    ResourceInUse = 44,
+    /// An amount is above `AMOUNT_MAX`, or a device's memory above `DEVICE_MEMORY_MAX`.
+    AmountTooLarge = 45,
+    /// A sum over the cluster would pass `TOTAL_MAX`.
+    Overflow = 46,
+    /// A resource, label or device key is listed twice.
+    Duplicate = 47,
+    /// A request has more than `NEEDS_MAX` needs or `ASKS_MAX` amounts.
+    TooManyTerms = 48,
+    /// A need's share is above `WHOLE`, or is given together with memory.
+    BadShare = 49,
+    /// A selector's test is unknown, its value is 0, or the first one is an "or".
+    BadSelector = 50,
+    /// A label's value or a taint's key is 0.
+    BadLabel = 51,
+    /// A pool counted per machine is asked for more than 1.
+    BadMachinePoolAsk = 52,
+    /// A speed is not a positive, finite number.
+    BadSpeed = 53,
+    /// An alternative is not a plain request, or a gang's member is a gang.
+    BadNesting = 54,
+    /// A count of members or alternatives is 0 or past its limit.
+    BadSize = 55,
+    /// A queue's weight is 0, or its share is above `ONE`.
+    BadWeight = 56,
+    /// A time is above `TIME_MAX`, or events are out of order.
+    BadTime = 57,
+    /// An adopted job's seats do not match its members, alternatives or node's devices.
+    BadSeat = 58,
+    /// The queue still has jobs, or is the default one.
+    QueueInUse = 60,
+    /// The call does not suit the job's state.
+    WrongState = 61,
+    /// Only a gang whose members all ask for the same can change size.
+    NotResizable = 62,
+    /// The call takes a job of one member, not a gang.
+    NotLone = 63,
 }
 
 impl Error {
@@ -28,6 +110,55 @@ impl Error {
             Self::Internal => c"internal error: an invariant of the kernel is broken",
             Self::BufferTooSmall => c"the buffer is too small",
             Self::CallbackFailed => c"a callback failed",
+            Self::BadCapacity => {
+                c"a capacity is past its limit, or below that of the cluster being copied"
+            }
+            Self::StaleNode => c"no such node",
+            Self::StaleJob => c"no such job",
+            Self::StaleRequest => c"no such request",
+            Self::StaleQueue => c"no such queue",
+            Self::StalePlan => c"the plan is stale: plan again",
+            Self::NodesFull => c"the table of nodes is full",
+            Self::JobsFull => c"the table of jobs is full",
+            Self::MembersFull => c"the table of members is full",
+            Self::RequestsFull => c"the table of requests is full",
+            Self::QueuesFull => c"the table of queues is full",
+            Self::DataFull => c"the space for requests and grants is full",
+            Self::PlanFull => c"the plan buffer has too few rows",
+            Self::RequestTooLarge => c"the request is longer than the capacity allows",
+            Self::TooManyDevices => c"the node has more devices than the capacity allows",
+            Self::TooManyTaints => c"the node has more taints than the capacity allows",
+            Self::VictimsFull => c"a node runs more preemptible jobs than the capacity allows",
+            Self::NoRounds => c"the cluster was made without room for rounds",
+            Self::UnknownResource => c"no such resource",
+            Self::UnknownLabel => c"no such label",
+            Self::UnknownAttribute => c"no such device attribute",
+            Self::WrongKind => c"a resource is used as another kind than it is",
+            Self::ResourceInUse => c"the resource is in use, so its kind cannot change",
+            Self::AmountTooLarge => c"an amount is above its limit",
+            Self::Overflow => c"a total over the cluster is above its limit: use a larger unit",
+            Self::Duplicate => c"a resource, label or device key is listed twice",
+            Self::TooManyTerms => c"the request has too many needs or amounts",
+            Self::BadShare => {
+                c"a share must be at most one device, and is either a fraction or memory"
+            }
+            Self::BadSelector => {
+                c"a selector has an unknown test, a value of 0, or an \"or\" with nothing before it"
+            }
+            Self::BadLabel => c"a label's value and a taint's key must not be 0",
+            Self::BadMachinePoolAsk => c"a pool counted per machine is asked for one at a time",
+            Self::BadSpeed => c"a speed must be positive and finite",
+            Self::BadNesting => {
+                c"an alternative must be a plain request, and a member must not be a gang"
+            }
+            Self::BadSize => c"a count of members or alternatives is 0 or past its limit",
+            Self::BadWeight => c"a weight must be positive, and a share at most 1",
+            Self::BadTime => c"a time is past its limit or out of order",
+            Self::BadSeat => c"the seats do not match the job's members, alternatives or devices",
+            Self::QueueInUse => c"the queue still has jobs, or is the default one",
+            Self::WrongState => c"the job is not in a state that allows this",
+            Self::NotLone => c"this call does not take a gang",
+            Self::NotResizable => c"only a gang of like members can change size",
         }
     }
 }

@@ -21,7 +21,7 @@ impl<'a> Carver<'a> {
         Self(buffer.get_mut(padding..).unwrap_or_default())
     }
 
-    fn take<T: Pod>(&mut self, len: usize) -> Result<&'a mut [T]> {
+    pub(super) fn take<T: Pod>(&mut self, len: usize) -> Result<&'a mut [T]> {
         let (piece, rest) = core::mem::take(&mut self.0)
             .split_at_mut_checked(Column::<T>::bytes(len))
             .ok_or(Error::BufferTooSmall)?;
@@ -91,40 +91,6 @@ impl<T> Deref for Column<'_, T> {
 impl<T> DerefMut for Column<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        self.0
-    }
-}
-
-/// One record in the buffer, which keeps it off the stack. Its length is `()`.
-pub(crate) struct Cell<'a, T>(&'a mut T);
-
-impl<'a, T: Pod> Cell<'a, T> {
-    pub const fn bytes((): ()) -> usize {
-        Column::<T>::bytes(1)
-    }
-
-    pub fn carve(carver: &mut Carver<'a>, (): ()) -> Result<Self> {
-        carver.take(1)?.first_mut().map(Self).ok_or(Error::Internal)
-    }
-
-    pub fn copy_from(&mut self, source: &Cell<'_, T>) -> Result<()> {
-        *self.0 = *source.0;
-        Ok(())
-    }
-}
-
-impl<T> Deref for Cell<'_, T> {
-    type Target = T;
-
-    #[inline(always)]
-    fn deref(&self) -> &T {
-        self.0
-    }
-}
-
-impl<T> DerefMut for Cell<'_, T> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut T {
         self.0
     }
 }

@@ -1,7 +1,21 @@
 //! Where does it live? Everything the kernel keeps is carved from a buffer that the caller lends.
 
+mod bits;
 mod carve;
+mod chain;
+mod forest;
+mod grid;
+mod heap;
+mod list;
 mod sort;
+mod table;
 
-pub(crate) use carve::{Carver, Cell, Column, tables};
+pub(crate) use bits::{bit, ones};
+pub(crate) use carve::{Carver, Column, tables};
+pub(crate) use chain::{Chains, Cursor, Writer};
+pub(crate) use forest::Forest;
+pub(crate) use grid::Grid;
+pub(crate) use heap::Heap;
+pub(crate) use list::{List, Lists, Stack};
 pub(crate) use sort::sort_by;
+pub(crate) use table::{Id, Link, Table, Unnamed};

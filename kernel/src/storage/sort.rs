@@ -38,7 +38,12 @@ fn insertion_sort<T: Copy>(rows: &mut [T], mut before: impl FnMut(&T, &T) -> boo
     }
 }
 
-fn sift_down<T>(heap: &mut [T], mut root: usize, before: &mut impl FnMut(&T, &T) -> bool) {
+#[inline]
+pub(super) fn sift_down<T>(
+    heap: &mut [T],
+    mut root: usize,
+    before: &mut impl FnMut(&T, &T) -> bool,
+) {
     loop {
         let mut child = 2 * root + 1;
         if let (Some(left), Some(right)) = (heap.get(child), heap.get(child + 1)) {

@@ -1,0 +1,231 @@
+//! Making a plan so, and ending jobs.
+
+use super::{Cluster, Decision};
+use crate::placement::PlanOptions;
+use crate::round::Event;
+use crate::state::{
+    AMOUNT_MAX, DEVICE_MEMORY_MAX, DEVICES_MAX, Direction, GANG_MAX, Grant, Job, JobId, JobState,
+    Placement, Plan, PlanBuffer, ResourceKind, SLOT, State, Trial, Victim, WHOLE,
+};
+use crate::storage::bit;
+use crate::{Error, Result};
+
+fn require(holds: bool) -> Result<()> {
+    if holds { Ok(()) } else { Err(Error::StalePlan) }
+}
+
+impl Cluster<'_> {
+    /// Evicts a plan's victims at once and starts its job, or fails with [`Error::StalePlan`] if it
+    /// no longer fits or names something that has changed.
+    pub fn commit(&mut self, plan: &Plan<'_>) -> Result<JobId> {
+        self.state.check_time(plan.now)?;
+        if plan.resizes == JobId::default() {
+            let (_, request) = self.state.check_job(&plan.job)?;
+            require(plan.placements.len() == self.state.requests.rows.at(request)?.size as usize)?;
+        } else {
+            self.check_resize(plan)?;
+        }
+        self.check_fit(plan, true)?;
+        self.carry_out(plan)
+    }
+
+    /// [`Self::plan`] and [`Self::commit`] in one step.
+    #[inline]
+    pub fn place<'p>(
+        &mut self,
+        job: &Job,
+        now: u64,
+        rows: &'p mut PlanBuffer<'_>,
+    ) -> Result<Decision<(JobId, Plan<'p>)>> {
+        self.place_with(job, now, &mut PlanOptions::default(), rows)
+    }
+
+    /// [`Self::place`], with options.
+    pub fn place_with<'p>(
+        &mut self,
+        job: &Job,
+        now: u64,
+        options: &mut PlanOptions<'_>,
+        rows: &'p mut PlanBuffer<'_>,
+    ) -> Result<Decision<(JobId, Plan<'p>)>> {
+        let task = self.task_for(job, now)?;
+        if let Err(refusal) = self.decide(task, options, rows)? {
+            return Ok(Err(refusal));
+        }
+        let plan = rows.as_plan(job, JobId::default(), task.now);
+        self.check_fit(&plan, false)?;
+        let id = self.carry_out(&plan)?;
+        rows.placements.iter_mut().for_each(|placement| placement.job = id);
+        Ok(Ok((id, rows.as_plan(job, JobId::default(), task.now))))
+    }
+
+    /// Ends a job, whatever its state: one that has finished, or that is cancelled.
+    pub fn release(&mut self, id: JobId) -> Result<()> {
+        let job = self.state.jobs.rows.find(id)?;
+        self.end(job)
+    }
+
+    #[inline]
+    fn end(&mut self, job: u32) -> Result<()> {
+        self.rounds.tell(&mut self.state, job, Event::Ending)?;
+        self.state.unseat(job)?;
+        self.state.remove_job(job)
+    }
+
+    /// Takes a job's room away. It waits again if it was submitted, and otherwise ends.
+    pub(super) fn stop(&mut self, job: u32) -> Result<()> {
+        match self.state.jobs.rows.at(job)?.submitted.is_set() {
+            true => self.rounds.tell(&mut self.state, job, Event::SentBack),
+            false => self.end(job),
+        }
+    }
+
+    fn check_resize(&self, plan: &Plan<'_>) -> Result<()> {
+        let job = self.state.jobs.rows.find(plan.resizes).or(Err(Error::StalePlan))?;
+        let row = self.state.jobs.rows.at(job)?;
+        self.state.like_members(row.request())?;
+        require(row.state == JobState::RUNNING && row.spec == plan.job)?;
+        require(row.size as usize + plan.placements.len() <= GANG_MAX)?;
+        require(plan.placements.iter().all(|placement| placement.job_revision == row.revision))?;
+        require(
+            plan.victims.iter().all(|victim| victim.job != plan.resizes || victim.shrinks.is_set()),
+        )
+    }
+
+    /// Checks that the tables have room for a plan, and for one from the host that its rows are
+    /// sound and fit.
+    #[inline]
+    pub(super) fn check_fit(&mut self, plan: &Plan<'_>, from_host: bool) -> Result<()> {
+        let mut no_rows = PlanBuffer::new(&mut [], &mut [], &mut []);
+        let mut trial = Trial::new(&mut self.state, &mut no_rows, false);
+        let mut needs_a_row = plan.resizes == JobId::default();
+        for victim in plan.victims {
+            let submitted = check_victim(trial.state, victim)?;
+            trial.lift_victim(victim)?;
+            needs_a_row &= submitted || victim.shrinks.is_set();
+        }
+        trial.state.jobs.rows.check_room(needs_a_row.into())?;
+        trial.state.check_room_for(plan.placements, plan.grants)?;
+        if from_host { try_placements(trial.state, plan) } else { Ok(()) }
+    }
+
+    /// Applies a checked plan.
+    #[inline]
+    pub(super) fn carry_out(&mut self, plan: &Plan<'_>) -> Result<JobId> {
+        // A victim may be the request's last user.
+        let request = plan.job.request.slot();
+        self.state.hold_request(request)?;
+        self.state.now = self.state.now.max(plan.now);
+        for victims in plan.victims.chunk_by(|a, b| a.job == b.job) {
+            let Victim { job, shrinks, .. } = victims.last().ok_or(Error::Internal)?;
+            match shrinks.is_set() {
+                true => self.resize(job.slot(), |state| {
+                    victims.iter().try_for_each(|victim| state.detach(state.member_of(victim)?))
+                })?,
+                false => self.stop(job.slot())?,
+            }
+        }
+        let mut job = plan.resizes.slot();
+        if plan.resizes == JobId::default() {
+            job = self.state.add_job(&plan.job, JobState::RUNNING)?;
+            self.state.jobs.rows.at_mut(job)?.started = plan.now;
+            self.state.seat(job, plan.placements, plan.grants)?;
+            self.rounds.tell(&mut self.state, job, Event::Placed)?;
+        } else {
+            self.resize(job, |state| state.seat(job, plan.placements, plan.grants))?;
+        }
+        self.state.unhold_request(request)?;
+        self.state.jobs.rows.id(job)
+    }
+
+    fn resize(
+        &mut self,
+        job: u32,
+        change: impl FnOnce(&mut State<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.rounds.tell(&mut self.state, job, Event::Resizing)?;
+        change(&mut self.state)?;
+        self.rounds.tell(&mut self.state, job, Event::Resized)
+    }
+}
+
+/// Checks that a victim still runs as it did and is named once. Says whether it was submitted.
+fn check_victim(state: &State<'_>, victim: &Victim) -> Result<bool> {
+    let job = state.jobs.rows.at(state.jobs.rows.find(victim.job).or(Err(Error::StalePlan))?)?;
+    require(job.state == JobState::RUNNING && job.revision == victim.job_revision)?;
+    if victim.shrinks.is_set() {
+        state.nodes.rows.find(victim.node).or(Err(Error::StalePlan))?;
+        require(job.size > 1 && state.jobs.members.at(state.member_of(victim)?)?.lifted == 0)?;
+    }
+    require(job.size > 0).map(|()| job.submitted.is_set())
+}
+
+/// Each node and grant of a plan, with a grant for each member's job slot.
+fn claims<'p>(plan: &Plan<'p>) -> impl Iterator<Item = (u32, Grant)> + use<'p> {
+    let all = plan.grants;
+    plan.placements.iter().flat_map(move |placement| {
+        let grants = placement.grants(all).unwrap_or_default().iter().copied();
+        grants.chain([Grant::of(SLOT, 1)]).map(|grant| (placement.node.slot(), grant))
+    })
+}
+
+/// Checks that the placements fit together, and leaves the state as it was.
+#[inline]
+fn try_placements(state: &mut State<'_>, plan: &Plan<'_>) -> Result<()> {
+    let fits = |state: &State<'_>, node, grant: &Grant| {
+        let size = state.size_of(node, grant)?;
+        require(size == 0 || size <= state.free_for(node, grant)?)
+    };
+    for placement in plan.placements {
+        check_placement(state, placement, plan.grants)?;
+    }
+    if let [only] = plan.placements {
+        // The grants of one member draw on different things, so none need be applied.
+        let (node, grants) = (only.node.slot(), only.grants(plan.grants).unwrap_or_default());
+        grants.iter().try_for_each(|grant| fits(state, node, grant))?;
+        return fits(state, node, &Grant::of(SLOT, 1));
+    }
+    let mut applied = 0;
+    let outcome = claims(plan).try_for_each(|(node, grant)| {
+        fits(state, node, &grant)?;
+        applied += 1;
+        state.apply(node, &grant, Direction::Take)
+    });
+    claims(plan)
+        .take(applied)
+        .try_for_each(|(node, grant)| state.apply(node, &grant, Direction::Give))?;
+    outcome
+}
+
+/// The rows are the host's to change, so nothing in them is trusted.
+#[inline]
+fn check_placement(state: &State<'_>, placement: &Placement, grants: &[Grant]) -> Result<()> {
+    let node = state.nodes.rows.find(placement.node).or(Err(Error::StalePlan))?;
+    state.requests.rows.find(placement.request).or(Err(Error::StalePlan))?;
+    require(
+        state.nodes.rows.at(node)?.revision == placement.node_revision
+            && !state.nodes.is_drained(node)?,
+    )?;
+    require(placement.speed > 0.0 && placement.speed.is_finite())?;
+    let (grants, mut slots) = (placement.grants(grants).ok_or(Error::StalePlan)?, 0);
+    for (position, grant) in grants.iter().enumerate() {
+        let resource = state.resources.find(grant.resource).or(Err(Error::StalePlan))?;
+        let kind = resource.spec.kind;
+        require(grant.is_device() == (kind == ResourceKind::DEVICE) && resource.named.is_set())?;
+        if grant.is_device() {
+            let slot = bit(grant.slot.into());
+            require(
+                usize::from(grant.slot) < DEVICES_MAX
+                    && state.devices.of_type.at(grant.resource, node)? & slot & !slots != 0,
+            )?;
+            require(grant.amount <= WHOLE.into() && grant.memory <= DEVICE_MEMORY_MAX)?;
+            slots |= slot;
+        } else {
+            require(
+                grant.amount <= if kind == ResourceKind::MACHINE_POOL { 1 } else { AMOUNT_MAX },
+            )?;
+            require(grants.iter().take(position).all(|other| other.resource != grant.resource))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! Telling a cluster what exists: resources, nodes, queues and requests.
+
+use super::Cluster;
+use crate::state::{
+    Alternative, Gang, JobState, Node, NodeId, PlanBuffer, Queue, QueueId, Request, RequestId,
+    Resource, Trial, Victim, VictimReason,
+};
+use crate::{Error, Result};
+
+impl Cluster<'_> {
+    /// Says what a resource is. A pool may be made smaller than what its jobs hold.
+    pub fn set_resource(&mut self, resource: u32, spec: &Resource) -> Result<()> {
+        self.state.resources.set(resource, spec).map(|()| self.rounds.note_reshaped())
+    }
+
+    /// Adds a node.
+    pub fn add_node(&mut self, node: &Node<'_>) -> Result<NodeId> {
+        let index = self.state.add_node(node)?;
+        self.rounds.note_reshaped();
+        self.state.nodes.rows.id(index)
+    }
+
+    /// Replaces a node's description. Its jobs keep what they hold, even if that is now more than
+    /// it has.
+    pub fn update_node(&mut self, id: NodeId, node: &Node<'_>) -> Result<()> {
+        self.state
+            .update_node(self.state.nodes.rows.find(id)?, node)
+            .map(|()| self.rounds.note_reshaped())
+    }
+
+    /// A drained node keeps its jobs, takes no more, and does not count in the totals that costs
+    /// are measured against.
+    pub fn set_drained(&mut self, id: NodeId, drained: bool) -> Result<()> {
+        self.state
+            .set_drained(self.state.nodes.rows.find(id)?, drained)
+            .map(|()| self.rounds.note_reshaped())
+    }
+
+    /// Removes a node, and returns the jobs that were lost with it. A gang is lost whole.
+    pub fn remove_node<'p>(
+        &mut self,
+        id: NodeId,
+        rows: &'p mut PlanBuffer<'_>,
+    ) -> Result<&'p [Victim]> {
+        let node = self.state.nodes.rows.find(id)?;
+        rows.clear();
+        self.list_lost(node, rows)?;
+        while let Some(member) = self.state.nodes.rows.at(node)?.members.first.get() {
+            self.stop(self.state.jobs.members.at(member)?.job)?;
+        }
+        self.state.remove_node(node)?;
+        self.rounds.note_reshaped();
+        Ok(&rows.victims)
+    }
+
+    fn list_lost(&mut self, node: u32, rows: &mut PlanBuffer<'_>) -> Result<()> {
+        // Lifting a job marks its other members as listed.
+        let mut trial = Trial::new(&mut self.state, rows, false);
+        let mut next = trial.state.nodes.rows.at(node)?.members.first.get();
+        while let Some(member) = next {
+            let row = *trial.state.jobs.members.at(member)?;
+            if row.lifted == 0 && trial.state.jobs.rows.at(row.job)?.state != JobState::CLAIMING {
+                let lost =
+                    Victim { reason: VictimReason::NODE_LOST, ..trial.state.victim_for(member)? };
+                trial.rows.victims.push(lost).ok_or(Error::PlanFull)?;
+                trial.lift_job(row.job)?;
+            }
+            next = trial.state.jobs.on_node.after(member);
+        }
+        Ok(())
+    }
+
+    /// Adds a queue.
+    pub fn add_queue(&mut self, queue: &Queue<'_>) -> Result<QueueId> {
+        let index = self.state.add_queue(queue)?;
+        self.rounds.note_queue_added(index);
+        self.state.queues.id(index)
+    }
+
+    /// Replaces a queue's description.
+    pub fn update_queue(&mut self, id: QueueId, queue: &Queue<'_>) -> Result<()> {
+        self.state
+            .update_queue(self.state.queues.find(id)?, queue)
+            .map(|()| self.rounds.note_queue_changed())
+    }
+
+    /// For a host that keeps its own accounts: all that a queue holds of each resource now, here
+    /// and elsewhere. Later starts and ends change it as usual. `None` goes back to what is here.
+    pub fn set_allocation(&mut self, id: QueueId, allocation: Option<&[u64]>) -> Result<()> {
+        self.state
+            .set_allocation(self.state.queues.find(id)?, allocation)
+            .map(|()| self.rounds.note_queue_changed())
+    }
+
+    /// Removes a queue that has no jobs.
+    pub fn remove_queue(&mut self, id: QueueId) -> Result<()> {
+        self.state.remove_queue(self.state.queues.find(id)?)
+    }
+
+    /// Adds a plain request. Equal requests get one id, which lasts until each add has been
+    /// matched by a [`Self::remove_request`] and no job or other request uses it.
+    pub fn add_request(&mut self, request: &Request<'_>) -> Result<RequestId> {
+        let index = self.state.add_request(request, self.capacity.request_bytes)?;
+        self.state.requests.rows.id(index)
+    }
+
+    /// Adds a request that can be met in any of several ways. The fastest that fits now is taken,
+    /// and among equals the first.
+    pub fn add_alternatives(&mut self, alternatives: &[Alternative]) -> Result<RequestId> {
+        let index = self.state.add_alternatives(alternatives)?;
+        self.state.requests.rows.id(index)
+    }
+
+    /// Adds a request for members that are placed together.
+    pub fn add_gang(&mut self, gang: &Gang<'_>) -> Result<RequestId> {
+        let index = self.state.add_gang(gang)?;
+        self.state.requests.rows.id(index)
+    }
+
+    /// Undoes one add of a request. Jobs that use it are not affected.
+    pub fn remove_request(&mut self, id: RequestId) -> Result<()> {
+        self.state.remove_request(self.state.requests.rows.find(id)?)
+    }
+}

@@ -1,0 +1,271 @@
+//! Refusals and evictions in words.
+
+use core::fmt::{self, Write};
+
+use super::{Cluster, Explanation, RequestShape};
+use crate::matching::{Cause, Condition, Miss};
+use crate::placement::RefusalReason;
+use crate::state::{
+    MEMORY_ATTRIBUTE, Need, ONE, Request, Selector, SelectorTest, Victim, VictimReason,
+};
+
+/// The host's words for its numbers. Each defaults to the number itself.
+pub trait Names {
+    /// A node, by its key.
+    fn node(&self, key: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "node {key}")
+    }
+
+    /// A job, by its key.
+    fn job(&self, key: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "job {key}")
+    }
+
+    /// An amount, device type or pool.
+    fn resource(&self, resource: u32, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "resource {resource}")
+    }
+
+    /// So much of an amount or pool, without its name.
+    fn amount(&self, _resource: u32, amount: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "{amount}")
+    }
+
+    /// An attribute of a device type.
+    fn attribute(&self, _resource: u32, attribute: u32, out: &mut dyn Write) -> fmt::Result {
+        match attribute as usize {
+            MEMORY_ATTRIBUTE => out.write_str("memory"),
+            _ => write!(out, "attribute {attribute}"),
+        }
+    }
+
+    /// A value of that attribute.
+    fn attribute_value(
+        &self,
+        _resource: u32,
+        _attribute: u32,
+        value: u64,
+        out: &mut dyn Write,
+    ) -> fmt::Result {
+        write!(out, "{value}")
+    }
+
+    /// A label.
+    fn label(&self, label: u32, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "label {label}")
+    }
+
+    /// A value of that label.
+    fn label_value(&self, _label: u32, value: u32, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "{value}")
+    }
+}
+
+/// The names of a host that has none.
+#[derive(Clone, Copy, Debug)]
+pub struct Numbers;
+
+impl Names for Numbers {}
+
+/// The most causes that a message lists.
+const CAUSES_SHOWN: usize = 3;
+
+struct Writer<'w> {
+    names: &'w dyn Names,
+    out: &'w mut dyn Write,
+    /// Whether nodes were judged as they are, rather than empty.
+    as_they_are: bool,
+}
+
+impl Cluster<'_> {
+    /// Writes one line, such as "not now: 3 of 4 nodes lack 1 free gpu with memory >= 8G; the
+    /// nearest, box-2, is 2G short of memory". It fails if the requests that it is about have gone.
+    pub fn write_explanation(
+        &mut self,
+        explanation: &Explanation,
+        names: &dyn Names,
+        out: &mut dyn Write,
+    ) -> fmt::Result {
+        let Explanation { refusal, members, members_that_fit, causes } = explanation;
+        out.write_str(match refusal.reason {
+            RefusalReason::NotNow => "not now: ",
+            RefusalReason::NotFair => "not now, and evicting would not be fair: ",
+            RefusalReason::Never => "never: ",
+            RefusalReason::NoNodeHasLabel => {
+                return out.write_str("never: no node has the gang's uniform label");
+            }
+        })?;
+        if causes.list.is_empty() {
+            return out.write_str("the cluster has no nodes");
+        } else if *members > 1 {
+            write!(out, "{members_that_fit} of {members} members fit, and for the next ")?;
+        }
+        let has_alternatives = causes.list.iter().any(|cause| cause.alternative > 0);
+        let writer = &mut Writer { names, out, as_they_are: !causes.of_empty_nodes };
+        for (place, cause) in causes.list.iter().take(CAUSES_SHOWN).enumerate() {
+            writer.out.write_str(if place > 0 { "; " } else { "" })?;
+            if has_alternatives {
+                write!(writer.out, "for alternative {}, ", cause.alternative)?;
+            }
+            write!(
+                writer.out,
+                "{} of {} node{} ",
+                cause.nodes,
+                causes.nodes,
+                if causes.nodes == 1 { "" } else { "s" }
+            )?;
+            writer.cause(cause, &self.plain(cause)?, cause.nodes == 1)?;
+        }
+        let Some(miss) = &causes.nearest else { return Ok(()) };
+        writer.out.write_str("; ")?;
+        writer.miss(miss, &self.plain(&miss.cause)?)
+    }
+
+    fn plain(&mut self, cause: &Cause) -> Result<Request<'_>, fmt::Error> {
+        match self.request(cause.request) {
+            Ok(RequestShape::Plain(request)) => Ok(request),
+            _ => Err(fmt::Error),
+        }
+    }
+}
+
+impl Writer<'_> {
+    /// The rest of a sentence whose subject is one node or several.
+    fn cause(&mut self, cause: &Cause, request: &Request<'_>, is_one: bool) -> fmt::Result {
+        let (one, several) = match cause.condition {
+            Condition::Drained => ("is drained", "are drained"),
+            Condition::Excluded => ("may not be used", "may not be used"),
+            Condition::Slots => ("has no free worker", "have no free worker"),
+            Condition::Amount | Condition::Need => ("lacks ", "lack "),
+            Condition::Pool => ("cannot get ", "cannot get "),
+            Condition::NeedsTogether => {
+                ("cannot serve all needs at once", "cannot serve all needs at once")
+            }
+            Condition::Selector => ("fails the test ", "fail the test "),
+            Condition::Taint => {
+                ("has a taint that is not tolerated", "have a taint that is not tolerated")
+            }
+        };
+        self.out.write_str(if is_one { one } else { several })?;
+        let (free, index) = (if self.as_they_are { " free " } else { " " }, cause.index as usize);
+        match cause.condition {
+            Condition::Amount | Condition::Pool => {
+                self.names.amount(cause.resource, cause.needed, self.out)?;
+                self.out.write_str(if cause.condition == Condition::Pool {
+                    " from the pool "
+                } else {
+                    free
+                })?;
+                self.names.resource(cause.resource, self.out)
+            }
+            Condition::Need => self.need(request.needs.get(index).ok_or(fmt::Error)?, free),
+            Condition::Selector => {
+                self.selectors(request.selectors.get(index..).ok_or(fmt::Error)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn need(&mut self, need: &Need, free: &str) -> fmt::Result {
+        let Self { names, out, .. } = self;
+        if need.memory > 0 {
+            names.attribute_value(need.resource, MEMORY_ATTRIBUTE as u32, need.memory, *out)?;
+            write!(out, "{free}on {} ", need.min)?;
+        } else if need.is_whole() {
+            write!(out, "{}{free}", need.min)?;
+        } else {
+            write!(out, "{}/1000{free}of {} ", need.share, need.min)?;
+        }
+        names.resource(need.resource, *out)?;
+        let floors = (0..).zip(need.floors).filter(|&(_, floor)| floor > 0);
+        for (place, (attribute, floor)) in floors.enumerate() {
+            out.write_str(if place == 0 { " with " } else { " and " })?;
+            names.attribute(need.resource, attribute, *out)?;
+            out.write_str(" >= ")?;
+            names.attribute_value(need.resource, attribute, floor, *out)?;
+        }
+        Ok(())
+    }
+
+    /// The first selector, and those joined to it.
+    fn selectors(&mut self, selectors: &[Selector]) -> fmt::Result {
+        let Self { names, out, .. } = self;
+        for (place, selector) in selectors
+            .iter()
+            .enumerate()
+            .take_while(|(place, selector)| *place == 0 || selector.or_else.is_set())
+        {
+            out.write_str(if place > 0 { " or " } else { "" })?;
+            names.label(selector.label, *out)?;
+            out.write_str(match selector.test {
+                SelectorTest::IS => " is ",
+                SelectorTest::IS_NOT => " is not ",
+                SelectorTest::EXISTS => " exists",
+                _ => " is absent",
+            })?;
+            if matches!(selector.test, SelectorTest::IS | SelectorTest::IS_NOT) {
+                names.label_value(selector.label, selector.value, *out)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn miss(&mut self, miss: &Miss, request: &Request<'_>) -> fmt::Result {
+        let (cause, names) = (&miss.cause, self.names);
+        if cause.condition == Condition::Pool {
+            self.out.write_str("the pool has ")?;
+            names.amount(cause.resource, miss.available, self.out)?;
+            return self.out.write_str(if self.as_they_are { " left" } else { " in all" });
+        }
+        self.out.write_str("the nearest, ")?;
+        names.node(miss.node_key, self.out)?;
+        self.out.write_str(", ")?;
+        let missing = cause.needed.saturating_sub(miss.available);
+        match cause.condition {
+            Condition::Amount => {
+                self.out.write_str("is ")?;
+                names.amount(cause.resource, missing, self.out)?;
+            }
+            Condition::Need => write!(self.out, "is {missing}")?,
+            _ => return self.cause(cause, request, true),
+        }
+        self.out.write_str(" short of ")?;
+        names.resource(cause.resource, self.out)
+    }
+}
+
+/// A cost or share, to a tenth of a percent.
+struct Percent(u64);
+
+impl fmt::Display for Percent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tenths = self.0.saturating_mul(1000).saturating_add(ONE / 2) / ONE;
+        write!(f, "{}.{}%", tenths / 10, tenths % 10)
+    }
+}
+
+/// Writes one line on who displaced a job, by which rule, and how their queues stood.
+pub fn write_victim(victim: &Victim, names: &dyn Names, out: &mut dyn Write) -> fmt::Result {
+    names.job(victim.key, out)?;
+    match (victim.shrinks.is_set(), victim.reason) {
+        (true, _) => write!(out, " gives up member {} on ", victim.member)?,
+        (_, VictimReason::NODE_LOST) => out.write_str(" was lost with ")?,
+        _ => out.write_str(" is evicted from ")?,
+    }
+    names.node(victim.node_key, out)?;
+    let rule = match victim.reason {
+        VictimReason::PRIORITY => "priority",
+        VictimReason::FAIR_SHARE => "fair share",
+        _ => return Ok(()),
+    };
+    out.write_str(" for ")?;
+    names.job(victim.displacer_key, out)?;
+    write!(
+        out,
+        " by {rule}: its queue holds {} against a share of {}, the other's {} against {}",
+        Percent(victim.queue_cost),
+        Percent(victim.queue_share),
+        Percent(victim.displacer_cost),
+        Percent(victim.displacer_share),
+    )
+}

@@ -1,0 +1,103 @@
+//! The public face, which checks what the host says and ties the other modules together.
+
+mod adopt;
+mod commit;
+mod describe;
+mod message;
+mod plan;
+mod read;
+mod rounds;
+
+pub use adopt::Seat;
+pub use message::{Names, Numbers, write_victim};
+pub use plan::{Decision, Explanation};
+pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus, RowsInUse};
+
+use crate::placement::{Placer, Score};
+use crate::preemption::Rules;
+use crate::round::Rounds;
+use crate::state::{Capacity, Queue, State};
+use crate::storage::Carver;
+use crate::{Error, Result};
+
+/// Nodes, queues and jobs, and every decision about them. It lives in a buffer that the caller
+/// lends, and is used by one thread at a time. A call that fails changes nothing.
+///
+/// Times are in the caller's ticks. A clock that steps back is held at the latest time given.
+pub struct Cluster<'a> {
+    state: State<'a>,
+    placer: Placer<'a>,
+    rounds: Rounds<'a>,
+    capacity: Capacity,
+}
+
+impl<'a> Cluster<'a> {
+    /// The length of the buffer that a cluster needs, whatever its alignment.
+    pub const fn bytes(capacity: &Capacity) -> usize {
+        State::bytes(capacity)
+            .saturating_add(Placer::bytes(capacity))
+            .saturating_add(Rounds::bytes(capacity))
+            .saturating_add(Carver::SLACK)
+    }
+
+    /// An empty cluster with the default queue, score and rules.
+    pub fn new(buffer: &'a mut [u8], capacity: &Capacity) -> Result<Self> {
+        capacity.check()?;
+        if buffer.len() < Self::bytes(capacity) {
+            return Err(Error::BufferTooSmall);
+        }
+        let carver = &mut Carver::new(buffer);
+        let mut cluster = Self {
+            state: State::carve(carver, capacity)?,
+            placer: Placer::carve(carver, capacity)?,
+            rounds: Rounds::carve(carver, capacity)?,
+            capacity: *capacity,
+        };
+        cluster.state.resources.reset();
+        cluster.state.add_queue(&Queue::default())?;
+        Ok(cluster)
+    }
+
+    /// A copy in another buffer, with the same or a larger capacity. Ids and plans hold for both,
+    /// and both give the same answers.
+    pub fn copy_into<'b>(&self, buffer: &'b mut [u8], capacity: &Capacity) -> Result<Cluster<'b>> {
+        capacity.check_holds(&self.capacity)?;
+        let mut copy = Cluster::new(buffer, capacity)?;
+        copy.state.copy_from(&self.state)?;
+        copy.state.devices.copy_attributes(&self.state.devices)?;
+        copy.placer.inherit(&self.placer)?;
+        copy.rounds.copy_from(&self.rounds)?;
+        Ok(copy)
+    }
+
+    /// The size of each table.
+    pub fn capacity(&self) -> &Capacity {
+        &self.capacity
+    }
+
+    /// How a node is chosen among those that fit.
+    pub fn score(&self) -> Score {
+        self.placer.search.score
+    }
+
+    /// Sets how a node is chosen among those that fit.
+    pub fn set_score(&mut self, score: Score) {
+        self.placer.search.score = score;
+    }
+
+    /// The stages of preemption.
+    pub fn rules(&self) -> &Rules {
+        &self.placer.rules
+    }
+
+    /// Sets the stages of preemption.
+    pub fn set_rules(&mut self, rules: &Rules) {
+        self.placer.rules = *rules;
+        self.rounds.note_reshaped();
+    }
+
+    /// Whether searches may use AVX2 where the processor has it. No answer depends on this.
+    pub fn set_simd(&mut self, allowed: bool) {
+        self.placer.search.scalar_only = !allowed;
+    }
+}

@@ -1,0 +1,106 @@
+//! The standings of a cluster's queues, worked out from their accounts when they are asked for.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Standing, cost, fair_shares};
+use crate::Result;
+use crate::state::{Capacity, State};
+use crate::storage::{Column, tables};
+
+/// The cost in a cluster of one amount for each resource.
+#[inline]
+pub(crate) fn cost_in(state: &State<'_>, amounts: impl IntoIterator<Item = u64>) -> u64 {
+    let resources = amounts.into_iter().zip(state.resources.rows.iter());
+    cost(resources.map(|(amount, row)| (amount, row.total(), row.spec.multiplier)))
+}
+
+/// A queue's costs, and what they were worked out from.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Known {
+    cost: u64,
+    cost_stamp: [u64; 2],
+    demand: u64,
+    demand_stamp: [u64; 2],
+}
+
+tables! {
+    pub(crate) struct Ledger<'a>(capacity: &Capacity) {
+        known: Column<'a, Known> = capacity.queues.saturating_add(1),
+        /// By slot, as of the last [`Ledger::refresh`].
+        pub standings: Column<'a, Standing> = capacity.queues.saturating_add(1),
+        ;
+        /// What `standings` was worked out from, if that was the accounts alone.
+        stamp: Option<[u64; 2]>,
+    }
+}
+
+/// All that a queue wants of each resource, with `more` added.
+fn demand(state: &State<'_>, queue: u32, more: impl Fn(usize) -> u64) -> Result<u64> {
+    let (queues, supplied) = (&state.queues, state.queues.rows.at(queue)?.has_demand.is_set());
+    let own = queues.allocation(queue)?.zip(queues.waiting.line(queue)?);
+    let both = own.zip(queues.supplied_demand.line(queue)?).enumerate();
+    Ok(cost_in(
+        state,
+        both.map(|(resource, ((held, &waiting), &given))| match supplied {
+            // The host's figure stands, but it cannot be less than what is held and being planned.
+            true if more(resource) > 0 => given.max(held.saturating_add(more(resource))),
+            true => given,
+            false => held.saturating_add(waiting as u64).saturating_add(more(resource)),
+        }),
+    ))
+}
+
+impl Ledger<'_> {
+    /// The cost of what a queue holds.
+    #[inline]
+    pub fn cost(&mut self, state: &State<'_>, queue: u32) -> Result<u64> {
+        let stamp = [state.queues.rows.at(queue)?.revision, state.resources.costs_epoch];
+        let known = self.known.at_mut(queue)?;
+        if known.cost_stamp != stamp {
+            (known.cost, known.cost_stamp) =
+                (cost_in(state, state.queues.allocation(queue)?), stamp);
+        }
+        Ok(known.cost)
+    }
+
+    /// Works out every standing. `planned` is a queue, a request and a number of copies of it that
+    /// count as demand although they do not wait.
+    pub fn refresh(&mut self, state: &State<'_>, planned: Option<(u32, u32, u32)>) -> Result<()> {
+        let stamp =
+            planned.is_none().then_some([state.queues.revision, state.resources.costs_epoch]);
+        if core::mem::replace(&mut self.stamp, stamp) == stamp && stamp.is_some() {
+            return Ok(());
+        }
+        let end = state.queues.rows.end();
+        for queue in 0..end {
+            let mut standing = Standing::default();
+            if state.queues.rows.is_live(queue) {
+                let row = state.queues.rows.at(queue)?;
+                (standing.weight, standing.cost) = (row.weight, self.cost(state, queue)?);
+                let (known, stamp) =
+                    (self.known.at_mut(queue)?, [row.revision, state.resources.costs_epoch]);
+                if known.demand_stamp != stamp {
+                    (known.demand, known.demand_stamp) = (demand(state, queue, |_| 0)?, stamp);
+                }
+                standing.demand = known.demand;
+            }
+            *self.standings.at_mut(queue)? = standing;
+        }
+        if let Some((queue, request, copies)) = planned {
+            let each = state.requests.demand.line(request)?;
+            let more = |resource| {
+                each.get(resource)
+                    .map_or(0, |&each: &i64| (each as u64).saturating_mul(copies.into()))
+            };
+            self.standings.at_mut(queue)?.demand = demand(state, queue, more)?;
+        }
+        let standings = self.standings.span_mut(0, end as usize)?;
+        fair_shares(standings);
+        for (queue, standing) in (0..).zip(standings) {
+            let row = state.queues.rows.at(queue)?;
+            standing.share = if row.has_share.is_set() { row.share } else { standing.share };
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,9 @@
+//! What is each queue's share?
+
+mod ledger;
+mod shares;
+
+pub use shares::{COST_MAX, Standing, cost, fair_shares};
+
+pub(crate) use ledger::{Ledger, cost_in};
+pub(crate) use shares::level;

@@ -1,0 +1,178 @@
+//! Choosing a node's devices for a request's needs, by bipartite matching.
+
+use super::{Basis, Extent};
+use crate::state::{DeviceSets, MEMORY_ATTRIBUTE, NEEDS_MAX, Need, State, WHOLE};
+use crate::storage::{bit, ones};
+use crate::{Error, Result};
+
+/// The slots that each need takes.
+pub(crate) type Assignment = [u64; NEEDS_MAX];
+
+/// Chooses among equally capable shared devices.
+pub(crate) trait DeviceChoice {
+    /// The cost of taking `share` thousandths of a device that has `left`. The lowest wins, and
+    /// then the tightest fit.
+    fn cost(&self, resource: u32, left: u32, share: u32) -> i64;
+}
+
+pub(crate) struct Tightest;
+
+impl DeviceChoice for Tightest {
+    #[inline(always)]
+    fn cost(&self, _: u32, _: u32, _: u32) -> i64 {
+        0
+    }
+}
+
+impl Need {
+    /// The thousandths that it takes of a shareable device, rounded down.
+    #[inline(always)]
+    pub(crate) fn share_of(&self, state: &State<'_>, node: u32, slot: u32) -> u32 {
+        match self.memory {
+            0 => self.least_share(),
+            memory => (memory * u64::from(WHOLE) / state.devices.thousandth(node, slot)) as u32,
+        }
+    }
+}
+
+/// The slots that could each serve a need.
+#[inline(always)]
+pub(super) fn candidates(state: &State<'_>, node: u32, need: &Need, basis: Basis) -> Result<u64> {
+    let (devices, sets) = (&state.devices, state.devices.sets.at(node)?);
+    let mut slots = *devices.of_type.at(need.resource, node)?;
+    if need.among != 0 {
+        slots &= devices.slots_where(node, |row| need.among & bit(row.position) != 0)?;
+    }
+    if need.floors.iter().fold(need.memory, |any, floor| any | floor) != 0 {
+        let mut unchecked = slots;
+        while unchecked != 0 {
+            let (run, slot) = (sets.first_run(unchecked), unchecked.trailing_zeros());
+            let has =
+                |attribute, floor| floor == 0 || devices.attribute(node, slot, attribute) >= floor;
+            let serves = has(MEMORY_ATTRIBUTE, need.memory)
+                && need.floors.iter().enumerate().all(|(attribute, &floor)| has(attribute, floor));
+            slots &= if serves { u64::MAX } else { !run };
+            unchecked &= !run;
+        }
+    }
+    if basis == Basis::Empty {
+        return Ok(slots);
+    }
+    let mut free = slots & sets.idle;
+    if !need.is_whole() {
+        for slot in ones(slots & sets.shareable & !sets.idle) {
+            let fits = match need.memory {
+                0 => u32::from(*devices.left.at(node, slot)?) >= need.share,
+                memory => devices.free_units(node, slot)? >= (memory * u64::from(WHOLE)) as i64,
+            };
+            free |= u64::from(fits) << (slot % 64);
+        }
+    }
+    Ok(free)
+}
+
+struct Matcher<'m, 'a, C: ?Sized> {
+    state: &'m State<'a>,
+    node: u32,
+    sets: &'m DeviceSets,
+    needs: &'m [Need],
+    choice: &'m C,
+    candidates: Assignment,
+    taken: Assignment,
+    used: u64,
+}
+
+impl<C: DeviceChoice + ?Sized> Matcher<'_, '_, C> {
+    /// The least capable of some free slots. A part of a device goes to one that can be shared if
+    /// there is any, and among equals to the one that `choice` prefers.
+    #[inline(always)]
+    fn pick(&self, need: &Need, free: u64) -> Result<u32> {
+        let shareable = free & self.sets.shareable;
+        if need.is_whole() || shareable == 0 {
+            return Ok(free.trailing_zeros());
+        }
+        let share = need.share_of(self.state, self.node, shareable.trailing_zeros());
+        let mut best = (i64::MAX, u32::MAX, 0);
+        for slot in ones(self.sets.first_run(shareable)) {
+            let left = u32::from(*self.state.devices.left.at(self.node, slot)?);
+            best = best.min((self.choice.cost(need.resource, left, share), left, slot));
+        }
+        Ok(best.2)
+    }
+
+    /// Gives a need one more device, moving other needs to other devices if that is the only way
+    /// or spends a less capable one.
+    #[inline(always)]
+    fn augment(&mut self, start: usize) -> Result<bool> {
+        // For each need reached, the need that would take one of its devices, and which.
+        let mut via = [(0u8, 0u8); NEEDS_MAX];
+        let (mut reached, mut unvisited) = (bit(start as u32), bit(start as u32));
+        let mut best: Option<(usize, u32)> = None;
+        while let Some(index) = ones(unvisited).next() {
+            unvisited &= !bit(index);
+            let index = index as usize % NEEDS_MAX;
+            let free = self.candidates[index] & !self.used;
+            if free != 0 {
+                let slot = self.pick(self.needs.get(index).ok_or(Error::Internal)?, free)?;
+                let weaker = |other| self.sets.first_run(bit(slot) | bit(other)) & bit(other) == 0;
+                if best.is_none_or(|(_, other)| weaker(other)) {
+                    best = Some((index, slot));
+                }
+            }
+            for (other, (taken, via)) in
+                (0..self.needs.len() as u32).zip(self.taken.iter().zip(&mut via))
+            {
+                let wanted = self.candidates[index] & taken;
+                if wanted != 0 && reached & bit(other) == 0 {
+                    *via = (index as u8, wanted.trailing_zeros() as u8);
+                    (reached, unvisited) = (reached | bit(other), unvisited | bit(other));
+                }
+            }
+        }
+        let Some((mut index, mut slot)) = best else { return Ok(false) };
+        self.used |= bit(slot);
+        loop {
+            self.taken[index % NEEDS_MAX] |= bit(slot);
+            if index == start {
+                return Ok(true);
+            }
+            let (taker, given_up) = via[index % NEEDS_MAX];
+            self.taken[index % NEEDS_MAX] &= !bit(given_up.into());
+            (index, slot) = (taker.into(), given_up.into());
+        }
+    }
+}
+
+/// Gives each need its minimum from the slots `among`, if any assignment can. Then, to the
+/// preferred extent, each need in turn gets as many more as it can without cost to another.
+#[inline(always)]
+pub(crate) fn assign<C: DeviceChoice + ?Sized>(
+    state: &State<'_>,
+    node: u32,
+    needs: &[Need],
+    (basis, extent, among): (Basis, Extent, u64),
+    choice: &C,
+) -> Result<Option<Assignment>> {
+    let (sets, none) = (state.devices.sets.at(node)?, [0; NEEDS_MAX]);
+    let mut matcher =
+        Matcher { state, node, sets, needs, choice, candidates: none, taken: none, used: 0 };
+    for (slots, need) in matcher.candidates.iter_mut().zip(needs) {
+        *slots = candidates(state, node, need, basis)? & among;
+        if slots.count_ones() < need.min {
+            return Ok(None);
+        }
+    }
+    for extras in [false, true].into_iter().take(if extent == Extent::Preferred { 2 } else { 1 }) {
+        for (index, need) in needs.iter().enumerate() {
+            let mut wanted =
+                if extras { need.preferred.saturating_sub(need.min) } else { need.min };
+            while wanted > 0 && matcher.augment(index)? {
+                wanted -= 1;
+            }
+            if wanted > 0 && !extras {
+                return Ok(None);
+            }
+        }
+    }
+    Ok(Some(matcher.taken))
+}

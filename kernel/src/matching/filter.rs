@@ -1,0 +1,222 @@
+//! A request's conditions, tested on up to 64 nodes at a time. Search, single nodes and
+//! explanations all use these same tests.
+
+use crate::Result;
+use crate::state::{
+    BLOCK, Request, ResourceKind, SLOT, Selector, SelectorTest, State, Taint, WHOLE, column,
+};
+use crate::storage::bit;
+
+/// A sort of reason for which a node cannot take a request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Condition {
+    /// The node is drained.
+    #[default]
+    Drained,
+    /// The plan may not use the node, or it already has a member of a gang that wants one a node.
+    Excluded,
+    /// The node runs as many jobs as it may.
+    Slots,
+    /// An amount is short.
+    Amount,
+    /// A pool is short.
+    Pool,
+    /// Too few devices can serve a need.
+    Need,
+    /// Each need could be served, but not all at once.
+    NeedsTogether,
+    /// A selector fails.
+    Selector,
+    /// A taint is not tolerated.
+    Taint,
+}
+
+/// Which amounts a request is compared with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Basis {
+    Free,
+    /// Those that there would be if nothing ran.
+    Empty,
+}
+
+/// A bit for each cell that passes. With no branch in it, the loop autovectorises.
+#[inline(always)]
+fn lanes<T: Copy>(cells: &[T], test: impl Fn(T) -> bool) -> u64 {
+    #[inline(always)]
+    fn pack<T: Copy>(cells: &[T], test: impl Fn(T) -> bool) -> u64 {
+        let mut mask = 0;
+        for (lane, &cell) in cells.iter().enumerate() {
+            mask |= u64::from(test(cell)) << (lane % BLOCK as usize);
+        }
+        mask
+    }
+    // The same loop, unrolled when its length is known.
+    match cells.first_chunk::<{ BLOCK as usize }>() {
+        Some(block) => pack(block, test),
+        None => pack(cells, test),
+    }
+}
+
+#[inline(always)]
+fn selected(values: &[u32], selector: &Selector) -> u64 {
+    let compares = matches!(selector.test, SelectorTest::IS | SelectorTest::IS_NOT);
+    let wanted = if compares { selector.value } else { 0 };
+    let equal = lanes(values, |value| value == wanted);
+    if matches!(selector.test, SelectorTest::IS | SelectorTest::ABSENT) { equal } else { !equal }
+}
+
+#[inline(always)]
+fn tolerated(taints: &[u64], tolerations: &[Taint]) -> u64 {
+    let mut mask = lanes(taints, |taint| taint == 0);
+    for toleration in tolerations {
+        let compared = if toleration.value == 0 { u64::MAX << 32 } else { u64::MAX };
+        mask |= lanes(taints, |taint| taint & compared == toleration.pack());
+    }
+    mask
+}
+
+/// Gives `visit` each condition, its index in the request, and the nodes that pass it, until
+/// `visit` returns false. The nodes are the `len` from `first` on, all in one block. Needs are
+/// only screened here; [`assign`](super::assign) decides them.
+#[inline(always)]
+pub(super) fn conditions(
+    state: &State<'_>,
+    request: &Request<'_>,
+    (first, len): (u32, usize),
+    basis: Basis,
+    mut visit: impl FnMut(Condition, usize, u64) -> bool,
+) -> Result<()> {
+    let nodes = &state.nodes;
+    let amounts = if basis == Basis::Free { &nodes.free } else { &nodes.capacity };
+    for (index, need) in request.needs.iter().enumerate() {
+        let (room, least) = match basis {
+            Basis::Free => {
+                let count = if need.is_whole() { need.min } else { need.min.min(1) };
+                let least = i64::from(count) * i64::from(need.least_share());
+                (state.devices.room.span(need.resource, first, len)?, least)
+            }
+            Basis::Empty => {
+                let least = i64::from(need.min) * i64::from(WHOLE);
+                (amounts.span(column(need.resource), first, len)?, least)
+            }
+        };
+        if !visit(Condition::Need, index, lanes(room, |room| room >= least)) {
+            return Ok(());
+        }
+    }
+    for (index, ask) in request.amounts.iter().enumerate().filter(|(_, ask)| ask.min > 0) {
+        let (resource, min) = (state.resources.rows.at(ask.resource)?, ask.min as i64);
+        let cells = amounts.span(column(ask.resource), first, len)?;
+        let go_on = if resource.spec.kind == ResourceKind::AMOUNT {
+            visit(Condition::Amount, index, lanes(cells, |amount| amount >= min))
+        } else {
+            let left =
+                if basis == Basis::Free { resource.free } else { resource.spec.total as i64 };
+            let passing = match resource.spec.kind {
+                _ if left >= min => u64::MAX,
+                ResourceKind::MACHINE_POOL => lanes(cells, |users| users > 0),
+                _ => 0,
+            };
+            visit(Condition::Pool, index, passing)
+        };
+        if !go_on {
+            return Ok(());
+        }
+    }
+    let (mut start, mut passing) = (0, 0);
+    for (index, selector) in request.selectors.iter().enumerate() {
+        passing |= selected(nodes.labels.span(selector.label, first, len)?, selector);
+        if request.selectors.get(index + 1).is_none_or(|next| !next.or_else.is_set()) {
+            if !visit(Condition::Selector, start, passing) {
+                return Ok(());
+            }
+            (start, passing) = (index + 1, 0);
+        }
+    }
+    let block = nodes.blocks.at(first / BLOCK)?;
+    if block.capped != 0 {
+        let slots = amounts.span(column(SLOT), first, len)?;
+        if !visit(Condition::Slots, 0, lanes(slots, |slots| slots > 0)) {
+            return Ok(());
+        }
+    }
+    if block.tainted != 0 {
+        let mut passing = u64::MAX;
+        for place in 0..nodes.taints.line_count() as u32 {
+            passing &= tolerated(nodes.taints.span(place, first, len)?, request.tolerations);
+        }
+        visit(Condition::Taint, 0, passing);
+    }
+    Ok(())
+}
+
+/// The first node of a block, and how many it has room for.
+#[inline(always)]
+pub(super) fn block_range(state: &State<'_>, block: u32) -> (u32, usize) {
+    let first = block * BLOCK;
+    (first, state.nodes.keys.len().saturating_sub(first as usize).min(BLOCK as usize))
+}
+
+#[inline(always)]
+fn passing(
+    state: &State<'_>,
+    request: &Request<'_>,
+    range: (u32, usize),
+    basis: Basis,
+    mut mask: u64,
+) -> Result<u64> {
+    if mask != 0 {
+        conditions(
+            state,
+            request,
+            range,
+            basis,
+            #[inline(always)]
+            |_, _, passing| {
+                mask &= passing;
+                mask != 0
+            },
+        )?;
+    }
+    Ok(mask)
+}
+
+/// Those of `among` in a block that pass every condition.
+#[inline(always)]
+pub(crate) fn block_passing(
+    state: &State<'_>,
+    request: &Request<'_>,
+    block: u32,
+    basis: Basis,
+    among: u64,
+) -> Result<u64> {
+    passing(state, request, block_range(state, block), basis, among)
+}
+
+#[inline(always)]
+pub(crate) fn node_passes(
+    state: &State<'_>,
+    request: &Request<'_>,
+    node: u32,
+    basis: Basis,
+) -> Result<bool> {
+    Ok(passing(state, request, (node, 1), basis, 1)? != 0)
+}
+
+/// A bit for each of a request's amounts that is a pool of the given kind with too little left.
+#[inline]
+pub(crate) fn short_pools(
+    state: &State<'_>,
+    request: &Request<'_>,
+    kind: ResourceKind,
+) -> Result<u64> {
+    let mut short = 0;
+    for (index, ask) in (0..).zip(request.amounts) {
+        let pool = state.resources.rows.at(ask.resource)?;
+        if pool.spec.kind == kind && ask.min > 0 && pool.free < ask.min as i64 {
+            short |= bit(index);
+        }
+    }
+    Ok(short)
+}

@@ -1,0 +1,74 @@
+//! What a request receives on a node.
+
+use super::{Assignment, Basis, DeviceChoice, assign, node_passes};
+use crate::Result;
+use crate::state::{Ask, Grant, Request, State, WHOLE};
+use crate::storage::{bit, ones};
+
+/// How much of what a request could use it is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Minimum,
+    Preferred,
+}
+
+/// The devices that a request would take on a node, from the slots `among`; `None` if it does not
+/// fit there now. Whether the node is open is the caller's concern.
+pub(crate) fn fit(
+    state: &State<'_>,
+    node: u32,
+    request: &Request<'_>,
+    (extent, among): (Extent, u64),
+    choice: &dyn DeviceChoice,
+) -> Result<Option<Assignment>> {
+    if !node_passes(state, request, node, Basis::Free)? {
+        Ok(None)
+    } else if request.needs.is_empty() {
+        Ok(Some(Assignment::default()))
+    } else {
+        assign(state, node, request.needs, (Basis::Free, extent, among), choice)
+    }
+}
+
+/// How much an ask that fits receives.
+#[inline(always)]
+pub(crate) fn granted(state: &State<'_>, node: u32, ask: &Ask, extent: Extent) -> Result<u64> {
+    if extent == Extent::Minimum || ask.preferred <= ask.min {
+        return Ok(ask.min);
+    }
+    let all = Grant::of(ask.resource, ask.preferred);
+    let free = state.free_for(node, &all)?.max(0);
+    Ok(if state.size_of(node, &all)? <= free { ask.preferred } else { ask.min.max(free as u64) })
+}
+
+/// Passes on the grants of a request that fits.
+#[inline(always)]
+pub(crate) fn for_each_grant(
+    state: &State<'_>,
+    node: u32,
+    request: &Request<'_>,
+    (assignment, extent): (&Assignment, Extent),
+    mut consume: impl FnMut(Grant) -> Result<()>,
+) -> Result<()> {
+    for ask in request.amounts {
+        consume(Grant::of(ask.resource, granted(state, node, ask, extent)?))?;
+    }
+    for (index, (need, &slots)) in request.needs.iter().zip(assignment).enumerate() {
+        for slot in ones(slots) {
+            let device = state.devices.rows.at(node, slot)?;
+            let shared = state.devices.sets.at(node)?.shareable & bit(slot) != 0;
+            consume(Grant {
+                resource: need.resource,
+                device: 1,
+                need: index as u8,
+                position: device.position as u8,
+                slot: slot as u8,
+                amount: if shared { need.share_of(state, node, slot) } else { WHOLE }.into(),
+                memory: if shared { need.memory } else { 0 },
+                key: device.key,
+                tags: device.tags,
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,13 @@
+//! Does this request fit this node, and with which devices?
+
+mod devices;
+mod explain;
+mod filter;
+mod fit;
+
+pub use explain::{CAUSES_MAX, Cause, Causes, Miss};
+pub use filter::Condition;
+
+pub(crate) use devices::{Assignment, DeviceChoice, Tightest, assign};
+pub(crate) use filter::{Basis, block_passing, node_passes, short_pools};
+pub(crate) use fit::{Extent, fit, for_each_grant, granted};

@@ -1,0 +1,304 @@
+//! One attempt at placing all of a job's members, one after another.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::planner::Planner;
+use super::score::Score;
+use super::search::Query;
+use crate::fairness::cost_in;
+use crate::matching::{Basis, Causes, Extent, fit, for_each_grant};
+use crate::preemption::{FairnessTest, Ranking, Reach};
+use crate::state::{Part, Placement};
+use crate::storage::sort_by;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Attempt {
+    pub score: Score,
+    pub extent: Extent,
+    pub largest_first: bool,
+    /// Who may be made to yield, if anyone.
+    pub reach: Option<Reach>,
+    pub ranking: Ranking,
+    /// The test that equal priorities yield under; `None` if they do not.
+    pub test: Option<FairnessTest>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Failure {
+    NoRoom,
+    Unfair,
+}
+
+/// Like members.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Group {
+    pub request: u32,
+    pub count: u32,
+    first_number: u32,
+    padding: u32,
+    cost: u64,
+}
+
+/// One of a member's alternatives, and where it would go.
+#[derive(Clone, Copy)]
+pub(super) struct Choice {
+    pub part: Part,
+    pub alternative: u32,
+    pub node: u32,
+}
+
+impl Planner<'_, '_, '_, '_> {
+    /// Lists the members to place.
+    pub(super) fn load_groups(&mut self, largest_first: bool) -> Result<()> {
+        let (state, groups) = (&*self.trial.state, &mut self.placer.groups);
+        groups.clear();
+        let mut first_number =
+            self.task.growth.map_or(Ok(0), |(job, _)| state.next_member_number(job))?;
+        let mut parts = state.members_of(self.task.job.request.slot())?;
+        while let Some(Part { request, count, .. }) = parts.next(state)? {
+            let count = self.task.growth.map_or(count, |(_, more)| more);
+            let demand = state.requests.demand.line(request)?.iter().map(|&amount| amount as u64);
+            let cost = if largest_first { cost_in(state, demand) } else { 0 };
+            groups
+                .push(Group { request, count, first_number, padding: 0, cost })
+                .ok_or(Error::Internal)?;
+            first_number = first_number.wrapping_add(count);
+        }
+        sort_by(groups, |a, b| (b.cost, a.first_number) < (a.cost, b.first_number));
+        Ok(())
+    }
+
+    /// The next value of the uniform label to try. Without such a label there is one try, with
+    /// `Some(None)`.
+    pub(super) fn value_after(&mut self, last: Option<Option<u32>>) -> Result<Option<Option<u32>>> {
+        let (state, scope) = (&*self.trial.state, &mut self.placer.search.scope);
+        let Some(label) = self.uniform_label else { return Ok(last.is_none().then_some(None)) };
+        scope.group_by(state, label)?;
+        Ok(match self.task.growth {
+            // A gang grows where it already is.
+            Some((job, _)) => {
+                let node =
+                    state.jobs.members.at(state.first_member(job)?.ok_or(Error::Internal)?)?.node;
+                last.is_none().then_some(Some(*state.nodes.labels.at(label, node)?))
+            }
+            None => scope.value_after(last.flatten().unwrap_or(0)).map(Some),
+        })
+    }
+
+    /// Tries each value of the uniform label, and leaves the best plan in the trial.
+    pub(super) fn attempt(&mut self, attempt: &Attempt) -> Result<Result<(), Failure>> {
+        self.load_groups(attempt.largest_first)?;
+        let (mut best, mut worst) = (None, Failure::NoRoom);
+        let mut next = self.value_after(None)?;
+        while let Some(value) = next {
+            next = self.value_after(next)?;
+            match self.attempt_within(value, attempt)? {
+                Ok(()) => {
+                    let victims = self.trial.rows.victims.since(self.trial.start.victims);
+                    let price =
+                        victims.iter().fold(0, |sum: u64, victim| sum.saturating_add(victim.price));
+                    let toll = (price, victims.len(), value);
+                    let is_best = best.is_none_or(|best| toll < best);
+                    if is_best && (victims.is_empty() || next.is_none()) {
+                        return Ok(Ok(()));
+                    }
+                    best = if is_best { Some(toll) } else { best };
+                }
+                Err(failure) => worst = worst.max(failure),
+            }
+        }
+        let outcome =
+            best.map_or(Ok(Err(worst)), |(_, _, value)| self.attempt_within(value, attempt))?;
+        if outcome.is_err() {
+            self.trial.reset()?;
+        }
+        Ok(outcome)
+    }
+
+    fn attempt_within(
+        &mut self,
+        value: Option<u32>,
+        attempt: &Attempt,
+    ) -> Result<Result<(), Failure>> {
+        if let Err((failure, _)) = self.seat_members(value, attempt)? {
+            return Ok(Err(failure));
+        }
+        self.drop_needless_shrinks();
+        if self.placer.rules.spare && !self.spare_victims(attempt.score)? {
+            return Ok(Err(Failure::NoRoom));
+        }
+        let placer = &mut *self.placer;
+        let is_tested = attempt.test == Some(FairnessTest::Shares);
+        if is_tested
+            && !placer.evictor.terms.brings_shares_nearer(
+                &self.trial,
+                &placer.ledger,
+                &placer.rules,
+            )?
+        {
+            return Ok(Err(Failure::Unfair));
+        }
+        if attempt.largest_first {
+            let own = self.trial.placements();
+            sort_by(self.trial.rows.placements.get_mut(own).ok_or(Error::Internal)?, |a, b| {
+                a.member < b.member
+            });
+        }
+        // More than the minimum could take the queue past the share that justified the evictions.
+        let by_share = is_tested && self.evicts_for_a_share();
+        if self.is_elastic
+            && attempt.extent == Extent::Minimum
+            && self.task.extent == Extent::Preferred
+            && !by_share
+        {
+            self.top_up(attempt.score)?;
+        }
+        Ok(Ok(()))
+    }
+
+    /// Seats every member, or gives the request of the first for which there is no room.
+    fn seat_members(
+        &mut self,
+        value: Option<u32>,
+        attempt: &Attempt,
+    ) -> Result<Result<(), (Failure, u32)>> {
+        self.trial.reset()?;
+        self.placer.search.scope.enter_group(value)?;
+        if attempt.reach.is_some() {
+            let (job, placer) = (&self.task.job, &mut *self.placer);
+            placer.evictor.terms.open(
+                self.trial.state,
+                &placer.ledger,
+                (job.queue.slot(), job.priority),
+                attempt.test,
+            )?;
+            self.window_start = 0;
+        }
+        for index in 0..self.placer.groups.len() {
+            let group = *self.placer.groups.at(index)?;
+            for number in (0..group.count).map(|offset| group.first_number.wrapping_add(offset)) {
+                let victims_before = self.trial.rows.victims.len();
+                if !self.write_in_free_room(group.request, number, attempt)?
+                    && let Err(failure) = self.write_with_victims(group.request, number, attempt)?
+                {
+                    return Ok(Err((failure, group.request)));
+                }
+                let seated = self.trial.placements();
+                self.members_placed = self.members_placed.max(seated.len() as u32);
+                self.trial.set_seated(seated.end.wrapping_sub(1), true)?;
+                if attempt.reach.is_some() {
+                    self.move_standings(victims_before)?;
+                }
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    /// The best node with room for a plain request.
+    #[inline]
+    pub(super) fn search(&mut self, slot: u32, attempt: &Attempt) -> Result<Option<u32>> {
+        let (state, placer) = (&*self.trial.state, &mut *self.placer);
+        let request = &placer.unpacker.open(state, slot)?;
+        let query = Query {
+            slot,
+            request,
+            score: attempt.score,
+            extent: attempt.extent,
+            repeats: self.size > 2,
+        };
+        match &mut self.options.score {
+            Some(score) => placer.search.best_by(state, query, self.task.job.key, &mut **score),
+            None => placer.search.best(state, query),
+        }
+    }
+
+    /// Writes a member's rows for the fastest alternative that fits now, the first among equals.
+    #[inline]
+    pub(super) fn write_in_free_room(
+        &mut self,
+        request: u32,
+        number: u32,
+        attempt: &Attempt,
+    ) -> Result<bool> {
+        let (mut parts, mut best) = (self.trial.state.alternatives_of(request)?, None::<Choice>);
+        let mut alternative = 0;
+        while let Some(part) = parts.next(self.trial.state)? {
+            if best.is_none_or(|best| part.speed > best.part.speed)
+                && let Some(node) = self.search(part.request, attempt)?
+            {
+                best = Some(Choice { part, alternative, node });
+            }
+            alternative += 1;
+        }
+        best.map_or(Ok(false), |choice| self.write_member(choice, number, attempt).map(|()| true))
+    }
+
+    #[inline]
+    pub(super) fn write_member(
+        &mut self,
+        choice: Choice,
+        number: u32,
+        attempt: &Attempt,
+    ) -> Result<()> {
+        let (state, rows, Choice { part, alternative, node }) =
+            (&*self.trial.state, &mut *self.trial.rows, choice);
+        let request = self.placer.unpacker.open(state, part.request)?;
+        let device_choice = self.placer.search.scorer.device_choice(attempt.score);
+        let devices = fit(state, node, &request, (attempt.extent, u64::MAX), device_choice)?
+            .ok_or(Error::Internal)?;
+        let first_grant = rows.grants.len();
+        for_each_grant(state, node, &request, (&devices, attempt.extent), |grant| {
+            rows.push_grant(grant)
+        })?;
+        let (job_key, speed) = (self.task.job.key, part.speed);
+        rows.push_placement(
+            Placement {
+                job_key,
+                speed,
+                member: number,
+                alternative,
+                ..state.placement_on(node, part.request)?
+            },
+            first_grant,
+        )
+    }
+
+    /// Counts what keeps the job out of free room: for a gang, what stops the attempt that gets
+    /// furthest. Returns how many members that attempt placed.
+    pub fn explain(&mut self, causes: &mut Causes, is_never: bool) -> Result<u32> {
+        let attempt = Attempt { extent: Extent::Minimum, ..self.first_attempt() };
+        self.load_groups(false)?;
+        if is_never && let Some(request) = self.member_that_fits_nowhere()? {
+            return self.count_causes(request, Basis::Empty, causes).map(|()| 0);
+        }
+        let (mut furthest, mut next) = (None, self.value_after(None)?);
+        while let Some(value) = next {
+            let _ = self.seat_members(value, &attempt)?;
+            furthest =
+                furthest.max(Some((self.trial.placements().len(), core::cmp::Reverse(value))));
+            next = self.value_after(next)?;
+        }
+        let Some((placed, core::cmp::Reverse(value))) = furthest else { return Ok(0) };
+        if let Err((_, request)) = self.seat_members(value, &attempt)? {
+            self.count_causes(request, Basis::Free, causes)?;
+        }
+        self.trial.reset()?;
+        Ok(placed as u32)
+    }
+
+    fn count_causes(&mut self, request: u32, basis: Basis, causes: &mut Causes) -> Result<()> {
+        let (state, placer) = (&*self.trial.state, &mut *self.placer);
+        let (mut parts, mut alternative) = (state.alternatives_of(request)?, 0);
+        while let Some(part) = parts.next(state)? {
+            let (request, id) =
+                (placer.unpacker.open(state, part.request)?, state.requests.rows.id(part.request)?);
+            causes.add(state, (&request, id, alternative), basis, |block| {
+                placer.search.scope.allowed(block)
+            })?;
+            alternative += 1;
+        }
+        Ok(())
+    }
+}

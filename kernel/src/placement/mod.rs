@@ -1,0 +1,18 @@
+//! Which nodes? Search, scores and gangs.
+
+mod cache;
+mod custom;
+mod evict;
+mod gang;
+mod never;
+mod planner;
+mod scope;
+mod score;
+mod search;
+mod spare;
+
+pub use custom::{NodeScore, ScoreInput};
+pub use planner::{PlanOptions, Refusal, RefusalReason};
+pub use score::Score;
+
+pub(crate) use planner::{Placer, Planner, Task};

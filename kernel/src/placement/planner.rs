@@ -1,0 +1,321 @@
+//! Planning one job: the attempts that are made, in order, until one succeeds.
+
+use super::custom::NodeScore;
+use super::gang::{Attempt, Failure, Group};
+use super::never::Verdicts;
+use super::score::Score;
+use super::search::Search;
+use super::spare::Seats;
+use crate::fairness::{Ledger, cost_in};
+use crate::matching::Extent;
+use crate::preemption::{Evictor, FairnessTest, Judge, Ranking, Reach, Rules};
+use crate::state::{
+    Capacity, Form, GANG_MAX, Job, NodeId, Part, PlanBuffer, State, Trial, Unpacker,
+};
+use crate::storage::{Stack, tables};
+use crate::{Error, Result};
+
+/// What a caller can ask of one plan.
+#[derive(Default)]
+pub struct PlanOptions<'h> {
+    /// The only nodes that may be used.
+    pub only: Option<&'h [NodeId]>,
+    /// Whether to refuse rather than evict.
+    pub never_evict: bool,
+    /// A score in place of the cluster's.
+    pub score: Option<&'h mut dyn NodeScore>,
+    /// The host's say in who is evicted.
+    pub judge: Option<&'h mut dyn Judge>,
+}
+
+/// Why a job cannot be placed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
+pub enum RefusalReason {
+    /// There is no room now, even with the evictions that its priority allows.
+    #[default]
+    NotNow,
+    /// Evicting jobs of its own priority would make room, but would not be fair.
+    NotFair,
+    /// It would not fit even if nothing ran and no node were drained.
+    Never,
+    /// No node has the gang's uniform label.
+    NoNodeHasLabel,
+}
+
+/// The answer "no". [`Cluster::explain`](crate::Cluster::explain) gives the numbers behind it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Refusal {
+    /// Why.
+    pub reason: RefusalReason,
+    /// The most members that any attempt found room for.
+    pub members_placed: u32,
+}
+
+impl Refusal {
+    /// Whether waiting cannot help unless the cluster itself changes.
+    pub const fn is_never(&self) -> bool {
+        matches!(self.reason, RefusalReason::Never | RefusalReason::NoNodeHasLabel)
+    }
+}
+
+pub(super) const fn gang_len(capacity: &Capacity) -> usize {
+    if capacity.members < GANG_MAX { capacity.members } else { GANG_MAX }
+}
+
+tables! {
+    /// The settings, caches and scratch space of planning.
+    pub(crate) struct Placer<'a>(capacity: &Capacity) {
+        pub unpacker: Unpacker<'a> = capacity,
+        pub search: Search<'a> = capacity,
+        pub ledger: Ledger<'a> = capacity,
+        pub(super) evictor: Evictor<'a> = capacity,
+        pub(super) groups: Stack<'a, Group> = gang_len(capacity),
+        pub(super) seats: Seats<'a> = capacity,
+        pub(super) verdicts: Verdicts<'a> = capacity,
+        ;
+        pub rules: Rules,
+    }
+}
+
+impl Placer<'_> {
+    /// Takes over all that another's answers depend on. Caches start empty.
+    pub fn inherit(&mut self, source: &Placer<'_>) -> Result<()> {
+        self.rules = source.rules;
+        (self.search.score, self.search.scalar_only) =
+            (source.search.score, source.search.scalar_only);
+        Ok(())
+    }
+}
+
+/// What is to be placed.
+#[derive(Clone, Copy)]
+pub(crate) struct Task {
+    pub job: Job,
+    pub now: u64,
+    /// A running gang, and how many members to add to it.
+    pub growth: Option<(u32, u32)>,
+    /// Whether the job already counts as its queue's demand.
+    pub is_waiting: bool,
+    pub extent: Extent,
+}
+
+impl Task {
+    /// A job that is not in the cluster.
+    pub fn new(job: &Job, now: u64) -> Self {
+        Self { job: *job, now, growth: None, is_waiting: false, extent: Extent::Preferred }
+    }
+}
+
+/// One plan in the making. Its rows stay in the buffer when it is dropped.
+pub(crate) struct Planner<'p, 'a, 'b, 'h> {
+    pub(super) trial: Trial<'p, 'a, 'b>,
+    pub(super) placer: &'p mut Placer<'a>,
+    pub(super) options: &'p mut PlanOptions<'h>,
+    pub(super) task: Task,
+    /// The number of members to place.
+    pub(super) size: u32,
+    pub(super) uniform_label: Option<u32>,
+    pub(super) is_elastic: bool,
+    /// The most members that any attempt has placed.
+    pub(super) members_placed: u32,
+    /// Where the next search for victims starts, when it looks at only part of the cluster.
+    pub(super) window_start: u32,
+}
+
+impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
+    /// The task's job must have been checked.
+    #[inline(always)]
+    pub fn new(
+        state: &'p mut State<'a>,
+        placer: &'p mut Placer<'a>,
+        rows: &'p mut PlanBuffer<'b>,
+        options: &'p mut PlanOptions<'h>,
+        task: Task,
+    ) -> Result<Self> {
+        let request = *state.requests.rows.at(task.job.request.slot())?;
+        let size = task.growth.map_or(request.size, |(_, more)| more);
+        if size as usize > placer.groups.capacity() {
+            return Err(Error::MembersFull);
+        }
+        placer.search.scope.limit_to(state, options.only)?;
+        let trial = Trial::new(state, rows, request.identity.one_per_node.is_set());
+        let (uniform_label, is_elastic) =
+            (request.identity.uniform_label.get(), request.elastic.is_set());
+        Ok(Self {
+            trial,
+            placer,
+            options,
+            task,
+            size,
+            uniform_label,
+            is_elastic,
+            members_placed: 0,
+            window_start: 0,
+        })
+    }
+
+    /// Plans with all that the options allow, or says why not.
+    #[inline]
+    pub fn plan(&mut self) -> Result<Result<(), Refusal>> {
+        if self.plan_in_free_room()? {
+            return Ok(Ok(()));
+        }
+        let reason = match self.never()? {
+            Some(reason) => reason,
+            None if self.options.never_evict => RefusalReason::NotNow,
+            None => match self.plan_with_evictions()? {
+                Ok(()) => return Ok(Ok(())),
+                Err(Failure::NoRoom) if !self.only_fairness_forbids()? => RefusalReason::NotNow,
+                Err(_) => RefusalReason::NotFair,
+            },
+        };
+        Ok(Err(Refusal { reason, members_placed: self.members_placed }))
+    }
+
+    pub(super) fn first_attempt(&self) -> Attempt {
+        Attempt {
+            score: self.placer.search.score,
+            extent: if self.is_elastic { self.task.extent } else { Extent::Preferred },
+            largest_first: false,
+            reach: None,
+            ranking: self.placer.rules.ranking,
+            test: None,
+        }
+    }
+
+    #[inline]
+    pub fn plan_in_free_room(&mut self) -> Result<bool> {
+        let (attempt, request) = (self.first_attempt(), self.task.job.request.slot());
+        if self.trial.state.requests.rows.at(request)?.identity.form != Form::GANG {
+            // One member has no other to make way for, so it need not be applied.
+            return self.write_in_free_room(request, 0, &attempt);
+        }
+        if self.attempt(&attempt)?.is_ok() {
+            return Ok(true);
+        }
+        // Members that took their preferred amounts may have left none for the rest.
+        let frugal = Attempt { extent: Extent::Minimum, ..attempt };
+        if self.is_elastic && self.members_placed > 0 && self.attempt(&frugal)?.is_ok() {
+            return Ok(true);
+        }
+        let retries =
+            self.placer.rules.retry && self.members_placed > 0 && self.placer.groups.len() > 1;
+        Ok(retries && self.attempt(&Attempt { largest_first: true, ..frugal })?.is_ok())
+    }
+
+    /// Who may yield, from the gentlest on, leaving out any that would add nobody.
+    fn reaches(&self) -> impl Iterator<Item = Reach> + use<> {
+        let (yielding, gangs_yield) =
+            (self.trial.state.jobs.yielding, self.placer.rules.gangs_yield);
+        let spare_members = gangs_yield && yielding.malleable > 0;
+        let reach = |lone_jobs, whole_gangs| Reach { spare_members, lone_jobs, whole_gangs };
+        let whole_gangs = gangs_yield && yielding.in_gangs > 0;
+        [
+            spare_members.then(|| reach(false, false)),
+            (yielding.lone > 0).then(|| reach(true, false)),
+            whole_gangs.then(|| reach(true, true)),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// The members to place, as a request and a number of copies of it.
+    fn wanted(&self) -> Result<Part> {
+        let request = self.task.job.request.slot();
+        Ok(match self.task.growth {
+            Some((_, count)) => {
+                Part { request: self.trial.state.like_members(request)?, count, speed: 1.0 }
+            }
+            None => Part { request, count: 1, speed: 1.0 },
+        })
+    }
+
+    /// Works the standings out, and returns the test that equal priorities yield under, or `None`
+    /// if it is plain already that none can.
+    pub fn weigh_queues(&mut self) -> Result<Option<FairnessTest>> {
+        let (state, Job { queue, priority, request, .. }) = (&*self.trial.state, self.task.job);
+        let (wanted, Placer { ledger, evictor, rules, .. }) = (self.wanted()?, &mut *self.placer);
+        ledger.refresh(
+            state,
+            (!self.task.is_waiting).then_some((queue.slot(), wanted.request, wanted.count)),
+        )?;
+        if rules.test == FairnessTest::Shares {
+            let least = state
+                .queues
+                .allocation(queue.slot())?
+                .zip(state.requests.least.line(request.slot())?);
+            let after = least.map(|(held, &each)| {
+                (each as u64).saturating_mul(self.size.into()).saturating_add(held)
+            });
+            if cost_in(state, after) > ledger.standings.at(queue.slot())?.share {
+                return Ok(None);
+            }
+        }
+        evictor.terms.open(state, ledger, (queue.slot(), priority), Some(rules.test))?;
+        Ok(evictor.terms.admits_equals().then_some(rules.test))
+    }
+
+    pub fn plan_with_evictions(&mut self) -> Result<Result<(), Failure>> {
+        if self.reaches().next().is_none() {
+            return Ok(Err(Failure::NoRoom));
+        }
+        let test = self.weigh_queues()?;
+        let outcome = self.evict_under(test)?;
+        // A plan that evicts only lower priorities needs no test.
+        if outcome == Err(Failure::Unfair)
+            && test == Some(FairnessTest::Shares)
+            && self.evict_under(None)?.is_ok()
+        {
+            return Ok(Ok(()));
+        }
+        Ok(outcome)
+    }
+
+    fn evict_under(&mut self, test: Option<FairnessTest>) -> Result<Result<(), Failure>> {
+        if test.is_none() && !self.trial.state.jobs.yielding.any_below(self.task.job.priority) {
+            return Ok(Err(Failure::NoRoom));
+        }
+        let extent = if self.is_elastic { Extent::Minimum } else { Extent::Preferred };
+        let mut worst = Failure::NoRoom;
+        for reach in self.reaches() {
+            let first = Attempt { reach: Some(reach), test, extent, ..self.first_attempt() };
+            let as_armada =
+                Attempt { ranking: Ranking::LeastImpact, score: Score::FirstFit, ..first };
+            let attempts = [first, as_armada, Attempt { largest_first: true, ..first }];
+            for (number, attempt) in attempts.iter().enumerate() {
+                let is_new = match number {
+                    0 => true,
+                    1 => {
+                        self.placer.rules.retry
+                            && self.size > 1
+                            && self.members_placed > 0
+                            && *attempt != first
+                    }
+                    _ => self.placer.rules.retry && self.placer.groups.len() > 1,
+                };
+                match is_new.then(|| self.attempt(attempt)).transpose()? {
+                    Some(Ok(())) => return Ok(Ok(())),
+                    Some(Err(failure)) => worst = worst.max(failure),
+                    None => {}
+                }
+            }
+        }
+        Ok(Err(worst))
+    }
+
+    /// Whether the job would have been placed if other queues yielded whatever their shares.
+    fn only_fairness_forbids(&mut self) -> Result<bool> {
+        let has_rivals = self.trial.state.queues.rows.len() > 1
+            && self.placer.rules.test == FairnessTest::Shares;
+        let Some(reach) = self.reaches().last().filter(|_| has_rivals) else { return Ok(false) };
+        let (test, extent, placed) =
+            (Some(FairnessTest::Always), Extent::Minimum, self.members_placed);
+        let outcome =
+            self.attempt(&Attempt { reach: Some(reach), test, extent, ..self.first_attempt() })?;
+        self.members_placed = placed;
+        self.trial.reset()?;
+        Ok(outcome.is_ok())
+    }
+}

@@ -1,0 +1,150 @@
+//! How good a node is for a request that fits it.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Result;
+use crate::matching::{
+    Assignment, Basis, DeviceChoice, Extent, Tightest, assign, for_each_grant, granted,
+};
+use crate::state::{Capacity, Request, ResourceKind, State};
+use crate::storage::{Column, tables};
+
+/// How a node is chosen among those that fit. Each first takes the nodes that come nearest to the
+/// preferred amounts, then those that open the fewest machine pools, and last the lowest key.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
+#[repr(u32)]
+pub enum Score {
+    /// The node with the least left afterwards.
+    #[default]
+    BestFit,
+    /// The node with the lowest key.
+    FirstFit,
+    /// The node with the most left afterwards.
+    Spread,
+}
+
+/// A node's place in the order of choice. Lower is better, field by field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Rank {
+    pub shortfall: u64,
+    pub score: i64,
+    pub key: u64,
+    pub node: u64,
+}
+
+impl Rank {
+    pub(super) const NONE: Self =
+        Self { shortfall: u64::MAX, score: i64::MAX, key: u64::MAX, node: u64::MAX };
+
+    pub fn node(&self) -> Option<u32> {
+        self.node.try_into().ok()
+    }
+}
+
+tables! {
+    pub(crate) struct Scorer<'a>(capacity: &Capacity) {
+        /// For each resource, 2^62 over the most that any node has had; 0 for a pool.
+        scales: Column<'a, i64> = capacity.resources,
+        ;
+        scales_epoch: u64,
+        /// Rises whenever an unchanged node could get another rank.
+        pub epoch: u64,
+    }
+}
+
+/// What is missing of a preferred amount, as a part of it with 32 fractional bits.
+#[inline(always)]
+fn missing(received: u64, preferred: u64) -> u64 {
+    let missing = u128::from(preferred.saturating_sub(received));
+    if missing == 0 { 0 } else { (missing << 32).div_ceil(preferred.max(1).into()) as u64 }
+}
+
+/// How far a fit is from the preferred amounts, and below that how many machine pools it opens.
+#[inline(always)]
+fn shortfall(
+    state: &State<'_>,
+    node: u32,
+    request: &Request<'_>,
+    devices: &Assignment,
+    extent: Extent,
+) -> Result<u64> {
+    let (mut short, mut opened) = (0, 0);
+    for ask in request.amounts {
+        match state.resources.kind(ask.resource)? {
+            ResourceKind::AMOUNT if extent == Extent::Preferred => {
+                short += missing(granted(state, node, ask, extent)?, ask.preferred)
+            }
+            ResourceKind::MACHINE_POOL if ask.min.max(ask.preferred) > 0 => {
+                opened += u64::from(state.nodes.free(ask.resource, node)? == 0)
+            }
+            _ => {}
+        }
+    }
+    for (need, slots) in request.needs.iter().zip(devices).filter(|_| extent == Extent::Preferred) {
+        short += missing(slots.count_ones().into(), need.preferred.into());
+    }
+    Ok(short << 8 | opened)
+}
+
+impl Scorer<'_> {
+    /// Call before a search.
+    #[inline]
+    pub fn refresh(&mut self, state: &State<'_>) {
+        if self.scales_epoch != state.resources.scales_epoch {
+            for (scale, row) in self.scales.iter_mut().zip(state.resources.rows.iter()) {
+                *scale = (1i64 << 62).checked_div(row.largest).unwrap_or(0);
+            }
+            (self.scales_epoch, self.epoch) = (state.resources.scales_epoch, self.epoch + 1);
+        }
+    }
+
+    /// How a score chooses among shared devices.
+    pub fn device_choice(&self, _score: Score) -> &dyn DeviceChoice {
+        &Tightest
+    }
+
+    /// The rank of a node that passed the filter; [`Rank::NONE`] if its devices do not serve.
+    #[inline(always)]
+    pub(super) fn rank(
+        &self,
+        state: &State<'_>,
+        node: u32,
+        request: &Request<'_>,
+        score: Score,
+        extent: Extent,
+    ) -> Result<Rank> {
+        let terms = (Basis::Free, extent, u64::MAX);
+        let Some(devices) = assign(state, node, request.needs, terms, &Tightest)? else {
+            return Ok(Rank::NONE);
+        };
+        let score = match score {
+            Score::FirstFit => 0,
+            Score::BestFit => self.left_after(state, node, request, (&devices, extent))?,
+            Score::Spread => -self.left_after(state, node, request, (&devices, extent))?,
+        };
+        let shortfall = shortfall(state, node, request, &devices, extent)?;
+        Ok(Rank { shortfall, score, key: *state.nodes.keys.at(node)?, node: node.into() })
+    }
+
+    /// The sum over resources of what would be left, each as a part of the largest node's with 50
+    /// fractional bits.
+    #[inline(always)]
+    fn left_after(
+        &self,
+        state: &State<'_>,
+        node: u32,
+        request: &Request<'_>,
+        fit: (&Assignment, Extent),
+    ) -> Result<i64> {
+        let mut left = 0;
+        for (resource, scale) in (0..).zip(self.scales.iter()) {
+            left += state.nodes.free(resource, node)?.max(0) * (scale >> 12);
+        }
+        for_each_grant(state, node, request, fit, |grant| {
+            left -= grant.amount as i64 * (self.scales.at(grant.resource)? >> 12);
+            Ok(())
+        })?;
+        Ok(left)
+    }
+}

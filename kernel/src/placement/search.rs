@@ -1,0 +1,173 @@
+//! Finding the best node on which a plain request fits now.
+
+use super::cache::{Cache, Subject};
+use super::custom::{Batch, NodeScore};
+use super::scope::Scope;
+use super::score::{Rank, Score, Scorer};
+use crate::Result;
+use crate::matching::{Basis, Extent, block_passing, node_passes, short_pools};
+use crate::state::{BLOCK, Capacity, Request, ResourceKind, State};
+use crate::storage::{bit, ones, tables};
+
+/// Runs `work` with the widest vectors that this processor has. The answer is the same.
+#[inline(always)]
+pub(super) fn vectorised<R>(simd: bool, work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if simd && let Some(avx2) = pulp::x86::V3::try_new() {
+        return avx2.vectorize(work);
+    }
+    let _ = simd;
+    work()
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Query<'q> {
+    pub slot: u32,
+    pub request: &'q Request<'q>,
+    pub score: Score,
+    pub extent: Extent,
+    /// Whether the same search is about to be made again, as for a gang.
+    pub repeats: bool,
+}
+
+tables! {
+    pub(crate) struct Search<'a>(capacity: &Capacity) {
+        pub scope: Scope<'a> = capacity,
+        pub scorer: Scorer<'a> = capacity,
+        cache: Cache<'a> = capacity,
+        batch: Batch<'a> = capacity,
+        ;
+        pub score: Score,
+        pub scalar_only: bool,
+    }
+}
+
+/// One query against the nodes as they are.
+struct Ranker<'r, 'a> {
+    state: &'r State<'a>,
+    scope: &'r Scope<'r>,
+    scorer: &'r Scorer<'r>,
+    query: Query<'r>,
+}
+
+impl Ranker<'_, '_> {
+    #[inline(always)]
+    fn rank(&self, node: u32) -> Result<Rank> {
+        self.scorer.rank(self.state, node, self.query.request, self.query.score, self.query.extent)
+    }
+
+    #[inline(always)]
+    fn of_node(&self, node: u32) -> Result<Rank> {
+        let fits = self.scope.open(self.state, node / BLOCK)? & bit(node) != 0
+            && node_passes(self.state, self.query.request, node, Basis::Free)?;
+        if fits { self.rank(node) } else { Ok(Rank::NONE) }
+    }
+
+    #[inline(always)]
+    fn passing(&self, block: u32) -> Result<impl Iterator<Item = u32> + use<>> {
+        let open = self.scope.open(self.state, block)?;
+        Ok(ones(block_passing(self.state, self.query.request, block, Basis::Free, open)?)
+            .map(move |lane| block * BLOCK + lane))
+    }
+
+    /// The better of `best` and a block's best.
+    #[inline(always)]
+    fn of_block(&self, block: u32, mut best: Rank) -> Result<Rank> {
+        for node in self.passing(block)? {
+            let beaten = self.query.score == Score::FirstFit
+                && best.shortfall == 0
+                && best.key < *self.state.nodes.keys.at(node)?;
+            if !beaten {
+                best = best.min(self.rank(node)?);
+            }
+        }
+        Ok(best)
+    }
+
+    #[inline(always)]
+    fn blocks(&self) -> impl Iterator<Item = u32> {
+        (0..self.scope.block_count(self.state)).map(|place| self.scope.block(place))
+    }
+
+    #[inline(always)]
+    fn scan(&self) -> Result<Option<u32>> {
+        let mut best = Rank::NONE;
+        for block in self.blocks() {
+            best = self.of_block(block, best)?;
+        }
+        Ok(best.node())
+    }
+
+    #[inline(always)]
+    fn through(&self, cache: &mut Cache<'_>, usual: bool) -> Result<Option<u32>> {
+        let Self { state, query, .. } = self;
+        let Some((entry, mut tree)) = cache.open(query.slot, usual)? else { return self.scan() };
+        let subject = Subject {
+            request: state.requests.rows.id(query.slot)?,
+            scope: self.scope.serial(),
+            short_pools: short_pools(state, query.request, ResourceKind::MACHINE_POOL)?,
+            scorer_epoch: self.scorer.epoch,
+            score: query.score as u32,
+            extent: query.extent as u32,
+        };
+        match state.changes.since(entry.position).filter(|_| entry.subject == subject) {
+            Some(changed) => {
+                for node in changed {
+                    tree.update(node, self.of_node(node)?)?;
+                }
+            }
+            None => tree.rebuild(self.blocks().map(
+                #[inline(always)]
+                |block| Ok((block, self.of_block(block, Rank::NONE)?)),
+            ))?,
+        }
+        (entry.subject, entry.position) = (subject, state.changes.position());
+        loop {
+            match tree.best()? {
+                Ok(best) => return Ok(best),
+                Err(block) => tree.settle(block, self.of_block(block, Rank::NONE)?)?,
+            }
+        }
+    }
+}
+
+impl Search<'_> {
+    pub(super) fn best(&mut self, state: &State<'_>, query: Query<'_>) -> Result<Option<u32>> {
+        if short_pools(state, query.request, ResourceKind::POOL)? != 0 {
+            return Ok(None);
+        }
+        self.scorer.refresh(state);
+        let Self { scope, scorer, cache, .. } = self;
+        let usual = scope.serial() == 0 && query.score == self.score;
+        let worth_caching = scope.block_count(state) > 1 && (usual || query.repeats);
+        let ranker = Ranker { state, scope, scorer, query };
+        vectorised(
+            !self.scalar_only,
+            #[inline(always)]
+            || if worth_caching { ranker.through(cache, usual) } else { ranker.scan() },
+        )
+    }
+
+    /// As [`Self::best`], by the caller's own score. Its answers are never kept.
+    pub(super) fn best_by(
+        &mut self,
+        state: &State<'_>,
+        query: Query<'_>,
+        job_key: u64,
+        score: &mut dyn NodeScore,
+    ) -> Result<Option<u32>> {
+        let Self { scope, scorer, batch, .. } = self;
+        let ranker =
+            Ranker { state, scope, scorer, query: Query { score: Score::FirstFit, ..query } };
+        let mut best = Rank::NONE;
+        batch.clear();
+        for block in ranker.blocks() {
+            for node in ranker.passing(block)? {
+                if batch.add(state, ranker.rank(node)?)? {
+                    best = best.min(batch.score(state, query, job_key, score)?);
+                }
+            }
+        }
+        Ok(best.min(batch.score(state, query, job_key, score)?).node())
+    }
+}

@@ -1,0 +1,100 @@
+//! When a blocked job will fit, if every running job ends at its time limit.
+
+use super::Pass;
+use super::alarms::might_fit;
+use super::timeline::Timeline;
+use crate::Result;
+use crate::matching::Extent;
+use crate::placement::{Placer, PlanOptions, Planner, Task};
+use crate::state::Trial;
+
+/// A place on the timeline, before which every job is lifted.
+#[derive(Clone, Copy)]
+struct Point {
+    next: Option<u32>,
+    time: u64,
+    lifted: usize,
+}
+
+impl Point {
+    /// Lifts the jobs that end next. False if there are none.
+    #[inline]
+    fn step(&mut self, trial: &mut Trial<'_, '_, '_>, timeline: &Timeline<'_>) -> Result<bool> {
+        let Some(first) = self.next else { return Ok(false) };
+        self.time = timeline.end(first)?;
+        while let Some(job) = self.next
+            && timeline.end(job)? == self.time
+        {
+            trial.lift_job(job)?;
+            self.next = timeline.after(job);
+        }
+        self.lifted = trial.lift_mark();
+        Ok(true)
+    }
+}
+
+/// Leaves the trial at the first time when the task fits, with its plan in the rows. A gang is
+/// costly to try, so the steps double until it fits, and then halve.
+fn first_fit_time<'a>(
+    trial: &mut Trial<'_, 'a, '_>,
+    placer: &mut Placer<'a>,
+    timeline: &Timeline<'_>,
+    task: Task,
+) -> Result<Option<u64>> {
+    let mut failed = Point { next: timeline.first(), time: 0, lifted: trial.lift_mark() };
+    let (mut stride, mut has_fitted, start) = (1u32, false, trial.rows.mark());
+    loop {
+        let (mut point, mut steps) = (failed, 0);
+        while steps < stride && point.step(trial, timeline)? {
+            match might_fit(trial.state, task.job.request.slot())? {
+                true => steps += 1,
+                false => failed = point,
+            }
+        }
+        if steps == 0 {
+            return Ok(None);
+        } else if !Planner::new(trial.state, placer, trial.rows, &mut PlanOptions::default(), task)?
+            .plan_in_free_room()?
+        {
+            failed = point;
+            stride = if has_fitted { (stride / 2).max(1) } else { stride.saturating_mul(2) };
+        } else if steps == 1 {
+            return Ok(Some(point.time));
+        } else {
+            trial.rows.truncate(start);
+            trial.lower_to(failed.lifted)?;
+            (stride, has_fitted) = (steps / 2, true);
+        }
+    }
+}
+
+impl Pass<'_, '_, '_, '_> {
+    /// When a job that does not fit now will, and with `reserve` promises it that room. `None` if
+    /// it will not fit however many jobs end.
+    pub(super) fn forecast(&mut self, job: u32, reserve: bool) -> Result<Option<u64>> {
+        let (task, start) = (Task { extent: Extent::Minimum, ..self.task(job)? }, self.rows.mark());
+        if Planner::new(self.state, self.placer, self.rows, self.options, task)?.never()?.is_some()
+        {
+            return Ok(None);
+        }
+        let time = self.avoiding(job, |pass| {
+            let mut trial = Trial::new(pass.state, pass.rows, false);
+            let time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;
+            if let Some(time) = time.filter(|_| reserve) {
+                let reservation = &mut pass.rounds.reservation;
+                (reservation.holder, reservation.time) =
+                    (Some(trial.state.jobs.rows.id(job)?), time);
+                for placement in trial.rows.placements.since(start.placements) {
+                    reservation.promise(
+                        trial.state,
+                        placement,
+                        trial.rows.grants_of(placement)?,
+                    )?;
+                }
+            }
+            Ok(time)
+        });
+        self.rows.truncate(start);
+        time
+    }
+}

@@ -1,0 +1,130 @@
+//! How much a cluster can hold, and the limits that hold for every cluster.
+
+use crate::storage::Chains;
+use crate::{Error, Result};
+
+/// The largest amount of one resource on a node, in a pool or in a request: 2^53.
+pub const AMOUNT_MAX: u64 = 1 << 53;
+/// The largest sum of one resource over all nodes, or over one queue's jobs: 2^62.
+pub const TOTAL_MAX: u64 = 1 << 62;
+/// The largest memory of one device: 2^46.
+pub const DEVICE_MEMORY_MAX: u64 = 1 << 46;
+/// The latest time, in ticks: 2^62.
+pub const TIME_MAX: u64 = 1 << 62;
+/// One whole device. Shares of a device are thousandths.
+pub const WHOLE: u32 = 1000;
+/// A cost or share of 1, the whole cluster: they have 40 fractional bits.
+pub const ONE: u64 = 1 << 40;
+/// The most resources, counting device types and pools.
+pub const RESOURCES_MAX: usize = 1024;
+/// The most devices on one node.
+pub const DEVICES_MAX: usize = 64;
+/// The most attributes of one device.
+pub const ATTRIBUTES_MAX: usize = 8;
+/// The attribute that is a device's memory.
+pub const MEMORY_ATTRIBUTE: usize = 0;
+/// The most device needs in one request.
+pub const NEEDS_MAX: usize = 16;
+/// The most amounts in one request.
+pub const ASKS_MAX: usize = 64;
+/// The most members of one gang, and the most alternatives of one request.
+pub const GANG_MAX: usize = 1 << 16;
+/// The most rows of any table.
+pub const ROWS_MAX: usize = 1 << 30;
+
+/// The size of each table. Start from [`Capacity::new`] and change what you need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capacity {
+    /// Nodes.
+    pub nodes: usize,
+    /// Jobs, running or waiting.
+    pub jobs: usize,
+    /// Placed members: one for each lone job, and one for each member of a gang.
+    pub members: usize,
+    /// Distinct requests, counting lists of alternatives and gangs.
+    pub requests: usize,
+    /// Queues, besides the default one.
+    pub queues: usize,
+    /// Resources, counting device types and pools. They are numbered from 0.
+    pub resources: usize,
+    /// Label keys. They are numbered from 0.
+    pub labels: usize,
+    /// The most devices on a node.
+    pub devices_per_node: usize,
+    /// The most attributes of a device.
+    pub attributes: usize,
+    /// The most taints on a node.
+    pub taints_per_node: usize,
+    /// The longest plain request; see [`Request::bytes`](crate::Request::bytes).
+    pub request_bytes: usize,
+    /// Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member
+    /// takes 16 bytes for each amount and 40 for each device.
+    pub data_bytes: usize,
+    /// Preemptible members kept in eviction order. One node's must fit; all is fastest.
+    pub victims: usize,
+    /// The budget for remembering where requests fit. It may be 0, and never changes an answer.
+    pub cache_bytes: usize,
+    /// Whether jobs can be submitted to wait for rounds.
+    pub rounds: bool,
+}
+
+impl Capacity {
+    /// Room for jobs that are mostly lone and take up to four amounts and a device or so, on
+    /// nodes with up to eight devices.
+    pub const fn new(nodes: usize, jobs: usize) -> Self {
+        let members = jobs.saturating_add(nodes);
+        let requests = if jobs < 4096 { jobs + 16 } else { 4096 + 16 };
+        let links = members.saturating_mul(2).saturating_add(requests * 4);
+        Self {
+            nodes,
+            jobs,
+            members,
+            requests,
+            queues: 16,
+            resources: 4,
+            labels: 4,
+            devices_per_node: 8,
+            attributes: 4,
+            taints_per_node: 2,
+            request_bytes: 1024,
+            data_bytes: links.saturating_mul(Chains::LINK_BYTES),
+            victims: members,
+            cache_bytes: if nodes > 64 { nodes.saturating_add(256).saturating_mul(256) } else { 0 },
+            rounds: true,
+        }
+    }
+
+    /// Each size that a copy may not reduce, with its limit.
+    const fn sizes(&self) -> [(usize, usize); 14] {
+        [
+            (self.nodes, ROWS_MAX),
+            (self.jobs, ROWS_MAX),
+            (self.members, ROWS_MAX),
+            (self.requests, ROWS_MAX),
+            (self.queues, ROWS_MAX),
+            (self.resources, RESOURCES_MAX),
+            (self.labels, ROWS_MAX),
+            (self.devices_per_node, DEVICES_MAX),
+            (self.attributes, ATTRIBUTES_MAX),
+            (self.taints_per_node, ROWS_MAX),
+            (self.request_bytes, ROWS_MAX),
+            (self.data_bytes / Chains::LINK_BYTES, ROWS_MAX),
+            (self.victims, ROWS_MAX),
+            (self.rounds as usize, 1),
+        ]
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let within = self.sizes().iter().all(|(size, limit)| size <= limit);
+        if within { Ok(()) } else { Err(Error::BadCapacity) }
+    }
+
+    pub(crate) fn check_holds(&self, other: &Self) -> Result<()> {
+        let holds = self.sizes().iter().zip(other.sizes()).all(|(own, other)| own.0 >= other.0);
+        if holds { Ok(()) } else { Err(Error::BadCapacity) }
+    }
+}
+
+pub(crate) fn check_amount(amount: u64) -> Result<i64> {
+    if amount <= AMOUNT_MAX { Ok(amount as i64) } else { Err(Error::AmountTooLarge) }
+}

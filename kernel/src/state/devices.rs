@@ -1,0 +1,215 @@
+//! The devices of each node, in slots ordered by type and then from least to most capable. Sets of
+//! slots are bit masks, so the lowest bit of a set is its least capable device.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{
+    Capacity, DEVICE_MEMORY_MAX, DEVICES_MAX, Device, Direction, Grant, MEMORY_ATTRIBUTE,
+    ResourceKind, State, WHOLE,
+};
+use crate::storage::{Column, Grid, bit, ones, sort_by, tables};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct DeviceRow {
+    pub key: u64,
+    pub tags: u64,
+    /// In thousandths of a unit of its memory, in which both shares and memory are exact.
+    pub used: u64,
+    pub resource: u32,
+    /// Its index in the host's list.
+    pub position: u32,
+}
+
+/// Sets of one node's slots.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct DeviceSets {
+    pub all: u64,
+    pub idle: u64,
+    pub shareable: u64,
+    /// The first slot of each run of equal devices.
+    pub run_starts: u64,
+}
+
+impl DeviceSets {
+    /// The devices that equal the lowest of `slots`, from that one on.
+    #[inline(always)]
+    pub fn first_run(&self, slots: u64) -> u64 {
+        let lowest = slots & slots.wrapping_neg();
+        let later_starts = self.run_starts & !(lowest | lowest.wrapping_sub(1));
+        slots & (later_starts & later_starts.wrapping_neg()).wrapping_sub(1)
+    }
+}
+
+tables! {
+    pub(crate) struct Devices<'a>(capacity: &Capacity) {
+        pub sets: Column<'a, DeviceSets> = capacity.nodes,
+        pub rows: Grid<'a, DeviceRow> = (capacity.nodes, capacity.devices_per_node),
+        /// The thousandths left on each device, rounded down.
+        pub left: Grid<'a, u16> = (capacity.nodes, capacity.devices_per_node),
+        /// A line for each node, with [`Devices::attribute_place`] giving the cell.
+        attributes: Grid<'a, u64> = (
+            capacity.nodes,
+            capacity.devices_per_node.saturating_mul(capacity.attributes),
+        ),
+        /// For each type and node, its slots.
+        pub of_type: Grid<'a, u64> = (capacity.resources, capacity.nodes),
+        /// For each type and node, the idle devices in thousandths plus the most that is left on
+        /// one shared device. One comparison with it rules out most nodes for any need.
+        pub room: Grid<'a, i64> = (capacity.resources, capacity.nodes),
+    }
+}
+
+impl Devices<'_> {
+    fn attribute_count(&self) -> usize {
+        self.attributes.width().checked_div(self.rows.width()).unwrap_or(0)
+    }
+
+    #[inline(always)]
+    fn attribute_place(&self, slot: u32, attribute: usize) -> usize {
+        attribute * self.rows.width() + slot as usize
+    }
+
+    /// An attribute beyond the capacity is 0, as any that a device lacks.
+    #[inline(always)]
+    pub fn attribute(&self, node: u32, slot: u32, attribute: usize) -> u64 {
+        let line = self.attributes.line(node).unwrap_or_default();
+        line.get(self.attribute_place(slot, attribute)).copied().unwrap_or(0)
+    }
+
+    fn set_attributes(&mut self, node: u32, slot: u32, device: &Device) -> Result<()> {
+        for (attribute, &value) in (0..self.attribute_count()).zip(&device.attributes) {
+            *self.attributes.at_mut(node, self.attribute_place(slot, attribute) as u32)? = value;
+        }
+        Ok(())
+    }
+
+    /// Completes a copy. Attributes move when a node has room for more devices.
+    pub fn copy_attributes(&mut self, source: &Devices<'_>) -> Result<()> {
+        for (node, sets) in (0..).zip(source.sets.iter()) {
+            for slot in ones(sets.all) {
+                self.set_attributes(node, slot, &source.describe(node, slot)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What one thousandth of a device is, in the units of [`DeviceRow::used`].
+    #[inline(always)]
+    pub fn thousandth(&self, node: u32, slot: u32) -> u64 {
+        self.attribute(node, slot, MEMORY_ATTRIBUTE).max(1)
+    }
+
+    /// What a grant takes, in the units of [`DeviceRow::used`].
+    #[inline(always)]
+    pub fn units(&self, node: u32, grant: &Grant) -> u64 {
+        match grant.memory {
+            0 => grant.amount * self.thousandth(node, grant.slot.into()),
+            memory => memory * u64::from(WHOLE),
+        }
+    }
+
+    /// What is free, in the units of [`DeviceRow::used`]; negative if over-committed.
+    #[inline(always)]
+    pub fn free_units(&self, node: u32, slot: u32) -> Result<i64> {
+        let size = self.thousandth(node, slot) * u64::from(WHOLE);
+        Ok(size as i64 - self.rows.at(node, slot)?.used as i64)
+    }
+
+    pub fn describe(&self, node: u32, slot: u32) -> Result<Device> {
+        let DeviceRow { key, tags, resource, .. } = *self.rows.at(node, slot)?;
+        let shareable = (self.sets.at(node)?.shareable & bit(slot) != 0).into();
+        let attributes = core::array::from_fn(|attribute| self.attribute(node, slot, attribute));
+        Ok(Device { key, tags, resource, shareable, attributes })
+    }
+
+    /// The slots of a node whose rows pass a test.
+    #[inline]
+    pub fn slots_where(&self, node: u32, test: impl Fn(&DeviceRow) -> bool) -> Result<u64> {
+        let rows = (0..).zip(self.rows.line(node)?);
+        let passing =
+            rows.fold(0, |set, (slot, row)| if test(row) { set | bit(slot) } else { set });
+        Ok(passing & self.sets.at(node)?.all)
+    }
+
+    /// Replaces a node's devices by checked, idle ones.
+    pub(super) fn install(&mut self, node: u32, devices: &[Device]) -> Result<()> {
+        for resource in 0..self.of_type.line_count() as u32 {
+            *self.of_type.at_mut(resource, node)? = 0;
+            *self.room.at_mut(resource, node)? = 0;
+        }
+        let mut positions: [u8; DEVICES_MAX] = core::array::from_fn(|position| position as u8);
+        let positions = positions.get_mut(..devices.len()).ok_or(Error::Internal)?;
+        let model = |position: u8| {
+            let device = devices.get(usize::from(position))?;
+            Some((device.resource, &device.attributes, device.shareable.is_set()))
+        };
+        sort_by(positions, |&a, &b| (model(a), a) < (model(b), b));
+
+        let (mut sets, mut previous) = (DeviceSets::default(), None);
+        for (slot, &position) in (0..).zip(positions.iter()) {
+            let device = devices.get(usize::from(position)).ok_or(Error::Internal)?;
+            let Device { key, tags, resource, .. } = *device;
+            *self.rows.at_mut(node, slot)? =
+                DeviceRow { key, tags, used: 0, resource, position: position.into() };
+            *self.left.at_mut(node, slot)? = WHOLE as u16;
+            self.set_attributes(node, slot, device)?;
+            *self.of_type.at_mut(resource, node)? |= bit(slot);
+            *self.room.at_mut(resource, node)? += i64::from(WHOLE);
+            sets.all |= bit(slot);
+            sets.shareable |= if device.shareable.is_set() { bit(slot) } else { 0 };
+            sets.run_starts |= if previous == model(position) { 0 } else { bit(slot) };
+            previous = model(position);
+        }
+        *self.sets.at_mut(node)? = DeviceSets { idle: sets.all, ..sets };
+        Ok(())
+    }
+
+    /// Takes or gives back part of a device, and returns the change in the thousandths left.
+    #[inline]
+    pub(super) fn apply(&mut self, node: u32, grant: &Grant, direction: Direction) -> Result<i64> {
+        let slot = u32::from(grant.slot);
+        let (units, thousandth) = (self.units(node, grant), self.thousandth(node, slot));
+        let row = self.rows.at_mut(node, slot)?;
+        row.used = row.used.wrapping_add_signed(direction.signed(units as i64));
+        let used = row.used;
+        let left = match (thousandth * u64::from(WHOLE)).saturating_sub(used) {
+            0 => 0,
+            _ if used == 0 => WHOLE as u16,
+            free => (free / thousandth.max(1)) as u16,
+        };
+        let before = core::mem::replace(self.left.at_mut(node, slot)?, left);
+
+        let sets = self.sets.at_mut(node)?;
+        sets.idle = if used == 0 { sets.idle | bit(slot) } else { sets.idle & !bit(slot) };
+        let (of_type, lefts) = (*self.of_type.at(grant.resource, node)?, self.left.line(node)?);
+        let shared = ones(of_type & sets.shareable & !sets.idle);
+        let most_left = shared.filter_map(|slot| lefts.get(slot as usize)).max().copied();
+        let idle = (of_type & sets.idle).count_ones() * WHOLE;
+        *self.room.at_mut(grant.resource, node)? = i64::from(idle) + most_left.map_or(0, i64::from);
+        Ok(i64::from(left) - i64::from(before))
+    }
+}
+
+impl State<'_> {
+    pub(super) fn check_devices(&self, devices: &[Device]) -> Result<()> {
+        if devices.len() > self.devices.rows.width() {
+            return Err(Error::TooManyDevices);
+        }
+        for (position, device) in devices.iter().enumerate() {
+            let mut beyond = device.attributes.iter().skip(self.devices.attribute_count());
+            if self.resources.find(device.resource)?.spec.kind != ResourceKind::DEVICE {
+                return Err(Error::WrongKind);
+            } else if beyond.any(|&value| value != 0) {
+                return Err(Error::UnknownAttribute);
+            } else if device.memory() > DEVICE_MEMORY_MAX {
+                return Err(Error::AmountTooLarge);
+            } else if devices.iter().take(position).any(|other| other.key == device.key) {
+                return Err(Error::Duplicate);
+            }
+        }
+        Ok(())
+    }
+}

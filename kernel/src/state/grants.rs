@@ -1,0 +1,181 @@
+//! Taking grants from nodes and giving them back. Every change to a free amount passes here.
+
+use super::{Grant, MemberRow, ResourceKind, State};
+use crate::storage::{Cursor, ones};
+use crate::{Error, Result};
+
+/// A node's job slots, which are kept as one more resource.
+pub(crate) const SLOT: u32 = u32::MAX;
+
+/// A resource's line in the grids of amounts. Slots come first, so that resources can be added.
+#[inline(always)]
+pub(crate) const fn column(resource: u32) -> u32 {
+    resource.wrapping_add(1)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Direction {
+    Take,
+    Give,
+}
+
+impl Direction {
+    /// The change in what is held.
+    #[inline(always)]
+    pub const fn signed(self, amount: i64) -> i64 {
+        match self {
+            Self::Take => amount,
+            Self::Give => -amount,
+        }
+    }
+}
+
+/// A place among a member's grants. It borrows nothing, so the state can change meanwhile.
+#[derive(Clone, Copy)]
+pub(crate) struct Held {
+    cursor: Cursor,
+    left: u32,
+}
+
+impl MemberRow {
+    #[inline(always)]
+    pub fn held(&self) -> Held {
+        Held { cursor: Cursor::start(self.grants), left: self.grant_count }
+    }
+}
+
+impl Held {
+    #[inline(always)]
+    pub fn next(&mut self, state: &State<'_>) -> Result<Option<Grant>> {
+        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
+        self.left = left;
+        let [head, amount] = state.chains.read(&mut self.cursor)?;
+        let grant: Grant = bytemuck::cast([head, amount, 0, 0, 0]);
+        if !grant.is_device() {
+            return Ok(Some(grant));
+        }
+        let [memory, key, tags] = state.chains.read(&mut self.cursor)?;
+        Ok(Some(Grant { memory, key, tags, ..grant }))
+    }
+}
+
+impl State<'_> {
+    /// Applies one grant whether or not it fits. The caller records the change.
+    #[inline(always)]
+    pub fn apply(&mut self, node: u32, grant: &Grant, direction: Direction) -> Result<()> {
+        let taken = match grant.is_device() {
+            true if grant.slot == Grant::DEVICE_GONE => return Ok(()),
+            true => -self.devices.apply(node, grant, direction)?,
+            false => direction.signed(grant.amount as i64),
+        };
+        let cell = self.nodes.free.at_mut(column(grant.resource), node)?;
+        let before = *cell;
+        let Some(resource) = self.resources.rows.get_mut(grant.resource as usize) else {
+            *cell -= taken;
+            return Ok(());
+        };
+        let kind = resource.spec.kind;
+        *cell += if kind.is_pool() { taken } else { -taken };
+        resource.free += match kind {
+            ResourceKind::POOL => -taken,
+            ResourceKind::MACHINE_POOL => i64::from(before > 0) - i64::from(*cell > 0),
+            _ => (*cell).max(0) - before.max(0),
+        };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn apply_slot(&mut self, node: u32, direction: Direction) -> Result<()> {
+        *self.nodes.free.at_mut(column(SLOT), node)? -= direction.signed(1);
+        self.changes.record(node)
+    }
+
+    /// Applies the grants of one member, and its job slot.
+    #[inline]
+    pub fn apply_all(&mut self, node: u32, grants: &[Grant], direction: Direction) -> Result<()> {
+        grants.iter().try_for_each(|grant| self.apply(node, grant, direction))?;
+        self.apply_slot(node, direction)
+    }
+
+    #[inline]
+    pub fn apply_member(&mut self, member: u32, direction: Direction) -> Result<()> {
+        let row = self.jobs.members.at(member)?;
+        let (node, mut held) = (row.node, row.held());
+        while let Some(grant) = held.next(self)? {
+            self.apply(node, &grant, direction)?;
+        }
+        self.apply_slot(node, direction)
+    }
+
+    pub(super) fn apply_members_of(&mut self, node: u32, direction: Direction) -> Result<()> {
+        let mut next = self.nodes.rows.at(node)?.members.first.get();
+        while let Some(member) = next {
+            self.apply_member(member, direction)?;
+            next = self.jobs.on_node.after(member);
+        }
+        Ok(())
+    }
+
+    /// What is free of the thing that a grant draws on; negative if it is over-committed. For a
+    /// device it is in the units of [`Self::size_of`].
+    #[inline]
+    pub fn free_for(&self, node: u32, grant: &Grant) -> Result<i64> {
+        if grant.is_device() {
+            let gone = grant.slot == Grant::DEVICE_GONE;
+            return if gone { Ok(0) } else { self.devices.free_units(node, grant.slot.into()) };
+        }
+        let on_node = self.nodes.free(grant.resource, node)?;
+        Ok(match self.resources.rows.get(grant.resource as usize) {
+            Some(pool) if pool.spec.kind.is_pool() => pool.free,
+            _ => on_node,
+        })
+    }
+
+    /// How much of [`Self::free_for`] a grant would take.
+    #[inline]
+    pub fn size_of(&self, node: u32, grant: &Grant) -> Result<i64> {
+        if grant.is_device() {
+            let gone = grant.slot == Grant::DEVICE_GONE;
+            return Ok(if gone { 0 } else { self.devices.units(node, grant) as i64 });
+        }
+        let shares = self.resources.kind(grant.resource) == Ok(ResourceKind::MACHINE_POOL)
+            && self.nodes.free(grant.resource, node)? > 0;
+        Ok(if shares { 0 } else { grant.amount as i64 })
+    }
+
+    /// Points each held device at its slot after an update. One that is gone is remembered by its
+    /// key, so that it is not granted twice if it comes back.
+    pub(super) fn find_held_devices(&mut self, node: u32) -> Result<()> {
+        let mut next = self.nodes.rows.at(node)?.members.first.get();
+        while let Some(member) = next {
+            let mut held = self.jobs.members.at(member)?.held();
+            let mut cursor = held.cursor;
+            while let Some(mut grant) = held.next(self)? {
+                if grant.is_device() {
+                    let same = (grant.key, grant.resource);
+                    let slots =
+                        self.devices.slots_where(node, |row| (row.key, row.resource) == same)?;
+                    grant.slot = Grant::DEVICE_GONE;
+                    if let Some(slot) = ones(slots).next() {
+                        let row = self.devices.rows.at(node, slot)?;
+                        (grant.slot, grant.position, grant.tags) =
+                            (slot as u8, row.position as u8, row.tags);
+                    }
+                }
+                self.chains.overwrite(&mut cursor, grant.words())?;
+            }
+            next = self.jobs.on_node.after(member);
+        }
+        Ok(())
+    }
+
+    /// Adds what a member counts against its queue to one sum for each resource.
+    pub fn add_held(&self, member: u32, sums: &mut [u64]) -> Result<()> {
+        let row = self.jobs.members.at(member)?;
+        let mut held = row.held();
+        while let Some(grant) = held.next(self)?.filter(|_| row.leaving == 0) {
+            *sums.get_mut(grant.resource as usize).ok_or(Error::Internal)? += grant.amount;
+        }
+        Ok(())
+    }
+}

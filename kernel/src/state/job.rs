@@ -1,0 +1,50 @@
+//! A job as the host describes it.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Flag, QueueId, RequestId};
+
+/// Work to be placed. Only `request` is required.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Job {
+    /// The host's name for it, which comes back in every result.
+    pub key: u64,
+    /// What it asks for: a plain request, alternatives or a gang.
+    pub request: RequestId,
+    /// Whose share it counts against.
+    pub queue: QueueId,
+    /// Larger is more urgent. A job can evict jobs of lower priority.
+    pub priority: i32,
+    /// Whether it may be evicted.
+    pub preemptible: Flag,
+    /// The longest that it should run, in ticks at speed 1; 0 if that is unknown.
+    pub time_limit: u64,
+    /// Among the waiting jobs of its queue and priority, the lowest rank goes first.
+    pub rank: i32,
+    /// For a malleable gang, the size down to which it may be shrunk for others; otherwise 0.
+    pub members_min: u32,
+}
+
+impl Job {
+    /// A job of the default queue that is never evicted.
+    pub fn new(key: u64, request: RequestId) -> Self {
+        Self { key, request, ..Self::default() }
+    }
+}
+
+/// Where a job is in its life.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct JobState(pub u32);
+
+impl JobState {
+    /// Submitted, and holding nothing.
+    pub const WAITING: JobState = JobState(0);
+    /// Given its room by a round, which will tell it to start once the victims there have exited.
+    pub const CLAIMING: JobState = JobState(1);
+    /// Started.
+    pub const RUNNING: JobState = JobState(2);
+    /// Evicted by a round. It holds its room until the host confirms that it has exited.
+    pub const EXITING: JobState = JobState(3);
+}

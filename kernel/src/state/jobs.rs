@@ -1,0 +1,342 @@
+//! Jobs, and the members through which they hold parts of nodes.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{
+    Capacity, Direction, Flag, Form, Grant, Job, JobId, JobState, Placement, State, TIME_MAX,
+};
+use crate::storage::{Chains, Link, List, Lists, Table, Unnamed, Writer, tables};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct JobRow {
+    pub spec: Job,
+    pub started: u64,
+    pub members: List,
+    pub state: JobState,
+    /// Its members that are neither leaving nor lifted.
+    pub size: u32,
+    /// Counts its starts and changes of size, which make plans that name it stale.
+    pub revision: u32,
+    /// Whether it came to wait for rounds, and so waits again if it loses its room.
+    pub submitted: Flag,
+}
+
+impl JobRow {
+    #[inline(always)]
+    pub fn queue(&self) -> u32 {
+        self.spec.queue.slot()
+    }
+
+    #[inline(always)]
+    pub fn request(&self) -> u32 {
+        self.spec.request.slot()
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct MemberRow {
+    pub speed: f64,
+    pub job: u32,
+    pub node: u32,
+    /// The plain request that it was placed with.
+    pub request: u32,
+    pub alternative: u32,
+    pub number: u32,
+    pub grants: Link,
+    pub grant_count: u32,
+    /// Told to exit: it still holds its grants, but no longer counts against its queue.
+    pub leaving: u8,
+    /// Off its node for the length of a trial.
+    pub lifted: u8,
+    /// Part of a gang that can be evicted or shrunk.
+    pub in_yielding_gang: u8,
+    /// Started by the round in progress, and not to be evicted by it.
+    pub shielded: u8,
+}
+
+/// How many members of each sort could yield, so that a search for none is never made.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Yielding {
+    pub lone: u32,
+    pub in_gangs: u32,
+    pub malleable: u32,
+    /// No member that could yield has had a lower priority since there was last none.
+    priority_min: i32,
+}
+
+impl Yielding {
+    pub fn any_below(&self, priority: i32) -> bool {
+        self.priority_min < priority
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lone == 0 && self.in_gangs == 0 && self.malleable == 0
+    }
+}
+
+tables! {
+    pub(crate) struct Jobs<'a>(capacity: &Capacity) {
+        pub rows: Table<'a, JobRow, JobId> = capacity.jobs,
+        pub members: Table<'a, MemberRow, Unnamed> = capacity.members,
+        pub of_job: Lists<'a> = capacity.members,
+        pub on_node: Lists<'a> = capacity.members,
+        ;
+        pub yielding: Yielding,
+        /// The number of members that were told to exit.
+        pub leaving: u32,
+        /// The latest roster of any node.
+        pub rosters: u64,
+    }
+}
+
+impl State<'_> {
+    /// Checks a job from the host, and returns the slots of its queue and request.
+    #[inline]
+    pub fn check_job(&self, job: &Job) -> Result<(u32, u32)> {
+        let (queue, request) =
+            (self.queues.find(job.queue)?, self.requests.rows.find(job.request)?);
+        if job.members_min > 0 {
+            self.like_members(request)?;
+            if job.members_min > self.requests.rows.at(request)?.size {
+                return Err(Error::BadSize);
+            }
+        }
+        Ok((queue, request))
+    }
+
+    /// What each member asks for, in a gang that can change size.
+    pub fn like_members(&self, request: u32) -> Result<u32> {
+        let mut parts = self.members_of(request)?;
+        match (self.requests.rows.at(request)?.identity.form, parts.next(self)?, parts.next(self)?)
+        {
+            (Form::GANG, Some(only), None) => Ok(only.request),
+            _ => Err(Error::NotResizable),
+        }
+    }
+
+    /// The time that a call at `now` takes effect: a clock that steps back is held still.
+    #[inline]
+    pub fn check_time(&self, now: u64) -> Result<u64> {
+        if now <= TIME_MAX { Ok(now.max(self.now)) } else { Err(Error::BadTime) }
+    }
+
+    /// Adds a checked job that holds nothing yet.
+    #[inline]
+    pub fn add_job(&mut self, job: &Job, state: JobState) -> Result<u32> {
+        let submitted = (state == JobState::WAITING).into();
+        let index =
+            self.jobs.rows.insert(JobRow { spec: *job, state, submitted, ..JobRow::zeroed() })?;
+        self.queues.rows.at_mut(job.queue.slot())?.jobs += 1;
+        self.hold_request(job.request.slot())?;
+        self.count_demand(index, Direction::Take)?;
+        Ok(index)
+    }
+
+    /// Removes a job that has no members.
+    #[inline]
+    pub fn remove_job(&mut self, index: u32) -> Result<()> {
+        self.count_demand(index, Direction::Give)?;
+        let Job { queue, request, .. } = self.jobs.rows.at(index)?.spec;
+        self.queues.rows.at_mut(queue.slot())?.jobs -= 1;
+        self.jobs.rows.remove(index)?;
+        self.unhold_request(request.slot())
+    }
+
+    #[inline]
+    pub fn set_job_state(&mut self, index: u32, state: JobState) -> Result<()> {
+        self.count_demand(index, Direction::Give)?;
+        self.jobs.rows.at_mut(index)?.state = state;
+        self.count_demand(index, Direction::Take)
+    }
+
+    /// A job that waits, or soon will again, is demand.
+    #[inline(always)]
+    fn count_demand(&mut self, index: u32, direction: Direction) -> Result<()> {
+        let job = self.jobs.rows.at(index)?;
+        if matches!(job.state, JobState::WAITING | JobState::EXITING) {
+            let demand = self.requests.demand.line(job.request())?;
+            for (waiting, amount) in
+                self.queues.waiting.line_mut(job.queue())?.iter_mut().zip(demand)
+            {
+                // Victims come back unchecked; wrapping keeps the sum right once they have gone.
+                *waiting = waiting.wrapping_add(direction.signed(*amount));
+            }
+            self.queues.touch(job.queue())?;
+        }
+        Ok(())
+    }
+
+    /// Checks that the tables can hold these placements once the lifted members have gone.
+    #[inline]
+    pub fn check_room_for(&self, placements: &[Placement], grants: &[Grant]) -> Result<()> {
+        let mut links = 0;
+        for placement in placements {
+            let grants = placement.grants(grants).ok_or(Error::StalePlan)?;
+            links += Chains::links_for(grants.iter().map(|grant| grant.words().len()).sum());
+        }
+        for &member in self.lifted.iter() {
+            links =
+                links.saturating_sub(self.chains.link_count(self.jobs.members.at(member)?.grants)?);
+        }
+        self.jobs.members.check_room(placements.len().saturating_sub(self.lifted.len()))?;
+        self.chains.check_room(links)
+    }
+
+    /// Gives a job these members, whether or not they fit. The tables must have room for them.
+    #[inline]
+    pub fn seat(&mut self, job: u32, placements: &[Placement], grants: &[Grant]) -> Result<()> {
+        for placement in placements {
+            let grants = placement.grants(grants).ok_or(Error::Internal)?;
+            self.apply_all(placement.node.slot(), grants, Direction::Take)?;
+            self.attach(job, placement, grants)?;
+        }
+        Ok(())
+    }
+
+    /// Takes a job's members away, and makes it wait.
+    pub fn send_back(&mut self, job: u32) -> Result<()> {
+        self.unseat(job)?;
+        self.jobs.rows.at_mut(job)?.submitted = true.into();
+        self.set_job_state(job, JobState::WAITING)
+    }
+
+    pub fn set_shielded(&mut self, job: u32, shielded: bool) -> Result<()> {
+        let mut next = self.first_member(job)?;
+        while let Some(member) = next {
+            let row = self.jobs.members.at_mut(member)?;
+            row.shielded = shielded.into();
+            let node = row.node;
+            self.touch_roster(node)?;
+            next = self.jobs.of_job.after(member);
+        }
+        self.queues.touch(self.jobs.rows.at(job)?.queue()).map(drop)
+    }
+
+    /// Takes all of a job's members away.
+    #[inline]
+    pub fn unseat(&mut self, job: u32) -> Result<()> {
+        while let Some(member) = self.first_member(job)? {
+            self.detach(member)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn attach(&mut self, job: u32, placement: &Placement, grants: &[Grant]) -> Result<()> {
+        let mut writer = Writer::default();
+        grants.iter().try_for_each(|grant| self.chains.write(&mut writer, grant.words()))?;
+        let node = placement.node.slot();
+        let row = self.jobs.rows.at_mut(job)?;
+        let in_gang = self.requests.rows.at(row.request())?.identity.form == Form::GANG;
+        let yields = row.spec.preemptible.is_set() || row.spec.members_min > 0;
+        let member = self.jobs.members.insert(MemberRow {
+            speed: placement.speed,
+            job,
+            node,
+            request: placement.request.slot(),
+            alternative: placement.alternative,
+            number: placement.member,
+            grants: writer.first,
+            grant_count: grants.len() as u32,
+            in_yielding_gang: (in_gang && yields).into(),
+            ..MemberRow::zeroed()
+        })?;
+        self.jobs.of_job.push(&mut row.members, member)?;
+        self.jobs.on_node.push(&mut self.nodes.rows.at_mut(node)?.members, member)?;
+        let queue = row.queue();
+        grants.iter().try_for_each(|grant| self.account(queue, grant, Direction::Take))?;
+        self.count_member(member, Direction::Take)
+    }
+
+    /// Takes a member out of its queue's accounts, while it goes on holding its grants.
+    #[inline]
+    pub fn mark_leaving(&mut self, member: u32) -> Result<()> {
+        let row = self.jobs.members.at_mut(member)?;
+        if core::mem::replace(&mut row.leaving, 1) == 0 {
+            let (queue, mut held) = (self.jobs.rows.at(row.job)?.queue(), row.held());
+            while let Some(grant) = held.next(self)? {
+                self.account(queue, &grant, Direction::Give)?;
+            }
+            self.count_member(member, Direction::Give)?;
+            self.jobs.leaving += 1;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn detach(&mut self, member: u32) -> Result<()> {
+        self.mark_leaving(member)?;
+        self.apply_member(member, Direction::Give)?;
+        let MemberRow { job, node, grants, .. } = *self.jobs.members.at(member)?;
+        self.jobs.of_job.remove(&mut self.jobs.rows.at_mut(job)?.members, member)?;
+        self.jobs.on_node.remove(&mut self.nodes.rows.at_mut(node)?.members, member)?;
+        self.chains.free(grants)?;
+        self.jobs.leaving -= 1;
+        self.jobs.members.remove(member)
+    }
+
+    #[inline(always)]
+    fn account(&mut self, queue: u32, grant: &Grant, direction: Direction) -> Result<()> {
+        let amount = direction.signed(grant.amount as i64);
+        *self.queues.held.at_mut(queue, grant.resource)? += amount;
+        self.resources.rows.at_mut(grant.resource)?.held += amount;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn count_member(&mut self, member: u32, direction: Direction) -> Result<()> {
+        let step = |count: &mut u32, applies: bool| {
+            *count = count.wrapping_add_signed(direction.signed(applies.into()) as i32);
+        };
+        let member = self.jobs.members.at(member)?;
+        let (job, in_gang) = (self.jobs.rows.at_mut(member.job)?, member.in_yielding_gang != 0);
+        step(&mut job.size, true);
+        job.revision = job.revision.wrapping_add(1);
+        let preemptible = job.spec.preemptible.is_set();
+        if preemptible || in_gang {
+            let (yielding, priority) = (&mut self.jobs.yielding, job.spec.priority);
+            yielding.priority_min =
+                if yielding.is_empty() { priority } else { priority.min(yielding.priority_min) };
+        }
+        step(&mut self.jobs.yielding.lone, preemptible && !in_gang);
+        step(&mut self.jobs.yielding.in_gangs, preemptible && in_gang);
+        step(&mut self.jobs.yielding.malleable, job.spec.members_min > 0);
+        let (queue, node) = (job.queue(), member.node);
+        step(&mut self.nodes.rows.at_mut(node)?.yielding_gang_members, in_gang);
+        self.queues.touch(queue)?;
+        self.touch_roster(node)
+    }
+
+    /// Notes that a node's members, or what is known of them, changed.
+    #[inline(always)]
+    pub fn touch_roster(&mut self, node: u32) -> Result<()> {
+        self.jobs.rosters += 1;
+        self.nodes.rows.at_mut(node)?.roster = self.jobs.rosters;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn first_member(&self, job: u32) -> Result<Option<u32>> {
+        Ok(self.jobs.rows.at(job)?.members.first.get())
+    }
+
+    /// The number of the next member to be added to a job.
+    pub fn next_member_number(&self, job: u32) -> Result<u32> {
+        let last = self.jobs.rows.at(job)?.members.last.get();
+        last.map_or(Ok(0), |last| Ok(self.jobs.members.at(last)?.number.wrapping_add(1)))
+    }
+
+    /// A job's members in the order that they were attached, which is by number.
+    #[inline]
+    pub fn members(&self, job: u32) -> Result<impl Iterator<Item = u32>> {
+        Ok(self.jobs.of_job.iter(self.jobs.rows.at(job)?.members))
+    }
+
+    #[inline]
+    pub fn members_on(&self, node: u32) -> Result<impl Iterator<Item = u32>> {
+        Ok(self.jobs.on_node.iter(self.nodes.rows.at(node)?.members))
+    }
+}

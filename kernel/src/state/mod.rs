@@ -1,0 +1,55 @@
+//! What exists? Resources, nodes, devices, queues, requests and jobs, and who holds what.
+
+mod capacity;
+mod changes;
+mod devices;
+mod grants;
+mod ids;
+mod job;
+mod jobs;
+mod node;
+mod nodes;
+mod plan;
+mod queues;
+mod request;
+mod requests;
+mod resources;
+mod trial;
+
+pub use capacity::*;
+pub use ids::{Flag, JobId, NodeId, QueueId, RequestId};
+pub use job::{Job, JobState};
+pub use node::{Device, Label, Node, Taint};
+pub use plan::{Grant, Placement, Plan, PlanBuffer, PlanRows, Victim, VictimReason};
+pub use queues::Queue;
+pub use request::{Alternative, Ask, Gang, Member, Need, Request, Selector, SelectorTest};
+pub use resources::{Resource, ResourceKind};
+
+pub(crate) use devices::DeviceSets;
+pub(crate) use grants::{Direction, SLOT, column};
+pub(crate) use jobs::MemberRow;
+pub(crate) use nodes::{BLOCK, Nodes};
+pub(crate) use plan::Mark;
+pub(crate) use requests::{Form, Part, Unpacker};
+pub(crate) use trial::Trial;
+
+use crate::storage::{Chains, Stack, tables};
+
+tables! {
+    /// Everything that a decision is made from.
+    pub(crate) struct State<'a>(capacity: &Capacity) {
+        pub resources: resources::Resources<'a> = capacity,
+        pub nodes: Nodes<'a> = capacity,
+        pub devices: devices::Devices<'a> = capacity,
+        pub changes: changes::Changes<'a> = capacity,
+        pub queues: queues::Queues<'a> = capacity,
+        pub requests: requests::Requests<'a> = capacity,
+        pub jobs: jobs::Jobs<'a> = capacity,
+        pub chains: Chains<'a> = capacity.data_bytes,
+        /// The members that trials have lifted off their nodes.
+        lifted: Stack<'a, u32> = capacity.members,
+        ;
+        /// The latest time that the host has given. It never steps back.
+        pub now: u64,
+    }
+}

@@ -1,0 +1,359 @@
+//! The plain rows that a decision is written in.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Flag, Job, JobId, NodeId, QueueId, RequestId, State};
+use crate::storage::Stack;
+use crate::{Error, Result};
+
+/// Where one member of a job goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Placement {
+    /// The job's key.
+    pub job_key: u64,
+    /// The node's key.
+    pub node_key: u64,
+    /// The speed of the alternative that was chosen; 1 for a plain request.
+    pub speed: f64,
+    /// The job, once it is in the cluster.
+    pub job: JobId,
+    /// The node.
+    pub node: NodeId,
+    /// The plain request that was placed.
+    pub request: RequestId,
+    /// The member's number in its gang.
+    pub member: u32,
+    /// The index of the alternative that was chosen.
+    pub alternative: u32,
+    /// Where its grants start among the plan's.
+    pub first_grant: u32,
+    /// How many grants it has.
+    pub grant_count: u32,
+    /// Private: the node's revision.
+    pub(crate) node_revision: u32,
+    /// Private: whether a trial has it applied.
+    pub(crate) seated: Flag,
+    /// Private: the revision of the gang that it is added to.
+    pub(crate) job_revision: u32,
+    /// Private.
+    pub(crate) reserved: u32,
+}
+
+impl Placement {
+    /// Its own grants, out of all those of its plan; `None` if they are not there.
+    #[inline]
+    pub fn grants<'g>(&self, all: &'g [Grant]) -> Option<&'g [Grant]> {
+        all.get(self.first_grant as usize..)?.get(..self.grant_count as usize)
+    }
+}
+
+/// An amount or a device that a member receives. Amounts come first, in the order asked, even
+/// those that receive 0; then each need's devices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Grant {
+    /// The resource, pool or device type.
+    pub resource: u32,
+    /// 1 for a device, otherwise 0.
+    pub device: u8,
+    /// For a device, the index of the need that it serves.
+    pub need: u8,
+    /// For a device, its index in its node's list.
+    pub position: u8,
+    /// Private: where the kernel keeps the device.
+    pub(crate) slot: u8,
+    /// How much. For a device, thousandths of it, rounded down.
+    pub amount: u64,
+    /// For a device shared by memory, how much of that; otherwise 0.
+    pub memory: u64,
+    /// The device's key.
+    pub key: u64,
+    /// The device's tags.
+    pub tags: u64,
+}
+
+impl Grant {
+    /// The slot of a held device that its node no longer has.
+    pub(crate) const DEVICE_GONE: u8 = u8::MAX;
+
+    #[inline(always)]
+    pub(crate) fn of(resource: u32, amount: u64) -> Self {
+        Self { resource, amount, ..Self::default() }
+    }
+
+    /// Whether it is a device.
+    #[inline(always)]
+    pub const fn is_device(&self) -> bool {
+        self.device != 0
+    }
+
+    /// The words that are stored: an amount needs only two.
+    #[inline(always)]
+    pub(crate) fn words(&self) -> &[u64] {
+        let words: &[u64; 5] = bytemuck::cast_ref(self);
+        if self.is_device() { words } else { &words[..2] }
+    }
+}
+
+/// The rule under which a job yields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct VictimReason(pub u32);
+
+impl VictimReason {
+    /// Its priority is below the displacer's.
+    pub const PRIORITY: VictimReason = VictimReason(0);
+    /// It has the displacer's priority, and yields so that queues get nearer their shares.
+    pub const FAIR_SHARE: VictimReason = VictimReason(1);
+    /// Its node was removed. There is no displacer.
+    pub const NODE_LOST: VictimReason = VictimReason(2);
+    /// The host asked for its gang to be smaller. There is no displacer.
+    pub const RESIZE: VictimReason = VictimReason(3);
+}
+
+/// A job that must stop, or give up one member. Costs, shares and prices are out of `ONE`, and
+/// those of queues are from before the plan.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Victim {
+    /// The job's key.
+    pub key: u64,
+    /// The key of the job that it yields to.
+    pub displacer_key: u64,
+    /// The key of the node on which it was in the way.
+    pub node_key: u64,
+    /// The cost of what it gives up.
+    pub cost: u64,
+    /// Its cost, or 0 if it yields by priority or leaves its queue above its share.
+    pub price: u64,
+    /// The part of its queue's cost, out of `ONE`, that it and the victims before it on its node
+    /// make up.
+    pub impact: u64,
+    /// Its queue's cost.
+    pub queue_cost: u64,
+    /// Its queue's share.
+    pub queue_share: u64,
+    /// The cost of the displacer's queue.
+    pub displacer_cost: u64,
+    /// The share of the displacer's queue.
+    pub displacer_share: u64,
+    /// The job.
+    pub job: JobId,
+    /// Its queue.
+    pub queue: QueueId,
+    /// The node on which it was in the way.
+    pub node: NodeId,
+    /// The rule that applies.
+    pub reason: VictimReason,
+    /// The number of the displacer's member that it makes room for.
+    pub for_member: u32,
+    /// Whether it only gives up one member, and goes on running.
+    pub shrinks: Flag,
+    /// The number of its member on that node.
+    pub member: u32,
+    /// Whether it goes back to wait in its queue. Otherwise its id ends with the commit.
+    pub requeued: Flag,
+    /// Private: the job's revision.
+    pub(crate) job_revision: u32,
+}
+
+/// A decision to place a job, which holds nothing until it is committed.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Plan<'p> {
+    /// The job.
+    pub job: Job,
+    /// The running gang whose size it changes; all zeros for a new job.
+    pub resizes: JobId,
+    /// When it starts.
+    pub now: u64,
+    /// One for each member, by number.
+    pub placements: &'p [Placement],
+    /// The grants of all the placements.
+    pub grants: &'p [Grant],
+    /// Who must yield first, in order.
+    pub victims: &'p [Victim],
+}
+
+/// The rows that the caller lends for a decision to be written in.
+pub struct PlanBuffer<'b> {
+    pub(crate) placements: Stack<'b, Placement>,
+    pub(crate) grants: Stack<'b, Grant>,
+    pub(crate) victims: Stack<'b, Victim>,
+}
+
+/// Rows for a [`PlanBuffer`], for a caller who knows their numbers in advance.
+#[derive(Clone, Debug)]
+pub struct PlanRows<const PLACEMENTS: usize, const GRANTS: usize, const VICTIMS: usize> {
+    placements: [Placement; PLACEMENTS],
+    grants: [Grant; GRANTS],
+    victims: [Victim; VICTIMS],
+}
+
+impl<const PLACEMENTS: usize, const GRANTS: usize, const VICTIMS: usize>
+    PlanRows<PLACEMENTS, GRANTS, VICTIMS>
+{
+    /// Blank rows.
+    pub fn new() -> Self {
+        Self {
+            placements: Zeroable::zeroed(),
+            grants: Zeroable::zeroed(),
+            victims: Zeroable::zeroed(),
+        }
+    }
+
+    /// Lends them.
+    #[inline]
+    pub fn buffer(&mut self) -> PlanBuffer<'_> {
+        PlanBuffer::new(&mut self.placements, &mut self.grants, &mut self.victims)
+    }
+}
+
+impl<const PLACEMENTS: usize, const GRANTS: usize, const VICTIMS: usize> Default
+    for PlanRows<PLACEMENTS, GRANTS, VICTIMS>
+{
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// How many rows a buffer has in use.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Mark {
+    pub placements: usize,
+    pub grants: usize,
+    pub victims: usize,
+}
+
+impl<'b> PlanBuffer<'b> {
+    /// A job needs a placement for each member, and for each of those a grant for each amount and
+    /// device. A gang with preferred amounts needs twice the grants, and victims include those that
+    /// are spared in the end. Too few is [`Error::PlanFull`].
+    #[inline]
+    pub fn new(
+        placements: &'b mut [Placement],
+        grants: &'b mut [Grant],
+        victims: &'b mut [Victim],
+    ) -> Self {
+        Self {
+            placements: Stack::over(placements),
+            grants: Stack::over(grants),
+            victims: Stack::over(victims),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn mark(&self) -> Mark {
+        Mark {
+            placements: self.placements.len(),
+            grants: self.grants.len(),
+            victims: self.victims.len(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn truncate(&mut self, mark: Mark) {
+        self.placements.truncate(mark.placements);
+        self.grants.truncate(mark.grants);
+        self.victims.truncate(mark.victims);
+    }
+
+    #[inline]
+    pub(crate) fn clear(&mut self) {
+        self.truncate(Mark::default());
+    }
+
+    #[inline(always)]
+    pub(crate) fn push_grant(&mut self, grant: Grant) -> Result<()> {
+        self.grants.push(grant).ok_or(Error::PlanFull)
+    }
+
+    /// Adds a placement whose grants are those from `first_grant` on.
+    #[inline(always)]
+    pub(crate) fn push_placement(
+        &mut self,
+        placement: Placement,
+        first_grant: usize,
+    ) -> Result<()> {
+        let (first_grant, grant_count) =
+            (first_grant as u32, (self.grants.len() - first_grant) as u32);
+        self.placements
+            .push(Placement { first_grant, grant_count, ..placement })
+            .ok_or(Error::PlanFull)
+    }
+
+    #[inline(always)]
+    pub(crate) fn grants_of(&self, placement: &Placement) -> Result<&[Grant]> {
+        placement.grants(&self.grants).ok_or(Error::Internal)
+    }
+
+    #[inline]
+    pub(crate) fn as_plan(&self, job: &Job, resizes: JobId, now: u64) -> Plan<'_> {
+        let Self { placements, grants, victims } = self;
+        Plan { job: *job, resizes, now, placements, grants, victims }
+    }
+}
+
+impl State<'_> {
+    /// A placement on a node, as yet without its job or grants.
+    #[inline(always)]
+    pub fn placement_on(&self, node: u32, request: u32) -> Result<Placement> {
+        Ok(Placement {
+            node_key: *self.nodes.keys.at(node)?,
+            speed: 1.0,
+            node: self.nodes.rows.id(node)?,
+            request: self.requests.rows.id(request)?,
+            node_revision: self.nodes.rows.at(node)?.revision,
+            ..Placement::default()
+        })
+    }
+
+    /// Appends the rows of what a job holds.
+    pub fn write_placements(&self, job: u32, rows: &mut PlanBuffer<'_>) -> Result<()> {
+        for member in self.members(job)? {
+            let member = self.jobs.members.at(member)?;
+            let (first_grant, mut held) = (rows.grants.len(), member.held());
+            while let Some(grant) = held.next(self)? {
+                rows.push_grant(grant)?;
+            }
+            let placement = Placement {
+                job_key: self.jobs.rows.at(job)?.spec.key,
+                job: self.jobs.rows.id(job)?,
+                speed: member.speed,
+                member: member.number,
+                alternative: member.alternative,
+                ..self.placement_on(member.node, member.request)?
+            };
+            rows.push_placement(placement, first_grant)?;
+        }
+        Ok(())
+    }
+
+    /// A victim row that names a member's job, as yet without a cause.
+    pub fn victim_for(&self, member: u32) -> Result<Victim> {
+        let member = self.jobs.members.at(member)?;
+        let job = self.jobs.rows.at(member.job)?;
+        Ok(Victim {
+            key: job.spec.key,
+            node_key: *self.nodes.keys.at(member.node)?,
+            job: self.jobs.rows.id(member.job)?,
+            queue: job.spec.queue,
+            node: self.nodes.rows.id(member.node)?,
+            member: member.number,
+            requeued: job.submitted,
+            job_revision: job.revision,
+            ..Victim::default()
+        })
+    }
+
+    /// The member that a victim row names.
+    pub fn member_of(&self, victim: &Victim) -> Result<u32> {
+        let named = |&member: &u32| {
+            let row = self.jobs.members.at(member);
+            row.is_ok_and(|row| {
+                (row.job, row.number, row.leaving) == (victim.job.slot(), victim.member, 0)
+            })
+        };
+        self.members_on(victim.node.slot())?.find(named).ok_or(Error::StalePlan)
+    }
+}

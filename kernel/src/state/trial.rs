@@ -1,0 +1,156 @@
+//! Trying something out on the state, and undoing it.
+
+use super::{Direction, Mark, Placement, PlanBuffer, State, Victim};
+use crate::{Error, Result};
+
+/// Applies placements and lifts members, and undoes both when it is dropped. The rows that it
+/// adds to the buffer are its journal, and stay there as its result. Trials nest.
+pub(crate) struct Trial<'t, 'a, 'b> {
+    pub state: &'t mut State<'a>,
+    pub rows: &'t mut PlanBuffer<'b>,
+    /// Where its own rows start.
+    pub start: Mark,
+    lifted_start: usize,
+    /// Whether a seated placement rules its node out for the others.
+    exclusive: bool,
+}
+
+impl<'t, 'a, 'b> Trial<'t, 'a, 'b> {
+    #[inline]
+    pub fn new(state: &'t mut State<'a>, rows: &'t mut PlanBuffer<'b>, exclusive: bool) -> Self {
+        Self { start: rows.mark(), lifted_start: state.lifted.len(), state, rows, exclusive }
+    }
+
+    /// The indexes of its own placements.
+    pub fn placements(&self) -> core::ops::Range<usize> {
+        self.start.placements..self.rows.placements.len()
+    }
+
+    /// Applies one of its placements, or takes it off again.
+    #[inline]
+    pub fn set_seated(&mut self, index: usize, seated: bool) -> Result<()> {
+        let placement = self.rows.placements.at_mut(index)?;
+        if core::mem::replace(&mut placement.seated, seated.into()).is_set() == seated {
+            return Ok(());
+        }
+        let placement: Placement = *placement;
+        let (node, direction) =
+            (placement.node.slot(), if seated { Direction::Take } else { Direction::Give });
+        self.state.apply_all(node, self.rows.grants_of(&placement)?, direction)?;
+        if self.exclusive { self.state.set_excluded(node, seated) } else { Ok(()) }
+    }
+
+    /// Takes a member off its node, unless it is off already.
+    #[inline]
+    pub fn lift(&mut self, member: u32) -> Result<()> {
+        if self.state.jobs.members.at(member)?.lifted != 0 {
+            return Ok(());
+        }
+        self.state.lifted.push(member).ok_or(Error::Internal)?;
+        self.state.set_lifted(member, true)
+    }
+
+    #[inline]
+    pub fn lift_job(&mut self, job: u32) -> Result<()> {
+        let mut next = self.state.first_member(job)?;
+        while let Some(member) = next {
+            self.lift(member)?;
+            next = self.state.jobs.of_job.after(member);
+        }
+        Ok(())
+    }
+
+    /// Lifts those of a job's members that were told to exit.
+    pub fn lift_leaving(&mut self, job: u32) -> Result<()> {
+        let mut next = self.state.first_member(job)?;
+        while let Some(member) = next {
+            if self.state.jobs.members.at(member)?.leaving != 0 {
+                self.lift(member)?;
+            }
+            next = self.state.jobs.of_job.after(member);
+        }
+        Ok(())
+    }
+
+    /// Lifts what a victim gives up.
+    pub fn lift_victim(&mut self, victim: &Victim) -> Result<()> {
+        match victim.shrinks.is_set() {
+            true => self.lift(self.state.member_of(victim)?),
+            false => self.lift_job(victim.job.slot()),
+        }
+    }
+
+    /// Puts a lifted victim back for now, or lifts it again. Members that were already leaving
+    /// stay as they are.
+    pub fn set_victim_lifted(&mut self, victim: &Victim, lifted: bool) -> Result<()> {
+        if victim.shrinks.is_set() {
+            return self.state.set_lifted(self.state.member_of(victim)?, lifted);
+        }
+        let mut next = self.state.first_member(victim.job.slot())?;
+        while let Some(member) = next {
+            if self.state.jobs.members.at(member)?.leaving == 0 {
+                self.state.set_lifted(member, lifted)?;
+            }
+            next = self.state.jobs.of_job.after(member);
+        }
+        Ok(())
+    }
+
+    /// The number of members that it has lifted, for [`Self::lower_to`].
+    pub fn lift_mark(&self) -> usize {
+        self.state.lifted.len()
+    }
+
+    /// Puts back every member that was lifted since the mark.
+    #[inline]
+    pub fn lower_to(&mut self, mark: usize) -> Result<()> {
+        while self.state.lifted.len() > mark
+            && let Some(member) = self.state.lifted.pop()
+        {
+            self.state.set_lifted(member, false)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn undo(&mut self) -> Result<()> {
+        self.placements().try_for_each(|index| self.set_seated(index, false))?;
+        self.lower_to(self.lifted_start)
+    }
+
+    /// Undoes everything and forgets its rows.
+    #[inline]
+    pub fn reset(&mut self) -> Result<()> {
+        self.undo()?;
+        self.rows.truncate(self.start);
+        Ok(())
+    }
+}
+
+impl Drop for Trial<'_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        // Undoing touches only rows that doing has touched, so it cannot fail.
+        let undone = self.undo();
+        debug_assert_eq!(undone, Ok(()));
+    }
+}
+
+impl State<'_> {
+    #[inline]
+    fn set_lifted(&mut self, member: u32, lifted: bool) -> Result<()> {
+        let row = self.jobs.members.at_mut(member)?;
+        if core::mem::replace(&mut row.lifted, lifted.into()) == u8::from(lifted) {
+            return Ok(());
+        }
+        let (step, direction) = if lifted { (1, Direction::Give) } else { (-1, Direction::Take) };
+        if row.leaving == 0 {
+            let job = self.jobs.rows.at_mut(row.job)?;
+            job.size = job.size.wrapping_add_signed(-step);
+        }
+        let node = self.nodes.rows.at_mut(row.node)?;
+        node.lifted = node.lifted.wrapping_add_signed(step);
+        node.lift_stamp = self.changes.position() + 1;
+        self.apply_member(member, direction)
+    }
+}

@@ -1,0 +1,82 @@
+//! A table whose width is known only at run time.
+
+use bytemuck::Pod;
+
+use super::{Carver, Column};
+use crate::{Error, Result};
+
+/// Lines of equal length, end to end. Its size is `(lines, line length)`.
+pub(crate) struct Grid<'a, T> {
+    cells: Column<'a, T>,
+    lines: usize,
+    width: usize,
+}
+
+impl<'a, T: Pod> Grid<'a, T> {
+    pub const fn bytes((lines, width): (usize, usize)) -> usize {
+        Column::<T>::bytes(lines.saturating_mul(width))
+    }
+
+    pub fn carve(carver: &mut Carver<'a>, (lines, width): (usize, usize)) -> Result<Self> {
+        Ok(Self { cells: Column::carve(carver, lines.saturating_mul(width))?, lines, width })
+    }
+
+    /// Copies a grid that is no larger either way; every cell keeps its place.
+    pub fn copy_from(&mut self, source: &Grid<'_, T>) -> Result<()> {
+        for (index, line) in (0..).zip(source.lines()) {
+            let start = self.line_mut(index)?.get_mut(..line.len()).ok_or(Error::Internal)?;
+            start.copy_from_slice(line);
+        }
+        Ok(())
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.lines
+    }
+
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    #[inline(always)]
+    pub fn lines(&self) -> impl Iterator<Item = &[T]> {
+        let mut rest: &[T] = &self.cells;
+        core::iter::from_fn(move || {
+            let (line, after) = rest.split_at_checked(self.width.max(1))?;
+            rest = after;
+            Some(line)
+        })
+    }
+
+    #[inline(always)]
+    pub fn line(&self, line: u32) -> Result<&[T]> {
+        self.cells.span((line as usize).wrapping_mul(self.width), self.width)
+    }
+
+    #[inline(always)]
+    pub fn line_mut(&mut self, line: u32) -> Result<&mut [T]> {
+        self.cells.span_mut((line as usize).wrapping_mul(self.width), self.width)
+    }
+
+    #[inline(always)]
+    pub fn span(&self, line: u32, start: u32, len: usize) -> Result<&[T]> {
+        self.cells.span(self.offset(line, start), len)
+    }
+
+    #[inline(always)]
+    pub fn at(&self, line: u32, cell: u32) -> Result<&T> {
+        self.cells.get(self.offset(line, cell)).ok_or(Error::Internal)
+    }
+
+    #[inline(always)]
+    pub fn at_mut(&mut self, line: u32, cell: u32) -> Result<&mut T> {
+        let offset = self.offset(line, cell);
+        self.cells.get_mut(offset).ok_or(Error::Internal)
+    }
+
+    #[inline(always)]
+    fn offset(&self, line: u32, cell: u32) -> usize {
+        debug_assert!((cell as usize) < self.width);
+        (line as usize).wrapping_mul(self.width).wrapping_add(cell as usize)
+    }
+}

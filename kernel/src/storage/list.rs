@@ -1,0 +1,158 @@
+//! Sequences: doubly linked lists of slots, and a bounded stack of rows.
+
+use core::ops::{Deref, DerefMut};
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Carver, Column, Link, tables};
+use crate::{Error, Result};
+
+/// The two ends of one list, which its owner keeps.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct List {
+    pub first: Link,
+    pub last: Link,
+}
+
+tables! {
+    /// Threads another table's slots on lists. A slot is on at most one of them.
+    pub(crate) struct Lists<'a>(slots: usize) {
+        neighbours: Column<'a, [Link; 2]> = slots,
+    }
+}
+
+impl Lists<'_> {
+    #[inline]
+    pub fn push(&mut self, list: &mut List, index: u32) -> Result<()> {
+        *self.neighbours.at_mut(index)? = [list.last, Link::NONE];
+        match list.last.get() {
+            Some(last) => self.neighbours.at_mut(last)?[1] = Link::to(index),
+            None => list.first = Link::to(index),
+        }
+        list.last = Link::to(index);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn remove(&mut self, list: &mut List, index: u32) -> Result<()> {
+        let [before, after] = *self.neighbours.at(index)?;
+        match before.get() {
+            Some(before) => self.neighbours.at_mut(before)?[1] = after,
+            None => list.first = after,
+        }
+        match after.get() {
+            Some(after) => self.neighbours.at_mut(after)?[0] = before,
+            None => list.last = before,
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn after(&self, index: u32) -> Option<u32> {
+        self.neighbours.get(index as usize)?[1].get()
+    }
+
+    #[inline(always)]
+    pub fn iter(&self, list: List) -> impl Iterator<Item = u32> {
+        core::iter::successors(list.first.get(), |&index| self.after(index))
+    }
+}
+
+/// The first rows of a column, as a slice.
+pub(crate) struct Stack<'a, T> {
+    rows: &'a mut [T],
+    len: usize,
+}
+
+impl<'a, T: Pod> Stack<'a, T> {
+    pub const fn bytes(len: usize) -> usize {
+        Column::<T>::bytes(len)
+    }
+
+    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Result<Self> {
+        carver.take(len).map(Self::over)
+    }
+
+    pub fn over(rows: &'a mut [T]) -> Self {
+        Self { rows, len: 0 }
+    }
+
+    pub fn copy_from(&mut self, source: &Stack<'_, T>) -> Result<()> {
+        self.clear();
+        source.iter().try_for_each(|&row| self.push(row).ok_or(Error::BufferTooSmall))
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// `None` if the stack is full.
+    #[inline(always)]
+    #[must_use]
+    pub fn push(&mut self, row: T) -> Option<()> {
+        *self.rows.get_mut(self.len)? = row;
+        self.len += 1;
+        Some(())
+    }
+
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.len = self.len.checked_sub(1)?;
+        self.rows.get(self.len).copied()
+    }
+
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        self.len = 0;
+    }
+
+    /// Drops the rows from `start` on that fail `keep`.
+    pub fn retain_from(&mut self, start: usize, mut keep: impl FnMut(&T) -> bool) {
+        let end = self.len;
+        self.truncate(start);
+        for index in start..end {
+            if let Some(row) = self.rows.get(index).copied().filter(&mut keep) {
+                // The row's own place is free, so there is room.
+                let _ = self.push(row);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn at(&self, index: usize) -> Result<&T> {
+        self.get(index).ok_or(Error::Internal)
+    }
+
+    #[inline(always)]
+    pub fn at_mut(&mut self, index: usize) -> Result<&mut T> {
+        self.get_mut(index).ok_or(Error::Internal)
+    }
+
+    /// The rows from `start` on.
+    #[inline(always)]
+    pub fn since(&self, start: usize) -> &[T] {
+        self.rows.get(start..self.len).unwrap_or_default()
+    }
+}
+
+impl<T> Deref for Stack<'_, T> {
+    type Target = [T];
+
+    #[inline(always)]
+    fn deref(&self) -> &[T] {
+        self.rows.get(..self.len).unwrap_or_default()
+    }
+}
+
+impl<T> DerefMut for Stack<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [T] {
+        self.rows.get_mut(..self.len).unwrap_or_default()
+    }
+}
