@@ -72,6 +72,86 @@
 #define SCHEDLET_USAGE_TEXT_MAX 256
 
 /**
+ * The largest amount of one resource on a node, in a pool or in a request: 2^53.
+ */
+#define SCHEDLET_AMOUNT_MAX (1 << 53)
+
+/**
+ * The largest sum of one resource over all nodes, or over one queue's jobs: 2^62.
+ */
+#define SCHEDLET_TOTAL_MAX (1 << 62)
+
+/**
+ * The largest memory of one device: 2^46.
+ */
+#define SCHEDLET_DEVICE_MEMORY_MAX (1 << 46)
+
+/**
+ * The latest time, in ticks: 2^62.
+ */
+#define SCHEDLET_TIME_MAX (1 << 62)
+
+/**
+ * One whole device. Shares of a device are thousandths.
+ */
+#define SCHEDLET_WHOLE 1000
+
+/**
+ * A cost or share of 1, the whole cluster: they have 40 fractional bits.
+ */
+#define SCHEDLET_ONE (1 << 40)
+
+/**
+ * The most resources, counting device types and pools.
+ */
+#define SCHEDLET_RESOURCES_MAX 1024
+
+/**
+ * The most devices on one node.
+ */
+#define SCHEDLET_DEVICES_MAX 64
+
+/**
+ * The most attributes of one device.
+ */
+#define SCHEDLET_ATTRIBUTES_MAX 8
+
+/**
+ * The attribute that is a device's memory.
+ */
+#define SCHEDLET_MEMORY_ATTRIBUTE 0
+
+/**
+ * The most device needs in one request.
+ */
+#define SCHEDLET_NEEDS_MAX 16
+
+/**
+ * The most amounts in one request.
+ */
+#define SCHEDLET_ASKS_MAX 64
+
+/**
+ * The most members of one gang, and the most alternatives of one request.
+ */
+#define SCHEDLET_GANG_MAX (1 << 16)
+
+/**
+ * The most rows of any table.
+ */
+#define SCHEDLET_ROWS_MAX (1 << 30)
+
+/**
+ * Costs stop rising here, at 1,024 whole clusters.
+ */
+#define SCHEDLET_COST_MAX (1 << 50)
+
+/**
+ * The most causes that an explanation keeps: those that rule out the most nodes.
+ */
+#define SCHEDLET_CAUSES_MAX 16
+
+/**
  * An efficiency that says there is no reading.
  */
 #define SCHEDLET_RESIZE_NO_READING -1
@@ -632,6 +712,170 @@ enum {
      * A callback reported a failure.
      */
     SCHEDLET_ERROR_CALLBACK_FAILED = 3,
+    /**
+     * A capacity is past its limit, or below that of the cluster being copied.
+     */
+    SCHEDLET_ERROR_BAD_CAPACITY = 4,
+    /**
+     * The node was removed, or never existed.
+     */
+    SCHEDLET_ERROR_STALE_NODE = 10,
+    /**
+     * The job was released, or never existed.
+     */
+    SCHEDLET_ERROR_STALE_JOB = 11,
+    /**
+     * The request was removed, or never existed.
+     */
+    SCHEDLET_ERROR_STALE_REQUEST = 12,
+    /**
+     * The queue was removed, or never existed.
+     */
+    SCHEDLET_ERROR_STALE_QUEUE = 13,
+    /**
+     * The cluster has changed so that the plan no longer holds.
+     */
+    SCHEDLET_ERROR_STALE_PLAN = 14,
+    /**
+     * `Capacity::nodes` is reached.
+     */
+    SCHEDLET_ERROR_NODES_FULL = 20,
+    /**
+     * `Capacity::jobs` is reached.
+     */
+    SCHEDLET_ERROR_JOBS_FULL = 21,
+    /**
+     * `Capacity::members` is reached.
+     */
+    SCHEDLET_ERROR_MEMBERS_FULL = 22,
+    /**
+     * `Capacity::requests` is reached.
+     */
+    SCHEDLET_ERROR_REQUESTS_FULL = 23,
+    /**
+     * `Capacity::queues` is reached.
+     */
+    SCHEDLET_ERROR_QUEUES_FULL = 24,
+    /**
+     * `Capacity::data_bytes` is reached.
+     */
+    SCHEDLET_ERROR_DATA_FULL = 25,
+    /**
+     * The plan buffer has too few rows.
+     */
+    SCHEDLET_ERROR_PLAN_FULL = 26,
+    /**
+     * The request is longer than `Capacity::request_bytes`.
+     */
+    SCHEDLET_ERROR_REQUEST_TOO_LARGE = 27,
+    /**
+     * The node has more than `Capacity::devices_per_node`.
+     */
+    SCHEDLET_ERROR_TOO_MANY_DEVICES = 28,
+    /**
+     * The node has more than `Capacity::taints_per_node`.
+     */
+    SCHEDLET_ERROR_TOO_MANY_TAINTS = 29,
+    /**
+     * One node runs more preemptible jobs than `Capacity::victims`.
+     */
+    SCHEDLET_ERROR_VICTIMS_FULL = 30,
+    /**
+     * The cluster was made without `Capacity::rounds`.
+     */
+    SCHEDLET_ERROR_NO_ROUNDS = 31,
+    /**
+     * A resource is not below `Capacity::resources`.
+     */
+    SCHEDLET_ERROR_UNKNOWN_RESOURCE = 40,
+    /**
+     * A label is not below `Capacity::labels`.
+     */
+    SCHEDLET_ERROR_UNKNOWN_LABEL = 41,
+    /**
+     * A device has an attribute that is not below `Capacity::attributes`.
+     */
+    SCHEDLET_ERROR_UNKNOWN_ATTRIBUTE = 42,
+    /**
+     * An amount names a device type, a device names a pool, or the like.
+     */
+    SCHEDLET_ERROR_WRONG_KIND = 43,
+    /**
+     * A resource's kind cannot change once a node or request has named it.
+     */
+    SCHEDLET_ERROR_RESOURCE_IN_USE = 44,
+    /**
+     * An amount is above `AMOUNT_MAX`, or a device's memory above `DEVICE_MEMORY_MAX`.
+     */
+    SCHEDLET_ERROR_AMOUNT_TOO_LARGE = 45,
+    /**
+     * A sum over the cluster would pass `TOTAL_MAX`.
+     */
+    SCHEDLET_ERROR_OVERFLOW = 46,
+    /**
+     * A resource, label or device key is listed twice.
+     */
+    SCHEDLET_ERROR_DUPLICATE = 47,
+    /**
+     * A request has more than `NEEDS_MAX` needs or `ASKS_MAX` amounts.
+     */
+    SCHEDLET_ERROR_TOO_MANY_TERMS = 48,
+    /**
+     * A need's share is above `WHOLE`, or is given together with memory.
+     */
+    SCHEDLET_ERROR_BAD_SHARE = 49,
+    /**
+     * A selector's test is unknown, its value is 0, or the first one is an "or".
+     */
+    SCHEDLET_ERROR_BAD_SELECTOR = 50,
+    /**
+     * A label's value or a taint's key is 0.
+     */
+    SCHEDLET_ERROR_BAD_LABEL = 51,
+    /**
+     * A pool counted per machine is asked for more than 1.
+     */
+    SCHEDLET_ERROR_BAD_MACHINE_POOL_ASK = 52,
+    /**
+     * A speed is not a positive, finite number.
+     */
+    SCHEDLET_ERROR_BAD_SPEED = 53,
+    /**
+     * An alternative is not a plain request, or a gang's member is a gang.
+     */
+    SCHEDLET_ERROR_BAD_NESTING = 54,
+    /**
+     * A count of members or alternatives is 0 or past its limit.
+     */
+    SCHEDLET_ERROR_BAD_SIZE = 55,
+    /**
+     * A queue's weight is 0, or its share is above `ONE`.
+     */
+    SCHEDLET_ERROR_BAD_WEIGHT = 56,
+    /**
+     * A time is above `TIME_MAX`, or events are out of order.
+     */
+    SCHEDLET_ERROR_BAD_TIME = 57,
+    /**
+     * An adopted job's seats do not match its members, alternatives or node's devices.
+     */
+    SCHEDLET_ERROR_BAD_SEAT = 58,
+    /**
+     * The queue still has jobs, or is the default one.
+     */
+    SCHEDLET_ERROR_QUEUE_IN_USE = 60,
+    /**
+     * The call does not suit the job's state.
+     */
+    SCHEDLET_ERROR_WRONG_STATE = 61,
+    /**
+     * Only a gang whose members all ask for the same can change size.
+     */
+    SCHEDLET_ERROR_NOT_RESIZABLE = 62,
+    /**
+     * The call takes a job of one member, not a gang.
+     */
+    SCHEDLET_ERROR_NOT_LONE = 63,
 };
 
 /**
