@@ -101,6 +101,10 @@ pub enum Error {
     NotResizable = 62,
     /// The call takes a job of one member, not a gang.
     NotLone = 63,
+    /// A replay needs a cluster with no jobs.
+    HasJobs = 64,
+    /// A trace has more than `ROWS_MAX` jobs, or a user whose number is not below that of its jobs.
+    BadTrace = 65,
 }
 
 impl Error {
@@ -157,6 +161,8 @@ impl Error {
             Self::BadSeat => c"the seats do not match the job's members, alternatives or devices",
             Self::QueueInUse => c"the queue still has jobs, or is the default one",
             Self::WrongState => c"the job is not in a state that allows this",
+            Self::HasJobs => c"a replay needs a cluster with no jobs",
+            Self::BadTrace => c"the trace has too many jobs, or more users than jobs",
             Self::NotLone => c"this call does not take a gang",
             Self::NotResizable => c"only a gang of like members can change size",
         }

@@ -53,6 +53,8 @@ mod round;
 
 mod cluster;
 
+pub mod replay;
+
 pub use cluster::{
     Cluster, Decision, DeviceStatus, Explanation, JobStatus, Names, NodeStatus, Numbers,
     RequestShape, ResourceStatus, RowsInUse, Seat, write_victim,

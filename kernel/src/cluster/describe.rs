@@ -36,8 +36,9 @@ impl Cluster<'_> {
             .map(|()| self.rounds.note_reshaped())
     }
 
-    /// Removes a node, and returns the jobs that were lost with it. A gang is lost whole.
-    pub fn remove_node<'p>(
+    /// For a node that has gone down and may come back: drains it, and returns the jobs that were
+    /// lost on it. A gang is lost whole. Those that were submitted wait again.
+    pub fn fail_node<'p>(
         &mut self,
         id: NodeId,
         rows: &'p mut PlanBuffer<'_>,
@@ -48,9 +49,19 @@ impl Cluster<'_> {
         while let Some(member) = self.state.nodes.rows.at(node)?.members.first.get() {
             self.stop(self.state.jobs.members.at(member)?.job)?;
         }
-        self.state.remove_node(node)?;
-        self.rounds.note_reshaped();
+        self.set_drained(id, true)?;
         Ok(&rows.victims)
+    }
+
+    /// As [`Self::fail_node`], for a node that will not come back. Its id ends.
+    pub fn remove_node<'p>(
+        &mut self,
+        id: NodeId,
+        rows: &'p mut PlanBuffer<'_>,
+    ) -> Result<&'p [Victim]> {
+        let lost = self.fail_node(id, rows)?;
+        self.state.remove_node(id.slot())?;
+        Ok(lost)
     }
 
     fn list_lost(&mut self, node: u32, rows: &mut PlanBuffer<'_>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Reading a cluster's state back.
 
 use super::Cluster;
-use crate::fairness::Standing;
+use crate::fairness::{Standing, cost_in};
 use crate::state::{
     Alternative, Device, Flag, Form, Job, JobId, JobState, Label, Member, NodeId, Plan, PlanBuffer,
     Queue, QueueId, Request, RequestId, Resource, SLOT, Taint, WHOLE,
@@ -234,6 +234,16 @@ impl Cluster<'_> {
                 one_per_node: identity.one_per_node.is_set(),
             },
         })
+    }
+
+    /// The cost, out of [`ONE`](crate::ONE), of a request's minimums in its fastest form.
+    pub fn cost(&self, id: RequestId) -> Result<u64> {
+        let demand = self.state.requests.demand.line(self.state.requests.rows.find(id)?)?;
+        Ok(cost_in(&self.state, demand.iter().map(|&amount| amount as u64)))
+    }
+
+    pub(crate) fn check_job(&self, job: &Job) -> Result<()> {
+        self.state.check_job(job).map(drop)
     }
 
     /// A member's alternatives. A plain request is its own, at speed 1.

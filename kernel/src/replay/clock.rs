@@ -1,0 +1,263 @@
+//! The virtual clock: what happens next, and the round that follows.
+
+use bytemuck::Zeroable;
+
+use super::runs::Run;
+use super::{History, Observer, Policy, Replay, ReplaySettings, StintEnd, Summary, Tables, Trace};
+use crate::cluster::Cluster;
+use crate::placement::NodeScore;
+use crate::preemption::Judge;
+use crate::round::RoundOptions;
+use crate::state::{Job, PlanBuffer, QueueId, TIME_MAX};
+use crate::storage::Carver;
+use crate::{Error, Result};
+
+/// What a caller can ask of one call of [`Replay::run`].
+#[derive(Default)]
+pub struct ReplayOptions<'h> {
+    /// The most rounds to make; 0 for no limit.
+    pub budget: u32,
+    /// A score in place of the cluster's.
+    pub score: Option<&'h mut dyn NodeScore>,
+    /// A say in who is evicted.
+    pub judge: Option<&'h mut dyn Judge>,
+    /// Sees rounds, stints and the cluster as they come.
+    pub observer: Option<&'h mut dyn Observer>,
+}
+
+fn users(trace: &Trace<'_>) -> usize {
+    trace
+        .arrivals
+        .iter()
+        .map(|arrival| (arrival.user as usize).saturating_add(1))
+        .max()
+        .unwrap_or(0)
+}
+
+fn check(cluster: &Cluster<'_>, trace: &Trace<'_>) -> Result<()> {
+    let Trace { arrivals, node_events } = trace;
+    let in_order = arrivals.is_sorted_by_key(|arrival| arrival.submit)
+        && node_events.is_sorted_by_key(|event| event.time);
+    let times = arrivals.iter().map(|arrival| arrival.submit.saturating_add(arrival.run_time));
+    if !in_order
+        || times.chain(node_events.iter().map(|event| event.time)).any(|time| time > TIME_MAX)
+    {
+        return Err(Error::BadTime);
+    } else if arrivals.len() > crate::ROWS_MAX || users(trace) > arrivals.len() {
+        return Err(Error::BadTrace);
+    } else if cluster.rows_in_use().jobs > 0 {
+        return Err(Error::HasJobs);
+    }
+    arrivals.iter().try_for_each(|arrival| cluster.check_job(&arrival.job))?;
+    node_events.iter().try_for_each(|event| cluster.node(event.node).map(drop))
+}
+
+impl<'a> Replay<'a> {
+    /// The length of the buffer that a replay needs, whatever its alignment.
+    pub fn bytes(cluster: &Cluster<'_>, trace: &Trace<'_>) -> usize {
+        let jobs = trace.arrivals.len();
+        Tables::bytes((cluster.capacity(), jobs, users(trace).min(jobs)))
+            .saturating_add(Carver::SLACK)
+    }
+
+    /// Prepares to replay a trace on a cluster that has no jobs, and sets the cluster's order of
+    /// rounds. `histories` needs a row for each arrival.
+    pub fn new(
+        buffer: &'a mut [u8],
+        cluster: &mut Cluster<'_>,
+        trace: Trace<'a>,
+        histories: &'a mut [History],
+        settings: &ReplaySettings,
+    ) -> Result<Self> {
+        check(cluster, &trace)?;
+        if settings.ticks_per_second == 0
+            || settings.exit_ticks > TIME_MAX
+            || trace.arrivals.first().is_some_and(|first| first.submit < cluster.now())
+        {
+            return Err(Error::BadTime);
+        }
+        let histories = histories.get_mut(..trace.arrivals.len()).ok_or(Error::BufferTooSmall)?;
+        let tables = Tables::carve(
+            &mut Carver::new(buffer),
+            (cluster.capacity(), histories.len(), users(&trace)),
+        )?;
+        cluster.set_round_settings(&settings.for_rounds(cluster.round_settings()))?;
+        histories.fill(History::default());
+        let (summary, settings) = (Summary::default(), *settings);
+        Ok(Self {
+            tables,
+            trace,
+            histories,
+            settings,
+            rest: trace,
+            now: 0,
+            is_settled: true,
+            next_call: None,
+            waiting: 0,
+            summary,
+            slowdowns: 0.0,
+        })
+    }
+
+    /// Goes on until the end, or for a budget of rounds, and says whether it has ended. After an
+    /// error for a full table or buffer, it can go on with a larger copy of the cluster or more rows.
+    pub fn run(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<bool> {
+        let mut rounds = 0u32;
+        while options.budget == 0 || rounds < options.budget {
+            if self.is_settled {
+                let Some(next) = self.next_time()? else { return Ok(true) };
+                if let Some(observer) = options.observer.as_mut().filter(|_| next > self.now) {
+                    observer.settled(self.now, next, cluster);
+                }
+                (self.now, self.is_settled) = (next, false);
+            }
+            self.end_those_due(cluster, options)?;
+            self.fail_and_repair(cluster, options, rows)?;
+            self.submit(cluster)?;
+            if self.call_round(cluster, options, rows)? {
+                self.grow_back(cluster, options, rows)?;
+                self.is_settled = true;
+            }
+            rounds = rounds.wrapping_add(1);
+        }
+        Ok(false)
+    }
+
+    /// The time on the virtual clock.
+    pub fn now(&self) -> u64 {
+        self.now
+    }
+
+    /// Each job's life so far.
+    pub fn histories(&self) -> &[History] {
+        self.histories
+    }
+
+    /// The figures so far.
+    pub fn summary(&self) -> Summary {
+        let (finished, count) = (self.summary.finished, self.summary.finished.max(1) as f64);
+        Summary {
+            unfinished: self.histories.len() as u64 - finished,
+            mean_wait: self.summary.total_wait as f64 / count,
+            bounded_slowdown: self.slowdowns / count,
+            ..self.summary
+        }
+    }
+
+    /// The part of a resource that was in use over the summary's span: by one queue, or with `None`
+    /// by all. Nodes count as there even while they are down.
+    pub fn utilisation(
+        &self,
+        cluster: &Cluster<'_>,
+        resource: u32,
+        queue: Option<QueueId>,
+    ) -> Result<f64> {
+        queue.map(|queue| cluster.queue(queue)).transpose()?;
+        let offered = cluster.resource(resource)?.capacity as f64 * self.summary.span as f64;
+        Ok(if offered > 0.0 {
+            self.tables.accounts.used(queue.map(QueueId::slot), resource) / offered
+        } else {
+            0.0
+        })
+    }
+
+    /// The share of the cluster that a queue used: that of its dominant resource.
+    pub fn share(&self, cluster: &Cluster<'_>, queue: QueueId) -> Result<f64> {
+        (0..cluster.capacity().resources as u32).try_fold(0.0, |largest: f64, resource| {
+            let multiplier = f64::from(cluster.resource(resource)?.spec.multiplier) / 1000.0;
+            Ok(largest.max(multiplier * self.utilisation(cluster, resource, Some(queue))?))
+        })
+    }
+
+    #[inline]
+    fn next_time(&self) -> Result<Option<u64>> {
+        let due = self
+            .tables
+            .agenda
+            .first(self.tables.root)
+            .map(|job| self.tables.runs.at(job))
+            .transpose()?;
+        let is_over = due.is_none() && self.waiting == 0 && self.rest.arrivals.is_empty();
+        let times = [
+            due.map(|run| run.due),
+            self.rest.arrivals.first().map(|arrival| arrival.submit),
+            self.rest.node_events.first().map(|event| event.time),
+            self.next_call,
+        ];
+        Ok(times.into_iter().flatten().min().filter(|_| !is_over))
+    }
+
+    #[inline]
+    fn submit(&mut self, cluster: &mut Cluster<'_>) -> Result<()> {
+        while let Some((arrival, rest)) =
+            self.rest.arrivals.split_first().filter(|(first, _)| first.submit <= self.now)
+        {
+            let index = (self.trace.arrivals.len() - self.rest.arrivals.len()) as u32;
+            let mut job = Job { key: index.into(), ..arrival.job };
+            if self.settings.policy == Policy::Smallest {
+                job.rank =
+                    self.tables.estimates.rank(arrival.user, &job, cluster.cost(job.request)?)?;
+            }
+            *self.tables.runs.at_mut(index)? =
+                Run { id: cluster.submit(&job, self.now)?, since: self.now, ..Run::zeroed() };
+            (self.rest.arrivals, self.waiting) = (rest, self.waiting + 1);
+        }
+        Ok(())
+    }
+
+    /// Says whether the round is finished.
+    #[inline]
+    fn call_round(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<bool> {
+        let score = options.score.as_deref_mut().map(|score| score as &mut dyn NodeScore);
+        let judge = options.judge.as_deref_mut().map(|judge| judge as &mut dyn Judge);
+        let round = cluster.round_with(self.now, RoundOptions { budget: 0, score, judge }, rows)?;
+        if let Some(observer) = options.observer.as_mut() {
+            observer.round(self.now, &round);
+        }
+        round.starts().try_for_each(|placements| self.start(cluster, placements))?;
+        round.victims.iter().try_for_each(|victim| self.make_yield(cluster, options, victim))?;
+        self.next_call = round.next_call.filter(|_| self.waiting > 0);
+        match round.interrupted {
+            Some(Error::CallbackFailed) => Err(Error::CallbackFailed),
+            // Members that were shrunk away have left room for the job that claimed it.
+            _ => Ok(round.finished && !round.victims.iter().any(|victim| victim.shrinks.is_set())),
+        }
+    }
+
+    #[inline]
+    fn fail_and_repair(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<()> {
+        while let Some((event, rest)) =
+            self.rest.node_events.split_first().filter(|(first, _)| first.time <= self.now)
+        {
+            let lost = if event.up.is_set() {
+                cluster.set_drained(event.node, false).map(|()| &[][..])
+            } else {
+                cluster.fail_node(event.node, rows)
+            };
+            for job in lost?.iter().map(|victim| victim.key as u32) {
+                match self.tables.runs.at(job)?.members {
+                    0 => self.tables.agenda.remove(&mut self.tables.root, job)?,
+                    _ => self.lose_run(cluster, options, job, StintEnd::NodeLost)?,
+                }
+                self.wait_again(cluster, job)?;
+            }
+            self.rest.node_events = rest;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,252 @@
+//! One job's way through a replay: it starts, is resized or stopped, and finishes.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Arrival, History, Outcome, Replay, ReplayOptions, Stint, StintEnd, Tables};
+use crate::cluster::Cluster;
+use crate::placement::PlanOptions;
+use crate::state::{JobId, ONE, Placement, PlanBuffer, Victim};
+use crate::{Error, Result};
+
+/// A job that is stopped this often is given up, so that rules which evict in a loop still end.
+pub const STOPS_MAX: u32 = 1000;
+
+/// Shorter jobs count as this long in a bounded slowdown.
+const RUN_SECONDS_MIN: u64 = 10;
+
+/// A job that has arrived.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Run {
+    pub id: JobId,
+    /// When its present wait or stint began.
+    pub since: u64,
+    /// When it finishes or exits.
+    pub due: u64,
+    /// The ticks that it had left at `since`, at full size.
+    pub left: u64,
+    /// 0 unless it is running.
+    pub members: u32,
+    pub full_size: u32,
+}
+
+impl<'a> Replay<'a> {
+    #[inline]
+    fn arrival(&self, job: u32) -> Result<&'a Arrival> {
+        self.trace.arrivals.get(job as usize).ok_or(Error::Internal)
+    }
+
+    #[inline]
+    fn history(&mut self, job: u32) -> Result<&mut History> {
+        self.histories.get_mut(job as usize).ok_or(Error::Internal)
+    }
+
+    #[inline]
+    pub(super) fn start(&mut self, cluster: &Cluster<'_>, placements: &[Placement]) -> Result<()> {
+        let (first, now) = (placements.first().ok_or(Error::Internal)?, self.now);
+        let (job, speed) = (
+            first.job_key as u32,
+            placements.iter().fold(first.speed, |least, row| least.min(row.speed)),
+        );
+        let (arrival, run) = (self.arrival(job)?, self.tables.runs.at_mut(job)?);
+        let waited = now - run.since;
+        run.left = if speed == 1.0 {
+            arrival.run_time
+        } else {
+            libm::ceil(arrival.run_time as f64 / speed) as u64
+        };
+        run.full_size = placements.len() as u32;
+        let history = self.history(job)?;
+        history.first_start = if history.starts == 0 { now } else { history.first_start };
+        (history.start, history.node_key) = (now, first.node_key);
+        (history.wait, history.starts) = (history.wait + waited, history.starts + 1);
+        self.waiting -= 1;
+        self.begin_stint(job, placements.len() as u32)?;
+        self.tables.accounts.update(cluster, arrival.job.queue, now)
+    }
+
+    #[inline]
+    fn begin_stint(&mut self, job: u32, members: u32) -> Result<()> {
+        let run = self.tables.runs.at_mut(job)?;
+        (run.since, run.members) = (self.now, members);
+        let mut ticks = run.left;
+        if members < run.full_size {
+            ticks = ticks.saturating_mul(run.full_size.into()).div_ceil(members.max(1).into());
+            self.tables.on_list.push(&mut self.tables.shrunk, job)?;
+        }
+        self.schedule(job, ticks)
+    }
+
+    #[inline]
+    fn schedule(&mut self, job: u32, ticks: u64) -> Result<()> {
+        let (Tables { runs, agenda, root, .. }, due) =
+            (&mut self.tables, self.now.saturating_add(ticks));
+        runs.at_mut(job)?.due = due;
+        agenda.insert(root, job, 0, |other| Ok(due < runs.at(other)?.due))
+    }
+
+    #[inline]
+    fn end_stint(
+        &mut self,
+        options: &mut ReplayOptions<'_>,
+        job: u32,
+        ended_by: StintEnd,
+    ) -> Result<()> {
+        let Tables { runs, agenda, root, on_list, shrunk, .. } = &mut self.tables;
+        let run = runs.at_mut(job)?;
+        let stint = Stint {
+            arrival: job.into(),
+            start: run.since,
+            end: self.now,
+            members: run.members,
+            ended_by,
+        };
+        if let Some(observer) = options.observer.as_mut() {
+            observer.stint(&stint);
+        }
+        if run.members < run.full_size {
+            on_list.remove(shrunk, job)?;
+        }
+        if ended_by == StintEnd::Resized {
+            let done = (stint.end - stint.start).saturating_mul(run.members.into())
+                / u64::from(run.full_size.max(1));
+            run.left = run.left.saturating_sub(done);
+        }
+        (run.since, run.members) = (self.now, 0);
+        agenda.remove(root, job)
+    }
+
+    #[inline]
+    pub(super) fn end_those_due(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+    ) -> Result<()> {
+        while let Some(job) = self.tables.agenda.first(self.tables.root)
+            && let run = *self.tables.runs.at(job)?
+            && run.due <= self.now
+        {
+            if run.members == 0 {
+                self.tables.agenda.remove(&mut self.tables.root, job)?;
+                cluster.confirm_exit(run.id)?;
+                self.wait_again(cluster, job)?;
+            } else {
+                self.end_stint(options, job, StintEnd::Finished)?;
+                cluster.release(run.id)?;
+                self.finish(cluster, job)?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn finish(&mut self, cluster: &Cluster<'_>, job: u32) -> Result<()> {
+        let (arrival, now, began) = (self.arrival(job)?, self.now, self.arrival(0)?.submit);
+        let history = self.history(job)?;
+        (history.end, history.outcome) = (now, Outcome::FINISHED);
+        let (wait, ran, summary) = (history.wait, now - history.start, &mut self.summary);
+        (summary.finished, summary.span) = (summary.finished + 1, now - began);
+        (summary.total_wait, summary.longest_wait) =
+            (summary.total_wait.saturating_add(wait), summary.longest_wait.max(wait));
+        let counted = ran.max(RUN_SECONDS_MIN * u64::from(self.settings.ticks_per_second));
+        self.slowdowns += ((now - arrival.submit) as f64 / counted as f64).max(1.0);
+        self.tables.estimates.learn(arrival.user, ran)?;
+        self.tables.accounts.update(cluster, arrival.job.queue, now)
+    }
+
+    pub(super) fn make_yield(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        victim: &Victim,
+    ) -> Result<()> {
+        let (job, status) = (victim.key as u32, cluster.job(victim.job)?);
+        if !victim.shrinks.is_set() {
+            self.history(job)?.evictions += 1;
+            self.summary.evictions += 1;
+            self.lose_run(cluster, options, job, StintEnd::Evicted)?;
+            return self.schedule(job, self.settings.exit_ticks);
+        }
+        self.history(job)?.shrinks += 1;
+        self.summary.shrinks += 1;
+        // One confirmation covers all of a gang's rows, and one that is evicted as well needs none.
+        if status.members > 0 && status.members < self.tables.runs.at(job)?.members {
+            cluster.confirm_exit(victim.job)?;
+            self.resize(cluster, options, job, status.members)?;
+        }
+        Ok(())
+    }
+
+    fn resize(
+        &mut self,
+        cluster: &Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        job: u32,
+        members: u32,
+    ) -> Result<()> {
+        self.end_stint(options, job, StintEnd::Resized)?;
+        self.begin_stint(job, members)?;
+        self.tables.accounts.update(cluster, self.arrival(job)?.job.queue, self.now)
+    }
+
+    pub(super) fn lose_run(
+        &mut self,
+        cluster: &Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        job: u32,
+        ended_by: StintEnd,
+    ) -> Result<()> {
+        let (spec, now) = (&self.arrival(job)?.job, self.now);
+        self.end_stint(options, job, ended_by)?;
+        let history = self.history(job)?;
+        let ticks = now - history.start;
+        history.lost += ticks;
+        self.summary.lost_work += ticks as f64 * cluster.cost(spec.request)? as f64 / ONE as f64;
+        self.tables.accounts.update(cluster, spec.queue, now)
+    }
+
+    pub(super) fn wait_again(&mut self, cluster: &mut Cluster<'_>, job: u32) -> Result<()> {
+        let now = self.now;
+        let history = self.history(job)?;
+        if history.starts < STOPS_MAX {
+            self.waiting += 1;
+            return Ok(());
+        }
+        (history.end, history.outcome) = (now, Outcome::ABANDONED);
+        cluster.release(self.tables.runs.at(job)?.id)
+    }
+
+    /// Gives idle room back to the gangs that were shrunk, the earliest first.
+    #[inline]
+    pub(super) fn grow_back(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<()> {
+        let mut next = self.tables.shrunk.first.get().filter(|_| self.waiting == 0);
+        let last = self.tables.shrunk.last.get();
+        while let Some(job) = next {
+            next = self.tables.on_list.after(job).filter(|_| Some(job) != last);
+            let Run { id, members, full_size, .. } = *self.tables.runs.at(job)?;
+            let mut size = full_size;
+            while size > members {
+                match cluster.plan_resize(
+                    id,
+                    size,
+                    self.now,
+                    &mut PlanOptions { never_evict: true, ..PlanOptions::default() },
+                    rows,
+                )? {
+                    Ok(plan) => {
+                        cluster.commit(&plan)?;
+                        self.resize(cluster, options, job, size)?;
+                        break;
+                    }
+                    Err(refusal) => size = (members + refusal.members_placed).min(size - 1),
+                }
+            }
+        }
+        Ok(())
+    }
+}
