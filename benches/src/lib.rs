@@ -7,6 +7,8 @@ pub mod cycles;
 
 pub mod resize;
 
+pub mod rounds;
+
 pub mod versions;
 
 #[cfg(doctest)]
