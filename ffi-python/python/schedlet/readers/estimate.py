@@ -53,19 +53,24 @@ def peak_use(jobs: pd.DataFrame, job: Integers, node: Integers, nodes: int) -> d
     base = node * span
     events = np.concatenate([base + 2 * start[job] + 1, base + 2 * end[job]])
     order = np.argsort(events)
+    event_job = np.concatenate([job, job])[order]
+    sign = (order < len(job)).astype(np.int8) * 2 - 1
+    instant = (start == end)[job]
     counts = 2 * np.bincount(node, minlength=nodes)
     used = counts > 0
     firsts = (np.cumsum(counts) - counts)[used]
 
     peaks = {}
     for name in resource_columns(jobs):
-        amounts = jobs[name].to_numpy()[job]
+        amounts = jobs[name].to_numpy()
         # Each node's changes add up to zero, so one running sum serves them all.
-        in_use = np.cumsum(np.concatenate([amounts, -amounts])[order])
+        changes = amounts[event_job]
+        changes *= sign
+        in_use = np.cumsum(changes, out=changes)
         peaks[name] = np.zeros(nodes, np.int64)
         peaks[name][used] = np.maximum.reduceat(in_use, firsts)
         # A job that ended in the second it started is in no sum, and must fit too.
-        np.maximum.at(peaks[name], node, amounts)
+        np.maximum.at(peaks[name], node[instant], amounts[job[instant]])
     return peaks
 
 

@@ -45,7 +45,7 @@ def read_log(
         qos_priority=qos_priority or {},
         day_first=day_first,
     )
-    return log if given is None else _on_nodes(log, *given)
+    return log if given is None else _on_listed_nodes(log, *given)
 
 
 def read_swf(file: File, *, processors: int | None = None) -> Log:
@@ -73,7 +73,7 @@ def read_sacct(
 def read_jobs(source: Source, *, nodes: Source | None = None, columns: Columns = None) -> Log:
     """Reads a list of jobs in file order, without times. A bad row is an error."""
     log = lists.job_list(_table(_open(source), columns))
-    return log if nodes is None else _on_nodes(log, *_nodes(nodes, None))
+    return log if nodes is None else _on_listed_nodes(log, *_nodes(nodes, None))
 
 
 def read_nodes(source: Source, *, columns: Columns = None) -> pd.DataFrame:
@@ -165,6 +165,26 @@ def _on_nodes(log: Log, nodes: pd.DataFrame, source: str) -> Log:
     elif missing := sorted(wanted - known):
         notes += (f"No node is in the partitions {', '.join(missing)}; their jobs cannot run.",)
     return replace(log, nodes=nodes, nodes_source=source, notes=notes)
+
+
+def _on_listed_nodes(log: Log, nodes: pd.DataFrame, source: str) -> Log:
+    """Also spells the jobs' GPU models as the nodes do."""
+    log = _on_nodes(log, nodes, source)
+    spelling = {model.lower(): model for model in nodes["model"]}
+    asked = log.jobs["gpu_models"]
+    named = {model for text in asked.cat.categories for model in text.split("|") if model}
+    if not named:
+        return log
+    notes = log.notes
+    if unknown := sorted(model for model in named if model.lower() not in spelling):
+        hint = did_you_mean(unknown[0], spelling.values())
+        notes += (f"No node has the GPU models {', '.join(unknown)}.{hint}",)
+
+    def respell(text: str) -> str:
+        return "|".join(sorted({spelling.get(model.lower(), model) for model in text.split("|")}))
+
+    jobs = log.jobs.assign(gpu_models=asked.map(respell).astype("category"))
+    return replace(log, jobs=jobs, notes=notes)
 
 
 def _without_unclear_models(log: Log, nodes: pd.DataFrame) -> Log:

@@ -239,12 +239,13 @@ def _read_amounts(rows: Rows, heading: Heading) -> Numbers:
         return parse_quantity(heading.name, text + suffix if is_number(text) else text)
 
     if (numbers := rows.numeric(heading.column)) is not None:
-        exact = numbers * parse("1")
-        amounts: Numbers = np.rint(exact)
+        exact: Numbers = numbers * parse("1")
         # Anything doubtful goes the slow way, where the rules and their messages are.
         in_range = not ((exact < 0) | (exact >= AMOUNT_MAX)).any()
-        if in_range and not (np.abs(exact - amounts) > amounts * 1e-15).any():
-            return amounts
+        if in_range and rows.frame[heading.column].dtype.kind != "f":
+            return exact
+        if in_range and not (np.abs(exact - np.rint(exact)) > exact * 1e-15).any():
+            return np.rint(exact)
     return rows.numbers(heading.column, parse)
 
 

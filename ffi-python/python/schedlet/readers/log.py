@@ -67,7 +67,8 @@ class Log:
         return f"<p><b>{title}</b></p><ul>{items}</ul>{first.to_html(index=False, escape=True)}"
 
     def _summary(self) -> list[str]:
-        lines = [f"Log of {len(self.jobs):,} jobs that ask for {', '.join(self.resources)}"]
+        jobs = "1 job" if len(self.jobs) == 1 else f"{len(self.jobs):,} jobs"
+        lines = [f"Log of {jobs}, asking for {', '.join(self.resources)}"]
         if self.nodes is not None:
             totals = ", ".join(
                 f"{name} {format_quantity(name, sum(self.nodes[name].tolist()))}"
@@ -180,8 +181,9 @@ def _time_limits(jobs: Mapping[str, Any], notes: list[str]) -> Numbers:
 
 def _shares_or_whole(gpus: Integers, notes: list[str]) -> Integers:
     """Fractions never add up across devices, so anything above one GPU takes whole ones."""
-    uneven = (gpus > 1000) & (gpus % 1000 != 0)
-    if not uneven.any():
+    several = gpus > 1000
+    if not (pd.unique(gpus[several]) % 1000).any():
         return gpus
+    uneven = several & (gpus % 1000 != 0)
     notes.append(f"{uneven.sum():,} jobs ask for parts of several GPUs, and get whole ones.")
     return np.where(uneven, -(-gpus // 1000) * 1000, gpus)

@@ -59,10 +59,17 @@ class Coded(Generic[T]):
     values: Sequence[T]
 
     def numbers(self, pick: Callable[[T], float]) -> Numbers:
-        return np.array([pick(value) for value in self.values], np.float64)[self.codes]
+        return np.array(list(map(pick, self.values)), np.float64).take(self.codes)
 
     def test(self, predicate: Callable[[T], bool]) -> Mask:
         return np.array([predicate(value) for value in self.values], np.bool_)[self.codes]
+
+    def only(self, mask: Mask, otherwise: T) -> "Coded[T]":
+        """The same column with `otherwise` outside the mask."""
+        used, codes = np.unique(np.where(mask, self.codes, -1), return_inverse=True)
+        return Coded(
+            codes, [otherwise if code < 0 else self.values[code] for code in used.tolist()]
+        )
 
     def labels(self, pick: Callable[[T], str] = str) -> pd.Categorical:
         texts = np.array([pick(value) for value in self.values], object)
@@ -115,14 +122,17 @@ class Rows:
     def remove_filler(self) -> None:
         """Removes empty rows, and the further headers of files that were joined end to end."""
         # Numbers and labels are compared fastest, and usually leave no row to look at.
-        columns = sorted(self.frame.items(), key=lambda item: item[1].dtype == object)
+        columns = sorted(self.frame.items(), key=lambda item: item[1].dtype in (object, "str"))
         filler = np.arange(len(self))
         for position, cells in columns:
             some = cells.iloc[filler] if len(filler) < len(self) else cells
             empty = some.isna().to_numpy()
             if some.dtype.kind == "O":
-                empty = empty | some.isin(["", self.headers[int(str(position))]]).to_numpy()
+                blanks = ("", self.headers[int(str(position))])
+                empty = empty | some.map(cell_text).isin(blanks).to_numpy()
             filler = filler[empty]
+            if not len(filler):
+                return
         self.kept[filler] = False
         self.compact()
 
@@ -143,7 +153,12 @@ class Rows:
 
     def parsed(self, column: int | None, parse: Callable[[str], T], absent: T) -> Coded[T]:
         """Parses each distinct value, and rejects the rows where that raises InputError."""
-        texts = self.texts(column)
+        return self.convert(self.texts(column), column, parse, absent)
+
+    def convert(
+        self, texts: Coded[str], column: int | None, parse: Callable[[str], T], absent: T
+    ) -> Coded[T]:
+        """`parsed`, for texts that were already taken from the column."""
         values, causes = [], {}
         for code, text in enumerate(texts.values):
             try:

@@ -40,13 +40,13 @@ _SPELLINGS = {
 }
 _MOSTLY_DISTINCT = {"JobID", "Submit", "Eligible", "Start", "End", "Elapsed", "NodeList"}
 _FREE_TEXT = {"jobname", "comment", "submitline", "constraints", "workdir", "admincomment"}
-_ONLY_SLURM = {"jobidraw", "reqmem", "reqtres", "alloctres", "reqcpus", "alloccpus", "exitcode"}
+_ONLY_SLURM = {"jobidraw", "reqmem", "reqtres", "alloctres", "reqcpus", "alloccpus"}
 KEYS = _FREE_TEXT.union(*_SPELLINGS.values())
 
 
 def is_sacct(table: Table) -> bool:
     keys = set(map(key, table.titles))
-    # Other systems' tables have a job_id or an exit_code too, but not in Slurm's one word.
+    # Other systems' tables have a job_id or a req_mem too, but not in Slurm's one word.
     words = {title.lower() for title in table.titles}
     ordinary = {"cpu", "cpus", "cores", "runtime", "duration"}
     return not keys & ordinary and bool(
@@ -59,22 +59,15 @@ def sacct_log(
 ) -> Log:
     """The jobs that ran, in the order they became eligible, and their nodes if `estimate`."""
     found = _find_columns(table)
-    kinds = {
-        column: Kind.TEXT if name in _MOSTLY_DISTINCT else Kind.LABEL
-        for name, column in found.items()
-    }
-    for name in found.keys() & {"Submit", "Eligible", "Start", "End", "Elapsed"}:
-        kinds[found[name]] = table.kind(found[name], otherwise=Kind.TEXT)
-    free_text = [column for column, title in enumerate(table.titles) if key(title) in _FREE_TEXT]
-    rows = table.read(kinds, strict=False, short_rows=False, free_text=free_text)
+    # Dates are the slowest columns to read, and Submit matters only where Eligible is unknown.
+    needed = {name: found[name] for name in found if name != "Submit" or "Eligible" not in found}
+    rows, ids = _read_allocations(table, needed)
+    submit, start, run_time = _read_times(rows, needed, day_first)
+    if needed != found and np.isnan(submit[rows.kept]).any():
+        rows, ids = _read_allocations(table, found)
+        submit, start, run_time = _read_times(rows, found, day_first)
+    rows.reject(np.isnan(submit), "no submit time")
 
-    ids = rows.ids(found["JobID"])
-    rows.drop(np.array(["." in job for job in ids.tolist()], np.bool_), "steps of jobs")
-    ids = ids[rows.kept]
-    rows.compact()
-    _check_one_cluster(rows, found.get("Cluster"))
-
-    submit, start, run_time = _read_times(rows, found, day_first)
     hosts = _read_hosts(rows, found.get("NodeList")) if estimate and "NodeList" in found else None
     allocated = rows.parsed(found.get("AllocTRES"), parse_tres, Tres())
     requested = rows.parsed(found.get("ReqTRES"), parse_tres, Tres())
@@ -151,6 +144,30 @@ def _find_columns(table: Table) -> dict[str, int]:
     return found
 
 
+def _read_allocations(table: Table, found: Mapping[str, int]) -> tuple[Rows, np.ndarray]:
+    """The rows that are jobs rather than their steps, and their ids."""
+    kinds = {
+        column: Kind.TEXT if name in _MOSTLY_DISTINCT else Kind.LABEL
+        for name, column in found.items()
+    }
+    for name in found.keys() & {"Submit", "Eligible", "Start", "End", "Elapsed"}:
+        kinds[found[name]] = table.kind(found[name], otherwise=Kind.TEXT)
+    free_text = [column for column, title in enumerate(table.titles) if key(title) in _FREE_TEXT]
+    rows = table.read(kinds, strict=False, short_rows=False, free_text=free_text)
+
+    ids = rows.ids(found["JobID"])
+    steps = np.array(["." in job for job in ids.tolist()], np.bool_)
+    # A spreadsheet turns the step 12.0 into 12, but it still has no partition or user.
+    bare = rows.texts(found.get("Partition", found.get("User"))).test(lambda name: not name)
+    if (bare & ~steps).any():
+        steps[bare] |= pd.Index(ids[bare]).isin(ids[~bare])
+    rows.drop(steps, "steps of jobs")
+    ids = ids[rows.kept]
+    rows.compact()
+    _check_one_cluster(rows, found.get("Cluster"))
+    return rows, ids
+
+
 def _check_one_cluster(rows: Rows, column: int | None) -> None:
     clusters = rows.texts(column)
     used = np.bincount(clusters.codes % len(clusters.values), minlength=len(clusters.values))
@@ -166,14 +183,14 @@ def _read_times(
     rows: Rows, found: Mapping[str, int], day_first: bool | None
 ) -> tuple[Numbers, Numbers, Numbers]:
     """When each job became eligible and started, and how long it ran."""
-    columns = [(found.get(name), 1.0) for name in ["Submit", "Eligible", "Start", "End"]]
-    submit, eligible, start, end = read_times(rows, columns, day_first)
+    columns = [(found.get(name), 1.0) for name in ["Eligible", "Submit", "Start", "End"]]
+    eligible, submit, start, end = read_times(rows, columns, day_first)
     run_time = read_durations(rows, found.get("Elapsed"), slurm=True)
     if "Start" not in found:
         start = end - run_time
     elif "Elapsed" not in found:
         run_time = end - start
-    submit = np.fmax(submit, eligible)
+    submit = _first(eligible, submit)
     if (submit[rows.kept] < 100_000).any():
         raise InputError(f"{rows.name} has a spreadsheet's day numbers; save them as dates")
 
@@ -188,7 +205,6 @@ def _read_times(
         unplaced = (run_time == 0) & _in_state(states, "cancelled", "deadline")
     rows.drop(np.isnan(start) | unplaced | _in_state(states, "pending"), NEVER_STARTED)
     rows.drop(np.isnan(run_time), "still running")
-    rows.reject(np.isnan(submit), "no submit time")
     rows.reject(run_time < 0, "ends before it starts")
     if running := np.count_nonzero(rows.kept & _in_state(states, "running", "suspended")):
         rows.notes.append(f"{running:,} jobs were still running, and count with their time so far.")
@@ -265,7 +281,8 @@ def _first(*choices: Numbers) -> Numbers:
     """For each row, the first choice that is known."""
     result = choices[0]
     for choice in choices[1:]:
-        result = np.where(np.isnan(result), choice, result)
+        if (unknown := np.isnan(result)).any():
+            result = np.where(unknown, choice, result)
     return result
 
 

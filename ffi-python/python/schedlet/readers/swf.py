@@ -17,7 +17,7 @@ _FIELDS = 18
 # Job, submit, wait, run time, allocated and requested processors, requested time, user; and the
 # last field, which shows that a row is whole.
 _WANTED = [0, 1, 2, 3, 4, 7, 8, 11, _FIELDS - 1]
-_HEADER_BYTES_MAX = 1 << 20
+_HEADER_BYTES_MAX = 1 << 17
 _FIRST_ROW = re.compile(rb"^[ \t]*\d+([ \t,;])[ \t]*(?:-?[\d.]+[ \t,;]+){16}-?[\d.]+", re.M)
 _COMMENT = re.compile(rb'^[ \t"]*;.*', re.M)
 
@@ -108,7 +108,7 @@ def _read_rows(text: Text) -> tuple[bytes, Rows]:
 def _header_processors(header: bytes) -> int | None:
     for field in (b"MaxProcs", b"MaxNodes"):
         if found := re.search(
-            rb'^[ \t"]*;\s*' + field + rb"\W*:\s*([1-9]\d*)", header, re.M | re.I
+            rb'^[ \t"]*;\s*' + field + rb"\W*:\s*([1-9]\d{0,11})\b", header, re.M | re.I
         ):
             return int(found[1])
     return None

@@ -19,6 +19,7 @@ from schedlet.readers.source import Text
 
 _TITLE_LINES_MAX = 50
 _SAMPLE_ROWS = 200
+_BLOCK_BYTES = 1 << 16
 _SEPARATORS = "|\t;,"
 
 
@@ -45,9 +46,10 @@ class Table:
     headers: list[str]
     sample: list[list[str]]
     body: bytes | pd.DataFrame
+    """The lines from the header on, which spares most files a copy."""
     separator: str = ","
     quoted: bool = True
-    first_line: int = 1
+    header_line: int = 1
     mapped: dict[int, str] = field(default_factory=dict)
     """The names that the caller gave to columns, by position."""
 
@@ -82,10 +84,9 @@ class Table:
         """NUMBER only if that cannot cost an id its leading zeros."""
         if isinstance(self.body, pd.DataFrame):
             return Kind.TEXT
-        before = re.escape(self.separator.encode()) if column else b"\n"
+        before = self.separator if column else "\n"
         plain = all(re.fullmatch(r"0|[1-9]\d*", value) for value in self.sampled(column))
-        padded = before + rb'[ "+]*0\d'
-        return Kind.NUMBER if plain and not re.search(padded, self.body) else Kind.TEXT
+        return Kind.NUMBER if plain and not _has_leading_zero(self.body, before) else Kind.TEXT
 
     def read(
         self,
@@ -118,20 +119,22 @@ class Table:
 
     def _parse(self, body: bytes, kinds: Mapping[int, Kind]) -> pd.DataFrame:
         dtypes: dict[Kind, Any] = {Kind.LABEL: "category", Kind.TEXT: object}
-        header = self.separator.join(map(str, range(len(self.headers))))
         frame = read_csv(
             self.name,
-            f"{header}\n".encode() + body,
+            body,
+            header=0,
+            names=[str(column) for column in range(len(self.headers))],
             sep=self.separator,
             usecols=list(kinds),
             dtype={str(column): dtypes[kind] for column, kind in kinds.items() if kind in dtypes},
             na_values={str(column): [""] for column, kind in kinds.items() if kind not in dtypes},
             keep_default_na=False,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
+            # It slows pandas by a third, and only `a, "b"` needs it.
+            skipinitialspace=self.quoted and b'"' in body,
             skip_blank_lines=False,
         )
-        frame.index = pd.RangeIndex(self.first_line, self.first_line + len(frame))
+        frame.index = pd.RangeIndex(len(frame)) + self.header_line + 1
         return frame.set_axis(sorted(kinds), axis="columns")
 
     def _straighten(
@@ -146,13 +149,13 @@ class Table:
         if b'"' in outline:
             body = self._requote(body)
             outline = self._outline(body)
+        whole_row = f"{self.separator * (width - 1)}\n".encode()
+        if outline == whole_row * (len(outline) // width):
+            return body, []
         ends = np.flatnonzero(np.frombuffer(outline, np.uint8) == ord("\n"))
         widths = np.diff(ends, prepend=-1)
-        suspects = np.flatnonzero(widths != width)
-        if not len(suspects):
-            return body, []
         lines, lost = body.split(b"\n"), []
-        for row in suspects.tolist():
+        for row in np.flatnonzero(widths != width).tolist():
             line = lines[row].decode()
             fields = _split(line, self.separator, self.quoted)
             extra = len(fields) - width
@@ -163,13 +166,15 @@ class Table:
                 lines[row] = self.separator.join(fields).encode()
             elif any(fields[width:]) or (extra < 0 and (not short_rows or len(fields) == 1)):
                 lines[row] = b""
-                lost.append(self.first_line + row)
+                lost.append(self.header_line + row)
         return b"\n".join(lines), lost
 
     def _outline(self, body: bytes) -> bytes:
         """Only the line ends, the separators outside quotes, and quotes that have no partner."""
         kept = f"\n{self.separator}".encode() + b'"' * self.quoted
         outline = body.translate(None, bytes(set(range(256)) - set(kept)))
+        if b'"' not in outline:
+            return outline
         return re.sub(rb'"[^"\n]*"', b"", outline.replace(b'""', b""))
 
     def _requote(self, body: bytes) -> bytes:
@@ -184,7 +189,7 @@ class Table:
                 writer.writerow([cell.replace("\n", " ") for cell in row])
                 lines_read = reader.line_num
         except csv.Error:
-            line = self.first_line + lines_read
+            line = self.header_line + lines_read
             raise InputError(f"{self.name}, line {line}: a quote is not closed") from None
         return result.getvalue().encode()
 
@@ -213,16 +218,18 @@ def open_table(source: Text | pd.DataFrame, is_known: Callable[[str], bool]) -> 
     raw_lines = list(islice(io.BytesIO(source.data), _TITLE_LINES_MAX + _SAMPLE_ROWS))
     lines = [line.decode().rstrip("\n") for line in raw_lines]
     number, separator = _find_header(lines[:_TITLE_LINES_MAX], is_known)
-    body = source.data[sum(map(len, raw_lines[: number + 1])) :]
+    # Slurm quotes nothing, so a quote in one of its job names is only a character.
+    quoted = separator not in "| " or '"' in lines[number]
+    body = source.data[sum(map(len, raw_lines[:number])) :]
     if separator == " ":
         separator = "\t"
         lines = ["\t".join(line.split()) for line in lines]
         body = b"\n".join(b"\t".join(line.split()) for line in body.split(b"\n"))
-    # Slurm quotes nothing, so a quote in one of its job names is only a character.
-    quoted = separator != "|" or '"' in lines[number]
     headers, *rows = (_split(line, separator, quoted) for line in lines[number:])
+    if any(map(is_number, headers)) and not any(map(is_known, headers)):
+        raise InputError(f"{source.name} has no header: no line names its columns")
     sample = [row for row in rows if len(row) >= min(2, len(headers)) and row != headers]
-    return Table(source.name, headers, sample, body, separator, quoted, number + 2)
+    return Table(source.name, headers, sample, body, separator, quoted, number + 1)
 
 
 def _find_header(lines: list[str], is_known: Callable[[str], bool]) -> tuple[int, str]:
@@ -243,6 +250,17 @@ def _find_header(lines: list[str], is_known: Callable[[str], bool]) -> tuple[int
         if line.strip() and (separator in line or separator == " ")
     ]
     return max(candidates, key=merit, default=(0, ","))
+
+
+def _has_leading_zero(data: bytes, before: str) -> bool:
+    """Whether `before`, a zero and a digit occur in a row. `re` takes five times as long."""
+    every = np.frombuffer(data, np.uint8)
+    for start in range(0, len(every), _BLOCK_BYTES):
+        block = every[start : start + _BLOCK_BYTES + 2]
+        zeros = (block[:-2] == ord(before)) & (block[1:-1] == ord("0"))
+        if (zeros & (block[2:] - np.uint8(ord("0")) < 10)).any():
+            return True
+    return False
 
 
 def _split(line: str, separator: str, quoted: bool) -> list[str]:

@@ -41,7 +41,8 @@ def read_durations(
     if numbers is None:
         seconds = rows.numbers(column, partial(_parse_duration, unit=unit, slurm=slurm))
     else:
-        seconds = np.where(np.isposinf(numbers), np.nan, numbers * unit)
+        seconds = numbers * unit
+        seconds[seconds == np.inf] = np.nan
     return _whole_seconds(rows, column, seconds)
 
 
@@ -65,7 +66,7 @@ def read_times(
         seconds = stamps.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
         unread = np.isnat(seconds)
         results.append(np.where(unread, np.nan, seconds.astype(np.int64)))
-        if not all(map(is_absent, map(str, cells[unread & cells.notna()].unique()))):
+        if not all(map(is_absent, map(str, cells[unread].dropna().unique()))):
             spelled[position] = column
     if len(dated) > 1:
         raise InputError(f"{rows.name} has dates in one column of times and numbers in another")
@@ -100,7 +101,7 @@ def _whole_seconds(rows: Rows, column: int | None, seconds: Numbers) -> Numbers:
         f"{header} out of range",
         lambda row: f"{header} is over 3,000 years; if it counts milliseconds, end it in _ms",
     )
-    return np.rint(seconds)
+    return np.rint(seconds, out=seconds)
 
 
 def _parse_duration(text: str, unit: float, slurm: bool) -> float:
@@ -132,10 +133,10 @@ class _Calendar:
 
     def complete(self, column: int, seconds: Numbers) -> Numbers:
         """Fills in what pandas left unread."""
-        rows = self._rows
-        rows.frame = rows.frame.copy(deep=False)
-        rows.frame[column] = rows.frame[column].astype(object).where(np.isnan(seconds), "")
-        return np.fmax(seconds, rows.numbers(column, self._parse))
+        unread = self._rows.texts(column).only(np.isnan(seconds), "")
+        return np.fmax(
+            seconds, self._rows.convert(unread, column, self._parse, np.nan).numbers(float)
+        )
 
     def _infer_order(self, columns: list[int]) -> bool:
         texts = (text for column in columns for text in self._rows.texts(column).values)
