@@ -54,6 +54,11 @@ def write_csv(jobs: pd.DataFrame, path: Path) -> None:
     jobs[columns].assign(user="user" + jobs.user.astype(str)).to_csv(path, index=False)
 
 
+def write_dated_csv(jobs: pd.DataFrame, path: Path, date_format: str) -> None:
+    dates = pd.to_datetime(jobs.submit, unit="s").dt.strftime(date_format)
+    write_csv(jobs.assign(job="job" + jobs.job.astype(str), submit=dates), path)
+
+
 def write_sacct(jobs: pd.DataFrame, path: Path) -> None:
     """The columns of the command that the reader suggests."""
 
@@ -93,6 +98,8 @@ def cpu_seconds(call: Callable[[], object]) -> float:
 FORMATS: dict[str, tuple[Callable[[pd.DataFrame, Path], None], dict[str, Any]]] = {
     "swf": (write_swf, {"sep": r"\s+", "comment": ";", "header": None}),
     "csv": (write_csv, {}),
+    "csv, ISO dates": (partial(write_dated_csv, date_format="%Y-%m-%d %H:%M:%S"), {}),
+    "csv, day first": (partial(write_dated_csv, date_format="%d/%m/%Y %H:%M:%S"), {}),
     "sacct": (write_sacct, {"sep": "|"}),
 }
 

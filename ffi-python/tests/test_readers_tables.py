@@ -114,6 +114,26 @@ def test_doubtful_dates_need_their_order():
     assert read_log(file(text), day_first=True).jobs["submit"][0] == 1709543100
 
 
+@pytest.mark.parametrize(
+    ("text", "iso"),
+    [
+        ("25.03.2024", "2024-03-25"),
+        ("3/25/2024 12:05 AM", "2024-03-25 00:05"),
+        ("3/25/2024 12:05:59.5 PM", "2024-03-25 12:05:59"),
+        ("25 Oct 2024, 23:59 UTC", "2024-10-25 23:59"),
+    ],
+)
+def test_dates(text, iso):
+    log = read_log(file(f"submit;run_time;cpu\n{text};1;1\n"))
+    assert log.jobs["submit"][0] == pd.Timestamp(iso).timestamp()
+
+
+@pytest.mark.parametrize("text", ["25.03.2024 24:00", "25.03.2024 10:61", "25.03.2024 10:00 CET"])
+def test_a_date_that_is_not_understood_is_never_guessed(text):
+    with pytest.raises(InputError, match="is not a date"):
+        read_log(file(f"submit;run_time;cpu\n{text};1;1\n"))
+
+
 def test_bad_rows_of_a_log_are_counted_by_reason():
     day = "2024-03-05 10:00:00"
     bad = [f"3,a,{day},soon,1,1G", "4,a,31 Feb 2024,5,1,1G", f"5,a,{day},5,-1,1G", "Total"]

@@ -268,7 +268,7 @@ def _read_ids(rows: Rows, column: int | None) -> np.ndarray:
         return np.arange(len(rows))
     if rows.frame[column].dtype == np.int64:
         return rows.frame[column].to_numpy()
-    ids = rows.ids(column)
+    ids = rows.cells(column)
     for some in (ids[:1], ids):
         if not _PLAIN_INTEGERS.fullmatch("\n".join([*some.tolist(), ""])):
             return ids

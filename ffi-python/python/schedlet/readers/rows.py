@@ -64,13 +64,6 @@ class Coded(Generic[T]):
     def test(self, predicate: Callable[[T], bool]) -> Mask:
         return np.array([predicate(value) for value in self.values], np.bool_)[self.codes]
 
-    def only(self, mask: Mask, otherwise: T) -> "Coded[T]":
-        """The same column with `otherwise` outside the mask."""
-        used, codes = np.unique(np.where(mask, self.codes, -1), return_inverse=True)
-        return Coded(
-            codes, [otherwise if code < 0 else self.values[code] for code in used.tolist()]
-        )
-
     def labels(self, pick: Callable[[T], str] = str) -> pd.Categorical:
         texts = np.array([pick(value) for value in self.values], object)
         codes, names = pd.factorize(texts, sort=True)
@@ -153,12 +146,7 @@ class Rows:
 
     def parsed(self, column: int | None, parse: Callable[[str], T], absent: T) -> Coded[T]:
         """Parses each distinct value, and rejects the rows where that raises InputError."""
-        return self.convert(self.texts(column), column, parse, absent)
-
-    def convert(
-        self, texts: Coded[str], column: int | None, parse: Callable[[str], T], absent: T
-    ) -> Coded[T]:
-        """`parsed`, for texts that were already taken from the column."""
+        texts = self.texts(column)
         values, causes = [], {}
         for code, text in enumerate(texts.values):
             try:
@@ -185,8 +173,8 @@ class Rows:
         numbers: Numbers = self.frame[column].to_numpy(np.float64, na_value=np.nan)
         return numbers
 
-    def ids(self, column: int) -> NDArray[np.object_]:
-        """A column of mostly distinct texts."""
+    def cells(self, column: int) -> NDArray[np.object_]:
+        """A column as text, where most values are distinct."""
         cells = self.frame[column].to_numpy(object)
         try:
             return np.array(list(map(str.strip, cells.tolist())), object)

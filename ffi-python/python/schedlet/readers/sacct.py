@@ -155,7 +155,7 @@ def _read_allocations(table: Table, found: Mapping[str, int]) -> tuple[Rows, np.
     free_text = [column for column, title in enumerate(table.titles) if key(title) in _FREE_TEXT]
     rows = table.read(kinds, strict=False, short_rows=False, free_text=free_text)
 
-    ids = rows.ids(found["JobID"])
+    ids = rows.cells(found["JobID"])
     steps = np.array(["." in job for job in ids.tolist()], np.bool_)
     # A spreadsheet turns the step 12.0 into 12, but it still has no partition or user.
     bare = rows.texts(found.get("Partition", found.get("User"))).test(lambda name: not name)

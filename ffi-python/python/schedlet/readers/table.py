@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from schedlet.errors import InputError, did_you_mean
-from schedlet.readers.rows import Rows, cell_text, is_number
+from schedlet.readers.rows import Integers, Rows, cell_text, is_number
 from schedlet.readers.source import Text
 
 _TITLE_LINES_MAX = 50
@@ -108,8 +108,12 @@ class Table:
         else:
             spans_wanted = free_text and any(min(free_text) < c < max(free_text) for c in kinds)
             spill = None if spans_wanted else min(free_text, default=None)
-            body, misshapen = self._straighten(self.body, short_rows, spill)
-            rows = Rows(self.name, self.headers, self._parse(body, kinds), "line", strict)
+            body, removed = self._straighten(self.body, short_rows, spill)
+            frame = self._parse(body, kinds)
+            lines = np.arange(len(frame) + len(removed)) + self.header_line + 1
+            frame.index = pd.Index(np.delete(lines, list(removed)))
+            misshapen = [lines[row] for row, held_data in removed.items() if held_data]
+            rows = Rows(self.name, self.headers, frame, "line", strict)
         if misshapen:
             cause = f"the row does not have the header's {len(self.headers)} fields"
             rows.report(misshapen[0], cause)
@@ -134,40 +138,42 @@ class Table:
             skipinitialspace=self.quoted and b'"' in body,
             skip_blank_lines=False,
         )
-        frame.index = pd.RangeIndex(len(frame)) + self.header_line + 1
         return frame.set_axis(sorted(kinds), axis="columns")
 
     def _straighten(
         self, body: bytes, short_rows: bool, spill: int | None
-    ) -> tuple[bytes, list[int]]:
-        """Mends or blanks the rows of another width, whose values pandas would silently shift.
+    ) -> tuple[bytes, dict[int, bool]]:
+        """Mends or removes the rows of another width, whose values pandas would silently shift.
 
-        Returns the body, and the line numbers of the rows that were lost.
+        Also tells of each removed row, counted from 0 below the header, whether it held data.
         """
         width = len(self.headers)
         outline = self._outline(body)
         if b'"' in outline:
             body = self._requote(body)
             outline = self._outline(body)
-        whole_row = f"{self.separator * (width - 1)}\n".encode()
-        if outline == whole_row * (len(outline) // width):
-            return body, []
-        ends = np.flatnonzero(np.frombuffer(outline, np.uint8) == ord("\n"))
-        widths = np.diff(ends, prepend=-1)
-        lines, lost = body.split(b"\n"), []
+        if outline == f"{self.separator * (width - 1)}\n".encode() * (len(outline) // width):
+            return body, {}
+        widths = np.diff(_line_ends(outline))
+        ends = _line_ends(body) + 1
+        pieces: list[bytes | memoryview] = []
+        removed, copied = {}, 0
         for row in np.flatnonzero(widths != width).tolist():
-            line = lines[row].decode()
+            line = body[ends[row] : ends[row + 1] - 1].decode()
             fields = _split(line, self.separator, self.quoted)
-            extra = len(fields) - width
+            extra, mended = len(fields) - width, ""
             if not any(fields) or (extra < 0 and line.lstrip().startswith("#")):
-                lines[row] = b""
+                removed[row] = False
             elif extra > 0 and spill is not None and not self.quoted:
                 del fields[spill : spill + extra]
-                lines[row] = self.separator.join(fields).encode()
+                mended = self.separator.join(fields) + "\n"
             elif any(fields[width:]) or (extra < 0 and (not short_rows or len(fields) == 1)):
-                lines[row] = b""
-                lost.append(self.header_line + row)
-        return b"\n".join(lines), lost
+                removed[row] = True
+            else:
+                continue
+            pieces += [memoryview(body)[copied : ends[row]], mended.encode()]
+            copied = ends[row + 1]
+        return b"".join([*pieces, memoryview(body)[copied:]]), removed
 
     def _outline(self, body: bytes) -> bytes:
         """Only the line ends, the separators outside quotes, and quotes that have no partner."""
@@ -252,13 +258,17 @@ def _find_header(lines: list[str], is_known: Callable[[str], bool]) -> tuple[int
     return max(candidates, key=merit, default=(0, ","))
 
 
+def _line_ends(data: bytes) -> Integers:
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+
+
 def _has_leading_zero(data: bytes, before: str) -> bool:
     """Whether `before`, a zero and a digit occur in a row. `re` takes five times as long."""
     every = np.frombuffer(data, np.uint8)
     for start in range(0, len(every), _BLOCK_BYTES):
         block = every[start : start + _BLOCK_BYTES + 2]
         zeros = (block[:-2] == ord(before)) & (block[1:-1] == ord("0"))
-        if (zeros & (block[2:] - np.uint8(ord("0")) < 10)).any():
+        if zeros.any() and (zeros & (block[2:] - np.uint8(ord("0")) < 10)).any():
             return True
     return False
 

@@ -1,9 +1,11 @@
 """Dates and durations, as seconds."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import cache, partial
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +29,9 @@ SECONDS_PER: dict[str, float] = {
 _NO_LIMIT = frozenset(["unlimited", "infinite", "inf", "partition_limit", "invalid"])
 _CLOCK_DURATION = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):(\d\d)(?::(\d\d))?(\.\d+)?")
 _WORDED_PART = re.compile(rf"(\d+(?:\.\d+)?) *({'|'.join(SECONDS_PER)})(?![a-z]) *")
-_CLOCK = re.compile(r"(\d\d?):([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)? ?([ap]m)?(?: ?utc| ?gmt|z)?", re.I)
+_DAY_AND_HOUR = re.compile(r"(.*\D)([01]?\d|2[0-3])")
+_PAST_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)?(.*)")
+_ENDING = re.compile(r" ?([ap]m)?(?: ?(?:utc|gmt|z))?( ?\d{4})?", re.I)
 _NUMERIC_DAY = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)")
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _EPOCH = date(1970, 1, 1)
@@ -61,20 +65,42 @@ def read_times(
                 dated.add(False)
             continue
         dated.add(True)
-        cells = rows.frame[column]
-        stamps = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True, cache=False)
-        seconds = stamps.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
-        unread = np.isnat(seconds)
-        results.append(np.where(unread, np.nan, seconds.astype(np.int64)))
-        if not all(map(is_absent, map(str, cells[unread].dropna().unique()))):
+        seconds = _iso_dates(rows.frame[column])
+        results.append(seconds)
+        unread = rows.frame[column][np.isnan(seconds)].dropna()
+        if not all(is_absent(str(cell).strip()) for cell in unread):
             spelled[position] = column
     if len(dated) > 1:
         raise InputError(f"{rows.name} has dates in one column of times and numbers in another")
-    if spelled:
-        calendar = _Calendar(rows, list(spelled.values()), day_first)
-        for position, column in spelled.items():
-            results[position] = calendar.complete(column, results[position])
+    texts = {position: rows.cells(column).tolist() for position, column in spelled.items()}
+    if texts and day_first is None:
+        day_first = _is_day_first(rows.name, chain.from_iterable(texts.values()))
+    calendar = _Calendar(bool(day_first))
+    for position, column in spelled.items():
+        seconds = np.fromiter(map(calendar.seconds, texts[position]), np.float64)
+        results[position] = np.where(np.isnan(results[position]), seconds, results[position])
+        _reject_unread(rows, column, texts[position], results[position])
     return results
+
+
+def _iso_dates(cells: "pd.Series[Any]") -> Numbers:
+    # pandas is slow to fail, so it does not get a column that starts in another form.
+    if cells.empty or _NUMERIC_DAY.match(str(cells.iloc[0])):
+        return np.full(len(cells), np.nan)
+    stamps = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True, cache=False)
+    seconds = stamps.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
+    return np.where(np.isnat(seconds), np.nan, seconds.astype(np.int64))
+
+
+def _reject_unread(rows: Rows, column: int, texts: list[str], seconds: Numbers) -> None:
+    bad = np.isnan(seconds)
+    bad[bad] = [not is_absent(texts[row]) for row in np.flatnonzero(bad).tolist()]
+    header = rows.headers[column]
+    rows.reject(
+        bad,
+        f"unreadable {header}",
+        lambda row: f"in column {header!r}, {texts[row]!r} is not a date like 2024-03-25 14:30:00",
+    )
 
 
 def _holds_dates(rows: Rows, column: int) -> bool:
@@ -123,55 +149,60 @@ def _parse_duration(text: str, unit: float, slurm: bool) -> float:
     return sum(float(count) * SECONDS_PER[word] for count, word in _WORDED_PART.findall(text))
 
 
-class _Calendar:
-    """Reads the dates that are not in ISO 8601 form, parsing each day once."""
-
-    def __init__(self, rows: Rows, columns: list[int], day_first: bool | None) -> None:
-        self._rows = rows
-        self._midnight = cache(self._parse_day)
-        self._day_first = self._infer_order(columns) if day_first is None else day_first
-
-    def complete(self, column: int, seconds: Numbers) -> Numbers:
-        """Fills in what pandas left unread."""
-        unread = self._rows.texts(column).only(np.isnan(seconds), "")
-        return np.fmax(
-            seconds, self._rows.convert(unread, column, self._parse, np.nan).numbers(float)
+def _is_day_first(name: str, texts: Iterable[str]) -> bool:
+    orders, doubtful = set(), []
+    for day in filter(None, map(_NUMERIC_DAY.match, {text[:10] for text in texts})):
+        first, second = int(day[1]), int(day[3])
+        if first > 12 >= second or day[2] == ".":
+            orders.add(True)
+        elif second > 12 >= first:
+            orders.add(False)
+        elif first != second:
+            doubtful.append(day[0])
+    if len(orders) > 1:
+        raise InputError(f"{name} has dates with the day first and the month first")
+    if doubtful and not orders:
+        raise InputError(
+            f"{name}: in dates such as {min(doubtful)}, the day or the month may come first; "
+            "pass day_first=True or False, or write the dates as YYYY-MM-DD"
         )
+    return True in orders
 
-    def _infer_order(self, columns: list[int]) -> bool:
-        texts = (text for column in columns for text in self._rows.texts(column).values)
-        days = filter(None, map(_NUMERIC_DAY.match, {text[:10] for text in texts}))
-        orders, doubtful = set(), []
-        for day in days:
-            first, second = int(day[1]), int(day[3])
-            if first > 12 >= second or day[2] == ".":
-                orders.add(True)
-            elif second > 12 >= first:
-                orders.add(False)
-            elif first != second:
-                doubtful.append(day[0])
-        if len(orders) > 1:
-            raise InputError(f"{self._rows.name} has dates with the day first and the month first")
-        if doubtful and not orders:
-            raise InputError(
-                f"{self._rows.name}: in dates such as {min(doubtful)}, the day or the month may "
-                "come first; pass day_first=True or False, or write the dates as YYYY-MM-DD"
-            )
-        return True in orders
 
-    def _parse(self, text: str) -> float:
+class _Calendar:
+    """Reads dates that are not in ISO 8601 form, parsing each hour and each minute once."""
+
+    def __init__(self, day_first: bool) -> None:
+        self._day_first = day_first
+        self._hour = cache(self._parse_hour)
+        self._past_hour = cache(self._parse_past_hour)
+
+    def seconds(self, text: str) -> float:
+        """Epoch seconds, or NaN."""
+        before, colon, after = text.partition(":")
+        if not colon:
+            return self._hour(text + " 0", "")
+        past, ending = self._past_hour(after)
+        return self._hour(before, ending) + past
+
+    @staticmethod
+    def _parse_past_hour(text: str) -> tuple[float, str]:
+        """The seconds in "30:00 PM", and what follows them."""
+        match = _PAST_HOUR.fullmatch(text)
+        if match is None:
+            return np.nan, ""
+        return int(match[1]) * 60 + int(match[2] or 0), match[3]
+
+    def _parse_hour(self, before: str, ending: str) -> float:
+        """The start of the hour in "3/25/24 2" with the ending " PM"."""
+        start, end = _DAY_AND_HOUR.fullmatch(before), _ENDING.fullmatch(ending)
+        if start is None or end is None:
+            return np.nan
+        hour = int(start[2]) % 12 + 12 * (end[1].lower() == "pm") if end[1] else int(start[2])
         try:
-            clock = _CLOCK.search(text)
-            if clock is None:
-                return self._midnight(text)
-            hour, minute, second, half = clock.groups()
-            hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-            if hours < 24:
-                day = text[: clock.start()] + text[clock.end() :]
-                return self._midnight(day) + hours * 3600 + int(minute) * 60 + int(second or 0)
-        except ValueError:
-            pass
-        raise InputError(f"{text!r} is not a date such as 2024-03-25 14:30:00")
+            return self._parse_day(start[1] + f" {end[2] or ''}") + hour * 3600
+        except (ValueError, OverflowError):
+            return np.nan
 
     def _parse_day(self, text: str) -> int:
         text = text.strip(" ,-T")
