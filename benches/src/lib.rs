@@ -3,6 +3,8 @@
 
 pub mod random;
 
+pub mod cluster;
+
 pub mod cycles;
 
 pub mod resize;

@@ -1,0 +1,57 @@
+//! Memory for a cluster and its plans, for callers that have a heap.
+
+use schedlet::{Capacity, Cluster, Grant, Placement, PlanBuffer, Result, Victim};
+
+/// What a [`Kernel`] lives in. It sizes itself when it is lent.
+#[derive(Default)]
+pub struct Memory {
+    bytes: Vec<u8>,
+    placements: Vec<Placement>,
+    grants: Vec<Grant>,
+    victims: Vec<Victim>,
+}
+
+/// A cluster, and rows for its plans: `kernel.cluster.place(&job, now, &mut kernel.rows)`.
+pub struct Kernel<'m> {
+    /// The cluster.
+    pub cluster: Cluster<'m>,
+    /// Rows for as many members as the cluster holds, up to the largest gang.
+    pub rows: PlanBuffer<'m>,
+}
+
+impl Memory {
+    fn lend(&mut self, capacity: &Capacity) -> (&mut [u8], PlanBuffer<'_>) {
+        let members = capacity.members.min(schedlet::GANG_MAX) + 1;
+        let grants_each = (capacity.resources + capacity.devices_per_node).min(16);
+        self.bytes = vec![0; Cluster::bytes(capacity)];
+        self.placements.resize(members, Placement::default());
+        self.grants.resize(2 * members * grants_each + 256, Grant::default());
+        self.victims.resize(members, Victim::default());
+        let rows = PlanBuffer::new(&mut self.placements, &mut self.grants, &mut self.victims);
+        (&mut self.bytes, rows)
+    }
+}
+
+impl Kernel<'static> {
+    /// An empty cluster whose memory lasts until the program ends. For many, use [`Self::new_in`].
+    ///
+    /// # Panics
+    /// If the capacity is past a limit.
+    pub fn new(capacity: &Capacity) -> Self {
+        Self::new_in(Box::leak(Box::default()), capacity).expect("a capacity within the limits")
+    }
+}
+
+impl<'m> Kernel<'m> {
+    /// An empty cluster.
+    pub fn new_in(memory: &'m mut Memory, capacity: &Capacity) -> Result<Self> {
+        let (bytes, rows) = memory.lend(capacity);
+        Ok(Self { cluster: Cluster::new(bytes, capacity)?, rows })
+    }
+
+    /// A copy with the same or a larger capacity.
+    pub fn copy_into<'c>(&self, memory: &'c mut Memory, capacity: &Capacity) -> Result<Kernel<'c>> {
+        let (bytes, rows) = memory.lend(capacity);
+        Ok(Kernel { cluster: self.cluster.copy_into(bytes, capacity)?, rows })
+    }
+}

@@ -1,0 +1,134 @@
+//! Starting and ending jobs.
+
+use schedlet::{Job, JobState};
+
+use super::state::slot;
+use super::{JobRecord, Member, Placement, Plain, Plan};
+
+impl Plain {
+    /// A job that is in the cluster.
+    pub fn job(&self, job: usize) -> &JobRecord {
+        self.jobs[job].as_ref().expect("a job")
+    }
+
+    /// A job that is in the cluster.
+    pub fn job_mut(&mut self, job: usize) -> &mut JobRecord {
+        self.jobs[job].as_mut().expect("a job")
+    }
+
+    /// A job's members, by number.
+    pub fn members(&self, job: usize) -> impl Iterator<Item = &Member> {
+        self.job(job).seats.iter().map(move |&(node, number)| {
+            &self.nodes[node].members[self.nodes[node].place_of(job, number)]
+        })
+    }
+
+    /// Adds a job that holds nothing yet.
+    pub fn add_job(&mut self, job: usize, spec: &Job, state: JobState, started: u64) {
+        let (shape, submitted) = (self.shape(spec), state != JobState::RUNNING);
+        *slot(&mut self.jobs, job) =
+            Some(JobRecord { spec: *spec, shape, started, state, submitted, seats: Vec::new() });
+        self.count_demand(job, 1);
+    }
+
+    /// Moves a job on in its life.
+    pub fn set_state(&mut self, job: usize, state: JobState) {
+        self.count_demand(job, -1);
+        self.job_mut(job).state = state;
+        self.count_demand(job, 1);
+    }
+
+    fn count_demand(&mut self, job: usize, sign: i128) {
+        let record = self.jobs[job].as_ref().expect("a job");
+        if matches!(record.state, JobState::WAITING | JobState::EXITING) {
+            let waiting = &mut self.queues[record.spec.queue.slot() as usize].waiting;
+            for (resource, waiting) in waiting.iter_mut().enumerate() {
+                *waiting += sign * i128::from(record.shape.demand(resource));
+            }
+        }
+    }
+
+    /// Gives a job members, whether or not they fit.
+    pub fn seat(&mut self, job: usize, placements: Vec<Placement>) {
+        for Placement { node, member: number, grants, .. } in placements {
+            let machine = &mut self.nodes[node];
+            machine.room.apply(&mut self.resources, &grants, 1);
+            machine.members.push(Member { job, number, grants, leaving: false, lifted: false });
+            let place = machine.members.len() - 1;
+            self.job_mut(job).seats.push((node, number));
+            self.account(node, place, 1);
+        }
+    }
+
+    fn account(&mut self, node: usize, place: usize, sign: i64) {
+        let member = &self.nodes[node].members[place];
+        let JobRecord { spec, shape, .. } = self.jobs[member.job].as_ref().expect("a job");
+        for grant in &member.grants {
+            let held = &mut self.queues[spec.queue.slot() as usize].held;
+            held[grant.resource] += sign * grant.amount as i64;
+        }
+        self.yielding[usize::from(shape.is_gang)] += sign * i64::from(spec.preemptible.is_set());
+        self.yielding[2] += sign * i64::from(spec.members_min > 0);
+    }
+
+    /// Takes a member off its queue's account, and returns its place on its node.
+    pub fn mark_leaving(&mut self, job: usize, (node, number): (usize, u32)) -> usize {
+        let place = self.nodes[node].place_of(job, number);
+        if !std::mem::replace(&mut self.nodes[node].members[place].leaving, true) {
+            self.account(node, place, -1);
+        }
+        place
+    }
+
+    /// Takes one member away.
+    pub fn unseat(&mut self, job: usize, seat: (usize, u32)) {
+        let place = self.mark_leaving(job, seat);
+        let machine = &mut self.nodes[seat.0];
+        machine.room.apply(&mut self.resources, &machine.members.remove(place).grants, -1);
+        let seats = &mut self.job_mut(job).seats;
+        seats.remove(seats.iter().rposition(|&own| own == seat).expect("a member"));
+    }
+
+    /// Takes a job's room away, and makes it wait.
+    pub fn send_back(&mut self, job: usize) {
+        while let Some(&seat) = self.job(job).seats.last() {
+            self.unseat(job, seat);
+        }
+        self.job_mut(job).submitted = true;
+        self.set_state(job, JobState::WAITING);
+    }
+
+    pub(super) fn stop(&mut self, job: usize) {
+        if self.job(job).submitted { self.send_back(job) } else { self.release(job) }
+    }
+
+    /// Ends a job.
+    pub fn release(&mut self, job: usize) {
+        while let Some(&seat) = self.job(job).seats.last() {
+            self.unseat(job, seat);
+        }
+        self.count_demand(job, -1);
+        self.jobs[job] = None;
+        self.vacant.push(job);
+    }
+
+    /// Evicts a plan's victims at once.
+    pub fn evict(&mut self, plan: &Plan) {
+        for victim in &plan.victims {
+            match victim.shrinks {
+                true => self.unseat(victim.job, (victim.node, victim.member)),
+                false => self.stop(victim.job),
+            }
+        }
+    }
+
+    /// Carries out a plan that has just been made, and returns the job's slot.
+    pub fn commit(&mut self, spec: &Job, now: u64, plan: Plan) -> usize {
+        self.evict(&plan);
+        let mut vacant = std::iter::from_fn(|| self.vacant.pop());
+        let job = vacant.find(|&job| self.jobs[job].is_none()).unwrap_or(self.jobs.len());
+        self.add_job(job, spec, JobState::RUNNING, now);
+        self.seat(job, plan.placements);
+        job
+    }
+}

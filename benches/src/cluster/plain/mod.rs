@@ -1,0 +1,25 @@
+//! Every decision of a cluster, the obvious way: look at each node, sort each node's jobs. It gives
+//! the kernel's exact answers, and trusts its input.
+//!
+//! Nodes, queues, requests and jobs are numbered by the slots of the kernel's ids. For a benchmark,
+//! build a cluster, take [`Plain::of`] it, and time [`Plain::plan`], [`Plain::commit`] and
+//! [`Plain::release`].
+
+mod evict;
+mod fairness;
+mod finish;
+mod gang;
+mod jobs;
+mod matching;
+mod never;
+mod outcome;
+mod planner;
+mod request;
+mod score;
+mod state;
+mod victims;
+
+pub use outcome::{Grant, HeldDevice, Placement, Plan, Victim};
+pub use planner::Options;
+pub use request::{Group, Shape, Way};
+pub use state::{Account, DeviceState, JobRecord, Machine, Member, Plain, Room, Stock};

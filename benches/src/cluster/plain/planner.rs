@@ -1,0 +1,276 @@
+//! Planning one job: the attempts that are made, in order, until one succeeds.
+
+use schedlet::{
+    FairnessTest, Job, JobState, Ranking, Refusal, RefusalReason, Score, Standing, Verdict,
+};
+
+use super::victims::{Candidate, Reach};
+use super::{Group, Machine, Plain, Plan, Shape, Way};
+
+/// As [`schedlet::PlanOptions`].
+#[derive(Clone, Copy, Default)]
+pub struct Options<'o> {
+    /// The only nodes that may be used, rising.
+    pub only: Option<&'o [usize]>,
+    /// Whether to refuse rather than evict.
+    pub never_evict: bool,
+    /// A score in place of the cluster's.
+    pub score: Option<&'o dyn Fn(&Machine) -> i64>,
+    /// The host's say in who is evicted.
+    pub judge: Option<&'o dyn Fn(&Job) -> Verdict>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Attempt {
+    pub score: Score,
+    pub preferred: bool,
+    pub largest_first: bool,
+    /// Who may be made to yield, if anyone.
+    pub reach: Option<Reach>,
+    pub ranking: Ranking,
+    /// The test that equal priorities yield under, if they do.
+    pub test: Option<FairnessTest>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Failure {
+    NoRoom,
+    Unfair,
+}
+
+/// One plan in the making. It changes the cluster as it goes, and undoes that at the end.
+pub(super) struct Planner<'p> {
+    pub plain: &'p mut Plain,
+    pub job: &'p Job,
+    pub shape: &'p Shape,
+    pub now: u64,
+    pub options: Options<'p>,
+    /// Each group of members to place, with the numbers of its members.
+    pub groups: Vec<(&'p Group, std::ops::Range<u32>)>,
+    /// The node of a running gang that is to grow.
+    pub grows_from: Option<usize>,
+    /// The nodes that the attempt may use, if not all.
+    pub scope: Option<Vec<usize>>,
+    pub plan: Plan,
+    /// For each placement, what it asks for and whether it is applied.
+    pub seats: Vec<(&'p Way, bool)>,
+    /// The node and place of each member that was lifted.
+    pub lifted: Vec<(usize, usize)>,
+    /// From before the plan.
+    pub standings: Vec<Standing>,
+    /// With the plan so far taken into account.
+    pub moved: Vec<Standing>,
+    pub members_placed: u32,
+    pub window_start: usize,
+    /// Scratch space, kept so that no node costs an allocation.
+    pub candidates: Vec<Candidate>,
+    pub so_far: Vec<u64>,
+}
+
+impl Plain {
+    /// Finds the best place for a job, evicting if it must and may.
+    pub fn plan(&mut self, job: &Job, now: u64) -> Result<Plan, Refusal> {
+        self.plan_with(job, now, Options::default())
+    }
+
+    /// [`Self::plan`], with options.
+    pub fn plan_with(&mut self, job: &Job, now: u64, options: Options) -> Result<Plan, Refusal> {
+        let shape = self.shape(job);
+        Planner::new(self, job, &shape, now, options).run()
+    }
+
+    /// Plans `more` members for a running gang of like members.
+    pub fn plan_growth(
+        &mut self,
+        job: usize,
+        more: u32,
+        now: u64,
+        options: Options,
+    ) -> Result<Plan, Refusal> {
+        let record = self.job(job).clone();
+        let next = record.seats.last().expect("a member").1 + 1;
+        for &(node, _) in &record.seats {
+            self.nodes[node].excluded = record.shape.one_per_node;
+        }
+        let mut planner = Planner::new(self, &record.spec, &record.shape, now, options);
+        planner.groups[0].1 = next..next + more;
+        planner.grows_from = Some(record.seats[0].0);
+        let decision = planner.run();
+        record.seats.iter().for_each(|&(node, _)| self.nodes[node].excluded = false);
+        decision
+    }
+}
+
+impl<'p> Planner<'p> {
+    fn new(
+        plain: &'p mut Plain,
+        job: &'p Job,
+        shape: &'p Shape,
+        now: u64,
+        options: Options<'p>,
+    ) -> Self {
+        let mut end = 0;
+        let groups = shape.groups.iter().map(|group| {
+            end += group.count;
+            (group, end - group.count..end)
+        });
+        Self {
+            plain,
+            job,
+            shape,
+            now,
+            options,
+            groups: groups.collect(),
+            grows_from: None,
+            scope: None,
+            plan: Plan::default(),
+            seats: Vec::new(),
+            lifted: Vec::new(),
+            standings: Vec::new(),
+            moved: Vec::new(),
+            members_placed: 0,
+            window_start: 0,
+            candidates: Vec::new(),
+            so_far: Vec::new(),
+        }
+    }
+
+    pub fn size(&self) -> usize {
+        self.groups.iter().map(|(_, numbers)| numbers.len()).sum()
+    }
+
+    pub fn queue(&self) -> usize {
+        self.job.queue.slot() as usize
+    }
+
+    fn run(mut self) -> Result<Plan, Refusal> {
+        if let Some(plan) = self.in_free_room() {
+            return Ok(plan);
+        }
+        let reason = match self.never() {
+            Some(reason) => reason,
+            None if self.options.never_evict || self.reaches().is_empty() => RefusalReason::NotNow,
+            None => match self.with_evictions() {
+                Ok(plan) => return Ok(plan),
+                Err(Failure::NoRoom) if !self.only_fairness_forbids() => RefusalReason::NotNow,
+                Err(_) => RefusalReason::NotFair,
+            },
+        };
+        Err(Refusal { reason, members_placed: self.members_placed })
+    }
+
+    fn first_attempt(&self) -> Attempt {
+        let (score, ranking) = (self.plain.score, self.plain.rules.ranking);
+        Attempt { score, preferred: true, largest_first: false, reach: None, ranking, test: None }
+    }
+
+    fn in_free_room(&mut self) -> Option<Plan> {
+        let first = self.first_attempt();
+        let frugal = Attempt { preferred: false, ..first };
+        let mut outcome = self.attempt(first);
+        if outcome.is_err() && self.members_placed > 0 && self.shape.is_elastic() {
+            outcome = self.attempt(frugal);
+        }
+        let differ = self.plain.rules.retry && self.groups.len() > 1;
+        if outcome.is_err() && self.members_placed > 0 && differ {
+            outcome = self.attempt(Attempt { largest_first: true, ..frugal });
+        }
+        outcome.ok()
+    }
+
+    /// Who may yield, from the gentlest on, leaving out any that would add nobody.
+    fn reaches(&self) -> Vec<Reach> {
+        let [lone, in_gangs, malleable] = self.plain.yielding.map(|members| members > 0);
+        let gangs_yield = self.plain.rules.gangs_yield;
+        let spare_members = gangs_yield && malleable;
+        let steps = [
+            (spare_members, false, false),
+            (lone, true, false),
+            (gangs_yield && in_gangs, true, true),
+        ];
+        let useful = steps.into_iter().filter(|step| step.0);
+        useful
+            .map(|(_, lone_jobs, whole_gangs)| Reach { spare_members, lone_jobs, whole_gangs })
+            .collect()
+    }
+
+    fn with_evictions(&mut self) -> Result<Plan, Failure> {
+        let test = self.weigh_queues();
+        match self.evict_under(test) {
+            // A plan that evicts only lower priorities needs no test.
+            Err(Failure::Unfair) if test == Some(FairnessTest::Shares) => {
+                self.evict_under(None).or(Err(Failure::Unfair))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Works the standings out, and returns the test under which equal priorities could yield.
+    fn weigh_queues(&mut self) -> Option<FairnessTest> {
+        let (plain, own, test) = (&*self.plain, self.queue(), self.plain.rules.test);
+        self.standings = plain.standings(|queue, resource| {
+            let groups = self.groups.iter().filter(|_| queue == own);
+            groups
+                .map(|(g, numbers)| g.demand()[resource].saturating_mul(numbers.len() as u64))
+                .sum()
+        });
+        let at_least = plain.cost(|resource| {
+            let each = self.groups.iter().map(|(group, _)| group.least(resource)).min();
+            let all = each.expect("a group").saturating_mul(self.size() as u64);
+            all.saturating_add(plain.queues[own].allocation(resource))
+        });
+        let by_shares = test == FairnessTest::Shares;
+        let yields = |(queue, standing): (usize, &Standing)| {
+            queue != own && standing.weight > 0 && (!by_shares || standing.cost > standing.share)
+        };
+        let overshoots = by_shares && at_least > self.standings[own].share;
+        (!overshoots && self.standings.iter().enumerate().any(yields)).then_some(test)
+    }
+
+    fn evict_under(&mut self, test: Option<FairnessTest>) -> Result<Plan, Failure> {
+        let is_below = |other: &super::JobRecord| {
+            (other.spec.preemptible.is_set() || other.spec.members_min > 0)
+                && other.spec.priority < self.job.priority
+                && matches!(other.state, JobState::RUNNING | JobState::CLAIMING)
+        };
+        if test.is_none() && !self.plain.jobs.iter().flatten().any(is_below) {
+            return Err(Failure::NoRoom);
+        }
+        let (retry, mut worst) = (self.plain.rules.retry, Failure::NoRoom);
+        for reach in self.reaches() {
+            let first =
+                Attempt { reach: Some(reach), test, preferred: false, ..self.first_attempt() };
+            let as_armada =
+                Attempt { ranking: Ranking::LeastImpact, score: Score::FirstFit, ..first };
+            let largest_first = Attempt { largest_first: true, ..first };
+            for (number, attempt) in [first, as_armada, largest_first].into_iter().enumerate() {
+                let is_worth_trying = match number {
+                    0 => true,
+                    1 => retry && self.size() > 1 && self.members_placed > 0 && attempt != first,
+                    _ => retry && self.groups.len() > 1,
+                };
+                if is_worth_trying {
+                    match self.attempt(attempt) {
+                        Ok(plan) => return Ok(plan),
+                        Err(failure) => worst = worst.max(failure),
+                    }
+                }
+            }
+        }
+        Err(worst)
+    }
+
+    /// Whether the job would have been placed if other queues yielded whatever their shares.
+    fn only_fairness_forbids(&mut self) -> bool {
+        let queues = self.plain.queues.iter().filter(|queue| queue.weight > 0).count();
+        if queues == 1 || self.plain.rules.test != FairnessTest::Shares {
+            return false;
+        }
+        let (reach, test) = (self.reaches().pop(), Some(FairnessTest::Always));
+        let placed = self.members_placed;
+        let outcome =
+            self.attempt(Attempt { reach, test, preferred: false, ..self.first_attempt() });
+        self.members_placed = placed;
+        outcome.is_ok()
+    }
+}

@@ -1,0 +1,126 @@
+//! Requests of every form, as groups of like members that each have some ways to run.
+
+use schedlet::{
+    Ask, Cluster, Need, RequestId, RequestShape, ResourceKind, Result, Selector, Taint, WHOLE,
+};
+
+/// A plain request and its speed.
+#[derive(Clone, Debug)]
+pub struct Way {
+    /// How fast the job runs this way.
+    pub speed: f64,
+    /// Amounts and pools.
+    pub amounts: Vec<Ask>,
+    /// Devices.
+    pub needs: Vec<Need>,
+    /// Conditions on labels.
+    pub selectors: Vec<Selector>,
+    /// The taints that it accepts.
+    pub tolerations: Vec<Taint>,
+    /// For each resource, what it counts as demand.
+    pub demand: Vec<u64>,
+    /// For each resource, what it is certain to take.
+    pub least: Vec<u64>,
+}
+
+/// Like members.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// Their alternatives.
+    pub ways: Vec<Way>,
+    /// How many there are.
+    pub count: u32,
+}
+
+/// What a job asks for. A lone job is one group of one.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    /// Its members.
+    pub groups: Vec<Group>,
+    /// Whether it was described as a gang.
+    pub is_gang: bool,
+    /// A label whose value must be the same on all of its nodes.
+    pub uniform_label: Option<u32>,
+    /// Whether each member needs a node of its own.
+    pub one_per_node: bool,
+}
+
+/// The thousandths that a need takes of a shared device; 0 if that depends on the device.
+pub(super) fn share(need: &Need) -> u32 {
+    if need.memory == 0 && need.share == 0 { WHOLE } else { need.share }
+}
+
+impl Way {
+    fn read(cluster: &mut Cluster<'_>, id: RequestId, speed: f64) -> Result<Self> {
+        let none = vec![0; cluster.capacity().resources];
+        let RequestShape::Plain(request) = cluster.request(id)? else {
+            return Err(schedlet::Error::BadNesting);
+        };
+        let mut way = Self {
+            speed,
+            amounts: request.amounts.to_vec(),
+            needs: request.needs.to_vec(),
+            selectors: request.selectors.to_vec(),
+            tolerations: request.tolerations.to_vec(),
+            demand: none.clone(),
+            least: none,
+        };
+        for ask in &way.amounts {
+            way.demand[ask.resource as usize] = ask.min;
+            if cluster.resource(ask.resource)?.spec.kind != ResourceKind::MACHINE_POOL {
+                way.least[ask.resource as usize] = ask.min;
+            }
+        }
+        for need in &way.needs {
+            let most = if need.memory > 0 { WHOLE } else { share(need) };
+            way.demand[need.resource as usize] += u64::from(need.min) * u64::from(most);
+            way.least[need.resource as usize] += u64::from(need.min) * u64::from(share(need));
+        }
+        Ok(way)
+    }
+
+    fn is_elastic(&self) -> bool {
+        self.amounts.iter().any(|ask| ask.preferred > ask.min)
+            || self.needs.iter().any(|need| need.preferred > need.min)
+    }
+}
+
+impl Group {
+    /// What one member counts as demand: that of its fastest way, the first among equals.
+    pub fn demand(&self) -> &[u64] {
+        let fastest = self.ways.iter().reduce(|a, b| if b.speed > a.speed { b } else { a });
+        &fastest.expect("a way").demand
+    }
+
+    pub(super) fn least(&self, resource: usize) -> u64 {
+        self.ways.iter().map(|way| way.least[resource]).min().expect("a way")
+    }
+}
+
+impl Shape {
+    /// One of a cluster's requests.
+    pub fn read(cluster: &mut Cluster<'_>, id: RequestId) -> Result<Self> {
+        let mut groups = Vec::new();
+        let members: Vec<_> = cluster.members(id)?.collect();
+        for member in members {
+            let alternatives: Vec<_> = cluster.alternatives(member.request)?.collect();
+            let ways = alternatives.iter().map(|a| Way::read(cluster, a.request, a.speed));
+            groups.push(Group { ways: ways.collect::<Result<_>>()?, count: member.count });
+        }
+        Ok(match cluster.request(id)? {
+            RequestShape::Gang { uniform_label, one_per_node } => {
+                Self { groups, is_gang: true, uniform_label, one_per_node }
+            }
+            _ => Self { groups, is_gang: false, uniform_label: None, one_per_node: false },
+        })
+    }
+
+    /// What the whole job counts as demand of a resource.
+    pub fn demand(&self, resource: usize) -> u64 {
+        self.groups.iter().map(|group| group.demand()[resource] * u64::from(group.count)).sum()
+    }
+
+    pub(super) fn is_elastic(&self) -> bool {
+        self.groups.iter().flat_map(|group| &group.ways).any(Way::is_elastic)
+    }
+}
