@@ -13,3 +13,9 @@
  * - Text is written as snprintf does: as much as fits, a NUL, and the whole length.
  * - Null and misaligned pointers are refused. Any other pointer must be valid for its length.
  */
+
+/* Initialises a schedlet_plan_buffer from three arrays. */
+#define SCHEDLET_PLAN_BUFFER(placements, grants, victims)       \
+    {(placements), sizeof(placements) / sizeof *(placements),   \
+     (grants),     sizeof(grants) / sizeof *(grants),           \
+     (victims),    sizeof(victims) / sizeof *(victims)}

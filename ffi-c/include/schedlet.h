@@ -14,6 +14,12 @@
  * - Null and misaligned pointers are refused. Any other pointer must be valid for its length.
  */
 
+/* Initialises a schedlet_plan_buffer from three arrays. */
+#define SCHEDLET_PLAN_BUFFER(placements, grants, victims)       \
+    {(placements), sizeof(placements) / sizeof *(placements),   \
+     (grants),     sizeof(grants) / sizeof *(grants),           \
+     (victims),    sizeof(victims) / sizeof *(victims)}
+
 #ifndef SCHEDLET_H
 #define SCHEDLET_H
 
@@ -74,22 +80,22 @@
 /**
  * The largest amount of one resource on a node, in a pool or in a request: 2^53.
  */
-#define SCHEDLET_AMOUNT_MAX (1 << 53)
+#define SCHEDLET_AMOUNT_MAX (UINT64_C(1) << 53)
 
 /**
  * The largest sum of one resource over all nodes, or over one queue's jobs: 2^62.
  */
-#define SCHEDLET_TOTAL_MAX (1 << 62)
+#define SCHEDLET_TOTAL_MAX (UINT64_C(1) << 62)
 
 /**
  * The largest memory of one device: 2^46.
  */
-#define SCHEDLET_DEVICE_MEMORY_MAX (1 << 46)
+#define SCHEDLET_DEVICE_MEMORY_MAX (UINT64_C(1) << 46)
 
 /**
  * The latest time, in ticks: 2^62.
  */
-#define SCHEDLET_TIME_MAX (1 << 62)
+#define SCHEDLET_TIME_MAX (UINT64_C(1) << 62)
 
 /**
  * One whole device. Shares of a device are thousandths.
@@ -99,7 +105,7 @@
 /**
  * A cost or share of 1, the whole cluster: they have 40 fractional bits.
  */
-#define SCHEDLET_ONE (1 << 40)
+#define SCHEDLET_ONE (UINT64_C(1) << 40)
 
 /**
  * The most resources, counting device types and pools.
@@ -139,17 +145,32 @@
 /**
  * The most rows of any table.
  */
-#define SCHEDLET_ROWS_MAX (1 << 30)
+#define SCHEDLET_ROWS_MAX (UINT64_C(1) << 30)
 
 /**
  * Costs stop rising here, at 1,024 whole clusters.
  */
-#define SCHEDLET_COST_MAX (1 << 50)
+#define SCHEDLET_COST_MAX (UINT64_C(1) << 50)
 
 /**
  * The most causes that an explanation keeps: those that rule out the most nodes.
  */
 #define SCHEDLET_CAUSES_MAX 16
+
+/**
+ * A job that is stopped this often is given up, so that rules which evict in a loop still end.
+ */
+#define SCHEDLET_STOPS_MAX 1000
+
+/**
+ * Means 0 in a field where 0 itself means the default.
+ */
+#define SCHEDLET_NONE 4294967295
+
+/**
+ * In place of a time: there is none.
+ */
+#define SCHEDLET_NO_TIME 18446744073709551615ull
 
 /**
  * An efficiency that says there is no reading.
@@ -171,6 +192,158 @@
  * The position that asks about the host as a whole.
  */
 #define SCHEDLET_WHOLE_HOST 4294967295
+
+/**
+ * Why a job cannot be placed.
+ */
+typedef uint32_t schedlet_refusal_reason;
+enum {
+    /**
+     * There is no room now, even with the evictions that its priority allows.
+     */
+    SCHEDLET_REFUSAL_REASON_NOT_NOW,
+    /**
+     * Evicting jobs of its own priority would make room, but would not be fair.
+     */
+    SCHEDLET_REFUSAL_REASON_NOT_FAIR,
+    /**
+     * It would not fit even if nothing ran and no node were drained.
+     */
+    SCHEDLET_REFUSAL_REASON_NEVER,
+    /**
+     * No node has the gang's uniform label.
+     */
+    SCHEDLET_REFUSAL_REASON_NO_NODE_HAS_LABEL,
+};
+
+/**
+ * A sort of reason for which a node cannot take a request.
+ */
+typedef uint32_t schedlet_condition;
+enum {
+    /**
+     * The node is drained.
+     */
+    SCHEDLET_CONDITION_DRAINED,
+    /**
+     * The plan may not use the node, or it already has a member of a gang that wants one a node.
+     */
+    SCHEDLET_CONDITION_EXCLUDED,
+    /**
+     * The node runs as many jobs as it may.
+     */
+    SCHEDLET_CONDITION_SLOTS,
+    /**
+     * An amount is short.
+     */
+    SCHEDLET_CONDITION_AMOUNT,
+    /**
+     * A pool is short.
+     */
+    SCHEDLET_CONDITION_POOL,
+    /**
+     * Too few devices can serve a need.
+     */
+    SCHEDLET_CONDITION_NEED,
+    /**
+     * Each need could be served, but not all at once.
+     */
+    SCHEDLET_CONDITION_NEEDS_TOGETHER,
+    /**
+     * A selector fails.
+     */
+    SCHEDLET_CONDITION_SELECTOR,
+    /**
+     * A taint is not tolerated.
+     */
+    SCHEDLET_CONDITION_TAINT,
+};
+
+/**
+ * Which call made a request.
+ */
+typedef uint32_t schedlet_request_form;
+enum {
+    /**
+     * `schedlet_cluster_add_request`.
+     */
+    SCHEDLET_REQUEST_FORM_PLAIN,
+    /**
+     * `schedlet_cluster_add_alternatives`.
+     */
+    SCHEDLET_REQUEST_FORM_ALTERNATIVES,
+    /**
+     * `schedlet_cluster_add_gang`.
+     */
+    SCHEDLET_REQUEST_FORM_GANG,
+};
+
+/**
+ * What keeps a job waiting. Of several, the first listed here is given.
+ */
+typedef uint32_t schedlet_wait_reason;
+enum {
+    /**
+     * It was evicted, and the host has not yet confirmed its exit.
+     */
+    SCHEDLET_WAIT_REASON_EXITING,
+    /**
+     * It has been given the room of jobs that have not yet exited.
+     */
+    SCHEDLET_WAIT_REASON_VICTIMS_EXITING,
+    /**
+     * It would not fit even if nothing ran.
+     */
+    SCHEDLET_WAIT_REASON_NEVER,
+    /**
+     * Its queue is at a cap.
+     */
+    SCHEDLET_WAIT_REASON_QUEUE_CAP,
+    /**
+     * It is further back in its queue than rounds look.
+     */
+    SCHEDLET_WAIT_REASON_LOOK_BACK,
+    /**
+     * It fits only where it has lately failed to start.
+     */
+    SCHEDLET_WAIT_REASON_FAILED_START,
+    /**
+     * There is no room, and it is first in line: no job that could delay it will be started.
+     */
+    SCHEDLET_WAIT_REASON_FIRST_IN_LINE,
+    /**
+     * There is no room.
+     */
+    SCHEDLET_WAIT_REASON_NO_ROOM,
+    /**
+     * It fits, but could delay the job that is first in line.
+     */
+    SCHEDLET_WAIT_REASON_RESERVATION,
+    /**
+     * It fits, and a round has not yet reached it.
+     */
+    SCHEDLET_WAIT_REASON_NEXT_ROUND,
+};
+
+/**
+ * How a node is chosen among those that fit. Each first takes the nodes that come nearest to the
+ * preferred amounts, then those that open the fewest machine pools, and last the lowest key.
+ */
+typedef uint32_t schedlet_score;
+enum {
+    /**
+     * The node with the least left afterwards.
+     */
+    SCHEDLET_SCORE_BEST_FIT,
+    /**
+     * The node with the lowest key.
+     */
+    SCHEDLET_SCORE_FIRST_FIT,
+    /**
+     * The node with the most left afterwards.
+     */
+    SCHEDLET_SCORE_SPREAD,
+};
 
 /**
  * What happened.
@@ -635,6 +808,22 @@ enum {
      * An array's length is more than memory can hold.
      */
     SCHEDLET_CALL_ERROR_BAD_LENGTH = -7,
+    /**
+     * The pointer is not to a cluster, or the cluster's buffer has moved.
+     */
+    SCHEDLET_CALL_ERROR_NOT_A_CLUSTER = -8,
+    /**
+     * The plan is a refusal, so it cannot be committed.
+     */
+    SCHEDLET_CALL_ERROR_NOT_PLACED = -9,
+    /**
+     * A copy's buffer overlaps the original's.
+     */
+    SCHEDLET_CALL_ERROR_OVERLAP = -10,
+    /**
+     * An option struct's `size` is not one that any release has had.
+     */
+    SCHEDLET_CALL_ERROR_BAD_OPTION_SIZE = -11,
 };
 
 /**
@@ -876,6 +1065,64 @@ enum {
      * The call takes a job of one member, not a gang.
      */
     SCHEDLET_ERROR_NOT_LONE = 63,
+    /**
+     * A replay needs a cluster with no jobs.
+     */
+    SCHEDLET_ERROR_HAS_JOBS = 64,
+    /**
+     * A trace has more than `ROWS_MAX` jobs, or a user whose number is not below that of its jobs.
+     */
+    SCHEDLET_ERROR_BAD_TRACE = 65,
+};
+
+/**
+ * When a job may evict jobs of its own priority. It never evicts those of its own queue.
+ */
+typedef uint32_t schedlet_fairness_test;
+enum {
+    /**
+     * Victims come from queues above their shares, the job's queue stays within its own, and the
+     * plan brings the queues nearer their shares in total. Evictions cannot loop.
+     */
+    SCHEDLET_FAIRNESS_TEST_SHARES,
+    /**
+     * Each member's cost exceeds the price of its victims.
+     */
+    SCHEDLET_FAIRNESS_TEST_MEMBER_GAIN,
+    /**
+     * Always.
+     */
+    SCHEDLET_FAIRNESS_TEST_ALWAYS,
+};
+
+/**
+ * How the waiting jobs of one priority are ordered.
+ */
+typedef uint32_t schedlet_order;
+enum {
+    /**
+     * The queue that holds the least for its weight goes first; then by rank and submission.
+     */
+    SCHEDLET_ORDER_FAIR_SHARE,
+    /**
+     * By rank and submission, whatever the queue.
+     */
+    SCHEDLET_ORDER_SUBMISSION,
+};
+
+/**
+ * How nodes that need evictions are compared.
+ */
+typedef uint32_t schedlet_ranking;
+enum {
+    /**
+     * The lowest price, then the fewest victims, then the lowest impact on a queue.
+     */
+    SCHEDLET_RANKING_FEWEST_VICTIMS,
+    /**
+     * The lowest price, then the lowest impact on a queue.
+     */
+    SCHEDLET_RANKING_LEAST_IMPACT,
 };
 
 /**
@@ -1212,6 +1459,11 @@ typedef struct schedlet_application schedlet_application;
 typedef struct schedlet_boinc_classes schedlet_boinc_classes;
 
 /**
+ * Nodes, queues and jobs, and every decision about them.
+ */
+typedef struct schedlet_cluster schedlet_cluster;
+
+/**
  * Decides which worker runs which step, and learns from how long each one took.
  *
  * Times are in your own ticks, which should be much shorter than a step, and never go back.
@@ -1227,6 +1479,1553 @@ typedef struct schedlet_plan_classes schedlet_plan_classes;
  * `SCHEDLET_OK`, or one of the `..._ERROR_...` constants. Numbers never change.
  */
 typedef int32_t schedlet_status;
+
+/**
+ * Names a request while the host or a job holds it. All zeros names none.
+ */
+typedef struct schedlet_request_id {
+    uint32_t slot;
+    uint32_t generation;
+} schedlet_request_id;
+
+/**
+ * Names a queue until it is removed. All zeros names the default queue.
+ */
+typedef struct schedlet_queue_id {
+    uint32_t slot;
+    uint32_t generation;
+} schedlet_queue_id;
+
+/**
+ * A yes or no for which every bit pattern is valid: anything but 0 is yes.
+ */
+typedef uint32_t schedlet_flag;
+
+/**
+ * Work to be placed. Only `request` is required.
+ */
+typedef struct schedlet_job {
+    /**
+     * The host's name for it, which comes back in every result.
+     */
+    uint64_t key;
+    /**
+     * What it asks for: a plain request, alternatives or a gang.
+     */
+    struct schedlet_request_id request;
+    /**
+     * Whose share it counts against.
+     */
+    struct schedlet_queue_id queue;
+    /**
+     * Larger is more urgent. A job can evict jobs of lower priority.
+     */
+    int32_t priority;
+    /**
+     * Whether it may be evicted.
+     */
+    schedlet_flag preemptible;
+    /**
+     * The longest that it should run, in ticks at speed 1; 0 if that is unknown.
+     */
+    uint64_t time_limit;
+    /**
+     * Among the waiting jobs of its queue and priority, the lowest rank goes first.
+     */
+    int32_t rank;
+    /**
+     * For a malleable gang, the size down to which it may be shrunk for others; otherwise 0.
+     */
+    uint32_t members_min;
+} schedlet_job;
+
+/**
+ * Names a node until it is removed. All zeros names none.
+ */
+typedef struct schedlet_node_id {
+    uint32_t slot;
+    uint32_t generation;
+} schedlet_node_id;
+
+/**
+ * An amount of one resource. It fits when `min` is free, and receives as much more as is free,
+ * up to `preferred`.
+ */
+typedef struct schedlet_ask {
+    /**
+     * An amount or a pool.
+     */
+    uint32_t resource;
+    /**
+     * Leave it 0.
+     */
+    uint32_t reserved;
+    /**
+     * The least that the job can run with.
+     */
+    uint64_t min;
+    /**
+     * The most that it can use. Ignored if below `min`.
+     */
+    uint64_t preferred;
+} schedlet_ask;
+
+/**
+ * A number of devices of one type. A device that is not shareable is always taken whole.
+ */
+typedef struct schedlet_need {
+    /**
+     * The device type.
+     */
+    uint32_t resource;
+    /**
+     * The fewest devices that the job can run with.
+     */
+    uint32_t min;
+    /**
+     * The most that it can use. Ignored if below `min`.
+     */
+    uint32_t preferred;
+    /**
+     * The thousandths that it takes of each device; 0 for all of it.
+     */
+    uint32_t share;
+    /**
+     * The memory that it takes of each device, in place of a share.
+     */
+    uint64_t memory;
+    /**
+     * A bit for each position on the node that may serve; 0 for any.
+     */
+    uint64_t among;
+    /**
+     * The least that each attribute must be.
+     */
+    uint64_t floors[SCHEDLET_ATTRIBUTES_MAX];
+} schedlet_need;
+
+/**
+ * How a selector tests a label.
+ */
+typedef uint32_t schedlet_selector_test;
+/**
+ * The node has the label, with this value.
+ */
+#define SCHEDLET_SELECTOR_TEST_IS 0
+/**
+ * The node lacks the label, or has another value.
+ */
+#define SCHEDLET_SELECTOR_TEST_IS_NOT 1
+/**
+ * The node has the label.
+ */
+#define SCHEDLET_SELECTOR_TEST_EXISTS 2
+/**
+ * The node lacks the label.
+ */
+#define SCHEDLET_SELECTOR_TEST_ABSENT 3
+
+/**
+ * A test of one label. Selectors joined by `or_else` make one condition: "is one of", or "is in
+ * any of these groups".
+ */
+typedef struct schedlet_selector {
+    /**
+     * The label's number.
+     */
+    uint32_t label;
+    /**
+     * The test.
+     */
+    schedlet_selector_test test;
+    /**
+     * The value to compare with, from 1 up.
+     */
+    uint32_t value;
+    /**
+     * Whether passing this one also satisfies the selector before it.
+     */
+    schedlet_flag or_else;
+} schedlet_selector;
+
+/**
+ * A mark on a node that keeps jobs away, or a request's toleration of one.
+ */
+typedef struct schedlet_taint {
+    /**
+     * The host's number for its key, from 1 up.
+     */
+    uint32_t key;
+    /**
+     * The host's number for its value. A toleration with 0 covers every value.
+     */
+    uint32_t value;
+} schedlet_taint;
+
+/**
+ * What one member of a job needs from one node.
+ */
+typedef struct schedlet_request {
+    /**
+     * Amounts of the node's resources and of pools.
+     */
+    const struct schedlet_ask *amounts;
+    /**
+     * Their number.
+     */
+    size_t amounts_len;
+    /**
+     * Devices. Each device serves at most one need.
+     */
+    const struct schedlet_need *needs;
+    /**
+     * Their number.
+     */
+    size_t needs_len;
+    /**
+     * Conditions on the node's labels, all of which must hold.
+     */
+    const struct schedlet_selector *selectors;
+    /**
+     * Their number.
+     */
+    size_t selectors_len;
+    /**
+     * The taints that it accepts.
+     */
+    const struct schedlet_taint *tolerations;
+    /**
+     * Their number.
+     */
+    size_t tolerations_len;
+    /**
+     * Any bytes that the host wants back with the request, such as a command line. No NUL is
+     * added.
+     */
+    const char *text;
+    /**
+     * Their number.
+     */
+    size_t text_len;
+} schedlet_request;
+
+/**
+ * Up to 1,024 nodes on which a request fits. Devices are counted in thousandths, and a pool's
+ * figures are the cluster's.
+ */
+typedef struct schedlet_score_input {
+    /**
+     * The key of the job being planned.
+     */
+    uint64_t job_key;
+    /**
+     * The plain request.
+     */
+    struct schedlet_request_id request_id;
+    /**
+     * What that request asks for.
+     */
+    struct schedlet_request request;
+    /**
+     * The nodes.
+     */
+    const struct schedlet_node_id *nodes;
+    /**
+     * Their keys.
+     */
+    const uint64_t *keys;
+    /**
+     * Their number.
+     */
+    size_t nodes_len;
+    /**
+     * The number of resources.
+     */
+    size_t resources;
+    /**
+     * For each node in turn, what is free of each resource before the job is placed.
+     */
+    const int64_t *free;
+    /**
+     * For each node in turn, what it has of each resource.
+     */
+    const int64_t *capacity;
+} schedlet_score_input;
+
+/**
+ * Writes a score for each node and returns 0. The lowest wins, among the nodes that come nearest
+ * to the preferred amounts.
+ */
+typedef int (*schedlet_score_callback)(void *user,
+                                      const struct schedlet_score_input *input,
+                                      int64_t *scores);
+
+/**
+ * Names a job until it is released. All zeros names none.
+ */
+typedef struct schedlet_job_id {
+    uint32_t slot;
+    uint32_t generation;
+} schedlet_job_id;
+
+/**
+ * What the host says about a job that could be evicted.
+ */
+typedef struct schedlet_verdict {
+    /**
+     * Whether it must not be.
+     */
+    schedlet_flag veto;
+    /**
+     * Among jobs of its queue and priority, the lowest order yields first.
+     */
+    int32_t order;
+} schedlet_verdict;
+
+/**
+ * Fills in a verdict, which starts zeroed, and returns 0. It may be asked about a job more than
+ * once for one plan, and should then give the same answer.
+ */
+typedef int (*schedlet_judge_callback)(void *user,
+                                      struct schedlet_job_id id,
+                                      const struct schedlet_job *job,
+                                      struct schedlet_verdict *verdict);
+
+/**
+ * What you can ask of one plan.
+ */
+typedef struct schedlet_plan_options {
+    /**
+     * `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * Whether to refuse rather than evict.
+     */
+    schedlet_flag never_evict;
+    /**
+     * The only nodes that may be used; null for any.
+     */
+    const struct schedlet_node_id *only;
+    /**
+     * Their number.
+     */
+    size_t only_len;
+    /**
+     * A score in place of the cluster's.
+     */
+    schedlet_score_callback score;
+    /**
+     * Your say in who is evicted.
+     */
+    schedlet_judge_callback judge;
+    /**
+     * Passed to both callbacks.
+     */
+    void *user;
+} schedlet_plan_options;
+
+/**
+ * Where one member of a job goes.
+ */
+typedef struct schedlet_placement {
+    /**
+     * The job's key.
+     */
+    uint64_t job_key;
+    /**
+     * The node's key.
+     */
+    uint64_t node_key;
+    /**
+     * The speed of the alternative that was chosen; 1 for a plain request.
+     */
+    double speed;
+    /**
+     * The job, once it is in the cluster.
+     */
+    struct schedlet_job_id job;
+    /**
+     * The node.
+     */
+    struct schedlet_node_id node;
+    /**
+     * The plain request that was placed.
+     */
+    struct schedlet_request_id request;
+    /**
+     * The member's number in its gang.
+     */
+    uint32_t member;
+    /**
+     * The index of the alternative that was chosen.
+     */
+    uint32_t alternative;
+    /**
+     * Where its grants start among the plan's.
+     */
+    uint32_t first_grant;
+    /**
+     * How many grants it has.
+     */
+    uint32_t grant_count;
+    /**
+     * Private: the node's revision.
+     */
+    uint32_t node_revision;
+    /**
+     * Private: whether a trial has it applied.
+     */
+    schedlet_flag seated;
+    /**
+     * Private: the revision of the gang that it is added to.
+     */
+    uint32_t job_revision;
+    /**
+     * Private.
+     */
+    uint32_t reserved;
+} schedlet_placement;
+
+/**
+ * An amount or a device that a member receives. Amounts come first, in the order asked, even
+ * those that receive 0; then each need's devices.
+ */
+typedef struct schedlet_grant {
+    /**
+     * The resource, pool or device type.
+     */
+    uint32_t resource;
+    /**
+     * 1 for a device, otherwise 0.
+     */
+    uint8_t device;
+    /**
+     * For a device, the index of the need that it serves.
+     */
+    uint8_t need;
+    /**
+     * For a device, its index in its node's list.
+     */
+    uint8_t position;
+    /**
+     * Private: where the kernel keeps the device.
+     */
+    uint8_t slot;
+    /**
+     * How much. For a device, thousandths of it, rounded down.
+     */
+    uint64_t amount;
+    /**
+     * For a device shared by memory, how much of that; otherwise 0.
+     */
+    uint64_t memory;
+    /**
+     * The device's key.
+     */
+    uint64_t key;
+    /**
+     * The device's tags.
+     */
+    uint64_t tags;
+} schedlet_grant;
+
+/**
+ * The rule under which a job yields.
+ */
+typedef uint32_t schedlet_victim_reason;
+/**
+ * Its priority is below the displacer's.
+ */
+#define SCHEDLET_VICTIM_REASON_PRIORITY 0
+/**
+ * It has the displacer's priority, and yields so that queues get nearer their shares.
+ */
+#define SCHEDLET_VICTIM_REASON_FAIR_SHARE 1
+/**
+ * Its node was removed. There is no displacer.
+ */
+#define SCHEDLET_VICTIM_REASON_NODE_LOST 2
+/**
+ * The host asked for its gang to be smaller. There is no displacer.
+ */
+#define SCHEDLET_VICTIM_REASON_RESIZE 3
+
+/**
+ * A job that must stop, or give up one member. Costs, shares and prices are out of `ONE`, and
+ * those of queues are from before the plan.
+ */
+typedef struct schedlet_victim {
+    /**
+     * The job's key.
+     */
+    uint64_t key;
+    /**
+     * The key of the job that it yields to.
+     */
+    uint64_t displacer_key;
+    /**
+     * The key of the node on which it was in the way.
+     */
+    uint64_t node_key;
+    /**
+     * The cost of what it gives up.
+     */
+    uint64_t cost;
+    /**
+     * Its cost, or 0 if it yields by priority or leaves its queue above its share.
+     */
+    uint64_t price;
+    /**
+     * The part of its queue's cost, out of `ONE`, that it and the victims before it on its node
+     * make up.
+     */
+    uint64_t impact;
+    /**
+     * Its queue's cost.
+     */
+    uint64_t queue_cost;
+    /**
+     * Its queue's share.
+     */
+    uint64_t queue_share;
+    /**
+     * The cost of the displacer's queue.
+     */
+    uint64_t displacer_cost;
+    /**
+     * The share of the displacer's queue.
+     */
+    uint64_t displacer_share;
+    /**
+     * The job.
+     */
+    struct schedlet_job_id job;
+    /**
+     * Its queue.
+     */
+    struct schedlet_queue_id queue;
+    /**
+     * The node on which it was in the way.
+     */
+    struct schedlet_node_id node;
+    /**
+     * The rule that applies.
+     */
+    schedlet_victim_reason reason;
+    /**
+     * The number of the displacer's member that it makes room for.
+     */
+    uint32_t for_member;
+    /**
+     * Whether it only gives up one member, and goes on running.
+     */
+    schedlet_flag shrinks;
+    /**
+     * The number of its member on that node.
+     */
+    uint32_t member;
+    /**
+     * Whether it goes back to wait in its queue. Otherwise its id ends with the commit.
+     */
+    schedlet_flag requeued;
+    /**
+     * Private: the job's revision.
+     */
+    uint32_t job_revision;
+} schedlet_victim;
+
+/**
+ * The arrays that you lend for a decision to be written in; `SCHEDLET_PLAN_BUFFER` fills it in.
+ *
+ * A job needs a placement for each member, and for each of those a grant for each amount and
+ * device. A gang with preferred amounts needs twice the grants, and victims include those that
+ * are spared in the end. Too few is `SCHEDLET_ERROR_PLAN_FULL`. Any call that is lent the arrays
+ * may overwrite them, even one that fails.
+ */
+typedef struct schedlet_plan_buffer {
+    /**
+     * Room for placements.
+     */
+    struct schedlet_placement *placements;
+    /**
+     * Its length.
+     */
+    size_t placements_len;
+    /**
+     * Room for grants.
+     */
+    struct schedlet_grant *grants;
+    /**
+     * Its length.
+     */
+    size_t grants_len;
+    /**
+     * Room for victims.
+     */
+    struct schedlet_victim *victims;
+    /**
+     * Its length.
+     */
+    size_t victims_len;
+} schedlet_plan_buffer;
+
+/**
+ * The answer "no". [`Cluster::explain`](crate::Cluster::explain) gives the numbers behind it.
+ */
+typedef struct schedlet_refusal {
+    /**
+     * Why.
+     */
+    schedlet_refusal_reason reason;
+    /**
+     * The most members that any attempt found room for.
+     */
+    uint32_t members_placed;
+} schedlet_refusal;
+
+/**
+ * One condition of one request, and the nodes that fail it.
+ */
+typedef struct schedlet_cause {
+    /**
+     * The sort of condition.
+     */
+    schedlet_condition condition;
+    /**
+     * Which of the request's amounts, needs or selectors it is.
+     */
+    uint32_t index;
+    /**
+     * The plain request.
+     */
+    struct schedlet_request_id request;
+    /**
+     * The index of that request among its job's alternatives.
+     */
+    uint32_t alternative;
+    /**
+     * For an amount, pool or need, the resource.
+     */
+    uint32_t resource;
+    /**
+     * For an amount or pool, the minimum; for a need, the number of devices.
+     */
+    uint64_t needed;
+    /**
+     * The number of nodes that fail it. A node can fail several.
+     */
+    uint64_t nodes;
+} schedlet_cause;
+
+/**
+ * The node that comes nearest to fitting, and a condition that it fails.
+ */
+typedef struct schedlet_miss {
+    /**
+     * The node.
+     */
+    struct schedlet_node_id node;
+    /**
+     * Its key.
+     */
+    uint64_t node_key;
+    /**
+     * The condition.
+     */
+    struct schedlet_cause cause;
+    /**
+     * How much it has of what the cause needs.
+     */
+    uint64_t available;
+} schedlet_miss;
+
+/**
+ * The numbers behind a refusal.
+ */
+typedef struct schedlet_explanation {
+    /**
+     * Whether the job would be refused. If not, the rest is zero.
+     */
+    schedlet_flag refused;
+    /**
+     * The refusal.
+     */
+    struct schedlet_refusal refusal;
+    /**
+     * The job's number of members.
+     */
+    uint32_t members;
+    /**
+     * How many of them fit in free room before the one that `causes` is about.
+     */
+    uint32_t members_that_fit;
+    /**
+     * Whether nodes were judged as if empty, because one member fits none of them.
+     */
+    schedlet_flag of_empty_nodes;
+    /**
+     * Whether `nearest` is filled in.
+     */
+    schedlet_flag has_nearest;
+    /**
+     * The number of nodes in the cluster.
+     */
+    uint64_t nodes;
+    /**
+     * The nearest miss.
+     */
+    struct schedlet_miss nearest;
+    /**
+     * The conditions that rule out any node, from the most nodes to the fewest.
+     */
+    struct schedlet_cause causes[SCHEDLET_CAUSES_MAX];
+    /**
+     * Their number.
+     */
+    size_t causes_len;
+} schedlet_explanation;
+
+/**
+ * Your words for your numbers. Each callback returns text that need last only until the next is
+ * called. Where it is null or returns null, the number is written.
+ */
+typedef struct schedlet_names {
+    /**
+     * `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * Passed to every callback.
+     */
+    void *user;
+    /**
+     * A node, by its key.
+     */
+    const char *(*node)(void *user, uint64_t key);
+    /**
+     * A job, by its key.
+     */
+    const char *(*job)(void *user, uint64_t key);
+    /**
+     * An amount, device type or pool.
+     */
+    const char *(*resource)(void *user, uint32_t resource);
+    /**
+     * So much of an amount or pool, without its name.
+     */
+    const char *(*amount)(void *user, uint32_t resource, uint64_t amount);
+    /**
+     * An attribute of a device type.
+     */
+    const char *(*attribute)(void *user, uint32_t resource, uint32_t attribute);
+    /**
+     * A value of that attribute.
+     */
+    const char *(*attribute_value)(void *user, uint32_t resource, uint32_t attribute, uint64_t value);
+    /**
+     * A label.
+     */
+    const char *(*label)(void *user, uint32_t label);
+    /**
+     * A value of that label.
+     */
+    const char *(*label_value)(void *user, uint32_t label, uint32_t value);
+} schedlet_names;
+
+/**
+ * A queue's place in the cluster. Costs and shares are out of [`ONE`].
+ */
+typedef struct schedlet_standing {
+    /**
+     * Its claim against other queues, in thousandths.
+     */
+    uint32_t weight;
+    /**
+     * Leave it 0.
+     */
+    uint32_t reserved;
+    /**
+     * The cost of what it holds.
+     */
+    uint64_t cost;
+    /**
+     * The cost of all that it wants, running or not.
+     */
+    uint64_t demand;
+    /**
+     * What it is entitled to.
+     */
+    uint64_t share;
+} schedlet_standing;
+
+/**
+ * A job that could be evicted. Costs and prices are out of [`ONE`].
+ */
+typedef struct schedlet_candidate {
+    /**
+     * The host's name for it.
+     */
+    uint64_t key;
+    /**
+     * The cost of what it holds.
+     */
+    uint64_t cost;
+    /**
+     * When it started.
+     */
+    uint64_t started;
+    /**
+     * The index of its queue's standing.
+     */
+    uint32_t queue;
+    /**
+     * Its priority.
+     */
+    int32_t priority;
+    /**
+     * Among jobs of its queue and priority, the lowest yields first.
+     */
+    int32_t order;
+    /**
+     * The caller's own, carried along: an index into its arrays, say.
+     */
+    uint32_t index;
+    /**
+     * Output: its cost added to those of its queue's jobs that yield before it.
+     */
+    uint64_t cost_so_far;
+    /**
+     * Output: its cost, or 0 if it yields by priority or leaves its queue above its share.
+     */
+    uint64_t price;
+} schedlet_candidate;
+
+/**
+ * The size of each of a cluster's tables. 0 means the default, and `SCHEDLET_NONE` no room at
+ * all. Most hosts set only `nodes`, `jobs` and `resources`.
+ */
+typedef struct schedlet_capacity {
+    /**
+     * `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * Leaves out the room for jobs that wait for rounds.
+     */
+    schedlet_flag no_rounds;
+    /**
+     * Nodes. Default: 16.
+     */
+    size_t nodes;
+    /**
+     * Jobs, running or waiting. Default: 256.
+     */
+    size_t jobs;
+    /**
+     * Placed members: one for each lone job, and one for each member of a gang. Default: `jobs`
+     * plus `nodes`.
+     */
+    size_t members;
+    /**
+     * Distinct requests, counting lists of alternatives and gangs. Default: 16 more than `jobs`,
+     * up to 4,112.
+     */
+    size_t requests;
+    /**
+     * Queues, besides the default one. Default: 16.
+     */
+    size_t queues;
+    /**
+     * Resources, counting device types and pools. They are numbered from 0. Default: 4.
+     */
+    size_t resources;
+    /**
+     * Label keys. They are numbered from 0. Default: 4.
+     */
+    size_t labels;
+    /**
+     * The most devices on a node. Default: 8.
+     */
+    size_t devices_per_node;
+    /**
+     * The most attributes of a device. Default: 4.
+     */
+    size_t attributes;
+    /**
+     * The most taints on a node. Default: 2.
+     */
+    size_t taints_per_node;
+    /**
+     * The longest plain request, as `schedlet_request_bytes` counts it. Default: 1,024.
+     */
+    size_t request_bytes;
+    /**
+     * Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member
+     * takes 16 bytes for each amount and 40 for each device. Default: 128 a member and 256 a
+     * request.
+     */
+    size_t data_bytes;
+    /**
+     * Preemptible members kept in eviction order. One node's must fit. Default: `members`.
+     */
+    size_t victims;
+    /**
+     * The budget for remembering where requests fit, which never changes an answer. Default:
+     * none up to 64 nodes, then 64 KiB and 256 bytes a node.
+     */
+    size_t cache_bytes;
+} schedlet_capacity;
+
+/**
+ * How much of each [`Capacity`](crate::Capacity) is taken.
+ */
+typedef struct schedlet_rows_in_use {
+    /**
+     * Nodes.
+     */
+    uint64_t nodes;
+    /**
+     * Jobs, running or waiting.
+     */
+    uint64_t jobs;
+    /**
+     * Placed members.
+     */
+    uint64_t members;
+    /**
+     * Distinct requests.
+     */
+    uint64_t requests;
+    /**
+     * Queues, besides the default one.
+     */
+    uint64_t queues;
+    /**
+     * Space for requests and grants.
+     */
+    uint64_t data_bytes;
+} schedlet_rows_in_use;
+
+/**
+ * Where one member of a running job is.
+ */
+typedef struct schedlet_seat {
+    /**
+     * Its node.
+     */
+    struct schedlet_node_id node;
+    /**
+     * A bit for the position of each device that it holds; 0 to let the kernel choose.
+     */
+    uint64_t devices;
+    /**
+     * The index of the alternative that it runs as.
+     */
+    uint32_t alternative;
+    /**
+     * Leave it 0.
+     */
+    uint32_t reserved;
+} schedlet_seat;
+
+/**
+ * Where a job is in its life.
+ */
+typedef uint32_t schedlet_job_state;
+/**
+ * Submitted, and holding nothing.
+ */
+#define SCHEDLET_JOB_STATE_WAITING 0
+/**
+ * Given its room by a round, which will tell it to start once the victims there have exited.
+ */
+#define SCHEDLET_JOB_STATE_CLAIMING 1
+/**
+ * Started.
+ */
+#define SCHEDLET_JOB_STATE_RUNNING 2
+/**
+ * Evicted by a round. It holds its room until the host confirms that it has exited.
+ */
+#define SCHEDLET_JOB_STATE_EXITING 3
+
+/**
+ * A job that is in the cluster.
+ */
+typedef struct schedlet_job_status {
+    /**
+     * What it is.
+     */
+    struct schedlet_job spec;
+    /**
+     * When it last started.
+     */
+    uint64_t started;
+    /**
+     * Where it is in its life.
+     */
+    schedlet_job_state state;
+    /**
+     * Its placed members, apart from those that were told to exit.
+     */
+    uint32_t members;
+} schedlet_job_status;
+
+/**
+ * A decision to place a job, which holds nothing until it is committed, or a refusal. Its arrays
+ * point into the plan buffer.
+ */
+typedef struct schedlet_plan {
+    /**
+     * Whether the job can be placed. If not, only `refusal` is filled in.
+     */
+    schedlet_flag placed;
+    /**
+     * Why not.
+     */
+    struct schedlet_refusal refusal;
+    /**
+     * The job.
+     */
+    struct schedlet_job job;
+    /**
+     * The running gang whose size it changes; all zeros for a new job.
+     */
+    struct schedlet_job_id resizes;
+    /**
+     * When it starts.
+     */
+    uint64_t now;
+    /**
+     * One for each member, by number.
+     */
+    const struct schedlet_placement *placements;
+    /**
+     * Their number.
+     */
+    size_t placements_len;
+    /**
+     * The grants of all the placements.
+     */
+    const struct schedlet_grant *grants;
+    /**
+     * Their number.
+     */
+    size_t grants_len;
+    /**
+     * Who must yield first, in order.
+     */
+    const struct schedlet_victim *victims;
+    /**
+     * Their number.
+     */
+    size_t victims_len;
+} schedlet_plan;
+
+/**
+ * One device of a node.
+ */
+typedef struct schedlet_device {
+    /**
+     * The host's name for it, unique on its node. It identifies the device when the node is
+     * updated.
+     */
+    uint64_t key;
+    /**
+     * The host's handle for its tags, which comes back in every grant.
+     */
+    uint64_t tags;
+    /**
+     * Its type: a resource of the device kind.
+     */
+    uint32_t resource;
+    /**
+     * Whether several jobs may each hold a part of it.
+     */
+    schedlet_flag shareable;
+    /**
+     * What it can do, with its memory first. One device is less capable than another if it is
+     * lower in the first attribute where they differ.
+     */
+    uint64_t attributes[SCHEDLET_ATTRIBUTES_MAX];
+} schedlet_device;
+
+/**
+ * A node's value for one label.
+ */
+typedef struct schedlet_label {
+    /**
+     * The label's number.
+     */
+    uint32_t label;
+    /**
+     * The host's number for the value, from 1 up.
+     */
+    uint32_t value;
+} schedlet_label;
+
+/**
+ * One machine. All of its workers draw on the same amounts and devices.
+ */
+typedef struct schedlet_node {
+    /**
+     * The host's name for it. Ties go to the lowest key.
+     */
+    uint64_t key;
+    /**
+     * How much it has of each resource, by number; 0 for device types and pools.
+     */
+    const uint64_t *amounts;
+    /**
+     * Their number.
+     */
+    size_t amounts_len;
+    /**
+     * Its devices. A device's position is its index here.
+     */
+    const struct schedlet_device *devices;
+    /**
+     * Their number.
+     */
+    size_t devices_len;
+    /**
+     * Its labels. A group is a label that a request tests for existence.
+     */
+    const struct schedlet_label *labels;
+    /**
+     * Their number.
+     */
+    size_t labels_len;
+    /**
+     * Only a request that tolerates every one of these is placed here.
+     */
+    const struct schedlet_taint *taints;
+    /**
+     * Their number.
+     */
+    size_t taints_len;
+    /**
+     * Its number of workers, each of which runs one job; 0 for no limit.
+     */
+    uint32_t jobs_max;
+} schedlet_node;
+
+/**
+ * A node, apart from its amounts, devices, labels and taints.
+ */
+typedef struct schedlet_node_status {
+    /**
+     * The host's name for it.
+     */
+    uint64_t key;
+    /**
+     * Its number of workers; 0 for no limit.
+     */
+    uint32_t jobs_max;
+    /**
+     * The number of members on it.
+     */
+    uint32_t members;
+    /**
+     * Its number of devices.
+     */
+    uint32_t devices;
+    /**
+     * Whether it is drained.
+     */
+    schedlet_flag drained;
+} schedlet_node_status;
+
+/**
+ * A device, and what is left of it.
+ */
+typedef struct schedlet_device_status {
+    /**
+     * What it is.
+     */
+    struct schedlet_device spec;
+    /**
+     * The thousandths left, rounded down.
+     */
+    uint64_t free_share;
+    /**
+     * The memory left, rounded down.
+     */
+    uint64_t free_memory;
+} schedlet_device_status;
+
+/**
+ * Jobs that share one claim on the cluster.
+ */
+typedef struct schedlet_queue {
+    /**
+     * The host's name for it.
+     */
+    uint64_t key;
+    /**
+     * Its claim against other queues, in thousandths. Default: 1,000.
+     */
+    uint32_t weight;
+    /**
+     * Whether the host works shares out itself, and gives this queue's in `share`.
+     */
+    schedlet_flag has_share;
+    /**
+     * That share, out of `SCHEDLET_ONE`.
+     */
+    uint64_t share;
+    /**
+     * The most of each resource that a round lets it hold; 0, or none listed, for no cap.
+     */
+    const uint64_t *caps;
+    /**
+     * Their number.
+     */
+    size_t caps_len;
+    /**
+     * All that it wants of each resource, running or not, from a host that keeps its own
+     * accounts; otherwise null.
+     */
+    const uint64_t *demand;
+    /**
+     * Their number.
+     */
+    size_t demand_len;
+} schedlet_queue;
+
+/**
+ * One way to run a job.
+ */
+typedef struct schedlet_alternative {
+    /**
+     * A plain request.
+     */
+    struct schedlet_request_id request;
+    /**
+     * How fast the job runs this way. Its time limit is divided by this.
+     */
+    double speed;
+} schedlet_alternative;
+
+/**
+ * Some like members of a gang.
+ */
+typedef struct schedlet_member {
+    /**
+     * What each asks for: a plain request or a list of alternatives.
+     */
+    struct schedlet_request_id request;
+    /**
+     * How many there are.
+     */
+    uint32_t count;
+} schedlet_member;
+
+/**
+ * Members that are placed together or not at all.
+ */
+typedef struct schedlet_gang {
+    /**
+     * Its members, which are numbered from 0 in this order.
+     */
+    const struct schedlet_member *members;
+    /**
+     * Their number.
+     */
+    size_t members_len;
+    /**
+     * Whether all of its nodes must have the same value for `uniform_label`.
+     */
+    schedlet_flag has_uniform_label;
+    /**
+     * That label's number.
+     */
+    uint32_t uniform_label;
+    /**
+     * Whether each member needs a node without another member.
+     */
+    schedlet_flag one_per_node;
+} schedlet_gang;
+
+/**
+ * A request of any form. The fields of the other forms are empty.
+ */
+typedef struct schedlet_request_status {
+    /**
+     * Its form.
+     */
+    schedlet_request_form form;
+    /**
+     * Whether a gang's nodes must have the same value for `uniform_label`.
+     */
+    schedlet_flag has_uniform_label;
+    /**
+     * That label's number.
+     */
+    uint32_t uniform_label;
+    /**
+     * Whether each of a gang's members needs a node without another member.
+     */
+    schedlet_flag one_per_node;
+    /**
+     * What a plain request asks for.
+     */
+    struct schedlet_request plain;
+} schedlet_request_status;
+
+/**
+ * Where a resource lives and how it is counted.
+ */
+typedef uint32_t schedlet_resource_kind;
+/**
+ * A number on each node, such as cores or memory.
+ */
+#define SCHEDLET_RESOURCE_KIND_AMOUNT 0
+/**
+ * A type of device. Totals and accounts count it in thousandths of a device.
+ */
+#define SCHEDLET_RESOURCE_KIND_DEVICE 1
+/**
+ * A number for the whole cluster, such as licences, that each job takes from.
+ */
+#define SCHEDLET_RESOURCE_KIND_POOL 2
+/**
+ * A pool from which a node takes one, however many of its jobs ask.
+ */
+#define SCHEDLET_RESOURCE_KIND_MACHINE_POOL 3
+
+/**
+ * What a resource is. Each starts as the default: an amount that counts fully in costs.
+ */
+typedef struct schedlet_resource {
+    /**
+     * Its kind, which is fixed once a node or request names it.
+     */
+    schedlet_resource_kind kind;
+    /**
+     * Its weight in a cost, in thousandths. Default: 1,000. At `SCHEDLET_NONE` it counts for
+     * fitting only.
+     */
+    uint32_t multiplier;
+    /**
+     * A pool's size. For other kinds, a total that costs use in place of the sum over the nodes,
+     * for a host that keeps its own accounts; 0 for that sum.
+     */
+    uint64_t total;
+    /**
+     * A job that holds more than this is never evicted; 0 for no limit.
+     */
+    uint64_t victim_max;
+} schedlet_resource;
+
+/**
+ * One resource over the whole cluster. Devices are counted in thousandths.
+ */
+typedef struct schedlet_resource_status {
+    /**
+     * What it is.
+     */
+    struct schedlet_resource spec;
+    /**
+     * A pool's size, or the sum over all nodes.
+     */
+    uint64_t capacity;
+    /**
+     * What is left of a pool, or the sum over the nodes that have some left.
+     */
+    int64_t free;
+    /**
+     * The sum of all jobs' grants, apart from those of members that were told to exit.
+     */
+    uint64_t held;
+} schedlet_resource_status;
+
+/**
+ * How rounds decide. Unless a field says otherwise, 0 is "no limit" or "off".
+ */
+typedef struct schedlet_round_settings {
+    /**
+     * `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * The order among jobs of one priority: a `schedlet_order`.
+     */
+    uint32_t order;
+    /**
+     * Lets no job pass a blocked one, even where it could not delay it.
+     */
+    schedlet_flag no_backfill;
+    /**
+     * Lets no job evict.
+     */
+    schedlet_flag no_preempt;
+    /**
+     * Past use counts in the fair order as much as present use, and halves in this time.
+     */
+    uint64_t half_life_ticks;
+    /**
+     * A job that has waited this long goes before all ranks.
+     */
+    uint64_t ageing_ticks;
+    /**
+     * How long a job avoids a node on which it failed to start. Default: 60.
+     */
+    uint64_t avoid_ticks;
+    /**
+     * Lets a job go straight back to a node on which it failed to start.
+     */
+    schedlet_flag no_avoid;
+    /**
+     * How many of each queue's waiting jobs are looked at.
+     */
+    uint32_t look_back;
+    /**
+     * The most jobs that one round starts.
+     */
+    uint32_t starts_max;
+    /**
+     * The most victims of one round.
+     */
+    uint32_t evictions_max;
+} schedlet_round_settings;
+
+/**
+ * What you can ask of one call for a round.
+ */
+typedef struct schedlet_round_options {
+    /**
+     * `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * The most jobs to consider; 0 for no limit.
+     */
+    uint32_t budget;
+    /**
+     * A score in place of the cluster's.
+     */
+    schedlet_score_callback score;
+    /**
+     * Your say in who is evicted.
+     */
+    schedlet_judge_callback judge;
+    /**
+     * Passed to both callbacks.
+     */
+    void *user;
+} schedlet_round_options;
+
+/**
+ * What you must do now. All of it has already happened in the cluster. Its arrays point into the
+ * plan buffer.
+ */
+typedef struct schedlet_round {
+    /**
+     * The members of the jobs to start, job after job.
+     */
+    const struct schedlet_placement *placements;
+    /**
+     * Their number.
+     */
+    size_t placements_len;
+    /**
+     * The grants of all the placements.
+     */
+    const struct schedlet_grant *grants;
+    /**
+     * Their number.
+     */
+    size_t grants_len;
+    /**
+     * The jobs to evict or shrink. Each holds its room until you confirm that it has exited.
+     */
+    const struct schedlet_victim *victims;
+    /**
+     * Their number.
+     */
+    size_t victims_len;
+    /**
+     * When to call again even if nothing happens meanwhile, or `SCHEDLET_NO_TIME`.
+     */
+    uint64_t next_call;
+    /**
+     * The number of jobs considered.
+     */
+    uint32_t considered;
+    /**
+     * 0 if the budget ran out or it was interrupted. The next call goes on from there.
+     */
+    schedlet_flag finished;
+    /**
+     * What ended it early, such as a full buffer, after it had decided something; otherwise
+     * `SCHEDLET_OK`.
+     */
+    schedlet_status interrupted;
+} schedlet_round;
+
+/**
+ * Why a job waits. `schedlet_cluster_explain` gives the numbers behind "never" and "no room".
+ */
+typedef struct schedlet_wait {
+    /**
+     * The reason.
+     */
+    schedlet_wait_reason reason;
+    /**
+     * The reason in words. The text is static.
+     */
+    const char *message;
+    /**
+     * When it could start if running jobs end at their time limits and no other starts first,
+     * which for the first in line is a promise. `SCHEDLET_NO_TIME` if no time limit settles that.
+     */
+    uint64_t expected_start;
+} schedlet_wait;
+
+/**
+ * The stages of preemption.
+ */
+typedef struct schedlet_rules {
+    /**
+     * `sizeof` this struct.
+     */
+    uint32_t size;
+    /**
+     * How nodes are compared: a `schedlet_ranking`.
+     */
+    uint32_t ranking;
+    /**
+     * When equal priorities yield: a `schedlet_fairness_test`.
+     */
+    uint32_t test;
+    /**
+     * The percentage by which the test's gain must exceed its loss.
+     */
+    uint32_t improvement_min_percent;
+    /**
+     * How long a job runs before it can be evicted.
+     */
+    uint64_t run_min_ticks;
+    /**
+     * Evicts even the victims that the finished plan can do without.
+     */
+    schedlet_flag no_spare;
+    /**
+     * Does not try a gang that is left unplaced again in other orders, and makes each member of
+     * a gang of more than 64 compare the whole cluster.
+     */
+    schedlet_flag no_retry;
+    /**
+     * Neither shrinks malleable gangs nor evicts preemptible ones.
+     */
+    schedlet_flag no_gangs_yield;
+    /**
+     * Leave it 0.
+     */
+    uint32_t reserved;
+} schedlet_rules;
 
 /**
  * How much a dispatcher holds. The host numbers its steps, workers and classes from 0.
@@ -2475,6 +4274,553 @@ extern "C" {
  * Says what a status means. The text is static and ends in a NUL.
  */
 const char *schedlet_status_message(schedlet_status status);
+
+/**
+ * Says why a job would be refused. It looks at every node, and `rows` is scratch space.
+ */
+schedlet_status schedlet_cluster_explain(struct schedlet_cluster *cluster,
+                                         const struct schedlet_job *job,
+                                         uint64_t now,
+                                         const struct schedlet_plan_options *options,
+                                         const struct schedlet_plan_buffer *rows,
+                                         struct schedlet_explanation *explanation);
+
+/**
+ * Says the same in one line, such as "not now: 3 of 4 nodes lack 1 free gpu with memory >= 8G;
+ * the nearest, box-2, is 2G short of memory". The text is empty if the job would be placed.
+ * `names` may be null.
+ */
+schedlet_status schedlet_cluster_explain_text(struct schedlet_cluster *cluster,
+                                              const struct schedlet_job *job,
+                                              uint64_t now,
+                                              const struct schedlet_plan_options *options,
+                                              const struct schedlet_plan_buffer *rows,
+                                              const struct schedlet_names *names,
+                                              char *text,
+                                              size_t capacity,
+                                              size_t *len);
+
+/**
+ * Writes one line on who displaced a job, by which rule, and how their queues stood. `names` may
+ * be null.
+ */
+schedlet_status schedlet_victim_text(const struct schedlet_victim *victim,
+                                     const struct schedlet_names *names,
+                                     char *text,
+                                     size_t capacity,
+                                     size_t *len);
+
+/**
+ * Gives the cost of some amounts, out of `SCHEDLET_ONE` and rounded down: the largest
+ * `multiplier * amount / total` over `resources` of each. Multipliers are thousandths; null means
+ * 1,000 for all. A resource whose total is 0 adds nothing.
+ */
+schedlet_status schedlet_cost(const uint64_t *amounts,
+                              const uint64_t *totals,
+                              const uint32_t *multipliers,
+                              size_t resources,
+                              uint64_t *result);
+
+/**
+ * Sets each share from the weights and demands: the whole cluster is divided by weight, no queue
+ * gets more than its demand, and what it leaves is divided among the others.
+ */
+schedlet_status schedlet_fair_shares(struct schedlet_standing *queues, size_t queues_len);
+
+/**
+ * Puts one node's jobs in the order in which they yield to a job of this priority and queue,
+ * prices them, and counts those that may yield. The rest are left at the end: jobs of higher
+ * priority, and those of equal priority in the job's own queue.
+ *
+ * Lower priorities go first. Then, and among them, the job whose queue stays at the highest cost
+ * for its weight goes first. It fails if a queue has no standing or a weight of 0.
+ */
+schedlet_status schedlet_order_victims(struct schedlet_candidate *candidates,
+                                       size_t candidates_len,
+                                       const struct schedlet_standing *standings,
+                                       size_t standings_len,
+                                       int32_t priority,
+                                       uint32_t queue,
+                                       size_t *may_yield);
+
+/**
+ * Gives the part of its queue's cost, out of `SCHEDLET_ONE`, that has gone once an ordered
+ * candidate has.
+ */
+schedlet_status schedlet_candidate_impact(const struct schedlet_candidate *candidate,
+                                          const struct schedlet_standing *queue,
+                                          uint64_t *impact);
+
+/**
+ * Gives the length of a buffer that holds a cluster of this capacity, which may be null.
+ */
+schedlet_status schedlet_cluster_bytes(const struct schedlet_capacity *capacity, size_t *bytes);
+
+/**
+ * Makes an empty cluster in `buffer`, with the default queue, score and rules. `capacity` may be
+ * null.
+ */
+schedlet_status schedlet_cluster_init(void *buffer,
+                                      size_t buffer_len,
+                                      const struct schedlet_capacity *capacity,
+                                      struct schedlet_cluster **cluster);
+
+/**
+ * Makes a copy in another buffer, to grow a cluster or to ask "what if?". `capacity` must be no
+ * smaller than the original's; null means the same. Ids and plans hold for both, and both give
+ * the same answers.
+ */
+schedlet_status schedlet_cluster_copy(const struct schedlet_cluster *cluster,
+                                      void *buffer,
+                                      size_t buffer_len,
+                                      const struct schedlet_capacity *capacity,
+                                      struct schedlet_cluster **copy);
+
+/**
+ * Reads a cluster's capacity, with every default filled in.
+ */
+schedlet_status schedlet_cluster_capacity(const struct schedlet_cluster *cluster,
+                                          struct schedlet_capacity *capacity);
+
+/**
+ * Reads how full a cluster's tables are.
+ */
+schedlet_status schedlet_cluster_rows_in_use(const struct schedlet_cluster *cluster,
+                                             struct schedlet_rows_in_use *rows);
+
+/**
+ * Reads the latest time that a cluster was given.
+ */
+schedlet_status schedlet_cluster_now(const struct schedlet_cluster *cluster, uint64_t *now);
+
+/**
+ * Ends a job, whatever its state: one that has finished, or that is cancelled.
+ */
+schedlet_status schedlet_cluster_release(struct schedlet_cluster *cluster,
+                                         struct schedlet_job_id id);
+
+/**
+ * Adds a job that has run since `started`, with a seat for each member; a gang of like members
+ * may have any number. Each holds its minimum amounts. You are believed even if the node is
+ * drained, fails a selector or is left over-committed. `rows` is scratch space.
+ */
+schedlet_status schedlet_cluster_adopt(struct schedlet_cluster *cluster,
+                                       const struct schedlet_job *job,
+                                       uint64_t started,
+                                       const struct schedlet_seat *seats,
+                                       size_t seats_len,
+                                       const struct schedlet_plan_buffer *rows,
+                                       struct schedlet_job_id *id);
+
+/**
+ * Lists every job.
+ */
+schedlet_status schedlet_cluster_jobs(const struct schedlet_cluster *cluster,
+                                      struct schedlet_job_id *ids,
+                                      size_t capacity,
+                                      size_t *len);
+
+/**
+ * Reads a job.
+ */
+schedlet_status schedlet_cluster_job(const struct schedlet_cluster *cluster,
+                                     struct schedlet_job_id id,
+                                     struct schedlet_job_status *status);
+
+/**
+ * Reads what a job holds, as the plan that would give it that.
+ */
+schedlet_status schedlet_cluster_holdings(const struct schedlet_cluster *cluster,
+                                          struct schedlet_job_id id,
+                                          const struct schedlet_plan_buffer *rows,
+                                          struct schedlet_plan *holdings);
+
+/**
+ * Adds a node.
+ */
+schedlet_status schedlet_cluster_add_node(struct schedlet_cluster *cluster,
+                                          const struct schedlet_node *node,
+                                          struct schedlet_node_id *id);
+
+/**
+ * Replaces a node's description. Its jobs keep what they hold, even if that is now more than it
+ * has.
+ */
+schedlet_status schedlet_cluster_update_node(struct schedlet_cluster *cluster,
+                                             struct schedlet_node_id id,
+                                             const struct schedlet_node *node);
+
+/**
+ * A drained node keeps its jobs, takes no more, and does not count in the totals that costs are
+ * measured against.
+ */
+schedlet_status schedlet_cluster_set_drained(struct schedlet_cluster *cluster,
+                                             struct schedlet_node_id id,
+                                             bool drained);
+
+/**
+ * Removes a node. The jobs that were lost with it are the first `lost` victims in `rows`. A gang
+ * is lost whole.
+ */
+schedlet_status schedlet_cluster_remove_node(struct schedlet_cluster *cluster,
+                                             struct schedlet_node_id id,
+                                             const struct schedlet_plan_buffer *rows,
+                                             size_t *lost);
+
+/**
+ * Lists every node.
+ */
+schedlet_status schedlet_cluster_nodes(const struct schedlet_cluster *cluster,
+                                       struct schedlet_node_id *ids,
+                                       size_t capacity,
+                                       size_t *len);
+
+/**
+ * Reads a node.
+ */
+schedlet_status schedlet_cluster_node(const struct schedlet_cluster *cluster,
+                                      struct schedlet_node_id id,
+                                      struct schedlet_node_status *status);
+
+/**
+ * Reads how much a node has of a resource. Devices are counted in thousandths; a pool is 0.
+ */
+schedlet_status schedlet_cluster_node_capacity(const struct schedlet_cluster *cluster,
+                                               struct schedlet_node_id id,
+                                               uint32_t resource,
+                                               uint64_t *amount);
+
+/**
+ * Reads how much of that is free: a negative amount if the node is over-committed.
+ */
+schedlet_status schedlet_cluster_node_free(const struct schedlet_cluster *cluster,
+                                           struct schedlet_node_id id,
+                                           uint32_t resource,
+                                           int64_t *amount);
+
+/**
+ * Lists a node's devices, by position.
+ */
+schedlet_status schedlet_cluster_node_devices(const struct schedlet_cluster *cluster,
+                                              struct schedlet_node_id id,
+                                              struct schedlet_device_status *devices,
+                                              size_t capacity,
+                                              size_t *len);
+
+/**
+ * Lists a node's labels, by number.
+ */
+schedlet_status schedlet_cluster_node_labels(const struct schedlet_cluster *cluster,
+                                             struct schedlet_node_id id,
+                                             struct schedlet_label *labels,
+                                             size_t capacity,
+                                             size_t *len);
+
+/**
+ * Lists a node's taints.
+ */
+schedlet_status schedlet_cluster_node_taints(const struct schedlet_cluster *cluster,
+                                             struct schedlet_node_id id,
+                                             struct schedlet_taint *taints,
+                                             size_t capacity,
+                                             size_t *len);
+
+/**
+ * Lists the job of each member on a node, oldest first.
+ */
+schedlet_status schedlet_cluster_node_jobs(const struct schedlet_cluster *cluster,
+                                           struct schedlet_node_id id,
+                                           struct schedlet_job_id *jobs,
+                                           size_t capacity,
+                                           size_t *len);
+
+/**
+ * Finds the best place for a job, evicting if it must and may. It changes no later answer.
+ */
+schedlet_status schedlet_cluster_plan(struct schedlet_cluster *cluster,
+                                      const struct schedlet_job *job,
+                                      uint64_t now,
+                                      const struct schedlet_plan_options *options,
+                                      const struct schedlet_plan_buffer *rows,
+                                      struct schedlet_plan *plan);
+
+/**
+ * Plans a lone job in the free room of one node. It links none of search or preemption, which
+ * suits firmware.
+ */
+schedlet_status schedlet_cluster_plan_on(struct schedlet_cluster *cluster,
+                                         struct schedlet_node_id node,
+                                         const struct schedlet_job *job,
+                                         uint64_t now,
+                                         const struct schedlet_plan_buffer *rows,
+                                         struct schedlet_plan *plan);
+
+/**
+ * Plans for a running gang of like members to have `size` of them. To grow, the plan has the new
+ * members' placements. To shrink, its victims are the gang's own newest members.
+ */
+schedlet_status schedlet_cluster_plan_resize(struct schedlet_cluster *cluster,
+                                             struct schedlet_job_id id,
+                                             uint32_t size,
+                                             uint64_t now,
+                                             const struct schedlet_plan_options *options,
+                                             const struct schedlet_plan_buffer *rows,
+                                             struct schedlet_plan *plan);
+
+/**
+ * Evicts a plan's victims at once and starts its job, or fails with `SCHEDLET_ERROR_STALE_PLAN`
+ * if it no longer fits or names something that has changed.
+ */
+schedlet_status schedlet_cluster_commit(struct schedlet_cluster *cluster,
+                                        const struct schedlet_plan *plan,
+                                        struct schedlet_job_id *id);
+
+/**
+ * Plans and commits in one step. If the job is refused, `id` is all zeros.
+ */
+schedlet_status schedlet_cluster_place(struct schedlet_cluster *cluster,
+                                       const struct schedlet_job *job,
+                                       uint64_t now,
+                                       const struct schedlet_plan_options *options,
+                                       const struct schedlet_plan_buffer *rows,
+                                       struct schedlet_plan *plan,
+                                       struct schedlet_job_id *id);
+
+/**
+ * Adds a queue.
+ */
+schedlet_status schedlet_cluster_add_queue(struct schedlet_cluster *cluster,
+                                           const struct schedlet_queue *queue,
+                                           struct schedlet_queue_id *id);
+
+/**
+ * Replaces a queue's description.
+ */
+schedlet_status schedlet_cluster_update_queue(struct schedlet_cluster *cluster,
+                                              struct schedlet_queue_id id,
+                                              const struct schedlet_queue *queue);
+
+/**
+ * For a host that keeps its own accounts: all that a queue holds of each resource now, here and
+ * elsewhere. Later starts and ends change it as usual. Null goes back to what is here.
+ */
+schedlet_status schedlet_cluster_set_allocation(struct schedlet_cluster *cluster,
+                                                struct schedlet_queue_id id,
+                                                const uint64_t *amounts,
+                                                size_t amounts_len);
+
+/**
+ * Removes a queue that has no jobs.
+ */
+schedlet_status schedlet_cluster_remove_queue(struct schedlet_cluster *cluster,
+                                              struct schedlet_queue_id id);
+
+/**
+ * Lists every queue, the default one first.
+ */
+schedlet_status schedlet_cluster_queues(const struct schedlet_cluster *cluster,
+                                        struct schedlet_queue_id *ids,
+                                        size_t capacity,
+                                        size_t *len);
+
+/**
+ * Reads a queue. Its caps and demand point into `amounts`, for which twice the cluster's number
+ * of resources is enough.
+ */
+schedlet_status schedlet_cluster_queue(const struct schedlet_cluster *cluster,
+                                       struct schedlet_queue_id id,
+                                       uint64_t *amounts,
+                                       size_t amounts_len,
+                                       struct schedlet_queue *queue);
+
+/**
+ * Lists what a queue holds of each resource in turn.
+ */
+schedlet_status schedlet_cluster_allocation(const struct schedlet_cluster *cluster,
+                                            struct schedlet_queue_id id,
+                                            uint64_t *amounts,
+                                            size_t capacity,
+                                            size_t *len);
+
+/**
+ * Works out a queue's cost, demand and share.
+ */
+schedlet_status schedlet_cluster_standing(struct schedlet_cluster *cluster,
+                                          struct schedlet_queue_id id,
+                                          struct schedlet_standing *standing);
+
+/**
+ * Adds a plain request. Equal requests get one id, which lasts until each add has been matched by
+ * a `schedlet_cluster_remove_request` and no job or other request uses it.
+ */
+schedlet_status schedlet_cluster_add_request(struct schedlet_cluster *cluster,
+                                             const struct schedlet_request *request,
+                                             struct schedlet_request_id *id);
+
+/**
+ * Adds a request that can be met in any of several ways. The fastest that fits now is taken, and
+ * among equals the first.
+ */
+schedlet_status schedlet_cluster_add_alternatives(struct schedlet_cluster *cluster,
+                                                  const struct schedlet_alternative *alternatives,
+                                                  size_t alternatives_len,
+                                                  struct schedlet_request_id *id);
+
+/**
+ * Adds a request for members that are placed together.
+ */
+schedlet_status schedlet_cluster_add_gang(struct schedlet_cluster *cluster,
+                                          const struct schedlet_gang *gang,
+                                          struct schedlet_request_id *id);
+
+/**
+ * Undoes one add of a request. Jobs that use it are not affected.
+ */
+schedlet_status schedlet_cluster_remove_request(struct schedlet_cluster *cluster,
+                                                struct schedlet_request_id id);
+
+/**
+ * Gives the bytes that a plain request takes in a cluster.
+ */
+schedlet_status schedlet_request_bytes(const struct schedlet_request *request, size_t *bytes);
+
+/**
+ * Reads a request. A plain one's arrays point into `buffer`, for which the cluster's
+ * `request_bytes` is enough.
+ */
+schedlet_status schedlet_cluster_request(struct schedlet_cluster *cluster,
+                                         struct schedlet_request_id id,
+                                         void *buffer,
+                                         size_t buffer_len,
+                                         struct schedlet_request_status *status);
+
+/**
+ * Lists a request's alternatives. A plain request is its own, at speed 1.
+ */
+schedlet_status schedlet_cluster_alternatives(const struct schedlet_cluster *cluster,
+                                              struct schedlet_request_id id,
+                                              struct schedlet_alternative *alternatives,
+                                              size_t capacity,
+                                              size_t *len);
+
+/**
+ * Lists a gang's groups of like members. Any other request is its own one member.
+ */
+schedlet_status schedlet_cluster_members(const struct schedlet_cluster *cluster,
+                                         struct schedlet_request_id id,
+                                         struct schedlet_member *members,
+                                         size_t capacity,
+                                         size_t *len);
+
+/**
+ * Says what a resource is. A pool may be made smaller than what its jobs hold.
+ */
+schedlet_status schedlet_cluster_set_resource(struct schedlet_cluster *cluster,
+                                              uint32_t resource,
+                                              const struct schedlet_resource *spec);
+
+/**
+ * Reads one resource over the whole cluster.
+ */
+schedlet_status schedlet_cluster_resource(const struct schedlet_cluster *cluster,
+                                          uint32_t resource,
+                                          struct schedlet_resource_status *status);
+
+/**
+ * Sets how rounds decide. Null means the defaults. It looks at every waiting job.
+ */
+schedlet_status schedlet_cluster_set_round_settings(struct schedlet_cluster *cluster,
+                                                    const struct schedlet_round_settings *settings);
+
+/**
+ * Reads how rounds decide.
+ */
+schedlet_status schedlet_cluster_round_settings(const struct schedlet_cluster *cluster,
+                                                struct schedlet_round_settings *settings);
+
+/**
+ * Adds a job that waits until a round starts it. `schedlet_cluster_release` cancels it.
+ */
+schedlet_status schedlet_cluster_submit(struct schedlet_cluster *cluster,
+                                        const struct schedlet_job *job,
+                                        uint64_t now,
+                                        struct schedlet_job_id *id);
+
+/**
+ * Gives a waiting job another priority and rank. It keeps its time of submission.
+ */
+schedlet_status schedlet_cluster_reorder(struct schedlet_cluster *cluster,
+                                         struct schedlet_job_id id,
+                                         int32_t priority,
+                                         int32_t rank);
+
+/**
+ * Starts what can start and evicts what must yield. Call it after anything has happened, and at
+ * the last round's `next_call`. Calls at one time with nothing between them end where a single
+ * call without a budget would.
+ */
+schedlet_status schedlet_cluster_round(struct schedlet_cluster *cluster,
+                                       uint64_t now,
+                                       const struct schedlet_round_options *options,
+                                       const struct schedlet_plan_buffer *rows,
+                                       struct schedlet_round *round);
+
+/**
+ * Confirms that a round's victim has exited, which frees its room. It waits again; a gang that
+ * was only shrunk goes on. `schedlet_cluster_release` is for a victim that is not to run again.
+ */
+schedlet_status schedlet_cluster_confirm_exit(struct schedlet_cluster *cluster,
+                                              struct schedlet_job_id id);
+
+/**
+ * Hands back a job that could not be started on a node. It waits again in its old place, and
+ * avoids that node for the settings' `avoid_ticks`.
+ */
+schedlet_status schedlet_cluster_fail_start(struct schedlet_cluster *cluster,
+                                            struct schedlet_job_id id,
+                                            struct schedlet_node_id node,
+                                            uint64_t now);
+
+/**
+ * Says why a job has not started, as of the latest time given. `rows` is scratch space.
+ */
+schedlet_status schedlet_cluster_why_waiting(struct schedlet_cluster *cluster,
+                                             struct schedlet_job_id id,
+                                             const struct schedlet_plan_buffer *rows,
+                                             struct schedlet_wait *wait);
+
+/**
+ * Sets how a node is chosen among those that fit. `score` is a `schedlet_score`.
+ */
+schedlet_status schedlet_cluster_set_score(struct schedlet_cluster *cluster, uint32_t score);
+
+/**
+ * Reads how a node is chosen among those that fit.
+ */
+schedlet_status schedlet_cluster_score(const struct schedlet_cluster *cluster,
+                                       schedlet_score *score);
+
+/**
+ * Sets whether searches may use AVX2 where the processor has it. No answer depends on this.
+ */
+schedlet_status schedlet_cluster_set_simd(struct schedlet_cluster *cluster, bool allowed);
+
+/**
+ * Sets the stages of preemption. Null means the defaults.
+ */
+schedlet_status schedlet_cluster_set_rules(struct schedlet_cluster *cluster,
+                                           const struct schedlet_rules *rules);
+
+/**
+ * Reads the stages of preemption.
+ */
+schedlet_status schedlet_cluster_rules(const struct schedlet_cluster *cluster,
+                                       struct schedlet_rules *rules);
+
+/**
+ * Fills in the choices of Armada's optimiser. With the first-fit score they give its answers.
+ */
+schedlet_status schedlet_rules_armada(struct schedlet_rules *rules);
 
 /**
  * The length of a buffer that holds a dispatcher of this capacity.

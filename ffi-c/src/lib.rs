@@ -13,6 +13,8 @@ mod text;
 
 pub mod status;
 
+pub mod cluster;
+
 pub mod cycles;
 
 pub mod resize;

@@ -6,9 +6,12 @@
 use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 
-use bytemuck::Pod;
+use bytemuck::Zeroable;
 
-use crate::status::CallError;
+use crate::status::{CallError, Failure};
+
+/// A larger size is taken for one that was never set.
+const OPTIONS_SIZE_MAX: usize = 4096;
 
 #[inline(always)]
 fn check<T>(pointer: *const T, len: usize) -> Result<(), CallError> {
@@ -77,32 +80,90 @@ pub(crate) unsafe fn string<'a>(pointer: *const c_char) -> Result<&'a str, CallE
     unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| CallError::BadText)
 }
 
-/// Reads an option struct whose first field is its `u32` size, as any release's header laid it
-/// out. Fields that the caller lacks are zero, which means their default; so is everything when
-/// the pointer is null. A size of zero means `first_size`, that of the struct's first release.
-pub(crate) unsafe fn options<T: Pod>(pointer: *const T, first_size: usize) -> Result<T, CallError> {
+/// An array for which null, with a length of 0, means "not given".
+#[inline(always)]
+pub(crate) unsafe fn optional_array<'a, T>(
+    pointer: *const T,
+    len: usize,
+) -> Result<Option<&'a [T]>, CallError> {
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { array(pointer, len) }.map(|rows| (!pointer.is_null()).then_some(rows))
+}
+
+/// Writes as many items as fit, and to `len` the number of them all.
+pub(crate) unsafe fn write_list<T>(
+    list: *mut T,
+    capacity: usize,
+    len: *mut usize,
+    mut items: impl Iterator<Item = T>,
+) -> Result<(), Failure> {
+    // SAFETY: the caller vouches for both pointers.
+    let (list, len) =
+        unsafe { (array_mut(list.cast::<MaybeUninit<T>>(), capacity)?, output(len)?) };
+    let written = list.iter_mut().zip(&mut items).map(|(place, item)| place.write(item)).count();
+    len.write(written + items.count());
+    Ok(())
+}
+
+/// The length of an option struct, whose first field is its `u32` size. A size of zero means
+/// `first_size`, that of the struct's first release.
+#[inline(always)]
+unsafe fn options_size<T>(pointer: *const T, first_size: usize) -> Result<usize, CallError> {
+    check(pointer, 1)?;
+    // SAFETY: every release's struct starts with its size.
+    match *unsafe { object(pointer.cast::<u32>()) }? as usize {
+        0 => Ok(first_size),
+        size if size.is_multiple_of(align_of::<T>()) && size <= OPTIONS_SIZE_MAX => Ok(size),
+        _ => Err(CallError::BadOptionSize),
+    }
+}
+
+/// Reads an option struct as any release's header laid it out. Fields that the caller lacks are
+/// zero, which means their default; so is everything when the pointer is null. Each field of `T`
+/// must be a number or a pointer that may be null.
+#[inline(always)]
+pub(crate) unsafe fn options<T: Zeroable + Copy>(
+    pointer: *const T,
+    first_size: usize,
+) -> Result<T, CallError> {
     let mut options = T::zeroed();
     if pointer.is_null() {
         return Ok(options);
     }
-    check(pointer, 1)?;
-    // SAFETY: every release's struct starts with its size, and is that long.
-    let given = unsafe {
-        let size = *object(pointer.cast::<u32>())? as usize;
-        array(pointer.cast::<u8>(), if size == 0 { first_size } else { size })?
-    };
-    if given.iter().skip(size_of::<T>()).any(|&byte| byte != 0) {
-        return Err(CallError::UnknownOption);
+    // SAFETY: the caller's struct is as long as it says, and no more than a `T` is copied.
+    unsafe {
+        let size = options_size(pointer, first_size)?;
+        let (bytes, known) = (pointer.cast::<u8>(), size.min(size_of::<T>()));
+        if array(bytes.add(known), size - known)?.iter().any(|&byte| byte != 0) {
+            return Err(CallError::UnknownOption);
+        }
+        bytes.copy_to_nonoverlapping((&raw mut options).cast(), known);
     }
-    bytemuck::bytes_of_mut(&mut options).iter_mut().zip(given).for_each(|(to, from)| *to = *from);
     Ok(options)
+}
+
+/// Fills in the caller's option struct, as far as its size goes, and leaves that size as it is.
+pub(crate) unsafe fn write_options<T: Zeroable + Copy>(
+    pointer: *mut T,
+    first_size: usize,
+    options: T,
+) -> Result<(), Failure> {
+    const SKIP: usize = size_of::<u32>();
+    // SAFETY: the caller's struct is as long as it says, which is at least its size field.
+    unsafe {
+        let (fields, size) = (pointer.cast::<u8>(), options_size(pointer, first_size)?);
+        let known = size.min(size_of::<T>());
+        fields.add(SKIP).copy_from((&raw const options).cast::<u8>().add(SKIP), known - SKIP);
+        fields.add(known).write_bytes(0, size - known);
+    }
+    Ok(())
 }
 
 /// Splits a caller's buffer into a handle at its head and the storage behind it.
 pub(crate) unsafe fn handle_and_storage<'a, T>(
     buffer: *mut core::ffi::c_void,
     len: usize,
-) -> Result<(&'a mut MaybeUninit<T>, &'a mut [u8]), crate::status::Failure> {
+) -> Result<(&'a mut MaybeUninit<T>, &'a mut [u8]), Failure> {
     check(buffer.cast::<u8>(), len)?;
     let padding = buffer.addr().wrapping_neg() % align_of::<T>();
     let storage_len =

@@ -28,6 +28,14 @@ pub enum CallError {
     BadText = -6,
     /// An array's length is more than memory can hold.
     BadLength = -7,
+    /// The pointer is not to a cluster, or the cluster's buffer has moved.
+    NotACluster = -8,
+    /// The plan is a refusal, so it cannot be committed.
+    NotPlaced = -9,
+    /// A copy's buffer overlaps the original's.
+    Overlap = -10,
+    /// An option struct's `size` is not one that any release has had.
+    BadOptionSize = -11,
 }
 
 impl CallError {
@@ -40,6 +48,10 @@ impl CallError {
             Self::UnknownOption => c"an option struct sets fields that this library does not have",
             Self::BadText => c"text is not UTF-8",
             Self::BadLength => c"an array's length is more than memory can hold",
+            Self::NotACluster => c"the pointer is not to a cluster, or its buffer has moved",
+            Self::NotPlaced => c"the plan is a refusal, so it cannot be committed",
+            Self::Overlap => c"the copy's buffer overlaps the original's",
+            Self::BadOptionSize => c"an option struct's size must be 0 or its sizeof",
         }
     }
 }

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use heck::ToSnakeCase;
+use heck::{ToShoutySnakeCase, ToSnakeCase};
 use regex_lite::{Captures, Regex};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -18,18 +18,26 @@ fn main() -> Result<(), Box<dyn Error>> {
         .with_src(here.join("../src/lib.rs"))
         .generate()?
         .write(&mut header);
-    print!("{}", respell(&plain_enums(&String::from_utf8(header)?)?)?);
+    print!("{}", respell(&wide_shifts(&plain_enums(&String::from_utf8(header)?)?)?)?);
     Ok(())
 }
 
 /// cbindgen only prefixes names: `schedlet_NodeId` and `schedlet_OK`.
 fn respell(header: &str) -> Result<String, regex_lite::Error> {
     let respelt = Regex::new(r"\bschedlet_[A-Z]\w*")?.replace_all(header, |name: &Captures| {
-        let name = &name[0];
+        let name = name[0].trim_end_matches("ForC");
         let is_type = name["schedlet_".len()..].contains(char::is_lowercase);
+        if is_type && name["schedlet_".len()..].contains('_') {
+            return name.to_shouty_snake_case();
+        }
         if is_type { name.to_snake_case() } else { name.to_uppercase() }
     });
     Ok(respelt.into_owned())
+}
+
+/// C would shift an `int`.
+fn wide_shifts(header: &str) -> Result<String, regex_lite::Error> {
+    Ok(Regex::new(r"\(1 << ([3-6]\d)\)")?.replace_all(header, "(UINT64_C(1) << $1)").into_owned())
 }
 
 /// Replaces each enum's nest of conditionals by an integer type and its constants.

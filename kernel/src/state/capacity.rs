@@ -74,7 +74,6 @@ impl Capacity {
     pub const fn new(nodes: usize, jobs: usize) -> Self {
         let members = jobs.saturating_add(nodes);
         let requests = if jobs < 4096 { jobs + 16 } else { 4096 + 16 };
-        let links = members.saturating_mul(2).saturating_add(requests * 4);
         Self {
             nodes,
             jobs,
@@ -87,11 +86,17 @@ impl Capacity {
             attributes: 4,
             taints_per_node: 2,
             request_bytes: 1024,
-            data_bytes: links.saturating_mul(Chains::LINK_BYTES),
+            data_bytes: Self::data_bytes_for(members, requests),
             victims: members,
             cache_bytes: if nodes > 64 { nodes.saturating_add(256).saturating_mul(256) } else { 0 },
             rounds: true,
         }
+    }
+
+    /// The `data_bytes` that suits so many members and requests of the usual size.
+    pub const fn data_bytes_for(members: usize, requests: usize) -> usize {
+        let links = members.saturating_mul(2).saturating_add(requests.saturating_mul(4));
+        links.saturating_mul(Chains::LINK_BYTES)
     }
 
     /// Each size that a copy may not reduce, with its limit.
@@ -114,7 +119,8 @@ impl Capacity {
         ]
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails if a size is past its limit.
+    pub fn check(&self) -> Result<()> {
         let within = self.sizes().iter().all(|(size, limit)| size <= limit);
         if within { Ok(()) } else { Err(Error::BadCapacity) }
     }

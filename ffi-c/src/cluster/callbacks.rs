@@ -1,0 +1,97 @@
+//! A host's own score, and its say in who is evicted.
+
+use core::ffi::{c_int, c_void};
+
+use schedlet::{
+    Error, Flag, Job, JobId, Judge, NodeId, NodeScore, RequestId, Result, ScoreInput, Verdict,
+};
+
+use super::requests::RequestForC;
+
+/// Up to 1,024 nodes on which a request fits. Devices are counted in thousandths, and a pool's
+/// figures are the cluster's.
+#[repr(C)]
+pub struct ScoreInputForC {
+    /// The key of the job being planned.
+    pub job_key: u64,
+    /// The plain request.
+    pub request_id: RequestId,
+    /// What that request asks for.
+    pub request: RequestForC,
+    /// The nodes.
+    pub nodes: *const NodeId,
+    /// Their keys.
+    pub keys: *const u64,
+    /// Their number.
+    pub nodes_len: usize,
+    /// The number of resources.
+    pub resources: usize,
+    /// For each node in turn, what is free of each resource before the job is placed.
+    pub free: *const i64,
+    /// For each node in turn, what it has of each resource.
+    pub capacity: *const i64,
+}
+
+/// Writes a score for each node and returns 0. The lowest wins, among the nodes that come nearest
+/// to the preferred amounts.
+pub type ScoreCallback = Option<
+    unsafe extern "C" fn(
+        user: *mut c_void,
+        input: *const ScoreInputForC,
+        scores: *mut i64,
+    ) -> c_int,
+>;
+
+/// What the host says about a job that could be evicted.
+#[derive(Default)]
+#[repr(C)]
+pub struct VerdictForC {
+    /// Whether it must not be.
+    pub veto: Flag,
+    /// Among jobs of its queue and priority, the lowest order yields first.
+    pub order: i32,
+}
+
+/// Fills in a verdict, which starts zeroed, and returns 0. It may be asked about a job more than
+/// once for one plan, and should then give the same answer.
+pub type JudgeCallback = Option<
+    unsafe extern "C" fn(
+        user: *mut c_void,
+        id: JobId,
+        job: *const Job,
+        verdict: *mut VerdictForC,
+    ) -> c_int,
+>;
+
+fn succeeded(code: c_int) -> Result<()> {
+    if code == 0 { Ok(()) } else { Err(Error::CallbackFailed) }
+}
+
+/// The caller vouches that the callback may be called with `user` while the result lives.
+pub(super) unsafe fn score(callback: ScoreCallback, user: *mut c_void) -> Option<impl NodeScore> {
+    let callback = callback?;
+    Some(move |input: &ScoreInput<'_>, scores: &mut [i64]| {
+        let input = ScoreInputForC {
+            job_key: input.job_key,
+            request_id: input.request_id,
+            request: input.request.into(),
+            nodes: input.nodes.as_ptr(),
+            keys: input.keys.as_ptr(),
+            nodes_len: input.nodes.len(),
+            resources: input.resources,
+            free: input.free.as_ptr(),
+            capacity: input.capacity.as_ptr(),
+        };
+        succeeded(unsafe { callback(user, &input, scores.as_mut_ptr()) })
+    })
+}
+
+/// As [`score`].
+pub(super) unsafe fn judge(callback: JudgeCallback, user: *mut c_void) -> Option<impl Judge> {
+    let callback = callback?;
+    Some(move |id: JobId, job: &Job| {
+        let mut verdict = VerdictForC::default();
+        succeeded(unsafe { callback(user, id, job, &mut verdict) })?;
+        Ok(if verdict.veto.is_set() { Verdict::Veto } else { Verdict::Order(verdict.order) })
+    })
+}

@@ -1,0 +1,117 @@
+//! How much a cluster can hold.
+
+use bytemuck::Zeroable;
+use schedlet::{Capacity, Flag};
+
+use crate::pointers::options;
+use crate::status::CallError;
+
+/// Means 0 in a field where 0 itself means the default.
+pub const NONE: u32 = 0xFFFF_FFFF;
+
+const NODES_DEFAULT: usize = 16;
+const JOBS_DEFAULT: usize = 256;
+
+/// The size of each of a cluster's tables. 0 means the default, and `SCHEDLET_NONE` no room at
+/// all. Most hosts set only `nodes`, `jobs` and `resources`.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C)]
+pub struct CapacityForC {
+    /// `sizeof` this struct.
+    pub size: u32,
+    /// Leaves out the room for jobs that wait for rounds.
+    pub no_rounds: Flag,
+    /// Nodes. Default: 16.
+    pub nodes: usize,
+    /// Jobs, running or waiting. Default: 256.
+    pub jobs: usize,
+    /// Placed members: one for each lone job, and one for each member of a gang. Default: `jobs`
+    /// plus `nodes`.
+    pub members: usize,
+    /// Distinct requests, counting lists of alternatives and gangs. Default: 16 more than `jobs`,
+    /// up to 4,112.
+    pub requests: usize,
+    /// Queues, besides the default one. Default: 16.
+    pub queues: usize,
+    /// Resources, counting device types and pools. They are numbered from 0. Default: 4.
+    pub resources: usize,
+    /// Label keys. They are numbered from 0. Default: 4.
+    pub labels: usize,
+    /// The most devices on a node. Default: 8.
+    pub devices_per_node: usize,
+    /// The most attributes of a device. Default: 4.
+    pub attributes: usize,
+    /// The most taints on a node. Default: 2.
+    pub taints_per_node: usize,
+    /// The longest plain request, as `schedlet_request_bytes` counts it. Default: 1,024.
+    pub request_bytes: usize,
+    /// Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member
+    /// takes 16 bytes for each amount and 40 for each device. Default: 128 a member and 256 a
+    /// request.
+    pub data_bytes: usize,
+    /// Preemptible members kept in eviction order. One node's must fit. Default: `members`.
+    pub victims: usize,
+    /// The budget for remembering where requests fit, which never changes an answer. Default:
+    /// none up to 64 nodes, then 64 KiB and 256 bytes a node.
+    pub cache_bytes: usize,
+}
+
+impl CapacityForC {
+    pub(super) const FIRST_SIZE: usize = 8 + 14 * size_of::<usize>();
+
+    pub(crate) unsafe fn read(capacity: *const Self) -> Result<Capacity, CallError> {
+        let given = unsafe { options(capacity, Self::FIRST_SIZE) }?;
+        let usual = Capacity::new(or(given.nodes, NODES_DEFAULT), or(given.jobs, JOBS_DEFAULT));
+        let members = or(given.members, usual.members);
+        let requests = or(given.requests, usual.requests);
+        Ok(Capacity {
+            nodes: usual.nodes,
+            jobs: usual.jobs,
+            members,
+            requests,
+            queues: or(given.queues, usual.queues),
+            resources: or(given.resources, usual.resources),
+            labels: or(given.labels, usual.labels),
+            devices_per_node: or(given.devices_per_node, usual.devices_per_node),
+            attributes: or(given.attributes, usual.attributes),
+            taints_per_node: or(given.taints_per_node, usual.taints_per_node),
+            request_bytes: or(given.request_bytes, usual.request_bytes),
+            data_bytes: or(given.data_bytes, Capacity::data_bytes_for(members, requests)),
+            victims: or(given.victims, members),
+            cache_bytes: or(given.cache_bytes, usual.cache_bytes),
+            rounds: !given.no_rounds.is_set(),
+        })
+    }
+}
+
+fn or(given: usize, default: usize) -> usize {
+    match given {
+        0 => default,
+        _ if given == NONE as usize => 0,
+        _ => given,
+    }
+}
+
+impl From<&Capacity> for CapacityForC {
+    fn from(capacity: &Capacity) -> Self {
+        let exactly = |size| if size == 0 { NONE as usize } else { size };
+        Self {
+            size: 0,
+            no_rounds: (!capacity.rounds).into(),
+            nodes: exactly(capacity.nodes),
+            jobs: exactly(capacity.jobs),
+            members: exactly(capacity.members),
+            requests: exactly(capacity.requests),
+            queues: exactly(capacity.queues),
+            resources: exactly(capacity.resources),
+            labels: exactly(capacity.labels),
+            devices_per_node: exactly(capacity.devices_per_node),
+            attributes: exactly(capacity.attributes),
+            taints_per_node: exactly(capacity.taints_per_node),
+            request_bytes: exactly(capacity.request_bytes),
+            data_bytes: exactly(capacity.data_bytes),
+            victims: exactly(capacity.victims),
+            cache_bytes: exactly(capacity.cache_bytes),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Jobs that are in a cluster.
+
+use schedlet::{Job, JobId, JobStatus, Seat};
+
+use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
+use super::plan::{PlanBufferForC, PlanForC};
+use crate::pointers::{array, object, write_list};
+use crate::status::Status;
+
+/// Ends a job, whatever its state: one that has finished, or that is cancelled.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_release(cluster: *mut ClusterForC, id: JobId) -> Status {
+    unsafe { change(cluster, |cluster| Ok(cluster.release(id)?)) }
+}
+
+/// Adds a job that has run since `started`, with a seat for each member; a gang of like members
+/// may have any number. Each holds its minimum amounts. You are believed even if the node is
+/// drained, fails a selector or is left over-committed. `rows` is scratch space.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_adopt(
+    cluster: *mut ClusterForC,
+    job: *const Job,
+    started: u64,
+    seats: *const Seat,
+    seats_len: usize,
+    rows: *const PlanBufferForC,
+    id: *mut JobId,
+) -> Status {
+    unsafe {
+        change_for(cluster, id, |cluster| {
+            let (seats, mut rows) = (array(seats, seats_len)?, PlanBufferForC::read(rows)?);
+            Ok(cluster.adopt(object(job)?, started, seats, &mut rows)?)
+        })
+    }
+}
+
+/// Lists every job.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_jobs(
+    cluster: *const ClusterForC,
+    ids: *mut JobId,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe { inspect(cluster, |cluster| write_list(ids, capacity, len, cluster.jobs())) }
+}
+
+/// Reads a job.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_job(
+    cluster: *const ClusterForC,
+    id: JobId,
+    status: *mut JobStatus,
+) -> Status {
+    unsafe { inspect_for(cluster, status, |cluster| Ok(cluster.job(id)?)) }
+}
+
+/// Reads what a job holds, as the plan that would give it that.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_holdings(
+    cluster: *const ClusterForC,
+    id: JobId,
+    rows: *const PlanBufferForC,
+    holdings: *mut PlanForC,
+) -> Status {
+    unsafe {
+        inspect_for(cluster, holdings, |cluster| {
+            Ok(Ok(cluster.holdings(id, &mut PlanBufferForC::read(rows)?)?).into())
+        })
+    }
+}

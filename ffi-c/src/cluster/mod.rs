@@ -1,0 +1,20 @@
+//! The C face of [`schedlet::Cluster`], and of the fairness that needs none.
+
+#![expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "a block without a comment only hands on pointers that the C caller vouches for"
+)]
+
+pub mod callbacks;
+pub mod capacity;
+pub mod explain;
+pub mod fairness;
+pub mod handle;
+pub mod jobs;
+pub mod nodes;
+pub mod plan;
+pub mod queues;
+pub mod requests;
+pub mod resources;
+pub mod rounds;
+pub mod rules;

@@ -1,0 +1,198 @@
+//! Adding, changing and reading nodes.
+
+use schedlet::{Device, DeviceStatus, JobId, Label, Node, NodeId, NodeStatus, Taint};
+
+use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
+use super::plan::PlanBufferForC;
+use crate::pointers::{array, object, write_list};
+use crate::status::{CallError, Status};
+
+/// One machine. All of its workers draw on the same amounts and devices.
+#[repr(C)]
+pub struct NodeForC {
+    /// The host's name for it. Ties go to the lowest key.
+    pub key: u64,
+    /// How much it has of each resource, by number; 0 for device types and pools.
+    pub amounts: *const u64,
+    /// Their number.
+    pub amounts_len: usize,
+    /// Its devices. A device's position is its index here.
+    pub devices: *const Device,
+    /// Their number.
+    pub devices_len: usize,
+    /// Its labels. A group is a label that a request tests for existence.
+    pub labels: *const Label,
+    /// Their number.
+    pub labels_len: usize,
+    /// Only a request that tolerates every one of these is placed here.
+    pub taints: *const Taint,
+    /// Their number.
+    pub taints_len: usize,
+    /// Its number of workers, each of which runs one job; 0 for no limit.
+    pub jobs_max: u32,
+}
+
+impl NodeForC {
+    pub(crate) unsafe fn read<'a>(node: *const Self) -> Result<Node<'a>, CallError> {
+        unsafe {
+            let node = object(node)?;
+            Ok(Node {
+                key: node.key,
+                amounts: array(node.amounts, node.amounts_len)?,
+                devices: array(node.devices, node.devices_len)?,
+                labels: array(node.labels, node.labels_len)?,
+                taints: array(node.taints, node.taints_len)?,
+                jobs_max: node.jobs_max,
+            })
+        }
+    }
+}
+
+/// Adds a node.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_add_node(
+    cluster: *mut ClusterForC,
+    node: *const NodeForC,
+    id: *mut NodeId,
+) -> Status {
+    unsafe { change_for(cluster, id, |cluster| Ok(cluster.add_node(&NodeForC::read(node)?)?)) }
+}
+
+/// Replaces a node's description. Its jobs keep what they hold, even if that is now more than it
+/// has.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_update_node(
+    cluster: *mut ClusterForC,
+    id: NodeId,
+    node: *const NodeForC,
+) -> Status {
+    unsafe { change(cluster, |cluster| Ok(cluster.update_node(id, &NodeForC::read(node)?)?)) }
+}
+
+/// A drained node keeps its jobs, takes no more, and does not count in the totals that costs are
+/// measured against.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_set_drained(
+    cluster: *mut ClusterForC,
+    id: NodeId,
+    drained: bool,
+) -> Status {
+    unsafe { change(cluster, |cluster| Ok(cluster.set_drained(id, drained)?)) }
+}
+
+/// Removes a node. The jobs that were lost with it are the first `lost` victims in `rows`. A gang
+/// is lost whole.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_remove_node(
+    cluster: *mut ClusterForC,
+    id: NodeId,
+    rows: *const PlanBufferForC,
+    lost: *mut usize,
+) -> Status {
+    unsafe {
+        change_for(cluster, lost, |cluster| {
+            Ok(cluster.remove_node(id, &mut PlanBufferForC::read(rows)?)?.len())
+        })
+    }
+}
+
+/// Lists every node.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_nodes(
+    cluster: *const ClusterForC,
+    ids: *mut NodeId,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe { inspect(cluster, |cluster| write_list(ids, capacity, len, cluster.nodes())) }
+}
+
+/// Reads a node.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_node(
+    cluster: *const ClusterForC,
+    id: NodeId,
+    status: *mut NodeStatus,
+) -> Status {
+    unsafe { inspect_for(cluster, status, |cluster| Ok(cluster.node(id)?)) }
+}
+
+/// Reads how much a node has of a resource. Devices are counted in thousandths; a pool is 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_node_capacity(
+    cluster: *const ClusterForC,
+    id: NodeId,
+    resource: u32,
+    amount: *mut u64,
+) -> Status {
+    unsafe { inspect_for(cluster, amount, |cluster| Ok(cluster.node_capacity(id, resource)?)) }
+}
+
+/// Reads how much of that is free: a negative amount if the node is over-committed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_node_free(
+    cluster: *const ClusterForC,
+    id: NodeId,
+    resource: u32,
+    amount: *mut i64,
+) -> Status {
+    unsafe { inspect_for(cluster, amount, |cluster| Ok(cluster.node_free(id, resource)?)) }
+}
+
+/// Lists a node's devices, by position.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_node_devices(
+    cluster: *const ClusterForC,
+    id: NodeId,
+    devices: *mut DeviceStatus,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe {
+        inspect(cluster, |cluster| {
+            let positions = 0..cluster.node(id)?.devices;
+            let found = positions.filter_map(|position| cluster.node_device(id, position).ok()?);
+            write_list(devices, capacity, len, found)
+        })
+    }
+}
+
+/// Lists a node's labels, by number.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_node_labels(
+    cluster: *const ClusterForC,
+    id: NodeId,
+    labels: *mut Label,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe {
+        inspect(cluster, |cluster| write_list(labels, capacity, len, cluster.node_labels(id)?))
+    }
+}
+
+/// Lists a node's taints.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_node_taints(
+    cluster: *const ClusterForC,
+    id: NodeId,
+    taints: *mut Taint,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe {
+        inspect(cluster, |cluster| write_list(taints, capacity, len, cluster.node_taints(id)?))
+    }
+}
+
+/// Lists the job of each member on a node, oldest first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_node_jobs(
+    cluster: *const ClusterForC,
+    id: NodeId,
+    jobs: *mut JobId,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe { inspect(cluster, |cluster| write_list(jobs, capacity, len, cluster.node_jobs(id)?)) }
+}

@@ -1,0 +1,268 @@
+//! What jobs ask for: plain requests, alternatives and gangs.
+
+use core::ffi::{c_char, c_void};
+use core::mem;
+
+use bytemuck::Pod;
+use schedlet::{
+    Alternative, Ask, Error, Flag, Gang, Member, Need, Request, RequestId, RequestShape, Selector,
+    Taint,
+};
+
+use super::handle::{ClusterForC, answer, change, change_for, inspect};
+use crate::pointers::{array, array_mut, object, write_list};
+use crate::status::{CallError, Status, call};
+
+/// What one member of a job needs from one node.
+#[repr(C)]
+pub struct RequestForC {
+    /// Amounts of the node's resources and of pools.
+    pub amounts: *const Ask,
+    /// Their number.
+    pub amounts_len: usize,
+    /// Devices. Each device serves at most one need.
+    pub needs: *const Need,
+    /// Their number.
+    pub needs_len: usize,
+    /// Conditions on the node's labels, all of which must hold.
+    pub selectors: *const Selector,
+    /// Their number.
+    pub selectors_len: usize,
+    /// The taints that it accepts.
+    pub tolerations: *const Taint,
+    /// Their number.
+    pub tolerations_len: usize,
+    /// Any bytes that the host wants back with the request, such as a command line. No NUL is
+    /// added.
+    pub text: *const c_char,
+    /// Their number.
+    pub text_len: usize,
+}
+
+impl RequestForC {
+    pub(crate) unsafe fn read<'a>(request: *const Self) -> Result<Request<'a>, CallError> {
+        unsafe {
+            let request = object(request)?;
+            Ok(Request {
+                amounts: array(request.amounts, request.amounts_len)?,
+                needs: array(request.needs, request.needs_len)?,
+                selectors: array(request.selectors, request.selectors_len)?,
+                tolerations: array(request.tolerations, request.tolerations_len)?,
+                text: array(request.text.cast(), request.text_len)?,
+            })
+        }
+    }
+}
+
+impl From<Request<'_>> for RequestForC {
+    fn from(request: Request<'_>) -> Self {
+        Self {
+            amounts: request.amounts.as_ptr(),
+            amounts_len: request.amounts.len(),
+            needs: request.needs.as_ptr(),
+            needs_len: request.needs.len(),
+            selectors: request.selectors.as_ptr(),
+            selectors_len: request.selectors.len(),
+            tolerations: request.tolerations.as_ptr(),
+            tolerations_len: request.tolerations.len(),
+            text: request.text.as_ptr().cast(),
+            text_len: request.text.len(),
+        }
+    }
+}
+
+/// Members that are placed together or not at all.
+#[repr(C)]
+pub struct GangForC {
+    /// Its members, which are numbered from 0 in this order.
+    pub members: *const Member,
+    /// Their number.
+    pub members_len: usize,
+    /// Whether all of its nodes must have the same value for `uniform_label`.
+    pub has_uniform_label: Flag,
+    /// That label's number.
+    pub uniform_label: u32,
+    /// Whether each member needs a node without another member.
+    pub one_per_node: Flag,
+}
+
+/// Which call made a request.
+#[repr(u32)]
+pub enum RequestForm {
+    /// `schedlet_cluster_add_request`.
+    Plain,
+    /// `schedlet_cluster_add_alternatives`.
+    Alternatives,
+    /// `schedlet_cluster_add_gang`.
+    Gang,
+}
+
+/// A request of any form. The fields of the other forms are empty.
+#[repr(C)]
+pub struct RequestStatus {
+    /// Its form.
+    pub form: RequestForm,
+    /// Whether a gang's nodes must have the same value for `uniform_label`.
+    pub has_uniform_label: Flag,
+    /// That label's number.
+    pub uniform_label: u32,
+    /// Whether each of a gang's members needs a node without another member.
+    pub one_per_node: Flag,
+    /// What a plain request asks for.
+    pub plain: RequestForC,
+}
+
+/// Adds a plain request. Equal requests get one id, which lasts until each add has been matched by
+/// a `schedlet_cluster_remove_request` and no job or other request uses it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_add_request(
+    cluster: *mut ClusterForC,
+    request: *const RequestForC,
+    id: *mut RequestId,
+) -> Status {
+    unsafe {
+        change_for(cluster, id, |cluster| Ok(cluster.add_request(&RequestForC::read(request)?)?))
+    }
+}
+
+/// Adds a request that can be met in any of several ways. The fastest that fits now is taken, and
+/// among equals the first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_add_alternatives(
+    cluster: *mut ClusterForC,
+    alternatives: *const Alternative,
+    alternatives_len: usize,
+    id: *mut RequestId,
+) -> Status {
+    unsafe {
+        change_for(cluster, id, |cluster| {
+            Ok(cluster.add_alternatives(array(alternatives, alternatives_len)?)?)
+        })
+    }
+}
+
+/// Adds a request for members that are placed together.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_add_gang(
+    cluster: *mut ClusterForC,
+    gang: *const GangForC,
+    id: *mut RequestId,
+) -> Status {
+    unsafe {
+        change_for(cluster, id, |cluster| {
+            let gang = object(gang)?;
+            let is_uniform = gang.has_uniform_label.is_set() || gang.uniform_label != 0;
+            Ok(cluster.add_gang(&Gang {
+                members: array(gang.members, gang.members_len)?,
+                uniform_label: is_uniform.then_some(gang.uniform_label),
+                one_per_node: gang.one_per_node.is_set(),
+            })?)
+        })
+    }
+}
+
+/// Undoes one add of a request. Jobs that use it are not affected.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_remove_request(
+    cluster: *mut ClusterForC,
+    id: RequestId,
+) -> Status {
+    unsafe { change(cluster, |cluster| Ok(cluster.remove_request(id)?)) }
+}
+
+/// Gives the bytes that a plain request takes in a cluster.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_request_bytes(
+    request: *const RequestForC,
+    bytes: *mut usize,
+) -> Status {
+    call(|| unsafe { answer(bytes, || Ok(RequestForC::read(request)?.bytes())) })
+}
+
+/// Reads a request. A plain one's arrays point into `buffer`, for which the cluster's
+/// `request_bytes` is enough.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_request(
+    cluster: *mut ClusterForC,
+    id: RequestId,
+    buffer: *mut c_void,
+    buffer_len: usize,
+    status: *mut RequestStatus,
+) -> Status {
+    unsafe {
+        change_for(cluster, status, |cluster| {
+            let buffer = array_mut(buffer.cast(), buffer_len)?;
+            let (form, plain, label, one_per_node) = match cluster.request(id)? {
+                RequestShape::Plain(request) => {
+                    let copy = copy_request(&request, buffer).ok_or(Error::BufferTooSmall)?;
+                    (RequestForm::Plain, copy, None, false)
+                }
+                RequestShape::Alternatives => {
+                    (RequestForm::Alternatives, Request::default(), None, false)
+                }
+                RequestShape::Gang { uniform_label, one_per_node } => {
+                    (RequestForm::Gang, Request::default(), uniform_label, one_per_node)
+                }
+            };
+            Ok(RequestStatus {
+                form,
+                has_uniform_label: label.is_some().into(),
+                uniform_label: label.unwrap_or(0),
+                one_per_node: one_per_node.into(),
+                plain: plain.into(),
+            })
+        })
+    }
+}
+
+fn copy_request<'b>(request: &Request<'_>, mut buffer: &'b mut [u8]) -> Option<Request<'b>> {
+    Some(Request {
+        amounts: copy_rows(request.amounts, &mut buffer)?,
+        needs: copy_rows(request.needs, &mut buffer)?,
+        selectors: copy_rows(request.selectors, &mut buffer)?,
+        tolerations: copy_rows(request.tolerations, &mut buffer)?,
+        text: copy_rows(request.text, &mut buffer)?,
+    })
+}
+
+/// Copies rows to the first aligned place in a buffer, and leaves the rest of the buffer.
+fn copy_rows<'b, T: Pod>(rows: &[T], buffer: &mut &'b mut [u8]) -> Option<&'b [T]> {
+    if rows.is_empty() {
+        return Some(&[]);
+    }
+    let padding = buffer.as_ptr().addr().wrapping_neg() % align_of::<T>();
+    let (own, rest) =
+        mem::take(buffer).get_mut(padding..)?.split_at_mut_checked(size_of_val(rows))?;
+    *buffer = rest;
+    let own: &mut [T] = bytemuck::try_cast_slice_mut(own).ok()?;
+    own.iter_mut().zip(rows).for_each(|(to, from)| *to = *from);
+    Some(own)
+}
+
+/// Lists a request's alternatives. A plain request is its own, at speed 1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_alternatives(
+    cluster: *const ClusterForC,
+    id: RequestId,
+    alternatives: *mut Alternative,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe {
+        inspect(cluster, |cluster| {
+            write_list(alternatives, capacity, len, cluster.alternatives(id)?)
+        })
+    }
+}
+
+/// Lists a gang's groups of like members. Any other request is its own one member.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_members(
+    cluster: *const ClusterForC,
+    id: RequestId,
+    members: *mut Member,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe { inspect(cluster, |cluster| write_list(members, capacity, len, cluster.members(id)?)) }
+}
