@@ -5,8 +5,8 @@
 #[link(name = "c")]
 unsafe extern "C" {}
 
-/// cbindgen:ignore
 unsafe extern "C" {
+    /// cbindgen:ignore
     #[cfg_attr(feature = "prove-no-panic", link_name = "schedlet_a_panic_is_reachable")]
     safe fn abort() -> !;
 }

@@ -7,7 +7,7 @@ use crate::state::{
     AMOUNT_MAX, DEVICE_MEMORY_MAX, DEVICES_MAX, Direction, GANG_MAX, Grant, Job, JobId, JobState,
     Placement, Plan, PlanBuffer, ResourceKind, SLOT, State, Trial, Victim, WHOLE,
 };
-use crate::storage::bit;
+use crate::storage::{bit, runs_by};
 use crate::{Error, Result};
 
 fn require(holds: bool) -> Result<()> {
@@ -116,7 +116,7 @@ impl Cluster<'_> {
         let request = plan.job.request.slot();
         self.state.hold_request(request)?;
         self.state.now = self.state.now.max(plan.now);
-        for victims in plan.victims.chunk_by(|a, b| a.job == b.job) {
+        for victims in runs_by(plan.victims, |victim| victim.job) {
             let Victim { job, shrinks, .. } = victims.last().ok_or(Error::Internal)?;
             match shrinks.is_set() {
                 true => self.resize(job.slot(), |state| {

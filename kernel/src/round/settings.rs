@@ -4,6 +4,7 @@ use crate::Error;
 use crate::placement::NodeScore;
 use crate::preemption::Judge;
 use crate::state::{Grant, Placement, Victim};
+use crate::storage::runs_by;
 
 /// How the waiting jobs of one priority are ordered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
@@ -88,6 +89,6 @@ pub struct Round<'p> {
 impl<'p> Round<'p> {
     /// The placements of each job to start.
     pub fn starts(&self) -> impl Iterator<Item = &'p [Placement]> + use<'p> {
-        self.placements.chunk_by(|a, b| a.job == b.job)
+        runs_by(self.placements, |placement| placement.job)
     }
 }

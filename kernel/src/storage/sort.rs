@@ -24,6 +24,21 @@ pub(crate) fn sort_by<T: Copy>(rows: &mut [T], mut before: impl FnMut(&T, &T) ->
     }
 }
 
+/// Each run of rows with the same key. `chunk_by` has a path to a panic.
+#[inline]
+pub(crate) fn runs_by<T, K: PartialEq>(
+    mut rows: &[T],
+    key: impl Fn(&T) -> K,
+) -> impl Iterator<Item = &[T]> {
+    core::iter::from_fn(move || {
+        let first = key(rows.first()?);
+        let run;
+        (run, rows) =
+            rows.split_at_checked(rows.iter().take_while(|row| key(row) == first).count())?;
+        Some(run)
+    })
+}
+
 fn insertion_sort<T: Copy>(rows: &mut [T], mut before: impl FnMut(&T, &T) -> bool) {
     for len in 2..=rows.len() {
         let Some((mut hole, sorted)) = rows.get_mut(..len).and_then(<[T]>::split_last_mut) else {
