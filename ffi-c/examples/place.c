@@ -10,7 +10,7 @@
 enum { CPU, MEMORY };
 
 int main(void) {
-    static char buffer[1 << 18];
+    static char buffer[1 << 20];
     schedlet_cluster *cluster;
     TRY(schedlet_cluster_init(buffer, sizeof buffer, NULL, &cluster));
 
