@@ -55,6 +55,7 @@ mod cluster;
 
 pub mod replay;
 
+pub use cluster::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
 pub use cluster::{
     Cluster, Decision, DeviceStatus, Explanation, JobStatus, Names, NodeStatus, Numbers,
     RequestShape, ResourceStatus, RowsInUse, Seat, write_victim,

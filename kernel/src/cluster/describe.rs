@@ -118,7 +118,7 @@ impl Cluster<'_> {
     /// Adds a request that can be met in any of several ways. The fastest that fits now is taken,
     /// and among equals the first.
     pub fn add_alternatives(&mut self, alternatives: &[Alternative]) -> Result<RequestId> {
-        let index = self.state.add_alternatives(alternatives)?;
+        let index = self.state.add_alternatives(alternatives.iter().copied())?;
         self.state.requests.rows.id(index)
     }
 

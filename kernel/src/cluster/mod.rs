@@ -7,11 +7,13 @@ mod message;
 mod plan;
 mod read;
 mod rounds;
+mod versions;
 
 pub use adopt::Seat;
 pub use message::{Names, Numbers, write_victim};
 pub use plan::{Decision, Explanation};
 pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus, RowsInUse};
+pub use versions::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
 
 use crate::placement::{Placer, Score};
 use crate::preemption::Rules;

@@ -56,7 +56,7 @@ impl<'a> Cluster<'a> {
         self.rounds.set_precedence(&mut self.state, job, priority, rank)
     }
 
-    fn find_job(&self, id: JobId, state: JobState) -> Result<u32> {
+    pub(super) fn find_job(&self, id: JobId, state: JobState) -> Result<u32> {
         let job = self.state.jobs.rows.find(id)?;
         if self.state.jobs.rows.at(job)?.state == state { Ok(job) } else { Err(Error::WrongState) }
     }

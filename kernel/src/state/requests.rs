@@ -257,8 +257,11 @@ impl State<'_> {
         Ok(())
     }
 
-    pub fn add_alternatives(&mut self, alternatives: &[Alternative]) -> Result<u32> {
-        for alternative in alternatives {
+    pub fn add_alternatives(
+        &mut self,
+        alternatives: impl ExactSizeIterator<Item = Alternative> + Clone,
+    ) -> Result<u32> {
+        for alternative in alternatives.clone() {
             let request = self.requests.rows.find(alternative.request)?;
             if self.requests.rows.at(request)?.identity.form != Form::PLAIN {
                 return Err(Error::BadNesting);
@@ -266,9 +269,9 @@ impl State<'_> {
                 return Err(Error::BadSpeed);
             }
         }
-        let part = |a: &Alternative| Part { request: a.request.slot(), count: 1, speed: a.speed };
+        let part = |a: Alternative| Part { request: a.request.slot(), count: 1, speed: a.speed };
         let identity = Identity { form: Form::CHOICE, ..Identity::zeroed() };
-        self.add_parts(identity, alternatives.iter().map(part))
+        self.add_parts(identity, alternatives.map(part))
     }
 
     pub fn add_gang(&mut self, gang: &Gang<'_>) -> Result<u32> {

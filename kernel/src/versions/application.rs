@@ -253,8 +253,14 @@ impl<'a> Application<'a> {
         }
     }
 
-    /// The most forms that [`forms`](Self::forms) can visit.
-    pub(crate) fn forms_max(&self, host: &PreparedHost) -> usize {
+    /// The position of a version's platform among those of a host that runs it.
+    pub(crate) fn platform_rank(&self, index: usize, host: &PreparedHost) -> Result<u32> {
+        self.row(index)?.platform_rank(host).ok_or(VersionsError::Internal)
+    }
+
+    /// A bound on the ways in which the host can run a version: one for each version and each
+    /// pace of its devices.
+    pub fn forms_max(&self, host: &PreparedHost) -> usize {
         let runs = host.firsts.count_ones().max(1) as usize;
         let kinds = |row: &VersionRow| {
             let tables = &self.classes.0;
@@ -348,10 +354,11 @@ impl VersionRow {
     #[cold]
     #[inline(never)]
     fn precedes(&self, other: &Self, host: &PreparedHost) -> bool {
-        let rank = |row: &Self| {
-            (host.platforms.iter().position(|&it| it == row.version.platform), row.index)
-        };
-        rank(self) < rank(other)
+        (self.platform_rank(host), self.index) < (other.platform_rank(host), other.index)
+    }
+
+    fn platform_rank(&self, host: &PreparedHost) -> Option<u32> {
+        host.platforms.iter().position(|&it| it == self.version.platform).map(|rank| rank as u32)
     }
 
     fn plan(

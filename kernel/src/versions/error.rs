@@ -76,6 +76,10 @@ pub enum VersionsError {
     BadContext = 131,
     /// A host that crosses from C has a list of more than 64 entries.
     ListTooLong = 132,
+    /// None of a cluster's hosts can run any version.
+    NoVersion = 133,
+    /// A version uses a kind of device that the layout of a cluster's hosts does not list.
+    UnknownKind = 134,
 }
 
 impl VersionsError {
@@ -118,6 +122,8 @@ impl VersionsError {
             Self::TooManyTags => c"a class has more than 128 conditions",
             Self::NotXmlText => c"the text is not UTF-8, or has a character that XML cannot carry",
             Self::ListTooLong => c"a host's lists, and its GPUs' own facts, are at most 64 each",
+            Self::NoVersion => c"no host can run any version",
+            Self::UnknownKind => c"a version uses a kind of device that the layout does not list",
             Self::BadContext => c"a chance is from 0 to 1, and a GPU utilisation is above 0",
         }
     }

@@ -4,7 +4,7 @@ use bytemuck::CheckedBitPattern;
 
 use super::{Result, VersionsError};
 
-/// What is known of a job's size and progress. Times are in seconds.
+/// What is known of a job's size and progress. Times are in the unit that `flops` counts by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, CheckedBitPattern)]
 #[repr(C)]
 pub struct JobProgress {
@@ -27,7 +27,7 @@ pub struct JobProgress {
 }
 
 impl JobProgress {
-    /// The seconds until the job ends, never below 0. The estimate moves from what its FLOPS
+    /// The time until the job ends, never below 0. The estimate moves from what its FLOPS
     /// promise to what its reports show, as it advances.
     ///
     /// # Errors
