@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Result, VersionsError};
+use crate::storage::ones;
 
 /// The most devices of one host.
 pub const HOST_DEVICES_MAX: usize = 64;
@@ -125,7 +126,7 @@ impl<'a> PreparedHost<'a> {
     #[inline]
     pub(super) fn among(&self, mask: u64) -> impl Iterator<Item = (u32, &'a HostDevice)> + use<'a> {
         let devices = self.host.devices;
-        positions(mask).map_while(move |at| Some((at, devices.get(at as usize)?)))
+        ones(mask).map_while(move |at| Some((at, devices.get(at as usize)?)))
     }
 
     /// The devices of a mask that pass a test.
@@ -151,14 +152,4 @@ pub(super) fn run_from(first: u32, firsts: u64) -> u64 {
 /// A bit that stands for a kind, and perhaps for others. A host without it has no such device.
 pub(super) fn kind_bit(kind: u64) -> u64 {
     u64::from(1u32 << (kind % 32))
-}
-
-/// The positions of a mask's bits, lowest first.
-#[inline]
-pub(crate) fn positions(mut mask: u64) -> impl Iterator<Item = u32> {
-    core::iter::from_fn(move || {
-        let position = (mask != 0).then(|| mask.trailing_zeros())?;
-        mask &= mask - 1;
-        Some(position)
-    })
 }

@@ -13,9 +13,8 @@ use core::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::classes::Pile;
-use super::host::positions;
 use super::{Application, PreparedHost, Result, Usage, VersionPlanner, VersionsError};
-use crate::storage::{Carver, Column, tables};
+use crate::storage::{Carver, Column, ones, tables};
 use search::{MixSearch, VISITS_KEPT, Visit};
 use shapes::{DeviceSpace, JobShape, Piece, Space};
 
@@ -166,7 +165,7 @@ fn fill(
 fn first_free(shape: &JobShape, space: &Space) -> Option<u64> {
     let mut devices = 0u64;
     for part in shape.parts() {
-        let mut free = positions(part.among).filter(|&at| space.holds(part, at));
+        let mut free = ones(part.among).filter(|&at| space.holds(part, at));
         for _ in 0..part.count {
             devices |= 1 << free.next()?;
         }

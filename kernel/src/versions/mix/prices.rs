@@ -5,7 +5,8 @@
 //! the blend of ways to load all the devices.
 
 use super::shapes::{JobShape, Piece, Space};
-use crate::versions::host::{positions, run_from};
+use crate::storage::ones;
+use crate::versions::host::run_from;
 
 const PIVOTS_MAX: usize = 12;
 
@@ -40,7 +41,7 @@ impl MixPrices {
             shapes,
             pieces,
             firsts,
-            all: positions(u64::MAX).take(space.devices.len()).fold(0, |all, at| all | 1 << at),
+            all: ones(u64::MAX).take(space.devices.len()).fold(0, |all, at| all | 1 << at),
             per_cpu: 1.0 / space.cpus as f64,
             per_byte: 1.0 / space.memory.max(1) as f64,
         };
@@ -114,7 +115,7 @@ impl Market<'_> {
     /// Every device filled with the one shape that pays best on it.
     fn loading(&self, prices: MixPrices) -> Entering {
         let mut loading = ([0.0, 0.0, 1.0], 0.0);
-        for first in positions(self.firsts) {
+        for first in ones(self.firsts) {
             let (mut best, mut most) = (None, 0.0);
             for (piece, shape) in self.offers().filter(|(it, _)| it.devices >> first & 1 != 0) {
                 let jobs = piece.best as f64 / f64::from(piece.devices.count_ones());

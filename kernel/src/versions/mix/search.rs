@@ -8,8 +8,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::prices::MixPrices;
 use super::shapes::{JobShape, Piece, Space, WHOLE};
-use crate::storage::sort_by;
-use crate::versions::host::positions;
+use crate::storage::{ones, sort_by};
 use crate::versions::{Result, VersionsError};
 
 /// The stage of jobs on several devices. That of the device at position p is p + 1.
@@ -194,7 +193,7 @@ impl<'a, 'b> MixSearch<'a, 'b> {
         for part in shape.parts() {
             shares += part.share * part.count;
             if part.share == WHOLE {
-                let devices = positions(piece.devices & part.among)
+                let devices = ones(piece.devices & part.among)
                     .filter_map(|at| self.space.devices.get(at as usize));
                 gain -= devices.map(|device| device.surplus).sum::<f64>();
             }

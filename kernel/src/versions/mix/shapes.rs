@@ -3,8 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::MixBatch;
+use crate::storage::ones;
 use crate::versions::classes::Pile;
-use crate::versions::host::{positions, run_from};
+use crate::versions::host::run_from;
 use crate::versions::usage::round_up;
 use crate::versions::{PreparedHost, USAGE_KINDS_MAX, Usage};
 
@@ -161,7 +162,7 @@ fn cut(index: u32, shape: &JobShape, firsts: u64, pieces: &mut Pile<Piece>) -> b
 }
 
 fn lowest(mask: u64, count: u64) -> u64 {
-    positions(mask).take(count as usize).fold(0, |lowest, at| lowest | 1 << at)
+    ones(mask).take(count as usize).fold(0, |lowest, at| lowest | 1 << at)
 }
 
 /// The set of the part's devices that follows `set`. Identical devices can be renumbered until
@@ -228,7 +229,7 @@ impl<'a> Space<'a> {
         };
         let mut jobs = u64::MAX;
         for part in shape.parts() {
-            for at in positions(devices & part.among) {
+            for at in ones(devices & part.among) {
                 let Some(device) = self.devices.get(at as usize) else { return 0 };
                 jobs = limit(jobs, device.share, part.share);
                 jobs = limit(jobs, device.memory, part.memory.min(device.memory_max));
@@ -244,7 +245,7 @@ impl<'a> Space<'a> {
         take(&mut self.cpus, shape.cpus);
         take(&mut self.memory, shape.memory);
         for part in shape.parts() {
-            for at in positions(devices & part.among) {
+            for at in ones(devices & part.among) {
                 if let Some(device) = self.devices.get_mut(at as usize) {
                     take(&mut device.share, part.share);
                     take(&mut device.memory, part.memory.min(device.memory_max));
