@@ -1446,6 +1446,14 @@ enum {
      * A host that crosses from C has a list of more than 64 entries.
      */
     SCHEDLET_VERSIONS_ERROR_LIST_TOO_LONG = 132,
+    /**
+     * None of a cluster's hosts can run any version.
+     */
+    SCHEDLET_VERSIONS_ERROR_NO_VERSION = 133,
+    /**
+     * A version uses a kind of device that the layout of a cluster's hosts does not list.
+     */
+    SCHEDLET_VERSIONS_ERROR_UNKNOWN_KIND = 134,
 };
 
 /**
@@ -3733,7 +3741,7 @@ typedef struct schedlet_mix {
 } schedlet_mix;
 
 /**
- * What is known of a job's size and progress. Times are in seconds.
+ * What is known of a job's size and progress. Times are in the unit that `flops` counts by.
  */
 typedef struct schedlet_job_progress {
     /**
