@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date
-from functools import cache, partial
-from itertools import chain
+from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from schedlet.errors import InputError
-from schedlet.readers.rows import Numbers, Rows, is_absent, is_number, with_decimal_point
+from schedlet.readers.rows import Numbers, Rows, cell_text, is_absent, is_number, with_decimal_point
 
 SECONDS_MAX = 10**11
 SECONDS_PER: dict[str, float] = {
@@ -67,19 +67,19 @@ def read_times(
         dated.add(True)
         seconds = _iso_dates(rows.frame[column])
         results.append(seconds)
-        unread = rows.frame[column][np.isnan(seconds)].dropna()
-        if not all(is_absent(str(cell).strip()) for cell in unread):
+        unread = rows.frame[column].iloc[np.flatnonzero(np.isnan(seconds))]
+        if not all(is_absent(cell_text(cell)) for cell in unread):
             spelled[position] = column
     if len(dated) > 1:
         raise InputError(f"{rows.name} has dates in one column of times and numbers in another")
-    texts = {position: rows.cells(column).tolist() for position, column in spelled.items()}
-    if texts and day_first is None:
-        day_first = _is_day_first(rows.name, chain.from_iterable(texts.values()))
-    calendar = _Calendar(bool(day_first))
+    dates = {position: _Dates(rows.cells(column).tolist()) for position, column in spelled.items()}
+    if day_first is None:
+        hours = chain.from_iterable(column.hours for column in dates.values())
+        day_first = _is_day_first(rows.name, hours)
     for position, column in spelled.items():
-        seconds = np.fromiter(map(calendar.seconds, texts[position]), np.float64)
+        seconds = dates[position].seconds(day_first)
         results[position] = np.where(np.isnan(results[position]), seconds, results[position])
-        _reject_unread(rows, column, texts[position], results[position])
+        _reject_unread(rows, column, dates[position].texts, results[position])
     return results
 
 
@@ -151,7 +151,7 @@ def _parse_duration(text: str, unit: float, slurm: bool) -> float:
 
 def _is_day_first(name: str, texts: Iterable[str]) -> bool:
     orders, doubtful = set(), []
-    for day in filter(None, map(_NUMERIC_DAY.match, {text[:10] for text in texts})):
+    for day in filter(None, map(_NUMERIC_DAY.match, texts)):
         first, second = int(day[1]), int(day[3])
         if first > 12 >= second or day[2] == ".":
             orders.add(True)
@@ -169,53 +169,67 @@ def _is_day_first(name: str, texts: Iterable[str]) -> bool:
     return True in orders
 
 
-class _Calendar:
-    """Reads dates that are not in ISO 8601 form, parsing each hour and each minute once."""
+class _Dates:
+    """Dates in other forms than ISO 8601, cut at the first colon so that both parts repeat."""
 
-    def __init__(self, day_first: bool) -> None:
-        self._day_first = day_first
-        self._hour = cache(self._parse_hour)
-        self._past_hour = cache(self._parse_past_hour)
+    def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
+        self.hours: dict[str, int] = {}
+        self._rests: dict[str, int] = {}
+        hours, rests = self.hours, self._rests
+        codes = [
+            hours.setdefault(hour if colon else f"{hour} 0", len(hours)) << 32
+            | rests.setdefault(rest if colon else "00", len(rests))
+            for hour, colon, rest in map(str.partition, texts, repeat(":"))
+        ]
+        self._hour_codes, self._rest_codes = np.divmod(np.array(codes, np.int64), 1 << 32)
 
-    def seconds(self, text: str) -> float:
+    def seconds(self, day_first: bool) -> Numbers:
         """Epoch seconds, or NaN."""
-        before, colon, after = text.partition(":")
-        if not colon:
-            return self._hour(text + " 0", "")
-        past, ending = self._past_hour(after)
-        return self._hour(before, ending) + past
+        past_hour, endings = zip(*map(_parse_past_hour, self._rests), strict=True)
+        ending_codes, distinct = pd.factorize(np.array(endings, object))
+        codes, pairs = pd.factorize(
+            self._hour_codes * len(distinct) + ending_codes[self._rest_codes]
+        )
+        hours = list(self.hours)
+        starts = [
+            _parse_hour(hours[pair // len(distinct)], distinct[pair % len(distinct)], day_first)
+            for pair in pairs.tolist()
+        ]
+        seconds: Numbers = np.array(starts, np.float64)[codes]
+        return seconds + np.array(past_hour, np.float64)[self._rest_codes]
 
-    @staticmethod
-    def _parse_past_hour(text: str) -> tuple[float, str]:
-        """The seconds in "30:00 PM", and what follows them."""
-        match = _PAST_HOUR.fullmatch(text)
-        if match is None:
-            return np.nan, ""
-        return int(match[1]) * 60 + int(match[2] or 0), match[3]
 
-    def _parse_hour(self, before: str, ending: str) -> float:
-        """The start of the hour in "3/25/24 2" with the ending " PM"."""
-        start, end = _DAY_AND_HOUR.fullmatch(before), _ENDING.fullmatch(ending)
-        if start is None or end is None:
-            return np.nan
-        hour = int(start[2]) % 12 + 12 * (end[1].lower() == "pm") if end[1] else int(start[2])
-        try:
-            return self._parse_day(start[1] + f" {end[2] or ''}") + hour * 3600
-        except (ValueError, OverflowError):
-            return np.nan
+def _parse_past_hour(text: str) -> tuple[float, str]:
+    """The seconds in "30:00 PM", and what follows them."""
+    match = _PAST_HOUR.fullmatch(text)
+    if match is None:
+        return np.nan, ""
+    return int(match[1]) * 60 + int(match[2] or 0), match[3]
 
-    def _parse_day(self, text: str) -> int:
-        text = text.strip(" ,-T")
-        if numeric := _NUMERIC_DAY.fullmatch(text):
-            first, second, year = int(numeric[1]), int(numeric[3]), int(numeric[4])
-            day, month = (first, second) if self._day_first else (second, first)
-        else:
-            numbers = re.findall(r"\d+", text)
-            if len(numbers) == 3 and len(numbers[0]) == 4:
-                year, month, day = map(int, numbers)
-            else:
-                (month,) = (n for n, name in enumerate(_MONTHS, start=1) if name in text.lower())
-                day, year = map(int, sorted(numbers, key=len))
-        if year < 100:
-            year += 2000 if year < 70 else 1900
-        return (date(year, month, day) - _EPOCH).days * 86400
+
+def _parse_hour(before: str, ending: str, day_first: bool) -> float:
+    """The start of the hour in "3/25/24 2" with the ending " PM"."""
+    start, end = _DAY_AND_HOUR.fullmatch(before), _ENDING.fullmatch(ending)
+    if start is None or end is None:
+        return np.nan
+    hour = int(start[2]) % 12 + 12 * (end[1].lower() == "pm") if end[1] else int(start[2])
+    try:
+        return _parse_day(f"{start[1]} {end[2] or ''}".strip(" ,-T"), day_first) + hour * 3600
+    except (ValueError, OverflowError):
+        return np.nan
+
+
+def _parse_day(text: str, day_first: bool) -> int:
+    numbers = re.findall(r"\d+", text)
+    if _NUMERIC_DAY.fullmatch(text):
+        first, second, year = map(int, numbers)
+        day, month = (first, second) if day_first else (second, first)
+    elif len(numbers) == 3 and len(numbers[0]) == 4:
+        year, month, day = map(int, numbers)
+    else:
+        (month,) = (n for n, name in enumerate(_MONTHS, start=1) if name in text.lower())
+        day, year = map(int, sorted(numbers, key=len))
+    if year < 100:
+        year += 2000 if year < 70 else 1900
+    return (date(year, month, day) - _EPOCH).days * 86400
