@@ -1,33 +1,68 @@
-# Builds and checks the C library. Included by the Makefile at the root.
+# Builds, checks and installs the C library. Included by the Makefile at the root.
 
+PREFIX ?= /usr/local
+OBJCOPY ?= objcopy
+
+RELEASE := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+SONAME := libschedlet.so.$(firstword $(subst ., ,$(RELEASE)))
 C_OUT := target/c
-C_FLAGS := -std=c99 -O2 -g -Wall -Wextra -Wpedantic -Werror -Iffi-c/include
-C_PROGRAMS := $(patsubst ffi-c/%.c,$(C_OUT)/%,$(wildcard ffi-c/tests/*.c ffi-c/examples/*.c))
+C_WARNINGS := -Wall -Wextra -Wpedantic -Werror
+C_FLAGS := -std=c99 -O2 -g $(C_WARNINGS) -Iffi-c/include
+C_SOURCES := $(wildcard ffi-c/tests/*.c ffi-c/examples/*.c)
+C_PROGRAMS := $(patsubst ffi-c/%.c,$(C_OUT)/%,$(C_SOURCES))
 CARGO_C := cargo rustc --quiet -p schedlet-c --profile clib
+# All that the library may take from libc. `abort` is absent: only a panic would call it.
+C_IMPORTS := memcpy|memmove|memset|memcmp|bcmp|strlen|getenv|_GLOBAL_OFFSET_TABLE_
 
-.PHONY: library header test-c check-header check-no-panic
+.PHONY: library header install test-c check-header check-no-panic check-symbols
+.PHONY: test-install test-sanitizers
 
+# Rust's archive becomes one object in which only our symbols are global, so that it cannot clash
+# with another Rust library. Each function keeps its own section, for `--gc-sections`.
 library:
 	$(CARGO_C) --features runtime --crate-type staticlib
 	mkdir -p $(C_OUT)
-	cp -p target/clib/libschedlet_c.a $(C_OUT)/libschedlet.a
+	$(LD) -r --gc-sections -o $(C_OUT)/schedlet.o target/clib/libschedlet_c.a $$( \
+	    sed -nE 's/^[a-z][^(]*\b(schedlet_[a-z0-9_]+)\(.*/--require-defined=\1/p' ffi-c/include/schedlet.h)
+	$(OBJCOPY) --wildcard --keep-global-symbol='schedlet_*' --strip-debug -R .llvmbc -R .llvmcmd $(C_OUT)/schedlet.o
+	$(RM) $(C_OUT)/libschedlet.a
+	$(AR) rcsD $(C_OUT)/libschedlet.a $(C_OUT)/schedlet.o
+	$(CC) -shared $(LDFLAGS) -Wl,-z,defs,-soname,$(SONAME) -o $(C_OUT)/libschedlet.so $(C_OUT)/schedlet.o
 
 header:
 	mkdir -p $(C_OUT)
 	cargo run --quiet -p schedlet-header > $(C_OUT)/schedlet.h
 	cp $(C_OUT)/schedlet.h ffi-c/include/schedlet.h
 
-test-c: check-header check-no-panic $(C_PROGRAMS)
+install: library
+	ffi-c/install/install "$(DESTDIR)$(PREFIX)" $(RELEASE) $(SONAME)
+
+test-c: check-header check-no-panic check-symbols $(C_PROGRAMS)
 	set -e; for program in $(C_PROGRAMS); do echo $$program; $$program > /dev/null; done
 
 check-header:
 	cargo run --quiet -p schedlet-header | diff -u ffi-c/include/schedlet.h -
 
-# `-z defs` fails the link on any undefined symbol, and the panic handler calls one.
-check-no-panic:
-	$(CARGO_C) --features prove-no-panic --crate-type cdylib -- -Clink-arg=-Wl,-z,defs
-	! nm -D -u target/clib/libschedlet_c.so | grep -E 'alloc|free|mmap|brk'
+# The linker has dropped all that no export reaches. So if `abort` is not imported, no panic is
+# reachable, and if `malloc` is not, nothing allocates.
+check-no-panic: library
+	nm --undefined-only --format=just-symbols $(C_OUT)/schedlet.o > $(C_OUT)/imports
+	! grep -vxE '$(C_IMPORTS)' $(C_OUT)/imports
+
+check-symbols: library
+	nm --defined-only --extern-only --format=just-symbols $(C_OUT)/schedlet.o > $(C_OUT)/exports
+	nm --defined-only --dynamic --format=just-symbols $(C_OUT)/libschedlet.so | diff $(C_OUT)/exports -
+	! grep -v '^schedlet_' $(C_OUT)/exports
 
 $(C_OUT)/%: ffi-c/%.c library
 	mkdir -p $(@D)
 	$(CC) $(C_FLAGS) $< $(C_OUT)/libschedlet.a -pthread -lm -o $@
+
+# Needs cmake, pkg-config and a C++ compiler.
+test-install:
+	ffi-c/tests/consumers/run
+
+# Needs the C compiler's libasan, libubsan and libtsan.
+test-sanitizers:
+	ffi-c/tests/sanitize address address,undefined $(C_SOURCES)
+	ffi-c/tests/sanitize thread thread $(C_SOURCES)

@@ -6,6 +6,7 @@
 #[cfg(not(all(feature = "runtime", panic = "abort")))]
 extern crate std;
 
+mod guarded;
 mod pointers;
 #[cfg(all(feature = "runtime", panic = "abort"))]
 mod runtime;
@@ -16,6 +17,8 @@ pub mod status;
 pub mod cluster;
 
 pub mod cycles;
+
+pub mod replay;
 
 pub mod resize;
 

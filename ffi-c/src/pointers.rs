@@ -47,6 +47,17 @@ pub(crate) unsafe fn output<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUnini
     unsafe { object_mut(pointer.cast()) }
 }
 
+/// Checks the place for an answer first and writes it last, so that it may overlap an input.
+#[inline(always)]
+pub(crate) unsafe fn answer<T>(
+    place: *mut T,
+    body: impl FnOnce() -> Result<T, Failure>,
+) -> Result<(), Failure> {
+    check(place, 1)?;
+    // SAFETY: not null and aligned; the caller vouches for the rest.
+    body().map(|answer| unsafe { place.write(answer) })
+}
+
 /// An empty array may be null.
 #[inline(always)]
 pub(crate) unsafe fn array<'a, T>(pointer: *const T, len: usize) -> Result<&'a [T], CallError> {

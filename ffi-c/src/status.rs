@@ -28,8 +28,8 @@ pub enum CallError {
     BadText = -6,
     /// An array's length is more than memory can hold.
     BadLength = -7,
-    /// The pointer is not to a cluster, or the cluster's buffer has moved.
-    NotACluster = -8,
+    /// The pointer is not to an object that was initialised, or its buffer has moved.
+    BadHandle = -8,
     /// The plan is a refusal, so it cannot be committed.
     NotPlaced = -9,
     /// A copy's buffer overlaps the original's.
@@ -48,7 +48,7 @@ impl CallError {
             Self::UnknownOption => c"an option struct sets fields that this library does not have",
             Self::BadText => c"text is not UTF-8",
             Self::BadLength => c"an array's length is more than memory can hold",
-            Self::NotACluster => c"the pointer is not to a cluster, or its buffer has moved",
+            Self::BadHandle => c"the object was never initialised, or its buffer has moved",
             Self::NotPlaced => c"the plan is a refusal, so it cannot be committed",
             Self::Overlap => c"the copy's buffer overlaps the original's",
             Self::BadOptionSize => c"an option struct's size must be 0 or its sizeof",
@@ -92,4 +92,10 @@ pub(crate) fn call(body: impl FnOnce() -> Result<(), Failure>) -> Status {
 #[unsafe(no_mangle)]
 pub extern "C" fn schedlet_status_message(status: Status) -> *const c_char {
     if status == OK { c"ok" } else { message(status).unwrap_or(c"unknown status") }.as_ptr()
+}
+
+/// Gives the release of the library that is linked, as `SCHEDLET_LIBRARY_VERSION` gives the header's.
+#[unsafe(no_mangle)]
+pub extern "C" fn schedlet_library_version() -> *const c_char {
+    concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }

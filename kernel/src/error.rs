@@ -53,7 +53,7 @@ pub enum Error {
     TooManyTaints = 29,
     /// One node runs more preemptible jobs than `Capacity::victims`.
     VictimsFull = 30,
-    /// The cluster was made without `Capacity::rounds`.
+    /// The cluster was made without room for rounds.
     NoRounds = 31,
     /// A resource is not below `Capacity::resources`.
     UnknownResource = 40,

@@ -68,7 +68,7 @@ fn succeeded(code: c_int) -> Result<()> {
 }
 
 /// The caller vouches that the callback may be called with `user` while the result lives.
-pub(super) unsafe fn score(callback: ScoreCallback, user: *mut c_void) -> Option<impl NodeScore> {
+pub(crate) unsafe fn score(callback: ScoreCallback, user: *mut c_void) -> Option<impl NodeScore> {
     let callback = callback?;
     Some(move |input: &ScoreInput<'_>, scores: &mut [i64]| {
         let input = ScoreInputForC {
@@ -87,7 +87,7 @@ pub(super) unsafe fn score(callback: ScoreCallback, user: *mut c_void) -> Option
 }
 
 /// As [`score`].
-pub(super) unsafe fn judge(callback: JudgeCallback, user: *mut c_void) -> Option<impl Judge> {
+pub(crate) unsafe fn judge(callback: JudgeCallback, user: *mut c_void) -> Option<impl Judge> {
     let callback = callback?;
     Some(move |id: JobId, job: &Job| {
         let mut verdict = VerdictForC::default();

@@ -4,8 +4,7 @@ use core::iter;
 
 use schedlet::{Candidate, Resource, Standing, cost, fair_shares, order_victims};
 
-use super::handle::answer;
-use crate::pointers::{array, array_mut, object};
+use crate::pointers::{answer, array, array_mut, object};
 use crate::status::{Status, call};
 
 /// Gives the cost of some amounts, out of `SCHEDLET_ONE` and rounded down: the largest

@@ -1,32 +1,24 @@
 //! Making a cluster, and the ways in which a C function reaches it.
 
-use core::cell::{Cell, UnsafeCell};
 use core::ffi::c_void;
+use core::ops::Range;
+use core::ptr;
 
 use schedlet::{Cluster, RowsInUse};
 
 use super::capacity::CapacityForC;
-use crate::pointers::{handle_and_storage, handle_bytes, object, output, write_options};
+use crate::guarded::Guarded;
+use crate::pointers::{answer, handle_and_storage, handle_bytes, object, output, write_options};
 use crate::status::{CallError, Failure, Status, call};
 
 /// Nodes, queues and jobs, and every decision about them.
 pub struct ClusterForC {
-    /// Its own address, so that a buffer which has moved is noticed; inverted while it is busy.
-    mark: Cell<usize>,
-    cluster: UnsafeCell<Cluster<'static>>,
+    cluster: Guarded<Cluster<'static>>,
+    /// The addresses of the caller's buffer.
+    buffer: Range<usize>,
 }
 
 impl ClusterForC {
-    #[inline(always)]
-    unsafe fn idle<'a>(this: *const Self) -> Result<&'a Self, CallError> {
-        let handle = unsafe { object(this) }?;
-        match handle.mark.get() {
-            mark if mark == this.addr() => Ok(handle),
-            mark if mark == !this.addr() => Err(CallError::Busy),
-            _ => Err(CallError::NotACluster),
-        }
-    }
-
     #[inline(always)]
     unsafe fn make(
         (buffer, buffer_len): (*mut c_void, usize),
@@ -36,46 +28,44 @@ impl ClusterForC {
         // SAFETY: the caller lends the buffer for the cluster's life.
         let ((handle, storage), made) =
             unsafe { (handle_and_storage::<Self>(buffer, buffer_len)?, output(made)?) };
-        let mark = handle.as_ptr().addr().into();
-        made.write(handle.write(Self { mark, cluster: build(storage)?.into() }));
+        let buffer = buffer.addr()..storage.as_ptr_range().end.addr();
+        let handle = handle.write(Self { cluster: Guarded::new(build(storage)?), buffer });
+        handle.cluster.open();
+        made.write(handle);
         Ok(())
+    }
+
+    /// Lets a callback reach the cluster that this busy handle has lent out, through a handle that
+    /// lasts for the callback.
+    pub(crate) fn show(&self, cluster: &mut Cluster<'_>, callback: impl FnOnce(*mut Self)) {
+        let place = ptr::from_mut(cluster).cast::<Cluster<'static>>();
+        // SAFETY: the cluster is moved out and back, and nothing uses its place meanwhile.
+        unsafe {
+            let mut shown =
+                Self { cluster: Guarded::new(place.read()), buffer: self.buffer.clone() };
+            shown.cluster.open();
+            callback(&mut shown);
+            place.write(shown.cluster.into_inner());
+        }
     }
 }
 
-/// Reads a cluster. It writes nothing there, so several threads can do so at once.
+/// Reads a cluster.
 #[inline(always)]
 pub(crate) unsafe fn inspect(
     cluster: *const ClusterForC,
     body: impl FnOnce(&Cluster<'static>) -> Result<(), Failure>,
 ) -> Status {
-    // SAFETY: nothing changes an idle cluster.
-    call(|| body(unsafe { &*ClusterForC::idle(cluster)?.cluster.get() }))
+    call(|| unsafe { object(cluster) }?.cluster.inspect(body))
 }
 
-/// Changes a cluster, which refuses calls from callbacks meanwhile.
+/// Changes a cluster.
 #[inline(always)]
 pub(crate) unsafe fn change(
     cluster: *mut ClusterForC,
     body: impl FnOnce(&mut Cluster<'static>) -> Result<(), Failure>,
 ) -> Status {
-    call(|| {
-        let handle = unsafe { ClusterForC::idle(cluster) }?;
-        handle.mark.set(!cluster.addr());
-        // SAFETY: the mark keeps every other call out.
-        let outcome = body(unsafe { &mut *handle.cluster.get() });
-        handle.mark.set(cluster.addr());
-        outcome
-    })
-}
-
-/// Checks the place for an answer first and writes it last, so that it may overlap an input.
-#[inline(always)]
-pub(crate) unsafe fn answer<T>(
-    place: *mut T,
-    body: impl FnOnce() -> Result<T, Failure>,
-) -> Result<(), Failure> {
-    unsafe { output(place) }?;
-    body().map(|answer| unsafe { place.write(answer) })
+    call(|| unsafe { object(cluster) }?.cluster.change(body))
 }
 
 /// [`inspect`] with an [`answer`].
@@ -144,8 +134,8 @@ pub unsafe extern "C" fn schedlet_cluster_copy(
             true => *original.capacity(),
             false => CapacityForC::read(capacity)?,
         };
-        let end = cluster.wrapping_add(1).addr() + Cluster::bytes(original.capacity());
-        if buffer.addr() < end && cluster.addr() < buffer.addr().saturating_add(buffer_len) {
+        let Range { start, end } = object(cluster)?.buffer;
+        if buffer.addr() < end && start < buffer.addr().saturating_add(buffer_len) {
             return Err(CallError::Overlap.into());
         }
         ClusterForC::make((buffer, buffer_len), copy, |storage| {

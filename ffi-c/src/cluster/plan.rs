@@ -10,8 +10,8 @@ use schedlet::{
 };
 
 use super::callbacks::{JudgeCallback, ScoreCallback, judge, score};
-use super::handle::{ClusterForC, answer, change_for};
-use crate::pointers::{array, array_mut, object, optional_array, options};
+use super::handle::{ClusterForC, change_for};
+use crate::pointers::{answer, array, array_mut, object, optional_array, options};
 use crate::status::{CallError, Failure, Status};
 
 /// The arrays that you lend for a decision to be written in; `SCHEDLET_PLAN_BUFFER` fills it in.

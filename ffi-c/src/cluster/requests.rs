@@ -9,8 +9,8 @@ use schedlet::{
     Taint,
 };
 
-use super::handle::{ClusterForC, answer, change, change_for, inspect};
-use crate::pointers::{array, array_mut, object, write_list};
+use super::handle::{ClusterForC, change, change_for, inspect};
+use crate::pointers::{answer, array, array_mut, object, write_list};
 use crate::status::{CallError, Status, call};
 
 /// What one member of a job needs from one node.

@@ -1,0 +1,134 @@
+
+#ifndef SCHEDLET_H
+#define SCHEDLET_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** The release that this header belongs to. */
+#define SCHEDLET_LIBRARY_VERSION "@RELEASE@"
+
+/* =================================================================================================
+ * 1. Statuses
+ *
+ * Versions, resizing and cycles list further errors in their own sections.
+ */
+//: ffi-c/src/status.rs kernel/src/error.rs
+
+/* =================================================================================================
+ * 2. Making a cluster
+ *
+ * A cluster is a set of tables in one buffer. When one is full, a call fails with its
+ * SCHEDLET_ERROR_..._FULL; copy the cluster into a larger buffer and call again.
+ *
+ * Amounts are integers in units that you choose. Times are in your own ticks, and a clock that
+ * steps back is held at the latest time given. Nodes, queues and jobs each have an id, which the
+ * cluster gives out and checks, and a key, which is yours and comes back in every result. An id's
+ * `slot` is a small number, unique among the live ids of its type, for indexing your own arrays.
+ */
+//: kernel/src/state/capacity.rs ffi-c/src/cluster/capacity.rs ffi-c/src/cluster/handle.rs
+
+/* =================================================================================================
+ * 3. Resources and nodes
+ *
+ * You number the resources from 0: amounts such as cores, device types such as GPUs, and pools
+ * such as licences. Each is an amount until you say otherwise. You also number labels and values.
+ */
+//: ffi-c/src/cluster/resources.rs ffi-c/src/cluster/nodes.rs
+
+/* =================================================================================================
+ * 4. Requests
+ *
+ * A request says what a job needs. Add it once, and use its id for any number of jobs.
+ */
+//: ffi-c/src/cluster/requests.rs
+
+/* =================================================================================================
+ * 5. Planning
+ *
+ * A plan says where a job would go and who would have to yield, in arrays that you lend. It holds
+ * nothing. A commit checks it again, then applies all of it or none.
+ */
+
+/** Initialises a `schedlet_plan_buffer` from three arrays. */
+#define SCHEDLET_PLAN_BUFFER(placements, grants, victims)     \
+    {(placements), sizeof(placements) / sizeof *(placements), \
+     (grants),     sizeof(grants) / sizeof *(grants),         \
+     (victims),    sizeof(victims) / sizeof *(victims)}
+//: ffi-c/src/cluster/plan.rs
+
+/* =================================================================================================
+ * 6. Jobs
+ */
+//: ffi-c/src/cluster/jobs.rs
+
+/* =================================================================================================
+ * 7. Explanations
+ *
+ * A refusal is quick and says only "not now", "not fair" or "never". These calls find the numbers.
+ */
+//: kernel/src/matching ffi-c/src/cluster/explain.rs
+
+/* =================================================================================================
+ * 8. Queues, rules and fairness
+ *
+ * A job's cost is its largest part of any one resource. Each queue is entitled to a share of the
+ * cluster by its weight. A preemptible job yields to a higher priority, and to an equal one if the
+ * rules find that fair. The last four calls work on your own arrays, with no cluster.
+ */
+//: ffi-c/src/cluster/queues.rs kernel/src/placement kernel/src/preemption
+//: ffi-c/src/cluster/rules.rs kernel/src/fairness ffi-c/src/cluster/fairness.rs
+
+/* =================================================================================================
+ * 9. Rounds
+ *
+ * Submit jobs, and call for a round whenever something has happened. Start what it placed, stop its
+ * victims, confirm their exits, and release each job that ends.
+ */
+//: kernel/src/round/settings.rs ffi-c/src/cluster/rounds.rs
+//: kernel/src/round kernel/src/state kernel/src/cluster ffi-c/src/cluster
+
+/* =================================================================================================
+ * 10. Replay
+ *
+ * A virtual clock drives a cluster through a trace, with the calls that a host would make. A job
+ * that is evicted or loses a node starts again from the beginning.
+ */
+//: kernel/src/replay/policy.rs ffi-c/src/replay.rs kernel/src/replay
+
+/* =================================================================================================
+ * 11. Application versions
+ *
+ * Which version of an application runs fastest on a host, and what does it use? Declare plan
+ * classes, in general terms or in BOINC's, build an application on them, and select. Once built,
+ * both are only read, so threads can share them.
+ */
+//: ffi-c/src/versions/classes.rs ffi-c/src/versions/application.rs ffi-c/src/versions
+//: kernel/src/versions
+
+/* =================================================================================================
+ * 12. Resizing a job
+ *
+ * Should a running job grow or shrink? A resizer asks a policy, and follows the change until you
+ * complete, fail or cancel it. Resizers and built-in policies are plain structs that you declare.
+ */
+//: ffi-c/src/resize/resizer.rs ffi-c/src/resize kernel/src/resize
+
+/* =================================================================================================
+ * 13. Master-worker cycles
+ *
+ * Which step runs on which worker? A dispatcher learns each step's work and each worker's speed,
+ * and says how many workers the job can use.
+ */
+//: ffi-c/src/cycles/mod.rs ffi-c/src/cycles kernel/src/cycles
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,95 @@
+//! Puts each declaration in its section.
+//!
+//! A line `//: PATH...` of the outline stands for what the Rust files at those paths export, in
+//! the order of their source. A type comes just before its first use, unless it came earlier.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use regex_lite::Regex;
+use walkdir::WalkDir;
+
+use crate::Result;
+
+struct Item<'d> {
+    text: &'d str,
+    /// The Rust names in its code.
+    uses: Vec<String>,
+}
+
+/// The declarations that have no place yet, by Rust name.
+struct Unplaced<'d>(BTreeMap<String, Item<'d>>);
+
+impl<'d> Unplaced<'d> {
+    fn new(declarations: &'d str) -> Result<Self> {
+        let comment = Regex::new(r"(?s)/\*.*?\*/")?;
+        let declared = Regex::new(
+            r"^\s*(?:#define|typedef struct|typedef \w+ \(\*|typedef \w+|[^(]*?) ?\*?(schedlet_\w+)(?:[ ;()])",
+        )?;
+        let function = Regex::new(r"^\s*[^(#{]*?\b(schedlet_[a-z_0-9]+)\(")?;
+        let any_name = Regex::new(r"\bschedlet_([A-Z]\w*)")?;
+        let mut items = BTreeMap::new();
+        for text in declarations.split("\n\n").map(str::trim) {
+            let code = comment.replace_all(text, "");
+            let name = match (function.captures(&code), declared.captures(&code)) {
+                (Some(function), _) => function[1].to_owned(),
+                (_, Some(other)) => other[1]["schedlet_".len()..].to_owned(),
+                _ => continue,
+            };
+            let uses = any_name.captures_iter(&code).map(|used| used[1].to_owned()).collect();
+            if items.insert(name.clone(), Item { text, uses }).is_some() {
+                return Err(format!("{name} is declared twice").into());
+            }
+        }
+        Ok(Self(items))
+    }
+
+    /// Takes out a declaration, after those that it needs.
+    fn take(&mut self, name: &str, taken: &mut Vec<&'d str>) {
+        if let Some(item) = self.0.remove(name) {
+            item.uses.iter().for_each(|used| self.take(used, taken));
+            taken.push(item.text);
+        }
+    }
+}
+
+/// The names that the files at a path define, apart from structs, which follow their uses.
+fn names_at(path: &Path) -> Result<Vec<String>> {
+    let definition =
+        Regex::new(r#"(?m)^pub (?:const|enum|type|(?:unsafe )?extern "C" fn) (\w+)[^\w ]?"#)?;
+    let mut names = Vec::new();
+    for entry in WalkDir::new(path).sort_by_file_name() {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            let source = fs::read_to_string(entry.path())?;
+            names.extend(definition.captures_iter(&source).map(|found| found[1].to_owned()));
+        }
+    }
+    Ok(names)
+}
+
+/// Fills in the outline. It fails if a declaration belongs in no section.
+pub fn lay_out(
+    outline: &str,
+    declarations: &str,
+    root: &Path,
+    spell: impl Fn(&str) -> String,
+) -> Result<String> {
+    let (mut unplaced, mut header) = (Unplaced::new(declarations)?, Vec::new());
+    for line in outline.lines() {
+        let Some(paths) = line.strip_prefix("//: ") else {
+            header.push(line.to_owned());
+            continue;
+        };
+        let mut taken = Vec::new();
+        for path in paths.split_whitespace() {
+            names_at(&root.join(path))?.iter().for_each(|name| unplaced.take(name, &mut taken));
+        }
+        header.extend(taken.into_iter().map(|item| format!("\n{}", spell(item))));
+    }
+    match unplaced.0.keys().next() {
+        Some(name) => Err(format!("{name} is in no section: add its file to sections.h").into()),
+        None => Ok(header.join("\n") + "\n"),
+    }
+}

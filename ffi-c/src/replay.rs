@@ -1,0 +1,262 @@
+//! The C face of [`schedlet::replay`].
+
+#![expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "a block without a comment only hands on pointers that the C caller vouches for"
+)]
+
+use core::ffi::c_void;
+
+use bytemuck::Zeroable;
+use schedlet::replay::{
+    Arrival, History, NodeEvent, Observer, Policy, Replay, ReplayOptions, ReplaySettings, Stint,
+    Summary, Trace,
+};
+use schedlet::{Cluster, QueueId, Round};
+
+use crate::cluster::callbacks::{JudgeCallback, ScoreCallback, judge, score};
+use crate::cluster::handle::{ClusterForC, change_for, inspect_for};
+use crate::cluster::plan::PlanBufferForC;
+use crate::cluster::rounds::RoundForC;
+use crate::guarded::Guarded;
+use crate::pointers::{self, answer, array, array_mut, handle_and_storage, handle_bytes, object};
+use crate::status::{CallError, Failure, Status, call};
+
+/// A replay in progress.
+pub struct ReplayForC(Guarded<Replay<'static>>);
+
+/// What happens to a cluster. Each list is in order of time.
+#[repr(C)]
+pub struct TraceForC {
+    /// The jobs.
+    pub arrivals: *const Arrival,
+    /// Their number.
+    pub arrivals_len: usize,
+    /// Failures and repairs.
+    pub node_events: *const NodeEvent,
+    /// Their number.
+    pub node_events_len: usize,
+}
+
+impl TraceForC {
+    unsafe fn read<'a>(trace: *const Self) -> Result<Trace<'a>, CallError> {
+        unsafe {
+            let trace = object(trace)?;
+            Ok(Trace {
+                arrivals: array(trace.arrivals, trace.arrivals_len)?,
+                node_events: array(trace.node_events, trace.node_events_len)?,
+            })
+        }
+    }
+}
+
+/// How a replay runs. The rest of the cluster's round settings stay as they are.
+#[derive(Clone, Copy, Zeroable)]
+#[repr(C)]
+pub struct ReplaySettingsForC {
+    /// `sizeof` this struct.
+    pub size: u32,
+    /// The order of jobs: a `schedlet_policy`.
+    pub policy: u32,
+    /// How long an evicted job takes to exit.
+    pub exit_ticks: u64,
+    /// The length of a second. Default: 1.
+    pub ticks_per_second: u32,
+    /// Leave it 0.
+    pub reserved: u32,
+}
+
+impl ReplaySettingsForC {
+    const FIRST_SIZE: usize = 24;
+
+    unsafe fn read(settings: *const Self) -> Result<ReplaySettings, CallError> {
+        let given = unsafe { pointers::options(settings, Self::FIRST_SIZE) }?;
+        Ok(ReplaySettings {
+            policy: Policy::from_repr(given.policy).ok_or(CallError::BadEnum)?,
+            ticks_per_second: match given.ticks_per_second {
+                0 => ReplaySettings::default().ticks_per_second,
+                ticks => ticks,
+            },
+            exit_ticks: given.exit_ticks,
+        })
+    }
+}
+
+/// What you can ask of one call of `schedlet_replay_run`. Any callback may be null.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ReplayOptionsForC {
+    /// `sizeof` this struct.
+    pub size: u32,
+    /// The most rounds to make; 0 for no limit.
+    pub budget: u32,
+    /// A score in place of the cluster's.
+    pub score: ScoreCallback,
+    /// Your say in who is evicted.
+    pub judge: JudgeCallback,
+    /// A round has decided. Job keys are indexes in the trace.
+    pub round: Option<unsafe extern "C" fn(user: *mut c_void, now: u64, round: *const RoundForC)>,
+    /// A stint has ended.
+    pub stint: Option<unsafe extern "C" fn(user: *mut c_void, stint: *const Stint)>,
+    /// The cluster will stay as it is from `now` until `until`. Read it through `cluster`, which
+    /// lasts for this call, and do not change it.
+    pub settled: Option<
+        unsafe extern "C" fn(user: *mut c_void, now: u64, until: u64, cluster: *mut ClusterForC),
+    >,
+    /// Passed to every callback.
+    pub user: *mut c_void,
+}
+
+// SAFETY: it holds only integers and pointers that may be null.
+unsafe impl Zeroable for ReplayOptionsForC {}
+
+const OPTIONS_FIRST_SIZE: usize = 8 + 6 * size_of::<usize>();
+
+/// Callbacks that the caller has vouched for, and the handle of the cluster that they watch.
+struct Watcher<'w>(ReplayOptionsForC, &'w ClusterForC);
+
+impl Observer for Watcher<'_> {
+    fn round(&mut self, now: u64, round: &Round<'_>) {
+        if let Some(callback) = self.0.round {
+            unsafe { callback(self.0.user, now, &(*round).into()) }
+        }
+    }
+
+    fn stint(&mut self, stint: &Stint) {
+        if let Some(callback) = self.0.stint {
+            unsafe { callback(self.0.user, stint) }
+        }
+    }
+
+    fn settled(&mut self, now: u64, until: u64, cluster: &mut Cluster<'_>) {
+        if let Some(callback) = self.0.settled {
+            self.1.show(cluster, |cluster| unsafe { callback(self.0.user, now, until, cluster) });
+        }
+    }
+}
+
+/// Gives the length of a buffer that holds a replay of this trace.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_replay_bytes(
+    cluster: *const ClusterForC,
+    trace: *const TraceForC,
+    bytes: *mut usize,
+) -> Status {
+    unsafe {
+        inspect_for(cluster, bytes, |cluster| {
+            let storage = Replay::bytes(cluster, &TraceForC::read(trace)?);
+            Ok(storage.saturating_add(handle_bytes::<ReplayForC>()))
+        })
+    }
+}
+
+/// Prepares in `buffer` to replay a trace on a cluster that has no jobs, and sets the cluster's
+/// order of rounds. `histories` needs a row for each arrival, and is filled in as the replay runs.
+/// It and the trace's arrays must last as long as the replay.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_replay_init(
+    buffer: *mut c_void,
+    buffer_len: usize,
+    cluster: *mut ClusterForC,
+    trace: *const TraceForC,
+    settings: *const ReplaySettingsForC,
+    histories: *mut History,
+    histories_len: usize,
+    replay: *mut *mut ReplayForC,
+) -> Status {
+    unsafe {
+        change_for(cluster, replay, |cluster| {
+            let (trace, settings) = (TraceForC::read(trace)?, ReplaySettingsForC::read(settings)?);
+            let (handle, storage) = handle_and_storage(buffer, buffer_len)?;
+            let histories = array_mut(histories, histories_len)?;
+            let replay = Replay::new(storage, cluster, trace, histories, &settings)?;
+            let handle = handle.write(ReplayForC(Guarded::new(replay)));
+            handle.0.open();
+            Ok(handle)
+        })
+    }
+}
+
+/// Goes on until the end, or for a budget of rounds, and says whether it has ended. After an error
+/// for a full table or buffer, it can go on with a larger copy of the cluster or more rows.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_replay_run(
+    replay: *mut ReplayForC,
+    cluster: *mut ClusterForC,
+    options: *const ReplayOptionsForC,
+    rows: *const PlanBufferForC,
+    ended: *mut bool,
+) -> Status {
+    let handle = cluster;
+    unsafe {
+        change_for(cluster, ended, |cluster| {
+            let given = pointers::options(options, OPTIONS_FIRST_SIZE)?;
+            let (mut score, mut judge) =
+                (score(given.score, given.user), judge(given.judge, given.user));
+            let is_watched =
+                given.round.is_some() || given.stint.is_some() || given.settled.is_some();
+            let mut watcher = Watcher(given, object(handle)?);
+            let mut options = ReplayOptions {
+                budget: given.budget,
+                score: score.as_mut().map(|score| score as _),
+                judge: judge.as_mut().map(|judge| judge as _),
+                observer: is_watched.then_some(&mut watcher),
+            };
+            let mut rows = PlanBufferForC::read(rows)?;
+            object(replay)?.0.change(|replay| Ok(replay.run(cluster, &mut options, &mut rows)?))
+        })
+    }
+}
+
+unsafe fn read<T>(
+    replay: *const ReplayForC,
+    body: impl FnOnce(&Replay<'_>) -> schedlet::Result<T>,
+) -> Result<T, Failure> {
+    unsafe { object(replay) }?.0.inspect(|replay| Ok(body(replay)?))
+}
+
+/// Reads the time on the virtual clock.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_replay_now(replay: *const ReplayForC, now: *mut u64) -> Status {
+    call(|| unsafe { answer(now, || read(replay, |replay| Ok(replay.now()))) })
+}
+
+/// Reads the figures so far.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_replay_summary(
+    replay: *const ReplayForC,
+    summary: *mut Summary,
+) -> Status {
+    call(|| unsafe { answer(summary, || read(replay, |replay| Ok(replay.summary()))) })
+}
+
+/// Reads the part of a resource that was in use over the summary's span: by one queue, or by all
+/// if `queue` is null. Nodes count as there even while they are down.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_replay_utilisation(
+    replay: *const ReplayForC,
+    cluster: *const ClusterForC,
+    resource: u32,
+    queue: *const QueueId,
+    utilisation: *mut f64,
+) -> Status {
+    unsafe {
+        inspect_for(cluster, utilisation, |cluster| {
+            let queue = (!queue.is_null()).then(|| object(queue)).transpose()?;
+            read(replay, |replay| replay.utilisation(cluster, resource, queue.copied()))
+        })
+    }
+}
+
+/// Reads the share of the cluster that a queue used: that of its dominant resource.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_replay_share(
+    replay: *const ReplayForC,
+    cluster: *const ClusterForC,
+    queue: QueueId,
+    share: *mut f64,
+) -> Status {
+    unsafe {
+        inspect_for(cluster, share, |cluster| read(replay, |replay| replay.share(cluster, queue)))
+    }
+}
