@@ -96,7 +96,7 @@ impl<'h> Farm<'h> {
         versions: &Application,
         common: &Request,
     ) -> Result<RequestId, AddVersionsError> {
-        let len = self.hosts.iter().map(|host| versions.forms_max(host)).sum();
+        let len = self.hosts.iter().map(|host| versions.alternatives_max(host)).sum();
         let (hosts, rows) = (self.hosts.clone(), &mut vec![VersionAlternative::default(); len]);
         let (id, rows) = self.cluster.add_versions(
             &self.layout,

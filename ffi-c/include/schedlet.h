@@ -2321,11 +2321,11 @@ typedef struct schedlet_job_progress {
 } schedlet_job_progress;
 
 /**
- * Writes the seconds until a job ends, never below 0. The estimate moves from what its FLOPS
- * promise to what its reports show, as it advances.
+ * Writes the time until a job ends, never below 0. The estimate moves from what its FLOPS promise
+ * to what its reports show, as it advances.
  */
 schedlet_status schedlet_job_progress_remaining(const schedlet_job_progress *progress,
-    double *seconds);
+    double *time);
 
 /** What a name stands for. */
 typedef uint32_t schedlet_boinc_name;
@@ -2566,6 +2566,88 @@ schedlet_status schedlet_boinc_prepare(const schedlet_boinc_classes *classes,
 schedlet_status schedlet_boinc_reply(const schedlet_boinc_host *host, const char *platform,
     const char *plan_class, const schedlet_usage *usage, double flops, char *buffer,
     size_t capacity, size_t *len);
+
+/** The device type that stands for a kind of a host's devices. */
+typedef struct schedlet_kind_resource {
+    /** The kind. */
+    uint64_t kind;
+    /** The device type. Several kinds may have the same. */
+    uint32_t resource;
+    /** Leave it 0. */
+    uint32_t reserved;
+} schedlet_kind_resource;
+
+/** How hosts appear as nodes. Any number of equal nodes can stand for one host. */
+typedef struct schedlet_host_layout {
+    /** The resource that counts CPUs. */
+    uint32_t cpu;
+    /** The resource that counts bytes of memory. */
+    uint32_t memory;
+    /** The label that says which host a node stands for. */
+    uint32_t label;
+    /** The amount that one CPU is; 0 for 1,000. */
+    uint32_t cpu_unit;
+    /** The FLOPS of speed 1, for which time limits are given; 0 for 1. */
+    double reference_flops;
+    /** The devices that nodes have. Those of other kinds are left out. */
+    const schedlet_kind_resource *kinds;
+    /** Their number. */
+    size_t kinds_len;
+} schedlet_host_layout;
+
+/**
+ * Writes the parts of a node that stands for the host at an index: its CPUs and memory among
+ * `amounts`, its devices and their number, and its label. The devices can be shared, and each one's
+ * key is its position in the host.
+ */
+schedlet_status schedlet_host_layout_describe(const schedlet_host_layout *layout,
+    const schedlet_host *host, uint32_t index, uint64_t *amounts, size_t amounts_len,
+    schedlet_device *devices, size_t devices_capacity, size_t *devices_len, schedlet_label *label);
+
+/** Writes a number of rows that is enough for `schedlet_cluster_add_versions` on these hosts. */
+schedlet_status schedlet_application_alternatives_max(const schedlet_application *application,
+    const schedlet_host *hosts, size_t hosts_len, size_t *rows);
+
+/** One way in which a host can run a version. */
+typedef struct schedlet_version_alternative {
+    /** How fast the job runs. */
+    double flops;
+    /** The devices that it may use, as a bit for each position in the host. */
+    uint64_t among;
+    /** The plain request, which lasts as long as the list of alternatives. */
+    schedlet_request_id request;
+    /** The host's index. */
+    uint32_t host;
+    /** The position of the version's platform among the host's. */
+    uint32_t platform;
+    /** The version's index. */
+    uint32_t version;
+    /** The job's threads. */
+    uint32_t threads;
+} schedlet_version_alternative;
+
+/**
+ * Adds a request that any of an application's versions can meet, on a node that stands for any of
+ * `hosts`. A job takes the fastest node and version that fit now. Ties go to the earlier host, and
+ * then as in `schedlet_application_select`.
+ *
+ * Every alternative also asks for `common`, such as a licence or more memory, and its text follows
+ * that of `common`. A placement's `alternative` is an index into `rows`. `planner`, `common` and
+ * `rows_len` may be null.
+ */
+schedlet_status schedlet_cluster_add_versions(schedlet_cluster *cluster,
+    const schedlet_host_layout *layout, const schedlet_application *application,
+    const schedlet_host *hosts, size_t hosts_len, const schedlet_planner *planner,
+    const schedlet_request *common, schedlet_version_alternative *rows, size_t rows_capacity,
+    size_t *rows_len, schedlet_request_id *id);
+
+/**
+ * Writes what a running job's time limit and its slowest member's speed promise, and how long it
+ * has run, in ticks. Add what the job reports, and `schedlet_job_progress_remaining` says when it
+ * will end.
+ */
+schedlet_status schedlet_cluster_progress(const schedlet_cluster *cluster, schedlet_job_id id,
+    uint64_t now, schedlet_job_progress *progress);
 
 /** The most versions of one application. */
 #define SCHEDLET_VERSIONS_MAX 4096

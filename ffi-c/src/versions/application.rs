@@ -195,16 +195,16 @@ pub unsafe extern "C" fn schedlet_rejection_message(
     })
 }
 
-/// Writes the seconds until a job ends, never below 0. The estimate moves from what its FLOPS
+/// Writes the time until a job ends, never below 0. The estimate moves from what its FLOPS
 /// promise to what its reports show, as it advances.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_job_progress_remaining(
     progress: *const JobProgress,
-    seconds: *mut f64,
+    time: *mut f64,
 ) -> Status {
     // SAFETY: the caller vouches for the pointers.
     call(|| unsafe {
-        output(seconds)?.write(checked_one(progress)?.remaining()?);
+        output(time)?.write(checked_one(progress)?.remaining()?);
         Ok(())
     })
 }

@@ -81,6 +81,14 @@ pub struct VersionAlternative {
     pub threads: u32,
 }
 
+impl VersionAlternative {
+    /// Its place among others: the lowest is tried first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        // Numbers that are not negative are in the order of their bits.
+        (!self.flops.to_bits(), self.host, self.platform, self.version, self.among)
+    }
+}
+
 /// Why an application could not become a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AddVersionsError {
@@ -120,7 +128,7 @@ impl Cluster<'_> {
     ///
     /// Every alternative also asks for `common`, such as a licence or more memory, and its text
     /// follows that of `common`. The rows that come back are indexed by a placement's
-    /// `alternative`; [`Application::forms_max`], summed over the hosts, is always enough.
+    /// `alternative`; [`Application::alternatives_max`], summed over the hosts, is always enough.
     ///
     /// # Errors
     /// `NoVersion` if no host can run any, `UnknownKind`, `BufferTooSmall`, the planner's, or those
@@ -136,24 +144,13 @@ impl Cluster<'_> {
     ) -> Result<(RequestId, &'r [VersionAlternative])> {
         let mut added = Stack::over(&mut *rows);
         let each_added = (0..u32::MAX).zip(hosts).try_for_each(|(index, host)| {
-            let add = |version: u32, usage: &Usage| {
+            layout.alternatives(application, (index, &host), planner, common, |row, _, request| {
                 if added.len() == added.capacity() {
-                    return Err(Error::BufferTooSmall.into());
+                    return Err(Error::BufferTooSmall);
                 }
-                let platform = application.platform_rank(version as usize, &host)?;
-                let parts = RequestParts::new(layout, (index, &host), usage, common)?;
-                let row = VersionAlternative {
-                    flops: usage.flops,
-                    among: usage.devices().iter().fold(0, |all, used| all | used.among),
-                    request: self.add_request(&parts.with(common))?,
-                    host: index,
-                    platform,
-                    version,
-                    threads: usage.threads,
-                };
-                added.push(row).ok_or(AddVersionsError::from(Error::Internal))
-            };
-            application.forms(&host, planner, add).map(drop)
+                let request = self.add_request(request)?;
+                added.push(VersionAlternative { request, ..row }).ok_or(Error::Internal)
+            })
         });
         let id = each_added.and_then(|()| self.add_fastest_first(layout, &mut added));
         // The list holds its parts now, and without a list nothing should.
@@ -191,11 +188,7 @@ impl Cluster<'_> {
         if rows.is_empty() {
             return Err(VersionsError::NoVersion.into());
         }
-        // Numbers that are not negative are in the order of their bits.
-        let order = |it: &VersionAlternative| {
-            (!it.flops.to_bits(), it.host, it.platform, it.version, it.among)
-        };
-        sort_by(rows, |a, b| order(a) < order(b));
+        sort_by(rows, |a, b| a.rank() < b.rank());
         let reference = if layout.reference_flops == 0.0 { 1.0 } else { layout.reference_flops };
         let alternatives =
             rows.iter().map(|it| Alternative { request: it.request, speed: it.flops / reference });
@@ -235,6 +228,35 @@ impl HostLayout<'_> {
             *row = Device::new(resource, position.into(), device.memory).shared();
         }
         Ok(devices)
+    }
+
+    /// Visits what [`Cluster::add_versions`] would add for the host at an index: each row, as yet
+    /// without its request's id, with its usage and its request.
+    ///
+    /// # Errors
+    /// `UnknownKind`, `Duplicate`, `TooManyTerms`, the planner's or the visitor's.
+    pub fn alternatives(
+        &self,
+        application: &Application<'_>,
+        (index, host): (u32, &PreparedHost<'_>),
+        planner: &mut dyn VersionPlanner,
+        common: &Request<'_>,
+        mut visit: impl FnMut(VersionAlternative, &Usage, &Request<'_>) -> Result<(), Error>,
+    ) -> Result<()> {
+        let visit_form = |version: u32, usage: &Usage| {
+            let row = VersionAlternative {
+                flops: usage.flops,
+                among: usage.devices().iter().fold(0, |all, used| all | used.among),
+                request: RequestId::default(),
+                host: index,
+                platform: application.platform_rank(version as usize, host)?,
+                version,
+                threads: usage.threads,
+            };
+            let parts = RequestParts::new(self, (index, host), usage, common)?;
+            Ok(visit(row, usage, &parts.with(common))?)
+        };
+        application.forms(host, planner, visit_form).map(drop)
     }
 
     fn cpu_unit(&self) -> u32 {

@@ -260,7 +260,7 @@ impl<'a> Application<'a> {
 
     /// A bound on the ways in which the host can run a version: one for each version and each
     /// pace of its devices.
-    pub fn forms_max(&self, host: &PreparedHost) -> usize {
+    pub fn alternatives_max(&self, host: &PreparedHost) -> usize {
         let runs = host.firsts.count_ones().max(1) as usize;
         let kinds = |row: &VersionRow| {
             let tables = &self.classes.0;

@@ -80,7 +80,7 @@ impl Application<'_> {
     }
 
     fn mix_sizes(&self, host: &PreparedHost) -> MixSizes {
-        let (forms, devices) = (self.forms_max(host), host.devices.len());
+        let (forms, devices) = (self.alternatives_max(host), host.devices.len());
         let runs = host.firsts.count_ones().max(1) as usize;
         let spare = if runs > 1 { SPARE_PIECES } else { 0 };
         MixSizes { forms, pieces: forms.max(self.len() * devices) + spare, devices }
