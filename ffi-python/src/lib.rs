@@ -4,6 +4,8 @@ use pyo3::prelude::*;
 
 mod errors;
 
+mod cluster;
+
 mod cycles;
 
 mod resize;
@@ -14,6 +16,7 @@ type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
 /// Each part is a module of its own, with its own stub, so that their names cannot clash.
 const PARTS: &[(&str, Register)] = &[
+    ("schedlet._cluster", cluster::register),
     ("schedlet._cycles", cycles::register),
     ("schedlet._resize", resize::register),
     ("schedlet._versions", versions::register),

@@ -1,6 +1,68 @@
 """An embeddable scheduling kernel."""
 
 from schedlet._native import __version__
-from schedlet.errors import InputError, SchedletError, StateError
 
-__all__ = ["InputError", "SchedletError", "StateError", "__version__"]
+# The native module makes `schedlet._cluster`, so it comes first.
+# isort: split
+
+from schedlet._cluster import Job, Plan, Refusal
+from schedlet.cluster.cluster import Cluster, Seat
+from schedlet.cluster.fairness import Price, cost, fair_shares, order_victims
+from schedlet.cluster.nodes import Device
+from schedlet.cluster.requests import ABSENT, EXISTS, Alternatives, Gang, Need, Not, Range, Request
+from schedlet.cluster.results import (
+    Cause,
+    DeviceGrant,
+    DeviceStatus,
+    JobStatus,
+    NodeStatus,
+    Placement,
+    ResourceStatus,
+    Round,
+    Standing,
+    Victim,
+    Wait,
+)
+from schedlet.cluster.scores import ScoreInput
+from schedlet.cluster.settings import RoundSettings, Rules
+from schedlet.errors import InputError, SchedletError, StalePlanError, StateError
+
+__all__ = [
+    "ABSENT",
+    "EXISTS",
+    "Alternatives",
+    "Cause",
+    "Cluster",
+    "Device",
+    "DeviceGrant",
+    "DeviceStatus",
+    "Gang",
+    "InputError",
+    "Job",
+    "JobStatus",
+    "Need",
+    "NodeStatus",
+    "Not",
+    "Placement",
+    "Plan",
+    "Price",
+    "Range",
+    "Refusal",
+    "Request",
+    "ResourceStatus",
+    "Round",
+    "RoundSettings",
+    "Rules",
+    "SchedletError",
+    "ScoreInput",
+    "Seat",
+    "StalePlanError",
+    "Standing",
+    "StateError",
+    "Victim",
+    "Wait",
+    "__version__",
+    "cost",
+    "fair_shares",
+    "order_victims",
+]

@@ -16,6 +16,10 @@ class StateError(SchedletError):
     """The call is not valid at this moment. Nothing was changed."""
 
 
+class StalePlanError(StateError):
+    """The cluster has changed so that a plan no longer holds. Plan again."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, with its leading space; empty if no name is close."""
     by_lowercase = {candidate.lower(): candidate for candidate in known}

@@ -1,0 +1,1 @@
+"""Placement, fair preemption, gangs and rounds. Import the public names from `schedlet`."""

@@ -1,0 +1,299 @@
+"""The cluster. The calls that are made for every job are those of its native base."""
+
+from collections.abc import Collection, Iterable, Mapping
+from types import EllipsisType
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from schedlet import _cluster
+from schedlet._cluster import Job
+from schedlet.cluster import arguments, display
+from schedlet.cluster.arguments import Amounts, Name, Taints, listed, named, parsed, thousandths
+from schedlet.cluster.nodes import Device, NodeSpec
+from schedlet.cluster.requests import AnyRequest
+from schedlet.cluster.settings import RoundSettings, Rules
+from schedlet.errors import InputError
+from schedlet.quantities import Quantity, parse_quantity
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from schedlet.cluster.bulk import Placed
+
+
+class Seat(NamedTuple):
+    """Where one member of a running job is. Without names of devices, any that serve are taken."""
+
+    node: Name
+    devices: Collection[str] = ()
+    alternative: int = 0
+
+
+class _QueueSpec(NamedTuple):
+    weight: int = 1000
+    caps: Collection[tuple[str, int]] = ()
+    share: float | None = None
+    demand: Collection[tuple[str, int]] | None = None
+
+
+class Cluster(_cluster.Cluster):
+    """Nodes, queues and jobs, and every decision about them. A call that fails changes nothing.
+
+    Resources and device types are learned from the nodes. Declare them in `resources` and
+    `device_types`, which gives each type's attributes, to catch a misspelling on a node too, or to
+    ask for something before any node has it. `pools` are counted per job and `machine_pools` per
+    machine.
+
+    Names are texts or integers. Times are seconds on the caller's clock, to a millisecond; a call
+    without `now` happens at the latest time given. One thread uses a cluster at a time.
+    """
+
+    def __init__(
+        self,
+        *,
+        resources: Iterable[str] | None = None,
+        device_types: Mapping[str, Iterable[str]] | None = None,
+        pools: Amounts | None = None,
+        machine_pools: Mapping[str, int] | None = None,
+        score: str | None = None,
+        rules: Rules | None = None,
+        round_settings: RoundSettings | None = None,
+    ) -> None:
+        self._queue_specs: dict[Name, _QueueSpec] = {"default": _QueueSpec()}
+        if resources is not None:
+            self._declare_amounts(arguments.texts("a resource", resources))
+        for name, attributes in named("device type", device_types).items():
+            self.add_device_type(name, attributes)
+        for sizes, per_machine in [(pools, False), (machine_pools, True)]:
+            for name, size in named("pool", sizes).items():
+                self.set_pool(name, size, per_machine=per_machine)
+        if score is not None:
+            self.score = score
+        if rules is not None:
+            self.rules = rules
+        if round_settings is not None:
+            self.round_settings = round_settings
+
+    def add_device_type(self, name: str, attributes: Iterable[str] = ()) -> None:
+        """Declares a device type, or more of its attributes. Any other is then an error."""
+        given = dict.fromkeys(arguments.texts("an attribute", attributes), 0)
+        names = [attribute for attribute, _ in arguments.attribute_amounts(given)]
+        self._declare_device_type(arguments.text("a device type", name), names)
+
+    def set_pool(self, name: str, size: Quantity, *, per_machine: bool | None = None) -> None:
+        """Adds a pool, or changes its size, even to less than its jobs hold.
+
+        A node takes one from a pool that is `per_machine`, however many of its jobs ask.
+        """
+        amount = parse_quantity(arguments.text("a pool's name", name), size)
+        if per_machine is None:
+            per_machine = name in (known := self.resources) and known[name].kind == "machine_pool"
+        self._set_pool(name, amount, per_machine)
+
+    def update_resource(
+        self,
+        name: str,
+        *,
+        multiplier: Quantity | EllipsisType = ...,
+        total: Quantity | EllipsisType | None = ...,
+        victim_max: Quantity | EllipsisType | None = ...,
+    ) -> None:
+        """Changes how a resource counts in costs. What is not given stays as it is.
+
+        At a `multiplier` of 0 it counts for fitting only. `total` stands in for the sum over the
+        nodes. A job that holds more than `victim_max` is never evicted.
+        """
+        limits = {
+            field: None if quantity is None else parse_quantity(name, quantity)
+            for field, quantity in [("total", total), ("victim_max", victim_max)]
+            if quantity is not ...
+        }
+        weight = None if multiplier is ... else thousandths("multiplier", multiplier)
+        self._set_costs(name, weight, limits)
+
+    def add_node(
+        self,
+        name: Name,
+        *,
+        amounts: Amounts | None = None,
+        devices: Device | Iterable[Device] = (),
+        labels: Mapping[str, str | int] | None = None,
+        groups: str | Iterable[str] = (),
+        taints: Taints = (),
+        jobs_max: int | None = None,
+        **more_amounts: Quantity,
+    ) -> None:
+        """Adds a machine, all of whose workers draw on the same amounts and devices.
+
+        Amounts are keywords, or go in `amounts` if their names cannot be. `jobs_max` is its number
+        of workers. Ties between nodes go to the one that was added first.
+        """
+        given = parsed(amounts, more_amounts)
+        spec = NodeSpec(name).changed(given, devices, labels, groups, taints, _workers(jobs_max))
+        self._put_node(spec, False)
+
+    def update_node(
+        self,
+        name: Name,
+        *,
+        amounts: Amounts | None = None,
+        devices: Device | Iterable[Device] | None = None,
+        labels: Mapping[str, str | int] | None = None,
+        groups: str | Iterable[str] | None = None,
+        taints: Taints | None = None,
+        jobs_max: int | EllipsisType | None = ...,
+        **more_amounts: Quantity,
+    ) -> None:
+        """Changes the amounts that are given, and replaces each other part that is given.
+
+        Jobs keep what they hold, even if that is now more than the node has. A device stays the
+        same one for as long as it keeps its type and name.
+        """
+        old, given = self._node_spec(name), parsed(amounts, more_amounts)
+        workers = old.jobs_max if jobs_max is ... else _workers(jobs_max)
+        self._put_node(old.changed(given, devices, labels, groups, taints, workers), True)
+
+    def add_queue(
+        self,
+        name: Name,
+        *,
+        weight: Quantity = 1,
+        caps: Amounts | None = None,
+        share: float | None = None,
+        demand: Amounts | None = None,
+    ) -> None:
+        """Adds a queue. Rounds keep what it holds within `caps`.
+
+        A host that keeps its own accounts can supply its `share`, or its `demand`: all that it
+        wants, running or not.
+        """
+        spec = _changed_queue(_QueueSpec(), weight, caps, share, demand)
+        self._put_queue(name, spec, False)
+        self._queue_specs[name] = spec
+
+    def update_queue(
+        self,
+        name: Name,
+        *,
+        weight: Quantity | EllipsisType = ...,
+        caps: Amounts | EllipsisType | None = ...,
+        share: float | EllipsisType | None = ...,
+        demand: Amounts | EllipsisType | None = ...,
+    ) -> None:
+        """Replaces each part of a queue that is given."""
+        old = self._queue_specs.get(name, _QueueSpec())
+        spec = _changed_queue(old, weight, caps, share, demand)
+        self._put_queue(name, spec, True)
+        self._queue_specs[name] = spec
+
+    def remove_queue(self, name: Name) -> None:
+        """Removes a queue that has no jobs."""
+        super().remove_queue(name)
+        del self._queue_specs[name]
+
+    def set_allocation(self, queue: Name, amounts: Amounts | None) -> None:
+        """Says what a queue holds now, here and elsewhere. None goes back to what is here."""
+        self._set_allocation(queue, None if amounts is None else parsed(amounts))
+
+    def adopt(
+        self, job: Job, on: Name | Seat | Iterable[Name | Seat], *, started: float | None = None
+    ) -> None:
+        """Takes in a job that already runs, given a node or a `Seat` for each member.
+
+        Each member holds its minimum amounts. The caller is believed even if the node is drained,
+        fails a selector or is left over-committed.
+        """
+        given = [on] if isinstance(on, Seat) else listed(on)
+        seats = [
+            Seat(node, [*map(str, listed(devices))], arguments.count("alternative", alternative))
+            for node, devices, alternative in (
+                it if isinstance(it, Seat) else Seat(it) for it in given
+            )
+        ]
+        self._adopt(job, seats, started)
+
+    def place_many(
+        self,
+        names: Iterable[Name],
+        requests: Collection[AnyRequest] | None = None,
+        *,
+        queue: Name | None = None,
+        priority: int = 0,
+        preemptible: bool = False,
+        now: float | None = None,
+        amounts: "Mapping[str, ArrayLike] | None" = None,
+        **more_amounts: "ArrayLike",
+    ) -> "Placed":
+        """Places jobs in order, in free room, while other threads run.
+
+        Give a request for each name, or an array for each resource. An error or Ctrl-C releases
+        those that it had placed.
+        """
+        from schedlet.cluster import bulk
+
+        each = names.tolist() if hasattr(names, "tolist") else listed(names)
+        terms = {"queue": queue, "priority": priority, "preemptible": preemptible}
+        columns = named("resource", amounts, more_amounts)
+        kinds, indexes = bulk.kinds_of_job(len(each), requests, columns, terms)
+        return bulk.Placed(*self._place_many(each, kinds, indexes, now))
+
+    @property
+    def rules(self) -> Rules:
+        """The stages of preemption."""
+        return Rules(**self._rules())
+
+    @rules.setter
+    def rules(self, rules: Rules) -> None:
+        self._set_rules(_checked(rules, Rules))
+
+    @property
+    def round_settings(self) -> RoundSettings:
+        """How rounds decide."""
+        return RoundSettings(**self._round_settings())
+
+    @round_settings.setter
+    def round_settings(self, settings: RoundSettings) -> None:
+        self._set_round_settings(_checked(settings, RoundSettings))
+
+    def copy(self) -> Self:
+        """A cluster of its own that gives the same answers, to try something on."""
+        copy = type(self).__new__(type(self))
+        copy._copy_from(self)
+        vars(copy).update(vars(self), _queue_specs=dict(self._queue_specs))
+        return copy
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def __repr__(self) -> str:
+        return f"<Cluster of {display.cluster_text(self)}>"
+
+    def _repr_html_(self) -> str:
+        return display.cluster_html(self)
+
+
+def _workers(jobs_max: int | None) -> int:
+    return 0 if jobs_max is None else arguments.count("jobs_max", jobs_max, least=1)
+
+
+def _checked(value: Any, expected: type) -> Any:
+    if not isinstance(value, expected):
+        raise InputError(f"expected {expected.__name__}, not {value!r}")
+    return value
+
+
+def _changed_queue(
+    old: _QueueSpec,
+    weight: Quantity | EllipsisType,
+    caps: Amounts | EllipsisType | None,
+    share: float | EllipsisType | None,
+    demand: Amounts | EllipsisType | None,
+) -> _QueueSpec:
+    return _QueueSpec(
+        old.weight if weight is ... else thousandths("weight", weight, least=1),
+        old.caps if caps is ... else parsed(caps),
+        old.share if share is ... else share,
+        old.demand if demand is ... else None if demand is None else parsed(demand),
+    )

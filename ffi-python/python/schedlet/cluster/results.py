@@ -1,0 +1,207 @@
+"""A cluster's answers.
+
+Amounts are plain numbers: bytes of memory, and otherwise as they were given, so half a core is
+0.5. Costs and shares are parts of the whole cluster, and times are seconds.
+"""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from schedlet._cluster import Job, Plan
+from schedlet.cluster.arguments import Name
+from schedlet.cluster.nodes import Device, NodeSpec
+
+
+class DeviceGrant(NamedTuple):
+    """A device that a member receives, for the need with this index."""
+
+    device: Device
+    position: int
+    need: int
+    share: float
+    """1 for all of it."""
+    memory: int | None
+    """The bytes, if it is shared by memory."""
+
+    @property
+    def type(self) -> str:
+        return self.device.type
+
+    @property
+    def name(self) -> str:
+        return self.device.name
+
+    @property
+    def tags(self) -> Mapping[str, str]:
+        return self.device.tags
+
+
+class Placement(NamedTuple):
+    """Where one member of a job goes, and what it receives of amounts, pools and devices."""
+
+    node: Name
+    amounts: dict[str, float]
+    devices: tuple[DeviceGrant, ...]
+    member: int
+    alternative: int
+    speed: float
+
+
+class Victim(NamedTuple):
+    """A job that must stop, or give up one member. Queues' figures are from before the plan."""
+
+    job: Job
+    node: Name
+    reason: Literal["priority", "fair_share", "node_lost", "resize"]
+    displacer: Name | None
+    for_member: int
+    """The displacer's member that it makes room for."""
+    member: int
+    shrinks: bool
+    """Whether it only gives up that member, and goes on running."""
+    requeued: bool
+    message: str
+    cost: float
+    price: float
+    """Its cost, or 0 if it yields by priority or leaves its queue above its share."""
+    impact: float
+    """The part of its queue's cost that it and the victims before it on its node make up."""
+    queue_cost: float
+    queue_share: float
+    displacer_cost: float
+    displacer_share: float
+
+    @property
+    def name(self) -> Name:
+        return self.job.name
+
+    def __str__(self) -> str:
+        return self.message
+
+    def __repr__(self) -> str:
+        return f"<Victim {self.message}>"
+
+
+class Cause(NamedTuple):
+    """A condition, and the number of nodes that fail it. A node can fail several."""
+
+    condition: str
+    resource: str | None
+    nodes: int
+
+
+class Round(NamedTuple):
+    """What the host must do now. All of it has already happened in the cluster."""
+
+    starts: tuple[Plan, ...]
+    victims: tuple[Victim, ...]
+    """Each holds its room until `confirm_exit` or `release`."""
+    next_call: float | None
+    """When to call again even if nothing happens meanwhile."""
+    finished: bool
+    """False if the budget ran out. The next call goes on from there."""
+    considered: int
+
+
+class Wait(NamedTuple):
+    """Why a job waits."""
+
+    reason: str
+    expected_start: float | None
+    """When it could start if running jobs end at their time limits and no other starts first."""
+    message: str
+    detail: str | None
+    """The numbers, if it lacks room."""
+
+    def __str__(self) -> str:
+        detail = "" if self.detail is None else f" ({self.detail})"
+        start = self.expected_start
+        return self.message + detail + ("" if start is None else f"; expected at {start:.15g}")
+
+
+class ResourceStatus(NamedTuple):
+    """An amount, device type or pool over the whole cluster."""
+
+    kind: Literal["amount", "device", "pool", "machine_pool"]
+    capacity: float
+    free: float
+    held: float
+    attributes: tuple[str, ...]
+    multiplier: float
+    total: float | None
+    victim_max: float | None
+
+
+class DeviceStatus(NamedTuple):
+    """A device, and what is left of it."""
+
+    device: Device
+    free_share: float
+    free_memory: int
+
+
+class NodeStatus(NamedTuple):
+    """A node. What is free is negative where it is over-committed."""
+
+    name: Name
+    capacity: dict[str, float]
+    free: dict[str, float]
+    devices: tuple[DeviceStatus, ...]
+    labels: dict[str, str]
+    groups: tuple[str, ...]
+    taints: tuple[tuple[str, str | None], ...]
+    jobs_max: int | None
+    drained: bool
+    jobs: tuple[Name, ...]
+    """The job of each member on it, oldest first."""
+
+
+class JobStatus(NamedTuple):
+    """A job in a cluster. One that is "claiming" starts once its victims have exited."""
+
+    job: Job
+    state: Literal["waiting", "claiming", "running", "exiting"]
+    started: float | None
+    placements: tuple[Placement, ...]
+
+
+class Standing(NamedTuple):
+    """A queue's place in the cluster."""
+
+    weight: float
+    cost: float
+    """Of what it holds."""
+    share: float
+    """What it is entitled to."""
+    demand: float = 0.0
+    """The cost of all that it wants, running or not."""
+    allocation: Mapping[str, float] = MappingProxyType({})
+    caps: Mapping[str, float] = MappingProxyType({})
+
+
+def victim_from_parts(*parts: Any) -> Victim:
+    """The native module cannot pass so many arguments at once."""
+    return Victim._make(field for part in parts for field in part)
+
+
+def node_from_parts(
+    spec: NodeSpec,
+    capacity: dict[str, float],
+    free: dict[str, float],
+    left: list[tuple[float, int]],
+    jobs: list[Name],
+    drained: bool,
+) -> NodeStatus:
+    return NodeStatus(
+        spec.name,
+        capacity,
+        free,
+        tuple(DeviceStatus(it, *rest) for it, rest in zip(spec.devices, left, strict=True)),
+        dict(spec.labels),
+        spec.groups,
+        spec.taints,
+        spec.jobs_max or None,
+        drained,
+        tuple(jobs),
+    )

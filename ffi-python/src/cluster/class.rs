@@ -1,0 +1,424 @@
+//! The base of Python's `Cluster`, with the calls that are made for every job.
+
+use std::collections::HashMap;
+
+use numpy::PyReadonlyArray1;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use schedlet::{ResourceKind, Score};
+
+use super::NamedCluster;
+use super::callbacks::Callbacks;
+use super::convert::{Name, exception, integer, limit, seconds, ticks, variant, word};
+use super::jobs::Job;
+use super::named::Shared;
+use super::placing::{Answer, Options, SeatSpec};
+use super::plan::Plan;
+use super::queues::QueueSpec;
+use super::settings::{RoundSettingsSpec, RulesSpec};
+use crate::errors::InputError;
+
+type Object<'py> = Bound<'py, PyAny>;
+
+/// A job, or its name.
+struct JobName(Name);
+
+impl FromPyObject<'_, '_> for JobName {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        match value.cast::<Job>() {
+            Ok(job) => Ok(Self(job.get().name.clone())),
+            Err(_) => value.extract().map(Self),
+        }
+    }
+}
+
+#[pyclass(frozen, subclass, module = "schedlet._cluster")]
+pub(crate) struct Cluster(pub Shared);
+
+#[pymethods]
+#[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+impl Cluster {
+    #[new]
+    #[pyo3(signature = (*_arguments, **_keywords))]
+    fn new(_arguments: &Object<'_>, _keywords: Option<&Object<'_>>) -> PyResult<Self> {
+        Ok(Self(Shared::new(NamedCluster::new()?)))
+    }
+
+    /// Finds the best place for a job, or refuses. Nothing changes until the plan is committed.
+    ///
+    /// `only` limits it to some nodes, and `evict=False` to free room. `score` is a function that
+    /// gets a `ScoreInput` and returns a number for each node; the lowest wins. `judge` gets each
+    /// job that could be evicted, and returns False to veto that, True to allow it, or an integer
+    /// to allow it and set the order in its queue, lowest first.
+    #[pyo3(signature = (job, *, now=None, only=None, evict=true, score=None, judge=None))]
+    fn plan<'py>(
+        &self,
+        job: &Bound<'py, Job>,
+        now: Option<f64>,
+        only: Option<Object<'py>>,
+        evict: bool,
+        score: Option<Object<'py>>,
+        judge: Option<Object<'py>>,
+    ) -> Answer<'py> {
+        let options = Options { now, only, evict, callbacks: Callbacks { score, judge } };
+        self.lock_for(job.py(), &options)?.plan(job.py(), &self.0, job.get(), (&options, false))
+    }
+
+    /// Evicts a plan's victims and starts its job. If the cluster has changed so that the plan no
+    /// longer holds, it raises `StalePlanError` and changes nothing.
+    fn commit(&self, plan: &Object<'_>) -> PyResult<()> {
+        let refused = |_| InputError::new_err(format!("only a plan can be committed: {plan:?}"));
+        let own = plan.cast::<Plan>().map_err(refused)?;
+        self.0.lock()?.commit(plan.py(), own.get())
+    }
+
+    /// `plan` and `commit` in one step.
+    #[pyo3(signature = (job, *, now=None, only=None, evict=true, score=None, judge=None))]
+    fn place<'py>(
+        &self,
+        job: &Bound<'py, Job>,
+        now: Option<f64>,
+        only: Option<Object<'py>>,
+        evict: bool,
+        score: Option<Object<'py>>,
+        judge: Option<Object<'py>>,
+    ) -> Answer<'py> {
+        let options = Options { now, only, evict, callbacks: Callbacks { score, judge } };
+        self.lock_for(job.py(), &options)?.place(job.py(), &self.0, job.get(), &options)
+    }
+
+    /// Plans for a running gang of like members to have `size` of them. To grow, the plan has the
+    /// new members' placements. To shrink, its victims are the gang's own newest members.
+    #[pyo3(signature = (job, size, *, now=None, only=None, evict=true, score=None, judge=None))]
+    fn plan_resize<'py>(
+        &self,
+        py: Python<'py>,
+        job: JobName,
+        size: i64,
+        now: Option<f64>,
+        only: Option<Object<'py>>,
+        evict: bool,
+        score: Option<Object<'py>>,
+        judge: Option<Object<'py>>,
+    ) -> Answer<'py> {
+        let options = Options { now, only, evict, callbacks: Callbacks { score, judge } };
+        let change = (&job.0, integer("size", size)?);
+        self.lock_for(py, &options)?.plan_resize(py, &self.0, change, (&options, false))
+    }
+
+    /// `plan_resize` and `commit` in one step.
+    #[pyo3(signature = (job, size, *, now=None, only=None, evict=true, score=None, judge=None))]
+    fn resize<'py>(
+        &self,
+        py: Python<'py>,
+        job: JobName,
+        size: i64,
+        now: Option<f64>,
+        only: Option<Object<'py>>,
+        evict: bool,
+        score: Option<Object<'py>>,
+        judge: Option<Object<'py>>,
+    ) -> Answer<'py> {
+        let options = Options { now, only, evict, callbacks: Callbacks { score, judge } };
+        let change = (&job.0, integer("size", size)?);
+        self.lock_for(py, &options)?.plan_resize(py, &self.0, change, (&options, true))
+    }
+
+    /// Ends a job, whatever its state, and frees what it holds.
+    fn release(&self, py: Python<'_>, job: JobName) -> PyResult<()> {
+        self.0.change(py)?.release(&job.0)
+    }
+
+    /// Adds a job that waits until a round starts it.
+    #[pyo3(signature = (job, *, now=None))]
+    fn submit(&self, job: &Bound<'_, Job>, now: Option<f64>) -> PyResult<()> {
+        let mut cluster = self.0.change(job.py())?;
+        let now = cluster.now(now)?;
+        cluster.submit(job.get(), now)
+    }
+
+    /// Takes back a job that was submitted. It is `release` by another name.
+    fn cancel(&self, py: Python<'_>, job: JobName) -> PyResult<()> {
+        self.release(py, job)
+    }
+
+    /// Gives a waiting job another priority or rank. It keeps its time of submission.
+    #[pyo3(signature = (job, *, priority=None, rank=None))]
+    fn reorder(
+        &self,
+        py: Python<'_>,
+        job: JobName,
+        priority: Option<i64>,
+        rank: Option<i64>,
+    ) -> PyResult<()> {
+        let priority = priority.map(|it| integer("priority", it)).transpose()?;
+        let rank = rank.map(|it| integer("rank", it)).transpose()?;
+        self.0.change(py)?.reorder(&job.0, priority, rank)
+    }
+
+    /// Starts what can start and evicts what must yield. Call it after anything has happened, and
+    /// at `Round.next_call`.
+    ///
+    /// `budget` is the most jobs to consider. If a callback raises, the next round also reports
+    /// what this one had decided by then.
+    #[pyo3(signature = (now=None, *, budget=None, score=None, judge=None))]
+    fn round<'py>(
+        &self,
+        py: Python<'py>,
+        now: Option<f64>,
+        budget: Option<i64>,
+        score: Option<Object<'py>>,
+        judge: Option<Object<'py>>,
+    ) -> PyResult<Object<'py>> {
+        let mut cluster = self.0.change(py)?;
+        let terms = (cluster.now(now)?, limit("budget", budget)?);
+        cluster.round(py, terms, &Callbacks { score, judge })
+    }
+
+    /// Confirms that a round's victim has exited, which frees its room. It waits again; a gang that
+    /// was only shrunk goes on. `release` is for a victim that is not to run again.
+    fn confirm_exit(&self, py: Python<'_>, job: JobName) -> PyResult<()> {
+        self.0.change(py)?.with_job(&job.0, |kernel, id, _| kernel.confirm_exit(id))
+    }
+
+    /// Hands back a job that could not be started on a node. It waits again in its old place, and
+    /// avoids that node for `RoundSettings.avoid` seconds.
+    #[pyo3(signature = (job, node, *, now=None))]
+    fn fail_start(
+        &self,
+        py: Python<'_>,
+        job: JobName,
+        node: Name,
+        now: Option<f64>,
+    ) -> PyResult<()> {
+        let mut cluster = self.0.change(py)?;
+        let (node, now) = (cluster.nodes.find(&node)?.id, cluster.now(now)?);
+        cluster.with_job(&job.0, |kernel, id, _| kernel.fail_start(id, node, now))
+    }
+
+    /// Why a submitted job has not started, and when it could.
+    fn why_waiting<'py>(&self, py: Python<'py>, job: JobName) -> PyResult<Object<'py>> {
+        self.0.lock()?.why_waiting(py, &job.0)
+    }
+
+    /// A drained node keeps its jobs and takes no more. `drain(name, False)` undoes it.
+    #[pyo3(signature = (name, drained=true))]
+    fn drain(&self, py: Python<'_>, name: Name, drained: bool) -> PyResult<()> {
+        let mut cluster = self.0.change(py)?;
+        let id = cluster.nodes.find(&name)?.id;
+        cluster.storage.call(|kernel, _| kernel.set_drained(id, drained)).map_err(exception)
+    }
+
+    /// Removes a node, and returns the jobs that were lost with it. A gang is lost whole, and a job
+    /// that was submitted waits again.
+    fn remove_node<'py>(&self, py: Python<'py>, name: Name) -> PyResult<Bound<'py, PyTuple>> {
+        let lost = self.0.change(py)?.remove_node(&name)?;
+        PyTuple::new(py, &lost)
+    }
+
+    /// Removes a queue that has no jobs.
+    fn remove_queue(&self, py: Python<'_>, name: Name) -> PyResult<()> {
+        self.0.change(py)?.remove_queue(&name)
+    }
+
+    /// What a node has, what is free on it, and its jobs.
+    fn node<'py>(&self, py: Python<'py>, name: Name) -> PyResult<Object<'py>> {
+        self.0.lock()?.node_status(py, &name)
+    }
+
+    /// A job's state, and what it holds.
+    fn job<'py>(&self, py: Python<'py>, job: JobName) -> PyResult<Object<'py>> {
+        self.0.lock()?.job_status(py, &job.0)
+    }
+
+    /// A queue's weight, cost, share and demand.
+    fn standing<'py>(&self, py: Python<'py>, queue: Name) -> PyResult<Object<'py>> {
+        self.0.lock()?.queue_status(py, &queue)
+    }
+
+    /// The names of the nodes, in the order that they were added.
+    #[getter]
+    fn nodes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.lock()?.nodes.in_order().iter().map(|node| &node.name))
+    }
+
+    /// The names of the jobs, running or waiting, in the order that they came.
+    #[getter]
+    fn jobs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.lock()?.jobs.names())
+    }
+
+    /// The names of the queues, "default" first.
+    #[getter]
+    fn queues<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.lock()?.queues.names())
+    }
+
+    /// Each amount, device type and pool over the whole cluster.
+    #[getter]
+    fn resources<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.0.lock()?.resource_statuses(py)
+    }
+
+    /// The latest time that a change was given, in seconds.
+    #[getter]
+    fn now(&self) -> PyResult<f64> {
+        Ok(seconds(self.0.lock()?.now(None)?))
+    }
+
+    /// How a node is chosen among those that fit.
+    #[getter]
+    fn score(&self) -> PyResult<String> {
+        Ok(word(self.0.lock()?.storage.kernel().score()))
+    }
+
+    #[setter]
+    fn set_score(&self, py: Python<'_>, score: &str) -> PyResult<()> {
+        let score = variant("the score", score, Score::from_repr)?;
+        let set = self.0.change(py)?.storage.call(|kernel, _| {
+            kernel.set_score(score);
+            Ok(())
+        });
+        set.map_err(exception)
+    }
+
+    /// Whether a job is in the cluster.
+    fn __contains__(&self, job: JobName) -> PyResult<bool> {
+        Ok(self.0.lock()?.jobs.contains(&job.0))
+    }
+
+    fn _copy_from(&self, source: &Self) -> PyResult<()> {
+        let copy = source.0.lock()?.copy()?;
+        *self.0.lock()? = copy;
+        Ok(())
+    }
+
+    /// The bytes of the kernel's buffer, and the numbers of nodes and of jobs.
+    fn _sizes(&self) -> PyResult<(usize, u64, u64)> {
+        let cluster = self.0.lock()?;
+        let (kernel, rows) = (cluster.storage.kernel(), cluster.storage.kernel().rows_in_use());
+        Ok((schedlet::Cluster::bytes(kernel.capacity()), rows.nodes, rows.jobs))
+    }
+
+    fn _declare_amounts(&self, py: Python<'_>, names: Vec<String>) -> PyResult<()> {
+        self.0.lock()?.or_forget_names(|cluster| cluster.declare_amounts(py, &names))
+    }
+
+    fn _declare_device_type(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        attributes: Vec<String>,
+    ) -> PyResult<()> {
+        self.0.lock()?.or_forget_names(|it| it.declare_device_type(py, name, &attributes))
+    }
+
+    fn _set_pool(&self, py: Python<'_>, name: &str, size: u64, per_machine: bool) -> PyResult<()> {
+        let kind = if per_machine { ResourceKind::MACHINE_POOL } else { ResourceKind::POOL };
+        self.0.change(py)?.or_forget_names(|cluster| {
+            let number = cluster.resource(py, name, kind)?;
+            let size = cluster.resources.get(number).amount(size)?;
+            cluster.edit_resource(number, |spec| spec.total = size)
+        })
+    }
+
+    /// `limits` has "total" and "victim_max", if they change.
+    fn _set_costs(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        multiplier: Option<u32>,
+        limits: HashMap<String, Option<u64>>,
+    ) -> PyResult<()> {
+        let [total, victim_max] = ["total", "victim_max"].map(|field| limits.get(field).copied());
+        self.0.change(py)?.set_costs(name, multiplier, total, victim_max)
+    }
+
+    fn _put_node(&self, node: &Object<'_>, is_update: bool) -> PyResult<()> {
+        self.0.change(node.py())?.or_forget_names(|cluster| cluster.put_node(node, is_update))
+    }
+
+    fn _node_spec(&self, py: Python<'_>, name: Name) -> PyResult<Py<PyAny>> {
+        Ok(self.0.lock()?.nodes.find(&name)?.source.clone_ref(py))
+    }
+
+    fn _put_queue(
+        &self,
+        py: Python<'_>,
+        name: Name,
+        spec: QueueSpec,
+        is_update: bool,
+    ) -> PyResult<()> {
+        self.0.change(py)?.put_queue(&name, &spec, is_update)
+    }
+
+    fn _set_allocation(
+        &self,
+        py: Python<'_>,
+        queue: Name,
+        amounts: Option<Vec<(String, u64)>>,
+    ) -> PyResult<()> {
+        self.0.change(py)?.set_allocation(&queue, amounts.as_deref())
+    }
+
+    fn _adopt(
+        &self,
+        job: &Bound<'_, Job>,
+        seats: Vec<SeatSpec>,
+        started: Option<f64>,
+    ) -> PyResult<()> {
+        let mut cluster = self.0.change(job.py())?;
+        let started = started.map_or(cluster.now(None), |started| ticks("started", started))?;
+        cluster.adopt(job.get(), started, &seats)
+    }
+
+    fn _place_many<'py>(
+        &self,
+        names: Vec<Name>,
+        kinds: Vec<Job>,
+        indexes: PyReadonlyArray1<'py, i64>,
+        now: Option<f64>,
+    ) -> PyResult<Object<'py>> {
+        let (py, indexes) = (indexes.py(), indexes.as_array().to_vec());
+        let mut cluster = self.0.change(py)?;
+        let now = cluster.now(now)?;
+        cluster.place_many(py, (&names, &kinds, &indexes), now)
+    }
+
+    fn _rules(&self) -> PyResult<RulesSpec> {
+        Ok(RulesSpec::of(self.0.lock()?.storage.kernel().rules()))
+    }
+
+    fn _set_rules(&self, py: Python<'_>, rules: RulesSpec) -> PyResult<()> {
+        let rules = rules.rules()?;
+        let set = self.0.change(py)?.storage.call(|kernel, _| {
+            kernel.set_rules(&rules);
+            Ok(())
+        });
+        set.map_err(exception)
+    }
+
+    fn _round_settings(&self) -> PyResult<RoundSettingsSpec> {
+        Ok(RoundSettingsSpec::of(self.0.lock()?.storage.kernel().round_settings()))
+    }
+
+    fn _set_round_settings(&self, py: Python<'_>, settings: RoundSettingsSpec) -> PyResult<()> {
+        let settings = settings.settings()?;
+        let set = self.0.change(py)?.storage.call(|it, _| it.set_round_settings(&settings));
+        set.map_err(exception)
+    }
+}
+
+impl Cluster {
+    /// A callback may print an earlier refusal, which could not be explained by a busy cluster.
+    #[inline]
+    fn lock_for(
+        &self,
+        py: Python<'_>,
+        options: &Options<'_>,
+    ) -> PyResult<std::sync::MutexGuard<'_, NamedCluster>> {
+        if options.callbacks.is_empty() { self.0.lock() } else { self.0.change(py) }
+    }
+}

@@ -1,0 +1,57 @@
+//! Costs, shares and the order of victims, with no cluster.
+
+use pyo3::prelude::*;
+use schedlet::{Candidate, Standing};
+
+use super::convert::{exception, fixed, fraction, integer, ticks};
+
+/// The cost of (amount, total, multiplier in thousandths) for each resource.
+#[pyfunction]
+pub(super) fn cost(resources: Vec<(u64, u64, u32)>) -> f64 {
+    fraction(schedlet::cost(resources))
+}
+
+/// The share for each (weight in thousandths, demand).
+#[pyfunction]
+pub(super) fn fair_shares(queues: Vec<(u32, f64)>) -> PyResult<Vec<f64>> {
+    let standings = queues.into_iter().map(|(weight, demand)| {
+        Ok(Standing { weight, demand: fixed("a demand", demand)?, ..Standing::default() })
+    });
+    let mut standings = standings.collect::<PyResult<Vec<_>>>()?;
+    schedlet::fair_shares(&mut standings);
+    Ok(standings.iter().map(|standing| fraction(standing.share)).collect())
+}
+
+/// Takes (cost, queue, priority, started, order) for each job and (weight in thousandths, cost,
+/// share) for each queue. Gives (index, price, impact) for each job that may yield.
+#[pyfunction]
+pub(super) fn order_victims(
+    jobs: Vec<(f64, u32, i64, f64, i64)>,
+    queues: Vec<(u32, f64, f64)>,
+    priority: i64,
+    queue: u32,
+) -> PyResult<Vec<(u32, f64, f64)>> {
+    let standings = queues.into_iter().map(|(weight, cost, share)| {
+        let (cost, share) = (fixed("a queue's cost", cost)?, fixed("a share", share)?);
+        Ok(Standing { weight, cost, share, ..Standing::default() })
+    });
+    let standings = standings.collect::<PyResult<Vec<_>>>()?;
+    let candidates = (0..).zip(jobs).map(|(index, (cost, queue, priority, started, order))| {
+        Ok(Candidate {
+            cost: fixed("a cost", cost)?,
+            started: ticks("a start", started)?,
+            priority: integer("a priority", priority)?,
+            order: integer("an order", order)?,
+            queue,
+            index,
+            ..Candidate::default()
+        })
+    });
+    let mut candidates = candidates.collect::<PyResult<Vec<_>>>()?;
+    let priority = integer("priority", priority)?;
+    let ordered = schedlet::order_victims(&mut candidates, &standings, priority, queue);
+    let priced = |it: &Candidate| {
+        (it.index, fraction(it.price), fraction(it.impact(&standings[it.queue as usize])))
+    };
+    Ok(ordered.map_err(exception)?.iter().map(priced).collect())
+}

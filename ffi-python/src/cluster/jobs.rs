@@ -1,0 +1,216 @@
+//! A job as Python describes it, and the jobs that are in a cluster.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use schedlet::JobId;
+
+use super::convert::{Name, call, integer, limit, optional_seconds, optional_ticks};
+use super::requests::Prepared;
+use crate::errors::{InputError, StateError};
+
+const REQUESTS: &str = "schedlet.cluster.requests";
+
+type NameAndRequest<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
+
+/// All of a job but its name, which many jobs can share.
+#[derive(Clone)]
+pub(crate) struct Terms {
+    request: Arc<Py<PyAny>>,
+    pub prepared: Prepared,
+    pub queue: Option<Name>,
+    /// Without its key, request and queue, which are a cluster's to give.
+    pub row: schedlet::Job,
+}
+
+/// Work to be placed. It never changes, and can be used with any cluster.
+///
+/// Give a `Request`, `Alternatives` or `Gang`, or else the keywords of `Request`. `members` makes
+/// a gang of so many, which may be shrunk for others as far as `members_min`. A larger `priority`
+/// is more urgent; among waiting jobs of one priority and queue, the lowest `rank` goes first.
+#[pyclass(frozen, from_py_object, module = "schedlet")]
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub name: Name,
+    pub terms: Arc<Terms>,
+}
+
+#[pymethods]
+impl Job {
+    #[new]
+    #[pyo3(signature = (
+        name, request=None, *, queue=None, priority=0, preemptible=false, time_limit=None, rank=0,
+        members=None, members_min=None, **asks
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
+    fn new(
+        py: Python<'_>,
+        name: Name,
+        request: Option<Bound<'_, PyAny>>,
+        queue: Option<Name>,
+        priority: i64,
+        preemptible: bool,
+        time_limit: Option<f64>,
+        rank: i64,
+        members: Option<Bound<'_, PyAny>>,
+        members_min: Option<i64>,
+        asks: Option<Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let prepared = intern!(py, "_prepared");
+        let request = match (request, members, asks) {
+            (Some(request), None, None) if request.hasattr(prepared)? => request,
+            parts => call(py, REQUESTS, "request_of_job", parts)?,
+        };
+        let row = schedlet::Job {
+            priority: integer("priority", priority)?,
+            preemptible: preemptible.into(),
+            time_limit: optional_ticks("time_limit", time_limit)?,
+            rank: integer("rank", rank)?,
+            members_min: limit("members_min", members_min)?,
+            ..Default::default()
+        };
+        let prepared = request.getattr(prepared)?.extract()?;
+        let terms = Terms { request: request.unbind().into(), prepared, queue, row };
+        Ok(Self { name, terms: terms.into() })
+    }
+
+    /// The same job under another name. It is the quickest way to make many alike.
+    pub fn named(&self, name: Name) -> Self {
+        Self { name, terms: self.terms.clone() }
+    }
+
+    #[getter]
+    fn name(&self) -> &Name {
+        &self.name
+    }
+
+    #[getter]
+    fn request(&self) -> &Py<PyAny> {
+        &self.terms.request
+    }
+
+    #[getter]
+    fn queue(&self) -> Option<&Name> {
+        self.terms.queue.as_ref()
+    }
+
+    #[getter]
+    fn priority(&self) -> i32 {
+        self.terms.row.priority
+    }
+
+    #[getter]
+    fn preemptible(&self) -> bool {
+        self.terms.row.preemptible.is_set()
+    }
+
+    #[getter]
+    fn time_limit(&self) -> Option<f64> {
+        optional_seconds(self.terms.row.time_limit)
+    }
+
+    #[getter]
+    fn rank(&self) -> i32 {
+        self.terms.row.rank
+    }
+
+    #[getter]
+    fn members_min(&self) -> Option<u32> {
+        Some(self.terms.row.members_min).filter(|&count| count > 0)
+    }
+
+    /// The arguments that make it, without those at their defaults.
+    fn __getnewargs_ex__<'py>(
+        this: &Bound<'py, Self>,
+    ) -> PyResult<(NameAndRequest<'py>, Bound<'py, PyDict>)> {
+        let keywords = PyDict::new(this.py());
+        for name in ["queue", "priority", "preemptible", "time_limit", "rank", "members_min"] {
+            let value = this.getattr(name)?;
+            if value.is_truthy()? || (name == "queue" && !value.is_none()) {
+                keywords.set_item(name, value)?;
+            }
+        }
+        Ok(((this.getattr("name")?, this.getattr("request")?), keywords))
+    }
+
+    fn __repr__(this: &Bound<'_, Self>) -> PyResult<String> {
+        let ((name, request), keywords) = Self::__getnewargs_ex__(this)?;
+        let rest: String = keywords.iter().map(|(key, it)| format!(", {key}={it:?}")).collect();
+        Ok(format!("Job({name:?}, {request:?}{rest})"))
+    }
+
+    fn __eq__(&self, py: Python<'_>, other: &Self) -> PyResult<bool> {
+        let (own, theirs) = (&self.terms, &other.terms);
+        Ok((&self.name, &own.queue, own.row) == (&other.name, &theirs.queue, theirs.row)
+            && own.request.bind(py).eq(&*theirs.request)?)
+    }
+
+    fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {
+        self.name.into_pyobject(py)?.hash()
+    }
+}
+
+/// The jobs in a cluster. Keys rise, so ties go to the job that came first.
+#[derive(Clone, Default)]
+pub(crate) struct Jobs {
+    by_name: HashMap<Name, (u64, JobId)>,
+    by_key: HashMap<u64, Job>,
+    last_key: u64,
+}
+
+impl Jobs {
+    pub fn next_key(&mut self) -> u64 {
+        self.last_key += 1;
+        self.last_key
+    }
+
+    pub fn contains(&self, name: &Name) -> bool {
+        self.by_name.contains_key(name)
+    }
+
+    pub fn check_absent(&self, name: &Name) -> PyResult<()> {
+        match self.contains(name) {
+            true => Err(StateError::new_err(format!("job {name:?} is already in the cluster"))),
+            false => Ok(()),
+        }
+    }
+
+    /// A job's key and id.
+    pub fn find(&self, name: &Name) -> PyResult<(u64, JobId)> {
+        let absent = || InputError::new_err(format!("the cluster has no job {name:?}"));
+        self.by_name.get(name).copied().ok_or_else(absent)
+    }
+
+    pub fn get(&self, key: u64) -> Option<&Job> {
+        self.by_key.get(&key)
+    }
+
+    pub fn insert(&mut self, job: &Job, key: u64, id: JobId) {
+        self.by_name.insert(job.name.clone(), (key, id));
+        self.by_key.insert(key, job.clone());
+    }
+
+    pub fn remove(&mut self, key: u64) {
+        if let Some(job) = self.by_key.remove(&key) {
+            self.by_name.remove(&job.name);
+        }
+    }
+
+    /// Their names, in the order that they came.
+    pub fn names(&self) -> Vec<&Name> {
+        let mut keyed: Vec<_> = self.by_key.iter().collect();
+        keyed.sort_unstable_by_key(|(key, _)| **key);
+        keyed.into_iter().map(|(_, job)| &job.name).collect()
+    }
+}
+
+impl std::ops::Index<u64> for Jobs {
+    type Output = Job;
+
+    fn index(&self, key: u64) -> &Job {
+        &self.by_key[&key]
+    }
+}

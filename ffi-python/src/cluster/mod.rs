@@ -1,0 +1,43 @@
+//! The Python face of [`schedlet::Cluster`].
+//!
+//! [`NamedCluster`] does the translating, and is what other modules build on. The Python class in
+//! `class` only locks it and calls it.
+
+mod bulk;
+mod callbacks;
+mod class;
+pub(crate) mod convert;
+mod fairness;
+pub(crate) mod jobs;
+mod message;
+mod named;
+pub(crate) mod nodes;
+mod placing;
+mod plan;
+mod queues;
+mod refusal;
+pub(crate) mod requests;
+pub(crate) mod resources;
+mod rounds;
+pub(crate) mod settings;
+mod status;
+pub(crate) mod storage;
+mod words;
+
+use pyo3::prelude::*;
+
+pub(crate) use class::Cluster;
+pub(crate) use named::NamedCluster;
+
+pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Cluster>()?;
+    module.add_class::<jobs::Job>()?;
+    module.add_class::<plan::Plan>()?;
+    module.add_class::<refusal::Refusal>()?;
+    module.add_class::<requests::Prepared>()?;
+    module.add_function(wrap_pyfunction!(fairness::cost, module)?)?;
+    module.add_function(wrap_pyfunction!(fairness::fair_shares, module)?)?;
+    module.add_function(wrap_pyfunction!(fairness::order_victims, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::preset, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::scores, module)?)
+}

@@ -1,0 +1,127 @@
+//! A kernel cluster together with Python's names for all that is in it.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+
+use pyo3::prelude::*;
+use schedlet::{QueueId, RoundSettings, Victim};
+
+use super::convert::{TICKS_PER_SECOND, exception, ticks};
+use super::jobs::{Job, Jobs};
+use super::nodes::Nodes;
+use super::queues::Queues;
+use super::refusal::Unexplained;
+use super::requests::Requests;
+use super::resources::Resources;
+use super::rounds::Decided;
+use super::storage::Storage;
+use super::words::Vocabulary;
+use crate::errors::{SchedletError, StateError};
+
+pub(crate) struct NamedCluster {
+    pub storage: Storage,
+    pub resources: Arc<Resources>,
+    pub nodes: Nodes,
+    pub queues: Queues,
+    pub jobs: Jobs,
+    pub(super) vocabulary: Vocabulary,
+    pub(super) requests: Requests,
+    pub(super) unexplained: Unexplained,
+    /// What a round decided before a callback failed, which the next one hands over.
+    pub(super) undelivered: Decided,
+    /// Tells its plans from those of other clusters, in which the same ids mean other things.
+    pub(super) serial: u64,
+}
+
+fn next_serial() -> u64 {
+    static SERIALS: AtomicU64 = AtomicU64::new(0);
+    SERIALS.fetch_add(1, Ordering::Relaxed)
+}
+
+impl NamedCluster {
+    pub fn new() -> PyResult<Self> {
+        let (mut storage, usual) = (Storage::new().map_err(exception)?, RoundSettings::default());
+        let settings = RoundSettings { avoid_ticks: usual.avoid_ticks * TICKS_PER_SECOND, ..usual };
+        storage.call(|kernel, _| kernel.set_round_settings(&settings)).map_err(exception)?;
+        Ok(Self {
+            storage,
+            resources: Arc::default(),
+            nodes: Nodes::default(),
+            queues: Queues::default(),
+            jobs: Jobs::default(),
+            vocabulary: Vocabulary::default(),
+            requests: Requests::default(),
+            unexplained: Unexplained::default(),
+            undelivered: Decided::default(),
+            serial: next_serial(),
+        })
+    }
+
+    pub fn copy(&self) -> PyResult<Self> {
+        Ok(Self {
+            storage: self.storage.copy().map_err(exception)?,
+            resources: self.resources.clone(),
+            nodes: self.nodes.clone(),
+            queues: self.queues.clone(),
+            jobs: self.jobs.clone(),
+            vocabulary: self.vocabulary.clone(),
+            requests: self.requests.clone(),
+            unexplained: Unexplained::default(),
+            undelivered: self.undelivered.clone(),
+            serial: next_serial(),
+        })
+    }
+
+    /// A job as the kernel takes it, with a new key.
+    #[inline]
+    pub fn job_row(&mut self, job: &Job) -> PyResult<schedlet::Job> {
+        let terms = &job.terms;
+        let queue = terms.queue.as_ref().map_or(Ok(QueueId::default()), |q| self.queues.find(q))?;
+        let request = self.intern(&terms.prepared)?;
+        Ok(schedlet::Job { key: self.jobs.next_key(), request, queue, ..terms.row })
+    }
+
+    /// The tick of a call: the latest that was given, if this one gives none.
+    #[inline]
+    pub fn now(&self, now: Option<f64>) -> PyResult<u64> {
+        now.map_or(Ok(self.storage.kernel().now()), |now| ticks("now", now))
+    }
+
+    /// Drops the names of the victims that the kernel no longer has.
+    pub(super) fn forget_ended(&mut self, victims: &[Victim]) {
+        for victim in victims {
+            if self.storage.kernel().job(victim.job).is_err() {
+                self.jobs.remove(victim.key);
+            }
+        }
+    }
+}
+
+/// A cluster that its Python object and its refusals share.
+#[derive(Clone)]
+pub(crate) struct Shared(Arc<Mutex<NamedCluster>>);
+
+impl Shared {
+    pub fn new(cluster: NamedCluster) -> Self {
+        Self(Arc::new(Mutex::new(cluster)))
+    }
+
+    /// For a call that changes no answer. Waiting for the lock would never end in a callback.
+    #[inline]
+    pub fn lock(&self) -> PyResult<MutexGuard<'_, NamedCluster>> {
+        self.0.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => StateError::new_err(
+                "the cluster is busy: a callback cannot use it, nor can two threads at once",
+            ),
+            TryLockError::Poisoned(_) => SchedletError::new_err("an earlier call failed midway"),
+        })
+    }
+
+    /// For any other call.
+    #[inline]
+    pub fn change(&self, py: Python<'_>) -> PyResult<MutexGuard<'_, NamedCluster>> {
+        let mut cluster = self.lock()?;
+        cluster.explain_refusals(py)?;
+        Ok(cluster)
+    }
+}

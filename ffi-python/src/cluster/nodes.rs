@@ -1,0 +1,198 @@
+//! Nodes by name.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use schedlet::{DEVICES_MAX, Label, NodeId, ResourceKind};
+
+use super::NamedCluster;
+use super::convert::{Name, exception, exception_about, unknown};
+use super::plan::Evicted;
+use super::words::Hold;
+use crate::errors::{InputError, StateError};
+
+#[derive(FromPyObject)]
+struct DeviceSpec {
+    #[pyo3(attribute("type"))]
+    resource: String,
+    name: String,
+    #[pyo3(attribute("_attributes"))]
+    attributes: Vec<(String, u64)>,
+    shareable: bool,
+}
+
+#[derive(FromPyObject)]
+struct NodeSpec<'py> {
+    name: Name,
+    amounts: Vec<(String, u64)>,
+    devices: Vec<Bound<'py, PyAny>>,
+    labels: Vec<(String, String)>,
+    groups: Vec<String>,
+    taints: Vec<(String, Option<String>)>,
+    jobs_max: u32,
+}
+
+#[derive(Clone)]
+pub(crate) struct Device {
+    pub key: u64,
+    pub resource: u32,
+    pub name: String,
+    /// Python's description, with its tags.
+    pub source: Arc<Py<PyAny>>,
+}
+
+/// A node as it was last described.
+pub(crate) struct Node {
+    pub id: NodeId,
+    /// Keys rise, so ties go to the node that was added first.
+    pub key: u64,
+    pub name: Name,
+    pub source: Py<PyAny>,
+    /// By position, and then any that an update took away while a job held them.
+    pub devices: Vec<Device>,
+    _holds: Vec<Hold>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Nodes {
+    by_name: HashMap<Name, NodeId>,
+    by_slot: Vec<Option<Arc<Node>>>,
+    /// The last key given to a node or a device.
+    last_key: u64,
+}
+
+impl Nodes {
+    pub fn find(&self, name: &Name) -> PyResult<&Arc<Node>> {
+        self.by_name.get(name).map(|&id| &self[id]).ok_or_else(|| {
+            let known = self.by_slot.iter().flatten().map(|node| &node.name);
+            unknown(format!("the cluster has no node {name:?}"), &name.to_string(), known)
+        })
+    }
+
+    /// In the order that they were added.
+    pub fn in_order(&self) -> Vec<&Arc<Node>> {
+        let mut nodes: Vec<_> = self.by_slot.iter().flatten().collect();
+        nodes.sort_by_key(|node| node.key);
+        nodes
+    }
+
+    fn next_key(&mut self) -> u64 {
+        self.last_key += 1;
+        self.last_key
+    }
+
+    fn insert(&mut self, node: Node) {
+        let slot = node.id.slot() as usize;
+        self.by_slot.resize(self.by_slot.len().max(slot + 1), None);
+        self.by_name.insert(node.name.clone(), node.id);
+        self.by_slot[slot] = Some(node.into());
+    }
+}
+
+impl std::ops::Index<NodeId> for Nodes {
+    type Output = Arc<Node>;
+
+    fn index(&self, id: NodeId) -> &Arc<Node> {
+        self.by_slot[id.slot() as usize].as_ref().expect("the kernel names only live nodes")
+    }
+}
+
+impl NamedCluster {
+    /// Adds the node that one of Python's `NodeSpec`s describes, or replaces its description.
+    pub fn put_node(&mut self, source: &Bound<'_, PyAny>, is_update: bool) -> PyResult<()> {
+        let (py, spec) = (source.py(), source.extract::<NodeSpec<'_>>()?);
+        let old = is_update.then(|| self.nodes.find(&spec.name).cloned()).transpose()?;
+        if !is_update && self.nodes.by_name.contains_key(&spec.name) {
+            let name = &spec.name;
+            return Err(StateError::new_err(format!("node {name:?} is already in the cluster")));
+        }
+        for (name, _) in &spec.amounts {
+            self.resource(py, name, ResourceKind::AMOUNT)?;
+        }
+        let known = old.as_ref().map_or(&[][..], |old| &old.devices);
+        let (mut devices, rows) = self.devices(&spec, known)?;
+        if let Some(old) = &old {
+            let held = self.held_devices(old.id)?;
+            let is_gone = |old: &&Device| rows.iter().all(|row| row.key != old.key);
+            devices.extend(known.iter().filter(is_gone).filter(|d| held.contains(&d.key)).cloned());
+        }
+        let mut holds = Vec::new();
+        let mut labels = self.vocabulary.memberships(&spec.groups, &mut holds);
+        labels.extend(spec.labels.iter().map(|(label, value)| Label {
+            label: self.vocabulary.label(label, &mut holds),
+            value: self.vocabulary.value(value, &mut holds),
+        }));
+        let node = schedlet::Node {
+            key: old.as_ref().map_or_else(|| self.nodes.next_key(), |old| old.key),
+            amounts: &self.resources.vector(&spec.amounts)?,
+            devices: &rows,
+            labels: &labels,
+            taints: &self.vocabulary.taints(&spec.taints, &mut holds),
+            jobs_max: spec.jobs_max,
+        };
+        let id = self.storage.call(|kernel, _| match &old {
+            Some(old) => kernel.update_node(old.id, &node).map(|()| old.id),
+            None => kernel.add_node(&node),
+        });
+        let id = id.map_err(|error| exception_about("node", &spec.name, error))?;
+        let (key, name, source) = (node.key, spec.name, source.clone().unbind());
+        self.nodes.insert(Node { id, key, name, source, devices, _holds: holds });
+        Ok(())
+    }
+
+    /// A device keeps its key for as long as it keeps its type and name.
+    fn devices(
+        &mut self,
+        node: &NodeSpec<'_>,
+        known: &[Device],
+    ) -> PyResult<(Vec<Device>, Vec<schedlet::Device>)> {
+        let wrong = |what: String| InputError::new_err(format!("node {:?} {what}", node.name));
+        if node.devices.len() > DEVICES_MAX {
+            return Err(wrong(format!("has more than {DEVICES_MAX} devices")));
+        }
+        let (mut devices, mut rows) = (Vec::<Device>::new(), Vec::new());
+        for source in &node.devices {
+            let spec: DeviceSpec = source.extract()?;
+            let resource = self.resource(source.py(), &spec.resource, ResourceKind::DEVICE)?;
+            let is_same = |other: &&Device| (other.resource, &other.name) == (resource, &spec.name);
+            if devices.iter().any(|other| is_same(&other)) {
+                return Err(wrong(format!("lists the {} '{}' twice", spec.resource, spec.name)));
+            }
+            let key = known.iter().find(is_same).map_or_else(|| self.nodes.next_key(), |d| d.key);
+            let shareable = spec.shareable.into();
+            let mut row = schedlet::Device { key, resource, shareable, ..Default::default() };
+            for (attribute, value) in &spec.attributes {
+                row.attributes[self.attribute(resource, attribute)?] = *value;
+            }
+            rows.push(row);
+            let source = source.clone().unbind().into();
+            devices.push(Device { key, resource, name: spec.name, source });
+        }
+        Ok((devices, rows))
+    }
+
+    /// The keys of the devices that the jobs on a node hold.
+    fn held_devices(&mut self, node: NodeId) -> PyResult<HashSet<u64>> {
+        let held = self.storage.call(|kernel, rows| {
+            let mut keys = HashSet::new();
+            for job in kernel.node_jobs(node)?.collect::<HashSet<_>>() {
+                let grants = kernel.holdings(job, rows)?.grants.iter();
+                keys.extend(grants.filter(|grant| grant.is_device()).map(|grant| grant.key));
+            }
+            Ok(keys)
+        });
+        held.map_err(exception)
+    }
+
+    pub(super) fn remove_node(&mut self, name: &Name) -> PyResult<Vec<Evicted>> {
+        let id = self.nodes.find(name)?.id;
+        let lost = self.storage.call(|kernel, rows| Ok(kernel.remove_node(id, rows)?.to_vec()));
+        let lost = lost.map_err(exception)?;
+        let evicted = self.evicted(&lost, None);
+        self.forget_ended(&lost);
+        self.nodes.by_name.remove(name);
+        self.nodes.by_slot[id.slot() as usize] = None;
+        Ok(evicted)
+    }
+}

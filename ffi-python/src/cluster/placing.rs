@@ -1,0 +1,230 @@
+//! Planning, committing, adopting and releasing.
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use schedlet::{Decision, Gang, JobId, Member, PlanBuffer, PlanOptions, Seat};
+
+use super::NamedCluster;
+use super::callbacks::{Callbacks, Raised, Scene};
+use super::convert::{Name, exception, exception_about, unknown};
+use super::jobs::Job;
+use super::named::Shared;
+use super::plan::{Plan, Rows};
+use super::refusal::Question;
+use crate::errors::{InputError, StateError};
+
+/// The keywords of one call.
+pub(super) struct Options<'py> {
+    pub now: Option<f64>,
+    pub only: Option<Bound<'py, PyAny>>,
+    pub evict: bool,
+    pub callbacks: Callbacks<'py>,
+}
+
+#[derive(FromPyObject)]
+pub(super) struct SeatSpec {
+    node: Name,
+    devices: Vec<String>,
+    alternative: u32,
+}
+
+/// A `Plan` or a `Refusal`.
+pub(super) type Answer<'py> = PyResult<Bound<'py, PyAny>>;
+
+impl NamedCluster {
+    #[inline]
+    fn question(&self, job: &Job, row: schedlet::Job, options: &Options<'_>) -> PyResult<Question> {
+        options.callbacks.check()?;
+        let only: Option<PyResult<_>> =
+            options.only.as_ref().map(|only| match only.extract::<Name>() {
+                Ok(name) => Ok(vec![self.nodes.find(&name)?.id]),
+                Err(_) => {
+                    only.try_iter()?.map(|it| Ok(self.nodes.find(&it?.extract()?)?.id)).collect()
+                }
+            });
+        let only = only.transpose()?;
+        Ok(Question { job: job.clone(), row, now: self.now(options.now)?, only })
+    }
+
+    /// Makes a call of the kernel with Python's options.
+    #[inline]
+    fn ask<T>(
+        &mut self,
+        question: &Question,
+        options: &Options<'_>,
+        mut call: impl FnMut(
+            &mut schedlet::Cluster<'_>,
+            &mut PlanOptions<'_>,
+            &mut PlanBuffer<'_>,
+        ) -> schedlet::Result<T>,
+    ) -> PyResult<T> {
+        let (Self { storage, resources, nodes, jobs, .. }, mut raised) = (self, Raised::default());
+        let scene = Scene { resources, nodes, jobs, planned: Some(&question.job), raised: &raised };
+        let answer = storage.call(|kernel, rows| {
+            options.callbacks.lend(scene, |score, judge| {
+                let (score, judge) = (score.map(|it| it as _), judge.map(|it| it as _));
+                let (only, never_evict) = (question.only.as_deref(), !options.evict);
+                call(kernel, &mut PlanOptions { only, never_evict, score, judge }, rows)
+            })
+        });
+        answer.map_err(|error| {
+            raised.take().unwrap_or_else(|| exception_about("job", &question.job.name, error))
+        })
+    }
+
+    fn answer<'py>(
+        &mut self,
+        py: Python<'py>,
+        shared: &Shared,
+        (question, decision): (Question, Decision<Rows>),
+        (options, commit): (&Options<'_>, bool),
+    ) -> Answer<'py> {
+        match decision {
+            Ok(rows) => {
+                let plan = self.named_plan(&question.job, rows);
+                if commit {
+                    self.commit(py, &plan)?;
+                }
+                plan.into_bound_py_any(py)
+            }
+            Err(refusal) => self
+                .refuse(py, shared, (question, refusal), &options.callbacks)?
+                .into_bound_py_any(py),
+        }
+    }
+
+    pub(super) fn plan<'py>(
+        &mut self,
+        py: Python<'py>,
+        shared: &Shared,
+        job: &Job,
+        (options, commit): (&Options<'_>, bool),
+    ) -> Answer<'py> {
+        let row = self.job_row(job)?;
+        let question = self.question(job, row, options)?;
+        let decision = self.ask(&question, options, |kernel, options, rows| {
+            Ok(kernel.plan_with(&row, question.now, options, rows)?.map(|plan| Rows::of(&plan)))
+        })?;
+        self.answer(py, shared, (question, decision), (options, commit))
+    }
+
+    pub(super) fn place<'py>(
+        &mut self,
+        py: Python<'py>,
+        shared: &Shared,
+        job: &Job,
+        options: &Options<'_>,
+    ) -> Answer<'py> {
+        self.jobs.check_absent(&job.name)?;
+        if !self.unexplained.is_empty() {
+            // Those need explaining only if this job turns out to fit.
+            return self.plan(py, shared, job, (options, true));
+        }
+        let row = self.job_row(job)?;
+        let question = self.question(job, row, options)?;
+        let decision = self.ask(&question, options, |kernel, options, rows| {
+            let decision = kernel.place_with(&row, question.now, options, rows)?;
+            Ok(decision.map(|(id, plan)| (id, Rows::of(&plan))))
+        })?;
+        match decision {
+            Ok((id, rows)) => {
+                let plan = self.named_plan(job, rows);
+                self.note_committed(&plan, id);
+                plan.into_bound_py_any(py)
+            }
+            Err(refusal) => self.answer(py, shared, (question, Err(refusal)), (options, false)),
+        }
+    }
+
+    pub(super) fn plan_resize<'py>(
+        &mut self,
+        py: Python<'py>,
+        shared: &Shared,
+        (name, size): (&Name, u32),
+        (options, commit): (&Options<'_>, bool),
+    ) -> Answer<'py> {
+        let (key, id) = self.jobs.find(name)?;
+        let status = self.storage.kernel().job(id).map_err(exception)?;
+        let question = self.question(&self.jobs[key], status.spec, options)?;
+        let decision = self.ask(&question, options, |kernel, options, rows| {
+            Ok(kernel.plan_resize(id, size, question.now, options, rows)?.map(|it| Rows::of(&it)))
+        })?;
+        let Err(refusal) = decision else {
+            return self.answer(py, shared, (question, decision), (options, commit));
+        };
+        // The refusal is explained by what keeps the new members out, as a gang of their own.
+        let newcomers = self.storage.call(|kernel, _| {
+            let like = kernel.members(status.spec.request)?.next();
+            let like = like.ok_or(schedlet::Error::Internal)?;
+            let members = &[Member { count: size - status.members, ..like }];
+            kernel.add_gang(&Gang { members, ..Gang::default() })
+        });
+        let request = newcomers.map_err(exception)?;
+        let row = schedlet::Job { request, members_min: 0, ..status.spec };
+        let refused = (Question { row, ..question }, refusal);
+        let refusal = self.refuse(py, shared, refused, &options.callbacks);
+        let refusal = refusal.and_then(|it| self.explain_refusals(py).map(|()| it));
+        self.storage.call(|kernel, _| kernel.remove_request(request)).map_err(exception)?;
+        refusal?.into_bound_py_any(py)
+    }
+
+    pub(super) fn commit(&mut self, py: Python<'_>, plan: &Plan) -> PyResult<()> {
+        if plan.cluster != self.serial {
+            return Err(StateError::new_err("the plan was made by another cluster: plan again"));
+        } else if plan.rows.resizes == JobId::default() {
+            self.jobs.check_absent(&plan.job.name)?;
+        }
+        self.explain_refusals(py)?;
+        let id = self.storage.call(|kernel, _| kernel.commit(&plan.rows.lend()));
+        let id = id.map_err(|error| match error {
+            schedlet::Error::StaleQueue => schedlet::Error::StalePlan,
+            error => error,
+        });
+        self.note_committed(plan, id.map_err(|it| exception_about("job", &plan.job.name, it))?);
+        Ok(())
+    }
+
+    fn note_committed(&mut self, plan: &Plan, id: JobId) {
+        self.forget_ended(&plan.rows.victims);
+        self.jobs.insert(&plan.job, plan.rows.job.key, id);
+    }
+
+    pub(super) fn adopt(&mut self, job: &Job, started: u64, seats: &[SeatSpec]) -> PyResult<()> {
+        self.jobs.check_absent(&job.name)?;
+        let row = self.job_row(job)?;
+        let seats = seats.iter().map(|seat| self.seat(seat)).collect::<PyResult<Vec<_>>>()?;
+        let id = self.storage.call(|kernel, rows| kernel.adopt(&row, started, &seats, rows));
+        self.jobs.insert(job, row.key, id.map_err(|it| exception_about("job", &job.name, it))?);
+        Ok(())
+    }
+
+    fn seat(&self, spec: &SeatSpec) -> PyResult<Seat> {
+        let node = self.nodes.find(&spec.node)?;
+        let count = self.storage.kernel().node(node.id).map_err(exception)?.devices;
+        let names = node.devices.iter().take(count as usize).map(|device| &device.name);
+        let mut seat = Seat { alternative: spec.alternative, ..Seat::on(node.id) };
+        for name in &spec.devices {
+            let mut positions = names.clone().enumerate().filter(|(_, known)| *known == name);
+            match (positions.next(), positions.next()) {
+                (Some((position, _)), None) => seat.devices |= 1 << position,
+                (None, _) => {
+                    let message = format!("node {:?} has no device '{name}'", node.name);
+                    return Err(unknown(message, name, names));
+                }
+                _ => {
+                    let message = format!("node {:?} has several devices '{name}'", node.name);
+                    return Err(InputError::new_err(message));
+                }
+            }
+        }
+        Ok(seat)
+    }
+
+    #[inline]
+    pub fn release(&mut self, name: &Name) -> PyResult<()> {
+        let (key, id) = self.jobs.find(name)?;
+        self.storage.call(|kernel, _| kernel.release(id)).map_err(exception)?;
+        self.jobs.remove(key);
+        Ok(())
+    }
+}

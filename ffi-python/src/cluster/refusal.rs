@@ -1,0 +1,219 @@
+//! A no. Explaining one looks at every node, so that waits until someone asks, or until the
+//! cluster is about to change while the refusal is still held.
+
+use std::sync::{Arc, OnceLock, Weak};
+
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+use schedlet::{Condition, Explanation, NodeId, PlanOptions};
+
+use super::NamedCluster;
+use super::callbacks::{Callbacks, Raised, Scene};
+use super::convert::{Name, call, exception, record, word};
+use super::jobs::Job;
+use super::message::RequestNames;
+use super::named::Shared;
+use crate::errors::SchedletError;
+
+/// What was asked.
+pub(super) struct Question {
+    pub job: Job,
+    /// For a gang that is to grow, with its new members as the request.
+    pub row: schedlet::Job,
+    pub now: u64,
+    pub only: Option<Vec<NodeId>>,
+}
+
+pub(super) struct Explained {
+    pub message: String,
+    /// Each condition, the resource that it is about, and the number of nodes that fail it.
+    causes: Vec<(Condition, Option<String>, u64)>,
+    nearest: Option<Name>,
+}
+
+struct Refused {
+    question: Question,
+    refusal: schedlet::Refusal,
+    explained: OnceLock<Explained>,
+}
+
+/// The refusals that have been given since the cluster last changed.
+#[derive(Default)]
+pub(super) struct Unexplained(Vec<Weak<Refused>>);
+
+impl Unexplained {
+    fn add(&mut self, refused: &Arc<Refused>) {
+        if self.0.len() == self.0.capacity() {
+            self.0.retain(|refused| refused.strong_count() > 0);
+            self.0.reserve(self.0.len());
+        }
+        self.0.push(Arc::downgrade(refused));
+    }
+
+    #[inline]
+    fn last_held(&mut self) -> Option<Arc<Refused>> {
+        loop {
+            match self.0.last()?.upgrade() {
+                None => self.0.pop(),
+                held => return held,
+            };
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&mut self) -> bool {
+        self.last_held().is_none()
+    }
+}
+
+impl NamedCluster {
+    /// Call it before any change.
+    #[inline]
+    pub fn explain_refusals(&mut self, py: Python<'_>) -> PyResult<()> {
+        while let Some(refused) = self.unexplained.last_held() {
+            self.settle(py, &refused, &Callbacks::default())?;
+            self.unexplained.0.pop();
+        }
+        Ok(())
+    }
+
+    fn settle<'r>(
+        &mut self,
+        py: Python<'_>,
+        refused: &'r Refused,
+        callbacks: &Callbacks<'_>,
+    ) -> PyResult<&'r Explained> {
+        if let Some(explained) = refused.explained.get() {
+            return Ok(explained);
+        }
+        let explained = self.explain(py, &refused.question, Some(refused.refusal), callbacks)?;
+        let reason = word(refused.refusal.reason).replace('_', " ");
+        let bare = || Explained { message: reason, causes: Vec::new(), nearest: None };
+        Ok(refused.explained.get_or_init(|| explained.unwrap_or_else(bare)))
+    }
+
+    /// What keeps a job out of free room, if anything does. `refusal` is the answer that was given,
+    /// so that evictions need not be tried again.
+    pub(super) fn explain(
+        &mut self,
+        py: Python<'_>,
+        Question { job, row, now, only }: &Question,
+        refusal: Option<schedlet::Refusal>,
+        callbacks: &Callbacks<'_>,
+    ) -> PyResult<Option<Explained>> {
+        let (Self { storage, resources, nodes, jobs, vocabulary, .. }, mut raised) =
+            (self, Raised::default());
+        let scene = Scene { resources, nodes, jobs, planned: Some(job), raised: &raised };
+        let found = storage.call(|kernel, rows| {
+            callbacks.lend(scene, |score, _| {
+                let (only, score) = (only.as_deref(), score.map(|it| it as _));
+                let options = &mut PlanOptions { only, never_evict: true, score, judge: None };
+                kernel.explain(row, *now, options, rows)
+            })
+        });
+        let found = found.map_err(|error| raised.take().unwrap_or_else(|| exception(error)))?;
+        let Some(found) = found else { return Ok(None) };
+        let found = Explanation { refusal: refusal.unwrap_or(found.refusal), ..found };
+
+        let nearest = found.causes.nearest.map(|miss| &nodes[miss.node].name);
+        let names = RequestNames { py, resources, vocabulary, nearest, raised: &raised };
+        let mut message = String::new();
+        let written =
+            storage.call(|kernel, _| Ok(kernel.write_explanation(&found, &names, &mut message)));
+        written.map_err(exception)?.map_err(|error| {
+            raised.take().unwrap_or_else(|| SchedletError::new_err(error.to_string()))
+        })?;
+        let causes = found.causes.list.iter().map(|cause| {
+            let has_resource =
+                matches!(cause.condition, Condition::Amount | Condition::Pool | Condition::Need);
+            let resource = has_resource.then(|| resources.get(cause.resource).name.clone());
+            (cause.condition, resource, cause.nodes)
+        });
+        Ok(Some(Explained { message, causes: causes.collect(), nearest: nearest.cloned() }))
+    }
+
+    pub(super) fn refuse(
+        &mut self,
+        py: Python<'_>,
+        shared: &Shared,
+        (question, refusal): (Question, schedlet::Refusal),
+        callbacks: &Callbacks<'_>,
+    ) -> PyResult<Refusal> {
+        let refused = Arc::new(Refused { question, refusal, explained: OnceLock::new() });
+        if callbacks.score.is_some() {
+            // Where a gang's first members go depends on the score, which may not last.
+            self.settle(py, &refused, callbacks)?;
+        } else {
+            self.unexplained.add(&refused);
+        }
+        Ok(Refusal { refused, cluster: shared.clone() })
+    }
+}
+
+/// Why a job cannot be placed. It is false, and its text gives the numbers as they were when it
+/// was refused.
+#[pyclass(frozen, module = "schedlet")]
+pub(super) struct Refusal {
+    refused: Arc<Refused>,
+    cluster: Shared,
+}
+
+impl Refusal {
+    fn explained(&self, py: Python<'_>) -> PyResult<&Explained> {
+        match self.refused.explained.get() {
+            Some(explained) => Ok(explained),
+            None => self.cluster.lock()?.settle(py, &self.refused, &Callbacks::default()),
+        }
+    }
+}
+
+#[pymethods]
+impl Refusal {
+    /// The job.
+    #[getter]
+    fn job(&self) -> Job {
+        self.refused.question.job.clone()
+    }
+
+    /// "not_now", "not_fair", "never" or "no_node_has_label".
+    #[getter]
+    fn reason(&self) -> String {
+        word(self.refused.refusal.reason)
+    }
+
+    /// Whether waiting cannot help unless the cluster itself changes.
+    #[getter]
+    fn never(&self) -> bool {
+        self.refused.refusal.is_never()
+    }
+
+    /// The conditions that rule nodes out, from the most nodes to the fewest.
+    #[getter]
+    fn causes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let causes = self.explained(py)?.causes.iter();
+        let causes = causes.map(|(it, name, nodes)| record(py, "Cause", (word(it), name, nodes)));
+        PyTuple::new(py, causes.collect::<PyResult<Vec<_>>>()?)
+    }
+
+    /// The node that comes nearest to fitting.
+    #[getter]
+    fn nearest(&self, py: Python<'_>) -> PyResult<Option<&Name>> {
+        Ok(self.explained(py)?.nearest.as_ref())
+    }
+
+    fn __bool__(&self) -> bool {
+        false
+    }
+
+    fn __str__(&self, py: Python<'_>) -> PyResult<&str> {
+        Ok(&self.explained(py)?.message)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("<Refusal {}: {}>", self.refused.question.job.name, self.__str__(py)?))
+    }
+
+    fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        call(this.py(), "schedlet.cluster.display", "refusal_html", (this,))
+    }
+}

@@ -1,0 +1,242 @@
+//! Requests by name, and the kernel's copy of each.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+
+use pyo3::prelude::*;
+use schedlet::{
+    Alternative, Ask, Gang, Member, Need, Request, RequestId, ResourceKind, Selector, WHOLE,
+};
+
+use super::NamedCluster;
+use super::convert::exception;
+use super::resources::{Resource, Resources};
+use super::words::Hold;
+use crate::errors::InputError;
+
+/// The fewest requests that are kept before those that Python has dropped are looked for.
+const SWEEP_MIN: usize = 256;
+
+#[derive(FromPyObject)]
+pub(crate) struct AskSpec {
+    resource: String,
+    min: u64,
+    preferred: u64,
+    is_pool: bool,
+}
+
+#[derive(FromPyObject)]
+pub(crate) struct NeedSpec {
+    resource: String,
+    min: u32,
+    preferred: u32,
+    share: u32,
+    memory: u64,
+    among: u64,
+    floors: Vec<(String, u64)>,
+}
+
+/// The label has one of the values, or any value if none is listed; or else the opposite.
+#[derive(FromPyObject)]
+pub(crate) struct SelectorSpec {
+    label: String,
+    values: Vec<String>,
+    is_negated: bool,
+}
+
+#[derive(FromPyObject)]
+pub(crate) struct RequestSpec {
+    asks: Vec<AskSpec>,
+    needs: Vec<NeedSpec>,
+    selectors: Vec<SelectorSpec>,
+    groups: Vec<String>,
+    tolerations: Vec<(String, Option<String>)>,
+}
+
+/// A request of any form, tied to no cluster.
+pub(crate) enum Shape {
+    Plain(RequestSpec),
+    Alternatives(Vec<(Prepared, f64)>),
+    Gang { members: Vec<(Prepared, u32)>, uniform_label: Option<String>, one_per_node: bool },
+}
+
+/// A request as clusters read it.
+#[pyclass(frozen, from_py_object, module = "schedlet._cluster")]
+#[derive(Clone)]
+pub(crate) struct Prepared(Arc<Shape>);
+
+#[pymethods]
+impl Prepared {
+    #[staticmethod]
+    fn plain(spec: RequestSpec) -> Self {
+        Self(Shape::Plain(spec).into())
+    }
+
+    #[staticmethod]
+    fn alternatives(alternatives: Vec<(Prepared, f64)>) -> Self {
+        Self(Shape::Alternatives(alternatives).into())
+    }
+
+    #[staticmethod]
+    fn gang(
+        members: Vec<(Prepared, u32)>,
+        uniform_label: Option<String>,
+        one_per_node: bool,
+    ) -> Self {
+        Self(Shape::Gang { members, uniform_label, one_per_node }.into())
+    }
+}
+
+#[derive(Clone)]
+struct Interned {
+    id: RequestId,
+    /// Keeps the address from being used again, and says when no job or plan needs the request.
+    shape: Weak<Shape>,
+    _holds: Vec<Hold>,
+}
+
+/// The requests that the kernel holds for Python, by the address of their shapes.
+#[derive(Clone, Default)]
+pub(super) struct Requests {
+    interned: HashMap<usize, Interned>,
+    sweep_at: usize,
+}
+
+impl NamedCluster {
+    /// The kernel's id for a request. It lasts as long as a clone of `request` does.
+    #[inline]
+    pub fn intern(&mut self, request: &Prepared) -> PyResult<RequestId> {
+        match self.requests.interned.get(&Arc::as_ptr(&request.0).addr()) {
+            Some(interned) => Ok(interned.id),
+            None => self.add_request(&request.0),
+        }
+    }
+
+    fn add_request(&mut self, shape: &Arc<Shape>) -> PyResult<RequestId> {
+        if self.requests.interned.len() >= self.requests.sweep_at {
+            self.sweep_requests()?;
+        }
+        let mut holds = Vec::new();
+        let added = match &**shape {
+            Shape::Plain(spec) => {
+                let (amounts, needs) = amounts_and_needs(spec, &self.resources)?;
+                let selectors = self.selectors(spec, &mut holds);
+                let tolerations = self.vocabulary.taints(&spec.tolerations, &mut holds);
+                let request = Request {
+                    amounts: &amounts,
+                    needs: &needs,
+                    selectors: &selectors,
+                    tolerations: &tolerations,
+                    text: &[],
+                };
+                self.storage.call(|kernel, _| kernel.add_request(&request))
+            }
+            Shape::Alternatives(parts) => {
+                let alternatives = parts.iter().map(|&(ref part, speed)| {
+                    Ok(Alternative { request: self.intern(part)?, speed })
+                });
+                let alternatives = alternatives.collect::<PyResult<Vec<_>>>()?;
+                self.storage.call(|kernel, _| kernel.add_alternatives(&alternatives))
+            }
+            Shape::Gang { members, uniform_label, one_per_node } => {
+                let members = members
+                    .iter()
+                    .map(|&(ref part, count)| Ok(Member { request: self.intern(part)?, count }));
+                let members = &members.collect::<PyResult<Vec<_>>>()?;
+                let uniform_label =
+                    uniform_label.as_ref().map(|label| self.vocabulary.label(label, &mut holds));
+                let gang = Gang { members, uniform_label, one_per_node: *one_per_node };
+                self.storage.call(|kernel, _| kernel.add_gang(&gang))
+            }
+        };
+        let id = added.map_err(exception)?;
+        let interned = Interned { id, shape: Arc::downgrade(shape), _holds: holds };
+        self.requests.interned.insert(Arc::as_ptr(shape).addr(), interned);
+        Ok(id)
+    }
+
+    fn sweep_requests(&mut self) -> PyResult<()> {
+        let interned = &mut self.requests.interned;
+        let dropped = interned.extract_if(|_, request| request.shape.strong_count() == 0);
+        let mut dropped: Vec<_> = dropped.map(|(_, request)| request.id).collect();
+        // Addresses differ from run to run, and the kernel's ids should not.
+        dropped.sort_unstable();
+        self.requests.sweep_at = (interned.len() * 2).max(SWEEP_MIN);
+        let mut remove = |id| self.storage.call(|kernel, _| kernel.remove_request(id));
+        dropped.into_iter().try_for_each(&mut remove).map_err(exception)
+    }
+
+    fn selectors(&mut self, spec: &RequestSpec, holds: &mut Vec<Hold>) -> Vec<Selector> {
+        let mut selectors = self.vocabulary.in_any(&spec.groups, holds);
+        for SelectorSpec { label, values, is_negated } in &spec.selectors {
+            let label = self.vocabulary.label(label, holds);
+            if values.is_empty() {
+                let test = if *is_negated { Selector::absent } else { Selector::exists };
+                selectors.push(test(label));
+            }
+            for (place, value) in values.iter().enumerate() {
+                let value = self.vocabulary.value(value, holds);
+                selectors.push(match (is_negated, place) {
+                    (true, _) => Selector::is_not(label, value),
+                    (false, 0) => Selector::is(label, value),
+                    (false, _) => Selector::is(label, value).or_else(),
+                });
+            }
+        }
+        selectors
+    }
+}
+
+fn amounts_and_needs(spec: &RequestSpec, resources: &Resources) -> PyResult<(Vec<Ask>, Vec<Need>)> {
+    let needs = spec.needs.iter().map(|spec| need(spec, resources));
+    let (mut amounts, mut needs) = (Vec::new(), needs.collect::<PyResult<Vec<_>>>()?);
+    for ask in &spec.asks {
+        let (number, resource) = resources.find(&ask.resource)?;
+        if ask.is_pool && !resource.is_pool() {
+            return Err(resource.wrong_kind(ResourceKind::POOL));
+        } else if resource.kind == ResourceKind::DEVICE {
+            needs.extend(counted_need(number, resource, ask)?);
+        } else {
+            amounts.push(Ask::range(
+                number,
+                resource.amount(ask.min)?,
+                resource.amount(ask.preferred)?,
+            ));
+        }
+    }
+    Ok((amounts, needs))
+}
+
+fn need(spec: &NeedSpec, resources: &Resources) -> PyResult<Need> {
+    let (number, resource) = resources.find(&spec.resource)?;
+    if resource.kind != ResourceKind::DEVICE {
+        return Err(resource.wrong_kind(ResourceKind::DEVICE));
+    } else if spec.memory > 0 {
+        resource.attribute("memory")?;
+    }
+    let NeedSpec { min, preferred, share, memory, among, .. } = *spec;
+    let mut need = Need { preferred, share, memory, among, ..Need::new(number, min) };
+    for (attribute, floor) in &spec.floors {
+        need.floors[resource.attribute(attribute)?] = *floor;
+    }
+    Ok(need)
+}
+
+/// What an amount of a device type means: so many whole devices, or a share of one.
+fn counted_need(number: u32, resource: &Resource, ask: &AskSpec) -> PyResult<Option<Need>> {
+    let (min, whole) = (resource.amount(ask.min)?, u64::from(WHOLE));
+    let preferred = resource.amount(ask.preferred)?.max(min);
+    let count = |amount: u64| (amount / whole).min(u32::MAX.into()) as u32;
+    if preferred == 0 {
+        Ok(None)
+    } else if min % whole == 0 && preferred % whole == 0 {
+        Ok(Some(Need { preferred: count(preferred), ..Need::new(number, count(min)) }))
+    } else if preferred == min && min < whole {
+        Ok(Some(Need::fraction(number, min as u32)))
+    } else {
+        let name = &resource.name;
+        Err(InputError::new_err(format!(
+            "ask for whole devices of '{name}' or a share of one; for shares of several, use Need"
+        )))
+    }
+}

@@ -1,0 +1,102 @@
+//! Scores, rules and the settings of rounds, to and from Python's records.
+
+use pyo3::prelude::*;
+use schedlet::{FairnessTest, Order, Ranking, RoundSettings, Rules, Score};
+
+use super::convert::{
+    integer, limit, optional_seconds, optional_ticks, seconds, ticks, variant, word,
+};
+
+#[derive(FromPyObject, IntoPyObject)]
+pub(crate) struct RulesSpec {
+    ranking: String,
+    test: String,
+    improvement_min_percent: i64,
+    run_min: f64,
+    spare: bool,
+    retry: bool,
+    gangs_yield: bool,
+}
+
+impl RulesSpec {
+    pub fn of(rules: &Rules) -> Self {
+        Self {
+            ranking: word(rules.ranking),
+            test: word(rules.test),
+            improvement_min_percent: rules.improvement_min_percent.into(),
+            run_min: seconds(rules.run_min_ticks),
+            spare: rules.spare,
+            retry: rules.retry,
+            gangs_yield: rules.gangs_yield,
+        }
+    }
+
+    pub fn rules(&self) -> PyResult<Rules> {
+        let percent = self.improvement_min_percent;
+        Ok(Rules {
+            ranking: variant("ranking", &self.ranking, Ranking::from_repr)?,
+            test: variant("test", &self.test, FairnessTest::from_repr)?,
+            improvement_min_percent: integer("improvement_min_percent", percent)?,
+            run_min_ticks: ticks("run_min", self.run_min)?,
+            spare: self.spare,
+            retry: self.retry,
+            gangs_yield: self.gangs_yield,
+        })
+    }
+}
+
+#[derive(FromPyObject, IntoPyObject)]
+pub(crate) struct RoundSettingsSpec {
+    order: String,
+    backfill: bool,
+    preempt: bool,
+    half_life: Option<f64>,
+    ageing: Option<f64>,
+    avoid: f64,
+    look_back: Option<i64>,
+    starts_max: Option<i64>,
+    evictions_max: Option<i64>,
+}
+
+impl RoundSettingsSpec {
+    pub fn of(settings: &RoundSettings) -> Self {
+        let optional = |count: u32| (count > 0).then_some(count.into());
+        Self {
+            order: word(settings.order),
+            backfill: settings.backfill,
+            preempt: settings.preempt,
+            half_life: optional_seconds(settings.half_life_ticks),
+            ageing: optional_seconds(settings.ageing_ticks),
+            avoid: seconds(settings.avoid_ticks),
+            look_back: optional(settings.look_back),
+            starts_max: optional(settings.starts_max),
+            evictions_max: optional(settings.evictions_max),
+        }
+    }
+
+    pub fn settings(&self) -> PyResult<RoundSettings> {
+        Ok(RoundSettings {
+            order: variant("order", &self.order, Order::from_repr)?,
+            backfill: self.backfill,
+            preempt: self.preempt,
+            half_life_ticks: optional_ticks("half_life", self.half_life)?,
+            ageing_ticks: optional_ticks("ageing", self.ageing)?,
+            avoid_ticks: ticks("avoid", self.avoid)?,
+            look_back: limit("look_back", self.look_back)?,
+            starts_max: limit("starts_max", self.starts_max)?,
+            evictions_max: limit("evictions_max", self.evictions_max)?,
+        })
+    }
+}
+
+/// The fields of Armada's rules.
+#[pyfunction(name = "armada_rules")]
+pub(super) fn preset() -> RulesSpec {
+    RulesSpec::of(&Rules::armada())
+}
+
+/// The names of the built-in scores.
+#[pyfunction]
+pub(super) fn scores() -> Vec<String> {
+    (0..).map_while(Score::from_repr).map(word).collect()
+}

@@ -1,0 +1,160 @@
+//! The kernel's numbers for labels and their values, which are used again once nothing holds them.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Weak};
+
+use schedlet::{Label, Selector, Taint};
+
+/// A word's number, which is the word's for as long as a clone of this lives.
+pub(super) type Hold = Arc<u32>;
+
+#[derive(Clone)]
+struct Words<T> {
+    numbers: HashMap<T, u32>,
+    words: Vec<(T, Weak<u32>)>,
+    free: Vec<u32>,
+    sweep_at: usize,
+}
+
+impl<T> Default for Words<T> {
+    fn default() -> Self {
+        Self { numbers: HashMap::new(), words: Vec::new(), free: Vec::new(), sweep_at: 0 }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Words<T> {
+    fn hold(&mut self, word: T, holds: &mut Vec<Hold>) -> u32 {
+        let number = self.numbers.get(&word).copied().unwrap_or_else(|| self.add(word));
+        let held = &mut self.words[number as usize].1;
+        let hold = held.upgrade().unwrap_or_else(|| Arc::new(number));
+        *held = Arc::downgrade(&hold);
+        holds.push(hold);
+        number
+    }
+
+    fn add(&mut self, word: T) -> u32 {
+        if self.numbers.len() >= self.sweep_at {
+            let unheld = |number: &u32| self.words[*number as usize].1.strong_count() == 0;
+            self.free.extend(self.numbers.extract_if(|_, n| unheld(n)).map(|(_, number)| number));
+            self.free.sort_unstable_by(|a, b| b.cmp(a));
+            self.sweep_at = self.words.len().max(self.numbers.len() * 2);
+        }
+        let number = self.free.pop().unwrap_or(self.words.len() as u32);
+        match self.words.get_mut(number as usize) {
+            Some(place) => place.0 = word.clone(),
+            None => self.words.push((word.clone(), Weak::new())),
+        }
+        self.numbers.insert(word, number);
+        number
+    }
+
+    /// The words that are held and pass a test.
+    fn held(&self, test: impl Fn(&T) -> bool) -> Vec<T> {
+        let held = self.words.iter().filter(|(word, hold)| hold.strong_count() > 0 && test(word));
+        held.map(|(word, _)| word.clone()).collect()
+    }
+}
+
+/// What a label of the kernel stands for. Groups and patterns are in lower case.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Meaning {
+    Label(String),
+    Group(String),
+    /// On the nodes that came to match it while a request held it, so that a job which already
+    /// waits can go to a group that is new.
+    Pattern(String),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Vocabulary {
+    labels: Words<Meaning>,
+    /// Values of labels, and keys and values of taints.
+    values: Words<String>,
+}
+
+impl Vocabulary {
+    pub fn label(&mut self, name: &str, holds: &mut Vec<Hold>) -> u32 {
+        self.labels.hold(Meaning::Label(name.into()), holds)
+    }
+
+    /// The kernel numbers values from 1.
+    pub fn value(&mut self, text: &str, holds: &mut Vec<Hold>) -> u32 {
+        self.values.hold(text.into(), holds) + 1
+    }
+
+    pub fn meaning(&self, label: u32) -> &Meaning {
+        &self.labels.words[label as usize].0
+    }
+
+    pub fn text(&self, value: u32) -> &str {
+        &self.values.words[value as usize - 1].0
+    }
+
+    pub fn taints(
+        &mut self,
+        taints: &[(String, Option<String>)],
+        holds: &mut Vec<Hold>,
+    ) -> Vec<Taint> {
+        let taint = |(key, value): &(String, Option<String>)| Taint {
+            key: self.value(key, holds),
+            value: value.as_ref().map_or(0, |value| self.value(value, holds)),
+        };
+        taints.iter().map(taint).collect()
+    }
+
+    /// The labels of a node that is in these groups.
+    pub fn memberships(&mut self, groups: &[String], holds: &mut Vec<Hold>) -> Vec<Label> {
+        if groups.is_empty() {
+            return Vec::new();
+        }
+        let mut groups: Vec<_> = groups.iter().map(|group| group.to_lowercase()).collect();
+        groups.sort_unstable();
+        groups.dedup();
+        let patterns = self.labels.held(|meaning| {
+            matches!(meaning, Meaning::Pattern(pattern)
+                if groups.iter().any(|group| is_match(pattern, group)))
+        });
+        let meanings = groups.into_iter().map(Meaning::Group).chain(patterns);
+        meanings.map(|it| Label { label: self.labels.hold(it, holds), value: 1 }).collect()
+    }
+
+    /// One condition: the node is in a group that matches one of these patterns.
+    pub fn in_any(&mut self, patterns: &[String], holds: &mut Vec<Hold>) -> Vec<Selector> {
+        let mut selectors = Vec::new();
+        for pattern in patterns.iter().map(|pattern| pattern.to_lowercase()) {
+            let mut meanings = vec![Meaning::Group(pattern.clone())];
+            if pattern.contains(['*', '?']) {
+                meanings = self.labels.held(
+                    |meaning| matches!(meaning, Meaning::Group(group) if is_match(&pattern, group)),
+                );
+                meanings.push(Meaning::Pattern(pattern));
+            }
+            for meaning in meanings {
+                let selector = Selector::exists(self.labels.hold(meaning, holds));
+                selectors.push(Selector { or_else: (!selectors.is_empty()).into(), ..selector });
+            }
+        }
+        selectors
+    }
+}
+
+/// Whether a whole name matches a pattern in which `*` is any text and `?` any one character.
+fn is_match(pattern: &str, name: &str) -> bool {
+    let name: Vec<char> = name.chars().collect();
+    // Whether the pattern so far matches each length of the name's start.
+    let mut reached = vec![false; name.len() + 1];
+    reached[0] = true;
+    for wanted in pattern.chars() {
+        if wanted == '*' {
+            let first = reached.iter().position(|&yes| yes).unwrap_or(reached.len());
+            reached[first..].fill(true);
+        } else {
+            for (at, &letter) in name.iter().enumerate().rev() {
+                reached[at + 1] = reached[at] && (wanted == '?' || wanted == letter);
+            }
+            reached[0] = false;
+        }
+    }
+    reached[name.len()]
+}
