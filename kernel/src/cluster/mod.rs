@@ -15,12 +15,12 @@ pub use plan::{Decision, Explanation};
 pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus, RowsInUse};
 pub use versions::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
 
+use crate::Result;
 use crate::placement::{Placer, Score};
 use crate::preemption::Rules;
 use crate::round::Rounds;
 use crate::state::{Capacity, Queue, State};
 use crate::storage::Carver;
-use crate::{Error, Result};
 
 /// Nodes, queues and jobs, and every decision about them. It lives in a buffer that the caller
 /// lends, and is used by one thread at a time. A call that fails changes nothing.
@@ -45,14 +45,11 @@ impl<'a> Cluster<'a> {
     /// An empty cluster with the default queue, score and rules.
     pub fn new(buffer: &'a mut [u8], capacity: &Capacity) -> Result<Self> {
         capacity.check()?;
-        if buffer.len() < Self::bytes(capacity) {
-            return Err(Error::BufferTooSmall);
-        }
-        let carver = &mut Carver::new(buffer);
+        let carver = &mut Carver::new(buffer, Self::bytes(capacity))?;
         let mut cluster = Self {
-            state: State::carve(carver, capacity)?,
-            placer: Placer::carve(carver, capacity)?,
-            rounds: Rounds::carve(carver, capacity)?,
+            state: State::carve(carver, capacity),
+            placer: Placer::carve(carver, capacity),
+            rounds: Rounds::carve(carver, capacity),
             capacity: *capacity,
         };
         cluster.state.resources.reset();

@@ -69,10 +69,7 @@ impl<'a> Dispatcher<'a> {
         capacity: DispatcherCapacity,
         settings: CycleSettings,
     ) -> crate::Result<Self> {
-        if buffer.len() < Self::buffer_bytes(capacity) {
-            return Err(crate::Error::BufferTooSmall);
-        }
-        let mut dispatcher = Self::carve(&mut Carver::new(buffer), capacity)?;
+        let mut dispatcher = Self::carve_from(buffer, capacity)?;
         dispatcher.settings = settings;
         dispatcher.history.set_half_life(settings.half_life);
         Ok(dispatcher)

@@ -28,8 +28,8 @@ impl<'a> Journal<'a> {
         Column::<JournalLine>::bytes(len)
     }
 
-    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Result<Self> {
-        Ok(Self { lines: Column::carve(carver, len)?, read: 0, written: 0 })
+    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
+        Self { lines: Column::carve(carver, len), read: 0, written: 0 }
     }
 
     /// Goes line by line, because places differ in a ring of another length.

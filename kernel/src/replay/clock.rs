@@ -77,10 +77,8 @@ impl<'a> Replay<'a> {
             return Err(Error::BadTime);
         }
         let histories = histories.get_mut(..trace.arrivals.len()).ok_or(Error::BufferTooSmall)?;
-        let tables = Tables::carve(
-            &mut Carver::new(buffer),
-            (cluster.capacity(), histories.len(), users(&trace)),
-        )?;
+        let tables =
+            Tables::carve_from(buffer, (cluster.capacity(), histories.len(), users(&trace)))?;
         cluster.set_round_settings(&settings.for_rounds(cluster.round_settings()))?;
         histories.fill(History::default());
         let (summary, settings) = (Summary::default(), *settings);

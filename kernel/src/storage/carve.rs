@@ -16,19 +16,32 @@ impl<'a> Carver<'a> {
     /// What a byte count must add so that a buffer of any alignment serves.
     pub(crate) const SLACK: usize = ALIGN - 1;
 
-    pub fn new(buffer: &'a mut [u8]) -> Self {
+    /// A carver for tables that take `bytes` in all, with the slack. Only this can fail, so tables
+    /// are built in place, with no copy on the stack and no path for errors.
+    #[inline]
+    pub fn new(buffer: &'a mut [u8], bytes: usize) -> Result<Self> {
+        if buffer.len() < bytes {
+            return Err(Error::BufferTooSmall);
+        }
         let padding = buffer.as_ptr().addr().wrapping_neg() % ALIGN;
-        Self(buffer.get_mut(padding..).unwrap_or_default())
+        buffer.get_mut(padding..).map(Self).ok_or(Error::Internal)
     }
 
-    pub(super) fn take<T: Pod>(&mut self, len: usize) -> Result<&'a mut [T]> {
-        let (piece, rest) = core::mem::take(&mut self.0)
-            .split_at_mut_checked(Column::<T>::bytes(len))
-            .ok_or(Error::BufferTooSmall)?;
-        self.0 = rest;
-        let piece = piece.get_mut(..len * size_of::<T>()).ok_or(Error::BufferTooSmall)?;
+    /// Tables past those that were counted get no rows.
+    #[inline]
+    pub(super) fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
+        const { assert!(align_of::<T>() <= ALIGN) };
+        let piece = self.take_bytes(Column::<T>::bytes(len));
+        let rows = piece.get_mut(..len.wrapping_mul(size_of::<T>())).unwrap_or_default();
+        bytemuck::try_cast_slice_mut(rows).unwrap_or_default()
+    }
+
+    /// One copy serves every type of row, which spares a firmware's flash.
+    #[inline(never)]
+    fn take_bytes(&mut self, len: usize) -> &'a mut [u8] {
+        let piece = self.0.split_off_mut(..len).unwrap_or_default();
         piece.fill(0);
-        bytemuck::try_cast_slice_mut(piece).map_err(|_| Error::Internal)
+        piece
     }
 }
 
@@ -41,8 +54,8 @@ impl<'a, T: Pod> Column<'a, T> {
         len.saturating_mul(size_of::<T>()).saturating_add(ALIGN - 1) / ALIGN * ALIGN
     }
 
-    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Result<Self> {
-        carver.take(len).map(Self)
+    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
+        Self(carver.take(len))
     }
 
     /// Copies a column that is no longer than this one.
@@ -121,11 +134,22 @@ macro_rules! tables {
             pub(crate) fn carve(
                 carver: &mut $crate::storage::Carver<$life>,
                 $limits: $limits_type,
-            ) -> $crate::Result<Self> {
-                Ok(Self {
-                    $($table: <$type>::carve(carver, $len)?,)*
+            ) -> Self {
+                Self {
+                    $($table: <$type>::carve(carver, $len),)*
                     $($($value: Default::default(),)*)?
-                })
+                }
+            }
+
+            /// Carves a buffer that holds nothing else.
+            #[allow(dead_code, reason = "most tables share a buffer")]
+            #[inline]
+            pub(crate) fn carve_from(
+                buffer: &$life mut [u8],
+                $limits: $limits_type,
+            ) -> $crate::Result<Self> {
+                let bytes = Self::bytes($limits).saturating_add($crate::storage::Carver::SLACK);
+                Ok(Self::carve(&mut $crate::storage::Carver::new(buffer, bytes)?, $limits))
             }
 
             #[allow(dead_code, reason = "scratch tables are never copied")]

@@ -254,7 +254,7 @@ mod tests {
     fn agrees_with_a_sorted_map_as_slots_come_and_go() {
         let size = (200, true);
         let mut buffer = vec![0; Forest::bytes(size) + Carver::SLACK];
-        let mut forest = Forest::carve(&mut Carver::new(&mut buffer), size).unwrap();
+        let mut forest = Forest::carve_from(&mut buffer, size).unwrap();
         let (mut root, mut model) = (Link::NONE, BTreeMap::new());
         for step in 0..4000 {
             let (slot, weight) = (height(step) % 200, u64::from(height(!step) % 50));

@@ -17,8 +17,8 @@ impl<'a, T: Pod> Grid<'a, T> {
         Column::<T>::bytes(lines.saturating_mul(width))
     }
 
-    pub fn carve(carver: &mut Carver<'a>, (lines, width): (usize, usize)) -> Result<Self> {
-        Ok(Self { cells: Column::carve(carver, lines.saturating_mul(width))?, lines, width })
+    pub fn carve(carver: &mut Carver<'a>, (lines, width): (usize, usize)) -> Self {
+        Self { cells: Column::carve(carver, lines.saturating_mul(width)), lines, width }
     }
 
     /// Copies a grid that is no larger either way; every cell keeps its place.

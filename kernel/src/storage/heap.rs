@@ -13,8 +13,8 @@ impl<'a, T: Pod + Ord> Heap<'a, T> {
         Stack::<T>::bytes(len)
     }
 
-    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Result<Self> {
-        Stack::carve(carver, len).map(Self)
+    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
+        Self(Stack::carve(carver, len))
     }
 
     pub fn copy_from(&mut self, source: &Heap<'_, T>) -> Result<()> {

@@ -70,8 +70,8 @@ impl<'a, T: Pod> Stack<'a, T> {
         Column::<T>::bytes(len)
     }
 
-    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Result<Self> {
-        carver.take(len).map(Self::over)
+    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
+        Self::over(carver.take(len))
     }
 
     pub fn over(rows: &'a mut [T]) -> Self {

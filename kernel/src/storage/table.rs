@@ -78,9 +78,9 @@ impl<'a, T: Pod, I: Id> Table<'a, T, I> {
         Column::<T>::bytes(len).saturating_add(Column::<Slot>::bytes(len))
     }
 
-    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Result<Self> {
-        let (rows, slots) = (Column::carve(carver, len)?, Column::carve(carver, len)?);
-        Ok(Self { rows, slots, first_free: Link::NONE, end: 0, len: 0, id: Default::default() })
+    pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
+        let (rows, slots) = (Column::carve(carver, len), Column::carve(carver, len));
+        Self { rows, slots, first_free: Link::NONE, end: 0, len: 0, id: Default::default() }
     }
 
     pub fn copy_from(&mut self, source: &Table<'_, T, I>) -> Result<()> {

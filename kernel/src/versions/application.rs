@@ -120,7 +120,7 @@ impl<'a> Application<'a> {
         if versions.len() > VERSIONS_MAX {
             return Err(VersionsError::TooMany);
         }
-        let mut tables = VersionTables::carve(&mut Carver::new(buffer), versions.len())?;
+        let mut tables = VersionTables::carve_from(buffer, versions.len())?;
         for ((index, &version), row) in (0..).zip(versions).zip(tables.rows.iter_mut()) {
             (row.version, row.index, row.class, row.kinds) = (version, index, UNDECLARED, NEVER);
             if let Some(found) = classes.find(version.plan_class) {

@@ -25,6 +25,12 @@ pub struct ClassCapacity {
     pub text_bytes: u32,
 }
 
+impl ClassCapacity {
+    pub(super) fn check(self) -> Result<()> {
+        if self.classes <= PLAN_CLASSES_MAX { Ok(()) } else { Err(VersionsError::TooMany) }
+    }
+}
+
 /// Consecutive rows of a [`Pile`].
 #[derive(Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
@@ -44,8 +50,8 @@ impl<'a, T: Pod> Pile<'a, T> {
         Column::<T>::bytes(capacity)
     }
 
-    pub fn carve(carver: &mut Carver<'a>, capacity: usize) -> crate::Result<Self> {
-        Ok(Self { rows: Column::carve(carver, capacity)?, len: 0 })
+    pub fn carve(carver: &mut Carver<'a>, capacity: usize) -> Self {
+        Self { rows: Column::carve(carver, capacity), len: 0 }
     }
 
     pub fn copy_from(&mut self, source: &Pile<'_, T>) -> crate::Result<()> {
@@ -158,14 +164,12 @@ impl<'a> PlanClasses<'a> {
     /// # Errors
     /// `TooMany` or `BufferTooSmall`.
     pub fn new(buffer: &'a mut [u8], capacity: ClassCapacity) -> Result<Self> {
-        Self::carve(&mut Carver::new(buffer), capacity)
+        capacity.check()?;
+        Self::carve(&mut Carver::new(buffer, Self::bytes(capacity))?, capacity)
     }
 
     pub(super) fn carve(carver: &mut Carver<'a>, capacity: ClassCapacity) -> Result<Self> {
-        if capacity.classes > PLAN_CLASSES_MAX {
-            return Err(VersionsError::TooMany);
-        }
-        let mut classes = Self(ClassTables::carve(carver, capacity)?);
+        let mut classes = Self(ClassTables::carve(carver, capacity));
         classes.store(&PlanClass::default())?;
         Ok(classes)
     }

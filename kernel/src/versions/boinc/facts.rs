@@ -239,10 +239,11 @@ impl<'a> BoincClasses<'a> {
     /// # Errors
     /// `TooMany` or `BufferTooSmall`.
     pub fn new(buffer: &'a mut [u8], capacity: ClassCapacity) -> Result<Self> {
-        let mut carver = Carver::new(buffer);
+        capacity.check()?;
+        let mut carver = Carver::new(buffer, Self::bytes(capacity))?;
         Ok(Self {
             classes: PlanClasses::carve(&mut carver, capacity)?,
-            tables: ProbeTables::carve(&mut carver, capacity)?,
+            tables: ProbeTables::carve(&mut carver, capacity),
             host_facts: BoincFact::COUNT as u32,
             gpu_facts: BoincGpuFact::COUNT as u32,
             unknown_versions_pass: false,

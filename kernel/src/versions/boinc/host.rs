@@ -191,7 +191,7 @@ impl BoincClasses<'_> {
             return Err(VersionsError::TooManyDevices);
         }
         let HostTables { mut platforms, mut facts, mut devices, mut device_facts } =
-            HostTables::carve(&mut Carver::new(buffer), sizes)?;
+            HostTables::carve_from(buffer, sizes)?;
         platforms.iter_mut().zip(host.platforms).for_each(|(key, name)| *key = name_key(name));
 
         let family = OsFamily::of(host.os_name);

@@ -102,7 +102,7 @@ impl Application<'_> {
         buffer: &'b mut [u8],
     ) -> Result<Mix<'b>> {
         let MixTables { mut usages, mut shapes, mut pieces, mut batches, mut spaces, mut visits } =
-            MixTables::carve(&mut Carver::new(buffer), self.mix_sizes(host))?;
+            MixTables::carve_from(buffer, self.mix_sizes(host))?;
         let every_form = self.forms(host, planner, |version, usage| {
             shapes.push(JobShape::new(version, usages.len, usage))?;
             usages.push(*usage)
