@@ -41,8 +41,8 @@ pub struct Device {
 
 impl Device {
     /// A device that is given out whole.
-    pub fn new(resource: u32, key: u64, memory: u64) -> Self {
-        Self { key, resource, ..Self::default() }.with(MEMORY_ATTRIBUTE, memory)
+    pub const fn new(resource: u32, key: u64, memory: u64) -> Self {
+        Self { key, resource, ..bytemuck::zeroed() }.with(MEMORY_ATTRIBUTE, memory)
     }
 
     /// With an attribute set.
@@ -61,8 +61,8 @@ impl Device {
     }
 
     /// As a device that can be shared.
-    pub fn shared(self) -> Self {
-        Self { shareable: true.into(), ..self }
+    pub const fn shared(self) -> Self {
+        Self { shareable: Flag::YES, ..self }
     }
 }
 

@@ -45,24 +45,29 @@ pub struct Resource {
 
 impl Default for Resource {
     fn default() -> Self {
-        Self { kind: ResourceKind::AMOUNT, multiplier: 1000, total: 0, victim_max: 0 }
+        Self::amount()
     }
 }
 
 impl Resource {
+    /// A number on each node.
+    pub const fn amount() -> Self {
+        Self { kind: ResourceKind::AMOUNT, multiplier: 1000, total: 0, victim_max: 0 }
+    }
+
     /// A type of device.
-    pub fn device() -> Self {
-        Self { kind: ResourceKind::DEVICE, ..Self::default() }
+    pub const fn device() -> Self {
+        Self { kind: ResourceKind::DEVICE, ..Self::amount() }
     }
 
     /// A pool counted per job.
-    pub fn pool(total: u64) -> Self {
-        Self { kind: ResourceKind::POOL, total, ..Self::default() }
+    pub const fn pool(total: u64) -> Self {
+        Self { kind: ResourceKind::POOL, total, ..Self::amount() }
     }
 
     /// A pool counted per machine.
-    pub fn machine_pool(total: u64) -> Self {
-        Self { kind: ResourceKind::MACHINE_POOL, total, ..Self::default() }
+    pub const fn machine_pool(total: u64) -> Self {
+        Self { kind: ResourceKind::MACHINE_POOL, total, ..Self::amount() }
     }
 }
 
