@@ -52,6 +52,7 @@ mod placement;
 mod round;
 
 mod cluster;
+mod single_node;
 
 pub mod replay;
 
@@ -66,6 +67,7 @@ pub use matching::{CAUSES_MAX, Cause, Causes, Condition, Miss};
 pub use placement::{NodeScore, PlanOptions, Refusal, RefusalReason, Score, ScoreInput};
 pub use preemption::{Candidate, FairnessTest, Judge, Ranking, Rules, Verdict, order_victims};
 pub use round::{Order, Round, RoundOptions, RoundSettings, Wait, WaitReason};
+pub use single_node::{Admission, LoneJob, SingleNode, SingleNodeCapacity};
 pub use state::{
     AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, DEVICE_MEMORY_MAX,
     DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job, JobId, JobState, Label,

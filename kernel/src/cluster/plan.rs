@@ -1,7 +1,7 @@
 //! Asking where a job would go. Nothing here changes a later answer.
 
 use super::Cluster;
-use crate::matching::{Basis, Causes, Extent, Tightest, assign, fit, for_each_grant, node_passes};
+use crate::matching::{Basis, Causes, Extent, fit_tightest, for_each_grant};
 use crate::placement::{PlanOptions, Planner, Refusal, RefusalReason, Task};
 use crate::state::{
     Form, GANG_MAX, Job, JobId, JobState, NodeId, Placement, Plan, PlanBuffer, Victim, VictimReason,
@@ -67,8 +67,7 @@ impl Cluster<'_> {
         Planner::new(&mut self.state, &mut self.placer, rows, options, task)?.plan()
     }
 
-    /// Plans a lone job in the free room of one node. It links none of search or preemption, which
-    /// suits firmware.
+    /// Plans a lone job in the free room of one node. It links none of search or preemption.
     pub fn plan_on<'p>(
         &mut self,
         node: NodeId,
@@ -88,7 +87,7 @@ impl Cluster<'_> {
         while let Some(part) = parts.next(state)? {
             if rows.placements.first().is_none_or(|best| part.speed > best.speed) {
                 let request = unpacker.open(state, part.request)?;
-                let devices = fit(state, node, &request, (Extent::Preferred, u64::MAX), &Tightest)?;
+                let devices = fit_tightest(state, node, &request, Basis::Free)?;
                 if let Some(devices) = devices.filter(|_| state.nodes.is_drained(node) == Ok(false))
                 {
                     rows.clear();
@@ -104,16 +103,7 @@ impl Cluster<'_> {
                         Placement { job_key: job.key, speed: part.speed, alternative, ..placement },
                         0,
                     )?;
-                } else if node_passes(state, &request, node, Basis::Empty)?
-                    && assign(
-                        state,
-                        node,
-                        request.needs,
-                        (Basis::Empty, Extent::Minimum, u64::MAX),
-                        &Tightest,
-                    )?
-                    .is_some()
-                {
+                } else if fit_tightest(state, node, &request, Basis::Empty)?.is_some() {
                     reason = RefusalReason::NotNow;
                 }
             }

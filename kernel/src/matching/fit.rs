@@ -1,6 +1,6 @@
 //! What a request receives on a node.
 
-use super::{Assignment, Basis, DeviceChoice, assign, node_passes};
+use super::{Assignment, Basis, DeviceChoice, Tightest, assign, node_passes};
 use crate::Result;
 use crate::state::{Ask, Grant, Request, State, WHOLE};
 use crate::storage::{bit, ones};
@@ -27,6 +27,21 @@ pub(crate) fn fit(
         Ok(Some(Assignment::default()))
     } else {
         assign(state, node, request.needs, (Basis::Free, extent, among), choice)
+    }
+}
+
+/// The tightest devices for all that a request could use, on a node as it is now or as if empty.
+/// One copy serves both, which spares a firmware's flash.
+#[inline(never)]
+pub(crate) fn fit_tightest(
+    state: &State<'_>,
+    node: u32,
+    request: &Request<'_>,
+    basis: Basis,
+) -> Result<Option<Assignment>> {
+    match node_passes(state, request, node, basis)? {
+        true => assign(state, node, request.needs, (basis, Extent::Preferred, u64::MAX), &Tightest),
+        false => Ok(None),
     }
 }
 

@@ -10,4 +10,4 @@ pub use filter::Condition;
 
 pub(crate) use devices::{Assignment, DeviceChoice, Tightest, assign};
 pub(crate) use filter::{Basis, block_passing, node_passes, short_pools};
-pub(crate) use fit::{Extent, fit, for_each_grant, granted};
+pub(crate) use fit::{Extent, fit, fit_tightest, for_each_grant, granted};

@@ -36,7 +36,7 @@ pub struct Candidate {
 impl Candidate {
     /// The order within a queue, which also settles ties between queues.
     #[inline(always)]
-    pub(super) fn seniority(&self) -> impl Ord + use<> {
+    pub(crate) fn seniority(&self) -> impl Ord + use<> {
         (self.priority, self.order, self.cost, Reverse(self.started), self.key, self.index)
     }
 

@@ -69,6 +69,25 @@ pub struct Capacity {
 }
 
 impl Capacity {
+    /// Room for nothing.
+    pub(crate) const NONE: Self = Self {
+        nodes: 0,
+        jobs: 0,
+        members: 0,
+        requests: 0,
+        queues: 0,
+        resources: 0,
+        labels: 0,
+        devices_per_node: 0,
+        attributes: 0,
+        taints_per_node: 0,
+        request_bytes: 0,
+        data_bytes: 0,
+        victims: 0,
+        cache_bytes: 0,
+        rounds: false,
+    };
+
     /// Room for jobs that are mostly lone and take up to four amounts and a device or so, on
     /// nodes with up to eight devices.
     pub const fn new(nodes: usize, jobs: usize) -> Self {

@@ -7,7 +7,7 @@ use super::{
     Capacity, DEVICE_MEMORY_MAX, DEVICES_MAX, Device, Direction, Grant, MEMORY_ATTRIBUTE,
     ResourceKind, State, WHOLE,
 };
-use crate::storage::{Column, Grid, bit, ones, sort_by, tables};
+use crate::storage::{Column, Grid, bit, insertion_sort, ones, tables};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -146,7 +146,7 @@ impl Devices<'_> {
             let device = devices.get(usize::from(position))?;
             Some((device.resource, &device.attributes, device.shareable.is_set()))
         };
-        sort_by(positions, |&a, &b| (model(a), a) < (model(b), b));
+        insertion_sort(positions, |&a, &b| (model(a), a) < (model(b), b));
 
         let (mut sets, mut previous) = (DeviceSets::default(), None);
         for (slot, &position) in (0..).zip(positions.iter()) {

@@ -190,7 +190,7 @@ impl State<'_> {
         Ok(index)
     }
 
-    fn check_request(&self, request: &Request<'_>) -> Result<()> {
+    pub fn check_request(&self, request: &Request<'_>) -> Result<()> {
         if request.amounts.len() > ASKS_MAX || request.needs.len() > NEEDS_MAX {
             return Err(Error::TooManyTerms);
         }

@@ -39,7 +39,8 @@ pub(crate) fn runs_by<T, K: PartialEq>(
     })
 }
 
-fn insertion_sort<T: Copy>(rows: &mut [T], mut before: impl FnMut(&T, &T) -> bool) {
+/// Quadratic, and a fraction of the code: for rows that are few.
+pub(crate) fn insertion_sort<T: Copy>(rows: &mut [T], mut before: impl FnMut(&T, &T) -> bool) {
     for len in 2..=rows.len() {
         let Some((mut hole, sorted)) = rows.get_mut(..len).and_then(<[T]>::split_last_mut) else {
             return;
