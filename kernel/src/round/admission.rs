@@ -59,12 +59,11 @@ impl Pass<'_, '_, '_, '_> {
     /// Whether a job would still run when the holder is due: at its top speed, or as planned in
     /// the rows from a mark on.
     #[inline]
-    pub(super) fn outlasts_reservation(&mut self, job: u32, planned: Option<Mark>) -> Result<bool> {
-        let rounds = &mut *self.rounds;
+    pub(super) fn outlasts_reservation(&self, job: u32, planned: Option<Mark>) -> Result<bool> {
+        let rounds = &*self.rounds;
         if rounds.reservation.holder.is_none() {
             return Ok(false);
         }
-        rounds.reservation.advance(self.state, &rounds.timeline)?;
         let row = self.state.jobs.rows.at(job)?;
         let speed = match planned {
             Some(mark) => self

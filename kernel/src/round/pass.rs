@@ -2,7 +2,7 @@
 
 use super::alarms::Outlook;
 use super::backlog::Place;
-use super::timeline::FOREVER;
+
 use super::{News, Round, Rounds, caps};
 use crate::placement::{Placer, PlanOptions, Task};
 use crate::state::{JobId, JobState, Mark, PlanBuffer, State, TIME_MAX};
@@ -216,6 +216,7 @@ impl Pass<'_, '_, '_, '_> {
             if !is_blocked && rounds.progress.holder_tried != rounds.order.stamp {
                 return Ok(Some((holder, false)));
             }
+            rounds.reservation.advance(self.state, &rounds.timeline)?;
         }
         Ok(self.next_turn()?.map(|turn| (turn.job, turn.evicts != 0)))
     }
@@ -235,22 +236,12 @@ impl Pass<'_, '_, '_, '_> {
         self.let_fresh_jobs_yield()?;
         self.rounds.progress.time = None;
         let (rounds, soon) = (&*self.rounds, self.state.now + 1);
-        let times = [
-            rounds.progress.is_limited.then_some(soon),
-            rounds
-                .reservation
-                .holder
-                .map(|_| rounds.reservation.time)
-                .filter(|&time| time < FOREVER),
-            rounds.backlog.next_of_age(rounds.settings.ageing_ticks),
-            self.next_expiry(),
-            self.next_eviction_try()?,
-        ];
-        Ok(times
-            .into_iter()
-            .flatten()
-            .min()
-            .map(|time| time.max(soon))
-            .filter(|&time| time <= TIME_MAX))
+        let mut next = if rounds.progress.is_limited { soon } else { u64::MAX };
+        let mut by = |time: Option<u64>| next = time.unwrap_or(u64::MAX).min(next);
+        by(rounds.reservation.holder.map(|_| rounds.reservation.time));
+        by(rounds.backlog.next_of_age(rounds.settings.ageing_ticks));
+        by(self.next_expiry());
+        by(self.next_eviction_try()?);
+        Ok(Some(next.max(soon)).filter(|&time| time <= TIME_MAX))
     }
 }

@@ -155,7 +155,8 @@ impl Reservation<'_> {
         if self.holder.is_none() {
             return Ok(());
         }
-        self.may_advance |= direction == Direction::Give;
+        // What ends before the last jobs to end is counted on at any earlier time too.
+        self.may_advance |= direction == Direction::Give && end >= self.time;
         if end > self.time { self.draw(state, job, direction) } else { Ok(()) }
     }
 
@@ -197,9 +198,11 @@ impl Reservation<'_> {
     /// Moves the time earlier for as long as the holder can do without the last jobs to end.
     #[inline]
     pub fn advance(&mut self, state: &State<'_>, timeline: &Timeline<'_>) -> Result<()> {
-        if !core::mem::take(&mut self.may_advance) || self.has_machine_pools {
-            return Ok(());
-        }
+        let is_due = core::mem::take(&mut self.may_advance) && !self.has_machine_pools;
+        if is_due { self.walk_back(state, timeline) } else { Ok(()) }
+    }
+
+    fn walk_back(&mut self, state: &State<'_>, timeline: &Timeline<'_>) -> Result<()> {
         let mut next = timeline.last_by(self.time)?;
         while let Some(last) = next {
             self.time = timeline.end(last)?;

@@ -5,9 +5,9 @@ use core::ffi::CStr;
 use super::admission::Fit;
 use super::backlog::Place;
 use super::timeline::FOREVER;
-use super::{Pass, caps};
+use super::{Order, Pass, caps};
 use crate::placement::Planner;
-use crate::state::JobState;
+use crate::state::{JobState, Mark};
 use crate::{Error, Result};
 
 /// What keeps a job waiting. Of several, the first listed here is given.
@@ -95,29 +95,32 @@ impl Pass<'_, '_, '_, '_> {
             return unknown(WaitReason::LookBack);
         }
         let (claimant, now) = (self.claimant()?, self.state.now);
-        let (reason, time) = if fit == Fit::NoRoom {
-            let expiry = self.rounds.avoidance.next_expiry(self.state, job)?;
-            if expiry.is_some()
-                && Planner::new(self.state, self.placer, self.rows, self.options, task)?
-                    .plan_in_free_room()?
-            {
-                (WaitReason::FailedStart, expiry)
-            } else {
-                (
-                    if claimant == Some(job) {
-                        WaitReason::FirstInLine
-                    } else {
-                        WaitReason::NoRoom
-                    },
-                    self.forecast(job, false)?,
-                )
+        let promised = self.promised_time(claimant)?;
+        let (reason, time) = if fit == Fit::Yes {
+            let is_long = promised.is_some()
+                && claimant != Some(job)
+                && self.outlasts_reservation(job, Some(Mark::default()))?;
+            self.rows.clear();
+            match is_long && self.plan_in_free_room(job, true)? == Fit::NoRoom {
+                true => (WaitReason::Reservation, promised),
+                false => (WaitReason::NextRound, Some(now)),
             }
-        } else if let Some(holder) = claimant.filter(|&claimant| claimant != job)
-            && self.is_held_back(job, holder)?
+        } else if let Some(expiry) = self.rounds.avoidance.next_expiry(self.state, job)?
+            && Planner::new(self.state, self.placer, self.rows, self.options, task)?
+                .plan_in_free_room()?
         {
-            (WaitReason::Reservation, self.forecast(holder, false)?)
+            (WaitReason::FailedStart, Some(expiry))
+        } else if claimant == Some(job) && promised.is_some() {
+            (WaitReason::FirstInLine, promised)
         } else {
-            (WaitReason::NextRound, Some(now))
+            // In the fair order, the claimant is first only once room has stood idle for it.
+            let is_first = claimant == Some(job)
+                && (self.rounds.settings.order == Order::Submission
+                    || self.state.queues.rows.len() == 1);
+            (
+                if is_first { WaitReason::FirstInLine } else { WaitReason::NoRoom },
+                self.forecast(job, false)?,
+            )
         };
         Ok(Wait {
             reason,
@@ -125,14 +128,13 @@ impl Pass<'_, '_, '_, '_> {
         })
     }
 
-    /// Whether the reservation, if it still stands, keeps out a job that fits.
-    fn is_held_back(&mut self, job: u32, claimant: u32) -> Result<bool> {
-        let reservation = &self.rounds.reservation;
-        let stands = reservation.holder == Some(self.state.jobs.rows.id(claimant)?)
-            && !self.rounds.news.reshaped
-            && !reservation.is_broken();
-        let is_long = stands && self.outlasts_reservation(job, Some(Default::default()))?;
-        self.rows.clear();
-        Ok(is_long && self.plan_in_free_room(job, true)? == Fit::NoRoom)
+    /// The time of the reservation, if the next round will keep it.
+    fn promised_time(&mut self, claimant: Option<u32>) -> Result<Option<u64>> {
+        let rounds = &mut *self.rounds;
+        let is_kept = claimant.is_some()
+            && rounds.reservation.holder
+                == claimant.map(|job| self.state.jobs.rows.id(job)).transpose()?;
+        Ok((is_kept && !rounds.news.reshaped && !rounds.reservation.is_broken())
+            .then_some(rounds.reservation.time))
     }
 }
