@@ -250,7 +250,7 @@ fn a_budgeted_round_ends_where_an_unbudgeted_one_does() {
             evictions += decided.1.len();
         }
     }
-    assert!(evictions > 500, "{evictions}");
+    assert!(evictions > 200, "{evictions}");
 }
 
 /// Queues arrive one after another, each wanting more than the cluster, and no job ever ends.

@@ -176,12 +176,12 @@ fn past_use_counts_against_a_queue_until_it_has_decayed() {
 
 #[test]
 fn a_job_passes_a_blocked_one_only_if_it_ends_in_time_or_keeps_off_the_reserved_node() {
-    let mut host = Host::new(&[4, 3]);
-    host.submit_new(3, 100);
+    let mut host = Host::new(&[5, 3]);
+    host.submit_new(4, 100);
     host.submit_new(2, 500);
     assert_eq!(host.starts(0), [0, 1]);
     let (wide, long, longer, short) = (
-        host.submit_new(4, 50),
+        host.submit_new(5, 50),
         host.submit_new(1, 900),
         host.submit_new(1, 901),
         host.submit_new(1, 90),

@@ -98,13 +98,22 @@ pub(crate) struct Task {
     pub growth: Option<(u32, u32)>,
     /// Whether the job already counts as its queue's demand.
     pub is_waiting: bool,
+    /// Whether jobs of its own priority may yield to it.
+    pub evicts_equals: bool,
     pub extent: Extent,
 }
 
 impl Task {
     /// A job that is not in the cluster.
     pub fn new(job: &Job, now: u64) -> Self {
-        Self { job: *job, now, growth: None, is_waiting: false, extent: Extent::Preferred }
+        Self {
+            job: *job,
+            now,
+            growth: None,
+            is_waiting: false,
+            evicts_equals: true,
+            extent: Extent::Preferred,
+        }
     }
 }
 
@@ -261,7 +270,7 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
         if self.reaches().next().is_none() {
             return Ok(Err(Failure::NoRoom));
         }
-        let test = self.weigh_queues()?;
+        let test = self.weigh_queues()?.filter(|_| self.task.evicts_equals);
         let outcome = self.evict_under(test)?;
         // A plan that evicts only lower priorities needs no test.
         if outcome == Err(Failure::Unfair)

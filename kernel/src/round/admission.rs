@@ -189,9 +189,18 @@ impl Pass<'_, '_, '_, '_> {
             return Ok(Fit::NoRoom);
         }
         self.plan_within(job, held, |pass, task| {
-            Ok(might_fit(pass.state, task.job.request.slot())?
-                && Planner::new(pass.state, pass.placer, pass.rows, pass.options, task)?
-                    .plan_in_free_room()?)
+            if !might_fit(pass.state, task.job.request.slot())? {
+                return Ok(false);
+            } else if Planner::new(pass.state, pass.placer, pass.rows, pass.options, task)?
+                .plan_in_free_room()?
+            {
+                return Ok(true);
+            }
+            let (reservation, id) = (&pass.rounds.reservation, pass.state.jobs.rows.id(job)?);
+            let has_seats = reservation.seats.len() > 1
+                && reservation.holder == Some(id)
+                && !pass.rounds.news.reshaped;
+            Ok(has_seats && pass.plan_as_promised(task)?)
         })
     }
 

@@ -49,6 +49,8 @@ pub(super) struct Precedence {
 struct Ticket {
     precedence: Precedence,
     submitted: u64,
+    /// As the sequence, but given anew when it is evicted.
+    waits_from: u64,
     /// None while it is beyond the look-back.
     line: Link,
     place: Place,
@@ -99,8 +101,7 @@ tables! {
         claims: Link,
         sequence: u64,
         look_back: u32,
-        /// Ranks of different queues are compared only in the order of submission.
-        ranks_claim: bool,
+        order: Order,
     }
 }
 
@@ -110,7 +111,16 @@ impl Backlog<'_> {
     pub fn issue(&mut self, job: u32, submitted: u64) -> Result<()> {
         self.sequence += 1;
         let precedence = Precedence { sequence: self.sequence, ..Precedence::default() };
-        *self.tickets.at_mut(job)? = Ticket { precedence, submitted, ..Ticket::zeroed() };
+        *self.tickets.at_mut(job)? =
+            Ticket { precedence, submitted, waits_from: self.sequence, ..Ticket::zeroed() };
+        Ok(())
+    }
+
+    /// Puts a victim last in the fair order's claim to the reservation. With its old claim it would
+    /// start ahead of its queue's turn, only to be evicted again.
+    pub fn renew_claim(&mut self, job: u32) -> Result<()> {
+        self.sequence += 1;
+        self.tickets.at_mut(job)?.waits_from = self.sequence;
         Ok(())
     }
 
@@ -268,8 +278,11 @@ impl Backlog<'_> {
         }
         let claim = |queue| {
             let head = self.queues.at(queue)?.head.get().ok_or(Error::Internal)?;
-            let own = self.tickets.at(head)?.precedence;
-            Ok(Precedence { rank: if self.ranks_claim { own.rank } else { 0 }, ..own })
+            let Ticket { precedence, waits_from, .. } = *self.tickets.at(head)?;
+            Ok(match self.order {
+                Order::Submission => precedence,
+                Order::FairShare => Precedence { rank: 0, sequence: waits_from, ..precedence },
+            })
         };
         match head {
             Some(_) => self
@@ -358,8 +371,7 @@ impl Backlog<'_> {
         alarms: &mut Alarms<'_>,
         settings: &RoundSettings,
     ) -> Result<()> {
-        (self.look_back, self.ranks_claim) =
-            (settings.look_back, settings.order == Order::Submission);
+        (self.look_back, self.order) = (settings.look_back, settings.order);
         self.claims = Link::NONE;
         for queue in 0..self.queues.len() as u32 {
             let head = core::mem::take(&mut self.queues.at_mut(queue)?.head).get();

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::admission::Fit;
 use super::alarms::Outlook;
 use super::backlog::Place;
-use super::{Pass, caps};
+use super::{Order, Pass, caps};
 use crate::Result;
 use crate::placement::{Planner, Task};
 use crate::preemption::FairnessTest;
@@ -60,10 +60,9 @@ impl Pass<'_, '_, '_, '_> {
         let standings = ledger.standings.span(0, queues)?;
         let any_above = standings.iter().any(|queue| queue.cost > queue.share);
         for (is_owed, queue) in self.rounds.evictors.is_owed.iter_mut().zip(standings) {
-            *is_owed = u8::from(
-                self.placer.rules.test != FairnessTest::Shares
-                    || (any_above && queue.cost < queue.share),
-            );
+            let is_short = self.placer.rules.test != FairnessTest::Shares
+                || (any_above && queue.cost < queue.share);
+            *is_owed = u8::from(is_short && self.rounds.settings.order == Order::FairShare);
         }
         for queue in 0..queues as u32 {
             if self.hopeful_head(queue)?.is_some() {
@@ -194,6 +193,7 @@ impl Pass<'_, '_, '_, '_> {
         if victim.shrinks.is_set() {
             return state.mark_leaving(state.member_of(victim)?);
         }
+        rounds.backlog.renew_claim(job)?;
         rounds.unbook(state, job)?;
         let mut next = state.first_member(job)?;
         while let Some(member) = next {

@@ -2,11 +2,12 @@
 
 use super::Pass;
 use super::alarms::might_fit;
+use super::reservation::Seat;
 use super::timeline::Timeline;
 use crate::Result;
-use crate::matching::Extent;
+use crate::matching::{Extent, Tightest, fit, for_each_grant};
 use crate::placement::{Placer, PlanOptions, Planner, Task};
-use crate::state::Trial;
+use crate::state::{Placement, Trial};
 
 /// A place on the timeline, before which every job is lifted.
 #[derive(Clone, Copy)]
@@ -96,5 +97,35 @@ impl Pass<'_, '_, '_, '_> {
         });
         self.rows.truncate(start);
         time
+    }
+
+    /// Plans the holder in the seats that it was promised. Members are placed greedily, so a search
+    /// can miss these when there is more room than was foreseen.
+    pub(super) fn plan_as_promised(&mut self, task: Task) -> Result<bool> {
+        let mut trial = Trial::new(self.state, self.rows, false);
+        for &Seat { speed, slots, node, request: slot, member, alternative } in
+            self.rounds.reservation.seats.iter()
+        {
+            let (first_grant, state, rows) =
+                (trial.rows.grants.len(), &*trial.state, &mut *trial.rows);
+            let request = self.placer.unpacker.open(state, slot)?;
+            let Some(devices) = fit(state, node, &request, (Extent::Minimum, slots), &Tightest)?
+            else {
+                return trial.reset().map(|()| false);
+            };
+            for_each_grant(state, node, &request, (&devices, Extent::Minimum), |grant| {
+                rows.push_grant(grant)
+            })?;
+            let placement = Placement {
+                job_key: task.job.key,
+                speed,
+                member,
+                alternative,
+                ..state.placement_on(node, slot)?
+            };
+            rows.push_placement(placement, first_grant)?;
+            trial.set_seated(trial.placements().end.wrapping_sub(1), true)?;
+        }
+        Ok(true)
     }
 }

@@ -48,7 +48,15 @@ type Observer = fn(&mut Rounds<'_>, &mut State<'_>, u32, Event) -> Result<()>;
 const fn own(capacity: &Capacity) -> Capacity {
     match capacity.rounds {
         true => Capacity { queues: capacity.queues.saturating_add(1), ..*capacity },
-        false => Capacity { nodes: 0, jobs: 0, requests: 0, queues: 0, resources: 0, ..*capacity },
+        false => Capacity {
+            nodes: 0,
+            jobs: 0,
+            members: 0,
+            requests: 0,
+            queues: 0,
+            resources: 0,
+            ..*capacity
+        },
     }
 }
 

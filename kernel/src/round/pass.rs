@@ -3,7 +3,7 @@
 use super::alarms::Outlook;
 use super::backlog::Place;
 
-use super::{News, Round, Rounds, caps};
+use super::{News, Order, Round, Rounds, caps};
 use crate::placement::{Placer, PlanOptions, Task};
 use crate::state::{JobId, JobState, Mark, PlanBuffer, State, TIME_MAX};
 use crate::{Error, Result};
@@ -70,6 +70,7 @@ impl Pass<'_, '_, '_, '_> {
     pub(super) fn task(&self, job: u32) -> Result<Task> {
         Ok(Task {
             is_waiting: true,
+            evicts_equals: self.rounds.settings.order == Order::FairShare,
             ..Task::new(&self.state.jobs.rows.at(job)?.spec, self.state.now)
         })
     }

@@ -9,7 +9,7 @@ use super::timeline::Timeline;
 use crate::state::{
     ASKS_MAX, Capacity, Direction, GANG_MAX, Grant, JobId, Placement, ResourceKind, SLOT, State,
 };
-use crate::storage::{Column, Link, Stack, tables};
+use crate::storage::{Column, Link, Stack, bit, tables};
 use crate::{Error, Result};
 
 /// An amount, pool, device or job slot that the holder will take from.
@@ -34,21 +34,38 @@ impl Promise {
     }
 }
 
+/// Where one member of a gang that holds the reservation will go.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Seat {
+    pub speed: f64,
+    /// Its devices.
+    pub slots: u64,
+    pub node: u32,
+    pub request: u32,
+    pub member: u32,
+    pub alternative: u32,
+}
+
+const fn least(a: usize, b: usize) -> usize {
+    if a < b { a } else { b }
+}
+
+/// A gang's promises are bounded both by what its nodes have and by what its members ask for.
 const fn promises_max(capacity: &Capacity) -> usize {
-    let nodes = if capacity.nodes < GANG_MAX { capacity.nodes } else { GANG_MAX };
-    let amounts = if capacity.resources < ASKS_MAX { capacity.resources } else { ASKS_MAX };
-    // Members that share a node can between them name every resource.
-    let crowded = nodes.saturating_mul(
-        capacity.resources.saturating_add(capacity.devices_per_node).saturating_add(1),
-    );
-    let members = if capacity.members < GANG_MAX { capacity.members } else { GANG_MAX };
-    let apart = members.saturating_mul(capacity.devices_per_node.saturating_add(amounts + 1));
-    if crowded < apart { crowded } else { apart }
+    let besides_amounts = capacity.devices_per_node.saturating_add(1);
+    let on_node = besides_amounts.saturating_add(capacity.resources);
+    let of_member = besides_amounts.saturating_add(least(capacity.resources, ASKS_MAX));
+    least(
+        least(capacity.nodes, GANG_MAX).saturating_mul(on_node),
+        least(capacity.members, GANG_MAX).saturating_mul(of_member),
+    )
 }
 
 tables! {
     pub(super) struct Reservation<'a>(capacity: &Capacity) {
         promises: Stack<'a, Promise> = promises_max(capacity),
+        pub seats: Stack<'a, Seat> = least(capacity.members, GANG_MAX),
         first_on: Column<'a, Link> = capacity.nodes,
         of_pool: Column<'a, Link> = capacity.resources,
         ;
@@ -78,6 +95,7 @@ impl Reservation<'_> {
                 *link = Link::NONE;
             }
         }
+        self.seats.clear();
         (self.holder, self.shortages, self.may_advance) = (None, 0, false);
         (self.has_pools, self.has_machine_pools) = (false, false);
         Ok(())
@@ -106,7 +124,15 @@ impl Reservation<'_> {
         placement: &Placement,
         grants: &[Grant],
     ) -> Result<()> {
-        let node = placement.node.slot();
+        let (node, Placement { speed, member, alternative, .. }) =
+            (placement.node.slot(), *placement);
+        let slots = grants
+            .iter()
+            .filter(|grant| grant.is_device())
+            .fold(0, |slots, grant| slots | bit(grant.slot.into()));
+        let seat =
+            Seat { speed, slots, node, request: placement.request.slot(), member, alternative };
+        self.seats.push(seat).ok_or(Error::Internal)?;
         let slot = (state.nodes.rows.at(node)?.jobs_max > 0).then(|| Grant::of(SLOT, 1));
         for grant in grants.iter().chain(&slot).filter(|grant| grant.amount > 0 || grant.memory > 0)
         {

@@ -13,7 +13,7 @@ pub enum Order {
     /// The queue that holds the least for its weight goes first; then by rank and submission.
     #[default]
     FairShare,
-    /// By rank and submission, whatever the queue.
+    /// By rank and submission, whatever the queue. Jobs then evict only lower priorities.
     Submission,
 }
 

@@ -113,8 +113,10 @@ impl Pass<'_, '_, '_, '_> {
         } else if claimant == Some(job) && promised.is_some() {
             (WaitReason::FirstInLine, promised)
         } else {
-            // In the fair order, the claimant is first only once room has stood idle for it.
+            // Until a job tries to pass it there is no reservation. Meanwhile a fairer job may take
+            // the room, and a search for a gang may come out another way.
             let is_first = claimant == Some(job)
+                && self.state.requests.rows.at(row.request())?.size == 1
                 && (self.rounds.settings.order == Order::Submission
                     || self.state.queues.rows.len() == 1);
             (
