@@ -1,7 +1,6 @@
 /* A first placement: one node, one job. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include <schedlet.h>
 
@@ -10,9 +9,10 @@
 enum { CPU, MEMORY };
 
 int main(void) {
-    static char buffer[1 << 20];
+    static char buffer[SCHEDLET_CLUSTER_BYTES(4, 16, 2)];
+    schedlet_capacity capacity = {.nodes = 4, .jobs = 16, .resources = 2};
     schedlet_cluster *cluster;
-    TRY(schedlet_cluster_init(buffer, sizeof buffer, NULL, &cluster));
+    TRY(schedlet_cluster_init(buffer, sizeof buffer, &capacity, &cluster));
 
     schedlet_node_id node;
     uint64_t has[] = {[CPU] = 16, [MEMORY] = 64};

@@ -33,6 +33,36 @@ extern "C" {
  */
 //: kernel/src/state/capacity.rs ffi-c/src/cluster/capacity.rs ffi-c/src/cluster/handle.rs
 
+/**
+ * A constant that is no less than `schedlet_cluster_bytes` gives, for a static buffer. It suits a
+ * capacity with these three fields, and with the others at their defaults or below.
+ */
+#define SCHEDLET_CLUSTER_BYTES(nodes, jobs, resources)                                       \
+    SCHEDLET_CLUSTER_BYTES_USUAL_(nodes, jobs, resources, 1ull * (nodes) + (jobs),           \
+                                  ((jobs) < 4096 ? (jobs) : 4096) + 16ull)
+#define SCHEDLET_CLUSTER_BYTES_USUAL_(nodes, jobs, resources, members, requests)             \
+    SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, 16, resources, 4, 8, 4, 2,    \
+                               1024, 128 * (members) + 256 * (requests), members,            \
+                               (nodes) > 64 ? 256ull * (nodes) + 65536 : 0, 1)
+
+/**
+ * The same for any capacity, given its sizes in the order of its fields and then 1 if it has
+ * rounds. Here 0 means none.
+ */
+#define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
+                                   labels, devices, attributes, taints, request_bytes,       \
+                                   data_bytes, victims, cache_bytes, rounds)                 \
+    (1536 + 352 * sizeof(void *) + 200ull * (resources) + 1ull * (request_bytes) +           \
+     (data_bytes) + (cache_bytes) + 104ull * (jobs) + 128ull * (members) +                   \
+     (nodes) * (288ull + 64ull * (resources) + 5ull * (labels) + 8ull * (taints) +           \
+                (devices) * (40ull + 8ull * (attributes))) +                                 \
+     (requests) * (128ull + 16ull * (resources)) +                                           \
+     ((queues) + 1ull) * (224ull + 56ull * (resources)) +                                    \
+     (victims) * (128ull + 8ull * (resources)) +                                             \
+     ((rounds) ? 176ull * (jobs) + 160ull * (requests) + 256ull * ((queues) + 1ull) +        \
+                     32ull * (nodes) * (2ull + (resources) + (devices))                      \
+               : 0))
+
 /* =================================================================================================
  * 3. Resources and nodes
  *
@@ -101,6 +131,13 @@ extern "C" {
  */
 //: kernel/src/replay/policy.rs ffi-c/src/replay.rs kernel/src/replay
 
+/**
+ * A constant that is no less than `schedlet_replay_bytes` gives for so many arrivals, on a cluster
+ * with this capacity for queues and resources.
+ */
+#define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
+    (768 + 96ull * (arrivals) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+
 /* =================================================================================================
  * 11. Application versions
  *
@@ -110,6 +147,18 @@ extern "C" {
  */
 //: ffi-c/src/versions/classes.rs ffi-c/src/versions/application.rs ffi-c/src/versions
 //: kernel/src/versions
+
+/** A constant that is no less than `schedlet_plan_classes_bytes` gives. */
+#define SCHEDLET_PLAN_CLASSES_BYTES(classes, requirements, device_recipes, text_bytes) \
+    (384 + 120ull * (classes) + 32ull * (requirements) + 56ull * (device_recipes) + (text_bytes))
+
+/** A constant that is no less than `schedlet_boinc_classes_bytes` gives. */
+#define SCHEDLET_BOINC_CLASSES_BYTES(classes, requirements, device_recipes, text_bytes) \
+    (512 + 120ull * (classes) + 72ull * (requirements) + 88ull * (device_recipes) +     \
+     2ull * (text_bytes))
+
+/** A constant that is no less than `schedlet_application_bytes` gives. */
+#define SCHEDLET_APPLICATION_BYTES(versions) (96 + 72ull * (versions))
 
 /* =================================================================================================
  * 12. Resizing a job
@@ -126,6 +175,10 @@ extern "C" {
  * and says how many workers the job can use.
  */
 //: ffi-c/src/cycles/mod.rs ffi-c/src/cycles kernel/src/cycles
+
+/** A constant that is no less than `schedlet_dispatcher_bytes` gives. */
+#define SCHEDLET_DISPATCHER_BYTES(steps, workers, classes, events) \
+    (1280 + 128ull * (steps) + 160ull * (workers) + 56ull * (classes) + 32ull * (events))
 
 #ifdef __cplusplus
 }
