@@ -368,6 +368,36 @@ schedlet_status schedlet_cluster_rows_in_use(const schedlet_cluster *cluster,
 /** Reads the latest time that a cluster was given. */
 schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *now);
 
+/**
+ * A constant that is no less than `schedlet_cluster_bytes` gives, for a static buffer. It suits a
+ * capacity with these three fields, and with the others at their defaults or below.
+ */
+#define SCHEDLET_CLUSTER_BYTES(nodes, jobs, resources)                                       \
+    SCHEDLET_CLUSTER_BYTES_USUAL_(nodes, jobs, resources, 1ull * (nodes) + (jobs),           \
+                                  ((jobs) < 4096 ? (jobs) : 4096) + 16ull)
+#define SCHEDLET_CLUSTER_BYTES_USUAL_(nodes, jobs, resources, members, requests)             \
+    SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, 16, resources, 4, 8, 4, 2,    \
+                               1024, 128 * (members) + 256 * (requests), members,            \
+                               (nodes) > 64 ? 256ull * (nodes) + 65536 : 0, 1)
+
+/**
+ * The same for any capacity, given its sizes in the order of its fields and then 1 if it has
+ * rounds. Here 0 means none.
+ */
+#define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
+                                   labels, devices, attributes, taints, request_bytes,       \
+                                   data_bytes, victims, cache_bytes, rounds)                 \
+    (1536 + 352 * sizeof(void *) + 200ull * (resources) + 1ull * (request_bytes) +           \
+     (data_bytes) + (cache_bytes) + 104ull * (jobs) + 128ull * (members) +                   \
+     (nodes) * (288ull + 64ull * (resources) + 5ull * (labels) + 8ull * (taints) +           \
+                (devices) * (40ull + 8ull * (attributes))) +                                 \
+     (requests) * (128ull + 16ull * (resources)) +                                           \
+     ((queues) + 1ull) * (224ull + 56ull * (resources)) +                                    \
+     (victims) * (128ull + 8ull * (resources)) +                                             \
+     ((rounds) ? 176ull * (jobs) + 160ull * (requests) + 256ull * ((queues) + 1ull) +        \
+                     32ull * (nodes) * (2ull + (resources) + (devices))                      \
+               : 0))
+
 /* =================================================================================================
  * 3. Resources and nodes
  *
@@ -1907,6 +1937,13 @@ schedlet_status schedlet_replay_share(const schedlet_replay *replay,
 /** A job that is stopped this often is given up, so that rules which evict in a loop still end. */
 #define SCHEDLET_STOPS_MAX 1000
 
+/**
+ * A constant that is no less than `schedlet_replay_bytes` gives for so many arrivals, on a cluster
+ * with this capacity for queues and resources.
+ */
+#define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
+    (768 + 96ull * (arrivals) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+
 /* =================================================================================================
  * 11. Application versions
  *
@@ -2813,6 +2850,18 @@ enum {
 /** The value of a fact that a host does not report. */
 #define SCHEDLET_FACT_UNKNOWN 18446744073709551615ull
 
+/** A constant that is no less than `schedlet_plan_classes_bytes` gives. */
+#define SCHEDLET_PLAN_CLASSES_BYTES(classes, requirements, device_recipes, text_bytes) \
+    (384 + 120ull * (classes) + 32ull * (requirements) + 56ull * (device_recipes) + (text_bytes))
+
+/** A constant that is no less than `schedlet_boinc_classes_bytes` gives. */
+#define SCHEDLET_BOINC_CLASSES_BYTES(classes, requirements, device_recipes, text_bytes) \
+    (512 + 120ull * (classes) + 72ull * (requirements) + 88ull * (device_recipes) +     \
+     2ull * (text_bytes))
+
+/** A constant that is no less than `schedlet_application_bytes` gives. */
+#define SCHEDLET_APPLICATION_BYTES(versions) (96 + 72ull * (versions))
+
 /* =================================================================================================
  * 12. Resizing a job
  *
@@ -3604,6 +3653,10 @@ enum {
 
 /** Stands for the step or the worker in an event that concerns none. */
 #define SCHEDLET_NO_NUMBER 4294967295
+
+/** A constant that is no less than `schedlet_dispatcher_bytes` gives. */
+#define SCHEDLET_DISPATCHER_BYTES(steps, workers, classes, events) \
+    (1280 + 128ull * (steps) + 160ull * (workers) + 56ull * (classes) + 32ull * (events))
 
 #ifdef __cplusplus
 }
