@@ -7,9 +7,9 @@ use schedlet::{
 };
 
 use super::{HostForC, Planner};
-use crate::cluster::handle::{ClusterForC, answer, change_for, inspect_for};
+use crate::cluster::handle::{ClusterForC, change_for, inspect_for};
 use crate::cluster::requests::RequestForC;
-use crate::pointers::{array, array_mut, object, output};
+use crate::pointers::{answer, array, array_mut, object, output};
 use crate::status::{CallError, Failure, Status, call};
 
 /// How hosts appear as nodes. Any number of equal nodes can stand for one host.
