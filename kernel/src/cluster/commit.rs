@@ -145,6 +145,10 @@ impl Cluster<'_> {
     ) -> Result<()> {
         self.rounds.tell(&mut self.state, job, Event::Resizing)?;
         change(&mut self.state)?;
+        // Its cost as a victim has changed everywhere. That of a malleable gang is never kept.
+        if self.state.jobs.rows.at(job)?.spec.members_min == 0 {
+            self.state.touch_rosters_of(job)?;
+        }
         self.rounds.tell(&mut self.state, job, Event::Resized)
     }
 }

@@ -40,21 +40,33 @@ pub(crate) enum Basis {
     Empty,
 }
 
-/// A bit for each cell that passes. With no branch in it, the loop autovectorises.
+/// With no branch in it, the loop autovectorises.
 #[inline(always)]
-fn lanes<T: Copy>(cells: &[T], test: impl Fn(T) -> bool) -> u64 {
-    #[inline(always)]
-    fn pack<T: Copy>(cells: &[T], test: impl Fn(T) -> bool) -> u64 {
-        let mut mask = 0;
-        for (lane, &cell) in cells.iter().enumerate() {
-            mask |= u64::from(test(cell)) << (lane % BLOCK as usize);
-        }
-        mask
+fn pack(passes: impl Iterator<Item = bool>) -> u64 {
+    let mut mask = 0;
+    for (lane, passes) in passes.enumerate() {
+        mask |= u64::from(passes) << (lane % BLOCK as usize);
     }
+    mask
+}
+
+/// A bit for each cell that passes.
+#[inline(always)]
+pub(crate) fn lanes<T: Copy>(cells: &[T], test: impl Fn(T) -> bool) -> u64 {
     // The same loop, unrolled when its length is known.
     match cells.first_chunk::<{ BLOCK as usize }>() {
-        Some(block) => pack(block, test),
-        None => pack(cells, test),
+        Some(block) => pack(block.iter().map(|&cell| test(cell))),
+        None => pack(cells.iter().map(|&cell| test(cell))),
+    }
+}
+
+/// [`lanes`] over two columns.
+#[inline(always)]
+pub(crate) fn lanes_of_pairs(left: &[i64], right: &[i64], test: impl Fn(i64, i64) -> bool) -> u64 {
+    const LEN: usize = BLOCK as usize;
+    match (left.first_chunk::<LEN>(), right.first_chunk::<LEN>()) {
+        (Some(left), Some(right)) => pack(left.iter().zip(right).map(|(&a, &b)| test(a, b))),
+        _ => pack(left.iter().zip(right).map(|(&a, &b)| test(a, b))),
     }
 }
 
@@ -153,7 +165,7 @@ pub(super) fn conditions(
 
 /// The first node of a block, and how many it has room for.
 #[inline(always)]
-pub(super) fn block_range(state: &State<'_>, block: u32) -> (u32, usize) {
+pub(crate) fn block_range(state: &State<'_>, block: u32) -> (u32, usize) {
     let first = block * BLOCK;
     (first, state.nodes.keys.len().saturating_sub(first as usize).min(BLOCK as usize))
 }

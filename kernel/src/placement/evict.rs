@@ -189,8 +189,9 @@ impl Planner<'_, '_, '_, '_> {
         let (request, scope) = (&unpacker.open(trial.state, slot)?, &search.scope);
         evictor.aim(trial.state, slot, rule, attempt.ranking)?;
         let blocks = scope.block_count(trial.state);
-        let is_windowed = rules.retry && *size > SEARCHES_MAX;
-        let window = if is_windowed {
+        let window = if attempt.is_probe && *size == 1 {
+            1
+        } else if rules.retry && *size > SEARCHES_MAX {
             (blocks * SEARCHES_MAX / (*size).max(1)).max(WINDOW_BLOCKS_MIN)
         } else {
             blocks
@@ -204,10 +205,10 @@ impl Planner<'_, '_, '_, '_> {
                 while seen < blocks && (seen < window || best.is_none()) {
                     let block = scope.block((*window_start + seen) % blocks.max(1));
                     let open = scope.open(trial.state, block)?;
-                    for node in
-                        ones(block_passing(trial.state, request, block, Basis::Empty, open)?)
-                            .map(|lane| block * BLOCK + lane)
-                    {
+                    let hopeful = evictor.screen(trial.state, (block, open), rule, bound)?;
+                    let hopeful =
+                        block_passing(trial.state, request, block, Basis::Empty, hopeful)?;
+                    for node in ones(hopeful).map(|lane| block * BLOCK + lane) {
                         if let Some(toll) =
                             evictor.clear_node(trial, (node, request), rule, bound)?
                         {

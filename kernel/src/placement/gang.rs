@@ -22,6 +22,8 @@ pub(super) struct Attempt {
     pub ranking: Ranking,
     /// The test that equal priorities yield under; `None` if they do not.
     pub test: Option<FairnessTest>,
+    /// Whether it only asks if there is room, so that a lone job may take the first that it finds.
+    pub is_probe: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -191,6 +191,7 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
             reach: None,
             ranking: self.placer.rules.ranking,
             test: None,
+            is_probe: false,
         }
     }
 
@@ -321,8 +322,13 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
         let Some(reach) = self.reaches().last().filter(|_| has_rivals) else { return Ok(false) };
         let (test, extent, placed) =
             (Some(FairnessTest::Always), Extent::Minimum, self.members_placed);
-        let outcome =
-            self.attempt(&Attempt { reach: Some(reach), test, extent, ..self.first_attempt() })?;
+        let outcome = self.attempt(&Attempt {
+            reach: Some(reach),
+            test,
+            extent,
+            is_probe: true,
+            ..self.first_attempt()
+        })?;
         self.members_placed = placed;
         self.trial.reset()?;
         Ok(outcome.is_ok())

@@ -3,36 +3,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Candidate, Judge, Verdict};
-use crate::fairness::cost_in;
-use crate::state::{Capacity, JobId, JobState, MemberRow, SLOT, State, column};
-use crate::storage::{Column, Grid, sort_by, tables};
+use super::ceiling::{Ceilings, Reckoning};
+use super::eligibility::Appraiser;
+use super::{Candidate, Eligibility, Reach};
+use crate::state::{BLOCK, Capacity, MemberRow, SLOT, State, column};
+use crate::storage::{Column, Grid, bit, sort_by, tables};
 use crate::{Error, Result};
-
-/// Who may be made to yield. Each is tried only when those before it do not suffice.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Reach {
-    /// Members that malleable gangs can do without.
-    pub spare_members: bool,
-    pub lone_jobs: bool,
-    pub whole_gangs: bool,
-}
-
-pub(crate) struct Eligibility<'e, 'h> {
-    pub reach: Reach,
-    pub now: u64,
-    pub run_min_ticks: u64,
-    pub judge: Option<&'e mut (dyn Judge + 'h)>,
-}
-
-/// Candidates that only shrink go before all others of their queue and priority.
-const SHRINKS: i32 = i32::MIN;
-
-impl Candidate {
-    pub(super) fn shrinks(&self) -> bool {
-        self.order == SHRINKS
-    }
-}
 
 /// A run of entries.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -40,6 +16,8 @@ impl Candidate {
 pub(crate) struct Lineup {
     pub(super) start: u32,
     pub(super) len: u32,
+    /// Its place among the [`Ceilings`].
+    pub(super) place: u32,
 }
 
 /// What a search reads of every entry, apart from the rest so that it is dense.
@@ -47,47 +25,65 @@ pub(crate) struct Lineup {
 #[repr(C)]
 pub(super) struct Step {
     pub fall: i64,
+    /// The cost of its queue's entries before it.
+    pub cost_before: u64,
     pub queue: u32,
     pub priority: i32,
 }
+
+/// Each node keeps a lineup of each kind. One that depends on a judge, or on the size of a
+/// malleable gang, is not kept.
+#[derive(Clone, Copy)]
+enum Kind {
+    LoneJobs,
+    WithGangs,
+}
+
+const KINDS: [Kind; 2] = [Kind::LoneJobs, Kind::WithGangs];
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Kept {
     lineup: Lineup,
-    /// The node's roster, its lift stamp, and [`Lineups::epoch`].
-    stamp: [u64; 3],
+    /// The most entries that it can have without moving.
+    room: u32,
+    /// The node's roster and its lift stamp.
+    stamp: [u64; 2],
+    epoch: u64,
     /// When the first job that was too young comes of age.
     until: u64,
 }
 
-/// The cost of a whole gang, which would be slow to add up again on each of its nodes.
+/// A block's nodes whose kept lineups of each kind are known to hold, and until when.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct GangCost {
-    job: JobId,
-    revision: u64,
-    epoch: u64,
-    /// [`OVERSIZE`] if it is too large to evict.
-    cost: u64,
+struct Current {
+    nodes: [u64; KINDS.len()],
+    until: u64,
 }
 
-const OVERSIZE: u64 = u64::MAX;
+impl Current {
+    const NONE: Self = Self { nodes: [0; KINDS.len()], until: u64::MAX };
+}
+
+const fn node_count(capacity: &Capacity) -> usize {
+    if capacity.victims > 0 { capacity.nodes } else { 0 }
+}
 
 tables! {
     pub(super) struct Lineups<'a>(capacity: &Capacity) {
-        kept: Column<'a, Kept> = if capacity.victims > 0 { capacity.nodes } else { 0 },
-        /// For each node and [`column`], the most that one of its entries frees.
-        pub largest: Grid<'a, i64> = (if capacity.victims > 0 { capacity.nodes } else { 0 }, capacity.resources.saturating_add(1)),
+        /// By kind and then by node, as are the ceilings. Their last place is for those not kept.
+        kept: Column<'a, Kept> = node_count(capacity).saturating_mul(KINDS.len()),
+        pub ceilings: Ceilings<'a> = (node_count(capacity).saturating_mul(KINDS.len()), capacity.resources),
+        current: Column<'a, Current> = node_count(capacity).div_ceil(BLOCK as usize),
         /// A candidate's index is its member.
         pub candidates: Column<'a, Candidate> = capacity.victims,
         pub steps: Column<'a, Step> = capacity.victims,
         /// For each entry and [`column`], what it frees.
         pub frees: Grid<'a, i64> = (capacity.victims, capacity.resources.saturating_add(1)),
-        gang_costs: Column<'a, GangCost> = if capacity.victims < 256 { capacity.victims / 4 } else { 64 },
+        appraiser: Appraiser<'a> = capacity,
         /// All zero between calls.
         so_far: Column<'a, u64> = capacity.queues.saturating_add(1),
-        amounts: Column<'a, u64> = capacity.resources,
         ;
         /// No entry from here on is in use.
         end: u32,
@@ -98,6 +94,20 @@ tables! {
         /// The latest time that any was made at.
         made_at: u64,
     }
+}
+
+/// A block's nodes that use each kind of lineup, and those whose lineups cannot be kept.
+#[inline(always)]
+fn kinds_in(state: &State<'_>, block: u32, rule: &Eligibility<'_, '_>) -> Result<([u64; 2], u64)> {
+    let (sets, Reach { spare_members, lone_jobs, whole_gangs }) =
+        (state.nodes.blocks.at(block)?, rule.reach);
+    let malleable = if spare_members { sets.with_malleable } else { 0 };
+    let gangs = if whole_gangs { sets.with_gangs & !malleable } else { 0 };
+    let lone = if lone_jobs { !(gangs | malleable) } else { 0 };
+    Ok(match rule.judge {
+        Some(_) => ([0, 0], lone | gangs | malleable),
+        None => ([lone, gangs], malleable),
+    })
 }
 
 impl Lineups<'_> {
@@ -112,6 +122,38 @@ impl Lineups<'_> {
 
     fn forget(&mut self) {
         (self.epoch, self.end) = (self.epoch + 1, 0);
+        self.current.fill(Current::NONE);
+    }
+
+    #[inline(always)]
+    fn place(&self, kind: Kind, node: u32) -> u32 {
+        (self.kept.len() / KINDS.len()) as u32 * kind as u32 + node
+    }
+
+    /// Those of `among` in a block that their ceilings do not rule out.
+    #[inline(always)]
+    pub fn screen(
+        &mut self,
+        state: &mut State<'_>,
+        (block, among): (u32, u64),
+        rule: &Eligibility<'_, '_>,
+        reckoning: &Reckoning<'_>,
+    ) -> Result<u64> {
+        let current = self.current.get_mut(block as usize).ok_or(Error::VictimsFull)?;
+        let reshuffled = core::mem::take(&mut state.nodes.blocks.at_mut(block)?.reshuffled);
+        if rule.now >= current.until {
+            *current = Current::NONE;
+        }
+        current.nodes = current.nodes.map(|nodes| nodes & !reshuffled);
+        let (current, (users, mut hopeful)) = (current.nodes, kinds_in(state, block, rule)?);
+        for ((kind, users), current) in KINDS.into_iter().zip(users).zip(current) {
+            hopeful |= users & !current;
+            if users & current & among != 0 {
+                let place = self.place(kind, block * BLOCK);
+                hopeful |= users & self.ceilings.passing(state, block, place, reckoning)?;
+            }
+        }
+        Ok(hopeful & among)
     }
 
     /// A node's lineup, which lasts until the next one is asked for.
@@ -122,45 +164,48 @@ impl Lineups<'_> {
         node: u32,
         rule: &mut Eligibility<'_, '_>,
     ) -> Result<Lineup> {
-        let row = state.nodes.rows.at(node)?;
-        let with_gangs =
-            row.yielding_gang_members > 0 && (rule.reach.spare_members || rule.reach.whole_gangs);
-        if !with_gangs && !rule.reach.lone_jobs {
-            return Ok(Lineup::default());
+        let kind = match kinds_in(state, node / BLOCK, rule)? {
+            ([lone, _], _) if lone & bit(node) != 0 => Kind::LoneJobs,
+            ([_, gangs], _) if gangs & bit(node) != 0 => Kind::WithGangs,
+            _ => return self.make_unkept(state, rule, || state.members_on(node)),
+        };
+        let (place, block) = (self.place(kind, node), node / BLOCK);
+        let is_current = self.current.at(block)?.nodes[kind as usize]
+            & !state.nodes.blocks.at(block)?.reshuffled
+            & bit(node);
+        if is_current == 0 {
+            self.catch_up(state, (kind, node), rule)?;
         }
-        let reusable = !with_gangs && rule.judge.is_none();
-        let stamp = [row.roster, if row.lifted == 0 { 0 } else { row.lift_stamp }, self.epoch];
-        let kept = self.kept.get(node as usize).ok_or(Error::VictimsFull)?;
-        if reusable && kept.stamp == stamp && rule.now < kept.until {
-            return Ok(kept.lineup);
-        }
-        self.redo(state, node, rule, reusable.then_some(stamp))
+        Ok(self.kept.at(place)?.lineup)
     }
 
+    /// Redoes a kept lineup, unless what changed on its node has changed back.
     #[inline(never)]
-    fn redo(
+    fn catch_up(
         &mut self,
         state: &State<'_>,
-        node: u32,
+        (kind, node): (Kind, u32),
         rule: &mut Eligibility<'_, '_>,
-        stamp: Option<[u64; 3]>,
-    ) -> Result<Lineup> {
-        let (lineup, until) = self.make(state, rule, || state.members_on(node))?;
-        let largest = self.largest.line_mut(node)?;
-        largest.fill(0);
-        for entry in lineup.start..lineup.start + lineup.len {
-            largest
-                .iter_mut()
-                .zip(self.frees.line(entry)?)
-                .for_each(|(most, &own)| *most = own.max(*most));
+    ) -> Result<()> {
+        let (place, row) = (self.place(kind, node), state.nodes.rows.at(node)?);
+        let stamp = [row.roster, if row.lifted == 0 { 0 } else { row.lift_stamp }];
+        let mut kept = *self.kept.at(place)?;
+        if (kept.stamp, kept.epoch) != (stamp, self.epoch) || rule.now >= kept.until {
+            let members = || state.members_on(node);
+            let (len, until) = self.list(state, rule, members()?, members()?.count())?;
+            if kept.epoch != self.epoch || len > kept.room {
+                (kept.lineup.start, kept.room) = (self.end, len);
+            }
+            let lineup = Lineup { start: kept.lineup.start, len, place };
+            self.fill(state, lineup, members)?;
+            self.end = self.end.max(lineup.start + len);
+            kept = Kept { lineup, stamp, epoch: self.epoch, until, ..kept };
+            *self.kept.at_mut(place)? = kept;
         }
-        let kept = self.kept.at_mut(node)?;
-        kept.stamp = [0; 3];
-        if let Some([roster, lifts, _]) = stamp {
-            *kept = Kept { lineup, stamp: [roster, lifts, self.epoch], until };
-            self.end += lineup.len;
-        }
-        Ok(lineup)
+        let current = self.current.at_mut(node / BLOCK)?;
+        current.nodes[kind as usize] |= bit(node);
+        current.until = current.until.min(kept.until);
+        Ok(())
     }
 
     /// The lineup of a pool's holders on some nodes, which lasts until the next one is asked for.
@@ -185,39 +230,65 @@ impl Lineups<'_> {
                 .flatten()
                 .filter(&holds))
         };
-        Ok(self.make(state, rule, members)?.0)
+        self.make_unkept(state, rule, members)
     }
 
-    /// Writes a lineup after those in use, and says until when it holds.
-    fn make<I: Iterator<Item = u32>>(
+    #[inline(never)]
+    fn make_unkept<I: Iterator<Item = u32>>(
         &mut self,
         state: &State<'_>,
         rule: &mut Eligibility<'_, '_>,
         members: impl Fn() -> Result<I>,
-    ) -> Result<(Lineup, u64)> {
-        if members()?.count() > self.candidates.len() - self.end as usize {
+    ) -> Result<Lineup> {
+        let (len, _) = self.list(state, rule, members()?, members()?.count())?;
+        let lineup = Lineup { start: self.end, len, place: self.kept.len() as u32 };
+        self.fill(state, lineup, members).map(|()| lineup)
+    }
+
+    /// Writes the candidates among `count` members, in order, after the entries in use. Returns
+    /// their number, and until when that holds.
+    fn list(
+        &mut self,
+        state: &State<'_>,
+        rule: &mut Eligibility<'_, '_>,
+        members: impl Iterator<Item = u32>,
+        count: usize,
+    ) -> Result<(u32, u64)> {
+        if count > self.candidates.len() - self.end as usize {
             self.forget();
         }
-        let (mut lineup, mut until) = (Lineup { start: self.end, len: 0 }, u64::MAX);
-        for member in members()? {
+        let (start, mut len, mut until) = (self.end as usize, 0, u64::MAX);
+        for member in members {
             let job = state.jobs.rows.at(state.jobs.members.at(member)?.job)?;
-            let of_age = job.started.saturating_add(rule.run_min_ticks);
+            let (of_age, listed) =
+                (job.started.saturating_add(rule.run_min_ticks), self.candidates.span(start, len)?);
             if rule.now < of_age {
                 until = until.min(of_age);
-            } else if let Some(candidate) = self.candidate(state, member, lineup, rule)? {
-                let place = (lineup.start + lineup.len) as usize;
-                *self.candidates.get_mut(place).ok_or(Error::VictimsFull)? = candidate;
-                lineup.len += 1;
+            } else if let Some(candidate) = self.appraiser.candidate(state, member, listed, rule)? {
+                *self.candidates.get_mut(start + len).ok_or(Error::VictimsFull)? = candidate;
+                len += 1;
             }
         }
-        let candidates = self.candidates.span_mut(lineup.start as usize, lineup.len as usize)?;
-        sort_by(candidates, |a, b| a.seniority() < b.seniority());
-        for (entry, candidate) in (lineup.start..).zip(candidates.iter_mut()) {
-            let so_far = self.so_far.at_mut(candidate.queue)?;
+        sort_by(self.candidates.span_mut(start, len)?, |a, b| a.seniority() < b.seniority());
+        Ok((len as u32, until))
+    }
+
+    /// Makes a lineup's entries of the candidates just listed.
+    fn fill<I: Iterator<Item = u32>>(
+        &mut self,
+        state: &State<'_>,
+        lineup: Lineup,
+        members: impl Fn() -> Result<I>,
+    ) -> Result<()> {
+        for (entry, listed) in (lineup.start..).zip(self.end..self.end + lineup.len) {
+            let mut candidate = *self.candidates.at(listed)?;
+            let Candidate { queue, priority, index, cost, .. } = candidate;
+            let so_far = self.so_far.at_mut(queue)?;
             *so_far = candidate.follow(*so_far);
-            let Candidate { queue, priority, index, .. } = *candidate;
+            let fall = candidate.fall(state.queues.rows.at(queue)?.weight);
             *self.steps.at_mut(entry)? =
-                Step { fall: candidate.fall(state.queues.rows.at(queue)?.weight), queue, priority };
+                Step { fall, cost_before: *so_far - cost, queue, priority };
+            *self.candidates.at_mut(entry)? = candidate;
 
             let (frees, own) = (self.frees.line_mut(entry)?, state.jobs.members.at(index)?);
             frees.fill(0);
@@ -232,101 +303,9 @@ impl Lineups<'_> {
                 }
             }
         }
-        candidates
-            .iter()
-            .try_for_each(|c| self.so_far.at_mut(c.queue).map(|so_far| *so_far = 0))?;
-        Ok((lineup, until))
-    }
-
-    /// The entry that a member adds to a lineup, if any.
-    fn candidate(
-        &mut self,
-        state: &State<'_>,
-        index: u32,
-        lineup: Lineup,
-        rule: &mut Eligibility<'_, '_>,
-    ) -> Result<Option<Candidate>> {
-        let member = state.jobs.members.at(index)?;
-        let job = state.jobs.rows.at(member.job)?;
-        if job.state != JobState::RUNNING || member.lifted | member.leaving | member.shielded != 0 {
-            return Ok(None);
-        }
-        let preemptible = job.spec.preemptible.is_set();
-        let (cost, shrinks) = if member.in_yielding_gang == 0 {
-            if !(preemptible && rule.reach.lone_jobs) {
-                return Ok(None);
-            }
-            (self.cost_of(state, core::iter::once(index))?, false)
-        } else {
-            let same_job = |other: &&Candidate| {
-                state.jobs.members.at(other.index).is_ok_and(|other| other.job == member.job)
-            };
-            let listed = self.candidates.span(lineup.start as usize, lineup.len as usize)?;
-            let listed = listed.iter().filter(same_job).count() as u32;
-            let whole = preemptible && rule.reach.whole_gangs;
-            let gang_cost = if whole { self.gang_cost(state, member.job)? } else { OVERSIZE };
-            let can_shrink = job.spec.members_min > 0 && job.size > job.spec.members_min + listed;
-            match gang_cost {
-                OVERSIZE if rule.reach.spare_members && can_shrink => {
-                    (self.cost_of(state, core::iter::once(index))?, true)
-                }
-                cost if listed == 0 => (cost, false),
-                _ => return Ok(None),
-            }
-        };
-        if cost == OVERSIZE {
-            return Ok(None);
-        }
-        let id = state.jobs.rows.id(member.job)?;
-        let order = match rule.judge.as_mut().map(|judge| judge.judge(id, &job.spec)).transpose()? {
-            Some(Verdict::Veto) => return Ok(None),
-            _ if shrinks => SHRINKS,
-            Some(Verdict::Order(order)) => order.max(SHRINKS + 1),
-            None => 0,
-        };
-        let (key, started, queue, priority) =
-            (job.spec.key, job.started, job.queue(), job.spec.priority);
-        Ok(Some(Candidate {
-            key,
-            cost,
-            started,
-            queue,
-            priority,
-            order,
-            index,
-            ..Candidate::default()
-        }))
-    }
-
-    fn gang_cost(&mut self, state: &State<'_>, job: u32) -> Result<u64> {
-        let (id, revision) = (state.jobs.rows.id(job)?, state.jobs.rows.at(job)?.revision.into());
-        let place = job as usize % self.gang_costs.len().max(1);
-        match self.gang_costs.get(place) {
-            Some(known)
-                if (known.job, known.revision, known.epoch) == (id, revision, self.epoch) =>
-            {
-                Ok(known.cost)
-            }
-            _ => {
-                let cost = self.cost_of(state, state.members(job)?)?;
-                if let Some(known) = self.gang_costs.get_mut(place) {
-                    *known = GangCost { job: id, revision, epoch: self.epoch, cost };
-                }
-                Ok(cost)
-            }
-        }
-    }
-
-    /// The cost of what some members hold, or [`OVERSIZE`].
-    fn cost_of(&mut self, state: &State<'_>, members: impl Iterator<Item = u32>) -> Result<u64> {
-        self.amounts.fill(0);
-        for member in members {
-            state.add_held(member, &mut self.amounts)?;
-        }
-        let mut limits = self.amounts.iter().zip(state.resources.rows.iter());
-        let oversize =
-            limits.any(|(&amount, row)| row.spec.victim_max > 0 && amount > row.spec.victim_max);
-        Ok(if oversize { OVERSIZE } else { cost_in(state, self.amounts.iter().copied()) })
+        let steps = self.steps.span(lineup.start as usize, lineup.len as usize)?;
+        steps.iter().try_for_each(|step| self.so_far.at_mut(step.queue).map(|sum| *sum = 0))?;
+        self.ceilings.set(lineup, steps, &self.frees)
     }
 }
 

@@ -65,6 +65,15 @@ impl Candidate {
         let part = (u128::from(self.cost_so_far) * u128::from(ONE)).checked_div(queue.cost.into());
         part.unwrap_or(0).min(COST_MAX.into()) as u64
     }
+
+    /// Whether [`Self::impact`] is above `limit`, found without dividing.
+    #[inline(always)]
+    pub(super) fn impact_exceeds(&self, queue: &Standing, limit: u64) -> bool {
+        let scaled = u128::from(self.cost_so_far) * u128::from(ONE);
+        (limit < COST_MAX)
+            & (queue.cost > 0)
+            & (scaled >= u128::from(limit.wrapping_add(1)) * u128::from(queue.cost))
+    }
 }
 
 /// Puts one node's jobs in the order in which they yield to a job of this priority and queue,

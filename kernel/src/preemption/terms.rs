@@ -1,13 +1,21 @@
 //! Where the queues stand while one job looks for room, and whether the result is fair.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::{FairnessTest, Rules};
 use crate::Result;
 use crate::fairness::{Ledger, Standing, cost_in, level};
 use crate::state::{Capacity, State, Trial, Victim, VictimReason};
 use crate::storage::{Column, Grid, tables};
 
-/// The level of a queue whose jobs may not be taken.
-pub(super) const BARRED: i64 = i64::MIN;
+/// How a queue's jobs stand in line.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Exposure {
+    pub level: i64,
+    /// Its jobs of equal priority yield while it has given up less than this cost on their node.
+    pub excess: u64,
+}
 
 /// Costs are rounded down, so a smaller gain than this could be no gain at all.
 const ROUNDING: u64 = 16;
@@ -16,8 +24,7 @@ tables! {
     pub(crate) struct Terms<'a>(capacity: &Capacity) {
         /// As the ledger's, with the costs of this plan's victims and members taken into account.
         pub(super) standings: Column<'a, Standing> = capacity.queues.saturating_add(1),
-        /// For each queue, its level as seen by its jobs of lower and of equal priority.
-        pub(super) levels: Column<'a, [i64; 2]> = capacity.queues.saturating_add(1),
+        pub(super) exposures: Column<'a, Exposure> = capacity.queues.saturating_add(1),
         /// For each queue, what it gives up.
         lost: Grid<'a, u64> = (capacity.queues.saturating_add(1), capacity.resources),
         gained: Column<'a, u64> = capacity.resources,
@@ -25,7 +32,7 @@ tables! {
         pub(super) priority: i32,
         pub(super) queue: u32,
         /// The test that equal priorities yield under; `None` if they do not.
-        pub(super) test: Option<FairnessTest>,
+        test: Option<FairnessTest>,
     }
 }
 
@@ -48,22 +55,21 @@ impl Terms<'_> {
 
     /// Whether any queue's jobs of equal priority may be taken.
     pub fn admits_equals(&self) -> bool {
-        self.levels
-            .iter()
-            .zip(self.standings.iter())
-            .any(|(levels, queue)| levels[1] != BARRED && queue.weight > 0)
+        let mut queues = self.exposures.iter().zip(self.standings.iter());
+        queues.any(|(exposure, queue)| exposure.excess > 0 && queue.weight > 0)
     }
 
     /// Changes a queue's cost.
     pub fn adjust(&mut self, queue: u32, change: i64) -> Result<()> {
         let standing = self.standings.at_mut(queue)?;
         standing.cost = standing.cost.saturating_add_signed(change);
-        let yields = queue != self.queue
-            && self
-                .test
-                .is_some_and(|test| test != FairnessTest::Shares || standing.cost > standing.share);
-        let level = level(standing.cost, standing.weight);
-        *self.levels.at_mut(queue)? = [level, if yields { level } else { BARRED }];
+        let excess = match self.test.filter(|_| queue != self.queue) {
+            None => 0,
+            Some(FairnessTest::Shares) => standing.cost.saturating_sub(standing.share),
+            Some(_) => u64::MAX,
+        };
+        *self.exposures.at_mut(queue)? =
+            Exposure { level: level(standing.cost, standing.weight), excess };
         Ok(())
     }
 

@@ -2,16 +2,17 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::lineup::{Lineups, Step};
-use super::terms::BARRED;
-use super::{Candidate, Eligibility, FairnessTest, Lineup, Ranking, Terms};
+use super::ceiling::Reckoning;
+use super::lineup::Lineups;
+use super::turns::{Turn, Turns};
+use super::{Candidate, Eligibility, Lineup, Ranking, Terms};
 use crate::fairness::Ledger;
 use crate::matching::{Extent, Tightest, fit};
 use crate::state::{
     ASKS_MAX, Capacity, NEEDS_MAX, Request, ResourceKind, SLOT, State, Trial, Victim, VictimReason,
     column,
 };
-use crate::storage::{Stack, sort_by, tables};
+use crate::storage::{Column, Stack, tables};
 use crate::{Error, Result};
 
 /// What making room takes. Lower is better, field by field.
@@ -32,31 +33,20 @@ impl Toll {
 /// An amount that must be free.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Want {
-    amount: i64,
+pub(super) struct Want {
+    pub amount: i64,
     /// How much of it is still missing.
     lack: i64,
-    resource: u32,
+    pub resource: u32,
     padding: u32,
 }
-
-/// An entry that has not had its turn.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Turn {
-    level: i64,
-    entry: u64,
-}
-
-/// Most walks end within a few victims, for which a scan each is cheaper than one sort.
-const SCANS_MAX: usize = 12;
 
 tables! {
     pub(crate) struct Evictor<'a>(capacity: &Capacity) {
         pub terms: Terms<'a> = capacity,
         lineups: Lineups<'a> = capacity,
         wants: Stack<'a, Want> = 1 + if capacity.resources < ASKS_MAX + NEEDS_MAX { capacity.resources } else { ASKS_MAX + NEEDS_MAX },
-        turns: Stack<'a, Turn> = capacity.victims,
+        turns: Column<'a, Turn> = capacity.victims,
         /// The entries that the last walk took.
         taken: Stack<'a, u32> = capacity.victims,
         ;
@@ -102,6 +92,22 @@ impl Evictor<'_> {
         }
     }
 
+    /// Those of `among` in a block where making room might take less than `bound`.
+    #[inline(always)]
+    pub fn screen(
+        &mut self,
+        state: &mut State<'_>,
+        nodes: (u32, u64),
+        rule: &Eligibility<'_, '_>,
+        bound: Toll,
+    ) -> Result<u64> {
+        let victims_max =
+            if self.counts_victims && bound.price == 0 { bound.victims } else { u32::MAX };
+        let reckoning =
+            Reckoning { wants: &self.wants, priority: self.terms.priority, victims_max };
+        self.lineups.screen(state, nodes, rule, &reckoning)
+    }
+
     /// What it takes for the request to fit a node on which it does not fit now, if that is less
     /// than `bound`.
     #[inline(always)]
@@ -113,28 +119,17 @@ impl Evictor<'_> {
         bound: Toll,
     ) -> Result<Option<Toll>> {
         let lineup = self.lineups.of_node(trial.state, node, rule)?;
-        if lineup.len == 0 {
-            return Ok(None);
-        }
         for want in self.wants.iter_mut() {
             want.lack = want.amount - trial.state.nodes.free(want.resource, node)?;
         }
-        let tiers = self.tiers(lineup)?;
-        if bound.price == 0
-            && self.counts_victims
-            && !self.could_suffice(node, tiers[0], bound.victims)?
-        {
-            return Ok(None);
-        }
         let node_key = *trial.state.nodes.keys.at(node)?;
         if !self.needs_matching {
-            return self.walk(tiers, node_key, bound, |_| Ok(true));
+            return self.walk(lineup, node_key, bound, |_, _| Ok(true));
         }
         let (mark, mut lifted) = (trial.lift_mark(), 0);
-        let toll = self.walk(tiers, node_key, bound, |evictor| {
-            for &entry in evictor.taken.since(core::mem::replace(&mut lifted, evictor.taken.len()))
-            {
-                lift(trial, evictor.lineups.candidates.at(entry)?)?;
+        let toll = self.walk(lineup, node_key, bound, |taken, candidates| {
+            for &entry in taken.since(core::mem::replace(&mut lifted, taken.len())) {
+                lift(trial, candidates.at(entry)?)?;
             }
             Ok(fit(trial.state, node, request, (Extent::Minimum, u64::MAX), &Tightest)?.is_some())
         });
@@ -166,141 +161,88 @@ impl Evictor<'_> {
         self.want(pool, lack)?;
         let node_key = state.nodes.keys.get(nodes.start as usize).copied().unwrap_or_default();
         let lineup = self.lineups.of_holders(state, pool, nodes, rule)?;
-        self.walk(self.tiers(lineup)?, node_key, bound, |_| Ok(true))
+        self.walk(lineup, node_key, bound, |_, _| Ok(true))
     }
 
-    /// The entries of lower priority than the job's, and the rest.
+    /// Whether a walk could beat a bound of price 0, given that the `lower` entries of lower
+    /// priority go first and that none after them is larger than the largest.
     #[inline(always)]
-    fn tiers(&self, lineup: Lineup) -> Result<[Lineup; 2]> {
-        let lower = self
-            .steps(lineup)?
-            .iter()
-            .take_while(|step| step.priority < self.terms.priority)
-            .count() as u32;
-        Ok([
-            Lineup { len: lower, ..lineup },
-            Lineup { start: lineup.start + lower, len: lineup.len - lower },
-        ])
-    }
-
-    #[inline(always)]
-    fn steps(&self, lineup: Lineup) -> Result<&[Step]> {
-        self.lineups.steps.span(lineup.start as usize, lineup.len as usize)
-    }
-
-    /// Whether the first `count` victims might free enough: those of lower priority, and after
-    /// them none larger than the node's largest.
-    #[inline(always)]
-    fn could_suffice(&self, node: u32, lower: Lineup, count: u32) -> Result<bool> {
-        let (others, mut suffices) = (i64::from(count.saturating_sub(lower.len)), true);
+    fn could_win(&self, lineup: Lineup, lower: u32, bound: Toll) -> Result<bool> {
+        let (Lineups { candidates, frees, ceilings, .. }, mut is_worse) = (&self.lineups, false);
+        for candidate in candidates.span(lineup.start as usize, lower as usize)? {
+            let queue = self.terms.standings.at(candidate.queue)?;
+            is_worse |= candidate.impact_exceeds(queue, bound.impact);
+        }
+        let others = bound.victims.saturating_sub(lower + u32::from(is_worse));
+        let mut suffices = true;
         for want in self.wants.iter() {
-            let mut freed =
-                self.lineups.largest.at(node, column(want.resource))?.saturating_mul(others);
-            for entry in lower.start..lower.start + lower.len {
-                freed = freed.saturating_add(*self.lineups.frees.at(entry, column(want.resource))?);
+            let mut freed = ceilings.largest(lineup, want.resource)?.saturating_mul(others.into());
+            for entry in lineup.start..lineup.start + lower {
+                freed = freed.saturating_add(*frees.at(entry, column(want.resource))?);
             }
             suffices &= freed >= want.lack;
         }
         Ok(suffices)
     }
 
-    /// Takes entries until nothing is lacking and `fits` agrees, or the toll reaches `bound`.
+    /// Takes entries until nothing is lacking and `fits` agrees, or `bound` is out of reach.
     #[inline(always)]
     fn walk(
         &mut self,
-        tiers: [Lineup; 2],
+        lineup: Lineup,
         node_key: u64,
         bound: Toll,
-        mut fits: impl FnMut(&Self) -> Result<bool>,
+        mut fits: impl FnMut(&Stack<'_, u32>, &Column<'_, Candidate>) -> Result<bool>,
     ) -> Result<Option<Toll>> {
-        let mut toll = Toll { node_key, ..Toll::default() };
-        self.taken.clear();
-        for (is_equal, tier) in [false, true].into_iter().zip(tiers) {
-            self.line_up(tier, is_equal)?;
-            let mut scans = 0;
-            while let Some(entry) = self.next_turn(&mut scans) {
-                let candidate = self.lineups.candidates.at(entry)?;
-                let queue = self.terms.standings.at(candidate.queue)?;
-                let was_above = queue.cost > queue.share + (candidate.cost_so_far - candidate.cost);
-                if is_equal && !was_above && self.terms.test == Some(FairnessTest::Shares) {
-                    continue;
-                }
-                toll.price =
-                    toll.price.saturating_add(candidate.price_for(self.terms.priority, queue));
-                toll.victims += u32::from(self.counts_victims);
-                if (toll.price, toll.victims) > (bound.price, bound.victims) {
+        let (priority, counts_victims) = (self.terms.priority, self.counts_victims);
+        let steps = self.lineups.steps.span(lineup.start as usize, lineup.len as usize)?;
+        let lower = steps.iter().take_while(|step| step.priority < priority).count();
+        if self.counts_victims
+            && bound.price == 0
+            && lower < bound.victims as usize
+            && !self.could_win(lineup, lower as u32, bound)?
+        {
+            return Ok(None);
+        }
+        let Self { terms, lineups, wants, turns, taken, .. } = self;
+        let (Lineups { candidates, frees, ceilings, .. }, wants) = (&*lineups, &mut **wants);
+        let steps = lineups.steps.span(lineup.start as usize, lineup.len as usize)?;
+        let (lower, equal) = steps.split_at_checked(lower).ok_or(Error::Internal)?;
+        let (mut toll, mut is_worse) = (Toll { node_key, ..Toll::default() }, false);
+        taken.clear();
+        for tier in [(lineup.start, lower), (lineup.start + lower.len() as u32, equal)] {
+            for entry in Turns::new(turns, tier, terms)? {
+                let candidate = candidates.at(entry)?;
+                let queue = terms.standings.at(candidate.queue)?;
+                toll.price = toll.price.saturating_add(candidate.price_for(priority, queue));
+                toll.victims += u32::from(counts_victims);
+                is_worse |= candidate.impact_exceeds(queue, bound.impact);
+                let spent = toll.victims + u32::from(is_worse);
+                if (toll.price, spent) > (bound.price, bound.victims) {
                     return Ok(None);
                 }
-                self.taken.push(entry).ok_or(Error::Internal)?;
-                let mut lacking = false;
-                for want in self.wants.iter_mut() {
-                    want.lack -= self.lineups.frees.at(entry, column(want.resource))?;
+                taken.push(entry).ok_or(Error::Internal)?;
+                let (more, mut lacking, mut hopeless) =
+                    (bound.victims.wrapping_sub(spent), false, false);
+                for want in wants.iter_mut() {
+                    want.lack -= frees.at(entry, column(want.resource))?;
                     lacking |= want.lack > 0;
+                    hopeless |= want.lack
+                        > ceilings.largest(lineup, want.resource)?.saturating_mul(more.into());
                 }
-                if !lacking {
-                    toll.impact = self.impact()?;
+                if hopeless & counts_victims & (toll.price == bound.price) {
+                    return Ok(None);
+                } else if !lacking {
+                    toll.impact = largest_impact(taken, candidates, terms)?;
                     if toll >= bound {
                         return Ok(None);
-                    } else if fits(self)? {
+                    } else if fits(taken, candidates)? {
                         return Ok(Some(toll));
                     }
-                }
-                if self.counts_victims && (toll.price, toll.victims) == (bound.price, bound.victims)
-                {
-                    return Ok(None);
                 }
             }
         }
         Ok(None)
-    }
-
-    /// Notes the level at which each entry of a tier would leave its queue.
-    #[inline(always)]
-    fn line_up(&mut self, tier: Lineup, is_equal: bool) -> Result<()> {
-        self.turns.clear();
-        let steps = self.lineups.steps.span(tier.start as usize, tier.len as usize)?;
-        for (entry, step) in (u64::from(tier.start)..)
-            .zip(steps)
-            .take_while(|(_, step)| step.priority <= self.terms.priority)
-        {
-            let level = self.terms.levels.at(step.queue)?[usize::from(is_equal)];
-            self.turns
-                .push(Turn { level: level.saturating_sub(step.fall), entry })
-                .ok_or(Error::Internal)?;
-        }
-        Ok(())
-    }
-
-    /// The highest level goes next, and among equals the earliest entry.
-    #[inline(always)]
-    fn next_turn(&mut self, scans: &mut usize) -> Option<u32> {
-        *scans += 1;
-        if *scans > SCANS_MAX {
-            if *scans == SCANS_MAX + 1 {
-                sort_by(&mut self.turns, |a, b| (a.level, b.entry) < (b.level, a.entry));
-            }
-            return self
-                .turns
-                .pop()
-                .filter(|turn| turn.level != BARRED)
-                .map(|turn| turn.entry as u32);
-        }
-        let (mut highest, mut place) = (BARRED, usize::MAX);
-        for (index, turn) in self.turns.iter().enumerate() {
-            place = core::hint::select_unpredictable(turn.level > highest, index, place);
-            highest = highest.max(turn.level);
-        }
-        let turn = self.turns.get_mut(place)?;
-        turn.level = BARRED;
-        Some(turn.entry as u32)
-    }
-
-    #[inline]
-    fn impact(&self) -> Result<u64> {
-        self.taken.iter().try_fold(0, |largest: u64, &entry| {
-            let candidate = self.lineups.candidates.at(entry)?;
-            Ok(largest.max(candidate.impact(self.terms.standings.at(candidate.queue)?)))
-        })
     }
 
     /// Makes victims of what the last walk took. `cause` names the displacer.
@@ -340,6 +282,17 @@ impl Evictor<'_> {
         }
         Ok(())
     }
+}
+
+fn largest_impact(
+    taken: &[u32],
+    candidates: &Column<'_, Candidate>,
+    terms: &Terms<'_>,
+) -> Result<u64> {
+    taken.iter().try_fold(0, |largest: u64, &entry| {
+        let candidate = candidates.at(entry)?;
+        Ok(largest.max(candidate.impact(terms.standings.at(candidate.queue)?)))
+    })
 }
 
 fn lift(trial: &mut Trial<'_, '_, '_>, candidate: &Candidate) -> Result<()> {

@@ -305,7 +305,14 @@ impl State<'_> {
         step(&mut self.jobs.yielding.in_gangs, preemptible && in_gang);
         step(&mut self.jobs.yielding.malleable, job.spec.members_min > 0);
         let (queue, node) = (job.queue(), member.node);
-        step(&mut self.nodes.rows.at_mut(node)?.yielding_gang_members, in_gang);
+        if in_gang {
+            let row = self.nodes.rows.at_mut(node)?;
+            step(&mut row.yielding_gang_members, true);
+            step(&mut row.malleable_members, job.spec.members_min > 0);
+            let (gangs, malleable) = (row.yielding_gang_members > 0, row.malleable_members > 0);
+            self.nodes.mark(node, |block| &mut block.with_gangs, gangs)?;
+            self.nodes.mark(node, |block| &mut block.with_malleable, malleable)?;
+        }
         self.queues.touch(queue)?;
         self.touch_roster(node)
     }
@@ -315,6 +322,16 @@ impl State<'_> {
     pub fn touch_roster(&mut self, node: u32) -> Result<()> {
         self.jobs.rosters += 1;
         self.nodes.rows.at_mut(node)?.roster = self.jobs.rosters;
+        self.nodes.mark(node, |block| &mut block.reshuffled, true)
+    }
+
+    /// Notes that what is known of a job changed, on each of its nodes.
+    pub fn touch_rosters_of(&mut self, job: u32) -> Result<()> {
+        let mut next = self.first_member(job)?;
+        while let Some(member) = next {
+            self.touch_roster(self.jobs.members.at(member)?.node)?;
+            next = self.jobs.of_job.after(member);
+        }
         Ok(())
     }
 

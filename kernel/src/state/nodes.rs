@@ -27,6 +27,9 @@ pub(crate) struct NodeRow {
     pub lifted: u32,
     /// How many of its members belong to gangs that can be evicted or shrunk.
     pub yielding_gang_members: u32,
+    /// How many of those belong to gangs that can be shrunk.
+    pub malleable_members: u32,
+    padding: u32,
     /// Counts updates, which make plans stale.
     pub revision: u32,
     pub jobs_max: u32,
@@ -43,6 +46,12 @@ pub(crate) struct Block {
     pub tainted: u64,
     /// Those with a limit on their jobs.
     pub capped: u64,
+    /// Those with members of gangs that can be evicted or shrunk.
+    pub with_gangs: u64,
+    /// Those with members of gangs that can be shrunk.
+    pub with_malleable: u64,
+    /// Those whose roster or lift stamp has changed since preemption last cleared this.
+    pub reshuffled: u64,
 }
 
 tables! {
@@ -85,7 +94,13 @@ impl Nodes<'_> {
         Ok(self.blocks.at(node / BLOCK)?.drained & bit(node) != 0)
     }
 
-    fn mark(&mut self, node: u32, set: impl Fn(&mut Block) -> &mut u64, on: bool) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn mark(
+        &mut self,
+        node: u32,
+        set: impl Fn(&mut Block) -> &mut u64,
+        on: bool,
+    ) -> Result<()> {
         let set = set(self.blocks.at_mut(node / BLOCK)?);
         *set = if on { *set | bit(node) } else { *set & !bit(node) };
         Ok(())
