@@ -1,0 +1,3 @@
+//! The clusters on which preemption is timed.
+
+pub mod workload;

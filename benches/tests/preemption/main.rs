@@ -1,0 +1,10 @@
+//! Fair shares, evictions and gangs, through the public interface.
+
+mod gangs;
+mod host;
+mod matching;
+mod properties;
+mod scenarios;
+mod site;
+mod vectors;
+mod workload;
