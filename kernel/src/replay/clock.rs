@@ -108,7 +108,10 @@ impl<'a> Replay<'a> {
         let mut rounds = 0u32;
         while options.budget == 0 || rounds < options.budget {
             if self.is_settled {
-                let Some(next) = self.next_time()? else { return Ok(true) };
+                let Some(next) = self.next_time() else { return Ok(true) };
+                if next > TIME_MAX {
+                    return Err(Error::BadTime);
+                }
                 if let Some(observer) = options.observer.as_mut().filter(|_| next > self.now) {
                     observer.settled(self.now, next, cluster);
                 }
@@ -173,21 +176,14 @@ impl<'a> Replay<'a> {
     }
 
     #[inline]
-    fn next_time(&self) -> Result<Option<u64>> {
-        let due = self
-            .tables
-            .agenda
-            .first(self.tables.root)
-            .map(|job| self.tables.runs.at(job))
-            .transpose()?;
-        let is_over = due.is_none() && self.waiting == 0 && self.rest.arrivals.is_empty();
-        let times = [
-            due.map(|run| run.due),
+    fn next_time(&self) -> Option<u64> {
+        let earlier = |a: Option<u64>, b: Option<u64>| a.zip(b).map(|(a, b)| a.min(b)).or(a).or(b);
+        let of_jobs = earlier(
+            self.tables.agenda.first().map(|(time, _)| time),
             self.rest.arrivals.first().map(|arrival| arrival.submit),
-            self.rest.node_events.first().map(|event| event.time),
-            self.next_call,
-        ];
-        Ok(times.into_iter().flatten().min().filter(|_| !is_over))
+        );
+        let others = earlier(self.rest.node_events.first().map(|event| event.time), self.next_call);
+        earlier(of_jobs, others.filter(|_| of_jobs.is_some() || self.waiting > 0))
     }
 
     #[inline]
@@ -249,7 +245,7 @@ impl<'a> Replay<'a> {
             };
             for job in lost?.iter().map(|victim| victim.key as u32) {
                 match self.tables.runs.at(job)?.members {
-                    0 => self.tables.agenda.remove(&mut self.tables.root, job)?,
+                    0 => self.tables.agenda.cancel(job)?,
                     _ => self.lose_run(cluster, options, job, StintEnd::NodeLost)?,
                 }
                 self.wait_again(cluster, job)?;

@@ -5,6 +5,7 @@
 //! size, and grows back when no job waits.
 
 mod accounts;
+mod agenda;
 mod clock;
 mod policy;
 mod records;
@@ -18,22 +19,21 @@ pub use records::{
 pub use runs::STOPS_MAX;
 
 use self::accounts::Accounts;
+use self::agenda::Agenda;
 use self::policy::Estimates;
 use self::runs::Run;
 use crate::state::Capacity;
-use crate::storage::{Column, Forest, Link, List, Lists, tables};
+use crate::storage::{Column, List, Lists, tables};
 
 tables! {
     /// Its size is the cluster's capacity, and the numbers of jobs and of users.
     struct Tables<'a>(size: (&Capacity, usize, usize)) {
         runs: Column<'a, Run> = size.1,
-        /// The jobs that run or are exiting, by when they are due.
-        agenda: Forest<'a> = (size.1, false),
+        agenda: Agenda<'a> = size.1,
         on_list: Lists<'a> = size.1,
         estimates: Estimates<'a> = size.2,
         accounts: Accounts<'a> = size.0,
         ;
-        root: Link,
         /// The running gangs that are below their full size.
         shrunk: List,
     }

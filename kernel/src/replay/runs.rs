@@ -21,8 +21,6 @@ pub(super) struct Run {
     pub id: JobId,
     /// When its present wait or stint began.
     pub since: u64,
-    /// When it finishes or exits.
-    pub due: u64,
     /// The ticks that it had left at `since`, at full size.
     pub left: u64,
     /// 0 unless it is running.
@@ -74,15 +72,7 @@ impl<'a> Replay<'a> {
             ticks = ticks.saturating_mul(run.full_size.into()).div_ceil(members.max(1).into());
             self.tables.on_list.push(&mut self.tables.shrunk, job)?;
         }
-        self.schedule(job, ticks)
-    }
-
-    #[inline]
-    fn schedule(&mut self, job: u32, ticks: u64) -> Result<()> {
-        let (Tables { runs, agenda, root, .. }, due) =
-            (&mut self.tables, self.now.saturating_add(ticks));
-        runs.at_mut(job)?.due = due;
-        agenda.insert(root, job, 0, |other| Ok(due < runs.at(other)?.due))
+        self.tables.agenda.set(job, self.now.saturating_add(ticks))
     }
 
     #[inline]
@@ -92,7 +82,7 @@ impl<'a> Replay<'a> {
         job: u32,
         ended_by: StintEnd,
     ) -> Result<()> {
-        let Tables { runs, agenda, root, on_list, shrunk, .. } = &mut self.tables;
+        let Tables { runs, agenda, on_list, shrunk, .. } = &mut self.tables;
         let run = runs.at_mut(job)?;
         let stint = Stint {
             arrival: job.into(),
@@ -113,7 +103,7 @@ impl<'a> Replay<'a> {
             run.left = run.left.saturating_sub(done);
         }
         (run.since, run.members) = (self.now, 0);
-        agenda.remove(root, job)
+        agenda.cancel(job)
     }
 
     #[inline]
@@ -122,12 +112,11 @@ impl<'a> Replay<'a> {
         cluster: &mut Cluster<'_>,
         options: &mut ReplayOptions<'_>,
     ) -> Result<()> {
-        while let Some(job) = self.tables.agenda.first(self.tables.root)
-            && let run = *self.tables.runs.at(job)?
-            && run.due <= self.now
+        while let Some((_, job)) = self.tables.agenda.first().filter(|&(time, _)| time <= self.now)
         {
+            let run = *self.tables.runs.at(job)?;
             if run.members == 0 {
-                self.tables.agenda.remove(&mut self.tables.root, job)?;
+                self.tables.agenda.cancel(job)?;
                 cluster.confirm_exit(run.id)?;
                 self.wait_again(cluster, job)?;
             } else {
@@ -165,7 +154,7 @@ impl<'a> Replay<'a> {
             self.history(job)?.evictions += 1;
             self.summary.evictions += 1;
             self.lose_run(cluster, options, job, StintEnd::Evicted)?;
-            return self.schedule(job, self.settings.exit_ticks);
+            return self.tables.agenda.set(job, self.now + self.settings.exit_ticks);
         }
         self.history(job)?.shrinks += 1;
         self.summary.shrinks += 1;

@@ -64,8 +64,14 @@ impl Alarms<'_> {
     }
 
     #[inline(always)]
-    pub fn with(&self, outlook: Outlook) -> impl Iterator<Item = u32> {
-        self.on_list.iter(self.lists[outlook.0 as usize % Outlook::COUNT])
+    pub fn first(&self, outlook: Outlook) -> Option<u32> {
+        self.lists[outlook.0 as usize % Outlook::COUNT].first.get()
+    }
+
+    /// The next request with the same outlook.
+    #[inline(always)]
+    pub fn after(&self, request: u32) -> Option<u32> {
+        self.on_list.after(request)
     }
 
     /// One more job with the request is in view.
@@ -97,7 +103,7 @@ impl Alarms<'_> {
         outlook: Outlook,
         wakes: impl Fn(&Self, u32) -> Result<bool>,
     ) -> Result<()> {
-        let mut next = self.with(outlook).next();
+        let mut next = self.first(outlook);
         while let Some(request) = next {
             next = self.on_list.after(request);
             if wakes(self, request)? {
@@ -114,8 +120,10 @@ impl Alarms<'_> {
 
     /// Wakes the requests of which a member might fit on a freed node, or with `anywhere` on any.
     pub fn wake_for_freed(&mut self, state: &State<'_>, anywhere: bool) -> Result<()> {
-        for (resource, (most, row)) in
-            (0..).zip(self.most_free.iter_mut().zip(state.resources.rows.iter()))
+        let any_asleep = self.first(Outlook::BLOCKED).or(self.first(Outlook::HELD)).is_some();
+        for (resource, (most, row)) in (0..)
+            .take_while(|_| any_asleep)
+            .zip(self.most_free.iter_mut().zip(state.resources.rows.iter()))
         {
             *most = if anywhere || row.spec.kind.is_pool() { i64::MAX } else { 0 };
             for &node in self.freed.iter() {

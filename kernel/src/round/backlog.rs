@@ -158,6 +158,15 @@ impl Backlog<'_> {
         self.lists[place.0 as usize % Place::COUNT].first.get()
     }
 
+    /// Whether no job waits to start.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.claims.is_none()
+            && [Place::PARKED, Place::BENCHED, Place::CLAIMING]
+                .iter()
+                .all(|&place| self.first_at(place).is_none())
+    }
+
     /// The next job on the same list.
     #[inline(always)]
     pub fn after(&self, job: u32) -> Option<u32> {

@@ -39,9 +39,17 @@ pub(super) fn exceeds_alone(state: &State<'_>, job: u32) -> Result<bool> {
 
 /// Whether a job might stay within its queue's caps. It may not take what the queue's head is
 /// waiting for, or small jobs would keep a large one out for ever.
-#[inline]
-pub(super) fn admit(state: &State<'_>, job: u32, head: u32) -> Result<bool> {
-    let Some((queue, caps)) = caps_of(state, job)? else { return Ok(true) };
+#[inline(always)]
+pub(super) fn admit(state: &State<'_>, queue: u32, job: u32, head: u32) -> Result<bool> {
+    if state.queues.rows.at(queue)?.has_caps.is_set() {
+        has_room(state, queue, job, head)
+    } else {
+        Ok(true)
+    }
+}
+
+fn has_room(state: &State<'_>, queue: u32, job: u32, head: u32) -> Result<bool> {
+    let caps = state.queues.caps.line(queue)?;
     let mut terms =
         least(state, job)?.zip(least(state, head)?).zip(state.queues.allocation(queue)?.zip(caps));
     Ok(terms.all(|((own, heads), (held, &cap))| {

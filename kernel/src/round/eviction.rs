@@ -81,7 +81,9 @@ impl Pass<'_, '_, '_, '_> {
         let (state, evictors) = (&*self.state, &self.rounds.evictors);
         let Some(head) = self.rounds.backlog.head(queue)? else { return Ok(None) };
         let outranks = state.jobs.yielding.any_below(state.jobs.rows.at(head)?.spec.priority);
-        if !(outranks || *evictors.is_owed.at(queue)? != 0) || !caps::admit(state, head, head)? {
+        if !(outranks || *evictors.is_owed.at(queue)? != 0)
+            || !caps::admit(state, queue, head, head)?
+        {
             return Ok(None);
         }
         let (last, run_min) = (evictors.setbacks.at(queue)?, self.placer.rules.run_min_ticks);

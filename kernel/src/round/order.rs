@@ -92,13 +92,7 @@ impl Pass<'_, '_, '_, '_> {
     #[inline]
     pub(super) fn next_turn(&mut self) -> Result<Option<Turn>> {
         if core::mem::take(&mut self.rounds.order.is_stale) {
-            self.rounds.order.turns.clear();
-            self.rounds.order.revision += 1;
-            self.rounds
-                .alarms
-                .with(Outlook::OPEN)
-                .for_each(|request| self.rounds.order.add(request, false));
-            self.list_evictors()?;
+            self.list_turns()?;
         }
         while let Some(turn) = self.rounds.order.turns.least() {
             if turn.revision == self.rounds.order.revision {
@@ -118,6 +112,22 @@ impl Pass<'_, '_, '_, '_> {
             }
         }
         Ok(None)
+    }
+
+    #[inline]
+    fn list_turns(&mut self) -> Result<()> {
+        self.rounds.order.turns.clear();
+        self.rounds.order.revision += 1;
+        let (mut next, revision) =
+            (self.rounds.alarms.first(Outlook::OPEN), self.rounds.order.revision);
+        while let Some(subject) = next {
+            next = self.rounds.alarms.after(subject);
+            if let Some((key, job)) = self.best_with(subject)? {
+                let turn = Turn { key, job, subject, revision, ..Turn::default() };
+                self.rounds.order.turns.push(turn).ok_or(Error::Internal)?;
+            }
+        }
+        self.list_evictors()
     }
 
     #[inline(always)]
@@ -158,7 +168,12 @@ impl Pass<'_, '_, '_, '_> {
             let line = *backlog.lines.at(index)?;
             next = backlog.line_after(index);
             if let Some(job) = backlog.first_in(&line, ticks).filter(|_| line.skipped != stamp)
-                && caps::admit(self.state, job, backlog.head(line.queue)?.ok_or(Error::Internal)?)?
+                && caps::admit(
+                    self.state,
+                    line.queue,
+                    job,
+                    backlog.head(line.queue)?.ok_or(Error::Internal)?,
+                )?
             {
                 let turn = (self.key_of(job, line.queue)?, job);
                 best = Some(best.map_or(turn, |best: ([u64; 4], u32)| best.min(turn)));

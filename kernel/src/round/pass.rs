@@ -39,7 +39,9 @@ impl Pass<'_, '_, '_, '_> {
     #[inline]
     pub fn run(mut self, budget: u32) -> Result<Round<'static>> {
         self.rows.clear();
-        if self.rounds.progress.time != Some(self.state.now) {
+        if self.is_idle() {
+            return Ok(Round::NOTHING);
+        } else if self.rounds.progress.time != Some(self.state.now) {
             self.begin()?;
         }
         let mut considered = 0;
@@ -55,15 +57,17 @@ impl Pass<'_, '_, '_, '_> {
             self.rounds.order.note_use(self.state, &mut self.placer.ledger)?;
         }
         let next_call = if finished { self.finish()? } else { Some(self.state.now) };
-        Ok(Round {
-            placements: &[],
-            grants: &[],
-            victims: &[],
-            considered,
-            finished,
-            interrupted,
-            next_call,
-        })
+        Ok(Round { considered, finished, interrupted, next_call, ..Round::NOTHING })
+    }
+
+    /// Whether no job waits and no account needs the time. The news can then keep.
+    #[inline(always)]
+    fn is_idle(&self) -> bool {
+        let Rounds { backlog, settings, progress, reservation, .. } = &*self.rounds;
+        backlog.is_empty()
+            && settings.half_life_ticks == 0
+            && progress.time.is_none()
+            && reservation.holder.is_none()
     }
 
     #[inline]
@@ -163,7 +167,7 @@ impl Pass<'_, '_, '_, '_> {
     pub(super) fn claimant(&self) -> Result<Option<u32>> {
         for queue in self.rounds.backlog.queues_by_claim() {
             let head = self.rounds.backlog.head(queue)?.ok_or(Error::Internal)?;
-            if caps::admit(self.state, head, head)? {
+            if caps::admit(self.state, queue, head, head)? {
                 return Ok(Some(head));
             }
         }

@@ -87,6 +87,16 @@ pub struct Round<'p> {
 }
 
 impl<'p> Round<'p> {
+    pub(super) const NOTHING: Self = Self {
+        placements: &[],
+        grants: &[],
+        victims: &[],
+        considered: 0,
+        finished: true,
+        interrupted: None,
+        next_call: None,
+    };
+
     /// The placements of each job to start.
     pub fn starts(&self) -> impl Iterator<Item = &'p [Placement]> + use<'p> {
         runs_by(self.placements, |placement| placement.job)

@@ -86,7 +86,7 @@ impl Pass<'_, '_, '_, '_> {
         let fit = self.plan_in_free_room(job, false)?;
         if fit == Fit::OverCap
             || caps::exceeds_alone(self.state, job)?
-            || !caps::admit(self.state, job, head)?
+            || !caps::admit(self.state, row.queue(), job, head)?
         {
             return unknown(WaitReason::QueueCap);
         } else if self.rounds.backlog.line_of(job)?.is_none()

@@ -58,23 +58,21 @@ impl Forest<'_> {
         mut goes_before: impl FnMut(u32) -> Result<bool>,
     ) -> Result<()> {
         let (mut parent, mut side, mut next) = (Link::NONE, LEFT, *root);
-        while let Some(other) = next.get() {
-            (parent, side) = (next, !goes_before(other)?);
-            next = *self.branches.at_mut(other)?.child(side);
-            if let Some(above) = self.weights.get_mut(other as usize) {
+        while let Some(branch) = self.branches.get_mut(next.place()) {
+            if let Some(above) = self.weights.get_mut(next.place()) {
                 above.least = above.least.min(weight);
             }
+            (parent, side) = (next, !goes_before(next.place() as u32)?);
+            next = *branch.child(side);
         }
         *self.branches.at_mut(index)? = Branch { children: [Link::NONE; 2], parent };
         if let Some(own) = self.weights.get_mut(index as usize) {
             *own = Weight { own: weight, least: weight };
         }
-        match parent.get() {
-            Some(parent) => *self.branches.at_mut(parent)?.child(side) = Link::to(index),
-            None => *root = Link::to(index),
-        }
-        while self.branches.at(index)?.parent.get().is_some_and(|up| height(up) < height(index)) {
-            self.rotate_up(root, index)?;
+        *self.branches.get_mut(parent.place()).map_or(&mut *root, |parent| parent.child(side)) =
+            Link::to(index);
+        while parent.get().is_some_and(|parent| height(parent) < height(index)) {
+            parent = self.rotate_up(root, index)?;
         }
         Ok(())
     }
@@ -86,7 +84,12 @@ impl Forest<'_> {
             if let (Some(left), Some(right)) = (left.get(), right.get()) {
                 self.rotate_up(root, if height(left) > height(right) { left } else { right })?;
             } else {
-                self.replace(root, parent, index, if left.is_none() { right } else { left })?;
+                self.replace(
+                    root,
+                    parent,
+                    Link::to(index),
+                    if left.is_none() { right } else { left },
+                );
                 return self.reweigh_upwards(parent);
             }
         }
@@ -94,37 +97,36 @@ impl Forest<'_> {
 
     /// Hangs `new` where `old` hangs from `parent`.
     #[inline(always)]
-    fn replace(&mut self, root: &mut Link, parent: Link, old: u32, new: Link) -> Result<()> {
-        if let Some(new) = new.get() {
-            self.branches.at_mut(new)?.parent = parent;
+    fn replace(&mut self, root: &mut Link, parent: Link, old: Link, new: Link) {
+        if let Some(new) = self.branches.get_mut(new.place()) {
+            new.parent = parent;
         }
-        match parent.get() {
-            Some(parent) => {
-                let parent = self.branches.at_mut(parent)?;
-                let side = *parent.child(RIGHT) == Link::to(old);
-                *parent.child(side) = new;
-            }
-            None => *root = new,
-        }
-        Ok(())
+        let hook = self
+            .branches
+            .get_mut(parent.place())
+            .map(|parent| parent.child(parent.children[1] == old));
+        *hook.unwrap_or(root) = new;
     }
 
-    fn rotate_up(&mut self, root: &mut Link, index: u32) -> Result<()> {
-        let Some(parent) = self.branches.at(index)?.parent.get() else { return Ok(()) };
-        let mut above = *self.branches.at(parent)?;
+    /// Swaps a slot with its parent, and returns its new parent.
+    #[inline]
+    fn rotate_up(&mut self, root: &mut Link, index: u32) -> Result<Link> {
+        let own = *self.branches.at(index)?;
+        let parent = own.parent.place() as u32;
+        let above = self.branches.at_mut(parent)?;
         let side = *above.child(RIGHT) == Link::to(index);
-        let inner = core::mem::replace(self.branches.at_mut(index)?.child(!side), Link::to(parent));
-        if let Some(inner) = inner.get() {
-            self.branches.at_mut(inner)?.parent = Link::to(parent);
-        }
-        self.replace(root, above.parent, parent, Link::to(index))?;
+        let (inner, grandparent) = (own.children[usize::from(!side)], above.parent);
         (*above.child(side), above.parent) = (inner, Link::to(index));
-        *self.branches.at_mut(parent)? = above;
+        *self.branches.at_mut(index)?.child(!side) = own.parent;
+        if let Some(inner) = self.branches.get_mut(inner.place()) {
+            inner.parent = own.parent;
+        }
+        self.replace(root, grandparent, own.parent, Link::to(index));
         if !self.weights.is_empty() {
             self.reweigh(parent)?;
             self.reweigh(index)?;
         }
-        Ok(())
+        Ok(grandparent)
     }
 
     /// Says whether the subtree's least weight changed.
@@ -151,7 +153,7 @@ impl Forest<'_> {
     /// The least weight in a tree; `u64::MAX` in an empty one.
     #[inline(always)]
     pub fn least(&self, root: Link) -> u64 {
-        root.get().and_then(|root| self.weights.get(root as usize)).map_or(u64::MAX, |w| w.least)
+        self.weights.get(root.place()).map_or(u64::MAX, |weight| weight.least)
     }
 
     #[inline(always)]
@@ -161,11 +163,11 @@ impl Forest<'_> {
 
     #[inline(always)]
     fn outermost(&self, root: Link, side: bool) -> Option<u32> {
-        let mut index = root.get()?;
-        while let Some(child) = self.branch(index)?.child(side).get() {
-            index = child;
+        let (mut outermost, mut next) = (Link::NONE, root);
+        while let Some(branch) = self.branches.get(next.place()) {
+            (outermost, next) = (next, branch.children[usize::from(side)]);
         }
-        Some(index)
+        outermost.get()
     }
 
     /// The nearest ancestor on the given side.

@@ -23,28 +23,22 @@ tables! {
 }
 
 impl Lists<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, list: &mut List, index: u32) -> Result<()> {
         *self.neighbours.at_mut(index)? = [list.last, Link::NONE];
-        match list.last.get() {
-            Some(last) => self.neighbours.at_mut(last)?[1] = Link::to(index),
-            None => list.first = Link::to(index),
-        }
+        *self.neighbours.get_mut(list.last.place()).map_or(&mut list.first, |last| &mut last[1]) =
+            Link::to(index);
         list.last = Link::to(index);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, list: &mut List, index: u32) -> Result<()> {
         let [before, after] = *self.neighbours.at(index)?;
-        match before.get() {
-            Some(before) => self.neighbours.at_mut(before)?[1] = after,
-            None => list.first = after,
-        }
-        match after.get() {
-            Some(after) => self.neighbours.at_mut(after)?[0] = before,
-            None => list.last = before,
-        }
+        *self.neighbours.get_mut(before.place()).map_or(&mut list.first, |before| &mut before[1]) =
+            after;
+        *self.neighbours.get_mut(after.place()).map_or(&mut list.last, |after| &mut after[0]) =
+            before;
         Ok(())
     }
 

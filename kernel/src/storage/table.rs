@@ -23,6 +23,12 @@ impl Link {
         self.0.checked_sub(1)
     }
 
+    /// For looking a row up with one check: no table is long enough to have a row for none.
+    #[inline(always)]
+    pub(super) const fn place(self) -> usize {
+        self.0.wrapping_sub(1) as usize
+    }
+
     #[inline(always)]
     pub const fn is_none(self) -> bool {
         self.0 == 0
