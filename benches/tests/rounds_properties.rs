@@ -66,6 +66,10 @@ impl Site {
         Self { queues, requests }
     }
 
+    fn lone(&self) -> &[RequestId] {
+        &self.requests[..self.requests.len() - 2]
+    }
+
     fn job(&self, random: &mut Random, key: u64) -> Job {
         Job {
             queue: random.pick(&self.queues),
@@ -183,7 +187,10 @@ fn backfill_never_delays_the_job_that_is_first_in_line() {
             for job in waiting.clone() {
                 let wait = kernel.cluster.why_waiting(job, &mut kernel.rows).unwrap();
                 match (wait.reason, wait.expected_start) {
-                    (WaitReason::NextRound, _) => {
+                    // A gang's search is greedy, and can succeed in less room than it failed in.
+                    (WaitReason::NextRound, _)
+                        if site.lone().contains(&kernel.cluster.job(job).unwrap().spec.request) =>
+                    {
                         panic!("seed {seed}, time {now}: {job:?} could have started")
                     }
                     (WaitReason::FirstInLine, Some(time)) => {

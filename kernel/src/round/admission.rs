@@ -38,13 +38,23 @@ impl Pass<'_, '_, '_, '_> {
         match fit {
             Fit::Yes => self.start(job, start)?,
             Fit::NoRoom if !held => self.note_no_room(job)?,
-            Fit::NoRoom
-                if self.outlasts_reservation(job, None)? && !self.bench_if_avoiding(job)? =>
-            {
-                *self.rounds.order.tight.at_mut(self.state.jobs.rows.at(job)?.request())? =
-                    self.rounds.order.stamp;
-            }
-            _ => self.skip_line(job)?,
+            Fit::NoRoom => self.note_too_long(job)?,
+            Fit::OverCap => self.skip_line(job)?,
+        }
+        Ok(())
+    }
+
+    /// A job fits only in the reserved room, and would hold it for too long. So would every job
+    /// with its request that is no shorter.
+    fn note_too_long(&mut self, job: u32) -> Result<()> {
+        if !self.bench_if_avoiding(job)? {
+            let (row, order) = (self.state.jobs.rows.at(job)?, &mut self.rounds.order);
+            let own = duration(
+                row.spec.time_limit,
+                self.state.requests.rows.at(row.request())?.top_speed,
+            );
+            let ticks = self.rounds.reservation.time.saturating_sub(self.state.now).min(own - 1);
+            *order.tight.at_mut(row.request())? = [order.stamp, ticks];
         }
         Ok(())
     }

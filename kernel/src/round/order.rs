@@ -39,8 +39,9 @@ tables! {
     pub(super) struct Agenda<'a>(capacity: &Capacity) {
         /// Twice what is needed, since a subject may be listed again before its old turn has gone.
         turns: Heap<'a, Turn> = capacity.requests.saturating_add(capacity.queues).saturating_mul(2),
-        /// For each request, the stamp of the pass in which it fitted only in the reserved room.
-        pub tight: Column<'a, u64> = capacity.requests,
+        /// For each request, the stamp of the pass in which it fitted only in the reserved room,
+        /// and the longest that a job with it can then run.
+        pub tight: Column<'a, [u64; 2]> = capacity.requests,
         usage: Column<'a, Usage> = capacity.queues,
         ;
         usage_time: u64,
@@ -154,14 +155,10 @@ impl Pass<'_, '_, '_, '_> {
         } else if !might_fit(self.state, request)? {
             return self.rounds.alarms.set_outlook(request, Outlook::BLOCKED).map(|()| None);
         }
-        let (stamp, reservation) = (self.rounds.order.stamp, &self.rounds.reservation);
-        let ticks = match reservation.holder {
-            Some(_) if !self.rounds.settings.backfill => Some(0),
-            Some(_) if *self.rounds.order.tight.at(request)? == stamp => {
-                Some(reservation.time.saturating_sub(self.state.now))
-            }
-            _ => None,
-        };
+        let (stamp, [tight_in, ticks]) =
+            (self.rounds.order.stamp, *self.rounds.order.tight.at(request)?);
+        let may_pass = self.rounds.settings.backfill || self.rounds.reservation.holder.is_none();
+        let ticks = if may_pass { (tight_in == stamp).then_some(ticks) } else { Some(0) };
         let (mut best, mut next) = (None, self.rounds.backlog.lines_of(request)?.next());
         while let Some(index) = next {
             let backlog = &self.rounds.backlog;
