@@ -1,9 +1,18 @@
 from collections.abc import Sequence
 from typing import Any, final
 
+from schedlet import Cluster
 from schedlet.versions import Choice, Context, Host, PlanClass, Planner, Version
 
-__all__ = ["NativeApplication", "NativeClasses", "NativeHost", "remaining"]
+__all__ = [
+    "NativeApplication",
+    "NativeClasses",
+    "NativeHost",
+    "alternatives",
+    "job_remaining",
+    "remaining",
+    "type_name",
+]
 
 _Row = tuple[Any, ...]
 
@@ -50,3 +59,27 @@ def remaining(
     The estimate moves from what its FLOPS promise to what its reports show, as it advances;
     with `exact`, the reports alone decide.
     """
+
+def job_remaining(
+    cluster: Cluster,
+    job: str | int,
+    *,
+    now: float | None = None,
+    done: float = 0.0,
+    reported_at: float | None = None,
+    exact: bool = False,
+) -> float:
+    """The seconds until a running job of a cluster ends.
+
+    The estimate moves from what its time limit and its slowest member's speed promise to what it
+    reports as `done`, as it advances; with `exact`, the report alone decides.
+    """
+
+def alternatives(
+    application: NativeApplication,
+    hosts: Sequence[Host],
+    context: Context | None,
+    planner: Planner | None,
+    common: Sequence[tuple[int, int]],
+) -> list[tuple[int, int, _Row, Any, Any]]: ...
+def type_name(kind: str) -> str: ...

@@ -3,6 +3,7 @@
 
 mod application;
 mod classes;
+mod cluster;
 mod fields;
 mod host;
 mod patterns;
@@ -17,6 +18,9 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<application::NativeApplication>()?;
     module.add_class::<classes::NativeClasses>()?;
     module.add_class::<host::NativeHost>()?;
+    module.add_function(wrap_pyfunction!(cluster::alternatives, module)?)?;
+    module.add_function(wrap_pyfunction!(cluster::job_remaining, module)?)?;
+    module.add_function(wrap_pyfunction!(cluster::type_name, module)?)?;
     module.add_function(wrap_pyfunction!(remaining, module)?)
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 from schedlet._versions import NativeApplication
 from schedlet.versions.classes import BoincClass, Classes, PlanClass, Version
 from schedlet.versions.hosts import Context, Host
-from schedlet.versions.results import Batch, Choice, DeviceUsage, Mix, Rejection, Usage, Verdict
+from schedlet.versions.results import Batch, Choice, Mix, Rejection, Usage, Verdict, usage_from_row
 
 Planner = Callable[[str, Host], Usage | str | None]
 """Judges a class, by name, on a host. It declines with None or with its reason."""
@@ -40,7 +40,7 @@ class Application:
         Of equals, the host's earlier platform wins, then the earlier version.
         """
         found = self._native.select(host, context, self._planner)
-        return None if found is None else Choice(self._versions[found[0]], _usage(found[1]))
+        return None if found is None else Choice(self._versions[found[0]], usage_from_row(found[1]))
 
     def explain(
         self, host: Host, *, device: int | None = None, context: Context | None = None
@@ -48,7 +48,7 @@ class Application:
         """A verdict on each version. With `device`, a job must use the GPU at that position."""
         verdicts = self._native.judge(host, context, self._planner, device)
         return tuple(
-            Verdict(version, _usage(row), None)
+            Verdict(version, usage_from_row(row), None)
             if accepted
             else Verdict(version, None, Rejection(*row))
             for version, (accepted, row) in zip(self._versions, verdicts, strict=True)
@@ -74,7 +74,7 @@ class Application:
             host, context, self._planner, steps_max
         )
         batches = tuple(
-            Batch(self._versions[index], jobs, devices, _usage(usage))
+            Batch(self._versions[index], jobs, devices, usage_from_row(usage))
             for index, jobs, devices, usage in rows
         )
         return Mix(flops, single_flops, proved, steps, batches)
@@ -91,7 +91,3 @@ class Application:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(Application, planner=self._planner), (self._versions, self._classes)
-
-
-def _usage(row: tuple[Any, ...]) -> Usage:
-    return Usage._make((*row[:-1], tuple(map(DeviceUsage._make, row[-1]))))

@@ -1,7 +1,7 @@
 """What an application answers. They are named tuples, which are the quickest records to make."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from schedlet.versions.classes import Version
 
@@ -36,6 +36,11 @@ class Usage(NamedTuple):
         parts = [f"{self.flops / 1e9:.4g} GFLOPS", f"{self.cpus:.3g} CPUs"]
         parts += [f"{device.share:.3g} {device.kind}" for device in self.devices]
         return f"<Usage: {', '.join(parts)}>"
+
+
+def usage_from_row(row: tuple[Any, ...]) -> Usage:
+    """The native module gives plain tuples."""
+    return Usage._make((*row[:-1], tuple(map(DeviceUsage._make, row[-1]))))
 
 
 class Choice(NamedTuple):
