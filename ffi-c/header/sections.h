@@ -60,7 +60,7 @@ extern "C" {
      ((queues) + 1ull) * (224ull + 56ull * (resources)) +                                    \
      (victims) * (128ull + 8ull * (resources)) +                                             \
      ((rounds) ? 176ull * (jobs) + 160ull * (requests) + 256ull * ((queues) + 1ull) +        \
-                     32ull * (nodes) * (2ull + (resources) + (devices))                      \
+                     40ull * (members) + 32ull * (nodes) * (2ull + (resources) + (devices))  \
                : 0))
 
 /* =================================================================================================

@@ -395,7 +395,7 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
      ((queues) + 1ull) * (224ull + 56ull * (resources)) +                                    \
      (victims) * (128ull + 8ull * (resources)) +                                             \
      ((rounds) ? 176ull * (jobs) + 160ull * (requests) + 256ull * ((queues) + 1ull) +        \
-                     32ull * (nodes) * (2ull + (resources) + (devices))                      \
+                     40ull * (members) + 32ull * (nodes) * (2ull + (resources) + (devices))  \
                : 0))
 
 /* =================================================================================================
@@ -1555,7 +1555,7 @@ typedef uint32_t schedlet_order;
 enum {
     /** The queue that holds the least for its weight goes first; then by rank and submission. */
     SCHEDLET_ORDER_FAIR_SHARE,
-    /** By rank and submission, whatever the queue. */
+    /** By rank and submission, whatever the queue. Jobs then evict only lower priorities. */
     SCHEDLET_ORDER_SUBMISSION,
 };
 

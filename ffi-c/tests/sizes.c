@@ -1,4 +1,6 @@
 /* The macros that size static buffers, against the calls that give the true sizes. */
+#include <math.h>
+
 #include "check.h"
 
 static uint64_t seed = 1;
@@ -41,8 +43,8 @@ static void any_cluster(void) {
         exactly(resources), exactly(labels), exactly(devices), exactly(attributes), exactly(taints),
         exactly(request), exactly(data), exactly(victims), exactly(cache)};
     /* A cache's budget may be far more than it can use, so there is no upper bound. */
-    CHECK(SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources, labels, devices, attributes,
-                                     taints, request, data, victims, cache, rounds) >= cluster_bytes(capacity));
+    SUITS(SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources, labels, devices, attributes,
+                                     taints, request, data, victims, cache, rounds), cluster_bytes(capacity), INFINITY);
 }
 
 static void replay(void) {

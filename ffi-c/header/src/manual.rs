@@ -4,13 +4,11 @@
 //! the order of their source. A type comes just before its first use, unless it came earlier.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use regex_lite::Regex;
-use walkdir::WalkDir;
 
-use crate::Result;
+use crate::{Result, sources};
 
 struct Item<'d> {
     text: &'d str,
@@ -56,15 +54,10 @@ impl<'d> Unplaced<'d> {
 
 /// The names that the files at a path define, apart from structs, which follow their uses.
 fn names_at(path: &Path) -> Result<Vec<String>> {
-    let definition =
-        Regex::new(r#"(?m)^pub (?:const|enum|type|(?:unsafe )?extern "C" fn) (\w+)[^\w ]?"#)?;
+    let definition = Regex::new(r#"(?m)^pub (?:const|enum|type|(?:unsafe )?extern "C" fn) (\w+)"#)?;
     let mut names = Vec::new();
-    for entry in WalkDir::new(path).sort_by_file_name() {
-        let entry = entry?;
-        if entry.file_type().is_file() {
-            let source = fs::read_to_string(entry.path())?;
-            names.extend(definition.captures_iter(&source).map(|found| found[1].to_owned()));
-        }
+    for (_, text) in sources::read(path)? {
+        names.extend(definition.captures_iter(&text).map(|found| found[1].to_owned()));
     }
     Ok(names)
 }
