@@ -7,6 +7,8 @@ pub mod cluster;
 
 pub mod cycles;
 
+pub mod placement;
+
 pub mod preemption;
 
 pub mod resize;

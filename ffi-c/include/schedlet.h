@@ -387,10 +387,13 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
                                    data_bytes, victims, cache_bytes, rounds)                 \
-    (1536 + 352 * sizeof(void *) + 200ull * (resources) + 1ull * (request_bytes) +           \
+    (1536 + 400 * sizeof(void *) + 200ull * (resources) + 1ull * (request_bytes) +           \
      (data_bytes) + (cache_bytes) + 104ull * (jobs) + 128ull * (members) +                   \
      (nodes) * (288ull + 64ull * (resources) + 5ull * (labels) + 8ull * (taints) +           \
                 (devices) * (40ull + 8ull * (attributes))) +                                 \
+     ((nodes) > 1 ? 7808 + 24ull * (nodes) +                                                 \
+                        ((resources) + 1ull) * (1856 + 24ull * (resources) + 24ull * (nodes))\
+                  : 0) +                                                                     \
      (requests) * (128ull + 16ull * (resources)) +                                           \
      ((queues) + 1ull) * (224ull + 56ull * (resources)) +                                    \
      (victims) * (128ull + 8ull * (resources)) +                                             \
@@ -1411,6 +1414,11 @@ schedlet_status schedlet_cluster_standing(schedlet_cluster *cluster, schedlet_qu
  */
 typedef uint32_t schedlet_score;
 enum {
+    /**
+     * The node that loses the least of what jobs like the recent ones could use. It learns from the
+     * jobs that are committed, adopted or submitted while it is chosen.
+     */
+    SCHEDLET_SCORE_LEARNED,
     /** The node with the least left afterwards. */
     SCHEDLET_SCORE_BEST_FIT,
     /** The node with the lowest key. */

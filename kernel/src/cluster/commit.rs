@@ -131,6 +131,7 @@ impl Cluster<'_> {
             self.state.jobs.rows.at_mut(job)?.started = plan.now;
             self.state.seat(job, plan.placements, plan.grants)?;
             self.rounds.tell(&mut self.state, job, Event::Placed)?;
+            self.placer.note_job(&self.state, request)?;
         } else {
             self.resize(job, |state| state.seat(job, plan.placements, plan.grants))?;
         }

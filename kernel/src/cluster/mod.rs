@@ -16,7 +16,7 @@ pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus
 pub use versions::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
 
 use crate::Result;
-use crate::placement::{Placer, Score};
+use crate::placement::{Lesson, Placer, Score, learns};
 use crate::preemption::Rules;
 use crate::round::Rounds;
 use crate::state::{Capacity, Queue, State};
@@ -43,7 +43,12 @@ impl<'a> Cluster<'a> {
     }
 
     /// An empty cluster with the default queue, score and rules.
+    #[inline(always)]
     pub fn new(buffer: &'a mut [u8], capacity: &Capacity) -> Result<Self> {
+        Self::carve(buffer, capacity, learns(capacity).then_some(Placer::LESSON))
+    }
+
+    fn carve(buffer: &'a mut [u8], capacity: &Capacity, lesson: Option<Lesson>) -> Result<Self> {
         capacity.check()?;
         let carver = &mut Carver::new(buffer, Self::bytes(capacity))?;
         let mut cluster = Self {
@@ -52,6 +57,7 @@ impl<'a> Cluster<'a> {
             rounds: Rounds::carve(carver, capacity),
             capacity: *capacity,
         };
+        cluster.placer.lesson = lesson;
         cluster.state.resources.reset();
         cluster.state.add_queue(&Queue::default())?;
         Ok(cluster)

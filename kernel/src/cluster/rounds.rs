@@ -47,6 +47,7 @@ impl<'a> Cluster<'a> {
         let index = self.state.add_job(job, JobState::WAITING)?;
         self.state.now = now;
         self.rounds.submit(&self.state, index)?;
+        self.placer.note_job(&self.state, request)?;
         self.state.jobs.rows.id(index)
     }
 

@@ -35,9 +35,16 @@ impl Need {
     }
 }
 
+/// The thousandths that a need takes of the device in a slot.
+#[inline(always)]
+pub(crate) fn share_taken(state: &State<'_>, node: u32, need: &Need, slot: u32) -> Result<u32> {
+    let is_shared = state.devices.sets.at(node)?.shareable & bit(slot) != 0;
+    Ok(if is_shared { need.share_of(state, node, slot) } else { WHOLE })
+}
+
 /// The slots that could each serve a need.
 #[inline(always)]
-pub(super) fn candidates(state: &State<'_>, node: u32, need: &Need, basis: Basis) -> Result<u64> {
+pub(crate) fn candidates(state: &State<'_>, node: u32, need: &Need, basis: Basis) -> Result<u64> {
     let (devices, sets) = (&state.devices, state.devices.sets.at(node)?);
     let mut slots = *devices.of_type.at(need.resource, node)?;
     if need.among != 0 {

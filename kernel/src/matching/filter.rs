@@ -216,6 +216,17 @@ pub(crate) fn node_passes(
     Ok(passing(state, request, (node, 1), basis, 1)? != 0)
 }
 
+/// Whether a node's labels pass some selectors.
+#[inline]
+pub(crate) fn selects(state: &State<'_>, selectors: &[Selector], node: u32) -> Result<bool> {
+    let (request, mut passes) = (Request { selectors, ..Request::default() }, true);
+    conditions(state, &request, (node, 1), Basis::Empty, |condition, _, passing| {
+        passes = condition != Condition::Selector || passing & 1 != 0;
+        passes && condition == Condition::Selector
+    })?;
+    Ok(passes)
+}
+
 /// A bit for each of a request's amounts that is a pool of the given kind with too little left.
 #[inline]
 pub(crate) fn short_pools(

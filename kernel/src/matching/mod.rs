@@ -8,8 +8,8 @@ mod fit;
 pub use explain::{CAUSES_MAX, Cause, Causes, Miss};
 pub use filter::Condition;
 
-pub(crate) use devices::{Assignment, DeviceChoice, Tightest, assign};
+pub(crate) use devices::{Assignment, DeviceChoice, Tightest, assign, candidates, share_taken};
 pub(crate) use filter::{
-    Basis, block_passing, block_range, lanes, lanes_of_pairs, node_passes, short_pools,
+    Basis, block_passing, block_range, lanes, lanes_of_pairs, node_passes, selects, short_pools,
 };
 pub(crate) use fit::{Extent, fit, fit_tightest, for_each_grant, granted};

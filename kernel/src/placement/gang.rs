@@ -247,7 +247,7 @@ impl Planner<'_, '_, '_, '_> {
         let (state, rows, Choice { part, alternative, node }) =
             (&*self.trial.state, &mut *self.trial.rows, choice);
         let request = self.placer.unpacker.open(state, part.request)?;
-        let device_choice = self.placer.search.scorer.device_choice(attempt.score);
+        let device_choice = &self.placer.search.scorer.device_choice(attempt.score);
         let devices = fit(state, node, &request, (attempt.extent, u64::MAX), device_choice)?
             .ok_or(Error::Internal)?;
         let first_grant = rows.grants.len();

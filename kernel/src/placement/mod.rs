@@ -4,6 +4,7 @@ mod cache;
 mod custom;
 mod evict;
 mod gang;
+mod learned;
 mod never;
 mod planner;
 mod scope;
@@ -15,4 +16,5 @@ pub use custom::{NodeScore, ScoreInput};
 pub use planner::{PlanOptions, Refusal, RefusalReason};
 pub use score::Score;
 
-pub(crate) use planner::{Placer, Planner, Task};
+pub(crate) use learned::learns;
+pub(crate) use planner::{Lesson, Placer, Planner, Task};

@@ -64,6 +64,9 @@ pub(super) const fn gang_len(capacity: &Capacity) -> usize {
     if capacity.members < GANG_MAX { capacity.members } else { GANG_MAX }
 }
 
+/// Learns from the request of a job that has just come.
+pub(crate) type Lesson = fn(&mut Placer<'_>, &State<'_>, u32) -> Result<()>;
+
 tables! {
     /// The settings, caches and scratch space of planning.
     pub(crate) struct Placer<'a>(capacity: &Capacity) {
@@ -76,6 +79,8 @@ tables! {
         pub(super) verdicts: Verdicts<'a> = capacity,
         ;
         pub rules: Rules,
+        /// Set where the capacity allows learning, so that a program for one node links none.
+        pub lesson: Option<Lesson>,
     }
 }
 
@@ -85,7 +90,18 @@ impl Placer<'_> {
         self.rules = source.rules;
         (self.search.score, self.search.scalar_only) =
             (source.search.score, source.search.scalar_only);
-        Ok(())
+        self.search.scorer.learner.copy_from(&source.search.scorer.learner)
+    }
+
+    pub const LESSON: Lesson = |placer, state, request| {
+        placer.search.scorer.learner.learn(state, &mut placer.unpacker, request)
+    };
+
+    /// Call once for each job that comes, when it is in the cluster.
+    #[inline(always)]
+    pub fn note_job(&mut self, state: &State<'_>, request: u32) -> Result<()> {
+        let lesson = self.lesson.filter(|_| self.search.score == Score::Learned);
+        lesson.map_or(Ok(()), |learn| learn(self, state, request))
     }
 }
 

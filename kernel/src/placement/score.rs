@@ -2,10 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::learned::{Appraiser, Learner, LeastLoss};
 use crate::Result;
-use crate::matching::{
-    Assignment, Basis, DeviceChoice, Extent, Tightest, assign, for_each_grant, granted,
-};
+use crate::matching::{Assignment, Basis, Extent, assign, for_each_grant, granted};
 use crate::state::{Capacity, Request, ResourceKind, State};
 use crate::storage::{Column, tables};
 
@@ -14,8 +13,11 @@ use crate::storage::{Column, tables};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
 #[repr(u32)]
 pub enum Score {
-    /// The node with the least left afterwards.
+    /// The node that loses the least of what jobs like the recent ones could use. It learns from
+    /// the jobs that are committed, adopted or submitted while it is chosen.
     #[default]
+    Learned,
+    /// The node with the least left afterwards.
     BestFit,
     /// The node with the lowest key.
     FirstFit,
@@ -42,15 +44,29 @@ impl Rank {
     }
 }
 
+/// In a score, all that the largest node has of one resource.
+pub(super) const LARGEST: i64 = 1 << 50;
+
 tables! {
     pub(crate) struct Scorer<'a>(capacity: &Capacity) {
-        /// For each resource, 2^62 over the most that any node has had; 0 for a pool.
+        /// For each resource, [`LARGEST`] over the most that any node has had; 0 for a pool.
         scales: Column<'a, i64> = capacity.resources,
+        pub learner: Learner<'a> = capacity,
+        appraiser: Appraiser<'a> = capacity,
         ;
-        scales_epoch: u64,
         /// Rises whenever an unchanged node could get another rank.
         pub epoch: u64,
     }
+}
+
+/// The sum over resources of what is free on a node, each as a part of the largest node's.
+#[inline(always)]
+pub(super) fn free_part(state: &State<'_>, scales: &[i64], node: u32) -> Result<i64> {
+    let mut sum = 0;
+    for (resource, scale) in (0..).zip(scales) {
+        sum += state.nodes.free(resource, node)?.max(0) * scale;
+    }
+    Ok(sum)
 }
 
 /// What is missing of a preferred amount, as a part of it with 32 fractional bits.
@@ -88,47 +104,59 @@ fn shortfall(
 }
 
 impl Scorer<'_> {
-    /// Call before a search.
+    /// Call before a search among several nodes.
     #[inline]
-    pub fn refresh(&mut self, state: &State<'_>) {
-        if self.scales_epoch != state.resources.scales_epoch {
+    pub fn refresh(&mut self, state: &State<'_>) -> Result<()> {
+        let epoch = 1 + state.resources.scales_epoch + self.learner.snapshot.revision;
+        if self.epoch != epoch {
             for (scale, row) in self.scales.iter_mut().zip(state.resources.rows.iter()) {
-                *scale = (1i64 << 62).checked_div(row.largest).unwrap_or(0);
+                *scale = LARGEST.checked_div(row.largest).unwrap_or(0);
             }
-            (self.scales_epoch, self.epoch) = (state.resources.scales_epoch, self.epoch + 1);
+            self.appraiser.reset(state, &self.learner.snapshot, &self.scales)?;
+            self.epoch = epoch;
         }
+        Ok(())
     }
 
     /// How a score chooses among shared devices.
-    pub fn device_choice(&self, _score: Score) -> &dyn DeviceChoice {
-        &Tightest
+    #[inline(always)]
+    pub fn device_choice(&self, score: Score) -> LeastLoss<'_> {
+        if score == Score::Learned {
+            self.learner.snapshot.device_choice()
+        } else {
+            LeastLoss::default()
+        }
     }
 
     /// The rank of a node that passed the filter; [`Rank::NONE`] if its devices do not serve.
     #[inline(always)]
     pub(super) fn rank(
-        &self,
+        &mut self,
         state: &State<'_>,
         node: u32,
         request: &Request<'_>,
         score: Score,
         extent: Extent,
     ) -> Result<Rank> {
-        let terms = (Basis::Free, extent, u64::MAX);
-        let Some(devices) = assign(state, node, request.needs, terms, &Tightest)? else {
+        let (terms, mix) = ((Basis::Free, extent, u64::MAX), &self.learner.snapshot);
+        let Some(devices) = assign(state, node, request.needs, terms, &self.device_choice(score))?
+        else {
             return Ok(Rank::NONE);
         };
+        let fit = (&devices, extent);
         let score = match score {
+            Score::Learned => {
+                self.appraiser.cost(state, (mix, &self.scales), node, request, fit)?
+            }
             Score::FirstFit => 0,
-            Score::BestFit => self.left_after(state, node, request, (&devices, extent))?,
-            Score::Spread => -self.left_after(state, node, request, (&devices, extent))?,
+            Score::BestFit => self.left_after(state, node, request, fit)?,
+            Score::Spread => -self.left_after(state, node, request, fit)?,
         };
         let shortfall = shortfall(state, node, request, &devices, extent)?;
         Ok(Rank { shortfall, score, key: *state.nodes.keys.at(node)?, node: node.into() })
     }
 
-    /// The sum over resources of what would be left, each as a part of the largest node's with 50
-    /// fractional bits.
+    /// As [`free_part`], once a request has been placed.
     #[inline(always)]
     fn left_after(
         &self,
@@ -137,12 +165,9 @@ impl Scorer<'_> {
         request: &Request<'_>,
         fit: (&Assignment, Extent),
     ) -> Result<i64> {
-        let mut left = 0;
-        for (resource, scale) in (0..).zip(self.scales.iter()) {
-            left += state.nodes.free(resource, node)?.max(0) * (scale >> 12);
-        }
+        let mut left = free_part(state, &self.scales, node)?;
         for_each_grant(state, node, request, fit, |grant| {
-            left -= grant.amount as i64 * (self.scales.at(grant.resource)? >> 12);
+            left -= grant.amount as i64 * self.scales.at(grant.resource)?;
             Ok(())
         })?;
         Ok(left)

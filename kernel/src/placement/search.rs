@@ -43,21 +43,21 @@ tables! {
 }
 
 /// One query against the nodes as they are.
-struct Ranker<'r, 'a> {
+struct Ranker<'r, 'a, 's> {
     state: &'r State<'a>,
     scope: &'r Scope<'r>,
-    scorer: &'r Scorer<'r>,
+    scorer: &'r mut Scorer<'s>,
     query: Query<'r>,
 }
 
-impl Ranker<'_, '_> {
+impl<'r> Ranker<'r, '_, '_> {
     #[inline(always)]
-    fn rank(&self, node: u32) -> Result<Rank> {
+    fn rank(&mut self, node: u32) -> Result<Rank> {
         self.scorer.rank(self.state, node, self.query.request, self.query.score, self.query.extent)
     }
 
     #[inline(always)]
-    fn of_node(&self, node: u32) -> Result<Rank> {
+    fn of_node(&mut self, node: u32) -> Result<Rank> {
         let fits = self.scope.open(self.state, node / BLOCK)? & bit(node) != 0
             && node_passes(self.state, self.query.request, node, Basis::Free)?;
         if fits { self.rank(node) } else { Ok(Rank::NONE) }
@@ -72,7 +72,7 @@ impl Ranker<'_, '_> {
 
     /// The better of `best` and a block's best.
     #[inline(always)]
-    fn of_block(&self, block: u32, mut best: Rank) -> Result<Rank> {
+    fn of_block(&mut self, block: u32, mut best: Rank) -> Result<Rank> {
         for node in self.passing(block)? {
             let beaten = self.query.score == Score::FirstFit
                 && best.shortfall == 0
@@ -85,12 +85,13 @@ impl Ranker<'_, '_> {
     }
 
     #[inline(always)]
-    fn blocks(&self) -> impl Iterator<Item = u32> {
-        (0..self.scope.block_count(self.state)).map(|place| self.scope.block(place))
+    fn blocks(&self) -> impl Iterator<Item = u32> + use<'r> {
+        let scope = self.scope;
+        (0..scope.block_count(self.state)).map(|place| scope.block(place))
     }
 
     #[inline(always)]
-    fn scan(&self) -> Result<Option<u32>> {
+    fn scan(&mut self) -> Result<Option<u32>> {
         let mut best = Rank::NONE;
         for block in self.blocks() {
             best = self.of_block(block, best)?;
@@ -99,8 +100,8 @@ impl Ranker<'_, '_> {
     }
 
     #[inline(always)]
-    fn through(&self, cache: &mut Cache<'_>, usual: bool) -> Result<Option<u32>> {
-        let Self { state, query, .. } = self;
+    fn through(&mut self, cache: &mut Cache<'_>, usual: bool) -> Result<Option<u32>> {
+        let Self { state, query, .. } = *self;
         let Some((entry, mut tree)) = cache.open(query.slot, usual)? else { return self.scan() };
         let subject = Subject {
             request: state.requests.rows.id(query.slot)?,
@@ -132,15 +133,19 @@ impl Ranker<'_, '_> {
 }
 
 impl Search<'_> {
-    pub(super) fn best(&mut self, state: &State<'_>, query: Query<'_>) -> Result<Option<u32>> {
+    pub(super) fn best(&mut self, state: &State<'_>, mut query: Query<'_>) -> Result<Option<u32>> {
         if short_pools(state, query.request, ResourceKind::POOL)? != 0 {
             return Ok(None);
         }
-        self.scorer.refresh(state);
+        if state.nodes.rows.end() > 1 {
+            self.scorer.refresh(state)?;
+        } else {
+            query.score = Score::FirstFit;
+        }
         let Self { scope, scorer, cache, .. } = self;
         let usual = scope.serial() == 0 && query.score == self.score;
         let worth_caching = scope.block_count(state) > 1 && (usual || query.repeats);
-        let ranker = Ranker { state, scope, scorer, query };
+        let mut ranker = Ranker { state, scope, scorer, query };
         vectorised(
             !self.scalar_only,
             #[inline(always)]
@@ -157,7 +162,7 @@ impl Search<'_> {
         score: &mut dyn NodeScore,
     ) -> Result<Option<u32>> {
         let Self { scope, scorer, batch, .. } = self;
-        let ranker =
+        let mut ranker =
             Ranker { state, scope, scorer, query: Query { score: Score::FirstFit, ..query } };
         let mut best = Rank::NONE;
         batch.clear();

@@ -126,7 +126,7 @@ impl Planner<'_, '_, '_, '_> {
             );
             let terms = (Extent::Minimum, if as_before { slots } else { u64::MAX });
             let Some(devices) =
-                fit(state, node, &request, terms, self.placer.search.scorer.device_choice(score))?
+                fit(state, node, &request, terms, &self.placer.search.scorer.device_choice(score))?
             else {
                 return Ok(false);
             };
@@ -165,7 +165,7 @@ impl Planner<'_, '_, '_, '_> {
                 placement.node.slot(),
                 self.placer.unpacker.open(state, placement.request.slot())?,
             );
-            let choice = self.placer.search.scorer.device_choice(score);
+            let choice = &self.placer.search.scorer.device_choice(score);
             let devices = fit(state, node, &request, (Extent::Preferred, u64::MAX), choice)?
                 .ok_or(Error::Internal)?;
             let first_grant = rows.grants.len();

@@ -40,6 +40,12 @@ impl Changes<'_> {
         Ok(())
     }
 
+    /// Rises whenever a node changes.
+    #[inline(always)]
+    pub fn latest(&self, node: u32) -> Result<u64> {
+        self.latest.at(node).copied()
+    }
+
     /// Each node that changed since `position`, once; `None` if the log no longer reaches back.
     #[inline(always)]
     pub fn since(&self, position: u64) -> Option<impl Iterator<Item = u32>> {

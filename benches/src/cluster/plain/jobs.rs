@@ -29,6 +29,9 @@ impl Plain {
         *slot(&mut self.jobs, job) =
             Some(JobRecord { spec: *spec, shape, started, state, submitted, seats: Vec::new() });
         self.count_demand(job, 1);
+        if submitted {
+            self.note_job(job);
+        }
     }
 
     /// Moves a job on in its life.
@@ -50,6 +53,7 @@ impl Plain {
 
     /// Gives a job members, whether or not they fit.
     pub fn seat(&mut self, job: usize, placements: Vec<Placement>) {
+        let is_new = !self.job(job).submitted && self.job(job).seats.is_empty();
         for Placement { node, member: number, grants, .. } in placements {
             let machine = &mut self.nodes[node];
             machine.room.apply(&mut self.resources, &grants, 1);
@@ -57,6 +61,9 @@ impl Plain {
             let place = machine.members.len() - 1;
             self.job_mut(job).seats.push((node, number));
             self.account(node, place, 1);
+        }
+        if is_new {
+            self.note_job(job);
         }
     }
 

@@ -23,7 +23,7 @@ impl Terms {
     pub const MINIMUM: Self = Self { preferred: false, among: u64::MAX, score: Score::FirstFit };
 }
 
-fn ones(mut set: u64) -> impl Iterator<Item = usize> {
+fn ones(mut set: u64) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
         set &= set.wrapping_sub(1);
@@ -41,7 +41,7 @@ impl DeviceState {
         self.spec.shareable.is_set()
     }
 
-    fn serves(&self, need: &Need) -> bool {
+    pub(super) fn serves(&self, need: &Need) -> bool {
         self.spec.resource == need.resource
             && (need.among == 0 || need.among >> self.position & 1 == 1)
             && self.spec.memory() >= need.memory
@@ -65,21 +65,24 @@ impl DeviceState {
 }
 
 impl Machine {
-    /// Whether its labels and taints allow a request.
-    fn allows(&self, way: &Way) -> bool {
+    pub(super) fn is_selected_by(&self, selectors: &[Selector]) -> bool {
         let passes = |selector: &Selector| match (selector.test, self.label(selector.label)) {
             (SelectorTest::IS, value) => value == Some(selector.value),
             (SelectorTest::IS_NOT, value) => value != Some(selector.value),
             (SelectorTest::EXISTS, value) => value.is_some(),
             (_, value) => value.is_none(),
         };
+        selectors.chunk_by(|_, next| next.or_else.is_set()).all(|any| any.iter().any(passes))
+    }
+
+    /// Whether its labels and taints allow a request.
+    fn allows(&self, way: &Way) -> bool {
         let is_tolerated = |taint: &Taint| {
             way.tolerations
                 .iter()
                 .any(|t| t.key == taint.key && [0, taint.value].contains(&t.value))
         };
-        let mut conditions = way.selectors.chunk_by(|_, next| next.or_else.is_set());
-        conditions.all(|any| any.iter().any(passes)) && self.taints.iter().all(is_tolerated)
+        self.is_selected_by(&way.selectors) && self.taints.iter().all(is_tolerated)
     }
 }
 
@@ -218,7 +221,7 @@ impl Plain {
         way: &Way,
         assignment: &Assignment,
         preferred: bool,
-    ) -> impl Iterator<Item = Grant> {
+    ) -> impl Iterator<Item = Grant> + Clone {
         let amounts = way.amounts.iter().map(move |ask| Grant {
             resource: ask.resource as usize,
             amount: self.granted(node, ask, preferred),

@@ -8,8 +8,10 @@
 mod evict;
 mod fairness;
 mod finish;
+mod fractions;
 mod gang;
 mod jobs;
+mod learned;
 mod matching;
 mod never;
 mod outcome;

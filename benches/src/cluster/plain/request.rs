@@ -86,10 +86,14 @@ impl Way {
 }
 
 impl Group {
-    /// What one member counts as demand: that of its fastest way, the first among equals.
+    /// The first among equals.
+    pub(super) fn fastest(&self) -> &Way {
+        self.ways.iter().reduce(|a, b| if b.speed > a.speed { b } else { a }).expect("a way")
+    }
+
+    /// What one member counts as demand: that of its fastest way.
     pub fn demand(&self) -> &[u64] {
-        let fastest = self.ways.iter().reduce(|a, b| if b.speed > a.speed { b } else { a });
-        &fastest.expect("a way").demand
+        &self.fastest().demand
     }
 
     pub(super) fn least(&self, resource: usize) -> u64 {

@@ -20,9 +20,10 @@ impl Plain {
         &self,
         score: Score,
         node: &Machine,
-        grants: impl Iterator<Item = Grant>,
+        grants: impl Iterator<Item = Grant> + Clone,
     ) -> i64 {
         match score {
+            Score::Learned => self.learned_cost(node, grants),
             Score::FirstFit => 0,
             Score::BestFit => self.left_after(node, grants),
             Score::Spread => -self.left_after(node, grants),
@@ -31,12 +32,16 @@ impl Plain {
 
     /// The cost of taking `share` thousandths of a device that has `left`. Among equal devices the
     /// lowest wins, and then the tightest fit.
-    pub(super) fn device_cost(&self, _: Score, _: &Need, _left: i64, _share: u64) -> i64 {
-        0
+    pub(super) fn device_cost(&self, score: Score, need: &Need, left: i64, share: u64) -> i64 {
+        if score == Score::Learned {
+            self.mix.worth_taken(need.resource as usize, left, share)
+        } else {
+            0
+        }
     }
 
     /// The sum over resources of what would be left, each as a part of the largest node's.
-    fn left_after(&self, node: &Machine, grants: impl Iterator<Item = Grant>) -> i64 {
+    pub(super) fn left_after(&self, node: &Machine, grants: impl Iterator<Item = Grant>) -> i64 {
         let free = node.room.free.iter().zip(&self.resources);
         let free: i64 = free.map(|(&free, stock)| free.max(0) * stock.scale).sum();
         free - grants.map(|g| g.amount as i64 * self.resources[g.resource].scale).sum::<i64>()

@@ -7,6 +7,7 @@ use schedlet::{
     ResourceKind, Result, Rules, Score, Taint, WHOLE,
 };
 
+use super::learned::Mix;
 use super::{Grant, Plan, Shape};
 
 /// A resource over the whole cluster.
@@ -140,6 +141,7 @@ pub struct Plain {
     pub(super) vacant: Vec<usize>,
     /// The numbers of members of preemptible lone jobs, preemptible gangs and malleable gangs.
     pub(super) yielding: [i64; 3],
+    pub(super) mix: Mix,
 }
 
 pub(super) fn slot<T: Default>(rows: &mut Vec<T>, index: usize) -> &mut T {
@@ -238,13 +240,15 @@ impl Plain {
             jobs: Vec::new(),
             vacant: Vec::new(),
             yielding: [0; 3],
+            mix: Mix::new(resources),
         };
         plain.set_queue(0, &Queue::default());
         plain
     }
 
     /// The twin of a cluster in which no node has shrunk or gone, and no victim is exiting. It
-    /// knows the requests of the cluster's jobs; [`Self::learn`] tells it of others.
+    /// knows the requests of the cluster's jobs; [`Self::learn`] tells it of others. It learns the
+    /// mix from those jobs, so under the learned score it is exact only if no job has ended.
     pub fn of(cluster: &mut Cluster<'_>, rows: &mut PlanBuffer<'_>) -> Result<Self> {
         let mut plain = Self::new(cluster.capacity().resources);
         (plain.score, plain.rules) = (cluster.score(), *cluster.rules());

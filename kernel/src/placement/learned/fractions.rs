@@ -1,0 +1,132 @@
+//! What the rest of a shared device is worth, given the fractions that jobs ask for.
+//!
+//! Each size of fraction gets a price such that no device can hold more than 1 and the mix costs
+//! as much as possible: the dual of the linear programme that packs the mix into the fewest
+//! devices. A fraction that nothing pairs with costs nearly a whole device, and one that fills
+//! gaps costs little. A remainder is worth the most that fits in it.
+
+use crate::state::WHOLE;
+
+/// Shares are told apart in this many cells to a device.
+pub(super) const CELLS: usize = 100;
+const CELL: u32 = WHOLE / CELLS as u32;
+
+/// How many devices were asked for with a share in each cell. The last is for whole ones.
+pub(super) type Counts = [f64; CELLS + 1];
+/// The price of a share in each cell; 0 if it has none yet.
+pub(super) type Prices = [f64; CELLS + 1];
+/// In thousandths, the worth of a remainder in each cell short of a whole device.
+pub(super) type Worth = [u16; CELLS];
+
+/// The steps of one pricing, which starts from the last one's prices.
+const STEPS: u32 = 96;
+/// The size of the first step. Later ones shrink with the root of their number.
+const STRIDE: f64 = 0.2;
+/// Sizes that make up less of the mix than this are left out.
+const RARE: f64 = 1e-4;
+/// Prices assume that jobs come in the best order. This part of the worth assumes a random one.
+const CAUTION: f64 = 0.15;
+/// Beside the shares of the sizes, the odds that nothing more comes to a device.
+const ENDING: f64 = 0.02;
+
+#[inline(always)]
+pub(super) const fn cell_of(share: u32) -> usize {
+    (share / CELL) as usize
+}
+
+/// The best filling of every room up to a whole device.
+struct Fillings {
+    price: [f64; CELLS + 1],
+    /// The size that was put in last; 0 for none.
+    last: [u8; CELLS + 1],
+}
+
+impl Fillings {
+    fn at(prices: &Prices) -> Self {
+        let mut best = Self { price: [0.0; CELLS + 1], last: [0; CELLS + 1] };
+        for (size, &price) in prices.iter().enumerate().take(CELLS) {
+            // A size that smaller ones can replace is in no best filling.
+            if best.price.get(size).is_some_and(|&smaller| price > smaller) {
+                for room in size..CELLS + 1 {
+                    let with = best.price.get(room - size).map(|rest| rest + price);
+                    if let Some(with) = with.filter(|&with| with > best.price[room]) {
+                        (best.price[room], best.last[room]) = (with, size as u8);
+                    }
+                }
+            }
+        }
+        best
+    }
+
+    /// How many of each size fill a whole device.
+    fn of_whole(&self) -> [u8; CELLS + 1] {
+        let (mut copies, mut room) = ([0; CELLS + 1], CELLS);
+        while let Some(&size) = self.last.get(room).filter(|&&size| size > 0)
+            && let Some(copies) = copies.get_mut(usize::from(size))
+        {
+            *copies += 1;
+            room -= usize::from(size);
+        }
+        copies
+    }
+}
+
+/// Moves the prices towards the optimum, and returns their sums over the second half of the steps.
+fn settle(shares: &Counts, prices: &mut Prices) -> Prices {
+    let mut sums = [0.0; CELLS + 1];
+    for step in 0..STEPS {
+        let best = Fillings::at(prices);
+        let mut mix_price = 0.0;
+        for (price, share) in prices.iter_mut().zip(shares) {
+            *price /= best.price[CELLS];
+            mix_price += *price * share;
+        }
+        if step >= STEPS / 2 {
+            sums.iter_mut().zip(&*prices).for_each(|(sum, price)| *sum += price);
+        }
+        // A size gets cheaper if the best filling has more of it than the mix has to a device.
+        let stride = STRIDE / libm::sqrt(f64::from(step + 1));
+        for ((price, share), copies) in prices.iter_mut().zip(shares).zip(best.of_whole()) {
+            *price *= (1.0 + stride * share / mix_price) / (1.0 + stride * f64::from(copies));
+        }
+    }
+    sums
+}
+
+/// For each room, the cells that end up filled if fractions are put in as they come.
+fn filled_by_chance(shares: &Counts) -> [f64; CELLS] {
+    let mut filled = [0.0; CELLS];
+    for room in 1..CELLS {
+        let (mut sum, mut odds) = (0.0, ENDING);
+        let rests = filled.iter().take(room).rev();
+        for ((size, share), rest) in (1..).zip(shares.iter().skip(1)).zip(rests) {
+            sum += share * (f64::from(size) + rest);
+            odds += share;
+        }
+        filled[room] = sum / odds;
+    }
+    filled
+}
+
+/// Prices a mix again, and returns what each remainder is then worth.
+pub(super) fn worth(counts: &Counts, prices: &mut Prices) -> Worth {
+    let total: f64 = counts.iter().sum();
+    let mut shares = counts.map(|count| if count < RARE * total { 0.0 } else { count / total });
+    shares[CELLS] = 0.0;
+    for (size, (price, &share)) in (0..).zip(prices.iter_mut().zip(&shares)) {
+        let by_size = f64::from(size) / CELLS as f64;
+        // A price that sank very low would take too many steps to come back.
+        let start = if *price > 0.0 { price.max(by_size / 64.0) } else { by_size };
+        *price = if share > 0.0 { start } else { 0.0 };
+    }
+    let (mut worth, mut most) = ([0; CELLS], 0);
+    if shares.iter().any(|&share| share > 0.0) {
+        let best = Fillings::at(&settle(&shares, prices)).price;
+        for ((worth, price), filled) in worth.iter_mut().zip(best).zip(filled_by_chance(&shares)) {
+            let part = (1.0 - CAUTION) * price / best[CELLS] + CAUTION * filled / CELLS as f64;
+            most = most.max((part * f64::from(WHOLE)) as u16);
+            *worth = most;
+        }
+    }
+    worth
+}

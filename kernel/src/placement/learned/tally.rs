@@ -1,0 +1,131 @@
+//! What recent jobs have asked for.
+
+use super::fractions::{Counts, cell_of};
+use super::niches::{Entry, NICHES, Niche, note};
+use super::{PLAIN, kinds, learns, sample};
+use crate::state::{Capacity, MEMORY_ATTRIBUTE, Need, Request, ResourceKind, State, WHOLE, column};
+use crate::storage::{Column, Grid, ones, tables};
+use crate::{Error, Result};
+
+/// The nodes that are looked at to find the usual memory of a device.
+const SURVEY: u32 = 256;
+
+/// A sum that has faded below this is dropped.
+const FORGOTTEN: f64 = 1e-6;
+
+/// The memory of the shareable devices of one type that a survey saw.
+type Seen = [u64; 2];
+
+tables! {
+    pub(super) struct Tally<'a>(capacity: &Capacity) {
+        /// For each device type its thousandths, and for plain jobs their number.
+        pub demand: Column<'a, f64> = kinds(capacity),
+        /// For each kind, what its jobs asked of each amount.
+        pub amounts: Grid<'a, f64> = (kinds(capacity), capacity.resources),
+        pub fractions: Column<'a, Counts> = kinds(capacity),
+        pub niches: Column<'a, Entry> = if learns(capacity) { NICHES } else { 0 },
+        seen: Column<'a, Seen> = kinds(capacity),
+        ;
+        /// The jobs that have ended, and the growth in running members.
+        flow: [f64; 2],
+        /// At the last survey, the jobs that had come less those still here, and the members.
+        levels: [i64; 2],
+    }
+}
+
+impl Tally<'_> {
+    /// Counts the minimums of some like members.
+    #[inline]
+    pub fn add(&mut self, state: &State<'_>, request: &Request<'_>, members: f64) -> Result<()> {
+        let needs = || request.needs.iter().filter(|need| need.min > 0);
+        for (index, need) in needs().enumerate() {
+            let (kind, share) = (column(need.resource), self.usual_share(need)?);
+            let devices = f64::from(need.min) * members;
+            let count = self.fractions.at_mut(kind)?.get_mut(cell_of(share).max(1));
+            *count.ok_or(Error::Internal)? += devices;
+            *self.demand.at_mut(kind)? += devices * f64::from(share);
+            if let Some(niche) = Niche::of(need, request.selectors) {
+                note(&mut self.niches, &niche, devices * f64::from(share));
+            }
+            if needs().take(index).all(|earlier| earlier.resource != need.resource) {
+                self.add_amounts(state, kind, request, members)?;
+            }
+        }
+        if needs().next().is_none() {
+            *self.demand.at_mut(PLAIN)? += members;
+            self.add_amounts(state, PLAIN, request, members)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_amounts(
+        &mut self,
+        state: &State<'_>,
+        kind: u32,
+        request: &Request<'_>,
+        members: f64,
+    ) -> Result<()> {
+        for ask in request.amounts {
+            if state.resources.kind(ask.resource)? == ResourceKind::AMOUNT {
+                *self.amounts.at_mut(kind, ask.resource)? += ask.min as f64 * members;
+            }
+        }
+        Ok(())
+    }
+
+    /// The thousandths that a need takes of a device with the mean memory.
+    #[inline]
+    fn usual_share(&self, need: &Need) -> Result<u32> {
+        if need.memory == 0 {
+            return Ok(need.least_share());
+        }
+        let [devices, memory] = *self.seen.at(column(need.resource))?;
+        let share = (need.memory * u64::from(WHOLE)).checked_div(memory / devices.max(1));
+        Ok(share.map_or(WHOLE, |share| share.min(WHOLE.into()).max(1) as u32))
+    }
+
+    /// Takes in what only the cluster can tell, now that `jobs` have come.
+    pub fn survey(&mut self, state: &State<'_>, jobs: u64) -> Result<()> {
+        let levels =
+            [jobs as i64 - i64::from(state.jobs.rows.len()), state.jobs.members.len().into()];
+        for ((flow, before), now) in self.flow.iter_mut().zip(self.levels).zip(levels) {
+            *flow += (now - before) as f64;
+        }
+        self.levels = levels;
+        self.seen.fill([0; 2]);
+        for node in sample(state, SURVEY) {
+            for slot in ones(state.devices.sets.at(node)?.shareable) {
+                let kind = column(state.devices.rows.at(node, slot)?.resource);
+                let [devices, memory] = self.seen.at_mut(kind)?;
+                *devices += 1;
+                *memory += state.devices.attribute(node, slot, MEMORY_ATTRIBUTE);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether jobs come and go, rather than only fill the cluster: one in four has ended.
+    pub fn turns_over(&self) -> bool {
+        let [ended, growth] = self.flow;
+        ended > 0.0 && 3.0 * ended > growth
+    }
+
+    /// Makes all that has been counted weigh less.
+    pub fn fade(&mut self, factor: f64) -> Result<()> {
+        let fade = |sum: &mut f64| *sum = if sum.abs() < FORGOTTEN { 0.0 } else { *sum * factor };
+        for (kind, demand) in (0..).zip(self.demand.iter_mut()) {
+            if *demand > 0.0 {
+                fade(demand);
+                self.amounts.line_mut(kind)?.iter_mut().for_each(fade);
+                self.fractions.at_mut(kind)?.iter_mut().for_each(fade);
+            }
+        }
+        self.niches
+            .iter_mut()
+            .flat_map(|entry| [&mut entry.demand, &mut entry.claim])
+            .for_each(fade);
+        self.flow.iter_mut().for_each(fade);
+        Ok(())
+    }
+}
