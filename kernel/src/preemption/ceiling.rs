@@ -7,7 +7,7 @@ use super::walk::Want;
 use crate::Result;
 use crate::matching::{block_range, lanes, lanes_of_pairs};
 use crate::state::{State, column};
-use crate::storage::{Column, Grid, tables};
+use crate::storage::{Column, Grid, runs_by, tables};
 
 /// The best of many nodes seldom needs more victims than this.
 const FIRST_MAX: usize = 4;
@@ -55,7 +55,7 @@ fn largest_of(amounts: impl Iterator<Item = Result<i64>>) -> Result<[i64; FIRST_
 impl Ceilings<'_> {
     pub fn set(&mut self, lineup: Lineup, steps: &[Step], frees: &Grid<'_, i64>) -> Result<()> {
         let Lineup { start, len, place } = lineup;
-        let mut priorities = steps.chunk_by(|a, b| a.priority == b.priority);
+        let mut priorities = runs_by(steps, |step| step.priority);
         let (lowest, second) = (priorities.next().unwrap_or(&[]), priorities.next().unwrap_or(&[]));
         *self.second_priority.at_mut(place)? =
             second.first().map_or(i32::MAX, |step| step.priority);
