@@ -387,18 +387,17 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
                                    data_bytes, victims, cache_bytes, rounds)                 \
-    (1536 + 400 * sizeof(void *) + 200ull * (resources) + 1ull * (request_bytes) +           \
-     (data_bytes) + (cache_bytes) + 104ull * (jobs) + 128ull * (members) +                   \
-     (nodes) * (288ull + 64ull * (resources) + 5ull * (labels) + 8ull * (taints) +           \
-                (devices) * (40ull + 8ull * (attributes))) +                                 \
-     ((nodes) > 1 ? 7808 + 24ull * (nodes) +                                                 \
-                        ((resources) + 1ull) * (1856 + 24ull * (resources) + 24ull * (nodes))\
-                  : 0) +                                                                     \
-     (requests) * (128ull + 16ull * (resources)) +                                           \
-     ((queues) + 1ull) * (224ull + 56ull * (resources)) +                                    \
-     (victims) * (128ull + 8ull * (resources)) +                                             \
-     ((rounds) ? 176ull * (jobs) + 160ull * (requests) + 256ull * ((queues) + 1ull) +        \
-                     40ull * (members) + 32ull * (nodes) * (2ull + (resources) + (devices))  \
+    (1792 + 400 * sizeof(void *) + 256ull * (resources) +                                    \
+     (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
+     104ull * (jobs) + 128ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
+     ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
+     (nodes) * (352 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
+                (devices) * (40 + 8ull * (attributes))) +                                    \
+     ((nodes) > 1 ? 12288 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
+     ((victims) > 0 ? (victims) * (136 + 8ull * (resources)) +                               \
+                      ((nodes) + 1ull) * (192 + 112ull * (resources)) : 0) +                 \
+     ((rounds) ? 176ull * (jobs) + 40ull * (members) + 176ull * (requests) +                 \
+                 320 * ((queues) + 1ull) + 32 * (2ull + (resources) + (devices)) * (nodes)   \
                : 0))
 
 /* =================================================================================================
