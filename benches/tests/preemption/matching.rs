@@ -76,16 +76,16 @@ fn a_machine_pool_moves_only_when_its_node_will_not_do() {
 }
 
 #[test]
-fn victims_are_spared_on_a_node_that_keeps_an_overdrawn_machine_pool() {
+fn an_overdrawn_machine_pool_is_shared_with_no_further_job() {
     let mut site = Site::new();
     site.cluster.set_resource(LICENCE, &Resource::machine_pool(1)).unwrap();
     let (batch, nodes) = (site.queue(), [site.node(6), site.node(1)]);
     let [modest, hungry] =
         [1, 4].map(|cpu| site.request(&[Ask::new(CPU, cpu), Ask::new(LICENCE, 1)], &[]));
     nodes.into_iter().for_each(|node| _ = site.run(node, batch, 9, modest));
-    let large = site.fill(nodes[0], batch, 0, &[1, 4])[1];
+    site.fill(nodes[0], batch, 0, &[1, 4]);
     let job = site.job(batch, 1, hungry);
-    assert_eq!(site.place(&job).unwrap().evicted(), [large]);
+    assert!(site.place(&job).is_err());
 }
 
 #[test]

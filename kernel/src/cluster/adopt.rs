@@ -80,12 +80,8 @@ fn write_seat(
     seat: &Seat,
     rows: &mut PlanBuffer<'_>,
 ) -> Result<()> {
-    let (node, mut alternatives) =
-        (state.nodes.rows.find(seat.node)?, state.alternatives_of(member)?);
-    let mut part = alternatives.next(state)?.ok_or(Error::Internal)?;
-    for _ in 0..seat.alternative {
-        part = alternatives.next(state)?.ok_or(Error::BadSeat)?;
-    }
+    let node = state.nodes.rows.find(seat.node)?;
+    let part = state.alternative(member, seat.alternative)?.ok_or(Error::BadSeat)?;
     let request = unpacker.open(state, part.request)?;
     let (extent, among) = match seat.devices {
         0 => (Extent::Minimum, u64::MAX),

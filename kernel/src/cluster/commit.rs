@@ -4,7 +4,7 @@ use super::{Cluster, Decision};
 use crate::placement::PlanOptions;
 use crate::round::Event;
 use crate::state::{
-    AMOUNT_MAX, DEVICE_MEMORY_MAX, DEVICES_MAX, Direction, GANG_MAX, Grant, Job, JobId, JobState,
+    AMOUNT_MAX, DEVICES_MAX, Direction, GANG_MAX, Grant, Job, JobId, JobState, MEMORY_ATTRIBUTE,
     Placement, Plan, PlanBuffer, ResourceKind, SLOT, State, Trial, Victim, WHOLE,
 };
 use crate::storage::{bit, runs_by};
@@ -25,6 +25,7 @@ impl Cluster<'_> {
         } else {
             self.check_resize(plan)?;
         }
+        check_members(&self.state, plan)?;
         self.check_fit(plan, true)?;
         self.carry_out(plan)
     }
@@ -154,6 +155,27 @@ impl Cluster<'_> {
     }
 }
 
+/// Checks that the placements are the job's members in turn, each as one of its alternatives.
+#[inline]
+fn check_members(state: &State<'_>, plan: &Plan<'_>) -> Result<()> {
+    let is_new = plan.resizes == JobId::default();
+    let mut number = if is_new { 0 } else { state.next_member_number(plan.resizes.slot())? };
+    let (mut groups, mut placements) =
+        (state.members_of(plan.job.request.slot())?, plan.placements.iter());
+    while let Some(group) = groups.next(state)? {
+        for placement in
+            placements.by_ref().take(if is_new { group.count as usize } else { GANG_MAX })
+        {
+            let part =
+                state.alternative(group.request, placement.alternative)?.ok_or(Error::StalePlan)?;
+            let expected = (number, part.request, part.speed);
+            require((placement.member, placement.request.slot(), placement.speed) == expected)?;
+            number = number.wrapping_add(1);
+        }
+    }
+    Ok(())
+}
+
 /// Checks that a victim still runs as it did and is named once. Says whether it was submitted.
 fn check_victim(state: &State<'_>, victim: &Victim) -> Result<bool> {
     let job = state.jobs.rows.at(state.jobs.rows.find(victim.job).or(Err(Error::StalePlan))?)?;
@@ -178,8 +200,8 @@ fn claims<'p>(plan: &Plan<'p>) -> impl Iterator<Item = (u32, Grant)> + use<'p> {
 #[inline]
 fn try_placements(state: &mut State<'_>, plan: &Plan<'_>) -> Result<()> {
     let fits = |state: &State<'_>, node, grant: &Grant| {
-        let size = state.size_of(node, grant)?;
-        require(size == 0 || size <= state.free_for(node, grant)?)
+        let is_nothing = grant.amount == 0 && !grant.is_device();
+        require(is_nothing || state.size_of(node, grant)? <= state.free_for(node, grant)?)
     };
     for placement in plan.placements {
         check_placement(state, placement, plan.grants)?;
@@ -206,12 +228,12 @@ fn try_placements(state: &mut State<'_>, plan: &Plan<'_>) -> Result<()> {
 #[inline]
 fn check_placement(state: &State<'_>, placement: &Placement, grants: &[Grant]) -> Result<()> {
     let node = state.nodes.rows.find(placement.node).or(Err(Error::StalePlan))?;
-    state.requests.rows.find(placement.request).or(Err(Error::StalePlan))?;
+
     require(
         state.nodes.rows.at(node)?.revision == placement.node_revision
             && !state.nodes.is_drained(node)?,
     )?;
-    require(placement.speed > 0.0 && placement.speed.is_finite())?;
+
     let (grants, mut slots) = (placement.grants(grants).ok_or(Error::StalePlan)?, 0);
     for (position, grant) in grants.iter().enumerate() {
         let resource = state.resources.find(grant.resource).or(Err(Error::StalePlan))?;
@@ -223,14 +245,31 @@ fn check_placement(state: &State<'_>, placement: &Placement, grants: &[Grant]) -
                 usize::from(grant.slot) < DEVICES_MAX
                     && state.devices.of_type.at(grant.resource, node)? & slot & !slots != 0,
             )?;
-            require(grant.amount <= WHOLE.into() && grant.memory <= DEVICE_MEMORY_MAX)?;
+            check_device(state, node, grant)?;
             slots |= slot;
         } else {
-            require(
-                grant.amount <= if kind == ResourceKind::MACHINE_POOL { 1 } else { AMOUNT_MAX },
-            )?;
+            let most = if kind == ResourceKind::MACHINE_POOL { 1 } else { AMOUNT_MAX };
+            require(grant.amount <= most && *grant == Grant::of(grant.resource, grant.amount))?;
             require(grants.iter().take(position).all(|other| other.resource != grant.resource))?;
         }
     }
     Ok(())
+}
+
+/// Checks that a grant names the device in its slot, and takes a part that the device can give.
+#[inline]
+fn check_device(state: &State<'_>, node: u32, grant: &Grant) -> Result<()> {
+    let (devices, slot) = (&state.devices, grant.slot.into());
+    let row = devices.rows.at(node, slot)?;
+    require((row.key, row.tags, row.position) == (grant.key, grant.tags, grant.position.into()))?;
+    let is_shareable = devices.sets.at(node)?.shareable & bit(slot) != 0;
+    require(match grant.memory {
+        0 if is_shareable => (1..=WHOLE.into()).contains(&grant.amount),
+        0 => grant.amount == WHOLE.into(),
+        memory => {
+            is_shareable
+                && memory <= devices.attribute(node, slot, MEMORY_ATTRIBUTE)
+                && grant.amount == devices.share_of_memory(node, slot, memory).into()
+        }
+    })
 }

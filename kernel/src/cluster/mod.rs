@@ -88,6 +88,7 @@ impl<'a> Cluster<'a> {
     /// Sets how a node is chosen among those that fit.
     pub fn set_score(&mut self, score: Score) {
         self.placer.search.score = score;
+        self.rounds.note_reshaped();
     }
 
     /// The stages of preemption.

@@ -30,7 +30,7 @@ impl Need {
     pub(crate) fn share_of(&self, state: &State<'_>, node: u32, slot: u32) -> u32 {
         match self.memory {
             0 => self.least_share(),
-            memory => (memory * u64::from(WHOLE) / state.devices.thousandth(node, slot)) as u32,
+            memory => state.devices.share_of_memory(node, slot, memory),
         }
     }
 }

@@ -127,7 +127,7 @@ pub(super) fn conditions(
                 if basis == Basis::Free { resource.free } else { resource.spec.total as i64 };
             let passing = match resource.spec.kind {
                 _ if left >= min => u64::MAX,
-                ResourceKind::MACHINE_POOL => lanes(cells, |users| users > 0),
+                ResourceKind::MACHINE_POOL if left >= 0 => lanes(cells, |users| users > 0),
                 _ => 0,
             };
             visit(Condition::Pool, index, passing)
@@ -225,6 +225,20 @@ pub(crate) fn selects(state: &State<'_>, selectors: &[Selector], node: u32) -> R
         passes && condition == Condition::Selector
     })?;
     Ok(passes)
+}
+
+/// Whether a pool keeps a request off every node. A node that holds a machine pool takes no more of
+/// it, but may not share one that is over-committed: the node may hold it only for a job that waits
+/// for a victim to give it up.
+#[inline]
+pub(crate) fn lacks_a_pool(state: &State<'_>, request: &Request<'_>) -> Result<bool> {
+    let mut lacks = false;
+    for ask in request.amounts.iter().filter(|ask| ask.min > 0) {
+        let pool = state.resources.rows.at(ask.resource)?;
+        lacks |=
+            pool.free < 0 || (pool.spec.kind == ResourceKind::POOL && pool.free < ask.min as i64);
+    }
+    Ok(lacks)
 }
 
 /// A bit for each of a request's amounts that is a pool of the given kind with too little left.

@@ -1,8 +1,9 @@
 //! What a request receives on a node.
 
+use super::devices::candidates;
 use super::{Assignment, Basis, DeviceChoice, Tightest, assign, node_passes};
 use crate::Result;
-use crate::state::{Ask, Grant, Request, State, WHOLE};
+use crate::state::{Ask, Grant, MemberRow, Request, State, WHOLE};
 use crate::storage::{bit, ones};
 
 /// How much of what a request could use it is given.
@@ -45,6 +46,21 @@ pub(crate) fn fit_tightest(
     }
 }
 
+/// Whether a member's node, and the devices that it holds there, meet a request.
+pub(crate) fn serves(state: &State<'_>, member: &MemberRow, request: &Request<'_>) -> Result<bool> {
+    let mut held = member.held();
+    while let Some(grant) = held.next(state)? {
+        if let Some(need) = request.needs.get(usize::from(grant.need)).filter(|_| grant.is_device())
+            && (grant.slot == Grant::DEVICE_GONE
+                || candidates(state, member.node, need, Basis::Empty)? & bit(grant.slot.into())
+                    == 0)
+        {
+            return Ok(false);
+        }
+    }
+    node_passes(state, request, member.node, Basis::Empty)
+}
+
 /// How much an ask that fits receives.
 #[inline(always)]
 pub(crate) fn granted(state: &State<'_>, node: u32, ask: &Ask, extent: Extent) -> Result<u64> {
@@ -52,8 +68,12 @@ pub(crate) fn granted(state: &State<'_>, node: u32, ask: &Ask, extent: Extent) -
         return Ok(ask.min);
     }
     let all = Grant::of(ask.resource, ask.preferred);
-    let free = state.free_for(node, &all)?.max(0);
-    Ok(if state.size_of(node, &all)? <= free { ask.preferred } else { ask.min.max(free as u64) })
+    let free = state.free_for(node, &all)?;
+    Ok(if state.size_of(node, &all)? <= free {
+        ask.preferred
+    } else {
+        ask.min.max(free.max(0) as u64)
+    })
 }
 
 /// Passes on the grants of a request that fits.

@@ -10,6 +10,7 @@ pub use filter::Condition;
 
 pub(crate) use devices::{Assignment, DeviceChoice, Tightest, assign, candidates, share_taken};
 pub(crate) use filter::{
-    Basis, block_passing, block_range, lanes, lanes_of_pairs, node_passes, selects, short_pools,
+    Basis, block_passing, block_range, lacks_a_pool, lanes, lanes_of_pairs, node_passes, selects,
+    short_pools,
 };
-pub(crate) use fit::{Extent, fit, fit_tightest, for_each_grant, granted};
+pub(crate) use fit::{Extent, fit, fit_tightest, for_each_grant, granted, serves};

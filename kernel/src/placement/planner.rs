@@ -300,7 +300,9 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
     }
 
     fn evict_under(&mut self, test: Option<FairnessTest>) -> Result<Result<(), Failure>> {
-        if test.is_none() && !self.trial.state.jobs.yielding.any_below(self.task.job.priority) {
+        // `any_below` may be out of date, so it spares only attempts that could place no member.
+        let may_outrank = self.trial.state.jobs.yielding.any_below(self.task.job.priority);
+        if test.is_none() && !may_outrank && self.members_placed == 0 {
             return Ok(Err(Failure::NoRoom));
         }
         let extent = if self.is_elastic { Extent::Minimum } else { Extent::Preferred };
@@ -311,15 +313,11 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
                 Attempt { ranking: Ranking::LeastImpact, score: Score::FirstFit, ..first };
             let attempts = [first, as_armada, Attempt { largest_first: true, ..first }];
             for (number, attempt) in attempts.iter().enumerate() {
+                let retries = self.placer.rules.retry && self.members_placed > 0;
                 let is_new = match number {
                     0 => true,
-                    1 => {
-                        self.placer.rules.retry
-                            && self.size > 1
-                            && self.members_placed > 0
-                            && *attempt != first
-                    }
-                    _ => self.placer.rules.retry && self.placer.groups.len() > 1,
+                    1 => retries && self.size > 1 && *attempt != first,
+                    _ => retries && self.placer.groups.len() > 1,
                 };
                 match is_new.then(|| self.attempt(attempt)).transpose()? {
                     Some(Ok(())) => return Ok(Ok(())),

@@ -5,7 +5,7 @@ use super::custom::{Batch, NodeScore};
 use super::scope::Scope;
 use super::score::{Rank, Score, Scorer};
 use crate::Result;
-use crate::matching::{Basis, Extent, block_passing, node_passes, short_pools};
+use crate::matching::{Basis, Extent, block_passing, lacks_a_pool, node_passes, short_pools};
 use crate::state::{BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{bit, ones, tables};
 
@@ -134,7 +134,7 @@ impl<'r> Ranker<'r, '_, '_> {
 
 impl Search<'_> {
     pub(super) fn best(&mut self, state: &State<'_>, mut query: Query<'_>) -> Result<Option<u32>> {
-        if short_pools(state, query.request, ResourceKind::POOL)? != 0 {
+        if lacks_a_pool(state, query.request)? {
             return Ok(None);
         }
         if state.nodes.rows.end() > 1 {

@@ -68,10 +68,10 @@ impl Planner<'_, '_, '_, '_> {
 
     /// Blanks a victim's row if the members around it can be seated with it back in place.
     fn spare(&mut self, index: usize, score: Score) -> Result<bool> {
-        let (victim, overdraft) = (*self.trial.rows.victims.at(index)?, self.overdraft());
+        let victim = *self.trial.rows.victims.at(index)?;
         self.unseat_around(&victim)?;
         self.trial.set_victim_lifted(&victim, false)?;
-        if self.reseat(score, false)? && self.overdraft() <= overdraft {
+        if self.reseat(score, false)? && !self.overdraws_a_pool() {
             *self.trial.rows.victims.at_mut(index)? = Victim::default();
             return Ok(true);
         }
@@ -138,15 +138,13 @@ impl Planner<'_, '_, '_, '_> {
         Ok(true)
     }
 
-    /// How far the pools that the plan draws on are over-committed. The host can leave a machine
-    /// pool so, and its nodes still take jobs.
-    fn overdraft(&self) -> u128 {
+    fn overdraws_a_pool(&self) -> bool {
         let grants = self.trial.rows.grants.since(self.trial.start.grants);
         let is_drawn_on =
             |pool| grants.iter().any(|grant| grant.resource == pool && grant.amount > 0);
-        let pools = (0..).zip(self.trial.state.resources.rows.iter());
-        let overdrawn = pools.filter(|&(pool, row)| row.free < 0 && is_drawn_on(pool));
-        overdrawn.map(|(_, row)| u128::from(row.free.unsigned_abs())).sum()
+        (0..)
+            .zip(self.trial.state.resources.rows.iter())
+            .any(|(pool, row)| row.free < 0 && is_drawn_on(pool))
     }
 
     /// Gives each member in turn as much of its preferred amounts as is still free.

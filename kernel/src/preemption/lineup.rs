@@ -269,7 +269,7 @@ impl Lineups<'_> {
                 len += 1;
             }
         }
-        sort_by(self.candidates.span_mut(start, len)?, |a, b| a.seniority() < b.seniority());
+        sort_by(self.candidates.span_mut(start, len)?, |a, b| a.goes_before(b, state));
         Ok((len as u32, until))
     }
 
@@ -315,8 +315,14 @@ fn add_frees(state: &State<'_>, member: &MemberRow, frees: &mut [i64]) -> Result
     };
     let mut held = member.held();
     while let Some(grant) = held.next(state)? {
-        // Thousandths of a shared device are rounded down, and this must not be too little.
-        add(grant.resource, grant.amount as i64 + i64::from(grant.memory > 0))?;
+        // This must not be too little, and the device's memory may have changed since the grant.
+        let amount = match grant.memory {
+            0 => grant.amount,
+            memory => {
+                1 + u64::from(state.devices.share_of_memory(member.node, grant.slot.into(), memory))
+            }
+        };
+        add(grant.resource, amount as i64)?;
     }
     add(SLOT, 1)
 }

@@ -5,7 +5,7 @@ use core::cmp::Reverse;
 use bytemuck::{Pod, Zeroable};
 
 use crate::fairness::{COST_MAX, Standing, level};
-use crate::state::ONE;
+use crate::state::{ONE, State};
 use crate::storage::sort_by;
 use crate::{Error, Result};
 
@@ -38,6 +38,20 @@ impl Candidate {
     #[inline(always)]
     pub(crate) fn seniority(&self) -> impl Ord + use<> {
         (self.priority, self.order, self.cost, Reverse(self.started), self.key, self.index)
+    }
+
+    /// [`Self::seniority`] for members of a cluster. Of one gang's, the newest yields first.
+    #[inline(always)]
+    pub(super) fn goes_before(&self, other: &Self, state: &State<'_>) -> bool {
+        let by_number = |own: &Self| {
+            let number = state.jobs.members.at(own.index).map_or(0, |member| member.number);
+            (Self { index: !number, ..*own }.seniority(), own.index)
+        };
+        if self.key == other.key {
+            by_number(self) < by_number(other)
+        } else {
+            self.seniority() < other.seniority()
+        }
     }
 
     /// Follows jobs of its queue that cost `so_far`, and returns the new sum.

@@ -39,7 +39,13 @@ impl Pass<'_, '_, '_, '_> {
             Fit::Yes => self.start(job, start)?,
             Fit::NoRoom if !held => self.note_no_room(job)?,
             Fit::NoRoom => self.note_too_long(job)?,
-            Fit::OverCap => self.skip_line(job)?,
+            Fit::OverCap => {
+                // It has its room, so a reservation would only keep that idle for as long as the cap binds.
+                if self.rounds.reservation.holder == Some(self.state.jobs.rows.id(job)?) {
+                    self.drop_reservation()?;
+                }
+                self.skip_line(job)?;
+            }
         }
         Ok(())
     }
@@ -112,10 +118,36 @@ impl Pass<'_, '_, '_, '_> {
             self.rounds.progress.holder_tried = self.rounds.order.stamp;
             return Ok(true);
         }
-        if !self.bench_if_avoiding(claimant)? {
-            self.take_out(claimant, Place::PARKED)?;
+        self.set_aside(claimant).map(|()| false)
+    }
+
+    fn set_aside(&mut self, job: u32) -> Result<()> {
+        if self.bench_if_avoiding(job)? { Ok(()) } else { self.take_out(job, Place::PARKED) }
+    }
+
+    /// Sets aside each head that keeps jobs out of view although no number of ends will make room
+    /// for it. Says whether there was any.
+    pub(super) fn set_aside_hopeless_heads(&mut self) -> Result<bool> {
+        let mut any = false;
+        for queue in 0..self.state.queues.rows.end() {
+            let Some(head) = self.rounds.backlog.head_hiding_jobs(queue)? else { continue };
+            let (id, rounds) = (self.state.jobs.rows.id(head)?, &*self.rounds);
+            // Members are placed greedily, so a gang may miss when idle what it found when busy.
+            let is_hopeful = rounds.reservation.holder == Some(id)
+                || (*rounds.hopeful_heads.at(queue)? == id && rounds.timeline.first().is_some());
+            if is_hopeful
+                || rounds.alarms.outlook(self.state.jobs.rows.at(head)?.request())?
+                    != Outlook::BLOCKED
+            {
+                continue;
+            } else if self.forecast(head, false)?.is_some() {
+                *self.rounds.hopeful_heads.at_mut(queue)? = id;
+            } else {
+                self.set_aside(head)?;
+                any = true;
+            }
         }
-        Ok(false)
+        Ok(any)
     }
 
     #[inline]
@@ -173,11 +205,11 @@ impl Pass<'_, '_, '_, '_> {
         }
         let fit = self.avoiding(job, |pass| {
             // Preferred amounts may pass a cap that the minimums would not.
-            for extent in [Extent::Preferred, Extent::Minimum] {
-                if !plan(pass, Task { extent, ..task })?
-                    || (held && pass.overdraws_a_machine_pool(start))
-                {
-                    return Ok(Fit::NoRoom);
+            for (extent, miss) in
+                [(Extent::Preferred, Fit::NoRoom), (Extent::Minimum, Fit::OverCap)]
+            {
+                if !plan(pass, Task { extent, ..task })? {
+                    return Ok(miss);
                 } else if caps::allow(pass.state, job, pass.rows.grants.since(start.grants))? {
                     return Ok(Fit::Yes);
                 }
@@ -212,16 +244,6 @@ impl Pass<'_, '_, '_, '_> {
                 && !pass.rounds.news.reshaped;
             Ok(has_seats && pass.plan_as_promised(task)?)
         })
-    }
-
-    /// Whether a plan keeps a machine pool on its node while the holder is short of one.
-    fn overdraws_a_machine_pool(&self, start: Mark) -> bool {
-        let mut grants =
-            self.rows.grants.since(start.grants).iter().filter(|grant| grant.amount > 0);
-        self.rounds.reservation.has_machine_pools
-            && grants.any(|grant| {
-                self.state.resources.rows.at(grant.resource).is_ok_and(|pool| pool.free < 0)
-            })
     }
 
     #[inline]

@@ -23,8 +23,11 @@ impl Avoidance<'_> {
         node: u32,
         (now, ticks): (u64, u64),
     ) -> Result<()> {
-        let entry = [bytemuck::cast(state.nodes.rows.id(node)?), now.saturating_add(ticks)];
         let chain = self.chains.at_mut(job)?;
+        // The chain stays in order even if the host has since shortened the time.
+        let latest = state.chains.read_pair(&mut { *chain })?.map_or(0, |[_, until]| until);
+        let until = now.saturating_add(ticks).max(latest);
+        let entry = [bytemuck::cast(state.nodes.rows.id(node)?), until];
         state.chains.push_front(chain, entry)?;
         state.chains.cut_where(chain, |[_, until]| until <= now)
     }

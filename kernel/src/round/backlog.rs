@@ -178,6 +178,12 @@ impl Backlog<'_> {
         Ok(self.queues.at(queue)?.head.get())
     }
 
+    /// A queue's head, if some of its jobs are beyond the look-back.
+    pub fn head_hiding_jobs(&self, queue: u32) -> Result<Option<u32>> {
+        let Waiting { head, last_in_view, .. } = self.queues.at(queue)?;
+        Ok(last_in_view.get().and_then(|last| self.in_queue.after(last)).and(head.get()))
+    }
+
     /// The queues that have waiting jobs, from the best claim to the reservation on.
     #[inline(always)]
     pub fn queues_by_claim(&self) -> impl Iterator<Item = u32> {

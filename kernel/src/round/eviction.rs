@@ -7,9 +7,10 @@ use super::alarms::Outlook;
 use super::backlog::Place;
 use super::{Order, Pass, caps};
 use crate::Result;
+use crate::matching::serves;
 use crate::placement::{Planner, Task};
 use crate::preemption::FairnessTest;
-use crate::state::{Capacity, Grant, JobId, JobState, Mark, SLOT, State, Trial, Victim};
+use crate::state::{Capacity, Grant, JobId, JobState, Mark, SLOT, State, Trial, Unpacker, Victim};
 use crate::storage::{Column, tables};
 
 /// The last search for victims that a queue's head made in vain.
@@ -211,7 +212,9 @@ impl Pass<'_, '_, '_, '_> {
         let mut next = self.rounds.backlog.first_at(Place::CLAIMING);
         while let Some(job) = next {
             next = self.rounds.backlog.after(job);
-            if has_lost_room(self.state, job)? {
+            if has_lost_room(self.state, job)?
+                || !still_suits(self.state, &mut self.placer.unpacker, job)?
+            {
                 self.rounds.requeue(self.state, job)?;
             } else if overdrawn_node(self.state, job)?.is_none() && self.may_start() {
                 let start = self.rows.mark();
@@ -265,4 +268,20 @@ fn has_lost_room(state: &State<'_>, job: u32) -> Result<bool> {
         Some((node, false)) => !state.members_on(node)?.any(is_leaving),
         None => false,
     })
+}
+
+/// Whether a claim's nodes still have the labels, taints and devices that they were chosen for.
+fn still_suits(state: &State<'_>, unpacker: &mut Unpacker<'_>, job: u32) -> Result<bool> {
+    let label = state.requests.rows.at(state.jobs.rows.at(job)?.request())?.identity.uniform_label;
+    let mut first_value = None;
+    for member in state.members(job)? {
+        let member = state.jobs.members.at(member)?;
+        let value =
+            label.get().map_or(Ok(&1), |label| state.nodes.labels.at(label, member.node))?;
+        let is_uniform = *value != 0 && *first_value.get_or_insert(value) == value;
+        if !is_uniform || !serves(state, member, &unpacker.open(state, member.request)?)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

@@ -78,9 +78,17 @@ impl Pass<'_, '_, '_, '_> {
         {
             return Ok(None);
         }
+        let request = self.state.requests.rows.at(task.job.request.slot())?;
+        let is_elastic_gang = request.size > 1 && request.elastic.is_set();
         let time = self.avoiding(job, |pass| {
             let mut trial = Trial::new(pass.state, pass.rows, false);
-            let time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;
+            let mut time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;
+            // Members are placed greedily, and may happen to fit only when they take more.
+            if time.is_none() && is_elastic_gang {
+                trial.reset()?;
+                let task = Task { extent: Extent::Preferred, ..task };
+                time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;
+            }
             if let Some(time) = time.filter(|_| reserve) {
                 let reservation = &mut pass.rounds.reservation;
                 (reservation.holder, reservation.time) =

@@ -23,8 +23,8 @@ pub use why::{Wait, WaitReason};
 pub(crate) use pass::Pass;
 
 use self::backlog::Place;
-use crate::state::{Capacity, Direction, JobState, ResourceKind, State};
-use crate::storage::tables;
+use crate::state::{Capacity, Direction, JobId, JobState, ResourceKind, State};
+use crate::storage::{Column, tables};
 use crate::{Error, Result};
 
 /// What the host did to a job.
@@ -69,6 +69,8 @@ tables! {
         order: order::Agenda<'a> = &own(capacity),
         evictors: eviction::Evictors<'a> = &own(capacity),
         avoidance: avoidance::Avoidance<'a> = &own(capacity),
+        /// For each queue, a head that is known to fit once enough jobs have ended.
+        hopeful_heads: Column<'a, JobId> = own(capacity).queues,
         ;
         settings: RoundSettings,
         progress: pass::Progress,

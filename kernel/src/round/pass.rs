@@ -111,6 +111,7 @@ impl Pass<'_, '_, '_, '_> {
             self.drop_reservation()?;
             self.rounds.alarms.wake_all(Outlook::BLOCKED)?;
             self.rounds.evictors.forget();
+            self.rounds.hopeful_heads.fill(JobId::default());
         }
         if reshaped || recapped || uncapped {
             self.rounds.alarms.wake_all(Outlook::HELD)?;
@@ -190,7 +191,12 @@ impl Pass<'_, '_, '_, '_> {
             if holder.is_some() && (!is_kept || self.rounds.reservation.is_broken()) {
                 self.drop_reservation()?;
             }
-            let Some((job, evicts)) = self.next_job(claimant)? else { return Ok(true) };
+            let Some((job, evicts)) = self.next_job(claimant)? else {
+                if self.rounds.settings.look_back > 0 && self.set_aside_hopeless_heads()? {
+                    continue;
+                }
+                return Ok(true);
+            };
             if !self.may_start() {
                 return Ok(true);
             } else if *considered == budget {

@@ -74,7 +74,7 @@ tables! {
         pub time: u64,
         has_pools: bool,
         /// Nothing counts the machines that will hold such a pool, so the time then stays as it is.
-        pub has_machine_pools: bool,
+        has_machine_pools: bool,
         /// Whether a job has left its room early.
         may_advance: bool,
         /// The number of promises with less than nothing to spare.

@@ -102,6 +102,12 @@ impl Devices<'_> {
         self.attribute(node, slot, MEMORY_ATTRIBUTE).max(1)
     }
 
+    /// The thousandths that some of a device's memory is, rounded down and at most all.
+    #[inline(always)]
+    pub fn share_of_memory(&self, node: u32, slot: u32, memory: u64) -> u32 {
+        (memory * u64::from(WHOLE) / self.thousandth(node, slot)).min(WHOLE.into()) as u32
+    }
+
     /// What a grant takes, in the units of [`DeviceRow::used`].
     #[inline(always)]
     pub fn units(&self, node: u32, grant: &Grant) -> u64 {

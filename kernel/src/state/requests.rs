@@ -156,6 +156,16 @@ impl State<'_> {
         self.parts(request, Form::CHOICE)
     }
 
+    /// One of a member's alternatives; `None` past the last.
+    #[inline]
+    pub fn alternative(&self, request: u32, index: u32) -> Result<Option<Part>> {
+        let (mut parts, mut skip) = (self.alternatives_of(request)?, index);
+        while skip > 0 && parts.next(self)?.is_some() {
+            skip -= 1;
+        }
+        parts.next(self)
+    }
+
     #[inline(always)]
     fn parts(&self, request: u32, form: Form) -> Result<Parts> {
         let RequestRow { identity, chain, .. } = self.requests.rows.at(request)?;

@@ -25,7 +25,7 @@ impl Planner<'_> {
             };
             let near = (0..self.seats.len()).filter(is_near);
             let near: Vec<_> = near.map(|seat| (seat, self.devices_of(seat))).collect();
-            let overdraft = self.overdraft();
+
             let mut reseat = |victim_is_gone: bool| {
                 near.iter().for_each(|&(seat, _)| self.set_seated(seat, false));
                 members.iter().for_each(|&member| self.plain.set_lifted(member, victim_is_gone));
@@ -33,7 +33,7 @@ impl Planner<'_> {
                     let among = if victim_is_gone { devices } else { u64::MAX };
                     self.seat(seat, Terms { among, ..attempt.terms() })
                 });
-                fits && (victim_is_gone || self.overdraft() <= overdraft)
+                fits && (victim_is_gone || !self.overdraws_a_pool())
             };
             if reseat(false) {
                 self.plan.victims.remove(index);
@@ -55,12 +55,9 @@ impl Planner<'_> {
         self.plan.placements.iter().flat_map(|placement| &placement.grants)
     }
 
-    /// How far the pools that the plan draws on are over-committed.
-    fn overdraft(&self) -> i128 {
-        let is_drawn_on = |pool| self.grants().any(|g| g.resource == pool && g.amount > 0);
-        let pools = self.plain.resources.iter().enumerate();
-        let overdrawn = pools.filter(|&(pool, stock)| stock.left() < 0 && is_drawn_on(pool));
-        overdrawn.map(|(_, stock)| -i128::from(stock.left())).sum()
+    fn overdraws_a_pool(&self) -> bool {
+        self.grants()
+            .any(|grant| grant.amount > 0 && self.plain.resources[grant.resource].left() < 0)
     }
 
     pub fn evicts_for_a_share(&self) -> bool {

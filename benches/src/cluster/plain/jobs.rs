@@ -57,7 +57,14 @@ impl Plain {
         for Placement { node, member: number, grants, .. } in placements {
             let machine = &mut self.nodes[node];
             machine.room.apply(&mut self.resources, &grants, 1);
-            machine.members.push(Member { job, number, grants, leaving: false, lifted: false });
+            machine.members.push(Member {
+                job,
+                number,
+                grants,
+                leaving: false,
+                shielded: false,
+                lifted: false,
+            });
             let place = machine.members.len() - 1;
             self.job_mut(job).seats.push((node, number));
             self.account(node, place, 1);

@@ -41,7 +41,8 @@ impl DeviceState {
         self.spec.shareable.is_set()
     }
 
-    pub(super) fn serves(&self, need: &Need) -> bool {
+    /// Whether it is of the type and capability that a need asks for.
+    pub fn serves(&self, need: &Need) -> bool {
         self.spec.resource == need.resource
             && (need.among == 0 || need.among >> self.position & 1 == 1)
             && self.spec.memory() >= need.memory
@@ -76,7 +77,7 @@ impl Machine {
     }
 
     /// Whether its labels and taints allow a request.
-    fn allows(&self, way: &Way) -> bool {
+    pub fn allows(&self, way: &Way) -> bool {
         let is_tolerated = |taint: &Taint| {
             way.tolerations
                 .iter()
@@ -171,7 +172,7 @@ impl Plain {
         let (stock, here) = (&self.resources[resource], node.room.free[resource]);
         match stock.spec.kind {
             ResourceKind::AMOUNT => here.max(0) as u64,
-            ResourceKind::MACHINE_POOL if here < 0 => 1,
+            ResourceKind::MACHINE_POOL if here < 0 && stock.left() >= 0 => 1,
             _ => stock.left().max(0) as u64,
         }
     }

@@ -52,7 +52,7 @@ impl Planner<'_> {
             return 1;
         }
         let slots = if node.jobs_max == 0 { u32::MAX } else { node.jobs_max };
-        let on_node = (0..way.least.len()).filter(|&r| !self.plain.resources[r].is_pool());
+        let on_node = (0..node.capacity.len()).filter(|&r| !self.plain.resources[r].is_pool());
         let by_amount = on_node.filter_map(|r| node.capacity[r].checked_div(way.least[r]));
         let by_count = way.needs.iter().filter_map(|need| {
             let devices = || node.room.devices.iter().filter(|d| d.spec.resource == need.resource);

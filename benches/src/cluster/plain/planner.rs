@@ -1,8 +1,6 @@
 //! Planning one job: the attempts that are made, in order, until one succeeds.
 
-use schedlet::{
-    FairnessTest, Job, JobState, Ranking, Refusal, RefusalReason, Score, Standing, Verdict,
-};
+use schedlet::{FairnessTest, Job, Ranking, Refusal, RefusalReason, Score, Standing, Verdict};
 
 use super::victims::{Candidate, Reach};
 use super::{Group, Machine, Plain, Plan, Shape, Way};
@@ -228,15 +226,7 @@ impl<'p> Planner<'p> {
     }
 
     fn evict_under(&mut self, test: Option<FairnessTest>) -> Result<Plan, Failure> {
-        let is_below = |other: &super::JobRecord| {
-            (other.spec.preemptible.is_set() || other.spec.members_min > 0)
-                && other.spec.priority < self.job.priority
-                && matches!(other.state, JobState::RUNNING | JobState::CLAIMING)
-        };
-        if test.is_none() && !self.plain.jobs.iter().flatten().any(is_below) {
-            return Err(Failure::NoRoom);
-        }
-        let (retry, mut worst) = (self.plain.rules.retry, Failure::NoRoom);
+        let mut worst = Failure::NoRoom;
         for reach in self.reaches() {
             let first =
                 Attempt { reach: Some(reach), test, preferred: false, ..self.first_attempt() };
@@ -244,9 +234,10 @@ impl<'p> Planner<'p> {
                 Attempt { ranking: Ranking::LeastImpact, score: Score::FirstFit, ..first };
             let largest_first = Attempt { largest_first: true, ..first };
             for (number, attempt) in [first, as_armada, largest_first].into_iter().enumerate() {
+                let retry = self.plain.rules.retry && self.members_placed > 0;
                 let is_worth_trying = match number {
                     0 => true,
-                    1 => retry && self.size() > 1 && self.members_placed > 0 && attempt != first,
+                    1 => retry && self.size() > 1 && attempt != first,
                     _ => retry && self.groups.len() > 1,
                 };
                 if is_worth_trying {

@@ -58,6 +58,8 @@ pub struct Member {
     pub grants: Vec<Grant>,
     /// Told to exit: it holds its grants, but not on its queue's account.
     pub leaving: bool,
+    /// Started by the round in progress, which keeps it from being evicted.
+    pub shielded: bool,
     pub(super) lifted: bool,
 }
 

@@ -96,6 +96,7 @@ impl Planner<'_> {
         if record.state != JobState::RUNNING
             || member.lifted
             || member.leaving
+            || member.shielded
             || spec.priority > self.job.priority
             || self.now < started.saturating_add(plain.rules.run_min_ticks)
         {

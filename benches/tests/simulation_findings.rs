@@ -1,0 +1,204 @@
+//! Faults that the simulation and the fuzzers have found, each as the smallest case that shows it.
+
+use schedlet::{
+    Alternative, Ask, Capacity, Device, Error, Gang, Job, JobId, JobState, Member, Need, Node,
+    NodeId, Plan, Queue, Request, RequestId, Resource, RoundSettings, Score, Seat, Taint,
+};
+use schedlet_benches::cluster::Kernel;
+
+const CPU: u32 = 0;
+const MEMORY: u32 = 1;
+const GPU: u32 = 2;
+const LICENCE: u32 = 3;
+
+struct Site(Kernel<'static>);
+
+impl Site {
+    /// With a node for each number of cores, by rising key.
+    fn new<const N: usize>(cores: [u64; N]) -> (Self, [NodeId; N]) {
+        let mut site = Self(Kernel::new(&Capacity::new(4, 16)));
+        site.0.cluster.set_resource(GPU, &Resource::device()).unwrap();
+        site.0.cluster.set_resource(LICENCE, &Resource::machine_pool(1)).unwrap();
+        let nodes = std::array::from_fn(|key| {
+            let node = Node { key: key as u64, amounts: &[cores[key], 8], ..Node::default() };
+            site.0.cluster.add_node(&node).unwrap()
+        });
+        (site, nodes)
+    }
+
+    fn settings(&mut self, settings: RoundSettings) {
+        self.0.cluster.set_round_settings(&settings).unwrap();
+    }
+
+    fn request(&mut self, amounts: &[Ask], needs: &[Need]) -> RequestId {
+        self.0.cluster.add_request(&Request { amounts, needs, ..Request::default() }).unwrap()
+    }
+
+    fn cpu(&mut self, cores: u64) -> RequestId {
+        self.request(&[Ask::new(CPU, cores)], &[])
+    }
+
+    fn gang(&mut self, members: &[(RequestId, u32)]) -> RequestId {
+        let members: Vec<_> =
+            members.iter().map(|&(request, count)| Member { request, count }).collect();
+        self.0.cluster.add_gang(&Gang { members: &members, ..Gang::default() }).unwrap()
+    }
+
+    fn set_gpu(&mut self, node: NodeId, gpu: Device) {
+        let described = Node { amounts: &[8], devices: &[gpu], ..Node::default() };
+        self.0.cluster.update_node(node, &described).unwrap();
+    }
+
+    fn run(&mut self, job: Job, nodes: &[NodeId]) -> JobId {
+        let seats: Vec<_> = nodes.iter().copied().map(Seat::on).collect();
+        self.0.cluster.adopt(&job, 0, &seats, &mut self.0.rows).unwrap()
+    }
+
+    fn submit(&mut self, job: Job) -> JobId {
+        self.0.cluster.submit(&job, 0).unwrap()
+    }
+
+    /// The job and node of each member that a round starts.
+    fn round(&mut self, now: u64) -> Vec<(JobId, NodeId)> {
+        let round = self.0.cluster.round(now, &mut self.0.rows).unwrap();
+        round.placements.iter().map(|placement| (placement.job, placement.node)).collect()
+    }
+
+    fn state(&self, job: JobId) -> JobState {
+        self.0.cluster.job(job).unwrap().state
+    }
+}
+
+fn job(request: RequestId, priority: i32) -> Job {
+    Job { priority, preemptible: true.into(), time_limit: 100, ..Job::new(1, request) }
+}
+
+#[test]
+fn no_job_joins_a_machine_pool_that_an_exiting_victim_still_holds() {
+    let (mut site, [small, _]) = Site::new([1, 8]);
+    let [modest, hungry] =
+        [1, 4].map(|cores| site.request(&[Ask::new(CPU, cores), Ask::new(LICENCE, 1)], &[]));
+    site.run(job(modest, 0), &[small]);
+    let claimant = site.submit(job(hungry, 2));
+    site.submit(job(modest, 1));
+    assert_eq!(site.round(0), []);
+    assert_eq!(site.state(claimant), JobState::CLAIMING);
+}
+
+#[test]
+fn a_claim_ends_when_its_node_no_longer_suits() {
+    let (mut site, [node]) = Site::new([1]);
+    let request = site.cpu(1);
+    let (victim, claimant) = (site.run(job(request, 0), &[node]), site.submit(job(request, 1)));
+    site.round(0);
+    let taints = &[Taint { key: 1, value: 1 }];
+    site.0.cluster.update_node(node, &Node { amounts: &[1], taints, ..Node::default() }).unwrap();
+    site.0.cluster.confirm_exit(victim).unwrap();
+    assert_eq!(site.round(1), []);
+    assert_eq!(site.state(claimant), JobState::WAITING);
+}
+
+#[test]
+fn a_node_is_still_avoided_after_the_time_for_that_is_shortened() {
+    let (mut site, [first, second]) = Site::new([1, 1]);
+    let request = site.cpu(1);
+    let id = site.submit(job(request, 0));
+    assert_eq!(site.round(0), [(id, first)]);
+    site.0.cluster.fail_start(id, first, 0).unwrap();
+    site.settings(RoundSettings { avoid_ticks: 0, ..RoundSettings::default() });
+    assert_eq!(site.round(1), [(id, second)]);
+    site.0.cluster.fail_start(id, second, 1).unwrap();
+    assert_ne!(site.round(2), [(id, first)]);
+}
+
+#[test]
+fn a_job_that_never_fits_does_not_fill_the_look_back() {
+    let (mut site, [node]) = Site::new([4]);
+    site.settings(RoundSettings { look_back: 1, ..RoundSettings::default() });
+    let [_, modest] = [5, 1].map(|cores| {
+        let request = site.cpu(cores);
+        site.submit(job(request, 0))
+    });
+    assert_eq!(site.round(0), [(modest, node)]);
+}
+
+#[test]
+fn a_job_over_its_cap_gives_up_the_reservation() {
+    let (mut site, [node]) = Site::new([8]);
+    let capped = site.0.cluster.add_queue(&Queue { caps: &[6], ..Queue::default() }).unwrap();
+    let [large, medium, small] = [8, 6, 2].map(|cores| site.cpu(cores));
+    let ways = [(large, 2.0), (medium, 1.0)].map(|(request, speed)| Alternative { request, speed });
+    let either = site.0.cluster.add_alternatives(&ways).unwrap();
+    let running = site.run(Job::new(1, medium), &[node]);
+    site.submit(Job { queue: capped, ..job(either, 0) });
+    let endless = site.submit(Job::new(3, small));
+    assert_eq!(site.round(0), []);
+    site.0.cluster.release(running).unwrap();
+    assert!(site.round(1).contains(&(endless, node)));
+}
+
+#[test]
+fn a_gang_that_fits_only_with_its_preferred_amounts_is_not_set_aside() {
+    let (mut site, nodes) = Site::new([8, 8, 4]);
+    site.0.cluster.set_rules(&schedlet::Rules::armada());
+    site.0.cluster.set_score(Score::FirstFit);
+    let elastic = site.request(&[Ask::new(CPU, 2), Ask::range(MEMORY, 2, 6)], &[]);
+    let (large, small) = (site.cpu(6), site.cpu(1));
+    let gang = site.gang(&[(elastic, 3), (large, 2)]);
+    let running = site.run(Job::new(1, large), &nodes[..1]);
+    let (gang, passer) = (site.submit(job(gang, 0)), site.submit(job(small, 0)));
+    site.round(0);
+    [running, passer].into_iter().for_each(|id| site.0.cluster.release(id).unwrap());
+    site.round(1);
+    assert_eq!(site.state(gang), JobState::RUNNING);
+}
+
+#[test]
+fn a_share_of_memory_is_freed_from_a_device_that_has_since_shrunk() {
+    let (mut site, [node]) = Site::new([8]);
+    site.set_gpu(node, Device::new(GPU, 1, 16).shared());
+    let half = site.request(&[], &[Need { memory: 8, ..Need::new(GPU, 1) }]);
+    let victim = site.run(job(half, 0), &[node]);
+    site.set_gpu(node, Device::new(GPU, 1, 8).shared());
+    let whole = site.request(&[], &[Need::new(GPU, 1)]);
+    let plan = site.0.cluster.plan(&job(whole, 1), 0, &mut site.0.rows).unwrap().unwrap();
+    assert_eq!(plan.victims[0].job, victim);
+}
+
+#[test]
+fn a_gang_gives_up_the_same_member_wherever_its_rows_are_kept() {
+    for reused in [false, true] {
+        let (mut site, [node]) = Site::new([3]);
+        let one = site.cpu(1);
+        let gang = Job { members_min: 1, ..job(site.gang(&[(one, 3)]), 0) };
+        if reused {
+            let earlier = site.run(gang, &[node; 3]);
+            site.0.cluster.release(earlier).unwrap();
+        }
+        site.run(gang, &[node; 3]);
+        let plan = site.0.cluster.plan(&job(one, 1), 0, &mut site.0.rows).unwrap().unwrap();
+        assert_eq!(plan.victims[0].member, 1);
+    }
+}
+
+#[test]
+fn rows_that_the_host_has_changed_are_refused() {
+    let (mut site, [node]) = Site::new([8]);
+    site.set_gpu(node, Device::new(GPU, 1, 16));
+    let (request, other) = (site.request(&[], &[Need::new(GPU, 1)]), site.cpu(1));
+    let plan = site.0.cluster.plan(&job(request, 0), 0, &mut site.0.rows).unwrap().unwrap();
+    for change in 0..6 {
+        let (mut placement, mut grant) = (plan.placements[0], plan.grants[0]);
+        match change {
+            0 => grant.key = 2,
+            1 => grant.amount = 500,
+            2 => grant.memory = 1,
+            3 => placement.member = 1,
+            4 => placement.alternative = 1,
+            _ => placement.request = other,
+        }
+        let forged = Plan { placements: &[placement], grants: &[grant], ..plan };
+        assert_eq!(site.0.cluster.commit(&forged), Err(Error::StalePlan), "change {change}");
+    }
+    site.0.cluster.commit(&plan).unwrap();
+}
