@@ -1,6 +1,7 @@
 //! The cluster's plain reference, and a kernel that comes with its own memory.
 
 pub mod plain;
+pub mod simulation;
 
 mod owned;
 

@@ -21,7 +21,7 @@ pub struct Kernel<'m> {
 
 impl Memory {
     fn lend(&mut self, capacity: &Capacity) -> (&mut [u8], PlanBuffer<'_>) {
-        let members = capacity.members.min(schedlet::GANG_MAX) + 1;
+        let members = capacity.members.clamp(256, schedlet::GANG_MAX);
         let grants_each = (capacity.resources + capacity.devices_per_node).min(16);
         self.bytes = vec![0; Cluster::bytes(capacity)];
         self.placements.resize(members, Placement::default());

@@ -1,0 +1,117 @@
+//! The invariants, checked through the public read-back.
+
+use schedlet::{JobId, NodeId, ResourceKind, RowsInUse};
+
+use super::Simulation;
+use crate::cluster::plain::{Grant, Placement, Plain};
+
+/// Seats members, and checks that nothing is granted twice.
+pub fn seat_in_free_room(plain: &mut Plain, job: usize, placements: Vec<Placement>) {
+    plain.seat(job, placements.clone());
+    for placement in placements {
+        let node = &plain.nodes[placement.node];
+        assert!(node.live && !node.drained, "{placement:?} is on a closed node");
+        assert!(node.jobs_max == 0 || node.room.jobs <= node.jobs_max, "{placement:?} has no slot");
+        for grant in &placement.grants {
+            let stock = &plain.resources[grant.resource];
+            let fits = match (grant.device, stock.spec.kind) {
+                (Some(held), _) => node.room.devices.iter().any(|device| {
+                    (device.spec.key, device.spec.resource) == (held.key, grant.resource as u32)
+                        && device.free() >= 0
+                }),
+                _ if grant.amount == 0 => true,
+                (_, ResourceKind::AMOUNT) => node.room.free[grant.resource] >= 0,
+
+                _ => stock.left() >= 0,
+            };
+            assert!(fits, "{grant:?} of job {job} is granted twice on node {}", placement.node);
+        }
+    }
+}
+
+impl Simulation<'_> {
+    /// Compares the read-back with the reference: all totals, and one node and job in `stride`.
+    pub(super) fn audit(&mut self, stride: usize) {
+        let (cluster, plain) = (&mut self.tuned.cluster, &self.plain);
+        let used = cluster.rows_in_use();
+        assert_eq!(used, self.quiet.cluster.rows_in_use());
+        let members: usize = plain.nodes.iter().map(|node| node.members.len()).sum();
+        let nodes = plain.nodes.iter().filter(|node| node.live).count();
+        let expected = [nodes, plain.jobs.iter().flatten().count(), members].map(|n| n as u64);
+        assert_eq!([used.nodes, used.jobs, used.members], expected, "rows in use");
+        assert_eq!(cluster.now(), self.now, "the time");
+
+        for (resource, stock) in plain.resources.iter().enumerate() {
+            let status = cluster.resource(resource as u32).expect("a resource");
+            let on_nodes = plain
+                .nodes
+                .iter()
+                .filter(|node| node.live)
+                .map(|node| node.room.free[resource].max(0));
+            let free = if stock.is_pool() { stock.left() } else { on_nodes.sum() };
+            let held: i64 = plain.queues.iter().filter_map(|queue| queue.held.get(resource)).sum();
+            assert_eq!((status.spec, status.free, status.held), (stock.spec, free, held as u64));
+        }
+        let standings = plain.standings(|_, _| 0);
+        let queues: Vec<_> = cluster.queues().collect();
+        for id in queues {
+            assert_eq!(cluster.standing(id), Ok(standings[id.slot() as usize]), "{id:?}");
+        }
+        let is_due = |slot: u32| (slot as usize + self.step as usize).is_multiple_of(stride);
+        let cluster = &self.tuned.cluster;
+        cluster.nodes().filter(|id| is_due(id.slot())).for_each(|id| self.audit_node(id));
+        let jobs: Vec<_> = cluster.jobs().filter(|id| is_due(id.slot())).collect();
+        jobs.into_iter().for_each(|id| self.audit_job(id));
+    }
+
+    fn audit_node(&self, id: NodeId) {
+        let (cluster, node) = (&self.tuned.cluster, &self.plain.nodes[id.slot() as usize]);
+        let status = cluster.node(id).expect("a node");
+        assert_eq!(
+            (status.key, status.drained.is_set(), status.members, status.devices as usize),
+            (node.key, node.drained, node.room.jobs, node.room.devices.len()),
+        );
+        for (resource, stock) in self.plain.resources.iter().enumerate() {
+            let free = if stock.is_pool() { 0 } else { node.room.free[resource] };
+            assert_eq!(cluster.node_free(id, resource as u32), Ok(free), "{id:?}");
+            assert_eq!(cluster.node_capacity(id, resource as u32), Ok(node.capacity[resource]));
+        }
+        for device in &node.room.devices {
+            let status = cluster.node_device(id, device.position as u32).expect("a node");
+            let status = status.map(|status| (status.spec, status.free_share));
+            assert_eq!(status, Some((device.spec, device.left() as u64)), "{id:?}");
+        }
+        assert!(cluster.node_labels(id).expect("a node").eq(node.labels.iter().copied()));
+        assert!(cluster.node_taints(id).expect("a node").eq(node.taints.iter().copied()));
+    }
+
+    fn audit_job(&mut self, id: JobId) {
+        let (cluster, job) = (&self.tuned.cluster, id.slot() as usize);
+        let (status, record) = (cluster.job(id).expect("a job"), self.plain.job(job));
+        assert_eq!((status.spec, status.state), (record.spec, record.state));
+        assert_eq!(status.members, self.plain.size(job), "{id:?}");
+        let held = cluster.holdings(id, &mut self.tuned.rows).expect("a job");
+        let seats = held.placements.iter().map(|own| (own.node.slot() as usize, own.member));
+        assert!(seats.eq(record.seats.iter().copied()), "{id:?} sits at {:?}", record.seats);
+        for (placement, member) in held.placements.iter().zip(self.plain.members(job)) {
+            let grants = placement.grants(held.grants).expect("its grants").iter().map(Grant::from);
+            assert!(grants.eq(member.grants.iter().copied()), "{id:?} holds {member:?}");
+            assert_eq!(status.started, record.started);
+        }
+    }
+
+    /// Removes everything, and checks that no row is left in use.
+    pub(super) fn clear_out(&mut self) {
+        while self.release().is_some() {}
+        while self.remove_request().is_some() {}
+        while let Some(id) = self.any_node() {
+            self.lose_node(id);
+        }
+        while self.tuned.cluster.rows_in_use().queues > 0 {
+            let id = self.tuned.cluster.queues().last().expect("a queue");
+            self.tell(("remove_queue", id), |cluster, _| cluster.remove_queue(id))
+                .expect("no jobs");
+        }
+        assert_eq!(self.tuned.cluster.rows_in_use(), RowsInUse::default());
+    }
+}

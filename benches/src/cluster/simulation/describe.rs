@@ -1,0 +1,249 @@
+//! Operations on resources, nodes, queues, requests and settings.
+
+use schedlet::{
+    Alternative, Error, Gang, JobState, Member, Node, NodeId, ONE, Queue, QueueId, Request,
+    RequestId, RequestShape, Score,
+};
+
+use super::Simulation;
+use super::world::{LABELS, RESOURCES};
+use crate::cluster::plain::Account;
+
+impl Simulation<'_> {
+    /// Sets up the cluster that a run starts from.
+    pub(super) fn furnish(&mut self) {
+        (0..RESOURCES as u32).for_each(|resource| self.describe_resource(resource));
+        for _ in 0..self.world.nodes {
+            self.add_node();
+        }
+        for _ in 0..6 {
+            self.add_request();
+            self.set_queue();
+            self.change_settings();
+        }
+        for _ in 0..self.dice.index(3) * self.world.nodes {
+            self.place();
+        }
+    }
+
+    pub(super) fn any_node(&mut self) -> Option<NodeId> {
+        self.dice.any(self.tuned.cluster.nodes())
+    }
+
+    pub(super) fn any_queue(&mut self) -> QueueId {
+        self.dice.any(self.tuned.cluster.queues()).expect("the default queue")
+    }
+
+    pub(super) fn set_resource(&mut self) -> Option<()> {
+        let resource = self.dice.small(RESOURCES as u32);
+        self.describe_resource(resource);
+        Some(())
+    }
+
+    fn describe_resource(&mut self, resource: u32) {
+        let spec = self.world.resource(&mut self.dice, resource);
+        let about = ("set_resource", (resource, spec));
+        self.tell(about, |cluster, _| cluster.set_resource(resource, &spec)).expect("a sound spec");
+        self.plain.resources[resource as usize].spec = spec;
+    }
+
+    pub(super) fn add_node(&mut self) -> Option<()> {
+        self.describe_node(None)
+    }
+
+    pub(super) fn update_node(&mut self) -> Option<()> {
+        let id = self.any_node()?;
+        self.describe_node(Some(id))
+    }
+
+    fn describe_node(&mut self, known: Option<NodeId>) -> Option<()> {
+        let (world, dice) = (self.world, &mut self.dice);
+        let node = Node {
+            key: dice.below(4 * world.nodes as u64).wrapping_sub(world.extremes.into()),
+            amounts: &world.amounts(dice),
+            devices: &world.devices(dice),
+            labels: &world.labels(dice),
+            taints: &world.taints(dice, 4),
+            jobs_max: if world.labels { dice.pick(&[0, 0, 0, 1, 3]) } else { 0 },
+        };
+        let id = match known {
+            Some(id) => {
+                self.tell(("update_node", (id, node)), |c, _| c.update_node(id, &node).and(Ok(id)))
+            }
+            None => self.tell(("add_node", node), |cluster, _| cluster.add_node(&node)),
+        };
+        let id = self.unless_full(id)?;
+        self.plain.set_node(id.slot() as usize, &node);
+        Some(())
+    }
+
+    pub(super) fn drain_node(&mut self) -> Option<()> {
+        let (id, drained) = (self.any_node()?, self.dice.one_in(3));
+        let about = ("set_drained", (id, drained));
+        self.tell(about, |cluster, _| cluster.set_drained(id, drained)).expect("a node");
+        self.plain.set_drained(id.slot() as usize, drained);
+        Some(())
+    }
+
+    pub(super) fn remove_node(&mut self) -> Option<()> {
+        let id = self.any_node()?;
+        self.lose_node(id);
+        if !self.dice.one_in(4) {
+            self.add_node();
+        }
+        Some(())
+    }
+
+    pub(super) fn lose_node(&mut self, id: NodeId) {
+        let lost = self.tell(("remove_node", id), |cluster, rows| {
+            Ok(cluster.remove_node(id, rows)?.iter().map(|v| v.job.slot() as usize).collect())
+        });
+        let mut lost: Vec<_> = lost.expect("a node");
+        let jobs = self.plain.nodes[id.slot() as usize].members.iter().map(|member| member.job);
+        let mut jobs: Vec<_> =
+            jobs.filter(|&job| self.plain.job(job).state != JobState::CLAIMING).collect();
+        jobs.sort_unstable();
+        jobs.dedup();
+        lost.sort_unstable();
+        assert_eq!(lost, jobs, "the jobs that were lost");
+        self.plain.remove_node(id.slot() as usize);
+        self.gone.0 = id;
+    }
+
+    pub(super) fn set_queue(&mut self) -> Option<()> {
+        let known = self.dice.one_in(2).then(|| self.any_queue());
+        let (world, dice) = (self.world, &mut self.dice);
+        let demand = dice.one_in(8).then(|| world.vector(dice));
+        let queue = Queue {
+            key: dice.below(100),
+            weight: world.weight(dice),
+            caps: &if dice.one_in(4) { world.vector(dice) } else { Vec::new() },
+            share: dice.one_in(8).then(|| dice.below(9) * (ONE / 8)),
+            demand: demand.as_deref(),
+        };
+        self.describe_queue(known, &queue)
+    }
+
+    pub(super) fn describe_queue(&mut self, known: Option<QueueId>, queue: &Queue) -> Option<()> {
+        let id = match known {
+            Some(id) => self
+                .tell(("update_queue", (id, queue)), |c, _| c.update_queue(id, queue).and(Ok(id))),
+            None => self.tell(("add_queue", queue), |cluster, _| cluster.add_queue(queue)),
+        };
+        let id = self.unless_full(id)?;
+        self.plain.set_queue(id.slot() as usize, queue);
+        Some(())
+    }
+
+    pub(super) fn set_allocation(&mut self) -> Option<()> {
+        let id = self.any_queue();
+        let given = self.dice.one_in(3).then(|| self.world.vector(&mut self.dice));
+        let (about, given) = (("set_allocation", (id, &given)), given.as_deref());
+        self.tell(about, |cluster, _| cluster.set_allocation(id, given)).expect("a queue");
+        self.plain.set_allocation(id.slot() as usize, given);
+        Some(())
+    }
+
+    pub(super) fn remove_queue(&mut self) -> Option<()> {
+        let id = self.any_queue();
+        let in_use =
+            id.slot() == 0 || self.plain.jobs.iter().flatten().any(|job| job.spec.queue == id);
+        let outcome = self.tell(("remove_queue", id), |cluster, _| cluster.remove_queue(id));
+        assert_eq!(outcome.err(), in_use.then_some(Error::QueueInUse));
+        (!in_use).then(|| self.plain.queues[id.slot() as usize] = Account::default())
+    }
+
+    pub(super) fn add_request(&mut self) -> Option<()> {
+        let id = match self.dice.below(5) {
+            0 if let Some(alternatives) = self.alternatives() => {
+                let about = ("add_alternatives", &alternatives);
+                self.tell(about, |cluster, _| cluster.add_alternatives(&alternatives))
+            }
+            1 | 2 if let Some(members) = self.members() => {
+                let uniform_label = self.dice.one_in(4).then(|| self.dice.small(LABELS));
+                let gang =
+                    Gang { members: &members, uniform_label, one_per_node: self.dice.one_in(4) };
+                self.tell(("add_gang", gang), |cluster, _| cluster.add_gang(&gang))
+            }
+            _ => self.add_plain_request(),
+        };
+        let id = self.unless_full(id)?;
+        self.plain.learn(&mut self.tuned.cluster, id).expect("a request");
+        self.requests.push(id);
+        if self.requests.len() > 20 { self.remove_request() } else { Some(()) }
+    }
+
+    fn add_plain_request(&mut self) -> schedlet::Result<RequestId> {
+        let (world, dice) = (self.world, &mut self.dice);
+        let request = Request {
+            amounts: &world.asks(dice),
+            needs: &world.needs(dice),
+            selectors: &world.selectors(dice),
+            tolerations: &world.taints(dice, 2),
+            text: &b"render --frames 1-100"[..dice.pick(&[0, 0, 6, 8, 21])],
+        };
+        let id = self.tell(("add_request", request), |cluster, _| cluster.add_request(&request))?;
+        assert_eq!(self.tuned.cluster.request(id), Ok(RequestShape::Plain(request)));
+        Ok(id)
+    }
+
+    /// Some requests whose form passes a test.
+    fn requests_that(
+        &mut self,
+        most: usize,
+        test: fn(RequestShape) -> bool,
+    ) -> Option<Vec<RequestId>> {
+        let mut ids = self.requests.clone();
+        ids.retain(|&id| test(self.tuned.cluster.request(id).expect("a request")));
+        (0..=self.dice.index(most)).map(|_| self.dice.any(ids.iter().copied())).collect()
+    }
+
+    fn alternatives(&mut self) -> Option<Vec<Alternative>> {
+        let ids = self.requests_that(3, |shape| matches!(shape, RequestShape::Plain(_)))?;
+        let alternative =
+            |request| Alternative { request, speed: self.world.speed(&mut self.dice) };
+        Some(ids.into_iter().map(alternative).collect())
+    }
+
+    fn members(&mut self) -> Option<Vec<Member>> {
+        let groups = self.dice.pick(&[1, 3]);
+        let ids =
+            self.requests_that(groups, |shape| !matches!(shape, RequestShape::Gang { .. }))?;
+        let most = if self.dice.one_in(6) { self.gang_max() as u32 / ids.len() as u32 } else { 3 };
+        let member = |request| Member { request, count: 1 + self.dice.small(most) };
+        Some(ids.into_iter().map(member).collect())
+    }
+
+    pub(super) fn remove_request(&mut self) -> Option<()> {
+        let id = self.requests.swap_remove(self.dice.any(0..self.requests.len())?);
+        self.tell(("remove_request", id), |cluster, _| cluster.remove_request(id)).expect("a hold");
+        Some(())
+    }
+
+    pub(super) fn change_settings(&mut self) -> Option<()> {
+        let changed = match self.dice.below(3) {
+            0 => {
+                let score = self.dice.any((0..).map_while(Score::from_repr))?;
+                self.plain.score = score;
+                self.tell(("set_score", score), |cluster, _| {
+                    cluster.set_score(score);
+                    Ok(())
+                })
+            }
+            1 => {
+                let rules = self.world.rules(&mut self.dice);
+                self.plain.rules = rules;
+                self.tell(("set_rules", rules), |cluster, _| {
+                    cluster.set_rules(&rules);
+                    Ok(())
+                })
+            }
+            _ => {
+                let settings = self.world.round_settings(&mut self.dice);
+                self.tell(("set_round_settings", settings), |c, _| c.set_round_settings(&settings))
+            }
+        };
+        changed.expect("sound settings");
+        Some(())
+    }
+}

@@ -1,0 +1,283 @@
+//! Random calls of every kind, made on three clusters that must agree:
+//!
+//! - the *tuned* kernel, with SIMD and caches, which gets every call;
+//! - the *quiet* kernel, with neither, which gets only the calls that change something. So if a
+//!   failed call, a plan or an explanation changed a later answer, the two would part;
+//! - the plain reference, against which the read-back is audited after each step.
+//!
+//! A disagreement is a panic.
+
+mod audit;
+mod describe;
+mod dice;
+mod misuse;
+mod placing;
+mod rounds;
+mod world;
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use schedlet::{Capacity, Cluster, Error, JobId, NodeId, PlanBuffer, RequestId, Result};
+
+pub use self::dice::Dice;
+use self::world::World;
+use super::plain::Plain;
+use super::{Kernel, Memory};
+use crate::random::Random;
+
+/// The steps of one seed, before the faults stop.
+const STEPS: u64 = 1500;
+
+/// How often each thing happened, which shows what a run has put to the test.
+pub type Tally = BTreeMap<&'static str, u64>;
+
+/// Runs one seed, and returns its number of operations. With `trace` it prints each call.
+pub fn run_seed(seed: u64, trace: bool, tally: &mut Tally) -> u64 {
+    struct Replay(u64);
+    impl Drop for Replay {
+        fn drop(&mut self) {
+            if std::thread::panicking() {
+                eprintln!("to replay: cargo run --example simulate -- trace {}", self.0);
+            }
+        }
+    }
+    let _replay = Replay(seed);
+    run(Dice::Seeded(Random(seed)), trace, tally)
+}
+
+/// Runs until the dice or the steps are spent, and returns the number of operations.
+pub fn run(mut dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
+    let mut memories: [Memory; 16] = Default::default();
+    let mut memories = memories.iter_mut();
+    let world = World::draw(&mut dice);
+    let capacity = world.capacity(&mut dice);
+    let mut kernel = |capacity| Kernel::new_in(memories.next().expect("memory"), &capacity);
+    let tuned = kernel(capacity).expect("a cluster");
+    let mut quiet = kernel(Capacity { cache_bytes: 0, ..capacity }).expect("a cluster");
+    quiet.cluster.set_simd(false);
+    let mut simulation = Simulation {
+        dice,
+        world,
+        tuned,
+        quiet,
+        plain: Plain::new(world::RESOURCES),
+        memories,
+        requests: Vec::new(),
+        saved: Vec::new(),
+        gone: Default::default(),
+        rounds: Default::default(),
+        clock: 0,
+        now: 0,
+        keys: 0,
+        step: 0,
+        trace,
+        tally,
+    };
+    simulation.run();
+    simulation.step
+}
+
+/// An operation, and how often it comes in the usual mix.
+type Operation = (fn(&mut Simulation) -> Option<()>, u64);
+
+const OPERATIONS: [Operation; 28] = [
+    (|s| s.add_node(), 2),
+    (|s| s.update_node(), 2),
+    (|s| s.drain_node(), 1),
+    (|s| s.remove_node(), 1),
+    (|s| s.set_resource(), 1),
+    (|s| s.set_queue(), 2),
+    (|s| s.set_allocation(), 1),
+    (|s| s.remove_queue(), 1),
+    (|s| s.add_request(), 5),
+    (|s| s.remove_request(), 2),
+    (|s| s.change_settings(), 2),
+    (|s| s.copy(), 1),
+    (|s| s.place(), 24),
+    (|s| s.plan(), 8),
+    (|s| s.plan_on(), 2),
+    (|s| s.explain(), 2),
+    (|s| s.commit_saved(), 4),
+    (|s| s.commit_forged(), 2),
+    (|s| s.resize(), 4),
+    (|s| s.adopt(), 2),
+    (|s| s.release(), 16),
+    (|s| s.submit(), 16),
+    (|s| s.reorder(), 2),
+    (|s| s.round(), 20),
+    (|s| s.confirm_exit(), 6),
+    (|s| s.fail_start(), 2),
+    (|s| s.why_waiting(), 4),
+    (|s| s.misuse(), 3),
+];
+
+struct Simulation<'s> {
+    dice: Dice<'s>,
+    world: World,
+    tuned: Kernel<'s>,
+    quiet: Kernel<'s>,
+    plain: Plain,
+    /// For copies.
+    memories: std::slice::IterMut<'s, Memory>,
+    /// One for each hold that the host has.
+    requests: Vec<RequestId>,
+    /// Plans that were made earlier.
+    saved: Vec<placing::Saved>,
+    /// Ids that have ended.
+    gone: (NodeId, JobId),
+    rounds: rounds::Record,
+    /// The host's clock, which sometimes steps back.
+    clock: u64,
+    /// The latest time that a call has taken effect at.
+    now: u64,
+    keys: u64,
+    step: u64,
+    trace: bool,
+    tally: &'s mut Tally,
+}
+
+impl Drop for Simulation<'_> {
+    fn drop(&mut self) {
+        if self.trace && std::thread::panicking() {
+            let Plain { score, rules, resources, nodes, queues, jobs, .. } = &self.plain;
+            println!("the state: {score:?} {rules:?} {:?}", self.tuned.cluster.round_settings());
+            let print = |(slot, row): (usize, &dyn Debug)| println!("  {slot} {row:?}");
+            resources.iter().map(|row| row as _).enumerate().for_each(print);
+            queues.iter().map(|row| row as _).enumerate().for_each(print);
+            jobs.iter().map(|row| row as _).enumerate().for_each(print);
+            nodes.iter().map(|row| row as _).enumerate().for_each(print);
+        }
+    }
+}
+
+impl Simulation<'_> {
+    fn run(&mut self) {
+        self.log(|s| format!("{:?}\n{:?}", s.world, s.tuned.cluster.capacity()));
+        self.furnish();
+        let mut total = 0;
+        let mix = OPERATIONS.map(|(_, usual)| {
+            total += usual * self.dice.pick(&[2, 2, 2, 1, 6, 0]);
+            total
+        });
+        while self.step < STEPS && total > 0 && !self.dice.is_spent() {
+            self.tick();
+            let draw = self.dice.below(total);
+            let before = self.step;
+            OPERATIONS[mix.partition_point(|&end| end <= draw)].0(self);
+            // An operation with nothing to act on is not counted, so some other must be made.
+            if self.step == before {
+                self.add_request();
+            }
+            self.audit(self.world.nodes.div_ceil(8));
+        }
+        self.calm_down();
+        self.audit(1);
+        self.clear_out();
+    }
+
+    fn tick(&mut self) {
+        self.clock = match self.dice.below(32) {
+            0..20 => self.clock,
+            20 => self.clock.saturating_sub(self.dice.below(100)),
+            21 if self.world.extremes => self.clock + (1 << 50),
+            _ => self.clock + self.dice.below(12),
+        };
+    }
+
+    fn log(&self, line: impl FnOnce(&Self) -> String) {
+        if self.trace {
+            println!("{}", line(self));
+        }
+    }
+
+    fn count(&mut self, event: &'static str) {
+        *self.tally.entry(event).or_default() += 1;
+    }
+
+    /// A call on the tuned kernel alone.
+    fn ask<T: Debug>(
+        &mut self,
+        (name, input): (&'static str, impl Debug),
+        call: impl FnOnce(&mut Cluster, &mut PlanBuffer) -> Result<T>,
+    ) -> Result<T> {
+        self.step += 1;
+        self.log(|s| format!("{} at {}: {name} {input:?}", s.step, s.clock));
+        let answer = call(&mut self.tuned.cluster, &mut self.tuned.rows);
+        self.log(|_| format!("    {answer:?}"));
+        assert_ne!(answer.as_ref().err(), Some(&Error::Internal), "{name}");
+        self.count(if answer.is_ok() { name } else { "failed calls" });
+        answer
+    }
+
+    /// A call that changes the cluster if it succeeds, and then is made on both kernels.
+    fn tell<T: Debug + PartialEq>(
+        &mut self,
+        about: (&'static str, impl Debug),
+        call: impl Fn(&mut Cluster, &mut PlanBuffer) -> Result<T>,
+    ) -> Result<T> {
+        let answer = self.ask(about, &call)?;
+        let quiet = call(&mut self.quiet.cluster, &mut self.quiet.rows);
+        assert_eq!(Ok(&answer), quiet.as_ref(), "the tuned and the quiet kernel");
+        Ok(answer)
+    }
+
+    /// The result of a sound call, which may fail only for want of room.
+    #[track_caller]
+    fn unless_full<T>(&self, result: Result<T>) -> Option<T> {
+        let (used, most) = (self.tuned.cluster.rows_in_use(), self.tuned.cluster.capacity());
+        let Err(error) = result else { return result.ok() };
+        let is_full = match error {
+            Error::NodesFull => used.nodes == most.nodes as u64,
+            Error::JobsFull => used.jobs == most.jobs as u64,
+            Error::QueuesFull => used.queues == most.queues as u64,
+            Error::RequestsFull => used.requests == most.requests as u64,
+            Error::VictimsFull => used.members > most.victims as u64,
+            Error::MembersFull => used.members + self.gang_max() > most.members as u64,
+            Error::DataFull => used.data_bytes + 1024 * self.gang_max() > most.data_bytes as u64,
+            Error::Overflow => self.world.extremes,
+            _ => false,
+        };
+        assert!(is_full, "{error:?} with {used:?}");
+        None
+    }
+
+    /// The most members that a call adds.
+    fn gang_max(&self) -> u64 {
+        if self.world.nodes > 64 { 150 } else { 12 }
+    }
+
+    /// Moves to a copy: of the tuned kernel with wider rows, or of both with more rows.
+    fn copy(&mut self) -> Option<()> {
+        let mut capacity = *self.tuned.cluster.capacity();
+        (self.memories.len() >= 4 && self.dice.one_in(4)).then_some(())?;
+        if self.dice.one_in(2) {
+            let Capacity { nodes, jobs, members, requests, queues, victims, .. } = &mut capacity;
+            for size in [nodes, jobs, members, requests, queues, victims] {
+                *size += self.dice.pick(&[0, 1, 5, 64]);
+            }
+            capacity.data_bytes += self.dice.index(4096);
+            self.move_quiet_to(&capacity);
+        }
+        let Capacity { resources, labels, devices_per_node, attributes, taints_per_node, .. } =
+            &mut capacity;
+        for size in [resources, labels, devices_per_node, attributes, taints_per_node] {
+            *size = (*size + self.dice.index(2)).min(8);
+        }
+        self.move_tuned_to(&capacity);
+        Some(())
+    }
+
+    fn move_tuned_to(&mut self, capacity: &Capacity) {
+        self.log(|_| format!("copy {capacity:?}"));
+        let memory = self.memories.next().expect("memory");
+        self.tuned = self.tuned.copy_into(memory, capacity).expect("a copy");
+        self.step += 1;
+        self.count("copy");
+    }
+
+    fn move_quiet_to(&mut self, capacity: &Capacity) {
+        let (memory, capacity) = (self.memories.next(), Capacity { cache_bytes: 0, ..*capacity });
+        self.quiet = self.quiet.copy_into(memory.expect("memory"), &capacity).expect("a copy");
+    }
+}

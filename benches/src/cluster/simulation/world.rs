@@ -1,0 +1,234 @@
+//! The sort of cluster that one run has, and the things in it.
+
+use schedlet::{
+    AMOUNT_MAX, Ask, Capacity, DEVICE_MEMORY_MAX, Device, FairnessTest, Label, Need, Order,
+    Ranking, Resource, RoundSettings, Rules, Selector, TOTAL_MAX, Taint,
+};
+
+use super::Dice;
+
+pub const RESOURCES: usize = 6;
+pub const CPU: u32 = 0;
+pub const MEMORY: u32 = 1;
+pub const GPU: u32 = 2;
+pub const CARD: u32 = 3;
+pub const LICENCE: u32 = 4;
+pub const SEAT: u32 = 5;
+pub const LABELS: u32 = 2;
+
+/// Runs that leave features out go deeper into the others, so each run draws its own set.
+#[derive(Clone, Copy, Debug)]
+pub struct World {
+    pub nodes: usize,
+    /// What one step of memory is.
+    pub unit: u64,
+    pub devices: bool,
+    pub pools: bool,
+    pub labels: bool,
+    pub elastic: bool,
+    pub extremes: bool,
+    pub small_tables: bool,
+    pub priorities: u32,
+}
+
+impl World {
+    pub fn draw(dice: &mut Dice) -> Self {
+        let extremes = dice.one_in(4);
+        Self {
+            nodes: if dice.one_in(12) { 65 + dice.index(280) } else { 1 + dice.index(8) },
+            unit: if extremes { dice.pick(&[AMOUNT_MAX / 16, 3 << 30, 1]) } else { 1000 },
+            devices: dice.one_in(2),
+            pools: dice.one_in(2),
+            labels: dice.one_in(2),
+            elastic: dice.one_in(2),
+            extremes,
+            small_tables: dice.one_in(4),
+            priorities: 1 + dice.small(3),
+        }
+    }
+
+    pub fn capacity(&self, dice: &mut Dice) -> Capacity {
+        let ample = Capacity {
+            resources: RESOURCES,
+            labels: LABELS as usize,
+            attributes: 2,
+            devices_per_node: 6,
+            queues: 4,
+            requests: 32,
+            members: 8 * self.nodes + 64,
+            victims: 8 * self.nodes + 64,
+            data_bytes: 4096 * self.nodes + 32768,
+            cache_bytes: dice.pick(&[1 << 15, 2000, 700]),
+            ..Capacity::new(self.nodes + 2, 4 * self.nodes + 24)
+        };
+        if !self.small_tables {
+            return ample;
+        }
+        let mut cut = |size: usize| if dice.one_in(2) { dice.index(size / 4) } else { size };
+        Capacity {
+            jobs: cut(ample.jobs),
+            members: cut(ample.members),
+            requests: cut(ample.requests),
+            data_bytes: cut(ample.data_bytes / 2),
+            victims: cut(ample.victims),
+            ..ample
+        }
+    }
+
+    pub fn resource(&self, dice: &mut Dice, resource: u32) -> Resource {
+        let mut spec = match resource {
+            GPU | CARD => Resource::device(),
+            LICENCE => Resource::pool(dice.below(4 + 2 * self.nodes as u64)),
+            SEAT => Resource::machine_pool(dice.below(2 + self.nodes as u64 / 2)),
+            _ => Resource::default(),
+        };
+        if dice.one_in(4) {
+            spec.multiplier = dice.pick(&[0, 500, 2000]);
+            spec.victim_max = dice.pick(&[0, 0, 3, 1000, 4 * self.unit]);
+        }
+        if self.extremes && dice.one_in(3) {
+            spec.multiplier = dice.pick(&[1, 1000, u32::MAX]);
+            spec.total =
+                dice.pick(&[0, 1, if resource < LICENCE { TOTAL_MAX } else { AMOUNT_MAX }]);
+        }
+        spec
+    }
+
+    pub fn amounts(&self, dice: &mut Dice) -> [u64; 2] {
+        [dice.pick(&[8, 8, 4, 16, 0, 3]), dice.pick(&[8, 16, 16, 5]) * self.unit]
+    }
+
+    /// An amount of each resource, on the scale of the whole cluster.
+    pub fn vector(&self, dice: &mut Dice) -> Vec<u64> {
+        let steps = [1, self.unit, 250, 250, 1, 1].into_iter().take(dice.index(RESOURCES + 1));
+        let amount = |step: u64| match dice.below(4) {
+            0 => 0,
+            1 if self.extremes => TOTAL_MAX,
+            _ => dice.below(8 * self.nodes as u64) * step,
+        };
+        steps.map(amount).collect()
+    }
+
+    fn device_memory(&self, dice: &mut Dice) -> u64 {
+        let large = if self.extremes { DEVICE_MEMORY_MAX } else { 24 };
+        dice.pick(&[16, 16, 7, large, 0])
+    }
+
+    pub fn devices(&self, dice: &mut Dice) -> Vec<Device> {
+        let (mut device, first_key) = (Device::new(GPU, 0, 16).shared(), dice.below(3));
+        let count = if self.devices { dice.below(7) } else { 0 };
+        let next = |position| {
+            if dice.one_in(3) {
+                device = Device::new(dice.pick(&[GPU, GPU, CARD]), 0, self.device_memory(dice));
+                (device.attributes[1], device.shareable) = (dice.below(3), dice.one_in(2).into());
+            }
+            Device { key: (first_key + position) % count, tags: position, ..device }
+        };
+        (0..count).map(next).collect()
+    }
+
+    pub fn labels(&self, dice: &mut Dice) -> Vec<Label> {
+        let labels = (0..LABELS).map(|label| Label { label, value: dice.small(4) });
+        labels.filter(|label| label.value > 0).collect()
+    }
+
+    pub fn taints(&self, dice: &mut Dice, one_in: u64) -> Vec<Taint> {
+        let most = if self.labels && dice.one_in(one_in) { 2 } else { 0 };
+        dice.several(most, |dice| Taint { key: 1 + dice.small(2), value: dice.small(3) })
+    }
+
+    pub fn asks(&self, dice: &mut Dice) -> Vec<Ask> {
+        let mut asks = Vec::new();
+        for (resource, most, step) in
+            [(CPU, 6, 1), (MEMORY, 6, self.unit), (LICENCE, 3, 1), (SEAT, 1, 1)]
+        {
+            let is_asked =
+                if resource < LICENCE { !dice.one_in(6) } else { self.pools && dice.one_in(3) };
+            if is_asked {
+                let min = if dice.one_in(8) { 0 } else { 1 + dice.below(most) };
+                let preferred =
+                    if self.elastic && dice.one_in(3) { dice.below(2 * most) } else { 0 };
+                asks.push(Ask::range(resource, min * step, preferred * step));
+            }
+        }
+        asks
+    }
+
+    pub fn needs(&self, dice: &mut Dice) -> Vec<Need> {
+        let most = if self.devices { dice.pick(&[1, 1, 2, 3]) } else { 0 };
+        dice.several(most, |dice| {
+            let mut need =
+                Need::new(dice.pick(&[GPU, GPU, GPU, CARD]), dice.pick(&[1, 1, 1, 2, 0]));
+            match dice.below(4) {
+                0 | 1 => need.share = dice.pick(&[500, 250, 1, 700, 1000]),
+                2 => need.memory = self.device_memory(dice) / dice.pick(&[1, 2, 3]),
+                _ => {}
+            }
+            if dice.one_in(3) {
+                need.floors[..2].copy_from_slice(&[dice.pick(&[0, 8]), dice.below(3)]);
+            }
+            need.among = if dice.one_in(8) { dice.below(64) } else { 0 };
+            need.preferred = if self.elastic { dice.pick(&[0, 0, 2, 4, u32::MAX]) } else { 0 };
+            need
+        })
+    }
+
+    pub fn selectors(&self, dice: &mut Dice) -> Vec<Selector> {
+        let most = if self.labels { dice.pick(&[0, 1, 3]) } else { 0 };
+        let mut selectors = dice.several(most, |dice| Selector {
+            label: dice.small(LABELS),
+            test: schedlet::SelectorTest(dice.small(4)),
+            value: 1 + dice.small(3),
+            or_else: dice.one_in(2).into(),
+        });
+        selectors.iter_mut().take(1).for_each(|first| first.or_else = false.into());
+        selectors
+    }
+
+    pub fn speed(&self, dice: &mut Dice) -> f64 {
+        let odd = if self.extremes { dice.pick(&[f64::MAX, 5e-324]) } else { 0.3 };
+        dice.pick(&[1.0, 2.0, 2.0, odd])
+    }
+
+    pub fn weight(&self, dice: &mut Dice) -> u32 {
+        let odd = if self.extremes { dice.pick(&[1, u32::MAX]) } else { 3000 };
+        dice.pick(&[1000, 1000, 500, odd])
+    }
+
+    /// A length of time, which is 0 half of the time.
+    pub fn ticks(&self, dice: &mut Dice) -> u64 {
+        let long = if self.extremes { u64::MAX } else { 400 };
+        dice.pick(&[0, 0, 0, 0, 1, 10, 50, long])
+    }
+
+    pub fn rules(&self, dice: &mut Dice) -> Rules {
+        match dice.below(4) {
+            0 | 1 => Rules::default(),
+            2 => Rules::armada(),
+            _ => Rules {
+                ranking: dice.pick(&[Ranking::FewestVictims, Ranking::LeastImpact]),
+                test: FairnessTest::from_repr(dice.small(3)).expect("a test"),
+                improvement_min_percent: dice.pick(&[0, 0, 20, u32::MAX]),
+                run_min_ticks: self.ticks(dice),
+                spare: dice.one_in(2),
+                retry: dice.one_in(2),
+                gangs_yield: dice.one_in(2),
+            },
+        }
+    }
+
+    pub fn round_settings(&self, dice: &mut Dice) -> RoundSettings {
+        let mut limit = || dice.pick(&[0, 0, 0, 0, 1, 3, u32::MAX]);
+        RoundSettings {
+            look_back: limit(),
+            starts_max: limit(),
+            evictions_max: limit(),
+            order: dice.pick(&[Order::FairShare, Order::Submission]),
+            backfill: !dice.one_in(5),
+            preempt: !dice.one_in(5),
+            half_life_ticks: self.ticks(dice),
+            ageing_ticks: self.ticks(dice),
+            avoid_ticks: dice.pick(&[60, 5, 0]),
+        }
+    }
+}
