@@ -125,19 +125,11 @@ impl Cluster<'_> {
         options: &mut PlanOptions<'_>,
         rows: &'p mut PlanBuffer<'_>,
     ) -> Result<Decision<Plan<'p>>> {
-        let job = self.state.jobs.rows.find(id)?;
+        let (job, task) = self.task_for_resize(id, size, now)?;
         let row = *self.state.jobs.rows.at(job)?;
-        self.state.like_members(row.request())?;
-        let task = Task::new(&row.spec, self.state.check_time(now)?);
-        if row.state != JobState::RUNNING {
-            return Err(Error::WrongState);
-        } else if size == 0 || size as usize > GANG_MAX {
-            return Err(Error::BadSize);
-        }
-        let decision = if size > row.size {
+        let decision = if task.growth.is_some() {
             self.exclude_nodes_of(job, true)?;
-            let decision =
-                self.decide(Task { growth: Some((job, size - row.size)), ..task }, options, rows);
+            let decision = self.decide(task, options, rows);
             self.exclude_nodes_of(job, false)?;
             rows.placements
                 .iter_mut()
@@ -156,6 +148,20 @@ impl Cluster<'_> {
             Ok(())
         };
         Ok(decision.map(|()| rows.as_plan(&row.spec, id, task.now)))
+    }
+
+    /// The gang's slot, and a task that has a growth if it is to grow.
+    fn task_for_resize(&self, id: JobId, size: u32, now: u64) -> Result<(u32, Task)> {
+        let job = self.state.jobs.rows.find(id)?;
+        let row = self.state.jobs.rows.at(job)?;
+        self.state.like_members(row.request())?;
+        let task = Task::new(&row.spec, self.state.check_time(now)?);
+        if row.state != JobState::RUNNING {
+            return Err(Error::WrongState);
+        } else if size == 0 || size as usize > GANG_MAX {
+            return Err(Error::BadSize);
+        }
+        Ok((job, Task { growth: (size > row.size).then(|| (job, size - row.size)), ..task }))
     }
 
     /// Rules out the nodes of a gang that wants one member a node, or rules them back in.
@@ -181,6 +187,33 @@ impl Cluster<'_> {
     ) -> Result<Option<Explanation>> {
         let task = self.task_for(job, now)?;
         let members = self.state.requests.rows.at(job.request.slot())?.size;
+        self.explain_task(task, members, options, rows)
+    }
+
+    /// [`Self::explain`] for [`Self::plan_resize`]. Its members are those to be added.
+    pub fn explain_resize(
+        &mut self,
+        id: JobId,
+        size: u32,
+        now: u64,
+        options: &mut PlanOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<Option<Explanation>> {
+        let (job, task) = self.task_for_resize(id, size, now)?;
+        let Some((_, members)) = task.growth else { return Ok(None) };
+        self.exclude_nodes_of(job, true)?;
+        let explanation = self.explain_task(task, members, options, rows);
+        self.exclude_nodes_of(job, false)?;
+        explanation
+    }
+
+    fn explain_task(
+        &mut self,
+        task: Task,
+        members: u32,
+        options: &mut PlanOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<Option<Explanation>> {
         rows.clear();
         let mut planner = Planner::new(&mut self.state, &mut self.placer, rows, options, task)?;
         let Err(refusal) = planner.plan()? else { return Ok(None) };
