@@ -12,7 +12,7 @@ use super::callbacks::Callbacks;
 use super::convert::{Name, exception, integer, limit, seconds, ticks, variant, word};
 use super::jobs::Job;
 use super::named::Shared;
-use super::placing::{Answer, Options, SeatSpec};
+use super::placing::{Answer, NodeNames, Options, SeatSpec};
 use super::plan::Plan;
 use super::queues::QueueSpec;
 use super::settings::{RoundSettingsSpec, RulesSpec};
@@ -57,7 +57,7 @@ impl Cluster {
         &self,
         job: &Bound<'py, Job>,
         now: Option<f64>,
-        only: Option<Object<'py>>,
+        only: Option<NodeNames>,
         evict: bool,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,
@@ -80,7 +80,7 @@ impl Cluster {
         &self,
         job: &Bound<'py, Job>,
         now: Option<f64>,
-        only: Option<Object<'py>>,
+        only: Option<NodeNames>,
         evict: bool,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,
@@ -98,7 +98,7 @@ impl Cluster {
         job: JobName,
         size: i64,
         now: Option<f64>,
-        only: Option<Object<'py>>,
+        only: Option<NodeNames>,
         evict: bool,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,
@@ -116,7 +116,7 @@ impl Cluster {
         job: JobName,
         size: i64,
         now: Option<f64>,
-        only: Option<Object<'py>>,
+        only: Option<NodeNames>,
         evict: bool,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,

@@ -38,6 +38,6 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fairness::cost, module)?)?;
     module.add_function(wrap_pyfunction!(fairness::fair_shares, module)?)?;
     module.add_function(wrap_pyfunction!(fairness::order_victims, module)?)?;
-    module.add_function(wrap_pyfunction!(settings::preset, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::armada_rules, module)?)?;
     module.add_function(wrap_pyfunction!(settings::scores, module)?)
 }

@@ -24,7 +24,6 @@ struct DeviceSpec {
 
 #[derive(FromPyObject)]
 struct NodeSpec<'py> {
-    name: Name,
     amounts: Vec<(String, u64)>,
     devices: Vec<Bound<'py, PyAny>>,
     labels: Vec<(String, String)>,
@@ -102,16 +101,16 @@ impl NamedCluster {
     /// Adds the node that one of Python's `NodeSpec`s describes, or replaces its description.
     pub fn put_node(&mut self, source: &Bound<'_, PyAny>, is_update: bool) -> PyResult<()> {
         let (py, spec) = (source.py(), source.extract::<NodeSpec<'_>>()?);
-        let old = is_update.then(|| self.nodes.find(&spec.name).cloned()).transpose()?;
-        if !is_update && self.nodes.by_name.contains_key(&spec.name) {
-            let name = &spec.name;
+        let name: Name = source.getattr("name")?.extract()?;
+        let old = is_update.then(|| self.nodes.find(&name).cloned()).transpose()?;
+        if !is_update && self.nodes.by_name.contains_key(&name) {
             return Err(StateError::new_err(format!("node {name:?} is already in the cluster")));
         }
         for (name, _) in &spec.amounts {
             self.resource(py, name, ResourceKind::AMOUNT)?;
         }
         let known = old.as_ref().map_or(&[][..], |old| &old.devices);
-        let (mut devices, rows) = self.devices(&spec, known)?;
+        let (mut devices, rows) = self.devices(&name, &spec.devices, known)?;
         if let Some(old) = &old {
             let held = self.held_devices(old.id)?;
             let is_gone = |old: &&Device| rows.iter().all(|row| row.key != old.key);
@@ -135,8 +134,8 @@ impl NamedCluster {
             Some(old) => kernel.update_node(old.id, &node).map(|()| old.id),
             None => kernel.add_node(&node),
         });
-        let id = id.map_err(|error| exception_about("node", &spec.name, error))?;
-        let (key, name, source) = (node.key, spec.name, source.clone().unbind());
+        let id = id.map_err(|error| exception_about("node", &name, error))?;
+        let (key, source) = (node.key, source.clone().unbind());
         self.nodes.insert(Node { id, key, name, source, devices, _holds: holds });
         Ok(())
     }
@@ -144,15 +143,16 @@ impl NamedCluster {
     /// A device keeps its key for as long as it keeps its type and name.
     fn devices(
         &mut self,
-        node: &NodeSpec<'_>,
+        node: &Name,
+        sources: &[Bound<'_, PyAny>],
         known: &[Device],
     ) -> PyResult<(Vec<Device>, Vec<schedlet::Device>)> {
-        let wrong = |what: String| InputError::new_err(format!("node {:?} {what}", node.name));
-        if node.devices.len() > DEVICES_MAX {
+        let wrong = |what: String| InputError::new_err(format!("node {node:?} {what}"));
+        if sources.len() > DEVICES_MAX {
             return Err(wrong(format!("has more than {DEVICES_MAX} devices")));
         }
         let (mut devices, mut rows) = (Vec::<Device>::new(), Vec::new());
-        for source in &node.devices {
+        for source in sources {
             let spec: DeviceSpec = source.extract()?;
             let resource = self.resource(source.py(), &spec.resource, ResourceKind::DEVICE)?;
             let is_same = |other: &&Device| (other.resource, &other.name) == (resource, &spec.name);

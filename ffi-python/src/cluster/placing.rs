@@ -2,7 +2,8 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use schedlet::{Decision, Gang, JobId, Member, PlanBuffer, PlanOptions, Seat};
+use pyo3::types::PyString;
+use schedlet::{Decision, JobId, PlanBuffer, PlanOptions, Seat};
 
 use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised, Scene};
@@ -13,10 +14,27 @@ use super::plan::{Plan, Rows};
 use super::refusal::Question;
 use crate::errors::{InputError, StateError};
 
+/// A name, or several. They are read before the cluster is locked, since a generator may use it.
+pub(super) struct NodeNames(Vec<Name>);
+
+impl FromPyObject<'_, '_> for NodeNames {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let names = match value.try_iter() {
+            Ok(names) if !value.is_instance_of::<PyString>() => {
+                names.map(|name| name?.extract()).collect()
+            }
+            _ => value.extract().map(|name| vec![name]),
+        };
+        names.map(Self)
+    }
+}
+
 /// The keywords of one call.
 pub(super) struct Options<'py> {
     pub now: Option<f64>,
-    pub only: Option<Bound<'py, PyAny>>,
+    pub only: Option<NodeNames>,
     pub evict: bool,
     pub callbacks: Callbacks<'py>,
 }
@@ -35,15 +53,11 @@ impl NamedCluster {
     #[inline]
     fn question(&self, job: &Job, row: schedlet::Job, options: &Options<'_>) -> PyResult<Question> {
         options.callbacks.check()?;
-        let only: Option<PyResult<_>> =
-            options.only.as_ref().map(|only| match only.extract::<Name>() {
-                Ok(name) => Ok(vec![self.nodes.find(&name)?.id]),
-                Err(_) => {
-                    only.try_iter()?.map(|it| Ok(self.nodes.find(&it?.extract()?)?.id)).collect()
-                }
-            });
-        let only = only.transpose()?;
-        Ok(Question { job: job.clone(), row, now: self.now(options.now)?, only })
+        let ids = |only: &NodeNames| -> PyResult<_> {
+            only.0.iter().map(|name| Ok(self.nodes.find(name)?.id)).collect()
+        };
+        let (now, only) = (self.now(options.now)?, options.only.as_ref().map(ids).transpose()?);
+        Ok(Question { job: job.clone(), row, resize: None, now, only })
     }
 
     /// Makes a call of the kernel with Python's options.
@@ -146,26 +160,11 @@ impl NamedCluster {
         let (key, id) = self.jobs.find(name)?;
         let status = self.storage.kernel().job(id).map_err(exception)?;
         let question = self.question(&self.jobs[key], status.spec, options)?;
+        let question = Question { resize: Some((id, size)), ..question };
         let decision = self.ask(&question, options, |kernel, options, rows| {
             Ok(kernel.plan_resize(id, size, question.now, options, rows)?.map(|it| Rows::of(&it)))
         })?;
-        let Err(refusal) = decision else {
-            return self.answer(py, shared, (question, decision), (options, commit));
-        };
-        // The refusal is explained by what keeps the new members out, as a gang of their own.
-        let newcomers = self.storage.call(|kernel, _| {
-            let like = kernel.members(status.spec.request)?.next();
-            let like = like.ok_or(schedlet::Error::Internal)?;
-            let members = &[Member { count: size - status.members, ..like }];
-            kernel.add_gang(&Gang { members, ..Gang::default() })
-        });
-        let request = newcomers.map_err(exception)?;
-        let row = schedlet::Job { request, members_min: 0, ..status.spec };
-        let refused = (Question { row, ..question }, refusal);
-        let refusal = self.refuse(py, shared, refused, &options.callbacks);
-        let refusal = refusal.and_then(|it| self.explain_refusals(py).map(|()| it));
-        self.storage.call(|kernel, _| kernel.remove_request(request)).map_err(exception)?;
-        refusal?.into_bound_py_any(py)
+        self.answer(py, shared, (question, decision), (options, commit))
     }
 
     pub(super) fn commit(&mut self, py: Python<'_>, plan: &Plan) -> PyResult<()> {

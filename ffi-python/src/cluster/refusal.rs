@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use schedlet::{Condition, Explanation, NodeId, PlanOptions};
+use schedlet::{Condition, Explanation, JobId, NodeId, PlanOptions};
 
 use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised, Scene};
@@ -18,8 +18,9 @@ use crate::errors::SchedletError;
 /// What was asked.
 pub(super) struct Question {
     pub job: Job,
-    /// For a gang that is to grow, with its new members as the request.
     pub row: schedlet::Job,
+    /// A running gang, and the size that it is to have.
+    pub resize: Option<(JobId, u32)>,
     pub now: u64,
     pub only: Option<Vec<NodeId>>,
 }
@@ -97,7 +98,7 @@ impl NamedCluster {
     pub(super) fn explain(
         &mut self,
         py: Python<'_>,
-        Question { job, row, now, only }: &Question,
+        Question { job, row, resize, now, only }: &Question,
         refusal: Option<schedlet::Refusal>,
         callbacks: &Callbacks<'_>,
     ) -> PyResult<Option<Explained>> {
@@ -108,7 +109,10 @@ impl NamedCluster {
             callbacks.lend(scene, |score, _| {
                 let (only, score) = (only.as_deref(), score.map(|it| it as _));
                 let options = &mut PlanOptions { only, never_evict: true, score, judge: None };
-                kernel.explain(row, *now, options, rows)
+                match *resize {
+                    None => kernel.explain(row, *now, options, rows),
+                    Some((id, size)) => kernel.explain_resize(id, size, *now, options, rows),
+                }
             })
         });
         let found = found.map_err(|error| raised.take().unwrap_or_else(|| exception(error)))?;

@@ -138,7 +138,7 @@ impl NamedCluster {
         let mut explained = None;
         if matches!(wait.reason, WaitReason::Never | WaitReason::NoRoom | WaitReason::FirstInLine) {
             let (job, now) = (self.jobs[row.key].clone(), self.now(None)?);
-            let question = Question { job, row, now, only: None };
+            let question = Question { job, row, resize: None, now, only: None };
             explained = self.explain(py, &question, None, &Callbacks::default())?;
         }
         let (reason, message) = (<&str>::from(wait.reason), wait.reason.message());

@@ -90,8 +90,8 @@ impl RoundSettingsSpec {
 }
 
 /// The fields of Armada's rules.
-#[pyfunction(name = "armada_rules")]
-pub(super) fn preset() -> RulesSpec {
+#[pyfunction]
+pub(super) fn armada_rules() -> RulesSpec {
     RulesSpec::of(&Rules::armada())
 }
 

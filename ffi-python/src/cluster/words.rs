@@ -141,20 +141,22 @@ impl Vocabulary {
 
 /// Whether a whole name matches a pattern in which `*` is any text and `?` any one character.
 fn is_match(pattern: &str, name: &str) -> bool {
-    let name: Vec<char> = name.chars().collect();
-    // Whether the pattern so far matches each length of the name's start.
-    let mut reached = vec![false; name.len() + 1];
-    reached[0] = true;
-    for wanted in pattern.chars() {
-        if wanted == '*' {
-            let first = reached.iter().position(|&yes| yes).unwrap_or(reached.len());
-            reached[first..].fill(true);
-        } else {
-            for (at, &letter) in name.iter().enumerate().rev() {
-                reached[at + 1] = reached[at] && (wanted == '?' || wanted == letter);
+    let (mut pattern, mut name) = (pattern.chars(), name.chars());
+    // What follows the latest `*` in each. On a mismatch, that `*` takes one more character.
+    let mut star = None;
+    loop {
+        let rest = name.clone();
+        match (pattern.next(), name.next()) {
+            (None, None) => return true,
+            (Some('*'), _) => (star, name) = (Some((pattern.clone(), rest.clone())), rest),
+            (Some(wanted), Some(letter)) if wanted == '?' || wanted == letter => {}
+            _ => {
+                let Some((after_star, untaken)) = &mut star else { return false };
+                if untaken.next().is_none() {
+                    return false;
+                }
+                (pattern, name) = (after_star.clone(), untaken.clone());
             }
-            reached[0] = false;
         }
     }
-    reached[name.len()]
 }
