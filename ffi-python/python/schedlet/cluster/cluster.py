@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from schedlet.cluster.bulk import Placed
+    from schedlet.readers import Source, Worker
 
 
 class Seat(NamedTuple):
@@ -72,6 +73,20 @@ class Cluster(_cluster.Cluster):
             self.rules = rules
         if round_settings is not None:
             self.round_settings = round_settings
+
+    @classmethod
+    def from_nodes(cls, nodes: "Source", **keywords: Any) -> Self:
+        """A cluster of the nodes in anything that `readers.read_nodes` takes.
+
+        GPUs are shareable devices numbered from 0, and partitions are groups. The GPUs' model and
+        other columns of text are labels, and so is each feature, as "feature:NAME".
+        """
+        from schedlet.cluster.tables import node_specs
+
+        cluster = cls(**keywords)
+        for spec in node_specs(nodes):
+            cluster._put_node(spec, False)
+        return cluster
 
     def add_device_type(self, name: str, attributes: Iterable[str] = ()) -> None:
         """Declares a device type, or more of its attributes. Any other is then an error."""
@@ -130,6 +145,12 @@ class Cluster(_cluster.Cluster):
         given = parsed(amounts, more_amounts)
         spec = NodeSpec(name).changed(given, devices, labels, groups, taints, _workers(jobs_max))
         self._put_node(spec, False)
+
+    def add_worker(self, worker: "Worker", **keywords: Any) -> None:
+        """Adds the machine that a worker file describes. The keywords are those of `add_node`."""
+        from schedlet.cluster.tables import node_of
+
+        self.add_node(**node_of(worker) | keywords)
 
     def update_node(
         self,
