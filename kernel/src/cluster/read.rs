@@ -1,7 +1,7 @@
 //! Reading a cluster's state back.
 
 use super::Cluster;
-use crate::fairness::{Standing, cost_in};
+use crate::fairness::{Standing, cost, cost_in};
 use crate::state::{
     Alternative, Device, Flag, Form, Job, JobId, JobState, Label, Member, NodeId, Plan, PlanBuffer,
     Queue, QueueId, Request, RequestId, Resource, SLOT, Taint, WHOLE,
@@ -240,6 +240,15 @@ impl Cluster<'_> {
     pub fn cost(&self, id: RequestId) -> Result<u64> {
         let demand = self.state.requests.demand.line(self.state.requests.rows.find(id)?)?;
         Ok(cost_in(&self.state, demand.iter().map(|&amount| amount as u64)))
+    }
+
+    /// As [`Self::cost`], against all the nodes, drained or not.
+    pub(crate) fn lasting_cost(&self, id: RequestId) -> Result<u64> {
+        let demand = self.state.requests.demand.line(self.state.requests.rows.find(id)?)?;
+        let amounts = demand.iter().zip(self.state.resources.rows.iter());
+        Ok(cost(amounts.map(|(&amount, row)| {
+            (amount as u64, row.spec.total.max(row.installed as u64), row.spec.multiplier)
+        })))
     }
 
     pub(crate) fn check_job(&self, job: &Job) -> Result<()> {

@@ -194,8 +194,11 @@ impl<'a> Replay<'a> {
             let index = (self.trace.arrivals.len() - self.rest.arrivals.len()) as u32;
             let mut job = Job { key: index.into(), ..arrival.job };
             if self.settings.policy == Policy::Smallest {
-                job.rank =
-                    self.tables.estimates.rank(arrival.user, &job, cluster.cost(job.request)?)?;
+                job.rank = self.tables.estimates.rank(
+                    arrival.user,
+                    &job,
+                    cluster.lasting_cost(job.request)?,
+                )?;
             }
             *self.tables.runs.at_mut(index)? =
                 Run { id: cluster.submit(&job, self.now)?, since: self.now, ..Run::zeroed() };

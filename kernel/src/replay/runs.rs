@@ -21,8 +21,9 @@ pub(super) struct Run {
     pub id: JobId,
     /// When its present wait or stint began.
     pub since: u64,
-    /// The ticks that it had left at `since`, at full size.
-    pub left: u64,
+    /// The ticks that it takes at full size, and how many of those it had done at `since`.
+    pub ticks: u64,
+    pub done: u64,
     /// 0 unless it is running.
     pub members: u32,
     pub full_size: u32,
@@ -48,12 +49,12 @@ impl<'a> Replay<'a> {
         );
         let (arrival, run) = (self.arrival(job)?, self.tables.runs.at_mut(job)?);
         let waited = now - run.since;
-        run.left = if speed == 1.0 {
+        run.ticks = if speed == 1.0 {
             arrival.run_time
         } else {
             libm::ceil(arrival.run_time as f64 / speed) as u64
         };
-        run.full_size = placements.len() as u32;
+        (run.done, run.full_size) = (0, placements.len() as u32);
         let history = self.history(job)?;
         history.first_start = if history.starts == 0 { now } else { history.first_start };
         (history.start, history.node_key) = (now, first.node_key);
@@ -67,7 +68,7 @@ impl<'a> Replay<'a> {
     fn begin_stint(&mut self, job: u32, members: u32) -> Result<()> {
         let run = self.tables.runs.at_mut(job)?;
         (run.since, run.members) = (self.now, members);
-        let mut ticks = run.left;
+        let mut ticks = run.ticks.saturating_sub(run.done);
         if members < run.full_size {
             ticks = ticks.saturating_mul(run.full_size.into()).div_ceil(members.max(1).into());
             self.tables.on_list.push(&mut self.tables.shrunk, job)?;
@@ -97,10 +98,9 @@ impl<'a> Replay<'a> {
         if run.members < run.full_size {
             on_list.remove(shrunk, job)?;
         }
-        if ended_by == StintEnd::Resized {
-            let done = (stint.end - stint.start).saturating_mul(run.members.into())
+        if ended_by != StintEnd::Finished {
+            run.done += (stint.end - stint.start).saturating_mul(run.members.into())
                 / u64::from(run.full_size.max(1));
-            run.left = run.left.saturating_sub(done);
         }
         (run.since, run.members) = (self.now, 0);
         agenda.cancel(job)
@@ -188,9 +188,10 @@ impl<'a> Replay<'a> {
         let (spec, now) = (&self.arrival(job)?.job, self.now);
         self.end_stint(options, job, ended_by)?;
         let history = self.history(job)?;
-        let ticks = now - history.start;
-        history.lost += ticks;
-        self.summary.lost_work += ticks as f64 * cluster.cost(spec.request)? as f64 / ONE as f64;
+        history.lost += now - history.start;
+        let work =
+            self.tables.runs.at(job)?.done as f64 * cluster.lasting_cost(spec.request)? as f64;
+        self.summary.lost_work += work / ONE as f64;
         self.tables.accounts.update(cluster, spec.queue, now)
     }
 

@@ -138,6 +138,7 @@ impl Pass<'_, '_, '_, '_> {
         let (count, most) =
             ((self.rows.victims.len() - start.victims) as u32, self.rounds.settings.evictions_max);
         if fit == Fit::Yes && (most == 0 || self.rounds.progress.evictions + count <= most) {
+            *self.rounds.evictors.setbacks.at_mut(row.queue())? = Setback::zeroed();
             return self.claim(job, start);
         }
         self.rows.truncate(start);
