@@ -197,12 +197,18 @@ impl Planner<'_, '_, '_, '_> {
             blocks
         };
 
+        let sample =
+            if rules.retry && task.samples_from.is_some() { WINDOW_BLOCKS_MIN } else { blocks };
+
         let (mut bound, mut best, mut seen) = (Toll::NO_ROOM, None, 0);
         vectorised(
             !search.scalar_only,
             #[inline(always)]
             || {
-                while seen < blocks && (seen < window || best.is_none()) {
+                while seen < blocks
+                    && (seen < window || best.is_none())
+                    && (seen < sample || bound.price > 0)
+                {
                     let block = scope.block((*window_start + seen) % blocks.max(1));
                     let open = scope.open(trial.state, block)?;
                     let hopeful = evictor.screen(trial.state, (block, open), rule, bound)?;

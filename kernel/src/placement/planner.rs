@@ -116,6 +116,8 @@ pub(crate) struct Task {
     pub is_waiting: bool,
     /// Whether jobs of its own priority may yield to it.
     pub evicts_equals: bool,
+    /// The block at which the search for victims starts, if a few hundred nodes may settle it.
+    pub samples_from: Option<u32>,
     pub extent: Extent,
 }
 
@@ -128,6 +130,7 @@ impl Task {
             growth: None,
             is_waiting: false,
             evicts_equals: true,
+            samples_from: None,
             extent: Extent::Preferred,
         }
     }

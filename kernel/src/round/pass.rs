@@ -74,6 +74,7 @@ impl Pass<'_, '_, '_, '_> {
     pub(super) fn task(&self, job: u32) -> Result<Task> {
         Ok(Task {
             is_waiting: true,
+            samples_from: Some(self.rounds.backlog.precedence(job)?.sequence as u32 % (1 << 24)),
             evicts_equals: self.rounds.settings.order == Order::FairShare,
             ..Task::new(&self.state.jobs.rows.at(job)?.spec, self.state.now)
         })
