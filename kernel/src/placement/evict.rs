@@ -12,8 +12,8 @@ use crate::{Error, Result};
 
 /// A gang makes about this many searches of the whole cluster, however large it is.
 const SEARCHES_MAX: u32 = 64;
-/// However large a gang is, each member compares at least this many blocks.
-const WINDOW_BLOCKS_MIN: u32 = 4;
+/// A search that need not look at every block compares at least this many.
+pub(crate) const SAMPLE_BLOCKS: u32 = 4;
 
 /// Room for one plain request, whose victims are in the trial.
 #[derive(Clone, Copy)]
@@ -192,13 +192,13 @@ impl Planner<'_, '_, '_, '_> {
         let window = if attempt.is_probe && *size == 1 {
             1
         } else if rules.retry && *size > SEARCHES_MAX {
-            (blocks * SEARCHES_MAX / (*size).max(1)).max(WINDOW_BLOCKS_MIN)
+            (blocks * SEARCHES_MAX / (*size).max(1)).max(SAMPLE_BLOCKS)
         } else {
             blocks
         };
 
         let sample =
-            if rules.retry && task.samples_from.is_some() { WINDOW_BLOCKS_MIN } else { blocks };
+            if rules.retry && task.samples_from.is_some() { SAMPLE_BLOCKS } else { blocks };
 
         let (mut bound, mut best, mut seen) = (Toll::NO_ROOM, None, 0);
         vectorised(
@@ -207,7 +207,7 @@ impl Planner<'_, '_, '_, '_> {
             || {
                 while seen < blocks
                     && (seen < window || best.is_none())
-                    && (seen < sample || bound.price > 0)
+                    && (seen < sample || (bound.price > 0 && !task.samples_only))
                 {
                     let block = scope.block((*window_start + seen) % blocks.max(1));
                     let open = scope.open(trial.state, block)?;

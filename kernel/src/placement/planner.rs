@@ -118,6 +118,8 @@ pub(crate) struct Task {
     pub evicts_equals: bool,
     /// The block at which the search for victims starts, if a few hundred nodes may settle it.
     pub samples_from: Option<u32>,
+    /// Whether to give up when those have no victims.
+    pub samples_only: bool,
     pub extent: Extent,
 }
 
@@ -131,6 +133,7 @@ impl Task {
             is_waiting: false,
             evicts_equals: true,
             samples_from: None,
+            samples_only: false,
             extent: Extent::Preferred,
         }
     }
@@ -204,7 +207,11 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
 
     pub(super) fn first_attempt(&self) -> Attempt {
         Attempt {
-            score: self.placer.search.score,
+            score: if self.trial.state.changes.is_muted {
+                Score::FirstFit
+            } else {
+                self.placer.search.score
+            },
             extent: if self.is_elastic { self.task.extent } else { Extent::Preferred },
             largest_first: false,
             reach: None,

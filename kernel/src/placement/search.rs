@@ -144,7 +144,8 @@ impl Search<'_> {
         }
         let Self { scope, scorer, cache, .. } = self;
         let usual = scope.serial() == 0 && query.score == self.score;
-        let worth_caching = scope.block_count(state) > 1 && (usual || query.repeats);
+        let worth_caching =
+            scope.block_count(state) > 1 && (usual || query.repeats) && !state.changes.is_muted;
         let mut ranker = Ranker { state, scope, scorer, query };
         vectorised(
             !self.scalar_only,

@@ -24,13 +24,23 @@ impl Pass<'_, '_, '_, '_> {
     #[inline]
     pub(super) fn consider(&mut self, job: u32, claimant: Option<u32>) -> Result<()> {
         let (start, passes) = (self.rows.mark(), claimant.filter(|&claimant| claimant != job));
-        let mut held = passes.is_some() && self.outlasts_reservation(job, None)?;
+        // Most plans keep off the reserved nodes anyway, unless there are no others.
+        let is_all_reserved =
+            self.rounds.reservation.seats.len() >= self.state.nodes.rows.len() as usize;
+        let mut held =
+            passes.is_some() && is_all_reserved && self.outlasts_reservation(job, None)?;
         let mut fit = self.plan_in_free_room(job, held)?;
         if let Some(claimant) = passes.filter(|_| fit == Fit::Yes && !held) {
             if !self.protect(claimant, job)? {
                 self.rows.truncate(start);
                 return Ok(());
-            } else if self.outlasts_reservation(job, Some(start))? {
+            } else if self.outlasts_reservation(job, Some(start))?
+                && (!self.rounds.settings.backfill
+                    || self
+                        .rounds
+                        .reservation
+                        .is_touched_by(self.rows.placements.since(start.placements)))
+            {
                 self.rows.truncate(start);
                 (held, fit) = (true, self.plan_in_free_room(job, true)?);
             }

@@ -23,15 +23,19 @@ impl Outlook {
     const COUNT: usize = 4;
 }
 
+/// With more freed nodes than this, a search is cheaper than a look at each.
+const FREED_MAX: usize = 64;
+
 tables! {
     pub(super) struct Alarms<'a>(capacity: &Capacity) {
         outlooks: Column<'a, Outlook> = capacity.requests,
+        /// For an open request that only the freed nodes can have let in, the outlook that it had.
+        woken_from: Column<'a, Outlook> = capacity.requests,
         on_list: Lists<'a> = capacity.requests,
-        /// The nodes that have lost a member since sleepers were last looked at.
+        /// The nodes that have lost a member since no request was last open.
         freed: Stack<'a, u32> = capacity.nodes,
         is_freed: Column<'a, u64> = capacity.nodes.div_ceil(BLOCK as usize),
-        /// The most that any of those has free, of each resource.
-        most_free: Column<'a, i64> = capacity.resources,
+
         ;
         lists: [List; Outlook::COUNT],
     }
@@ -45,6 +49,20 @@ pub(super) fn might_fit(state: &State<'_>, request: u32) -> Result<bool> {
     Ok(needs.all(|(&least, row)| least == 0 || least.saturating_mul(size) <= row.free))
 }
 
+/// Whether the free amounts of a node add up to what a member needs at the least.
+#[inline(always)]
+pub(super) fn might_hold(state: &State<'_>, node: u32, request: u32) -> Result<bool> {
+    for (resource, &least) in (0..).zip(state.requests.least.line(request)?) {
+        if least > 0
+            && least > state.nodes.free(resource, node)?
+            && !state.resources.kind(resource)?.is_pool()
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 impl Alarms<'_> {
     #[inline(always)]
     pub fn outlook(&self, request: u32) -> Result<Outlook> {
@@ -53,6 +71,7 @@ impl Alarms<'_> {
 
     #[inline]
     pub fn set_outlook(&mut self, request: u32, outlook: Outlook) -> Result<()> {
+        *self.woken_from.at_mut(request)? = Outlook::UNWANTED;
         let old = core::mem::replace(self.outlooks.at_mut(request)?, outlook);
         if old != Outlook::UNWANTED {
             self.on_list.remove(&mut self.lists[old.0 as usize % Outlook::COUNT], request)?;
@@ -78,8 +97,9 @@ impl Alarms<'_> {
     #[inline]
     pub fn note_wanted(&mut self, request: u32) -> Result<()> {
         match self.outlook(request)? {
-            Outlook::UNWANTED | Outlook::HELD => self.set_outlook(request, Outlook::OPEN),
-            _ => Ok(()),
+            Outlook::BLOCKED => Ok(()),
+            Outlook::OPEN if *self.woken_from.at(request)? != Outlook::HELD => Ok(()),
+            _ => self.set_outlook(request, Outlook::OPEN),
         }
     }
 
@@ -97,48 +117,73 @@ impl Alarms<'_> {
         Ok(())
     }
 
+    /// Opens the requests with an outlook, and those that were woken from it, for good.
     #[inline]
-    fn wake_where(
-        &mut self,
-        outlook: Outlook,
-        wakes: impl Fn(&Self, u32) -> Result<bool>,
-    ) -> Result<()> {
-        let mut next = self.first(outlook);
+    pub fn wake_all(&mut self, outlook: Outlook) -> Result<()> {
+        let mut next = self.first(Outlook::OPEN);
         while let Some(request) = next {
-            next = self.on_list.after(request);
-            if wakes(self, request)? {
-                self.set_outlook(request, Outlook::OPEN)?;
-            }
+            let from = self.woken_from.at_mut(request)?;
+            *from = if *from == outlook { Outlook::UNWANTED } else { *from };
+            next = self.after(request);
+        }
+        while let Some(request) = self.first(outlook) {
+            self.set_outlook(request, Outlook::OPEN)?;
         }
         Ok(())
     }
 
     #[inline]
-    pub fn wake_all(&mut self, outlook: Outlook) -> Result<()> {
-        self.wake_where(outlook, |_, _| Ok(true))
+    fn might_use_freed(&self, state: &State<'_>, request: u32) -> Result<bool> {
+        for &node in self.freed.iter() {
+            if might_hold(state, node, request)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Wakes the requests of which a member might fit on a freed node, or with `anywhere` on any.
     pub fn wake_for_freed(&mut self, state: &State<'_>, anywhere: bool) -> Result<()> {
-        let any_asleep = self.first(Outlook::BLOCKED).or(self.first(Outlook::HELD)).is_some();
-        for (resource, (most, row)) in (0..)
-            .take_while(|_| any_asleep)
-            .zip(self.most_free.iter_mut().zip(state.resources.rows.iter()))
-        {
-            *most = if anywhere || row.spec.kind.is_pool() { i64::MAX } else { 0 };
-            for &node in self.freed.iter() {
-                *most = state.nodes.free(resource, node)?.max(*most);
-            }
-        }
-        while let Some(node) = self.freed.pop() {
-            *self.is_freed.at_mut(node / BLOCK)? = 0;
+        if anywhere || self.freed.len() > FREED_MAX {
+            self.wake_all(Outlook::BLOCKED)?;
+            self.wake_all(Outlook::HELD)?;
+            return self.forget_freed();
         }
         for outlook in [Outlook::BLOCKED, Outlook::HELD] {
-            self.wake_where(outlook, |alarms, request| {
-                let mut needs =
-                    state.requests.least.line(request)?.iter().zip(alarms.most_free.iter());
-                Ok(needs.all(|(least, most)| least <= most) && might_fit(state, request)?)
-            })?;
+            let mut next = self.first(outlook);
+            while let Some(request) = next {
+                next = self.after(request);
+                if might_fit(state, request)? && self.might_use_freed(state, request)? {
+                    self.set_outlook(request, Outlook::OPEN)?;
+                    *self.woken_from.at_mut(request)? = outlook;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a request is still worth a look. One whose room others have taken sleeps again.
+    #[inline(always)]
+    pub fn stays_open(&mut self, state: &State<'_>, request: u32) -> Result<bool> {
+        let outlook = match *self.woken_from.at(request)? {
+            _ if self.outlook(request)? != Outlook::OPEN => return Ok(false),
+            _ if !might_fit(state, request)? => Outlook::BLOCKED,
+            from if from != Outlook::UNWANTED && !self.might_use_freed(state, request)? => from,
+            _ => return Ok(true),
+        };
+        self.set_outlook(request, outlook).map(|()| false)
+    }
+
+    /// Call when a round has ended.
+    #[inline]
+    pub fn rest(&mut self) -> Result<()> {
+        if self.first(Outlook::OPEN).is_none() { self.forget_freed() } else { Ok(()) }
+    }
+
+    #[inline]
+    fn forget_freed(&mut self) -> Result<()> {
+        while let Some(node) = self.freed.pop() {
+            *self.is_freed.at_mut(node / BLOCK)? = 0;
         }
         Ok(())
     }

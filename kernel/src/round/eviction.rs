@@ -8,7 +8,7 @@ use super::backlog::Place;
 use super::{Order, Pass, caps};
 use crate::Result;
 use crate::matching::serves;
-use crate::placement::{Planner, Task};
+use crate::placement::{Planner, SAMPLE_BLOCKS, Task};
 use crate::preemption::FairnessTest;
 use crate::state::{Capacity, Grant, JobId, JobState, Mark, SLOT, State, Trial, Unpacker, Victim};
 use crate::storage::{Column, tables};
@@ -36,6 +36,10 @@ tables! {
         ;
         epoch: u64,
         pub latest_start: u64,
+        /// The block at which the next search starts.
+        next_sample: u32,
+        /// The queues' revision when a search of all nodes last failed.
+        last_in_vain: u64,
     }
 }
 
@@ -134,7 +138,13 @@ impl Pass<'_, '_, '_, '_> {
         }
         let (start, held) =
             (self.rows.mark(), claimant != Some(job) && self.outlasts_reservation(job, None)?);
-        let fit = self.plan_within(job, held, Self::plan_with_victims)?;
+        let (samples_from, samples_only) =
+            (Some(self.rounds.evictors.next_sample), !self.may_search_all(job)?);
+        let fit = self.plan_within(job, held, |pass, task| {
+            pass.plan_with_victims(Task { samples_from, samples_only, ..task })
+        })?;
+        self.rounds.evictors.next_sample = (self.rounds.evictors.next_sample + SAMPLE_BLOCKS)
+            % self.state.nodes.block_count().max(1);
         let (count, most) =
             ((self.rows.victims.len() - start.victims) as u32, self.rounds.settings.evictions_max);
         if fit == Fit::Yes && (most == 0 || self.rounds.progress.evictions + count <= most) {
@@ -145,6 +155,8 @@ impl Pass<'_, '_, '_, '_> {
         let (id, evictors) = (self.state.jobs.rows.id(job)?, &mut self.rounds.evictors);
         let last = evictors.setbacks.at_mut(row.queue())?;
         let waits_for_limit = fit == Fit::Yes && count <= most;
+        evictors.last_in_vain =
+            if samples_only { evictors.last_in_vain } else { self.state.queues.revision };
         *last = Setback {
             job: id,
             time: self.state.now,
@@ -153,11 +165,24 @@ impl Pass<'_, '_, '_, '_> {
             } else {
                 1
             },
-            revision: self.state.queues.revision - u64::from(waits_for_limit),
+            revision: self.state.queues.revision - u64::from(waits_for_limit || samples_only),
             stamp: self.rounds.order.stamp,
             epoch: evictors.epoch,
         };
         Ok(())
+    }
+
+    /// Whether a job's search for victims may go past a sample of the nodes. For a fair share, the
+    /// searches of all queues that fail must be paid for by changes, unless all is quiet.
+    fn may_search_all(&self, job: u32) -> Result<bool> {
+        let (state, evictors, row) =
+            (&*self.state, &self.rounds.evictors, self.state.jobs.rows.at(job)?);
+        Ok(state.nodes.block_count() <= SAMPLE_BLOCKS
+            || !self.placer.rules.retry
+            || state.jobs.yielding.any_below(row.spec.priority)
+            || state.queues.revision - evictors.last_in_vain
+                >= u64::from(state.nodes.rows.len() / 8)
+            || state.queues.revision - evictors.setbacks.at(row.queue())?.revision <= 1)
     }
 
     /// Counts on the room of those that are already exiting, so that nobody is evicted twice for it.

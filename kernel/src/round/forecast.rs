@@ -1,13 +1,17 @@
 //! When a blocked job will fit, if every running job ends at its time limit.
 
 use super::Pass;
-use super::alarms::might_fit;
+use super::alarms::{might_fit, might_hold};
 use super::reservation::Seat;
 use super::timeline::Timeline;
 use crate::Result;
 use crate::matching::{Extent, Tightest, fit, for_each_grant};
 use crate::placement::{Placer, PlanOptions, Planner, Task};
-use crate::state::{Placement, Trial};
+use crate::state::{Placement, State, Trial};
+
+/// A forecast touches so many nodes that, for a job up to this size, searching without the caches is
+/// cheaper than having them all catch up.
+const UNCACHED_MEMBERS_MAX: u32 = 64;
 
 /// A place on the timeline, before which every job is lifted.
 #[derive(Clone, Copy)]
@@ -17,20 +21,39 @@ struct Point {
     lifted: usize,
 }
 
+/// What is free of all pools.
+fn pooled(state: &State<'_>) -> i64 {
+    let pools = state.resources.rows.iter().filter(|row| row.spec.kind.is_pool());
+    pools.fold(0, |sum, pool| sum.wrapping_add(pool.free))
+}
+
 impl Point {
-    /// Lifts the jobs that end next. False if there are none.
+    /// Lifts the jobs that end next, and says whether that might let a request in. `None` if there
+    /// are no more.
     #[inline]
-    fn step(&mut self, trial: &mut Trial<'_, '_, '_>, timeline: &Timeline<'_>) -> Result<bool> {
-        let Some(first) = self.next else { return Ok(false) };
+    fn step(
+        &mut self,
+        trial: &mut Trial<'_, '_, '_>,
+        timeline: &Timeline<'_>,
+        request: u32,
+    ) -> Result<Option<bool>> {
+        let Some(first) = self.next else { return Ok(None) };
+        let (pooled_before, mut helps) = (pooled(trial.state), false);
         self.time = timeline.end(first)?;
         while let Some(job) = self.next
             && timeline.end(job)? == self.time
         {
             trial.lift_job(job)?;
+            for member in trial.state.members(job)? {
+                helps = helps
+                    || might_hold(trial.state, trial.state.jobs.members.at(member)?.node, request)?;
+            }
             self.next = timeline.after(job);
         }
         self.lifted = trial.lift_mark();
-        Ok(true)
+        Ok(Some(
+            (helps || pooled(trial.state) != pooled_before) && might_fit(trial.state, request)?,
+        ))
     }
 }
 
@@ -46,10 +69,14 @@ fn first_fit_time<'a>(
     let (mut stride, mut has_fitted, start) = (1u32, false, trial.rows.mark());
     loop {
         let (mut point, mut steps) = (failed, 0);
-        while steps < stride && point.step(trial, timeline)? {
-            match might_fit(trial.state, task.job.request.slot())? {
-                true => steps += 1,
-                false => failed = point,
+        let mut time = 0;
+        while steps < stride
+            && let Some(helps) = point.step(trial, timeline, task.job.request.slot())?
+        {
+            if helps {
+                (steps, time) = (steps + 1, point.time);
+            } else if steps == 0 {
+                failed = point;
             }
         }
         if steps == 0 {
@@ -59,12 +86,12 @@ fn first_fit_time<'a>(
         {
             failed = point;
             stride = if has_fitted { (stride / 2).max(1) } else { stride.saturating_mul(2) };
-        } else if steps == 1 {
-            return Ok(Some(point.time));
+        } else if steps == 1 && time == point.time {
+            return Ok(Some(time));
         } else {
             trial.rows.truncate(start);
             trial.lower_to(failed.lifted)?;
-            (stride, has_fitted) = (steps / 2, true);
+            (stride, has_fitted) = ((steps / 2).max(1), true);
         }
     }
 }
@@ -78,8 +105,13 @@ impl Pass<'_, '_, '_, '_> {
         {
             return Ok(None);
         }
+<<<<<<< HEAD
         let request = self.state.requests.rows.at(task.job.request.slot())?;
         let is_elastic_gang = request.size > 1 && request.elastic.is_set();
+=======
+        let size = self.state.requests.rows.at(task.job.request.slot())?.size;
+        self.state.changes.is_muted = size <= UNCACHED_MEMBERS_MAX;
+>>>>>>> cb83b76 (Wake a request only while a freed node might hold it, and keep forecasts out of the caches)
         let time = self.avoiding(job, |pass| {
             let mut trial = Trial::new(pass.state, pass.rows, false);
             let mut time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;
@@ -103,6 +135,7 @@ impl Pass<'_, '_, '_, '_> {
             }
             Ok(time)
         });
+        self.state.changes.is_muted = false;
         self.rows.truncate(start);
         time
     }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::alarms::{Outlook, might_fit};
+use super::alarms::Outlook;
 use super::{Order, Pass, caps};
 use crate::fairness::{Ledger, level};
 use crate::state::{Capacity, State};
@@ -150,10 +150,8 @@ impl Pass<'_, '_, '_, '_> {
     /// The first job with a request that could start. If there is none, the request sleeps.
     #[inline]
     fn best_with(&mut self, request: u32) -> Result<Option<([u64; 4], u32)>> {
-        if self.rounds.alarms.outlook(request)? != Outlook::OPEN {
+        if !self.rounds.alarms.stays_open(self.state, request)? {
             return Ok(None);
-        } else if !might_fit(self.state, request)? {
-            return self.rounds.alarms.set_outlook(request, Outlook::BLOCKED).map(|()| None);
         }
         let (stamp, [tight_in, ticks]) =
             (self.rounds.order.stamp, *self.rounds.order.tight.at(request)?);

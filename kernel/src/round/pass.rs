@@ -74,7 +74,7 @@ impl Pass<'_, '_, '_, '_> {
     pub(super) fn task(&self, job: u32) -> Result<Task> {
         Ok(Task {
             is_waiting: true,
-            samples_from: Some(self.rounds.backlog.precedence(job)?.sequence as u32 % (1 << 24)),
+
             evicts_equals: self.rounds.settings.order == Order::FairShare,
             ..Task::new(&self.state.jobs.rows.at(job)?.spec, self.state.now)
         })
@@ -247,6 +247,7 @@ impl Pass<'_, '_, '_, '_> {
     fn finish(&mut self) -> Result<Option<u64>> {
         self.let_fresh_jobs_yield()?;
         self.rounds.progress.time = None;
+        self.rounds.alarms.rest()?;
         let (rounds, soon) = (&*self.rounds, self.state.now + 1);
         let mut next = if rounds.progress.is_limited { soon } else { u64::MAX };
         let mut by = |time: Option<u64>| next = time.unwrap_or(u64::MAX).min(next);

@@ -88,6 +88,14 @@ impl Reservation<'_> {
         self.shortages > 0
     }
 
+    /// Whether these placements could take any of what is promised.
+    #[inline]
+    pub fn is_touched_by(&self, placements: &[Placement]) -> bool {
+        let is_reserved =
+            |placement: &Placement| self.first_on.at(placement.node.slot()) != Ok(&Link::NONE);
+        self.has_pools || self.has_machine_pools || placements.iter().any(is_reserved)
+    }
+
     pub fn clear(&mut self) -> Result<()> {
         while let Some(promise) = self.promises.pop() {
             *self.first_on.at_mut(promise.node)? = Link::NONE;

@@ -17,6 +17,9 @@ tables! {
         latest: Column<'a, u64> = capacity.nodes,
         ;
         position: u64,
+        /// Set for the length of a trial that is undone before any cache is read again, so that no
+        /// cache has to catch up with it. Searches meanwhile use first fit, and no cache.
+        pub is_muted: bool,
     }
 }
 
@@ -34,6 +37,9 @@ impl Changes<'_> {
 
     #[inline(always)]
     pub fn record(&mut self, node: u32) -> Result<()> {
+        if self.is_muted {
+            return Ok(());
+        }
         *self.ring.at_mut(self.place(self.position))? = node;
         *self.latest.at_mut(node)? = self.position;
         self.position += 1;

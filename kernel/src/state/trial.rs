@@ -150,7 +150,8 @@ impl State<'_> {
         }
         let node = self.nodes.rows.at_mut(row.node)?;
         node.lifted = node.lifted.wrapping_add_signed(step);
-        node.lift_stamp = self.changes.position() + 1;
+        self.jobs.rosters += 1;
+        node.lift_stamp = self.jobs.rosters;
         self.nodes.mark(row.node, |block| &mut block.reshuffled, true)?;
         self.apply_member(member, direction)
     }
