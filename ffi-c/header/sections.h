@@ -182,6 +182,20 @@ extern "C" {
 #define SCHEDLET_DISPATCHER_BYTES(steps, workers, classes, events) \
     (1280 + 128ull * (steps) + 160ull * (workers) + 56ull * (classes) + 32ull * (events))
 
+/* =================================================================================================
+ * 14. A single node
+ *
+ * For firmware: one node that admits its own jobs. It decides as a cluster of that node alone would
+ * with first fit and one queue, in far less code and memory.
+ */
+//: ffi-c/src/single_node.rs kernel/src/single_node
+
+/** A constant that is no less than `schedlet_single_node_bytes` gives. */
+#define SCHEDLET_SINGLE_NODE_BYTES(jobs, resources, devices, attributes)                     \
+    (1024 + 160 * sizeof(void *) + 256ull * (resources) +                                    \
+     (devices) * (96 + 8ull * (attributes)) +                                                \
+     (jobs) * (112 + 8ull * (resources) + 40ull * (devices)))
+
 #ifdef __cplusplus
 }
 #endif

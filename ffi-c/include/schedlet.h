@@ -5,13 +5,14 @@
  * You own the clocks, threads and processes. The library only decides.
  *
  * Contents
- *    1. Statuses                   7. Explanations
- *    2. Making a cluster           8. Queues, rules and fairness
- *    3. Resources and nodes        9. Rounds
- *    4. Requests                  10. Replay
- *    5. Planning                  11. Application versions
- *    6. Jobs                      12. Resizing a job
- *                                 13. Master-worker cycles
+ *    1. Statuses                   8. Queues, rules and fairness
+ *    2. Making a cluster           9. Rounds
+ *    3. Resources and nodes       10. Replay
+ *    4. Requests                  11. Application versions
+ *    5. Planning                  12. Resizing a job
+ *    6. Jobs                      13. Master-worker cycles
+ *    7. Explanations              14. A single node
+ *
  * Conventions
  * - Arguments run object, inputs, outputs. Every array has a length, and may be null if empty.
  * - A call returns SCHEDLET_OK or an error, which schedlet_status_message explains. A failed
@@ -702,6 +703,13 @@ typedef struct schedlet_plan_buffer {
  * lost whole.
  */
 schedlet_status schedlet_cluster_remove_node(schedlet_cluster *cluster, schedlet_node_id id,
+    const schedlet_plan_buffer *rows, size_t *lost);
+
+/**
+ * For a node that has gone down and may come back: drains it, and reports the jobs that were lost
+ * on it as a removal does. Those that were submitted wait again.
+ */
+schedlet_status schedlet_cluster_fail_node(schedlet_cluster *cluster, schedlet_node_id id,
     const schedlet_plan_buffer *rows, size_t *lost);
 
 /** Lists every node. */
@@ -3664,6 +3672,115 @@ enum {
 /** A constant that is no less than `schedlet_dispatcher_bytes` gives. */
 #define SCHEDLET_DISPATCHER_BYTES(steps, workers, classes, events) \
     (1280 + 128ull * (steps) + 160ull * (workers) + 56ull * (classes) + 32ull * (events))
+
+/* =================================================================================================
+ * 14. A single node
+ *
+ * For firmware: one node that admits its own jobs. It decides as a cluster of that node alone would
+ * with first fit and one queue, in far less code and memory.
+ */
+
+/** The most alternatives of a job on a single node. */
+#define SCHEDLET_LONE_ALTERNATIVES_MAX 8
+
+/** The size of each table of a `schedlet_single_node`. */
+typedef struct schedlet_single_node_capacity {
+    /** Running jobs. */
+    size_t jobs;
+    /** Resources, counting device types. They are numbered from 0. */
+    size_t resources;
+    /** Devices. */
+    size_t devices;
+    /** The most attributes of a device. */
+    size_t attributes;
+    /**
+     * Space for grants, taken 64 bytes at a time of which 56 hold data. A job takes 16 bytes for
+     * each amount and 40 for each device.
+     */
+    size_t data_bytes;
+} schedlet_single_node_capacity;
+
+/** The length of a buffer that holds a single node of this capacity. */
+size_t schedlet_single_node_bytes(schedlet_single_node_capacity capacity);
+
+/** One node and its running jobs. */
+typedef struct schedlet_single_node schedlet_single_node;
+
+/**
+ * Makes an idle node in `buffer`. It has no labels or taints. `resources` describes the first
+ * resources, and the rest are plain amounts.
+ */
+schedlet_status schedlet_single_node_init(void *buffer, size_t buffer_len,
+    schedlet_single_node_capacity capacity, const schedlet_resource *resources,
+    size_t resources_len, const schedlet_node *spec, schedlet_single_node **node);
+
+/** A job that asks a single node for room. */
+typedef struct schedlet_lone_job {
+    /** The host's name for it, which comes back if it is evicted. */
+    uint64_t key;
+    /** Larger is more urgent. A job can evict jobs of lower priority. */
+    int32_t priority;
+    /** Whether it may be evicted. */
+    schedlet_flag preemptible;
+    /** The ways in which it can run, the fastest first. */
+    const schedlet_request *alternatives;
+    /** Their number, from 1 to `SCHEDLET_LONE_ALTERNATIVES_MAX`. */
+    size_t alternatives_len;
+} schedlet_lone_job;
+
+/**
+ * A job that has been given its room, or a refusal. Its arrays last until the node next changes.
+ */
+typedef struct schedlet_admission {
+    /** Whether the job now runs. If not, only `refusal` is filled in. */
+    schedlet_flag placed;
+    /** Why not. */
+    schedlet_refusal refusal;
+    /** Names it until it is released or evicted. */
+    schedlet_job_id job;
+    /** The index of the alternative that was chosen. */
+    size_t alternative;
+    /** What it receives. */
+    const schedlet_grant *grants;
+    /** Their number. */
+    size_t grants_len;
+    /** The jobs that you must stop first, in order. Their ids have ended. */
+    const schedlet_candidate *victims;
+    /** Their number. */
+    size_t victims_len;
+} schedlet_admission;
+
+/**
+ * Starts a job as the first of its alternatives that fits in free room. If none does, it takes the
+ * one for which the fewest jobs of lower priority must yield, and evicts them.
+ */
+schedlet_status schedlet_single_node_admit(schedlet_single_node *node, const schedlet_lone_job *job,
+    uint64_t now, schedlet_admission *admission);
+
+/** Ends a job. */
+schedlet_status schedlet_single_node_release(schedlet_single_node *node, schedlet_job_id id);
+
+/** A running job of a single node. */
+typedef struct schedlet_running_job {
+    /** Its id. */
+    schedlet_job_id id;
+    /** Its key. */
+    uint64_t key;
+} schedlet_running_job;
+
+/** Lists the running jobs. */
+schedlet_status schedlet_single_node_jobs(const schedlet_single_node *node,
+    schedlet_running_job *jobs, size_t capacity, size_t *len);
+
+/** Reads how much of a resource is free. Devices are counted in thousandths. */
+schedlet_status schedlet_single_node_free(const schedlet_single_node *node, uint32_t resource,
+    uint64_t *amount);
+
+/** A constant that is no less than `schedlet_single_node_bytes` gives. */
+#define SCHEDLET_SINGLE_NODE_BYTES(jobs, resources, devices, attributes)                     \
+    (1024 + 160 * sizeof(void *) + 256ull * (resources) +                                    \
+     (devices) * (96 + 8ull * (attributes)) +                                                \
+     (jobs) * (112 + 8ull * (resources) + 40ull * (devices)))
 
 #ifdef __cplusplus
 }

@@ -22,4 +22,6 @@ pub mod replay;
 
 pub mod resize;
 
+pub mod single_node;
+
 pub mod versions;

@@ -6,7 +6,7 @@
 use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable};
 
 use crate::status::{CallError, Failure};
 
@@ -184,6 +184,24 @@ pub(crate) unsafe fn handle_and_storage<'a, T>(
         let handle = buffer.byte_add(padding).cast::<T>();
         Ok((output(handle)?, array_mut(handle.add(1).cast(), storage_len)?))
     }
+}
+
+/// Writes rows at the first aligned place in a buffer, and leaves the rest of the buffer.
+pub(crate) fn take_rows<'b, T: Pod>(
+    buffer: &mut &'b mut [u8],
+    rows: impl ExactSizeIterator<Item = T>,
+) -> schedlet::Result<&'b [T]> {
+    if rows.len() == 0 {
+        return Ok(&[]);
+    }
+    let padding = buffer.as_ptr().addr().wrapping_neg() % align_of::<T>();
+    let aligned = core::mem::take(buffer).get_mut(padding..);
+    let parts = aligned.and_then(|bytes| bytes.split_at_mut_checked(rows.len() * size_of::<T>()));
+    let (own, rest) = parts.ok_or(schedlet::Error::BufferTooSmall)?;
+    *buffer = rest;
+    let own: &mut [T] = bytemuck::try_cast_slice_mut(own).or(Err(schedlet::Error::Internal))?;
+    own.iter_mut().zip(rows).for_each(|(to, from)| *to = from);
+    Ok(own)
 }
 
 /// What `handle_and_storage` needs on top of the storage, whatever the buffer's alignment.

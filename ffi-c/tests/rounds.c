@@ -62,6 +62,18 @@ static void avoids_a_node_that_failed(void) {
     CHECK(starts(60) == 1);
 }
 
+static void waits_again_when_its_node_fails(void) {
+    size_t lost;
+    start(NULL);
+    schedlet_node_id node = add_node(1, 4);
+    submit((schedlet_job){.request = cpus(1)}, 0);
+    CHECK(starts(0) == 1);
+    CHECK_OK(schedlet_cluster_fail_node(cluster, node, &rows, &lost));
+    CHECK(lost == 1 && victims[0].requeued && starts(1) == 0);
+    CHECK_OK(schedlet_cluster_set_drained(cluster, node, false));
+    CHECK(starts(2) == 1);
+}
+
 static void stops_at_a_budget_or_a_full_buffer(void) {
     schedlet_plan_buffer one = rows;
     one.placements_len = 1;
@@ -135,6 +147,7 @@ int main(void) {
     backfills();
     waits_for_a_victim_to_exit();
     avoids_a_node_that_failed();
+    waits_again_when_its_node_fails();
     stops_at_a_budget_or_a_full_buffer();
     CHECK(total_wait(SCHEDLET_POLICY_EASY) == 100);
     CHECK(total_wait(SCHEDLET_POLICY_FCFS) == 210);

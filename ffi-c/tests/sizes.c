@@ -66,6 +66,8 @@ static void others(void) {
     SUITS(SCHEDLET_PLAN_CLASSES_BYTES(a, b, c, d), schedlet_plan_classes_bytes(classes), 2);
     SUITS(SCHEDLET_BOINC_CLASSES_BYTES(a, b, c, d), schedlet_boinc_classes_bytes(classes), 2);
     SUITS(SCHEDLET_APPLICATION_BYTES(a), schedlet_application_bytes(a), 2);
+    schedlet_single_node_capacity node = {a, any(10), any(6), any(3)};
+    SUITS(SCHEDLET_SINGLE_NODE_BYTES(a, node.resources, node.devices, node.attributes), schedlet_single_node_bytes(node), 2);
     SUITS(SCHEDLET_DISPATCHER_BYTES(a, b, c, d), schedlet_dispatcher_bytes((schedlet_dispatcher_capacity){a, b, c, d}), 2);
 }
 

@@ -96,6 +96,22 @@ pub unsafe extern "C" fn schedlet_cluster_remove_node(
     }
 }
 
+/// For a node that has gone down and may come back: drains it, and reports the jobs that were lost
+/// on it as a removal does. Those that were submitted wait again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_fail_node(
+    cluster: *mut ClusterForC,
+    id: NodeId,
+    rows: *const PlanBufferForC,
+    lost: *mut usize,
+) -> Status {
+    unsafe {
+        change_for(cluster, lost, |cluster| {
+            Ok(cluster.fail_node(id, &mut PlanBufferForC::read(rows)?)?.len())
+        })
+    }
+}
+
 /// Lists every node.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_nodes(

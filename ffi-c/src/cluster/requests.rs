@@ -1,16 +1,13 @@
 //! What jobs ask for: plain requests, alternatives and gangs.
 
 use core::ffi::{c_char, c_void};
-use core::mem;
 
-use bytemuck::Pod;
 use schedlet::{
-    Alternative, Ask, Error, Flag, Gang, Member, Need, Request, RequestId, RequestShape, Selector,
-    Taint,
+    Alternative, Ask, Flag, Gang, Member, Need, Request, RequestId, RequestShape, Selector, Taint,
 };
 
 use super::handle::{ClusterForC, change, change_for, inspect};
-use crate::pointers::{answer, array, array_mut, object, write_list};
+use crate::pointers::{answer, array, array_mut, object, take_rows, write_list};
 use crate::status::{CallError, Status, call};
 
 /// What one member of a job needs from one node.
@@ -194,7 +191,7 @@ pub unsafe extern "C" fn schedlet_cluster_request(
             let buffer = array_mut(buffer.cast(), buffer_len)?;
             let (form, plain, label, one_per_node) = match cluster.request(id)? {
                 RequestShape::Plain(request) => {
-                    let copy = copy_request(&request, buffer).ok_or(Error::BufferTooSmall)?;
+                    let copy = copy_request(&request, buffer)?;
                     (RequestForm::Plain, copy, None, false)
                 }
                 RequestShape::Alternatives => {
@@ -215,28 +212,17 @@ pub unsafe extern "C" fn schedlet_cluster_request(
     }
 }
 
-fn copy_request<'b>(request: &Request<'_>, mut buffer: &'b mut [u8]) -> Option<Request<'b>> {
-    Some(Request {
-        amounts: copy_rows(request.amounts, &mut buffer)?,
-        needs: copy_rows(request.needs, &mut buffer)?,
-        selectors: copy_rows(request.selectors, &mut buffer)?,
-        tolerations: copy_rows(request.tolerations, &mut buffer)?,
-        text: copy_rows(request.text, &mut buffer)?,
+fn copy_request<'b>(
+    request: &Request<'_>,
+    mut buffer: &'b mut [u8],
+) -> schedlet::Result<Request<'b>> {
+    Ok(Request {
+        amounts: take_rows(&mut buffer, request.amounts.iter().copied())?,
+        needs: take_rows(&mut buffer, request.needs.iter().copied())?,
+        selectors: take_rows(&mut buffer, request.selectors.iter().copied())?,
+        tolerations: take_rows(&mut buffer, request.tolerations.iter().copied())?,
+        text: take_rows(&mut buffer, request.text.iter().copied())?,
     })
-}
-
-/// Copies rows to the first aligned place in a buffer, and leaves the rest of the buffer.
-fn copy_rows<'b, T: Pod>(rows: &[T], buffer: &mut &'b mut [u8]) -> Option<&'b [T]> {
-    if rows.is_empty() {
-        return Some(&[]);
-    }
-    let padding = buffer.as_ptr().addr().wrapping_neg() % align_of::<T>();
-    let (own, rest) =
-        mem::take(buffer).get_mut(padding..)?.split_at_mut_checked(size_of_val(rows))?;
-    *buffer = rest;
-    let own: &mut [T] = bytemuck::try_cast_slice_mut(own).ok()?;
-    own.iter_mut().zip(rows).for_each(|(to, from)| *to = *from);
-    Some(own)
 }
 
 /// Lists a request's alternatives. A plain request is its own, at speed 1.

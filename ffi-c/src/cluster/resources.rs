@@ -22,6 +22,17 @@ pub struct ResourceForC {
     pub victim_max: u64,
 }
 
+impl From<&ResourceForC> for Resource {
+    fn from(&ResourceForC { kind, multiplier, total, victim_max }: &ResourceForC) -> Self {
+        let multiplier = match multiplier {
+            0 => Self::default().multiplier,
+            NONE => 0,
+            given => given,
+        };
+        Self { kind, multiplier, total, victim_max }
+    }
+}
+
 /// One resource over the whole cluster. Devices are counted in thousandths.
 #[repr(C)]
 pub struct ResourceStatusForC {
@@ -42,17 +53,7 @@ pub unsafe extern "C" fn schedlet_cluster_set_resource(
     resource: u32,
     spec: *const ResourceForC,
 ) -> Status {
-    unsafe {
-        change(cluster, |cluster| {
-            let &ResourceForC { kind, multiplier, total, victim_max } = object(spec)?;
-            let multiplier = match multiplier {
-                0 => Resource::default().multiplier,
-                NONE => 0,
-                given => given,
-            };
-            Ok(cluster.set_resource(resource, &Resource { kind, multiplier, total, victim_max })?)
-        })
-    }
+    unsafe { change(cluster, |cluster| Ok(cluster.set_resource(resource, &object(spec)?.into())?)) }
 }
 
 /// Reads one resource over the whole cluster.
