@@ -64,7 +64,7 @@ MISTAKES = {
     "seats do not match": lambda it: it.adopt(sl.Job("j", cpu=1), ["a", "b"]),
     "can change size": lambda it: it.resize("first", 2),
     "not in a state": lambda it: it.confirm_exit("first"),
-    "job 0 is already": lambda it: it.place_many([0, 1, 0], cpu=[1, 1, 1]),
+    "job 0 is listed twice": lambda it: it.place_many([0, 1, 0], cpu=[1, 1, 1]),
     "has the shape": lambda it: it.place_many([0, 1], cpu=[1, 1, 1]),
 }
 
@@ -119,7 +119,7 @@ def test_descriptions_print_and_pickle_as_they_were_made():
     gang = sl.Gang((sl.Alternatives((request, 2)), 3), sl.Request(), one_per_node=True)
     job = sl.Job("j", gang, queue=0, priority=-1, time_limit=1.5)
     for value in [job, sl.Device("gpu", "a", memory="1G", tags={"k": "v"}, shareable=True)]:
-        assert eval(repr(value), vars(sl)) == pickle.loads(pickle.dumps(value)) == value
+        assert eval(repr(value), dict(vars(sl))) == pickle.loads(pickle.dumps(value)) == value
     assert {sl.Request(cpu="500m", memory="1G")} == {sl.Request(memory=10**9, cpu=0.5)}
     with pytest.raises(AttributeError):
         request.groups = ()

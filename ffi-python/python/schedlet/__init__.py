@@ -1,5 +1,7 @@
 """An embeddable scheduling kernel."""
 
+from typing import TYPE_CHECKING
+
 from schedlet._native import __version__
 
 # The native module makes `schedlet._cluster`, so it comes first.
@@ -24,8 +26,20 @@ from schedlet.cluster.results import (
     Wait,
 )
 from schedlet.cluster.scores import ScoreInput
-from schedlet.cluster.settings import RoundSettings, Rules
 from schedlet.errors import InputError, SchedletError, StalePlanError, StateError
+
+if TYPE_CHECKING:
+    from schedlet.cluster.settings import RoundSettings, Rules
+else:
+
+    def __getattr__(name: str) -> type:
+        # These two need `dataclasses`, which would add half to the time of `import schedlet`.
+        if name not in ("RoundSettings", "Rules"):
+            raise AttributeError(f"module 'schedlet' has no attribute {name!r}")
+        from schedlet.cluster import settings
+
+        return getattr(settings, name)
+
 
 __all__ = [
     "ABSENT",

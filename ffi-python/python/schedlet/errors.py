@@ -1,7 +1,6 @@
 """Every exception that schedlet raises. A job that does not fit raises none."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 
 class SchedletError(Exception):
@@ -22,6 +21,8 @@ class StalePlanError(StateError):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message, with its leading space; empty if no name is close."""
+    from difflib import get_close_matches
+
     by_lowercase = {candidate.lower(): candidate for candidate in known}
     closest = get_close_matches(name.lower(), by_lowercase, n=1)
     return f" Did you mean {by_lowercase[closest[0]]!r}?" if closest else ""

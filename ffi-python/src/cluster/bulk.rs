@@ -1,5 +1,6 @@
 //! Placing many jobs in one call, without the GIL.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use numpy::PyArray1;
@@ -36,6 +37,7 @@ impl NamedCluster {
         if names.len() != indexes.len() || !indexes.iter().all(is_kind) {
             return Err(InputError::new_err("each name needs the index of one kind of job"));
         }
+        py.detach(|| self.check_new(names))?;
         let rows = kinds.iter().map(|kind| self.job_row(kind)).collect::<PyResult<Vec<_>>>()?;
         let (mut members, mut left) = (Members::default(), (0..).zip(names.iter().zip(indexes)));
         let mut place_all = || loop {
@@ -76,6 +78,15 @@ impl NamedCluster {
         Ok(answer.into_pyobject(py)?.into_any())
     }
 
+    /// Before anything is placed, since releasing a job does not undo what the score learned.
+    fn check_new(&self, names: &[Name]) -> PyResult<()> {
+        let mut seen = HashSet::with_capacity(names.len());
+        names.iter().try_for_each(|name| match seen.insert(name) {
+            true => self.jobs.check_absent(name),
+            false => Err(InputError::new_err(format!("job {name:?} is listed twice"))),
+        })
+    }
+
     fn place_one(
         &mut self,
         job: &Job,
@@ -83,7 +94,6 @@ impl NamedCluster {
         number: i64,
         members: &mut Members,
     ) -> PyResult<()> {
-        self.jobs.check_absent(&job.name)?;
         let row = schedlet::Job { key: self.jobs.next_key(), ..row };
         let placed = self.storage.call(|kernel, rows| {
             let options = &mut PlanOptions { never_evict: true, ..PlanOptions::default() };

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Mapping
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+import schedlet
 from schedlet import _cluster
 from schedlet._cluster import Job
-from schedlet.cluster import arguments, display
+from schedlet.cluster import arguments
 from schedlet.cluster.arguments import Amounts, Name, Taints, listed, named, parsed, thousandths
 from schedlet.cluster.nodes import Device, NodeSpec
 from schedlet.cluster.requests import AnyRequest
-from schedlet.cluster.settings import RoundSettings, Rules
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity, parse_quantity
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from schedlet.cluster.bulk import Placed
+    from schedlet.cluster.settings import RoundSettings, Rules
     from schedlet.readers import Source, Worker
 
 
@@ -56,8 +57,8 @@ class Cluster(_cluster.Cluster):
         pools: Amounts | None = None,
         machine_pools: Mapping[str, int] | None = None,
         score: str | None = None,
-        rules: Rules | None = None,
-        round_settings: RoundSettings | None = None,
+        rules: "Rules | None" = None,
+        round_settings: "RoundSettings | None" = None,
     ) -> None:
         self._queue_specs: dict[Name, _QueueSpec] = {"default": _QueueSpec()}
         if resources is not None:
@@ -258,22 +259,22 @@ class Cluster(_cluster.Cluster):
         return bulk.Placed(*self._place_many(each, kinds, indexes, now))
 
     @property
-    def rules(self) -> Rules:
+    def rules(self) -> "Rules":
         """The stages of preemption."""
-        return Rules(**self._rules())
+        return schedlet.Rules(**self._rules())
 
     @rules.setter
-    def rules(self, rules: Rules) -> None:
-        self._set_rules(_checked(rules, Rules))
+    def rules(self, rules: "Rules") -> None:
+        self._set_rules(_checked(rules, schedlet.Rules))
 
     @property
-    def round_settings(self) -> RoundSettings:
+    def round_settings(self) -> "RoundSettings":
         """How rounds decide."""
-        return RoundSettings(**self._round_settings())
+        return schedlet.RoundSettings(**self._round_settings())
 
     @round_settings.setter
-    def round_settings(self, settings: RoundSettings) -> None:
-        self._set_round_settings(_checked(settings, RoundSettings))
+    def round_settings(self, settings: "RoundSettings") -> None:
+        self._set_round_settings(_checked(settings, schedlet.RoundSettings))
 
     def copy(self) -> Self:
         """A cluster of its own that gives the same answers, to try something on."""
@@ -289,10 +290,14 @@ class Cluster(_cluster.Cluster):
         return self.copy()
 
     def __repr__(self) -> str:
-        return f"<Cluster of {display.cluster_text(self)}>"
+        from schedlet.cluster.display import cluster_text
+
+        return f"<Cluster of {cluster_text(self)}>"
 
     def _repr_html_(self) -> str:
-        return display.cluster_html(self)
+        from schedlet.cluster.display import cluster_html
+
+        return cluster_html(self)
 
 
 def _workers(jobs_max: int | None) -> int:
