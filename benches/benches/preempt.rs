@@ -43,6 +43,13 @@ fn compare(c: &mut Criterion, feature: &str, variant: Variant, nodes: usize, mem
     time_plain(c, &format!("{feature}/plain/{nodes}x{members}"), build);
 }
 
+/// Gangs of 4,096 are past their queue's share, so they need a higher priority to start.
+fn urgent_large_gangs() -> Workload {
+    let mut workload = Workload::new(Variant::Standard, 10_000, 4096).unwrap();
+    workload.requests.iter_mut().for_each(|job| job.priority += 1);
+    workload
+}
+
 fn main() {
     let c = &mut Criterion::default().sample_size(20).configure_from_args();
     for nodes in [100, 1000, 10_000] {
@@ -59,9 +66,8 @@ fn main() {
     ] {
         compare(c, feature, variant, 1000, 1);
     }
-    let standard =
-        |nodes, members| move || Workload::new(Variant::Standard, nodes, members).unwrap();
-    time_kernel(c, "preempt_changing/schedlet/1000x1", standard(1000, 1), CHANGES);
-    time_kernel(c, "preempt_large/schedlet/10000x4096", standard(10_000, 4096), 0);
+    let standard = || Workload::new(Variant::Standard, 1000, 1).unwrap();
+    time_kernel(c, "preempt_changing/schedlet/1000x1", standard, CHANGES);
+    time_kernel(c, "preempt_urgent/schedlet/10000x4096", urgent_large_gangs, 0);
     c.final_summary();
 }

@@ -98,6 +98,16 @@ fn evictions_among_equals_come_to_an_end_though_no_job_finishes() {
 }
 
 #[test]
+fn without_the_test_of_shares_they_need_not() {
+    let memory = &mut Memory::default();
+    assert!((0..1000).any(|seed| {
+        let (mut site, jobs) = overloaded(memory, seed, 1);
+        site.change_rules(|rules| rules.test = FairnessTest::MemberGain);
+        settle_by_plans(&mut site, &jobs).is_none()
+    }));
+}
+
+#[test]
 fn no_victim_can_evict_its_displacer_at_once() {
     let memory = &mut Memory::default();
     let mut tried = 0;

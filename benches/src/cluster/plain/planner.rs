@@ -62,6 +62,8 @@ pub(super) struct Planner<'p> {
     pub window_start: usize,
     /// Scratch space, kept so that no node costs an allocation.
     pub candidates: Vec<Candidate>,
+    /// A sort key and an index for each candidate that may yield, in order.
+    pub turns: Vec<(i128, usize)>,
     pub so_far: Vec<u64>,
 }
 
@@ -129,6 +131,7 @@ impl<'p> Planner<'p> {
             members_placed: 0,
             window_start: 0,
             candidates: Vec::new(),
+            turns: Vec::new(),
             so_far: Vec::new(),
         }
     }

@@ -20,13 +20,13 @@ pub(super) struct Reach {
 #[derive(Clone, Copy)]
 pub(super) struct Candidate {
     pub victim: Victim,
+    /// Its member's place on its node, if that is all that it gives up.
+    only_place: Option<u32>,
     queue: usize,
     priority: i32,
     order: i32,
     started: u64,
     key: u64,
-    /// The level at which it leaves its queue.
-    level: i64,
     cost_so_far: u64,
 }
 
@@ -34,6 +34,13 @@ pub(super) struct Candidate {
 pub(super) type Toll = (u64, usize, u64);
 
 impl Candidate {
+    /// The first three keys of its seniority, which settle most comparisons, as one number.
+    fn rough_seniority(&self) -> i128 {
+        (i128::from(self.priority) << 96)
+            + (i128::from(self.order) << 64)
+            + i128::from(self.victim.cost)
+    }
+
     fn seniority(&self) -> impl Ord + use<> {
         let Victim { cost, member, .. } = self.victim;
         (self.priority, self.order, cost, Reverse(self.started), self.key, Reverse(member))
@@ -78,10 +85,13 @@ impl Plain {
 }
 
 impl Planner<'_> {
-    pub fn lift(&mut self, victim: &Victim) {
+    fn lift(&mut self, Candidate { victim, only_place, .. }: Candidate) {
         let (plain, mark) = (&*self.plain, self.lifted.len());
         let is_down = |&(node, place): &(usize, usize)| !plain.nodes[node].members[place].lifted;
-        self.lifted.extend(plain.given_up(victim).filter(is_down));
+        match only_place {
+            Some(place) => self.lifted.push((victim.node, place as usize)),
+            None => self.lifted.extend(plain.given_up(&victim).filter(is_down)),
+        }
         self.lifted[mark..].iter().for_each(|&member| self.plain.set_lifted(member, true));
     }
 
@@ -89,8 +99,9 @@ impl Planner<'_> {
         self.lifted.drain(mark..).for_each(|member| self.plain.set_lifted(member, false));
     }
 
-    fn candidate(&self, node: usize, member: &Member, reach: Reach) -> Option<Candidate> {
-        let (plain, job) = (&*self.plain, member.job);
+    fn candidate(&self, node: usize, place: usize, reach: Reach) -> Option<Candidate> {
+        let (plain, member) = (&*self.plain, &self.plain.nodes[node].members[place]);
+        let job = member.job;
         let record = plain.job(job);
         let (spec, started) = (&record.spec, record.started);
         if record.state != JobState::RUNNING
@@ -140,12 +151,12 @@ impl Planner<'_> {
                 price,
                 impact,
             },
+            only_place: (shrinks || record.seats.len() == 1).then_some(place as u32),
             queue: spec.queue.slot() as usize,
             priority: spec.priority,
             order,
             started,
             key: spec.key,
-            level: 0,
             cost_so_far: 0,
         })
     }
@@ -160,58 +171,69 @@ impl Planner<'_> {
         let reach = attempt.reach.expect("an attempt that evicts");
         self.candidates.clear();
         for node in nodes {
-            for member in self.plain.nodes[node].members.iter().filter(|member| is_wanted(member)) {
-                let candidate = self.candidate(node, member, reach);
-                self.candidates.extend(candidate);
+            for (place, member) in self.plain.nodes[node].members.iter().enumerate() {
+                if is_wanted(member)
+                    && let Some(candidate) = self.candidate(node, place, reach)
+                {
+                    self.candidates.push(candidate);
+                }
             }
         }
-        self.candidates.sort_unstable_by_key(Candidate::seniority);
-        self.so_far.resize(self.moved.len(), 0);
-        self.candidates.iter().for_each(|candidate| self.so_far[candidate.queue] = 0);
-        let own = self.queue();
-        self.candidates.retain_mut(|candidate| {
-            let (queue, victim) = (&self.moved[candidate.queue], &mut candidate.victim);
-            let so_far = (self.so_far[candidate.queue] + victim.cost).min(COST_MAX);
-            (self.so_far[candidate.queue], candidate.cost_so_far) = (so_far, so_far);
-            candidate.level = level(queue.cost, queue.weight) - level(so_far, queue.weight);
-            if victim.reason == VictimReason::PRIORITY {
+        let (own, Self { candidates, turns, so_far, moved, .. }) = (self.queue(), self);
+        turns.clear();
+        turns.extend(candidates.iter().enumerate().map(|(index, c)| (c.rough_seniority(), index)));
+        turns.sort_unstable_by_key(|&(key, _)| key);
+        for tied in turns.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
+            tied.sort_unstable_by_key(|&(_, index)| candidates[index].seniority());
+        }
+        so_far.resize(moved.len(), 0);
+        candidates.iter().for_each(|candidate| so_far[candidate.queue] = 0);
+        turns.retain_mut(|(key, index)| {
+            let Candidate { victim, queue: slot, cost_so_far, .. } = &mut candidates[*index];
+            let (queue, so_far) = (&moved[*slot], &mut so_far[*slot]);
+            *so_far = (*so_far + victim.cost).min(COST_MAX);
+            *cost_so_far = *so_far;
+            let is_equal = victim.reason != VictimReason::PRIORITY;
+            let level = level(queue.cost, queue.weight) - level(*so_far, queue.weight);
+            *key = (i128::from(is_equal) << 64) - i128::from(level);
+            if !is_equal {
                 return true;
             }
-            victim.price = if queue.cost > queue.share + so_far { 0 } else { victim.cost };
-            let was_above = queue.cost > queue.share + (so_far - victim.cost);
-            candidate.queue != own
+            victim.price = if queue.cost > queue.share + *so_far { 0 } else { victim.cost };
+            let was_above = queue.cost > queue.share + (*so_far - victim.cost);
+            *slot != own
                 && attempt.test.is_some_and(|test| test != FairnessTest::Shares || was_above)
         });
-        self.candidates.sort_by_key(|c| (c.priority == self.job.priority, Reverse(c.level)));
+        turns.sort_by_key(|&(key, _)| key);
     }
 
     /// Tries the candidates in turn until `is_enough`, and leaves only those that it took.
     pub fn walk(&mut self, attempt: Attempt, is_enough: impl Fn(&Plain) -> bool) -> Option<Toll> {
         let mark = self.lifted.len();
-        let last = (0..self.candidates.len()).find(|&turn| {
-            let victim = self.candidates[turn].victim;
-            self.lift(&victim);
+        let last = (0..self.turns.len()).find(|&turn| {
+            self.lift(self.candidates[self.turns[turn].1]);
             is_enough(self.plain)
         });
         self.lower_to(mark);
-        self.candidates.truncate(last? + 1);
+        self.turns.truncate(last? + 1);
         let (mut price, mut impact) = (0u64, 0);
-        for Candidate { victim, queue, cost_so_far, .. } in &mut self.candidates {
+        for &(_, index) in &self.turns {
+            let Candidate { victim, queue, cost_so_far, .. } = &mut self.candidates[index];
             let part = (u128::from(*cost_so_far) * u128::from(ONE))
                 .checked_div(self.moved[*queue].cost.into());
             victim.impact = part.unwrap_or(0).min(COST_MAX.into()) as u64;
             (price, impact) = (price.saturating_add(victim.price), impact.max(victim.impact));
         }
         let counts = attempt.ranking == Ranking::FewestVictims;
-        Some((price, if counts { self.candidates.len() } else { 0 }, impact))
+        Some((price, if counts { self.turns.len() } else { 0 }, impact))
     }
 
     /// Makes victims of what the last walk took.
     pub fn evict_taken(&mut self, for_member: u32) {
-        for turn in 0..self.candidates.len() {
-            let victim = Victim { for_member, ..self.candidates[turn].victim };
-            self.lift(&victim);
-            self.plan.victims.push(victim);
+        for turn in 0..self.turns.len() {
+            let candidate = self.candidates[self.turns[turn].1];
+            self.lift(candidate);
+            self.plan.victims.push(Victim { for_member, ..candidate.victim });
         }
     }
 }
