@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 # The Python module builds faster, and runs slower, with PROFILE=dev.
 PROFILE ?= release
 
+include benches/classad/classad.mk
 include ffi-c/library.mk
 include ffi-c/examples/mpi/mpi.mk
 

@@ -46,13 +46,15 @@ pub struct PlainFarm {
 }
 
 impl<'m> Farm<'m> {
-    /// An empty cluster with the usual capacity for 24 jobs a node.
+    /// An empty cluster with the usual capacity for a job to every four cores.
     pub fn new(memory: &'m mut Memory, workload: &Workload, score: Score) -> Result<Self> {
         let nodes = workload.machines.len();
-        let usual = Capacity::new(nodes, 24 * nodes + workload.shapes.len());
+        let cores: u64 = workload.machines.iter().map(|machine| machine.cpu / 1000).sum();
+        let usual = Capacity::new(nodes, cores as usize / 4);
         let gpus = workload.machines.iter().map(|machine| machine.gpus as usize).max();
         let requests = usual.requests.max(workload.shapes.len() + 16);
-        let capacity = Capacity { devices_per_node: gpus.unwrap_or(0), requests, ..usual };
+        let (devices_per_node, data_bytes) = (gpus.unwrap_or(0), usual.data_bytes + 256 * requests);
+        let capacity = Capacity { devices_per_node, requests, data_bytes, ..usual };
         let mut farm = Self { kernel: Kernel::new_in(memory, &capacity)?, requests: Vec::new() };
         let cluster = &mut farm.kernel.cluster;
         cluster.set_score(score);
