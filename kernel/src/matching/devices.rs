@@ -66,7 +66,8 @@ pub(crate) fn candidates(state: &State<'_>, node: u32, need: &Need, basis: Basis
         return Ok(slots);
     }
     let mut free = slots & sets.idle;
-    if !need.is_whole() {
+    let most_left_shared = || devices.room.at(need.resource, node).map(|&room| room as u32 % WHOLE);
+    if !need.is_whole() && most_left_shared()? >= need.share {
         for slot in ones(slots & sets.shareable & !sets.idle) {
             let fits = match need.memory {
                 0 => u32::from(*devices.left.at(node, slot)?) >= need.share,
@@ -76,6 +77,36 @@ pub(crate) fn candidates(state: &State<'_>, node: u32, need: &Need, basis: Basis
         }
     }
     Ok(free)
+}
+
+/// The least capable of some free slots. A part of a device goes to one that can be shared if there
+/// is any, and among equals to the one that `choice` prefers.
+#[inline(always)]
+fn pick<C: DeviceChoice + ?Sized>(
+    state: &State<'_>,
+    node: u32,
+    need: &Need,
+    free: u64,
+    choice: &C,
+) -> Result<u32> {
+    let sets = state.devices.sets.at(node)?;
+    let shareable = free & sets.shareable;
+    if need.is_whole() || shareable == 0 {
+        return Ok(free.trailing_zeros());
+    }
+    // One idle device stands for all that equal it.
+    let equals = sets.first_run(shareable);
+    let idle = equals & sets.idle;
+    let unlike = equals & !(idle & idle.wrapping_sub(1));
+    if unlike.is_power_of_two() {
+        return Ok(unlike.trailing_zeros());
+    }
+    let (share, mut best) = (need.share_of(state, node, unlike.trailing_zeros()), (i64::MAX, 0, 0));
+    for slot in ones(unlike) {
+        let left = u32::from(*state.devices.left.at(node, slot)?);
+        best = best.min((choice.cost(need.resource, left, share), left, slot));
+    }
+    Ok(best.2)
 }
 
 struct Matcher<'m, 'a, C: ?Sized> {
@@ -90,23 +121,6 @@ struct Matcher<'m, 'a, C: ?Sized> {
 }
 
 impl<C: DeviceChoice + ?Sized> Matcher<'_, '_, C> {
-    /// The least capable of some free slots. A part of a device goes to one that can be shared if
-    /// there is any, and among equals to the one that `choice` prefers.
-    #[inline(always)]
-    fn pick(&self, need: &Need, free: u64) -> Result<u32> {
-        let shareable = free & self.sets.shareable;
-        if need.is_whole() || shareable == 0 {
-            return Ok(free.trailing_zeros());
-        }
-        let share = need.share_of(self.state, self.node, shareable.trailing_zeros());
-        let mut best = (i64::MAX, u32::MAX, 0);
-        for slot in ones(self.sets.first_run(shareable)) {
-            let left = u32::from(*self.state.devices.left.at(self.node, slot)?);
-            best = best.min((self.choice.cost(need.resource, left, share), left, slot));
-        }
-        Ok(best.2)
-    }
-
     /// Gives a need one more device, moving other needs to other devices if that is the only way
     /// or spends a less capable one.
     #[inline(always)]
@@ -120,7 +134,8 @@ impl<C: DeviceChoice + ?Sized> Matcher<'_, '_, C> {
             let index = index as usize % NEEDS_MAX;
             let free = self.candidates[index] & !self.used;
             if free != 0 {
-                let slot = self.pick(self.needs.get(index).ok_or(Error::Internal)?, free)?;
+                let need = self.needs.get(index).ok_or(Error::Internal)?;
+                let slot = pick(self.state, self.node, need, free, self.choice)?;
                 let weaker = |other| self.sets.first_run(bit(slot) | bit(other)) & bit(other) == 0;
                 if best.is_none_or(|(_, other)| weaker(other)) {
                     best = Some((index, slot));
@@ -182,4 +197,31 @@ pub(crate) fn assign<C: DeviceChoice + ?Sized>(
         }
     }
     Ok(Some(matcher.taken))
+}
+
+/// [`assign`] in free room, with no matching where no two needs can compete.
+#[inline(always)]
+pub(crate) fn assign_free<C: DeviceChoice + ?Sized>(
+    state: &State<'_>,
+    node: u32,
+    needs: &[Need],
+    (extent, among): (Extent, u64),
+    choice: &C,
+) -> Result<Option<Assignment>> {
+    let mut taken = Assignment::default();
+    match needs {
+        [] => {}
+        [need] => {
+            let free = candidates(state, node, need, Basis::Free)? & among;
+            if free.count_ones() < need.min {
+                return Ok(None);
+            }
+            let extras = need.preferred.min(free.count_ones());
+            for _ in 0..if extent == Extent::Preferred { need.min.max(extras) } else { need.min } {
+                taken[0] |= bit(pick(state, node, need, free & !taken[0], choice)?);
+            }
+        }
+        _ => return assign(state, node, needs, (Basis::Free, extent, among), choice),
+    }
+    Ok(Some(taken))
 }

@@ -1,7 +1,7 @@
 //! What a request receives on a node.
 
 use super::devices::candidates;
-use super::{Assignment, Basis, DeviceChoice, Tightest, assign, node_passes};
+use super::{Assignment, Basis, DeviceChoice, Tightest, assign, assign_free, node_passes};
 use crate::Result;
 use crate::state::{Ask, Grant, MemberRow, Request, State, WHOLE};
 use crate::storage::{bit, ones};
@@ -22,12 +22,9 @@ pub(crate) fn fit(
     (extent, among): (Extent, u64),
     choice: &dyn DeviceChoice,
 ) -> Result<Option<Assignment>> {
-    if !node_passes(state, request, node, Basis::Free)? {
-        Ok(None)
-    } else if request.needs.is_empty() {
-        Ok(Some(Assignment::default()))
-    } else {
-        assign(state, node, request.needs, (Basis::Free, extent, among), choice)
+    match node_passes(state, request, node, Basis::Free)? {
+        true => assign_free(state, node, request.needs, (extent, among), choice),
+        false => Ok(None),
     }
 }
 

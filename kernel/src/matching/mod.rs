@@ -8,7 +8,9 @@ mod fit;
 pub use explain::{CAUSES_MAX, Cause, Causes, Miss};
 pub use filter::Condition;
 
-pub(crate) use devices::{Assignment, DeviceChoice, Tightest, assign, candidates, share_taken};
+pub(crate) use devices::{
+    Assignment, DeviceChoice, Tightest, assign, assign_free, candidates, share_taken,
+};
 pub(crate) use filter::{
     Basis, block_passing, block_range, lacks_a_pool, lanes, lanes_of_pairs, node_passes, selects,
     short_pools,

@@ -3,8 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::learned::{Appraiser, Learner, LeastLoss};
+use super::search::Query;
 use crate::Result;
-use crate::matching::{Assignment, Basis, Extent, assign, for_each_grant, granted};
+use crate::matching::{Assignment, Extent, assign_free, for_each_grant, granted};
 use crate::state::{Capacity, Request, ResourceKind, State};
 use crate::storage::{Column, tables};
 
@@ -128,18 +129,18 @@ impl Scorer<'_> {
         }
     }
 
-    /// The rank of a node that passed the filter; [`Rank::NONE`] if its devices do not serve.
+    /// The rank of a node that passed the filter; [`Rank::NONE`] if its devices do not serve. A
+    /// request that `is_exact` has no preferred amounts and no machine pool.
     #[inline(always)]
     pub(super) fn rank(
         &mut self,
         state: &State<'_>,
         node: u32,
-        request: &Request<'_>,
-        score: Score,
-        extent: Extent,
+        Query { request, score, extent, .. }: Query<'_>,
+        is_exact: bool,
     ) -> Result<Rank> {
-        let (terms, mix) = ((Basis::Free, extent, u64::MAX), &self.learner.snapshot);
-        let Some(devices) = assign(state, node, request.needs, terms, &self.device_choice(score))?
+        let (mix, choice) = (&self.learner.snapshot, &self.device_choice(score));
+        let Some(devices) = assign_free(state, node, request.needs, (extent, u64::MAX), choice)?
         else {
             return Ok(Rank::NONE);
         };
@@ -152,7 +153,8 @@ impl Scorer<'_> {
             Score::BestFit => self.left_after(state, node, request, fit)?,
             Score::Spread => -self.left_after(state, node, request, fit)?,
         };
-        let shortfall = shortfall(state, node, request, &devices, extent)?;
+        let shortfall =
+            if is_exact { 0 } else { shortfall(state, node, request, &devices, extent)? };
         Ok(Rank { shortfall, score, key: *state.nodes.keys.at(node)?, node: node.into() })
     }
 

@@ -6,7 +6,7 @@ use super::scope::Scope;
 use super::score::{Rank, Score, Scorer};
 use crate::Result;
 use crate::matching::{Basis, Extent, block_passing, lacks_a_pool, node_passes, short_pools};
-use crate::state::{BLOCK, Capacity, Request, ResourceKind, State};
+use crate::state::{Ask, BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{bit, ones, tables};
 
 /// Runs `work` with the widest vectors that this processor has. The answer is the same.
@@ -48,40 +48,78 @@ struct Ranker<'r, 'a, 's> {
     scope: &'r Scope<'r>,
     scorer: &'r mut Scorer<'s>,
     query: Query<'r>,
+    simd: bool,
+    /// Whether every node that fits gives it all that it asks for, and opens no machine pool.
+    is_exact: bool,
 }
 
 impl<'r> Ranker<'r, '_, '_> {
     #[inline(always)]
-    fn rank(&mut self, node: u32) -> Result<Rank> {
-        self.scorer.rank(self.state, node, self.query.request, self.query.score, self.query.extent)
+    fn passing(&self, block: u32) -> Result<u64> {
+        let open = self.scope.open(self.state, block)?;
+        block_passing(self.state, self.query.request, block, Basis::Free, open)
+    }
+
+    #[inline(always)]
+    fn best_as(
+        &mut self,
+        query: Query<'_>,
+        is_exact: bool,
+        nodes: (u32, u64),
+        mut best: Rank,
+    ) -> Result<Rank> {
+        let (state, scorer) = (self.state, &mut *self.scorer);
+        for node in ones(nodes.1).map(|lane| nodes.0 * BLOCK + lane) {
+            let beaten = query.score == Score::FirstFit
+                && best.shortfall == 0
+                && best.key < *state.nodes.keys.at(node)?;
+            if !beaten {
+                let rank = scorer.rank(state, node, query, is_exact)?;
+                if rank < best {
+                    best = rank;
+                }
+            }
+        }
+        Ok(best)
+    }
+
+    /// The best of `best` and some nodes of a block that passed the filter. The arms do the same, but
+    /// what is constant in the first two lets the compiler drop most of the work.
+    #[inline(never)]
+    fn best_of(&mut self, nodes: (u32, u64), best: Rank) -> Result<Rank> {
+        let (query, request) = (self.query, *self.query.request);
+        let exact = Query { extent: Extent::Minimum, ..query };
+        vectorised(
+            self.simd,
+            #[inline(always)]
+            move || match *request.needs {
+                [] if self.is_exact => {
+                    let request = &Request { needs: &[], ..request };
+                    self.best_as(Query { request, ..exact }, true, nodes, best)
+                }
+                [need] if self.is_exact => {
+                    let request = &Request { needs: &[need], ..request };
+                    self.best_as(Query { request, ..exact }, true, nodes, best)
+                }
+                _ => self.best_as(query, false, nodes, best),
+            },
+        )
     }
 
     #[inline(always)]
     fn of_node(&mut self, node: u32) -> Result<Rank> {
-        let fits = self.scope.open(self.state, node / BLOCK)? & bit(node) != 0
-            && node_passes(self.state, self.query.request, node, Basis::Free)?;
-        if fits { self.rank(node) } else { Ok(Rank::NONE) }
-    }
-
-    #[inline(always)]
-    fn passing(&self, block: u32) -> Result<impl Iterator<Item = u32> + use<>> {
-        let open = self.scope.open(self.state, block)?;
-        Ok(ones(block_passing(self.state, self.query.request, block, Basis::Free, open)?)
-            .map(move |lane| block * BLOCK + lane))
+        let fits = node_passes(self.state, self.query.request, node, Basis::Free)?
+            && self.scope.open(self.state, node / BLOCK)? & bit(node) != 0;
+        if fits { self.best_of((node / BLOCK, bit(node)), Rank::NONE) } else { Ok(Rank::NONE) }
     }
 
     /// The better of `best` and a block's best.
     #[inline(always)]
-    fn of_block(&mut self, block: u32, mut best: Rank) -> Result<Rank> {
-        for node in self.passing(block)? {
-            let beaten = self.query.score == Score::FirstFit
-                && best.shortfall == 0
-                && best.key < *self.state.nodes.keys.at(node)?;
-            if !beaten {
-                best = best.min(self.rank(node)?);
-            }
+    fn of_block(&mut self, block: u32, best: Rank) -> Result<Rank> {
+        match self.passing(block)? {
+            0 => Ok(best),
+            passing => self.best_of((block, passing), best),
         }
-        Ok(best)
     }
 
     #[inline(always)]
@@ -111,7 +149,11 @@ impl<'r> Ranker<'r, '_, '_> {
             score: query.score as u32,
             extent: query.extent as u32,
         };
-        match state.changes.since(entry.position).filter(|_| entry.subject == subject) {
+        // A whole block is filtered in the time that half of its nodes take one by one.
+        let lag_max = u64::from(self.scope.block_count(state) * (BLOCK / 2));
+        let is_near =
+            entry.subject == subject && state.changes.position() - entry.position <= lag_max;
+        match state.changes.since(entry.position).filter(|_| is_near) {
             Some(changed) => {
                 for node in changed {
                     tree.update(node, self.of_node(node)?)?;
@@ -146,9 +188,14 @@ impl Search<'_> {
         let usual = scope.serial() == 0 && query.score == self.score;
         let worth_caching =
             scope.block_count(state) > 1 && (usual || query.repeats) && !state.changes.is_muted;
-        let mut ranker = Ranker { state, scope, scorer, query };
+        let is_machine_pool =
+            |ask: &Ask| state.resources.kind(ask.resource) == Ok(ResourceKind::MACHINE_POOL);
+        let is_exact = !state.requests.rows.at(query.slot)?.elastic.is_set()
+            && !query.request.amounts.iter().any(is_machine_pool);
+        let simd = !self.scalar_only;
+        let mut ranker = Ranker { state, scope, scorer, query, simd, is_exact };
         vectorised(
-            !self.scalar_only,
+            simd,
             #[inline(always)]
             || if worth_caching { ranker.through(cache, usual) } else { ranker.scan() },
         )
@@ -163,13 +210,13 @@ impl Search<'_> {
         score: &mut dyn NodeScore,
     ) -> Result<Option<u32>> {
         let Self { scope, scorer, batch, .. } = self;
-        let mut ranker =
-            Ranker { state, scope, scorer, query: Query { score: Score::FirstFit, ..query } };
+        let (unscored, simd) = (Query { score: Score::FirstFit, ..query }, !self.scalar_only);
+        let mut ranker = Ranker { state, scope, scorer, query: unscored, simd, is_exact: false };
         let mut best = Rank::NONE;
         batch.clear();
         for block in ranker.blocks() {
-            for node in ranker.passing(block)? {
-                if batch.add(state, ranker.rank(node)?)? {
+            for lane in ones(ranker.passing(block)?) {
+                if batch.add(state, ranker.best_of((block, bit(lane)), Rank::NONE)?)? {
                     best = best.min(batch.score(state, query, job_key, score)?);
                 }
             }

@@ -130,7 +130,13 @@ impl Appraiser<'_> {
         for kind in self.types.iter() {
             let Stock { mut worth, usable, toll } = *self.stocks.at(kind.line, node)?;
             for (need, &slots) in request.needs.iter().zip(devices) {
-                for slot in ones(if need.resource == kind.resource { slots } else { 0 }) {
+                let slots = if need.resource == kind.resource { slots } else { 0 };
+                if need.is_whole() {
+                    let share = i64::from(slots.count_ones() * WHOLE);
+                    (worth, cost) = (worth - share * kind.scale, cost + share * toll);
+                    continue;
+                }
+                for slot in ones(slots) {
                     let share = share_taken(state, node, need, slot)?;
                     let left = u32::from(*state.devices.left.at(node, slot)?);
                     worth -= worth_taken(mix.worth.at(kind.line)?, left, share) * kind.scale;
