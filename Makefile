@@ -6,6 +6,7 @@ PROFILE ?= release
 
 include benches/classad/classad.mk
 include ffi-c/library.mk
+include ffi-c/examples/firmware/firmware.mk
 include ffi-c/examples/mpi/mpi.mk
 
 .DEFAULT_GOAL := test

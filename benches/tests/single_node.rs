@@ -10,7 +10,7 @@ use schedlet_benches::random::Random;
 
 const GPU: u32 = 2;
 const CAPACITY: SingleNodeCapacity =
-    SingleNodeCapacity { jobs: 8, resources: 3, devices: 4, attributes: 1, data_bytes: 4096 };
+    SingleNodeCapacity { jobs: 8, resources: 3, devices: 4, attributes: 1 };
 const RESOURCES: [Resource; 3] =
     [Resource::amount(), Resource { victim_max: 50, ..Resource::amount() }, Resource::device()];
 const DEVICES: [Device; 4] = [
@@ -98,26 +98,6 @@ fn it_decides_as_a_cluster_of_one_node_does() {
 }
 
 #[test]
-fn a_job_whose_grants_have_no_space_evicts_nobody() -> Result<(), Error> {
-    let capacity = SingleNodeCapacity { data_bytes: 64, ..CAPACITY };
-    let mut buffer = vec![0; SingleNode::bytes(&capacity)];
-    let mut node = SingleNode::new(&mut buffer, &capacity, &RESOURCES, &NODE)?;
-    let small = Request { amounts: &[Ask::new(0, 16)], ..Request::default() };
-    let large = Request { needs: &[Need::new(GPU, 2)], ..small };
-    let first = LoneJob { key: 1, priority: 0, preemptible: true, alternatives: &[small] };
-    let id = node.admit(&first, 0)?.unwrap().job;
-
-    let urgent = LoneJob { key: 2, priority: 1, ..first };
-    let too_large = LoneJob { alternatives: &[large], ..urgent };
-    assert_eq!(node.admit(&too_large, 1).err(), Some(Error::DataFull));
-    assert_eq!((node.jobs().collect(), free(&node)), (vec![(id, 1)], [0, 200, 4000]));
-
-    assert_eq!(node.admit(&urgent, 1)?.unwrap().victims[0].key, 1);
-    assert_eq!(node.release(id), Err(Error::StaleJob));
-    Ok(())
-}
-
-#[test]
 fn misuse_is_an_error() -> Result<(), Error> {
     let mut buffer = [0; SingleNode::bytes(&CAPACITY)];
     let mut error =
@@ -134,5 +114,9 @@ fn misuse_is_an_error() -> Result<(), Error> {
     let job = LoneJob { alternatives: &[Request::default(), unknown], ..LoneJob::default() };
     assert_eq!(node.admit(&job, 0).err(), Some(Error::UnknownResource));
     assert_eq!(node.admit(&LoneJob::default(), 0).err(), Some(Error::BadSize));
+
+    let id = node.admit(&LoneJob { alternatives: &[Request::default()], ..job }, 0)?.unwrap().job;
+    node.release(id)?;
+    assert_eq!(node.release(id), Err(Error::StaleJob));
     Ok(())
 }

@@ -7,6 +7,7 @@ fn main() -> Result<(), VarError> {
     if env::var("CARGO_CFG_TARGET_OS")? == "none" {
         let (folder, target) = (env::var("CARGO_MANIFEST_DIR")?, env::var("TARGET")?);
         println!("cargo::rustc-link-search={folder}/memory/{target}");
+        println!("cargo::rustc-link-search={folder}/memory");
         println!("cargo::rustc-link-arg-bins=-Tlink.x");
     }
     Ok(())

@@ -83,19 +83,18 @@ impl Cluster<'_> {
         }
         rows.clear();
         let (mut parts, mut alternative) = (state.alternatives_of(job.request.slot())?, 0);
-        let mut reason = RefusalReason::Never;
+        let (mut reason, matches) = (RefusalReason::Never, &mut bytemuck::zeroed());
         while let Some(part) = parts.next(state)? {
             if rows.placements.first().is_none_or(|best| part.speed > best.speed) {
                 let request = unpacker.open(state, part.request)?;
-                let devices = fit_tightest(state, node, &request, Basis::Free)?;
-                if let Some(devices) = devices.filter(|_| state.nodes.is_drained(node) == Ok(false))
-                {
+                let fits = fit_tightest(state, node, &request, Basis::Free, matches)?;
+                if fits && !state.nodes.is_drained(node)? {
                     rows.clear();
                     for_each_grant(
                         state,
                         node,
                         &request,
-                        (&devices, Extent::Preferred),
+                        (&matches.taken, Extent::Preferred),
                         |grant| rows.push_grant(grant),
                     )?;
                     let placement = state.placement_on(node, part.request)?;
@@ -103,7 +102,7 @@ impl Cluster<'_> {
                         Placement { job_key: job.key, speed: part.speed, alternative, ..placement },
                         0,
                     )?;
-                } else if fit_tightest(state, node, &request, Basis::Empty)?.is_some() {
+                } else if fit_tightest(state, node, &request, Basis::Empty, matches)? {
                     reason = RefusalReason::NotNow;
                 }
             }

@@ -1,5 +1,7 @@
 //! Choosing a node's devices for a request's needs, by bipartite matching.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::{Basis, Extent};
 use crate::state::{DeviceSets, MEMORY_ATTRIBUTE, NEEDS_MAX, Need, State, WHOLE};
 use crate::storage::{bit, ones};
@@ -7,6 +9,15 @@ use crate::{Error, Result};
 
 /// The slots that each need takes.
 pub(crate) type Assignment = [u64; NEEDS_MAX];
+
+/// The slots that could serve each need, and those that it takes. Only the entries of a request's
+/// own needs are read or written, so one of these can be lent again and again.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Matches {
+    candidates: Assignment,
+    pub taken: Assignment,
+}
 
 /// Chooses among equally capable shared devices.
 pub(crate) trait DeviceChoice {
@@ -115,8 +126,8 @@ struct Matcher<'m, 'a, C: ?Sized> {
     sets: &'m DeviceSets,
     needs: &'m [Need],
     choice: &'m C,
-    candidates: Assignment,
-    taken: Assignment,
+    candidates: &'m Assignment,
+    taken: &'m mut Assignment,
     used: u64,
 }
 
@@ -172,18 +183,31 @@ pub(crate) fn assign<C: DeviceChoice + ?Sized>(
     state: &State<'_>,
     node: u32,
     needs: &[Need],
-    (basis, extent, among): (Basis, Extent, u64),
+    terms: (Basis, Extent, u64),
     choice: &C,
 ) -> Result<Option<Assignment>> {
-    let (sets, none) = (state.devices.sets.at(node)?, [0; NEEDS_MAX]);
-    let mut matcher =
-        Matcher { state, node, sets, needs, choice, candidates: none, taken: none, used: 0 };
-    for (slots, need) in matcher.candidates.iter_mut().zip(needs) {
-        *slots = candidates(state, node, need, basis)? & among;
+    let mut matches = Matches::zeroed();
+    Ok(assign_in(&mut matches, state, node, needs, terms, choice)?.then_some(matches.taken))
+}
+
+/// [`assign`], in space that the caller lends.
+#[inline(always)]
+pub(super) fn assign_in<C: DeviceChoice + ?Sized>(
+    matches: &mut Matches,
+    state: &State<'_>,
+    node: u32,
+    needs: &[Need],
+    (basis, extent, among): (Basis, Extent, u64),
+    choice: &C,
+) -> Result<bool> {
+    for ((slots, taken), need) in matches.candidates.iter_mut().zip(&mut matches.taken).zip(needs) {
+        (*slots, *taken) = (candidates(state, node, need, basis)? & among, 0);
         if slots.count_ones() < need.min {
-            return Ok(None);
+            return Ok(false);
         }
     }
+    let (sets, Matches { candidates, taken }) = (state.devices.sets.at(node)?, matches);
+    let mut matcher = Matcher { state, node, sets, needs, choice, candidates, taken, used: 0 };
     for extras in [false, true].into_iter().take(if extent == Extent::Preferred { 2 } else { 1 }) {
         for (index, need) in needs.iter().enumerate() {
             let mut wanted =
@@ -192,11 +216,11 @@ pub(crate) fn assign<C: DeviceChoice + ?Sized>(
                 wanted -= 1;
             }
             if wanted > 0 && !extras {
-                return Ok(None);
+                return Ok(false);
             }
         }
     }
-    Ok(Some(matcher.taken))
+    Ok(true)
 }
 
 /// [`assign`] in free room, with no matching where no two needs can compete.

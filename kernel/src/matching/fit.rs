@@ -1,7 +1,7 @@
 //! What a request receives on a node.
 
-use super::devices::candidates;
-use super::{Assignment, Basis, DeviceChoice, Tightest, assign, assign_free, node_passes};
+use super::devices::{assign_in, candidates};
+use super::{Assignment, Basis, DeviceChoice, Matches, Tightest, assign_free, node_passes};
 use crate::Result;
 use crate::state::{Ask, Grant, MemberRow, Request, State, WHOLE};
 use crate::storage::{bit, ones};
@@ -28,19 +28,19 @@ pub(crate) fn fit(
     }
 }
 
-/// The tightest devices for all that a request could use, on a node as it is now or as if empty.
-/// One copy serves both, which spares a firmware's flash.
+/// Whether a request fits a node, as it is now or as if empty, with the tightest devices for all that
+/// it could use. One copy serves both, which spares a firmware's flash.
 #[inline(never)]
 pub(crate) fn fit_tightest(
     state: &State<'_>,
     node: u32,
     request: &Request<'_>,
     basis: Basis,
-) -> Result<Option<Assignment>> {
-    match node_passes(state, request, node, basis)? {
-        true => assign(state, node, request.needs, (basis, Extent::Preferred, u64::MAX), &Tightest),
-        false => Ok(None),
-    }
+    matches: &mut Matches,
+) -> Result<bool> {
+    let terms = (basis, Extent::Preferred, u64::MAX);
+    Ok(node_passes(state, request, node, basis)?
+        && assign_in(matches, state, node, request.needs, terms, &Tightest)?)
 }
 
 /// Whether a member's node, and the devices that it holds there, meet a request.

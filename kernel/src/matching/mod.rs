@@ -9,7 +9,7 @@ pub use explain::{CAUSES_MAX, Cause, Causes, Miss};
 pub use filter::Condition;
 
 pub(crate) use devices::{
-    Assignment, DeviceChoice, Tightest, assign, assign_free, candidates, share_taken,
+    Assignment, DeviceChoice, Matches, Tightest, assign, assign_free, candidates, share_taken,
 };
 pub(crate) use filter::{
     Basis, block_passing, block_range, lacks_a_pool, lanes, lanes_of_pairs, node_passes, selects,

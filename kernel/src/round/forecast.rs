@@ -105,13 +105,9 @@ impl Pass<'_, '_, '_, '_> {
         {
             return Ok(None);
         }
-<<<<<<< HEAD
         let request = self.state.requests.rows.at(task.job.request.slot())?;
         let is_elastic_gang = request.size > 1 && request.elastic.is_set();
-=======
-        let size = self.state.requests.rows.at(task.job.request.slot())?.size;
-        self.state.changes.is_muted = size <= UNCACHED_MEMBERS_MAX;
->>>>>>> cb83b76 (Wake a request only while a freed node might hold it, and keep forecasts out of the caches)
+        self.state.changes.is_muted = request.size <= UNCACHED_MEMBERS_MAX;
         let time = self.avoiding(job, |pass| {
             let mut trial = Trial::new(pass.state, pass.rows, false);
             let mut time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;

@@ -26,15 +26,10 @@ impl Tables<'_> {
                 return Ok(Some(alternative));
             }
         }
-        self.keep_victims().map(|()| None)
-    }
-
-    /// Puts every lifted job back.
-    pub(super) fn keep_victims(&mut self) -> Result<()> {
         while let Some(victim) = self.victims.pop() {
             self.apply(victim.index, Direction::Take)?;
         }
-        Ok(())
+        Ok(None)
     }
 
     /// Lists the jobs that may yield to this priority, in order.
@@ -45,15 +40,11 @@ impl Tables<'_> {
             if !job.preemptible.is_set() || job.priority >= priority {
                 continue;
             }
-            self.sums.fill(0);
-            let mut held = job.held();
-            while let Some(grant) = held.next(&self.state)? {
-                *self.sums.at_mut(grant.resource)? += grant.amount;
-            }
-            let mut sums = self.sums.iter().zip(self.state.resources.rows.iter());
+            let amounts = self.amounts.line(index)?;
+            let mut sums = amounts.iter().zip(self.state.resources.rows.iter());
             if sums.all(|(&sum, row)| row.spec.victim_max == 0 || sum <= row.spec.victim_max) {
                 let (key, started, priority) = (job.key, job.started, job.priority);
-                let cost = cost_in(&self.state, self.sums.iter().copied());
+                let cost = cost_in(&self.state, amounts.iter().copied());
                 let candidate =
                     Candidate { key, cost, started, priority, index, ..Candidate::default() };
                 self.victims.push(candidate).ok_or(Error::Internal)?;
@@ -69,9 +60,9 @@ impl Tables<'_> {
         for place in (0..self.victims.len()).rev() {
             let job = self.victims.at(place)?.index;
             self.apply(job, Direction::Take)?;
-            match self.fit(request, Basis::Free)? {
-                Some(_) => self.victims.at_mut(place)?.index = SPARED,
-                None => self.apply(job, Direction::Give)?,
+            match self.fits(request, Basis::Free)? {
+                true => self.victims.at_mut(place)?.index = SPARED,
+                false => self.apply(job, Direction::Give)?,
             }
         }
         self.victims.retain_from(0, |victim| victim.index != SPARED);

@@ -6,11 +6,13 @@ mod evict;
 use bytemuck::{Pod, Zeroable};
 
 use crate::cluster::Decision;
-use crate::matching::{Assignment, Basis, Extent, fit_tightest, for_each_grant};
+use crate::matching::{Basis, Extent, Matches, fit_tightest, for_each_grant};
 use crate::placement::{Refusal, RefusalReason};
 use crate::preemption::Candidate;
-use crate::state::{Capacity, Direction, Flag, Grant, Held, JobId, Node, Request, Resource, State};
-use crate::storage::{Carver, Chains, Column, Link, Stack, Table, Writer, tables};
+use crate::state::{
+    Capacity, Direction, Flag, Grant, JobId, Node, Request, Resource, ResourceKind, SLOT, State,
+};
+use crate::storage::{Carver, Column, Grid, Stack, Table, copy, tables};
 use crate::{Error, Result};
 
 /// The node's slot in a state that has no other.
@@ -28,9 +30,6 @@ pub struct SingleNodeCapacity {
     pub devices: usize,
     /// The most attributes of a device.
     pub attributes: usize,
-    /// Space for grants, taken 64 bytes at a time of which 56 hold data. A job takes 16 bytes for
-    /// each amount and 40 for each device.
-    pub data_bytes: usize,
 }
 
 impl SingleNodeCapacity {
@@ -41,7 +40,6 @@ impl SingleNodeCapacity {
             resources: self.resources,
             devices_per_node: self.devices,
             attributes: self.attributes,
-            data_bytes: self.data_bytes,
             ..Capacity::NONE
         }
     }
@@ -80,26 +78,22 @@ struct JobRow {
     started: u64,
     priority: i32,
     preemptible: Flag,
-    grants: Link,
-    grant_count: u32,
-}
-
-impl JobRow {
-    fn held(&self) -> Held {
-        Held::new(self.grants, self.grant_count)
-    }
+    device_count: u64,
 }
 
 tables! {
     struct Tables<'a>(capacity: &SingleNodeCapacity) {
         state: State<'a> = &capacity.of_state(),
         jobs: Table<'a, JobRow, JobId> = capacity.jobs,
+        /// What each job holds of each resource, with devices in thousandths.
+        amounts: Grid<'a, u64> = (capacity.jobs, capacity.resources),
+        /// Each job's devices, from the start of its line.
+        devices: Grid<'a, Grant> = (capacity.jobs, capacity.devices),
         /// Those of the latest admission.
         grants: Stack<'a, Grant> = capacity.resources.saturating_add(capacity.devices),
         /// The jobs that are off the node while an admission is decided; then its victims.
         victims: Stack<'a, Candidate> = capacity.jobs,
-        /// What one job holds of each resource.
-        sums: Column<'a, u64> = capacity.resources,
+        matches: Column<'a, Matches> = 1,
     }
 }
 
@@ -141,6 +135,7 @@ impl<'a> SingleNode<'a> {
     /// the one for which the fewest jobs of lower priority must yield, and evicts them.
     ///
     /// It tries each alternative once, and once more for each job that could be evicted.
+    #[inline(never)]
     pub fn admit(&mut self, job: &LoneJob<'_>, now: u64) -> Result<Decision<Admission<'_>>> {
         let tables = &mut self.0;
         let started = tables.state.check_time(now)?;
@@ -156,9 +151,6 @@ impl<'a> SingleNode<'a> {
         let Some(alternative) = alternative else {
             return tables.refusal(job.alternatives).map(Err);
         };
-        if let Err(full) = tables.check_room() {
-            return tables.keep_victims().and(Err(full));
-        }
         let job = tables.start(job, started)?;
         Ok(Ok(Admission { job, alternative, grants: &tables.grants, victims: &tables.victims }))
     }
@@ -167,7 +159,7 @@ impl<'a> SingleNode<'a> {
     pub fn release(&mut self, id: JobId) -> Result<()> {
         let job = self.0.jobs.find(id)?;
         self.0.apply(job, Direction::Give)?;
-        self.0.forget(job)
+        self.0.jobs.remove(job)
     }
 
     /// The id and key of each running job, by slot.
@@ -182,14 +174,16 @@ impl<'a> SingleNode<'a> {
 }
 
 impl Tables<'_> {
-    fn fit(&self, request: &Request<'_>, basis: Basis) -> Result<Option<Assignment>> {
-        fit_tightest(&self.state, NODE, request, basis)
+    /// Whether a request fits, leaving its devices in `matches`.
+    fn fits(&mut self, request: &Request<'_>, basis: Basis) -> Result<bool> {
+        fit_tightest(&self.state, NODE, request, basis, self.matches.at_mut(0)?)
     }
 
     /// Writes the grants of the first request that fits now, and returns its index.
     fn write_first_that_fits(&mut self, requests: &[Request<'_>]) -> Result<Option<usize>> {
         for (index, request) in requests.iter().enumerate() {
-            if let Some(devices) = &self.fit(request, Basis::Free)? {
+            if self.fits(request, Basis::Free)? {
+                let devices = &self.matches.at(0)?.taken;
                 self.grants.clear();
                 for_each_grant(
                     &self.state,
@@ -205,53 +199,53 @@ impl Tables<'_> {
     }
 
     #[inline(never)]
-    fn refusal(&self, requests: &[Request<'_>]) -> Result<Refusal> {
+    fn refusal(&mut self, requests: &[Request<'_>]) -> Result<Refusal> {
         let mut reason = RefusalReason::Never;
         for request in requests {
-            if reason == RefusalReason::Never && self.fit(request, Basis::Empty)?.is_some() {
+            if reason == RefusalReason::Never && self.fits(request, Basis::Empty)? {
                 reason = RefusalReason::NotNow;
             }
         }
         Ok(Refusal { reason, members_placed: 0 })
     }
 
-    /// Checks that there is space for the grants once the victims have gone.
-    fn check_room(&self) -> Result<()> {
-        let mut links = Chains::links_for(self.grants.iter().map(|it| it.words().len()).sum());
-        for victim in self.victims.iter() {
-            let freed = self.state.chains.link_count(self.jobs.at(victim.index)?.grants)?;
-            links = links.saturating_sub(freed);
-        }
-        self.state.chains.check_room(links)
-    }
-
     fn start(&mut self, job: &LoneJob<'_>, started: u64) -> Result<JobId> {
-        for place in 0..self.victims.len() {
-            self.forget(self.victims.at(place)?.index)?;
-        }
+        self.victims.iter().try_for_each(|victim| self.jobs.remove(victim.index))?;
         self.state.now = started;
-        self.state.apply_all(NODE, &self.grants, Direction::Take)?;
-        let mut writer = Writer::default();
-        self.grants.iter().try_for_each(|it| self.state.chains.write(&mut writer, it.words()))?;
-        let slot = self.jobs.insert(JobRow {
-            key: job.key,
-            started,
-            priority: job.priority,
-            preemptible: job.preemptible.into(),
-            grants: writer.first,
-            grant_count: self.grants.len() as u32,
-        })?;
-        self.jobs.id(slot)
+        let (key, priority, preemptible) = (job.key, job.priority, job.preemptible.into());
+        let job =
+            self.jobs.insert(JobRow { key, started, priority, preemptible, device_count: 0 })?;
+        self.amounts.line_mut(job)?.fill(0);
+        for grant in self.grants.iter() {
+            *self.amounts.at_mut(job, grant.resource)? += grant.amount;
+            if grant.is_device() {
+                let count = &mut self.jobs.at_mut(job)?.device_count;
+                copy(grant, self.devices.at_mut(job, *count as u32)?);
+                *count += 1;
+            }
+        }
+        self.apply(job, Direction::Take)?;
+        self.jobs.id(job)
     }
 
-    /// Takes a job off the node, or puts it back.
+    /// Puts a job on the node, or takes it off.
     fn apply(&mut self, job: u32, direction: Direction) -> Result<()> {
-        self.state.apply_held(NODE, self.jobs.at(job)?.held(), direction)
+        let mut grant = Grant::of(SLOT, 1);
+        apply(&mut self.state, &grant, direction)?;
+        for (resource, &amount) in (0..).zip(self.amounts.line(job)?) {
+            if self.state.resources.kind(resource)? != ResourceKind::DEVICE {
+                (grant.resource, grant.amount) = (resource, amount);
+                apply(&mut self.state, &grant, direction)?;
+            }
+        }
+        let mut devices =
+            self.devices.line(job)?.iter().take(self.jobs.at(job)?.device_count as usize);
+        devices.try_for_each(|grant| apply(&mut self.state, grant, direction))
     }
+}
 
-    /// Removes a job that is off the node.
-    fn forget(&mut self, job: u32) -> Result<()> {
-        self.state.chains.free(self.jobs.at(job)?.grants)?;
-        self.jobs.remove(job)
-    }
+/// One copy, for the sake of flash.
+#[inline(never)]
+fn apply(state: &mut State<'_>, grant: &Grant, direction: Direction) -> Result<()> {
+    state.apply(NODE, grant, direction)
 }

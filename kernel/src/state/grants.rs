@@ -1,7 +1,7 @@
 //! Taking grants from nodes and giving them back. Every change to a free amount passes here.
 
 use super::{Grant, MemberRow, ResourceKind, State};
-use crate::storage::{Cursor, Link, ones};
+use crate::storage::{Cursor, ones};
 use crate::{Error, Result};
 
 /// A node's job slots, which are kept as one more resource.
@@ -40,16 +40,11 @@ pub(crate) struct Held {
 impl MemberRow {
     #[inline(always)]
     pub fn held(&self) -> Held {
-        Held::new(self.grants, self.grant_count)
+        Held { cursor: Cursor::start(self.grants), left: self.grant_count }
     }
 }
 
 impl Held {
-    #[inline(always)]
-    pub fn new(grants: Link, count: u32) -> Self {
-        Self { cursor: Cursor::start(grants), left: count }
-    }
-
     #[inline(always)]
     pub fn next(&mut self, state: &State<'_>) -> Result<Option<Grant>> {
         let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
@@ -105,12 +100,7 @@ impl State<'_> {
     #[inline]
     pub fn apply_member(&mut self, member: u32, direction: Direction) -> Result<()> {
         let row = self.jobs.members.at(member)?;
-        self.apply_held(row.node, row.held(), direction)
-    }
-
-    /// Applies stored grants, and their job slot.
-    #[inline(always)]
-    pub fn apply_held(&mut self, node: u32, mut held: Held, direction: Direction) -> Result<()> {
+        let (node, mut held) = (row.node, row.held());
         while let Some(grant) = held.next(self)? {
             self.apply(node, &grant, direction)?;
         }

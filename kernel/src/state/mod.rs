@@ -26,7 +26,7 @@ pub use request::{Alternative, Ask, Gang, Member, Need, Request, Selector, Selec
 pub use resources::{Resource, ResourceKind};
 
 pub(crate) use devices::DeviceSets;
-pub(crate) use grants::{Direction, Held, SLOT, column};
+pub(crate) use grants::{Direction, SLOT, column};
 pub(crate) use jobs::MemberRow;
 pub(crate) use nodes::{BLOCK, Nodes};
 pub(crate) use plan::Mark;

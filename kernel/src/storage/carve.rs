@@ -20,28 +20,22 @@ impl<'a> Carver<'a> {
     /// are built in place, with no copy on the stack and no path for errors.
     #[inline]
     pub fn new(buffer: &'a mut [u8], bytes: usize) -> Result<Self> {
-        if buffer.len() < bytes {
-            return Err(Error::BufferTooSmall);
-        }
+        let buffer = buffer.get_mut(..bytes).ok_or(Error::BufferTooSmall)?;
+        buffer.fill(0);
         let padding = buffer.as_ptr().addr().wrapping_neg() % ALIGN;
-        buffer.get_mut(padding..).map(Self).ok_or(Error::Internal)
+        let aligned =
+            buffer.get_mut(padding..).and_then(|rest| rest.get_mut(..bytes - Self::SLACK));
+        aligned.map(Self).ok_or(Error::Internal)
     }
 
-    /// Tables past those that were counted get no rows.
-    #[inline]
+    /// Tables past those that were counted get no rows. Where the capacities are constants, as in
+    /// firmware, inlining leaves only constant offsets.
+    #[inline(always)]
     pub(super) fn take<T: Pod>(&mut self, len: usize) -> &'a mut [T] {
         const { assert!(align_of::<T>() <= ALIGN) };
-        let piece = self.take_bytes(Column::<T>::bytes(len));
+        let piece = self.0.split_off_mut(..Column::<T>::bytes(len)).unwrap_or_default();
         let rows = piece.get_mut(..len.wrapping_mul(size_of::<T>())).unwrap_or_default();
         bytemuck::try_cast_slice_mut(rows).unwrap_or_default()
-    }
-
-    /// One copy serves every type of row, which spares a firmware's flash.
-    #[inline(never)]
-    fn take_bytes(&mut self, len: usize) -> &'a mut [u8] {
-        let piece = self.0.split_off_mut(..len).unwrap_or_default();
-        piece.fill(0);
-        piece
     }
 }
 
@@ -54,6 +48,7 @@ impl<'a, T: Pod> Column<'a, T> {
         len.saturating_mul(size_of::<T>()).saturating_add(ALIGN - 1) / ALIGN * ALIGN
     }
 
+    #[inline(always)]
     pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
         Self(carver.take(len))
     }
@@ -131,6 +126,7 @@ macro_rules! tables {
                 0usize $(.saturating_add(<$type>::bytes($len)))*
             }
 
+            #[inline(always)]
             pub(crate) fn carve(
                 carver: &mut $crate::storage::Carver<$life>,
                 $limits: $limits_type,

@@ -17,6 +17,7 @@ impl<'a, T: Pod> Grid<'a, T> {
         Column::<T>::bytes(lines.saturating_mul(width))
     }
 
+    #[inline(always)]
     pub fn carve(carver: &mut Carver<'a>, (lines, width): (usize, usize)) -> Self {
         Self { cells: Column::carve(carver, lines.saturating_mul(width)), lines, width }
     }

@@ -64,6 +64,7 @@ impl<'a, T: Pod> Stack<'a, T> {
         Column::<T>::bytes(len)
     }
 
+    #[inline(always)]
     pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
         Self::over(carver.take(len))
     }
@@ -111,9 +112,11 @@ impl<'a, T: Pod> Stack<'a, T> {
         let end = self.len;
         self.truncate(start);
         for index in start..end {
-            if let Some(row) = self.rows.get(index).copied().filter(&mut keep) {
-                // The row's own place is free, so there is room.
-                let _ = self.push(row);
+            if self.rows.get(index).is_some_and(&mut keep) {
+                if let Ok([from, to]) = self.rows.get_disjoint_mut([index, self.len]) {
+                    super::sort::copy(from, to);
+                }
+                self.len += 1;
             }
         }
     }

@@ -84,6 +84,7 @@ impl<'a, T: Pod, I: Id> Table<'a, T, I> {
         Column::<T>::bytes(len).saturating_add(Column::<Slot>::bytes(len))
     }
 
+    #[inline(always)]
     pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
         let (rows, slots) = (Column::carve(carver, len), Column::carve(carver, len));
         Self { rows, slots, first_free: Link::NONE, end: 0, len: 0, id: Default::default() }

@@ -112,6 +112,7 @@ impl<'a> Application<'a> {
     ///
     /// # Errors
     /// `TooMany` or `BufferTooSmall`.
+    #[inline]
     pub fn new(
         buffer: &'a mut [u8],
         classes: &'a PlanClasses<'a>,

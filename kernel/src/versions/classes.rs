@@ -50,6 +50,7 @@ impl<'a, T: Pod> Pile<'a, T> {
         Column::<T>::bytes(capacity)
     }
 
+    #[inline(always)]
     pub fn carve(carver: &mut Carver<'a>, capacity: usize) -> Self {
         Self { rows: Column::carve(carver, capacity), len: 0 }
     }

@@ -7,7 +7,7 @@ use schedlet::resize::{
 use schedlet::{Admission, Decision, Error, LoneJob, Node, SingleNode};
 
 use crate::clock::Clock;
-use crate::hardware::{AMOUNTS, CAPACITY, DEVICES, RESOURCES};
+use crate::hardware::{AMOUNTS, CAPACITY, RESOURCES, devices};
 use crate::versions::{Version, Versions};
 
 /// The length of the buffer that an agent lives in.
@@ -61,7 +61,7 @@ impl<'a> Agent<'a> {
     /// An idle agent, whose wide job is on two nodes.
     #[inline]
     pub fn new(buffer: &'a mut [u8], versions: &'a mut Versions) -> Result<Self, Status> {
-        let node = Node { amounts: &AMOUNTS, devices: &DEVICES, ..Node::default() };
+        let node = Node { amounts: &AMOUNTS, devices: &devices(), ..Node::default() };
         let pace = ResizerSettings { interval_ticks: RESIZE_INTERVAL_TICKS, ..Default::default() };
         Ok(Self {
             resizer: Resizer::new(2, &pace)?,
@@ -85,12 +85,13 @@ impl<'a> Agent<'a> {
         for version in self.versions.iter_mut() {
             version.ask_for(order.memory, order.storage, order.bandwidth);
         }
-        let alternatives = &self.versions.each_ref().map(Version::request);
+        let [first, second, third] = &*self.versions;
+        let alternatives = &[first.request(), second.request(), third.request()];
         let job = LoneJob { key, priority: order.priority.into(), preemptible: true, alternatives };
         Ok(match self.node.admit(&job, now)? {
             Ok(admission) => {
-                let version = self.versions.get(admission.alternative).ok_or(Error::Internal)?;
-                Ok((version.name, admission))
+                let version = self.versions.get(admission.alternative).and_then(Version::name);
+                Ok((version.ok_or(Error::Internal)?, admission))
             }
             Err(refusal) => Err(refusal),
         })

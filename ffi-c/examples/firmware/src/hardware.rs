@@ -18,6 +18,7 @@ const CORES: u32 = 16;
 const MEMORY_BYTES: u64 = 64 << 20;
 const SMALL: HostDevice = HostDevice { kind: ACCELERATOR as u64, peak_flops: 8e9, memory: 4 << 20 };
 const LARGE: HostDevice = HostDevice { peak_flops: 16e9, memory: 16 << 20, ..SMALL };
+const ACCELERATORS: [HostDevice; 4] = [SMALL, SMALL, LARGE, LARGE];
 
 /// How much there is of each resource.
 pub const AMOUNTS: [u64; 4] = [CORES as u64 * 1000, MEMORY_BYTES, 1 << 30, 12_500_000];
@@ -29,12 +30,13 @@ pub const RESOURCES: [Resource; 5] = {
 };
 
 /// The accelerators, whose keys are their positions.
-pub const DEVICES: [Device; 4] = {
-    const fn device(position: usize) -> Device {
-        Device::new(ACCELERATOR, position as u64, HOST.devices[position].memory).shared()
+pub fn devices() -> [Device; ACCELERATORS.len()] {
+    let mut devices = [Device::default(); _];
+    for ((key, device), accelerator) in (0..).zip(&mut devices).zip(&ACCELERATORS) {
+        *device = Device::new(ACCELERATOR, key, accelerator.memory).shared();
     }
-    [device(0), device(1), device(2), device(3)]
-};
+    devices
+}
 
 /// The same node, as plan classes see it. A device's one fact is its memory.
 pub const HOST: Host = Host {
@@ -43,15 +45,14 @@ pub const HOST: Host = Host {
     memory: MEMORY_BYTES,
     platforms: &[],
     facts: &[],
-    devices: &[SMALL, SMALL, LARGE, LARGE],
+    devices: &ACCELERATORS,
     device_facts: &[SMALL.memory, SMALL.memory, LARGE.memory, LARGE.memory],
 };
 
-/// Four amounts and a device take 128 bytes. The one job that can have two devices takes 64 more.
+/// Room for 16 jobs.
 pub const CAPACITY: SingleNodeCapacity = SingleNodeCapacity {
     jobs: 16,
     resources: RESOURCES.len(),
-    devices: DEVICES.len(),
+    devices: ACCELERATORS.len(),
     attributes: 1,
-    data_bytes: 16 * 128 + 64,
 };

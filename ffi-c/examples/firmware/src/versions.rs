@@ -33,15 +33,19 @@ const CLASSES: ClassCapacity = {
 
 /// A version that this node can run.
 pub struct Version {
-    /// What the agent's replies call it.
-    pub name: &'static str,
+    build: usize,
     amounts: [Ask; 4],
     need: Option<Need>,
 }
 
 impl Version {
     /// One that asks for nothing.
-    pub const BLANK: Self = Self { name: "", amounts: [Ask::new(0, 0); 4], need: None };
+    pub const BLANK: Self = Self { build: 0, amounts: [Ask::new(0, 0); 4], need: None };
+
+    /// What the agent's replies call it.
+    pub fn name(&self) -> Option<&'static str> {
+        BUILDS.get(self.build).map(|build| build.name)
+    }
 
     /// Takes the amounts that are the job's own, whichever version runs it.
     pub fn ask_for(&mut self, memory: u32, storage: u32, bandwidth: u32) {
@@ -52,20 +56,21 @@ impl Version {
     }
 
     /// What a job of this version asks of the node.
+    #[inline(always)]
     pub fn request(&self) -> Request<'_> {
         Request { amounts: &self.amounts, needs: self.need.as_slice(), ..Request::default() }
     }
 
-    fn new(name: &'static str, usage: &Usage) -> Self {
+    fn new(build: usize, usage: &Usage) -> Self {
         let thousandths = |number: f64| (number * f64::from(WHOLE) + 0.5) as u32;
-        let mut amounts = [CPU, MEMORY, STORAGE, BANDWIDTH].map(|resource| Ask::new(resource, 0));
-        amounts[0].min = thousandths(usage.cpus).into();
+        let cpu = Ask::new(CPU, thousandths(usage.cpus).into());
+        let amounts = [cpu, Ask::new(MEMORY, 0), Ask::new(STORAGE, 0), Ask::new(BANDWIDTH, 0)];
         let need = usage.devices().first().map(|device| {
             let share = thousandths(device.share);
             let each = Need::fraction(ACCELERATOR, share.min(WHOLE));
             Need { min: share.div_ceil(WHOLE), among: device.among, ..each }
         });
-        Self { name, amounts, need }
+        Self { build, amounts, need }
     }
 }
 
@@ -93,8 +98,8 @@ pub fn select(scratch: &mut [u8], versions: &mut Versions) -> Result<(), Version
         let devices = HOST.devices.get(..count).ok_or(VersionsError::BadIndex)?;
         let device_facts = HOST.device_facts.get(..count).ok_or(VersionsError::BadIndex)?;
         let host = Host { devices, device_facts, ..HOST }.prepare()?;
-        let build = application.select(&host, &mut usage)?.and_then(|index| BUILDS.get(index));
-        *version = Version::new(build.ok_or(VersionsError::BadIndex)?.name, &usage);
+        let build = application.select(&host, &mut usage)?;
+        *version = Version::new(build.ok_or(VersionsError::BadIndex)?, &usage);
     }
     Ok(())
 }

@@ -61,7 +61,7 @@ impl Meter {
     pub fn time<T>(&mut self, call: impl FnOnce() -> T) -> T {
         let before = processor::steps();
         let result = call();
-        self.steps = processor::steps().wrapping_sub(before) % (1 << 24);
+        self.steps = processor::steps().wrapping_sub(before) & processor::STEPS_MAX;
         result
     }
 
@@ -81,12 +81,23 @@ mod processor {
     use cortex_m::peripheral::{SYST, syst::SystClkSource};
     pub use cortex_m_rt::entry;
 
-    /// Starts SysTick, a 24-bit counter that runs down.
+    /// Handlers for the 32 interrupts that each board has, in place of a table for 240.
+    #[unsafe(link_section = ".vector_table.interrupts")]
+    #[unsafe(no_mangle)]
+    static __INTERRUPTS: [extern "C" fn() -> !; 32] = [unexpected; 32];
+
+    extern "C" fn unexpected() -> ! {
+        super::exit(102)
+    }
+
+    pub const STEPS_MAX: u32 = (1 << 24) - 1;
+
+    /// Starts SysTick, which counts down.
     pub fn start() {
         // SAFETY: nothing else uses the core's peripherals.
         let mut counter = unsafe { cortex_m::Peripherals::steal() }.SYST;
         counter.set_clock_source(SystClkSource::Core);
-        counter.set_reload((1 << 24) - 1);
+        counter.set_reload(STEPS_MAX);
         counter.enable_counter();
     }
 
@@ -103,6 +114,8 @@ mod processor {
 #[cfg(target_arch = "riscv32")]
 mod processor {
     pub use riscv_rt::entry;
+
+    pub const STEPS_MAX: u32 = u32::MAX;
 
     /// The counter of instructions runs from reset.
     pub fn start() {}

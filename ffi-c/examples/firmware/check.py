@@ -1,0 +1,128 @@
+"""Runs the built firmware on each emulated board, prints what it needs, and checks the budgets.
+
+Every board must give the desktop's replies.
+"""
+
+import random
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILT = HERE.parents[2] / "target"
+NANOSECONDS_PER_INSTRUCTION = 64
+MEMORY_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    target: str
+    nanoseconds_per_step: float
+
+    def program(self, name: str) -> Path:
+        return BUILT / self.target / "firmware" / name
+
+    def run(self, name: str, messages: list[str]) -> list[str]:
+        return run([HERE / "emulate", self.target, self.program(name)], messages)
+
+
+M4 = Board("Cortex-M4", "thumbv7em-none-eabihf", 40)
+BOARDS = [
+    M4,
+    Board("Cortex-M0", "thumbv6m-none-eabi", 62.5),
+    Board("RV32", "riscv32imac-unknown-none-elf", 1),
+]
+
+M4_BUDGETS = {
+    "Flash, bytes": 32 << 10,
+    "State, bytes": 8 << 10,
+    "Stack, bytes": 2 << 10,
+    "Admit": 5000,
+}
+CALLS = ["Boot", "Admit", "Admit, evicting", "Refuse", "Release", "Review", "Complete", "Tick"]
+
+
+def run(command: list[str | Path], lines: list[str]) -> list[str]:
+    text = "".join(f"{line}\n" for line in lines)
+    done = subprocess.run(command, input=text, capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(f"{command[-1]} ended with {done.returncode}:\n{done.stdout[-500:]}{done.stderr}")
+    return done.stdout.splitlines()
+
+
+def hardest_commands() -> Iterator[str]:
+    """Fills the node in the reverse of the order of eviction, then evicts every job."""
+    for key in range(16):
+        yield f"admit {key} {16 - key} {1 + key} 1 1"
+    yield f"admit 16 17 {MEMORY_BYTES + 1} 1 1"
+    yield f"admit 16 17 {MEMORY_BYTES} 1 1"
+    yield "release 16"
+
+
+def random_commands(draw: random.Random) -> Iterator[str]:
+    for key in range(100, 1100):
+        memory = draw.randrange(draw.choice([MEMORY_BYTES // 64] * 20 + [MEMORY_BYTES]))
+        storage, bandwidth = draw.randrange(1 << 26), draw.randrange(10**6)
+        yield f"admit {key} {draw.randrange(4)} {memory} {storage} {bandwidth}"
+        for _ in range(draw.randrange(3)):
+            yield f"release {key - draw.randrange(32)}"
+        yield draw.choice([f"review {draw.randrange(600, 1001)}", "complete 1", "tick"])
+
+
+def workload() -> list[str]:
+    """Seeded messages, part of the way through which the tick counter wraps."""
+    commands = [*hardest_commands(), *random_commands(random.Random(1))]
+    return [f"{(100 * n - 100_000) % 2**32} {command}" for n, command in enumerate(commands)]
+
+
+def call_of(message: str, reply: str) -> str:
+    if reply.startswith("refused"):
+        return "Refuse"
+    return message.split()[1].title() + (", evicting" if "evicted" in reply else "")
+
+
+def section_bytes(program: Path) -> dict[str, int]:
+    rows = (line.split() for line in run(["size", "-A", program], []))
+    return defaultdict(int, {row[0]: int(row[1]) for row in rows if row and row[0][0] == "."})
+
+
+def measure(board: Board, messages: list[str], expected: list[str]) -> dict[str, int]:
+    """The board's sizes, and the most instructions of each call."""
+    size = section_bytes(board.program("agent"))
+    figures: dict[str, int] = defaultdict(int)
+    figures["Flash, bytes"] = (
+        size[".vector_table"] + size[".text"] + size[".rodata"] + size[".data"]
+    )
+    figures["State, bytes"] = size[".data"] + size[".bss"]
+    lines = board.run("agent", messages)
+    for message, wanted, line in zip(["0 boot", *messages], expected, lines, strict=True):
+        reply, _, meter = line.partition(" # ")
+        if reply != wanted:
+            sys.exit(f"{board.name} answers {message!r} with {reply!r}, not {wanted!r}")
+        steps, stack = map(int, meter.split())
+        call, nanoseconds = call_of(message, reply), steps * board.nanoseconds_per_step
+        figures[call] = max(figures[call], round(nanoseconds / NANOSECONDS_PER_INSTRUCTION))
+        figures["Stack, bytes"] = max(figures["Stack, bytes"], stack)
+    return dict(figures)
+
+
+def main() -> None:
+    messages = workload()
+    expected = run(["cargo", "run", "--quiet", "-p", "schedlet-firmware", "--bin=agent"], messages)
+    figures = {board: measure(board, messages, expected) for board in BOARDS}
+    print(f"| | {' | '.join(board.name for board in BOARDS)} | Budget on {M4.name} |")
+    print("|---" * (len(BOARDS) + 2) + "|")
+    for row in ["Flash, bytes", "State, bytes", "Stack, bytes", *CALLS]:
+        cells = [f"{figures[board][row]:,}" for board in BOARDS]
+        budget = f"{M4_BUDGETS[row]:,} " if row in M4_BUDGETS else ""
+        print(f"| {row} | {' | '.join(cells)} | {budget}|")
+    if over := [row for row, budget in M4_BUDGETS.items() if not 0 < figures[M4][row] <= budget]:
+        sys.exit(f"outside the budget on {M4.name}: {'; '.join(over)}")
+
+
+if __name__ == "__main__":
+    main()

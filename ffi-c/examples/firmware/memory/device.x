@@ -1,0 +1,1 @@
+/* cortex-m-rt reads the names of interrupts here. The firmware names none. */
