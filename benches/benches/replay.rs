@@ -1,6 +1,6 @@
 //! Whole replays under EASY backfilling. One iteration is one log; the throughput is its jobs.
 
-use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{BenchmarkId, Criterion, Throughput};
 use schedlet::replay::Policy;
 use schedlet_benches::random::Random;
 use schedlet_benches::rounds::plain;
@@ -24,5 +24,8 @@ fn replay(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, replay);
-criterion_main!(benches);
+fn main() {
+    let criterion = &mut Criterion::default().configure_from_args();
+    replay(criterion);
+    criterion.final_summary();
+}

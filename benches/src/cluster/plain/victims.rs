@@ -36,9 +36,9 @@ pub(super) type Toll = (u64, usize, u64);
 impl Candidate {
     /// The first three keys of its seniority, which settle most comparisons, as one number.
     fn rough_seniority(&self) -> i128 {
-        (i128::from(self.priority) << 96)
-            + (i128::from(self.order) << 64)
-            + i128::from(self.victim.cost)
+        i128::from(self.priority) << 96
+            | i128::from(self.order.cast_unsigned() ^ 1 << 31) << 64
+            | i128::from(self.victim.cost)
     }
 
     fn seniority(&self) -> impl Ord + use<> {
