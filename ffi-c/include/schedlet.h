@@ -1883,6 +1883,8 @@ typedef struct schedlet_replay_options {
     uint32_t size;
     /** The most rounds to make; 0 for no limit. */
     uint32_t budget;
+    /** A time past which the clock is not to move; 0 for none. */
+    uint64_t until;
     /** A score in place of the cluster's. */
     schedlet_score_callback score;
     /** Your say in who is evicted. */
@@ -1901,8 +1903,8 @@ typedef struct schedlet_replay_options {
 } schedlet_replay_options;
 
 /**
- * Goes on until the end, or for a budget of rounds, and says whether it has ended. After an error
- * for a full table or buffer, it can go on with a larger copy of the cluster or more rows.
+ * Goes on to the end or the time given, and says whether it got there within its budget. After an
+ * error for a full table or buffer, it can go on with a larger copy of the cluster or more rows.
  */
 schedlet_status schedlet_replay_run(schedlet_replay *replay, schedlet_cluster *cluster,
     const schedlet_replay_options *options, const schedlet_plan_buffer *rows, bool *ended);
@@ -3693,11 +3695,6 @@ typedef struct schedlet_single_node_capacity {
     size_t devices;
     /** The most attributes of a device. */
     size_t attributes;
-    /**
-     * Space for grants, taken 64 bytes at a time of which 56 hold data. A job takes 16 bytes for
-     * each amount and 40 for each device.
-     */
-    size_t data_bytes;
 } schedlet_single_node_capacity;
 
 /** The length of a buffer that holds a single node of this capacity. */

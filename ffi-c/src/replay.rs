@@ -90,6 +90,8 @@ pub struct ReplayOptionsForC {
     pub size: u32,
     /// The most rounds to make; 0 for no limit.
     pub budget: u32,
+    /// A time past which the clock is not to move; 0 for none.
+    pub until: u64,
     /// A score in place of the cluster's.
     pub score: ScoreCallback,
     /// Your say in who is evicted.
@@ -110,7 +112,7 @@ pub struct ReplayOptionsForC {
 // SAFETY: it holds only integers and pointers that may be null.
 unsafe impl Zeroable for ReplayOptionsForC {}
 
-const OPTIONS_FIRST_SIZE: usize = 8 + 6 * size_of::<usize>();
+const OPTIONS_FIRST_SIZE: usize = 16 + 6 * size_of::<usize>();
 
 /// Callbacks that the caller has vouched for, and the handle of the cluster that they watch.
 struct Watcher<'w>(ReplayOptionsForC, &'w ClusterForC);
@@ -177,8 +179,8 @@ pub unsafe extern "C" fn schedlet_replay_init(
     }
 }
 
-/// Goes on until the end, or for a budget of rounds, and says whether it has ended. After an error
-/// for a full table or buffer, it can go on with a larger copy of the cluster or more rows.
+/// Goes on to the end or the time given, and says whether it got there within its budget. After an
+/// error for a full table or buffer, it can go on with a larger copy of the cluster or more rows.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_replay_run(
     replay: *mut ReplayForC,
@@ -198,6 +200,7 @@ pub unsafe extern "C" fn schedlet_replay_run(
             let mut watcher = Watcher(given, object(handle)?);
             let mut options = ReplayOptions {
                 budget: given.budget,
+                until: (given.until > 0).then_some(given.until),
                 score: score.as_mut().map(|score| score as _),
                 judge: judge.as_mut().map(|judge| judge as _),
                 observer: is_watched.then_some(&mut watcher),

@@ -130,8 +130,13 @@ static uint64_t total_wait(uint32_t policy) {
 
     int calls = 0;
     schedlet_replay_options options = {.budget = 1, .round = count_starts, .stint = count_stints, .settled = add_up_use, .user = &seen};
-    for (bool ended = false; !ended; calls++) CHECK_OK(schedlet_replay_run(replay, cluster, &options, &rows, &ended));
-    CHECK(calls > 3 && seen.started == 3 && seen.stints == 3 && seen.cpu_ticks == 360);
+    schedlet_replay_options early = options;
+    bool ended;
+    early.budget = 0, early.until = 99;
+    CHECK_OK(schedlet_replay_run(replay, cluster, &early, &rows, &ended));
+    CHECK(ended && histories[0].starts == 1 && histories[1].starts == 0);
+    for (ended = false; !ended; calls++) CHECK_OK(schedlet_replay_run(replay, cluster, &options, &rows, &ended));
+    CHECK(calls > 2 && seen.started == 3 && seen.stints == 3 && seen.cpu_ticks == 360);
     CHECK(histories[1].start == 100 && histories[1].outcome == SCHEDLET_OUTCOME_FINISHED);
 
     schedlet_summary summary;

@@ -2,14 +2,11 @@
 
 use pyo3::prelude::*;
 
-mod errors;
-
 mod cluster;
-
 mod cycles;
-
+mod errors;
 mod resize;
-
+mod spreadsheets;
 mod versions;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
@@ -19,6 +16,7 @@ const PARTS: &[(&str, Register)] = &[
     ("schedlet._cluster", cluster::register),
     ("schedlet._cycles", cycles::register),
     ("schedlet._resize", resize::register),
+    ("schedlet._spreadsheets", spreadsheets::register),
     ("schedlet._versions", versions::register),
 ];
 

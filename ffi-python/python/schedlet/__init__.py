@@ -30,15 +30,31 @@ from schedlet.errors import InputError, SchedletError, StalePlanError, StateErro
 
 if TYPE_CHECKING:
     from schedlet.cluster.settings import RoundSettings, Rules
+    from schedlet.readers import Log, read_log, read_nodes
+    from schedlet.replays import (
+        Comparison,
+        Failure,
+        Replay,
+        Scenario,
+        compare,
+        generate_log,
+        replay,
+    )
 else:
 
-    def __getattr__(name: str) -> type:
-        # These two need `dataclasses`, which would add half to the time of `import schedlet`.
-        if name not in ("RoundSettings", "Rules"):
-            raise AttributeError(f"module 'schedlet' has no attribute {name!r}")
-        from schedlet.cluster import settings
+    def __getattr__(name: str) -> object:
+        # These need `dataclasses` or pandas, which would slow `import schedlet` many times over.
+        from importlib import import_module
 
-        return getattr(settings, name)
+        if name not in __all__:
+            raise AttributeError(f"module 'schedlet' has no attribute {name!r}")
+        homes = map(
+            import_module, ["schedlet.cluster.settings", "schedlet.readers", "schedlet.replays"]
+        )
+        return next(getattr(home, name) for home in homes if hasattr(home, name))
+
+    def __dir__() -> list[str]:
+        return __all__
 
 
 __all__ = [
@@ -47,13 +63,16 @@ __all__ = [
     "Alternatives",
     "Cause",
     "Cluster",
+    "Comparison",
     "Device",
     "DeviceGrant",
     "DeviceStatus",
+    "Failure",
     "Gang",
     "InputError",
     "Job",
     "JobStatus",
+    "Log",
     "Need",
     "NodeStatus",
     "Not",
@@ -62,11 +81,13 @@ __all__ = [
     "Price",
     "Range",
     "Refusal",
+    "Replay",
     "Request",
     "ResourceStatus",
     "Round",
     "RoundSettings",
     "Rules",
+    "Scenario",
     "SchedletError",
     "ScoreInput",
     "Seat",
@@ -76,7 +97,12 @@ __all__ = [
     "Victim",
     "Wait",
     "__version__",
+    "compare",
     "cost",
     "fair_shares",
+    "generate_log",
     "order_victims",
+    "read_log",
+    "read_nodes",
+    "replay",
 ]

@@ -28,12 +28,12 @@ _PREFIXES: dict[str, int] = {
     for suffix, base in [("", 1000), ("i", 1024)]
     for power, letter in enumerate("KMGTP", start=1)
 }
+_is_in_bytes = lru_cache(1024)(_BYTES_NAME.search)
 
 
-@lru_cache(maxsize=1024)
 def unit_amount(resource_name: str) -> int:
     """The kernel's amount for a plain 1: 1 for memory and storage, otherwise 1000."""
-    return 1 if _BYTES_NAME.search(resource_name) else 1000
+    return 1 if _is_in_bytes(resource_name) else 1000
 
 
 def parse_quantity(resource_name: str, value: Quantity) -> int:
@@ -91,8 +91,7 @@ def _amount(resource_name: str, value: object) -> int:
     return int(amount)
 
 
-@lru_cache(maxsize=1024)
-def _from_text(resource_name: str, text: str) -> int | Fraction:
+def _parse_text(resource_name: str, text: str) -> int | Fraction:
     match = _QUANTITY.fullmatch(text.strip())
     if match is None:
         raise InputError("is not a quantity such as 2, 0.5, '500m', '4G' or '16Gi'")
@@ -107,3 +106,6 @@ def _from_text(resource_name: str, text: str) -> int | Fraction:
     amount *= _PREFIXES[match["prefix"].capitalize()]
     # "1.1Gi" is an ordinary size, though it ends within a byte.
     return ceil(amount) if unit == 1 and amount > 0 else amount
+
+
+_from_text = lru_cache(1024)(_parse_text)

@@ -13,7 +13,7 @@ use super::jobs::Job;
 use crate::errors::InputError;
 
 /// How long Ctrl-C can go unnoticed.
-const SLICE: Duration = Duration::from_millis(50);
+pub(super) const SLICE: Duration = Duration::from_millis(50);
 
 /// A row for each member that was placed.
 #[derive(Default)]

@@ -8,7 +8,7 @@ use pyo3::types::PyBool;
 use schedlet::{Error, JobId, Judge, NodeScore, ScoreInput, Verdict};
 
 use super::convert::call;
-use super::jobs::{Job, Jobs};
+use super::jobs::{Job, JobsByKey};
 use super::nodes::Nodes;
 use super::resources::Resources;
 use crate::errors::InputError;
@@ -42,7 +42,7 @@ pub(super) struct Callbacks<'py> {
 pub(super) struct Scene<'s> {
     pub resources: &'s Resources,
     pub nodes: &'s Nodes,
-    pub jobs: &'s Jobs,
+    pub jobs: &'s dyn JobsByKey,
     /// The job being planned, if it is not yet in the cluster.
     pub planned: Option<&'s Job>,
     pub raised: &'s Raised,
@@ -83,7 +83,7 @@ struct Callback<'c, 'py> {
 impl Callback<'_, '_> {
     fn scores(&self, input: &ScoreInput<'_>, scores: &mut [i64]) -> PyResult<()> {
         let (py, Scene { resources, nodes, jobs, planned, .. }) = (self.function.py(), self.scene);
-        let job = planned.unwrap_or_else(|| &jobs[input.job_key]).clone();
+        let job = planned.cloned().unwrap_or_else(|| jobs.job(input.job_key));
         let names: Vec<_> = input.nodes.iter().map(|&id| &nodes[id].name).collect();
         let units: Vec<_> = resources.list.iter().map(|it| (&it.name, it.unit())).collect();
         let asks = input.request.amounts.iter().map(|ask| (ask.resource, ask.min as i64));
@@ -101,7 +101,7 @@ impl Callback<'_, '_> {
     }
 
     fn verdict(&self, job: &schedlet::Job) -> PyResult<Verdict> {
-        let answer = self.function.call1((self.scene.jobs[job.key].clone(),))?;
+        let answer = self.function.call1((self.scene.jobs.job(job.key),))?;
         let is_truth = answer.is_instance_of::<PyBool>() || !answer.hasattr("__index__")?;
         let verdict = match is_truth {
             true => answer.extract().map(|yes| if yes { Verdict::Order(0) } else { Verdict::Veto }),

@@ -15,6 +15,7 @@ use super::named::Shared;
 use super::placing::{Answer, NodeNames, Options, SeatSpec};
 use super::plan::Plan;
 use super::queues::QueueSpec;
+use super::replay::{ReplaySpec, TraceSpec, WatchSpec};
 use super::settings::{RoundSettingsSpec, RulesSpec};
 use crate::errors::InputError;
 
@@ -277,11 +278,8 @@ impl Cluster {
     #[setter]
     fn set_score(&self, py: Python<'_>, score: &str) -> PyResult<()> {
         let score = variant("the score", score, Score::from_repr)?;
-        let set = self.0.change(py)?.storage.call(|kernel, _| {
-            kernel.set_score(score);
-            Ok(())
-        });
-        set.map_err(exception)
+        self.0.change(py)?.storage.once(|kernel| kernel.set_score(score));
+        Ok(())
     }
 
     /// Whether a job is in the cluster.
@@ -387,17 +385,24 @@ impl Cluster {
         cluster.place_many(py, (&names, &kinds, &indexes), now)
     }
 
+    /// Replays a trace, after which the cluster is of no further use.
+    fn _replay<'py>(
+        &self,
+        trace: TraceSpec<'py>,
+        spec: ReplaySpec<'py>,
+        watch: WatchSpec,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        self.0.change(spec.progress.py())?.replay(&trace, spec, &watch)
+    }
+
     fn _rules(&self) -> PyResult<RulesSpec> {
         Ok(RulesSpec::of(self.0.lock()?.storage.kernel().rules()))
     }
 
     fn _set_rules(&self, py: Python<'_>, rules: RulesSpec) -> PyResult<()> {
         let rules = rules.rules()?;
-        let set = self.0.change(py)?.storage.call(|kernel, _| {
-            kernel.set_rules(&rules);
-            Ok(())
-        });
-        set.map_err(exception)
+        self.0.change(py)?.storage.once(|kernel| kernel.set_rules(&rules));
+        Ok(())
     }
 
     fn _round_settings(&self) -> PyResult<RoundSettingsSpec> {

@@ -214,3 +214,14 @@ impl std::ops::Index<u64> for Jobs {
         &self.by_key[&key]
     }
 }
+
+/// What tells a callback which job the kernel means.
+pub(super) trait JobsByKey {
+    fn job(&self, key: u64) -> Job;
+}
+
+impl JobsByKey for Jobs {
+    fn job(&self, key: u64) -> Job {
+        self[key].clone()
+    }
+}

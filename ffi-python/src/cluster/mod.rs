@@ -16,6 +16,7 @@ mod placing;
 mod plan;
 mod queues;
 mod refusal;
+mod replay;
 pub(crate) mod requests;
 pub(crate) mod resources;
 mod rounds;
@@ -39,5 +40,6 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(fairness::fair_shares, module)?)?;
     module.add_function(wrap_pyfunction!(fairness::order_victims, module)?)?;
     module.add_function(wrap_pyfunction!(settings::armada_rules, module)?)?;
+    module.add_function(wrap_pyfunction!(settings::policies, module)?)?;
     module.add_function(wrap_pyfunction!(settings::scores, module)?)
 }

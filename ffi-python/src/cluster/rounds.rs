@@ -132,13 +132,22 @@ impl NamedCluster {
         py: Python<'py>,
         name: &Name,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (wait, row) = self.with_job(name, |kernel, id, rows| {
-            Ok((kernel.why_waiting(id, rows)?, kernel.job(id)?.spec))
-        })?;
+        let (key, id) = self.jobs.find(name)?;
+        self.describe_wait(py, (self.jobs[key].clone(), id), seconds)
+    }
+
+    /// Python's `Wait` for a job. `seconds` gives the time of a tick.
+    pub(super) fn describe_wait<'py>(
+        &mut self,
+        py: Python<'py>,
+        (job, id): (Job, schedlet::JobId),
+        seconds: impl Fn(u64) -> f64,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let asked = self.storage.call(|it, rows| Ok((it.why_waiting(id, rows)?, it.job(id)?.spec)));
+        let (wait, row) = asked.map_err(|error| exception_about("job", &job.name, error))?;
         let mut explained = None;
         if matches!(wait.reason, WaitReason::Never | WaitReason::NoRoom | WaitReason::FirstInLine) {
-            let (job, now) = (self.jobs[row.key].clone(), self.now(None)?);
-            let question = Question { job, row, resize: None, now, only: None };
+            let question = Question { job, row, resize: None, now: self.now(None)?, only: None };
             explained = self.explain(py, &question, None, &Callbacks::default())?;
         }
         let (reason, message) = (<&str>::from(wait.reason), wait.reason.message());

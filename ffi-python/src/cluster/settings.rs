@@ -1,6 +1,7 @@
 //! Scores, rules and the settings of rounds, to and from Python's records.
 
 use pyo3::prelude::*;
+use schedlet::replay::Policy;
 use schedlet::{FairnessTest, Order, Ranking, RoundSettings, Rules, Score};
 
 use super::convert::{
@@ -99,4 +100,10 @@ pub(super) fn armada_rules() -> RulesSpec {
 #[pyfunction]
 pub(super) fn scores() -> Vec<String> {
     (0..).map_while(Score::from_repr).map(word).collect()
+}
+
+/// The names of a replay's policies.
+#[pyfunction]
+pub(super) fn policies() -> Vec<String> {
+    (0..).map_while(Policy::from_repr).map(word).collect()
 }

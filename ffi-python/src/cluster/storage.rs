@@ -81,6 +81,11 @@ impl Storage {
         }
     }
 
+    /// Makes a call that needs no more room.
+    pub fn once<T>(&mut self, call: impl FnOnce(&mut Cluster<'_>) -> T) -> T {
+        self.kernel.with_dependent_mut(|_, kernel| call(kernel))
+    }
+
     /// Enlarges what an error says is too small, or gives the error back.
     #[cold]
     pub fn grow(&mut self, error: Error) -> Result<()> {

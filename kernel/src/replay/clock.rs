@@ -17,6 +17,8 @@ use crate::{Error, Result};
 pub struct ReplayOptions<'h> {
     /// The most rounds to make; 0 for no limit.
     pub budget: u32,
+    /// A time past which the clock is not to move.
+    pub until: Option<u64>,
     /// A score in place of the cluster's.
     pub score: Option<&'h mut dyn NodeScore>,
     /// A say in who is evicted.
@@ -97,7 +99,7 @@ impl<'a> Replay<'a> {
         })
     }
 
-    /// Goes on until the end, or for a budget of rounds, and says whether it has ended. After an
+    /// Goes on to the end or the time given, and says whether it got there within its budget. After an
     /// error for a full table or buffer, it can go on with a larger copy of the cluster or more rows.
     pub fn run(
         &mut self,
@@ -111,6 +113,8 @@ impl<'a> Replay<'a> {
                 let Some(next) = self.next_time() else { return Ok(true) };
                 if next > TIME_MAX {
                     return Err(Error::BadTime);
+                } else if options.until.is_some_and(|until| next > until) {
+                    return Ok(true);
                 }
                 if let Some(observer) = options.observer.as_mut().filter(|_| next > self.now) {
                     observer.settled(self.now, next, cluster);

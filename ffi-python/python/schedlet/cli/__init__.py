@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from schedlet import SchedletError, __version__
-from schedlet.cli import fill
+from schedlet.cli import compare, demo, fill, replay
 
-COMMANDS = {"fill": fill}
+COMMANDS = {"replay": replay, "compare": compare, "fill": fill, "demo": demo}
 
 
 class _Parser(ArgumentParser):
@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         report = COMMANDS[arguments.command].run(arguments)
         for note in report.notes:
             print(f"schedlet: {note}", file=sys.stderr)
-        print(json.dumps(report.figures, indent=2) if arguments.json else report.text, flush=True)
+        print(_json(report.figures) if arguments.json else report.text, flush=True)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     except SchedletError as error:
@@ -50,6 +50,11 @@ def _parser() -> ArgumentParser:
         module.add_arguments(command)
         command.add_argument("--json", action="store_true", help="print the figures as JSON")
     return parser
+
+
+def _json(figures: object) -> str:
+    """JSON has no NaN, so an unknown figure is null."""
+    return json.dumps(json.loads(json.dumps(figures), parse_constant=lambda _: None), indent=2)
 
 
 def _fail(message: str, status: int = 1) -> int:

@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from schedlet import Cluster
-from schedlet._cluster import scores
-from schedlet.cli.output import Report, check_output, write_csv
+from schedlet.cli.common import Report, add_score, check_output
 from schedlet.cluster.arguments import Name
 
 if TYPE_CHECKING:
@@ -29,17 +28,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="write job,node,devices for each job: no node if it is refused, and its GPUs' "
         "numbers from 0 joined by | (the members of a gang are joined by ;)",
     )
-    parser.add_argument(
-        "--score",
-        type=lambda text: text.lower().replace("_", "-"),
-        choices=[name.replace("_", "-") for name in scores()],
-        help=f"how a node is chosen (default: {Cluster().score.replace('_', '-')})",
-    )
+    add_score(parser)
 
 
 def run(arguments: Namespace) -> Report:
+    import pandas as pd
+
     from schedlet.cluster.tables import requests_of
     from schedlet.readers import read_jobs, read_nodes
+    from schedlet.spreadsheets import write_csv
 
     check_output(arguments.out, arguments.jobs, arguments.nodes)
     log = read_jobs(arguments.jobs, nodes=(nodes := read_nodes(arguments.nodes)))
@@ -52,7 +49,7 @@ def run(arguments: Namespace) -> Report:
     placed = cluster.place_many(range(len(indexes)), [requests[it] for it in indexes.tolist()])
     if arguments.out:
         rows = _rows(log.jobs["job"].tolist(), placed)
-        write_csv(arguments.out, ["job", "node", "devices"], rows)
+        write_csv(arguments.out, pd.DataFrame(rows, columns=["job", "node", "devices"]))
     return _report(cluster, placed, log.notes)
 
 

@@ -89,6 +89,14 @@ def read_sinfo(source: Source, *, columns: Columns = None) -> pd.DataFrame:
     return sinfo.sinfo_nodes(_table(_open(source), columns))
 
 
+def on_other_nodes(log: Log, nodes: Source) -> Log:
+    """The same jobs, to run on these nodes."""
+    table, source = _nodes(nodes, None)
+    if log.is_pooled:
+        return replace(log, nodes=swf.pool(_count_processors(table)), nodes_source=source)
+    return _on_listed_nodes(log, table, source)
+
+
 def _open(source: Source) -> Text | pd.DataFrame:
     return source if isinstance(source, pd.DataFrame) else open_text(source)
 

@@ -33,8 +33,7 @@ def _expand_item(item: str) -> list[str]:
     return list(map("".join, product(*choices)))
 
 
-@lru_cache(maxsize=256)
-def _numbers(ranges: str) -> list[str]:
+def _expand_ranges(ranges: str) -> list[str]:
     numbers: list[str] = []
     for text in ranges.split(","):
         bounds = _RANGE.fullmatch(text)
@@ -43,6 +42,9 @@ def _numbers(ranges: str) -> list[str]:
         _check_count(len(numbers) + len(span), f"[{ranges}]")
         numbers += [str(number).zfill(len(bounds[1])) for number in span]
     return numbers
+
+
+_numbers = lru_cache(256)(_expand_ranges)
 
 
 def _check_count(count: int, text: str) -> None:

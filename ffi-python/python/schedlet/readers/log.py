@@ -32,6 +32,7 @@ class Log:
     - `members`: the nodes of a gang, otherwise 1. `priority`: higher goes first.
     - `user`, `queue`, `partition`, `qos`, `gpu_models`: categorical text, empty if unknown.
       `partition` joins alternatives by "," and `gpu_models` by "|"; empty allows any.
+    - `preemptible`: booleans, if you add the column.
     - One int64 column for each resource, per member, in the kernel's units. `gpu` is below 1000
       for a share of one device, and otherwise a multiple of 1000.
 
@@ -44,6 +45,8 @@ class Log:
     dropped: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     nodes_source: str | None = None
+    is_pooled: bool = False
+    """Whether the log knows only counts of processors, all of which are then one node."""
 
     @property
     def resources(self) -> tuple[str, ...]:

@@ -67,8 +67,12 @@ def swf_log(text: Text, processors: int | None) -> Log:
     jobs = job_table(rows, columns, {"cpu": size * 1000}, order)
     if processors is None:
         processors, source = _processors_used(jobs), "estimated from the jobs"
-    nodes = node_table(["processors"], {"cpu": [processors * 1000]}, {})
-    return Log(jobs, nodes, dict(rows.dropped), tuple(rows.notes), source)
+    return Log(jobs, pool(processors), dict(rows.dropped), tuple(rows.notes), source, True)
+
+
+def pool(processors: int) -> pd.DataFrame:
+    """The one node of a log in this format."""
+    return node_table(["processors"], {"cpu": [processors * 1000]}, {})
 
 
 def _read_rows(text: Text) -> tuple[bytes, Rows]:

@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from enum import Enum
 from itertools import islice
 from typing import Any
 
@@ -26,11 +26,11 @@ _SEPARATORS = "|\t;,"
 class Kind(Enum):
     """How a column is best read. It changes the speed, never the values."""
 
-    LABEL = auto()
+    LABEL = "label"
     """Text with few distinct values."""
-    TEXT = auto()
+    TEXT = "text"
     """Text with many."""
-    NUMBER = auto()
+    NUMBER = "number"
 
 
 def key(header: str) -> str:

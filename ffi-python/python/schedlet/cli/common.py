@@ -1,14 +1,13 @@
-"""What subcommands print and write."""
+"""What the subcommands have in common."""
 
-import csv
-from collections.abc import Iterable, Sequence
+from argparse import ArgumentParser, _ArgumentGroup
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from schedlet._cluster import scores
+from schedlet.cluster.cluster import Cluster
 from schedlet.errors import InputError
-
-# A spreadsheet runs a cell that starts with one of these.
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 class Report(NamedTuple):
@@ -29,13 +28,10 @@ def check_output(output: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"{output} is an input, and would be overwritten")
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
-    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_as_text, header))
-        writer.writerows(map(_as_text, row) for row in rows)
-
-
-def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+def add_score(parser: ArgumentParser | _ArgumentGroup) -> None:
+    parser.add_argument(
+        "--score",
+        type=lambda text: text.lower().replace("_", "-"),
+        choices=[name.replace("_", "-") for name in scores()],
+        help=f"how a node is chosen (default: {Cluster().score.replace('_', '-')})",
+    )

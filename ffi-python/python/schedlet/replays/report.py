@@ -1,0 +1,127 @@
+"""Replays and comparisons in words and tables."""
+
+from collections.abc import Sequence
+from html import escape
+from math import isnan
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from schedlet.cluster.cluster import Cluster
+
+if TYPE_CHECKING:
+    from schedlet.replays.comparison import Comparison
+    from schedlet.replays.result import Replay
+
+_QUEUES_SHOWN = 10
+_UNITS = [("d", 86400, 3), ("h", 3600, 1.5), ("min", 60, 1.5)]
+
+
+def duration(seconds: float) -> str:
+    """In the unit that reads best, such as "45 s" or "2.5 h"."""
+    for unit, length, least in _UNITS:
+        if seconds >= least * length:
+            return f"{seconds / length:.1f} {unit}"
+    return "-" if isnan(seconds) else f"{seconds:.0f} s"
+
+
+def count(number: Any, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * int(number != 1)}"
+
+
+def replay_lines(replay: "Replay") -> list[str]:
+    """A title, and then the details."""
+    figures = replay.summary
+    used = ", ".join(f"{name} {part:.1%}" for name, part in replay.utilisation.items())
+    lines = [
+        f"Replay of {_subject(replay)} under {replay.policy}, over {duration(figures['span'])}",
+        f"wait: {_waits(figures, 'wait')}",
+        f"bounded slowdown: {figures['bounded_slowdown']:.2f}",
+        f"utilisation: {used}",
+    ]
+    if figures["lost_work"] or figures["evictions"]:
+        evictions = count(figures["evictions"], "eviction")
+        lines.append(f"{evictions}; {figures['lost_work']:.2%} of the cluster's time was lost")
+    if logged := replay.against_log:
+        lines.append(f"logged wait: {_waits(logged, 'logged_wait')}; {_nearness(logged)}")
+    return [*lines, *replay.notes]
+
+
+def comparison_lines(comparison: "Comparison") -> list[str]:
+    """A title, and then the details that go under the table."""
+    baseline = comparison[comparison.baseline]
+    lines = [f"Comparison of {_subject(baseline)}"]
+    if logged := baseline.against_log:
+        lines.append(
+            f"{comparison.baseline} against the log: mean wait {duration(logged['mean_wait'])} "
+            f"against {duration(logged['mean_logged_wait'])}, median "
+            f"{duration(logged['median_wait'])} against {duration(logged['median_logged_wait'])}; "
+            f"{_nearness(logged)}"
+        )
+    return lines + [f"{name}: {note}" for name, it in comparison.items() for note in it.notes]
+
+
+def queue_table(replay: "Replay") -> pd.DataFrame:
+    queues = replay.queues.head(_QUEUES_SHOWN)
+    columns = {
+        "weight": queues["weight"],
+        "jobs": queues["jobs"],
+        "mean wait": queues["mean_wait"].map(duration),
+        "evictions": queues["evictions"],
+        "used": queues["used"].map("{:.1%}".format),
+    }
+    return pd.DataFrame(columns).reset_index()
+
+
+def scenario_table(comparison: "Comparison") -> pd.DataFrame:
+    table, resource = comparison.table, busiest_resource(comparison[comparison.baseline])
+    columns = {
+        "mean wait": table["mean_wait"].map(duration),
+        "median": table["median_wait"].map(duration),
+        "longest": table["longest_wait"].map(duration),
+        "slowdown": table["bounded_slowdown"].map("{:.1f}".format),
+        f"{resource} used": table[f"{resource}_utilisation"].map("{:.1%}".format),
+    }
+    if table["evictions"].any() or table["lost_work"].any():
+        lost = table["lost_work"].map("{:.2%}".format)
+        columns |= {"evictions": table["evictions"], "lost": lost}
+    if (table["finished"] < table["jobs"]).any():
+        columns["unfinished"] = table["jobs"] - table["finished"]
+    return pd.DataFrame(columns).reset_index()
+
+
+def busiest_resource(replay: "Replay") -> str:
+    return max(replay.utilisation, key=replay.utilisation.__getitem__)
+
+
+def text(table: pd.DataFrame) -> str:
+    rows = [[str(cell) for cell in row] for row in [list(table), *table.to_numpy(object).tolist()]]
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows
+    )
+
+
+def html(lines: Sequence[str], table: pd.DataFrame) -> str:
+    title, *details = map(escape, lines)
+    items = "".join(f"<li>{detail}</li>" for detail in details)
+    return f"<p><b>{title}</b></p>{table.to_html(index=False, escape=True)}<ul>{items}</ul>"
+
+
+def _subject(replay: "Replay") -> str:
+    stage = replay._stage
+    source = "given" if isinstance(stage.scenario.nodes, Cluster) else replay.log.nodes_source
+    if replay.log.is_pooled and not isinstance(stage.scenario.nodes, Cluster):
+        hardware = count(stage.cluster.resources["cpu"].capacity, "processor")
+    else:
+        hardware = count(len(stage.cluster.nodes), "node")
+    return f"{count(len(stage.jobs), 'job')} on {hardware} ({source or 'given'})"
+
+
+def _waits(figures: dict[str, float], name: str) -> str:
+    words = ("mean", "median", "longest")
+    return ", ".join(f"{word} {duration(figures[f'{word}_{name}'])}" for word in words)
+
+
+def _nearness(logged: dict[str, float]) -> str:
+    return f"{logged['within_5_minutes']:.0%} of jobs start within 5 minutes of the log's time"

@@ -1,0 +1,227 @@
+"""What one replay yields."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from schedlet.cluster.results import Wait
+from schedlet.errors import InputError, StateError
+from schedlet.replays import report
+from schedlet.replays.progress import progress_bar
+from schedlet.replays.stage import Stage, Watch
+from schedlet.spreadsheets import write_csv
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Days = tuple[float, float] | None
+
+_HISTORY = ("start", "end", "wait", "lost", "node", "starts", "evictions", "shrinks", "outcome")
+_OUTCOMES = ("never fits", "finished", "given up")
+_STINT_ENDS = ("finished", "evicted", "node lost", "resized")
+# A replayed wait this near the logged one counts as the same.
+_NEAR_SECONDS = 300
+
+
+class Replay:
+    """What happened to each job, and the figures that sum it up. Times are the log's seconds.
+
+    Each plot returns a matplotlib figure. `days` limits it to a stretch of time, counted from the
+    first arrival.
+    """
+
+    def __init__(self, stage: Stage, answer: dict[str, Any]) -> None:
+        self._stage, self._answer = stage, answer
+        self._histories = dict(
+            zip(_HISTORY, answer["histories"].reshape(-1, len(_HISTORY)).T, strict=True)
+        )
+        self._finished = self._histories["outcome"] == _OUTCOMES.index("finished")
+        self.policy = stage.policy
+        self.log = stage.log
+        self.utilisation: dict[str, float] = answer["utilisation"]
+        """The part of each resource that was in use, from the first arrival to the last end."""
+
+    @cached_property
+    def jobs(self) -> pd.DataFrame:
+        """A row for each job, with the index of the log's table.
+
+        `start` and `node`, its first member's, are those of its last run. `wait` is all of its
+        waiting, and `lost` its running in vain. They are missing unless its `outcome` is
+        "finished". The other outcomes are "never fits" and, after 1,000 stops, "given up".
+        """
+        stage, history, unfinished = self._stage, self._histories, ~self._finished
+        logged = stage.jobs
+
+        def known(values: Any) -> Any:
+            return pd.arrays.IntegerArray(values, unfinished) if unfinished.any() else values
+
+        nodes = pd.Index(stage.cluster.nodes, dtype=object)
+        columns = {
+            "job": logged["job"],
+            "submit": logged["submit"],
+            "start": known(history["start"] + stage.origin),
+            "end": known(history["end"] + stage.origin),
+            "wait": known(history["wait"].copy()),
+            **{name: logged[name] for name in ("logged_wait", "queue") if name in logged},
+            "node": pd.Categorical.from_codes(np.where(unfinished, -1, history["node"]), nodes),
+            **{name: history[name] for name in ("starts", "evictions", "shrinks", "lost")},
+            "outcome": pd.Categorical.from_codes(history["outcome"], pd.Index(_OUTCOMES)),
+        }
+        return pd.DataFrame(columns, index=logged.index)
+
+    @cached_property
+    def stints(self) -> pd.DataFrame:
+        """A row for each stretch for which a job ran at one size. `row` is its place in `jobs`."""
+        row, start, end, members, cause = self._answer["stints"].reshape(-1, 5).T
+        return pd.DataFrame(
+            {
+                "row": row,
+                "start": start + self._stage.origin,
+                "end": end + self._stage.origin,
+                "members": members,
+                "ended_by": pd.Categorical.from_codes(cause, pd.Index(_STINT_ENDS)),
+            }
+        )
+
+    @cached_property
+    def queues(self) -> pd.DataFrame:
+        """A row for each queue, the busiest first. `used` is the part of the cluster it used."""
+        stage, count = self._stage, len(self._stage.queues)
+        indexes = stage.queue_indexes[self._finished]
+        finished = np.bincount(indexes, minlength=count)
+        waited = np.bincount(indexes, self._histories["wait"][self._finished], count)
+        evictions = np.bincount(stage.queue_indexes, self._histories["evictions"], count)
+        columns = {
+            "weight": [stage.cluster.standing(queue).weight for queue in stage.queues],
+            "jobs": np.bincount(stage.queue_indexes, minlength=count),
+            "mean_wait": waited / np.where(finished > 0, finished, np.nan),
+            "evictions": evictions.astype(np.int64),
+            "used": [self._answer["shares"][queue] for queue in stage.queues],
+        }
+        table = pd.DataFrame(columns, index=pd.Index(stage.queues, name="queue"))
+        return table.sort_values("used", ascending=False, kind="stable")
+
+    @cached_property
+    def summary(self) -> dict[str, float]:
+        """The replay in figures. Waits are those of the jobs that finished, and NaN if none did.
+
+        `lost_work` is the part of the cluster's time that went to runs which were cut short.
+        """
+        waits, span = self._histories["wait"][self._finished], self._answer["span"]
+        return {
+            "jobs": len(self._finished),
+            "finished": len(waits),
+            "span": span,
+            "total_wait": int(waits.sum()),
+            **_spread(waits, "wait"),
+            "bounded_slowdown": self._answer["bounded_slowdown"] if len(waits) else np.nan,
+            "evictions": int(self._histories["evictions"].sum()),
+            "shrinks": int(self._histories["shrinks"].sum()),
+            "lost_work": self._answer["lost_work"] / max(span, 1),
+            **{f"{name}_utilisation": part for name, part in self.utilisation.items()},
+        }
+
+    @cached_property
+    def against_log(self) -> dict[str, float] | None:
+        """Replayed and logged waits of the jobs that have both; None if none has."""
+        logged = self._stage.jobs.get("logged_wait")
+        if logged is None or not (both := self._finished & logged.notna().to_numpy()).any():
+            return None
+        ours, theirs = self._histories["wait"][both], logged.to_numpy()[both]
+        return {
+            "jobs": len(ours),
+            **_spread(ours, "wait"),
+            **_spread(theirs, "logged_wait"),
+            "mean_difference": float(np.abs(ours - theirs).mean()),
+            "within_5_minutes": float((np.abs(ours - theirs) <= _NEAR_SECONDS).mean()),
+        }
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the figures should know, apart from the log's own notes."""
+        stage, outcomes, notes = self._stage, self._histories["outcome"], []
+        if (never := outcomes == _OUTCOMES.index("never fits")).any():
+            row = int(never.argmax())
+            refusal = stage.cluster.plan(stage.kinds[stage.kind_indexes[row]])
+            why = "it fits only nodes that stay down, or no cap" if refusal else refusal
+            job = stage.jobs["job"].iloc[row]
+            notes.append(f"{report.count(never.sum(), 'job')} never found room. Job {job}: {why}.")
+        if given_up := np.count_nonzero(outcomes == _OUTCOMES.index("given up")):
+            notes.append(f"{report.count(given_up, 'job')} given up after 1,000 stops.")
+        if stage.scenario.weights and self.policy != "fair":
+            notes.append(f'Weights count under "fair", and not under "{self.policy}".')
+        return tuple(notes)
+
+    def why_waiting(self, job: Hashable, at: float | None = None) -> Wait:
+        """Why a job had not started at some time, by default when it arrived.
+
+        The log is replayed again up to then. Of jobs that share an id, it takes the first.
+        """
+        stage, ids = self._stage, self._stage.jobs["job"]
+        if not (matches := (ids.astype(str) == str(job)).to_numpy()).any():
+            raise InputError(f"the log has no job {job!r}")
+        row = int(matches.argmax())
+        submit, start = int(stage.jobs["submit"].iloc[row]), self.jobs["start"].iloc[row]
+        at = submit if at is None else at
+        if not submit <= at < (start if self._finished[row] else np.inf):
+            started = f" and started at {start}" if self._finished[row] else ""
+            raise StateError(f"job {job} was not waiting at {at}: it came at {submit}{started}")
+        wait: Wait = self._run_again(Watch(), int(at) - stage.origin, row)["wait"]
+        start = wait.expected_start
+        return wait._replace(expected_start=None if start is None else start + stage.origin)
+
+    def to_csv(self, path: str | PathLike[str]) -> None:
+        """Writes `jobs`. Text that a spreadsheet would take for a formula stays text."""
+        write_csv(path, self.jobs)
+
+    def plot_schedule(self, resource: str | None = None, *, days: Days = None) -> "Figure":
+        """Who held a resource of each node over time, by default the most used one."""
+        from schedlet.replays.plots.schedule import schedule
+
+        return schedule(self, resource, days)
+
+    def plot_utilisation(self, *, days: Days = None) -> "Figure":
+        """The part of each resource in use over time, and the number of jobs that wait."""
+        from schedlet.replays.plots.timelines import utilisation
+
+        return utilisation(self, days)
+
+    def plot_shares(self, queues: list[str] | None = None, *, days: Days = None) -> "Figure":
+        """Each queue's use against its fair share over time, by default for the busiest six."""
+        from schedlet.replays.plots.timelines import shares
+
+        return shares(self, queues, days)
+
+    def plot_fragmentation(self, device_type: str = "gpu", *, days: Days = None) -> "Figure":
+        """Where the idle devices are over time: in fractions, on busy nodes or on unused ones."""
+        from schedlet.replays.plots.timelines import fragmentation
+
+        return fragmentation(self, device_type, days)
+
+    def plot_waits(self) -> "Figure":
+        """The distribution of waits: of all jobs, of the busiest queues, and as logged."""
+        from schedlet.replays.plots.waits import waits
+
+        return waits(self)
+
+    def _run_again(self, watch: Watch, until: int, asked: int | None = None) -> dict[str, Any]:
+        """A replay is deterministic, so none has to keep more than its histories."""
+        with progress_bar(len(self._finished)) as bar:
+            return self._stage.run(bar.part(), watch, until, asked)
+
+    def __repr__(self) -> str:
+        return "\n  ".join(report.replay_lines(self))
+
+    def _repr_html_(self) -> str:
+        return report.html(report.replay_lines(self), report.queue_table(self))
+
+
+def _spread(waits: Any, name: str) -> dict[str, float]:
+    waits = waits if len(waits) else [np.nan]
+    median, high, longest = np.percentile(waits, [50, 95, 100]).tolist()
+    figures = {"mean": float(np.mean(waits)), "median": median, "p95": high, "longest": longest}
+    return {f"{figure}_{name}": value for figure, value in figures.items()}

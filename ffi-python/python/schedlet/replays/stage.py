@@ -1,0 +1,186 @@
+"""A log and a scenario, as a cluster and a trace that the kernel can run any number of times."""
+
+from collections.abc import Callable, Sequence
+from math import ceil
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from schedlet._cluster import Job
+from schedlet.cluster.arguments import Name, named
+from schedlet.cluster.cluster import Cluster
+from schedlet.cluster.tables import GPU, requests_of
+from schedlet.errors import InputError, did_you_mean
+from schedlet.readers import Log
+from schedlet.readers.formats import on_other_nodes
+from schedlet.readers.times import SECONDS_MAX
+from schedlet.replays.scenario import Failure, PerJob, Scenario
+
+Integers = NDArray[np.int64]
+Progress = Callable[[int], object]
+
+_FUTURE_COLUMNS = ["run_time", "logged_wait"]
+
+
+class Watch(NamedTuple):
+    """When to look at the cluster, in seconds from the first arrival, and at what."""
+
+    times: Sequence[int] = ()
+    queues: Sequence[Name] = ()
+    nodes: Sequence[Name] = ()
+    device_type: str | None = None
+
+
+class _Trace(NamedTuple):
+    kinds: list[Job]
+    queues: list[Name]
+    rows: Integers
+    node_events: list[tuple[int, Name, bool]]
+
+
+class _Run(NamedTuple):
+    policy: str
+    exit_time: int
+    score: object
+    judge: object
+    until: int | None
+    asked: int | None
+    progress: Progress
+
+
+class Stage:
+    """`jobs` are in order of arrival, and `origin` is the first one's time."""
+
+    def __init__(self, log: Log, scenario: Scenario) -> None:
+        if "submit" not in log.jobs or log.jobs.empty:
+            raise InputError("a replay needs jobs with their times; see read_log")
+        if scenario.nodes is not None and not isinstance(scenario.nodes, Cluster):
+            log = on_other_nodes(log, scenario.nodes)
+        self.log, self.scenario = log, scenario
+        self.policy = str("easy" if scenario.policy is None else scenario.policy).lower()
+        self.jobs = log.jobs
+        if not self.jobs["submit"].is_monotonic_increasing:
+            self.jobs = self.jobs.sort_values("submit", kind="stable")
+        self.origin = int(self.jobs["submit"].iloc[0])
+        self.cluster = _empty_cluster(log, scenario)
+        self.queue_indexes, names = _codes(self.jobs["queue"])
+        self.queues: list[Name] = [name or "default" for name in names]
+        self._add_queues()
+        requests, self.kind_indexes = requests_of(self.jobs)
+        self.kinds = [Job(0, request) for request in requests]
+        self._trace = _Trace(self.kinds, self.queues, self._rows(), self._node_events())
+
+    def run(
+        self,
+        progress: Progress,
+        watch: Watch | None = None,
+        until: int | None = None,
+        asked: int | None = None,
+    ) -> dict[str, Any]:
+        """Replays on a copy of the cluster. Times are seconds from the first arrival."""
+        scenario = self.scenario
+        score = None if isinstance(scenario.score, str) else scenario.score
+        exit_time = _seconds("exit_time", scenario.exit_time or 0, least=0)
+        run = _Run(self.policy, exit_time, score, scenario.judge, until, asked, progress)
+        return self.cluster.copy()._replay(self._trace, run, watch or Watch())
+
+    def _add_queues(self) -> None:
+        for queue in sorted(set(self.queues) - set(self.cluster.queues), key=str):
+            self.cluster.add_queue(queue)
+        for queue, weight in named("queue", self.scenario.weights).items():
+            if queue not in self.queues:
+                hint = did_you_mean(queue, map(str, self.queues))
+                raise InputError(f"the log has no queue {queue!r} to give a weight.{hint}")
+            self.cluster.update_queue(queue, weight=weight)
+
+    def _rows(self) -> Integers:
+        jobs, scenario = self.jobs, self.scenario
+        ranks: Any = 0
+        if scenario.order is not None:
+            if self.policy == "smallest":
+                raise InputError('"smallest" is an order itself; give yours to another policy')
+            _, ranks = np.unique(self._per_job("order", scenario.order), return_inverse=True)
+        members = jobs["members"].to_numpy()
+        members_min = np.minimum(self._whole("members_min", scenario.members_min), members)
+        columns = (
+            self.kind_indexes,
+            self.queue_indexes,
+            _codes(jobs["user"])[0],
+            jobs["submit"].to_numpy() - self.origin,
+            jobs["run_time"].to_numpy(),
+            jobs["time_limit"].to_numpy(),
+            self._whole("priority", scenario.priority),
+            ranks,
+            self._whole("preemptible", scenario.preemptible),
+            np.where(members > 1, members_min, 0),
+        )
+        return np.stack(np.broadcast_arrays(*columns), axis=1).astype(np.int64, copy=False)
+
+    def _whole(self, name: str, given: int | PerJob | None) -> Integers:
+        """What the scenario gives each job, or else the log."""
+        values = self._per_job(name, self.jobs.get(name, 0) if given is None else given)
+        if (values.dtype.kind == "f" and not (np.abs(values) < 2**31).all()) or (values % 1).any():
+            raise InputError(f"{name} must be a whole number of 32 bits for each job")
+        return values.astype(np.int64)
+
+    def _per_job(self, name: str, given: Any) -> NDArray[Any]:
+        if callable(given):
+            given = given(self.jobs.drop(columns=_FUTURE_COLUMNS, errors="ignore"))
+        values = np.asarray(given)
+        if values.shape not in [(), (len(self.jobs),)] or values.dtype.kind not in "biuf":
+            raise InputError(f"{name} must give a number for each of the {len(self.jobs):,} jobs")
+        values = np.broadcast_to(values, len(self.jobs))
+        if (missing := np.isnan(values)).any():
+            raise InputError(f"the {name} of job {self.jobs['job'].iloc[missing.argmax()]} is NaN")
+        return values
+
+    def _node_events(self) -> list[tuple[int, Name, bool]]:
+        changes: list[tuple[int, int, Name]] = []
+        for failure in self.scenario.failures or ():
+            if not isinstance(failure, tuple) or len(failure) not in (2, 3):
+                raise InputError(f"expected Failure(node, start, end), not {failure!r}")
+            node, start, end = Failure(*failure)
+            changes.append((_seconds("a failure's start", start), -1, node))
+            if end is not None:
+                changes.append((_seconds("a failure's end", end, least=ceil(start)), 1, node))
+        # A node whose failures overlap is down until the last of them ends.
+        events: list[tuple[int, Name, bool]] = []
+        depths: dict[Name, int] = {}
+        for time, step, node in sorted(changes, key=lambda change: change[:2]):
+            depths[node] = depths.get(node, 0) + step
+            events.append((max(time - self.origin, 0), node, depths[node] == 0))
+        return events
+
+
+def _empty_cluster(log: Log, scenario: Scenario) -> Cluster:
+    if isinstance(scenario.nodes, Cluster):
+        cluster = scenario.nodes.copy()
+        for job in cluster.jobs:
+            cluster.release(job)
+    elif log.nodes is None:
+        raise InputError("this log does not say what it ran on: give its nodes too")
+    else:
+        cluster = Cluster.from_nodes(log.nodes)
+    if GPU in log.resources and GPU not in cluster.resources:
+        cluster.add_device_type(GPU)
+    if isinstance(scenario.score, str):
+        cluster.score = scenario.score
+    if scenario.rules is not None:
+        cluster.rules = scenario.rules
+    if scenario.round_settings is not None:
+        cluster.round_settings = scenario.round_settings
+    return cluster
+
+
+def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:
+    codes, names = pd.factorize(labels, sort=True, use_na_sentinel=False)
+    return codes.astype(np.int64), [str(name) for name in names]
+
+
+def _seconds(what: str, value: object, least: int = -SECONDS_MAX) -> int:
+    if not isinstance(value, Real) or not least <= float(value) <= SECONDS_MAX:
+        raise InputError(f"{what} must be from {least} to {SECONDS_MAX} seconds, not {value!r}")
+    return ceil(float(value))

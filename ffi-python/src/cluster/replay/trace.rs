@@ -1,0 +1,93 @@
+//! A log's columns as the kernel's trace.
+
+use std::sync::Arc;
+
+use numpy::PyReadonlyArray2;
+use pyo3::prelude::*;
+use schedlet::replay::{Arrival, NodeEvent};
+
+use crate::cluster::NamedCluster;
+use crate::cluster::convert::{Name, TICKS_PER_SECOND, integer};
+use crate::cluster::jobs::{Job, JobsByKey};
+use crate::errors::InputError;
+
+/// Times are whole seconds from the trace's beginning.
+#[derive(FromPyObject)]
+pub(crate) struct TraceSpec<'py> {
+    /// A job for each distinct request.
+    kinds: Vec<Job>,
+    queues: Vec<Name>,
+    /// A row for each job; `NamedCluster::named_trace` names the columns.
+    rows: PyReadonlyArray2<'py, i64>,
+    /// A time, a node, and whether it works from then on.
+    node_events: Vec<(u64, Name, bool)>,
+}
+
+pub(super) struct NamedTrace<'s> {
+    pub arrivals: Vec<Arrival>,
+    pub node_events: Vec<NodeEvent>,
+    /// Each arrival's kind and queue.
+    sources: Vec<(&'s Job, &'s Name)>,
+}
+
+impl NamedCluster {
+    /// The trace, moved to begin at the tick `origin`.
+    pub(super) fn named_trace<'s>(
+        &mut self,
+        spec: &'s TraceSpec<'_>,
+        origin: u64,
+    ) -> PyResult<NamedTrace<'s>> {
+        let requests = spec.kinds.iter().map(|kind| self.intern(&kind.terms.prepared));
+        let requests = requests.collect::<PyResult<Vec<_>>>()?;
+        let queues = spec.queues.iter().map(|queue| self.queues.find(queue));
+        let queues = queues.collect::<PyResult<Vec<_>>>()?;
+        let (mut arrivals, mut sources) = (Vec::new(), Vec::new());
+        for row in spec.rows.as_slice()?.as_chunks().0 {
+            let [kind, queue, user, submit, run_time, terms @ ..]: [i64; 10] = *row;
+            let [time_limit, priority, rank, preemptible, members_min] = terms;
+            let (kind, queue) = (kind as usize, queue as usize);
+            let (Some(&request), Some(&queue_id)) = (requests.get(kind), queues.get(queue)) else {
+                return Err(InputError::new_err("a job has no request, or no queue"));
+            };
+            let job = schedlet::Job {
+                queue: queue_id,
+                priority: integer("priority", priority)?,
+                preemptible: (preemptible != 0).into(),
+                time_limit: integer("time_limit", time_limit)?,
+                rank: integer("rank", rank)?,
+                members_min: integer("members_min", members_min)?,
+                ..schedlet::Job::new(0, request)
+            };
+            arrivals.push(Arrival {
+                job,
+                submit: origin + integer::<u64>("submit", submit)?,
+                run_time: integer("run_time", run_time)?,
+                user: integer("user", user)?,
+                reserved: 0,
+            });
+            sources.push((&spec.kinds[kind], &spec.queues[queue]));
+        }
+        let node_events = spec.node_events.iter().map(|(time, node, up)| {
+            let (time, node) = (origin.saturating_add(*time), self.nodes.find(node)?.id);
+            Ok(NodeEvent { time, node, up: (*up).into(), reserved: 0 })
+        });
+        Ok(NamedTrace { arrivals, node_events: node_events.collect::<PyResult<_>>()?, sources })
+    }
+}
+
+/// A job of a trace is named by its row.
+impl JobsByKey for NamedTrace<'_> {
+    fn job(&self, key: u64) -> Job {
+        let ((kind, queue), row) = (self.sources[key as usize], self.arrivals[key as usize].job);
+        let mut job = kind.named(Name::Number(key as i64));
+        let terms = Arc::make_mut(&mut job.terms);
+        terms.queue = Some(queue.clone());
+        terms.row = schedlet::Job {
+            request: Default::default(),
+            queue: Default::default(),
+            time_limit: row.time_limit.saturating_mul(TICKS_PER_SECOND),
+            ..row
+        };
+        job
+    }
+}
