@@ -8,6 +8,7 @@ include benches/classad/classad.mk
 include ffi-c/library.mk
 include ffi-c/examples/firmware/firmware.mk
 include ffi-c/examples/mpi/mpi.mk
+include ffi-c/examples/slurm/slurm.mk
 
 .DEFAULT_GOAL := test
 .PHONY: test lint test-rust test-python python
