@@ -1,6 +1,6 @@
 """Runs the built firmware on each emulated board, prints what it needs, and checks the budgets.
 
-Every board must give the desktop's replies.
+Every board must give the desktop's replies and digests.
 """
 
 import random
@@ -22,6 +22,8 @@ class Board:
     name: str
     target: str
     nanoseconds_per_step: float
+    leaves_out: tuple[str, ...] = ()
+    """The parts of the scenario that do not fit its memory."""
 
     def program(self, name: str) -> Path:
         return BUILT / self.target / "firmware" / name
@@ -33,7 +35,7 @@ class Board:
 M4 = Board("Cortex-M4", "thumbv7em-none-eabihf", 40)
 BOARDS = [
     M4,
-    Board("Cortex-M0", "thumbv6m-none-eabi", 62.5),
+    Board("Cortex-M0", "thumbv6m-none-eabi", 62.5, ("placement", "replay")),
     Board("RV32", "riscv32imac-unknown-none-elf", 1),
 ]
 
@@ -110,9 +112,31 @@ def measure(board: Board, messages: list[str], expected: list[str]) -> dict[str,
     return dict(figures)
 
 
+def on_desktop(program: str, messages: list[str]) -> list[str]:
+    return run(["cargo", "run", "--quiet", "-p", "schedlet-firmware", f"--bin={program}"], messages)
+
+
+def check_digests() -> None:
+    everything = on_desktop("digest", [])
+    for board in BOARDS:
+        expected = [line for line in everything if line.split()[0] not in board.leaves_out]
+        if (digests := board.run("digest", [])) != expected:
+            sys.exit(f"{board.name} has the digests {digests}, not {expected}")
+        print(f"{board.name} has the desktop's digests of {len(set(digests))} parts.")
+
+
+def check_c_firmware() -> None:
+    if (lines := M4.run("node", [])) != ["1 started", "2 refused", "3 started, evicted 1"]:
+        sys.exit(f"the firmware in C prints {lines}")
+    flash = section_bytes(M4.program("node"))
+    print(f"The firmware in C runs, in {flash['.text'] + flash['.rodata']:,} bytes with newlib.\n")
+
+
 def main() -> None:
+    check_digests()
+    check_c_firmware()
     messages = workload()
-    expected = run(["cargo", "run", "--quiet", "-p", "schedlet-firmware", "--bin=agent"], messages)
+    expected = on_desktop("agent", messages)
     figures = {board: measure(board, messages, expected) for board in BOARDS}
     print(f"| | {' | '.join(board.name for board in BOARDS)} | Budget on {M4.name} |")
     print("|---" * (len(BOARDS) + 2) + "|")

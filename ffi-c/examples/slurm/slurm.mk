@@ -27,4 +27,4 @@ $(SLURM_OUT)/source/config.h:
 	cd $(SLURM_OUT) && apt-get source --download-only \
 	    slurm-wlm=$$(dpkg-query --show --showformat='$${source:Version}' slurmctld)
 	cd $(SLURM_OUT) && dpkg-source --extract *.dsc source > /dev/null
-	cd $(@D) && ./configure --quiet
+	cd $(@D) && ./configure --quiet 2> configure.log

@@ -1,9 +1,11 @@
 //! The node agent: it admits jobs to its node, and sizes a job that spans several nodes.
 
+use schedlet::cycles::CycleError;
 use schedlet::resize::{
-    BuiltinPolicy, ResizeDecision, ResizePolicyKind, ResizePolicySettings, ResizeRequest, Resizer,
-    ResizerSettings,
+    BuiltinPolicy, ResizeDecision, ResizeError, ResizePolicyKind, ResizePolicySettings,
+    ResizeRequest, Resizer, ResizerSettings,
 };
+use schedlet::versions::VersionsError;
 use schedlet::{Admission, Decision, Error, LoneJob, Node, SingleNode};
 
 use crate::clock::Clock;
@@ -32,7 +34,7 @@ macro_rules! statuses {
         }
     )*};
 }
-statuses!(Error, schedlet::resize::ResizeError, schedlet::versions::VersionsError);
+statuses!(Error, CycleError, ResizeError, VersionsError);
 
 /// A job that asks to run here. Its version decides its cores and accelerators.
 #[derive(Clone, Copy, Debug)]

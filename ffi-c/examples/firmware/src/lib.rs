@@ -9,4 +9,5 @@ pub mod clock;
 pub mod console;
 pub mod hardware;
 pub mod protocol;
+pub mod scenario;
 pub mod versions;

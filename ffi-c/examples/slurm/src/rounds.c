@@ -19,7 +19,7 @@ enum {
 
 static void configure_rounds(time_t now) {
     /* Until the nodes have reported, an eviction could be for room that is in fact free. */
-    bool is_starting = now - control_time < REPORTING_SECONDS && nodes_are_awaited();
+    bool is_starting = now - slurmctld_config.boot_time < REPORTING_SECONDS && nodes_are_awaited();
     /* One start a round, so that each decision sees what Slurm really gave the job before it. */
     const schedlet_round_settings wanted = {.size = sizeof wanted, .starts_max = 1,
                                             .no_preempt = !settings.preempt || is_starting,
