@@ -176,8 +176,7 @@ def test_a_log_without_nodes_asks_for_them():
 
 
 @pytest.mark.parametrize("run", [sl.replay, sl.compare])
-def test_long_work_shows_a_bar_and_stops_at_ctrl_c(run, generated, capsys, monkeypatch):
-    monkeypatch.setattr("schedlet.replays.progress._DELAY_SECONDS", 0)
+def test_long_work_shows_a_bar_and_stops_at_ctrl_c(run, generated, capsys):
     calls = []
 
     def slow(given):

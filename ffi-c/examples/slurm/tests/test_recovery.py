@@ -29,7 +29,7 @@ def test_a_restart_loses_no_job_and_starts_none_twice(slurm):
 
 
 def test_nobody_is_evicted_for_room_on_a_node_that_has_yet_to_report(slurm):
-    greedy = [slurm.submit("-A greedy -c4") for _ in range(7)]
+    greedy = [slurm.submit("-A greedy -c4 --exclude=n8") for _ in range(7)]
     slurm.runs(*greedy)
     slurm.stop("slurmctld", "n8")
     slurm.start_controller()

@@ -6,7 +6,7 @@ import sys
 import weakref
 from collections import Counter
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self, TypeVar
@@ -19,6 +19,7 @@ from schedlet.cycles._pool import Pool
 from schedlet.cycles._processes import ProcessPool
 from schedlet.cycles._worker import Hook, pack
 from schedlet.errors import InputError, StateError
+from schedlet.progress import new_bar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -84,7 +85,7 @@ class Farm:
         self._crew = Crew(self._dispatcher, _pool(client), self.log, packed, retries)
         self._dismiss_for_good = weakref.finalize(self, _dismiss, self._crew, os.getpid())
         self._has_end_hook = on_end is not None
-        self._progress = _has_audience() if progress is None else progress
+        self._progress = progress
         self._cycle: Cycle | None = None
         self._calls: Counter[str] = Counter()
         self._last_seen: dict[Step, int] = {}
@@ -182,7 +183,9 @@ class Farm:
             self._last_seen.update(dict.fromkeys(steps, cycle.number))
             work = self._running = Work(function, steps)
             try:
-                with self._progress_bar(f"cycle {cycle.number}: {name}", len(steps)) as bar:
+                with new_bar(
+                    f"cycle {cycle.number}: {name}", len(steps), "steps", self._progress
+                ) as bar:
                     yield from self._results(work, bar)
             except KeyboardInterrupt:
                 self._crew.dismiss_all()
@@ -203,8 +206,7 @@ class Farm:
             crew.dispatch(work)
             while crew.results:
                 step, packed = crew.results.popleft()
-                if bar is not None:
-                    bar.update()
+                bar.update()
                 yield positions.pop(step), _unpack(step, packed)
                 if self._running is not work and positions:
                     raise StateError("the cycle or the farm was closed before this map had ended")
@@ -247,13 +249,6 @@ class Farm:
         if self._running is not None:
             raise StateError("another map has not ended: exhaust or close its iterator first")
 
-    def _progress_bar(self, title: str, total: int) -> AbstractContextManager[Any]:
-        if not self._progress:
-            return nullcontext()
-        from tqdm.auto import tqdm
-
-        return tqdm(desc=title, total=total, unit="step", leave=False)
-
 
 def _pool(client: Any) -> Pool:
     if client is None:
@@ -280,10 +275,6 @@ def _unpack(step: Step, packed: bytes) -> Any:
 
 def _cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def _has_audience() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def _check_count(name: str, value: object, *, least: int) -> None:

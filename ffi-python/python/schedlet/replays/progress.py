@@ -1,6 +1,5 @@
-"""A bar for long work."""
+"""How far some replays have got."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Lock
@@ -8,10 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from schedlet.progress import new_bar
 from schedlet.replays.stage import Progress
-
-# Quick work shows no bar at all.
-_DELAY_SECONDS = 1.0
 
 
 class _StoppedError(Exception):
@@ -41,19 +38,8 @@ class Bar:
 
 @contextmanager
 def progress_bar(jobs: int, wanted: bool | None = None) -> Iterator[Bar]:
-    """By default it shows in a terminal or a notebook. Leaving it stops what still runs."""
-    if wanted is None:
-        wanted = sys.stderr.isatty() or "ipykernel" in sys.modules
-    shown = tqdm(
-        total=jobs,
-        desc="Replaying",
-        unit=" jobs",
-        unit_scale=True,
-        delay=_DELAY_SECONDS,
-        leave=False,
-        disable=not wanted,
-    )
-    with shown:
+    """Leaving it stops what still runs."""
+    with new_bar("Replaying", jobs, "jobs", wanted) as shown:
         bar = Bar(shown)
         try:
             yield bar
