@@ -5,7 +5,8 @@ use schedlet_benches::cluster::simulation::{Tally, run_seed};
 #[test]
 fn the_kernel_agrees_with_the_plain_reference_and_keeps_its_invariants() {
     let mut tally = Tally::new();
-    for seed in 0..50 {
+    // The later ones each found a fault.
+    for seed in (0..50).chain([1033, 1097, 1174, 1280, 1305, 1407, 1819, 1855, 2401, 2413]) {
         run_seed(seed, false, &mut tally);
     }
     // A simulation that reached none of these would pass for the wrong reason.

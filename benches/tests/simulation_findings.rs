@@ -2,7 +2,7 @@
 
 use schedlet::{
     Alternative, Ask, Capacity, Device, Error, Gang, Job, JobId, JobState, Member, Need, Node,
-    NodeId, Plan, Queue, Request, RequestId, Resource, RoundSettings, Score, Seat, Taint,
+    NodeId, Plan, Queue, Request, RequestId, Resource, RoundSettings, Rules, Score, Seat, Taint,
 };
 use schedlet_benches::cluster::Kernel;
 
@@ -200,5 +200,76 @@ fn rows_that_the_host_has_changed_are_refused() {
         let forged = Plan { placements: &[placement], grants: &[grant], ..plan };
         assert_eq!(site.0.cluster.commit(&forged), Err(Error::StalePlan), "change {change}");
     }
+    site.0.cluster.commit(&plan).unwrap();
+}
+
+#[test]
+fn a_failed_call_does_not_fix_the_order_of_running_jobs() {
+    let order = |fails_first: bool| {
+        let (mut site, [node]) = Site::new([2]);
+        let request = site.cpu(1);
+        let gone = site.run(job(request, 0), &[node]);
+        if fails_first {
+            assert_eq!(site.0.cluster.confirm_exit(gone), Err(Error::WrongState));
+        }
+        let older = site.run(job(request, 0), &[node]);
+        site.0.cluster.release(gone).unwrap();
+        let newer = site.run(job(request, 0), &[node]);
+        site.settings(RoundSettings { avoid_ticks: 0, ..RoundSettings::default() });
+        [older, newer].into_iter().for_each(|id| site.0.cluster.fail_start(id, node, 0).unwrap());
+        site.round(1)
+    };
+    assert_eq!(order(true), order(false));
+}
+
+#[test]
+fn a_benched_job_that_a_new_cap_rules_out_asks_for_no_more_rounds() {
+    let (mut site, [node]) = Site::new([2]);
+    let (request, queue) = (site.cpu(2), site.0.cluster.add_queue(&Queue::default()).unwrap());
+    let id = site.submit(Job { queue, ..job(request, 0) });
+    site.round(0);
+    site.0.cluster.fail_start(id, node, 0).unwrap();
+    site.round(1);
+    site.0.cluster.update_queue(queue, &Queue { caps: &[1], ..Queue::default() }).unwrap();
+    assert_eq!(site.0.cluster.round(100, &mut site.0.rows).unwrap().next_call, None);
+}
+
+#[test]
+fn a_gang_that_first_fit_cannot_place_still_gets_a_reservation() {
+    let (mut site, [large, small]) = Site::new([3, 2]);
+    site.0.cluster.set_score(Score::BestFit);
+    site.0.cluster.set_rules(&Rules { retry: false, ..Rules::default() });
+    let [one, two, three] = [1, 2, 3].map(|cores| site.cpu(cores));
+    let (gang, holder) = (site.gang(&[(two, 1), (three, 1)]), site.run(job(one, 0), &[small]));
+    let waiting = site.submit(job(gang, 0));
+    site.submit(Job { time_limit: 1000, ..job(one, 0) });
+    assert_eq!(site.round(0), []);
+    site.0.cluster.release(holder).unwrap();
+    assert_eq!(site.round(1), [(waiting, small), (waiting, large)]);
+}
+
+#[test]
+fn evicting_for_a_pool_with_no_table_of_victims_says_so() {
+    let mut site = Site(Kernel::new(&Capacity { victims: 0, ..Capacity::new(2, 4) }));
+    site.0.cluster.set_resource(LICENCE, &Resource::pool(1)).unwrap();
+    site.0.cluster.set_rules(&Rules { run_min_ticks: 50, ..Rules::default() });
+    let node = site.0.cluster.add_node(&Node::default()).unwrap();
+    let request = site.request(&[Ask::new(LICENCE, 1)], &[]);
+    site.run(job(request, 0), &[node]);
+    let answer = site.0.cluster.plan(&job(request, 1), 0, &mut site.0.rows);
+    assert_eq!(answer.err(), Some(Error::VictimsFull));
+}
+
+#[test]
+fn a_gang_is_not_spared_on_the_strength_of_a_member_that_has_yet_to_exit() {
+    let (mut site, [node]) = Site::new([4]);
+    let [one, two] = [1, 2].map(|cores| site.cpu(cores));
+    let pair = site.gang(&[(two, 2)]);
+    let shrunk = site.run(Job { members_min: 1, ..job(pair, 0) }, &[node, node]);
+    let displacer = site.submit(job(one, 1));
+    site.round(0);
+    site.0.cluster.release(displacer).unwrap();
+    let plan = site.0.cluster.plan(&job(two, 1), 0, &mut site.0.rows).unwrap().unwrap();
+    assert_eq!(plan.victims.iter().map(|victim| victim.job).collect::<Vec<_>>(), [shrunk]);
     site.0.cluster.commit(&plan).unwrap();
 }

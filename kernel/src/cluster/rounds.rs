@@ -28,12 +28,8 @@ impl<'a> Cluster<'a> {
     }
 
     #[inline]
-    fn use_rounds(&mut self) -> Result<()> {
-        if self.capacity.rounds {
-            self.rounds.activate(&mut self.state)
-        } else {
-            Err(Error::NoRounds)
-        }
+    fn check_rounds(&self) -> Result<()> {
+        if self.capacity.rounds { Ok(()) } else { Err(Error::NoRounds) }
     }
 
     /// Adds a job that waits until a round starts it. [`Self::release`] cancels it.
@@ -43,10 +39,10 @@ impl<'a> Cluster<'a> {
         if self.state.requests.rows.at(request)?.size as usize > self.capacity.members {
             return Err(Error::MembersFull);
         }
-        self.use_rounds()?;
+        self.check_rounds()?;
         let index = self.state.add_job(job, JobState::WAITING)?;
         self.state.now = now;
-        self.rounds.submit(&self.state, index)?;
+        self.rounds.submit(&mut self.state, index)?;
         self.placer.note_job(&self.state, request)?;
         self.state.jobs.rows.id(index)
     }
@@ -78,7 +74,8 @@ impl<'a> Cluster<'a> {
         rows: &'p mut PlanBuffer<'_>,
     ) -> Result<Round<'p>> {
         let now = self.state.check_time(now)?;
-        self.use_rounds()?;
+        self.check_rounds()?;
+        self.rounds.activate(&mut self.state)?;
         self.state.now = now;
         let RoundOptions { budget, score, judge } = options;
         let round = self
@@ -92,7 +89,7 @@ impl<'a> Cluster<'a> {
     /// was only shrunk goes on. [`Self::release`] is for a victim that is not to run again.
     pub fn confirm_exit(&mut self, id: JobId) -> Result<()> {
         let job = self.state.jobs.rows.find(id)?;
-        self.use_rounds()?;
+        self.check_rounds()?;
         self.rounds.confirm_exit(&mut self.state, job)
     }
 
@@ -102,14 +99,14 @@ impl<'a> Cluster<'a> {
         let (job, node) =
             (self.find_job(id, JobState::RUNNING)?, self.state.nodes.rows.find(node)?);
         let now = self.state.check_time(now)?;
-        self.use_rounds()?;
+        self.check_rounds()?;
         self.rounds.fail_start(&mut self.state, job, node, now)
     }
 
     /// Why a job has not started, as of the latest time given. It uses the rows as scratch space.
     pub fn why_waiting(&mut self, id: JobId, rows: &mut PlanBuffer<'_>) -> Result<Wait> {
         let job = self.state.jobs.rows.find(id)?;
-        self.use_rounds()?;
+        self.check_rounds()?;
         self.pass(&mut PlanOptions::default(), rows).why(job)
     }
 }

@@ -97,6 +97,12 @@ impl Placer<'_> {
         placer.search.scorer.learner.learn(state, &mut placer.unpacker, request)
     };
 
+    /// Rises whenever what was learned changes the score.
+    #[inline]
+    pub fn lessons(&self) -> u64 {
+        self.search.scorer.learner.snapshot.revision
+    }
+
     /// Call once for each job that comes, when it is in the cluster.
     #[inline(always)]
     pub fn note_job(&mut self, state: &State<'_>, request: u32) -> Result<()> {
@@ -112,7 +118,8 @@ pub(crate) struct Task {
     pub now: u64,
     /// A running gang, and how many members to add to it.
     pub growth: Option<(u32, u32)>,
-    /// Whether the job already counts as its queue's demand.
+    /// Whether it is a round's. The job then counts as its queue's demand already, and its search
+    /// for victims counts on the room of members that are exiting.
     pub is_waiting: bool,
     /// Whether jobs of its own priority may yield to it.
     pub evicts_equals: bool,

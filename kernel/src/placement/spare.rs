@@ -70,7 +70,7 @@ impl Planner<'_, '_, '_, '_> {
     fn spare(&mut self, index: usize, score: Score) -> Result<bool> {
         let victim = *self.trial.rows.victims.at(index)?;
         self.unseat_around(&victim)?;
-        self.trial.set_victim_lifted(&victim, false)?;
+        self.trial.set_victim_lifted(&victim, false, self.task.is_waiting)?;
         if self.reseat(score, false)? && !self.overdraws_a_pool() {
             *self.trial.rows.victims.at_mut(index)? = Victim::default();
             return Ok(true);
@@ -78,7 +78,7 @@ impl Planner<'_, '_, '_, '_> {
         for place in 0..self.placer.seats.disturbed.len() {
             self.trial.set_seated(self.placer.seats.disturbed.at(place)?.index as usize, false)?;
         }
-        self.trial.set_victim_lifted(&victim, true)?;
+        self.trial.set_victim_lifted(&victim, true, self.task.is_waiting)?;
         self.reseat(score, true)
     }
 

@@ -240,6 +240,9 @@ impl Lineups<'_> {
         rule: &mut Eligibility<'_, '_>,
         members: impl Fn() -> Result<I>,
     ) -> Result<Lineup> {
+        if self.kept.is_empty() {
+            return Err(Error::VictimsFull);
+        }
         let (len, _) = self.list(state, rule, members()?, members()?.count())?;
         let lineup = Lineup { start: self.end, len, place: self.kept.len() as u32 };
         self.fill(state, lineup, members).map(|()| lineup)

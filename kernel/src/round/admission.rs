@@ -132,7 +132,15 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     fn set_aside(&mut self, job: u32) -> Result<()> {
-        if self.bench_if_avoiding(job)? { Ok(()) } else { self.take_out(job, Place::PARKED) }
+        if self.bench_if_avoiding(job)? {
+            return Ok(());
+        }
+        let task = self.task(job)?;
+        let mut planner = Planner::new(self.state, self.placer, self.rows, self.options, task)?;
+        let is_near_miss = planner.never()?.is_none();
+        drop(planner);
+        self.rounds.has_parked_gangs |= is_near_miss;
+        self.take_out(job, Place::PARKED)
     }
 
     /// Sets aside each head that keeps jobs out of view although no number of ends will make room

@@ -100,22 +100,29 @@ impl Pass<'_, '_, '_, '_> {
     /// When a job that does not fit now will, and with `reserve` promises it that room. `None` if
     /// it will not fit however many jobs end.
     pub(super) fn forecast(&mut self, job: u32, reserve: bool) -> Result<Option<u64>> {
-        let (task, start) = (Task { extent: Extent::Minimum, ..self.task(job)? }, self.rows.mark());
+        let (task, start) = (self.task(job)?, self.rows.mark());
         if Planner::new(self.state, self.placer, self.rows, self.options, task)?.never()?.is_some()
         {
             return Ok(None);
         }
         let request = self.state.requests.rows.at(task.job.request.slot())?;
-        let is_elastic_gang = request.size > 1 && request.elastic.is_set();
-        self.state.changes.is_muted = request.size <= UNCACHED_MEMBERS_MAX;
+        let (is_gang, is_elastic) = (request.size > 1, request.elastic.is_set());
+        let is_small = request.size <= UNCACHED_MEMBERS_MAX;
         let time = self.avoiding(job, |pass| {
-            let mut trial = Trial::new(pass.state, pass.rows, false);
-            let mut time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;
-            // Members are placed greedily, and may happen to fit only when they take more.
-            if time.is_none() && is_elastic_gang {
-                trial.reset()?;
-                let task = Task { extent: Extent::Preferred, ..task };
-                time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;
+            let (mut trial, mut time) = (Trial::new(pass.state, pass.rows, false), None);
+            // Members are placed greedily. A gang may happen to fit only by the cluster's own score,
+            // or only when they take more.
+            for (is_tried, is_muted, extent) in [
+                (true, is_small, Extent::Minimum),
+                (is_gang && is_small, false, Extent::Minimum),
+                (is_gang && is_elastic, false, Extent::Preferred),
+            ] {
+                if is_tried && time.is_none() {
+                    trial.reset()?;
+                    trial.state.changes.is_muted = is_muted;
+                    let task = Task { extent, ..task };
+                    time = first_fit_time(&mut trial, pass.placer, &pass.rounds.timeline, task)?;
+                }
             }
             if let Some(time) = time.filter(|_| reserve) {
                 let reservation = &mut pass.rounds.reservation;

@@ -75,6 +75,10 @@ tables! {
         settings: RoundSettings,
         progress: pass::Progress,
         news: News,
+        /// What the score had learned when a round last looked.
+        lessons: u64,
+        /// Whether a gang is parked that nothing but the order of choosing nodes keeps out.
+        has_parked_gangs: bool,
         /// Set by the first use of rounds, so that a program with none links none of this.
         observer: Option<Observer>,
     }
@@ -125,13 +129,13 @@ impl Rounds<'_> {
         self.observer.map_or(Ok(()), |observe| observe(self, state, job, event))
     }
 
-    /// Starts to follow the cluster's jobs.
+    /// Starts to follow the cluster's jobs. It ranks those that run, so no failed call may do it.
     #[inline]
     pub fn activate(&mut self, state: &mut State<'_>) -> Result<()> {
         if self.observer.is_none() {
             self.observer = Some(|rounds, state, job, event| rounds.observe(state, job, event));
             for job in 0..state.jobs.rows.end() {
-                if state.jobs.rows.is_live(job) {
+                if state.jobs.rows.is_live(job) && state.first_member(job)?.is_some() {
                     self.observe(state, job, Event::Placed)?;
                 }
             }
@@ -160,7 +164,8 @@ impl Rounds<'_> {
 
     /// Lets a job that has just been added wait.
     #[inline]
-    pub fn submit(&mut self, state: &State<'_>, job: u32) -> Result<()> {
+    pub fn submit(&mut self, state: &mut State<'_>, job: u32) -> Result<()> {
+        self.activate(state)?;
         self.news.any = true;
         self.backlog.issue(job, state.now)?;
         self.enqueue(state, job)
@@ -214,6 +219,7 @@ impl Rounds<'_> {
         now: u64,
     ) -> Result<()> {
         self.avoidance.add(state, job, node, (now, self.settings.avoid_ticks))?;
+        self.activate(state)?;
         state.now = now;
         self.requeue(state, job)
     }

@@ -108,6 +108,12 @@ impl Pass<'_, '_, '_, '_> {
     fn take_in_news(&mut self) -> Result<()> {
         let News { reshaped, uncapped, recapped, freed, pool_freed, .. } =
             core::mem::take(&mut self.rounds.news);
+        // Members are placed greedily, so whether a gang fits can turn on the score.
+        let (known, lessons) = (&mut self.rounds.lessons, self.placer.lessons());
+        let has_learned = core::mem::replace(known, lessons) != lessons;
+        if has_learned {
+            self.rounds.alarms.wake_all(Outlook::BLOCKED)?;
+        }
         if reshaped {
             self.drop_reservation()?;
             self.rounds.alarms.wake_all(Outlook::BLOCKED)?;
@@ -120,7 +126,8 @@ impl Pass<'_, '_, '_, '_> {
         if freed {
             self.rounds.alarms.wake_for_freed(self.state, pool_freed)?;
         }
-        if reshaped || recapped {
+        if reshaped || recapped || (has_learned && self.rounds.has_parked_gangs) {
+            self.rounds.has_parked_gangs = false;
             self.recall(Place::PARKED)?;
         }
         if reshaped || freed || self.next_expiry().is_some_and(|time| time <= self.state.now) {
@@ -144,7 +151,7 @@ impl Pass<'_, '_, '_, '_> {
         let mut next = self.rounds.backlog.first_at(place);
         while let Some(job) = next {
             next = self.rounds.backlog.after(job);
-            if !caps::exceeds_alone(self.state, job)? {
+            if place != Place::PARKED || !caps::exceeds_alone(self.state, job)? {
                 self.rounds.enqueue(self.state, job)?;
             }
         }

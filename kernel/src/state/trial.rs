@@ -80,15 +80,20 @@ impl<'t, 'a, 'b> Trial<'t, 'a, 'b> {
         }
     }
 
-    /// Puts a lifted victim back for now, or lifts it again. Members that were already leaving
-    /// stay as they are.
-    pub fn set_victim_lifted(&mut self, victim: &Victim, lifted: bool) -> Result<()> {
+    /// Puts a lifted victim back for now, or lifts it again. With `counts_on_exits`, members that
+    /// were already leaving stay off their nodes.
+    pub fn set_victim_lifted(
+        &mut self,
+        victim: &Victim,
+        lifted: bool,
+        counts_on_exits: bool,
+    ) -> Result<()> {
         if victim.shrinks.is_set() {
             return self.state.set_lifted(self.state.member_of(victim)?, lifted);
         }
         let mut next = self.state.first_member(victim.job.slot())?;
         while let Some(member) = next {
-            if self.state.jobs.members.at(member)?.leaving == 0 {
+            if !counts_on_exits || self.state.jobs.members.at(member)?.leaving == 0 {
                 self.state.set_lifted(member, lifted)?;
             }
             next = self.state.jobs.of_job.after(member);

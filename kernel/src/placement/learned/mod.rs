@@ -52,7 +52,7 @@ fn sample(state: &State<'_>, count: u32) -> impl Iterator<Item = u32> {
 tables! {
     pub(crate) struct Learner<'a>(capacity: &Capacity) {
         tally: Tally<'a> = capacity,
-        pub(super) snapshot: Snapshot<'a> = capacity,
+        pub snapshot: Snapshot<'a> = capacity,
         /// For each kind, where the last pricing of its fractions ended.
         prices: Column<'a, Prices> = kinds(capacity),
         ;
