@@ -4,20 +4,25 @@ BIN := $(VENV)/bin
 # The Python module builds faster, and runs slower, with PROFILE=dev.
 PROFILE ?= release
 
-include benches/classad/classad.mk
 include ffi-c/library.mk
 include ffi-c/examples/firmware/firmware.mk
 include ffi-c/examples/mpi/mpi.mk
 include ffi-c/examples/slurm/slurm.mk
+include benches/bench.mk
+include fuzz/fuzz.mk
 
 .DEFAULT_GOAL := test
-.PHONY: test lint test-rust test-python python
+.PHONY: demo test lint test-rust test-python test-package python
+
+demo: python
+	@$(BIN)/schedlet demo
 
 test: lint test-rust test-c test-python
 
 lint: $(VENV)/ready
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
+	RUSTDOCFLAGS='-D warnings' cargo doc --quiet --no-deps -p schedlet
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
@@ -29,8 +34,12 @@ test-python: python library
 	$(BIN)/python -m mypy.stubtest schedlet
 	$(BIN)/pytest
 
+test-package: $(VENV)/ready
+	cargo package --quiet -p schedlet
+	ffi-python/tests/install
+
 python: $(VENV)/ready
-	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --quiet --profile $(PROFILE) --extras dask,plot
+	VIRTUAL_ENV=$(abspath $(VENV)) PIP_QUIET=1 $(BIN)/maturin develop --quiet --profile $(PROFILE)
 
 $(VENV)/ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -1,4 +1,4 @@
-//! Prints the nanoseconds that Rust takes for the calls which `benches/python/place.py` times.
+//! Prints the nanoseconds that Rust takes for the calls which `benches/python/call.py` times.
 
 use std::hint::black_box;
 use std::time::Instant;

@@ -2,6 +2,7 @@
 
 use pyo3::prelude::*;
 
+mod arguments;
 mod cluster;
 mod cycles;
 mod errors;

@@ -17,6 +17,7 @@ use super::plan::Plan;
 use super::queues::QueueSpec;
 use super::replay::{ReplaySpec, TraceSpec, WatchSpec};
 use super::settings::{RoundSettingsSpec, RulesSpec};
+use crate::arguments::given;
 use crate::errors::InputError;
 
 type Object<'py> = Bound<'py, PyAny>;
@@ -57,7 +58,7 @@ impl Cluster {
     fn plan<'py>(
         &self,
         job: &Bound<'py, Job>,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
         only: Option<NodeNames>,
         evict: bool,
         score: Option<Object<'py>>,
@@ -80,7 +81,7 @@ impl Cluster {
     fn place<'py>(
         &self,
         job: &Bound<'py, Job>,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
         only: Option<NodeNames>,
         evict: bool,
         score: Option<Object<'py>>,
@@ -97,8 +98,8 @@ impl Cluster {
         &self,
         py: Python<'py>,
         job: JobName,
-        size: i64,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] size: i64,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
         only: Option<NodeNames>,
         evict: bool,
         score: Option<Object<'py>>,
@@ -115,8 +116,8 @@ impl Cluster {
         &self,
         py: Python<'py>,
         job: JobName,
-        size: i64,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] size: i64,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
         only: Option<NodeNames>,
         evict: bool,
         score: Option<Object<'py>>,
@@ -134,7 +135,11 @@ impl Cluster {
 
     /// Adds a job that waits until a round starts it.
     #[pyo3(signature = (job, *, now=None))]
-    fn submit(&self, job: &Bound<'_, Job>, now: Option<f64>) -> PyResult<()> {
+    fn submit(
+        &self,
+        job: &Bound<'_, Job>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
+    ) -> PyResult<()> {
         let mut cluster = self.0.change(job.py())?;
         let now = cluster.now(now)?;
         cluster.submit(job.get(), now)
@@ -151,8 +156,8 @@ impl Cluster {
         &self,
         py: Python<'_>,
         job: JobName,
-        priority: Option<i64>,
-        rank: Option<i64>,
+        #[pyo3(from_py_with = given)] priority: Option<i64>,
+        #[pyo3(from_py_with = given)] rank: Option<i64>,
     ) -> PyResult<()> {
         let priority = priority.map(|it| integer("priority", it)).transpose()?;
         let rank = rank.map(|it| integer("rank", it)).transpose()?;
@@ -168,8 +173,8 @@ impl Cluster {
     fn round<'py>(
         &self,
         py: Python<'py>,
-        now: Option<f64>,
-        budget: Option<i64>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
+        #[pyo3(from_py_with = given)] budget: Option<i64>,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,
     ) -> PyResult<Object<'py>> {
@@ -192,7 +197,7 @@ impl Cluster {
         py: Python<'_>,
         job: JobName,
         node: Name,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
     ) -> PyResult<()> {
         let mut cluster = self.0.change(py)?;
         let (node, now) = (cluster.nodes.find(&node)?.id, cluster.now(now)?);
@@ -276,8 +281,12 @@ impl Cluster {
     }
 
     #[setter]
-    fn set_score(&self, py: Python<'_>, score: &str) -> PyResult<()> {
-        let score = variant("the score", score, Score::from_repr)?;
+    fn set_score(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = given)] score: String,
+    ) -> PyResult<()> {
+        let score = variant("the score", &score, Score::from_repr)?;
         self.0.change(py)?.storage.once(|kernel| kernel.set_score(score));
         Ok(())
     }
@@ -326,7 +335,7 @@ impl Cluster {
     fn _set_costs(
         &self,
         py: Python<'_>,
-        name: &str,
+        #[pyo3(from_py_with = given)] name: &str,
         multiplier: Option<u32>,
         limits: HashMap<String, Option<u64>>,
     ) -> PyResult<()> {
@@ -346,7 +355,7 @@ impl Cluster {
         &self,
         py: Python<'_>,
         name: Name,
-        spec: QueueSpec,
+        #[pyo3(from_py_with = given)] spec: QueueSpec,
         is_update: bool,
     ) -> PyResult<()> {
         self.0.change(py)?.put_queue(&name, &spec, is_update)
@@ -364,8 +373,8 @@ impl Cluster {
     fn _adopt(
         &self,
         job: &Bound<'_, Job>,
-        seats: Vec<SeatSpec>,
-        started: Option<f64>,
+        #[pyo3(from_py_with = given)] seats: Vec<SeatSpec>,
+        #[pyo3(from_py_with = given)] started: Option<f64>,
     ) -> PyResult<()> {
         let mut cluster = self.0.change(job.py())?;
         let started = started.map_or(cluster.now(None), |started| ticks("started", started))?;
@@ -377,7 +386,7 @@ impl Cluster {
         names: Vec<Name>,
         kinds: Vec<Job>,
         indexes: PyReadonlyArray1<'py, i64>,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
     ) -> PyResult<Object<'py>> {
         let (py, indexes) = (indexes.py(), indexes.as_array().to_vec());
         let mut cluster = self.0.change(py)?;
@@ -388,8 +397,8 @@ impl Cluster {
     /// Replays a trace, after which the cluster is of no further use.
     fn _replay<'py>(
         &self,
-        trace: TraceSpec<'py>,
-        spec: ReplaySpec<'py>,
+        #[pyo3(from_py_with = given)] trace: TraceSpec<'py>,
+        #[pyo3(from_py_with = given)] spec: ReplaySpec<'py>,
         watch: WatchSpec,
     ) -> PyResult<Bound<'py, PyDict>> {
         self.0.change(spec.progress.py())?.replay(&trace, spec, &watch)
@@ -399,7 +408,11 @@ impl Cluster {
         Ok(RulesSpec::of(self.0.lock()?.storage.kernel().rules()))
     }
 
-    fn _set_rules(&self, py: Python<'_>, rules: RulesSpec) -> PyResult<()> {
+    fn _set_rules(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = given)] rules: RulesSpec,
+    ) -> PyResult<()> {
         let rules = rules.rules()?;
         self.0.change(py)?.storage.once(|kernel| kernel.set_rules(&rules));
         Ok(())
@@ -409,7 +422,11 @@ impl Cluster {
         Ok(RoundSettingsSpec::of(self.0.lock()?.storage.kernel().round_settings()))
     }
 
-    fn _set_round_settings(&self, py: Python<'_>, settings: RoundSettingsSpec) -> PyResult<()> {
+    fn _set_round_settings(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = given)] settings: RoundSettingsSpec,
+    ) -> PyResult<()> {
         let settings = settings.settings()?;
         let set = self.0.change(py)?.storage.call(|it, _| it.set_round_settings(&settings));
         set.map_err(exception)

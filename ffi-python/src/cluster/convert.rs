@@ -9,6 +9,7 @@ use pyo3::types::{PyInt, PyString};
 use pyo3::{Borrowed, IntoPyObjectExt};
 use schedlet::{Error, ONE, TIME_MAX};
 
+use crate::arguments::given;
 use crate::errors::{InputError, SchedletError, StalePlanError, StateError};
 
 /// Python's times are seconds, and a tick is a millisecond.
@@ -26,7 +27,7 @@ impl FromPyObject<'_, '_> for Name {
 
     fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         match value.cast::<PyString>() {
-            Ok(text) => Ok(Self::Text(text.to_str()?.into())),
+            Ok(text) => given(&text).map(|text: &str| Self::Text(text.into())),
             Err(_) => value.extract().map(Self::Number).map_err(|_| {
                 InputError::new_err(format!("a name is a text or a 64-bit integer, not {value:?}"))
             }),

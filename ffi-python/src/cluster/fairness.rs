@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use schedlet::{Candidate, Standing};
 
 use super::convert::{exception, fixed, fraction, integer, ticks};
+use crate::arguments::given;
 
 /// The cost of (amount, total, multiplier in thousandths) for each resource.
 #[pyfunction]
@@ -13,7 +14,9 @@ pub(super) fn cost(resources: Vec<(u64, u64, u32)>) -> f64 {
 
 /// The share for each (weight in thousandths, demand).
 #[pyfunction]
-pub(super) fn fair_shares(queues: Vec<(u32, f64)>) -> PyResult<Vec<f64>> {
+pub(super) fn fair_shares(
+    #[pyo3(from_py_with = given)] queues: Vec<(u32, f64)>,
+) -> PyResult<Vec<f64>> {
     let standings = queues.into_iter().map(|(weight, demand)| {
         Ok(Standing { weight, demand: fixed("a demand", demand)?, ..Standing::default() })
     });
@@ -26,9 +29,9 @@ pub(super) fn fair_shares(queues: Vec<(u32, f64)>) -> PyResult<Vec<f64>> {
 /// share) for each queue. Gives (index, price, impact) for each job that may yield.
 #[pyfunction]
 pub(super) fn order_victims(
-    jobs: Vec<(f64, u32, i64, f64, i64)>,
-    queues: Vec<(u32, f64, f64)>,
-    priority: i64,
+    #[pyo3(from_py_with = given)] jobs: Vec<(f64, u32, i64, f64, i64)>,
+    #[pyo3(from_py_with = given)] queues: Vec<(u32, f64, f64)>,
+    #[pyo3(from_py_with = given)] priority: i64,
     queue: u32,
 ) -> PyResult<Vec<(u32, f64, f64)>> {
     let standings = queues.into_iter().map(|(weight, cost, share)| {

@@ -10,6 +10,7 @@ use schedlet::JobId;
 
 use super::convert::{Name, call, integer, limit, optional_seconds, optional_ticks};
 use super::requests::Prepared;
+use crate::arguments::given;
 use crate::errors::{InputError, StateError};
 
 const REQUESTS: &str = "schedlet.cluster.requests";
@@ -51,12 +52,12 @@ impl Job {
         name: Name,
         request: Option<Bound<'_, PyAny>>,
         queue: Option<Name>,
-        priority: i64,
+        #[pyo3(from_py_with = given)] priority: i64,
         preemptible: bool,
-        time_limit: Option<f64>,
-        rank: i64,
+        #[pyo3(from_py_with = given)] time_limit: Option<f64>,
+        #[pyo3(from_py_with = given)] rank: i64,
         members: Option<Bound<'_, PyAny>>,
-        members_min: Option<i64>,
+        #[pyo3(from_py_with = given)] members_min: Option<i64>,
         asks: Option<Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         let prepared = intern!(py, "_prepared");

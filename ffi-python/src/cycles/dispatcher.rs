@@ -9,6 +9,7 @@ use self_cell::{MutBorrow, self_cell};
 use super::clock::{now_ticks, seconds, ticks};
 use super::numbering::Numbering;
 use super::records::{Assignment, Event, Headcount, LostStep, Message, Progress};
+use crate::arguments::given;
 use crate::errors::{InputError, SchedletError, StateError};
 
 /// Events are read after every call, and no call makes more than this.
@@ -56,8 +57,8 @@ impl Dispatcher {
     fn new(
         py: Python<'_>,
         ordering: bool,
-        half_life: Option<i64>,
-        losses_max: Option<i64>,
+        #[pyo3(from_py_with = given)] half_life: Option<i64>,
+        #[pyo3(from_py_with = given)] losses_max: Option<i64>,
         log: bool,
     ) -> PyResult<Self> {
         let positive =
@@ -84,7 +85,7 @@ impl Dispatcher {
     fn set_ceiling(
         &mut self,
         py: Python<'_>,
-        ceiling: Option<i64>,
+        #[pyo3(from_py_with = given)] ceiling: Option<i64>,
         machine_class: Option<Bound<'_, PyAny>>,
         fixed: bool,
     ) -> PyResult<()> {
@@ -99,7 +100,7 @@ impl Dispatcher {
         &mut self,
         worker: &Bound<'_, PyAny>,
         machine_class: Option<Bound<'_, PyAny>>,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
     ) -> PyResult<()> {
         let (py, now) = (worker.py(), now_ticks(worker.py(), now)?);
         let number = self.workers.find_or_add(worker)?;
@@ -111,7 +112,11 @@ impl Dispatcher {
     /// Removes a worker, and returns the step that it was running, which waits again unless it
     /// has been lost `losses_max` times.
     #[pyo3(signature = (worker, *, now=None))]
-    fn leave(&mut self, worker: &Bound<'_, PyAny>, now: Option<f64>) -> PyResult<Option<LostStep>> {
+    fn leave(
+        &mut self,
+        worker: &Bound<'_, PyAny>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
+    ) -> PyResult<Option<LostStep>> {
         let (py, now) = (worker.py(), now_ticks(worker.py(), now)?);
         let number = self.workers.find(worker)?.ok_or(CycleError::WorkerAbsent);
         let lost = (number.and_then(|number| self.call(py, |kernel| kernel.leave(number, now))))
@@ -125,14 +130,22 @@ impl Dispatcher {
 
     /// Begins a cycle and returns its number, counted from 1.
     #[pyo3(signature = (*, now=None))]
-    fn begin_cycle(&mut self, py: Python<'_>, now: Option<f64>) -> PyResult<u64> {
+    fn begin_cycle(
+        &mut self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
+    ) -> PyResult<u64> {
         let now = now_ticks(py, now)?;
         self.call(py, |kernel| kernel.begin_cycle(now)).map_err(exception)
     }
 
     /// Ends the cycle and learns from it. No step may wait or run.
     #[pyo3(signature = (*, now=None))]
-    fn end_cycle(&mut self, py: Python<'_>, now: Option<f64>) -> PyResult<()> {
+    fn end_cycle(
+        &mut self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
+    ) -> PyResult<()> {
         let now = now_ticks(py, now)?;
         self.call(py, |kernel| kernel.end_cycle(now)).map_err(exception)
     }
@@ -148,7 +161,11 @@ impl Dispatcher {
 
     /// Starts every step that should start now. Call it after each change, and at `review_at()`.
     #[pyo3(signature = (*, now=None))]
-    fn dispatch(&mut self, py: Python<'_>, now: Option<f64>) -> PyResult<Vec<Assignment>> {
+    fn dispatch(
+        &mut self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
+    ) -> PyResult<Vec<Assignment>> {
         let now = now_ticks(py, now)?;
         let mut assignments = Vec::new();
         while let Some(numbers) =
@@ -175,8 +192,8 @@ impl Dispatcher {
         &mut self,
         py: Python<'_>,
         assignment: &Assignment,
-        duration: Option<f64>,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] duration: Option<f64>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
     ) -> PyResult<bool> {
         let duration = duration.map(|duration| ticks("duration", duration)).transpose()?;
         let now = now_ticks(py, now)?;
@@ -189,7 +206,7 @@ impl Dispatcher {
         &mut self,
         py: Python<'_>,
         assignment: &Assignment,
-        now: Option<f64>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
     ) -> PyResult<bool> {
         let now = now_ticks(py, now)?;
         self.call(py, |kernel| kernel.fail(assignment.numbers, now)).map_err(exception)

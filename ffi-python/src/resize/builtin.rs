@@ -6,6 +6,7 @@ use schedlet::resize::{BuiltinPolicy, ResizeError, ResizePolicy, ResizePolicySet
 
 use super::convert::{Whole, milli, named, raise, variable, whole};
 use super::values::{Context, Suggestion};
+use crate::arguments::given;
 
 type Borrowing<'a> = BuiltinPolicy<'a>;
 
@@ -98,7 +99,11 @@ impl Builtin {
 
     /// Records the share of its time, from 0 to 1, that the job on `nodes` nodes spent computing
     /// since the last reading. It is rounded to thousandths. `None` says that there is no reading.
-    fn _observe_efficiency(&mut self, nodes: Whole, efficiency: Option<f64>) -> PyResult<()> {
+    fn _observe_efficiency(
+        &mut self,
+        nodes: Whole,
+        #[pyo3(from_py_with = given)] efficiency: Option<f64>,
+    ) -> PyResult<()> {
         self.update(|policy| policy.observe_efficiency(nodes.0, efficiency.map(milli)))
     }
 

@@ -8,6 +8,7 @@ use schedlet::resize::{self, ResizeDecision, ResizeError, ResizeNext, ResizerSet
 use super::callbacks::{HeldPolicy, HookCalls, PolicyCall, Raised};
 use super::convert::{Whole, named, raise, variable, whole};
 use super::values::{Context, Decision};
+use crate::arguments::given;
 use crate::errors::{InputError, StateError};
 
 const REQUESTS: &str = "use_policy, expand, shrink, stay";
@@ -121,7 +122,11 @@ impl Resizer {
     ///
     /// A change that it accepts is pending until you `complete`, `fail` or `cancel` it.
     #[pyo3(signature = (request = "use_policy", *, now = None))]
-    fn check(this: &Bound<'_, Self>, request: &str, now: Option<Whole<u64>>) -> PyResult<Decision> {
+    fn check(
+        this: &Bound<'_, Self>,
+        #[pyo3(from_py_with = given)] request: &str,
+        now: Option<Whole<u64>>,
+    ) -> PyResult<Decision> {
         let request = named(request, REQUESTS)?;
         let mut resizer = this.try_borrow_mut()?;
         if resizer.busy || matches!(resizer.policy, HeldPolicy::Python(_)) {
@@ -145,7 +150,7 @@ impl Resizer {
         clean_up = None))]
     fn reconfigure<'py>(
         this: &Bound<'py, Self>,
-        request: &str,
+        #[pyo3(from_py_with = given)] request: &str,
         now: Option<Whole<u64>>,
         save: Option<Bound<'py, PyAny>>,
         restart: Option<Bound<'py, PyAny>>,

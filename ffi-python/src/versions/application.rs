@@ -16,6 +16,7 @@ use super::fields::{Fields, whole};
 use super::host::NativeHost;
 use super::input_error;
 use super::usage::{Callback, positions, read_usage, rejection_fields, usage_fields};
+use crate::arguments::given;
 use crate::errors::InputError;
 
 /// The fields of one of Python's records, in order.
@@ -153,7 +154,7 @@ impl NativeApplication {
     fn reply(
         host: &Bound<'_, PyAny>,
         choice: &Bound<'_, PyAny>,
-        flops: Option<f64>,
+        #[pyo3(from_py_with = given)] flops: Option<f64>,
     ) -> PyResult<String> {
         let (version, mut usage) = (Fields(choice).get("version")?, Usage::EMPTY);
         read_usage(&Fields(choice).get("usage")?, &mut usage)?;

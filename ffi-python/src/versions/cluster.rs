@@ -9,6 +9,7 @@ use schedlet::{AddVersionsError, Ask, HostLayout, KindResource, Need, Request};
 use super::application::{NativeApplication, Question};
 use super::input_error;
 use super::usage::{positions, usage_fields};
+use crate::arguments::given;
 use crate::cluster::Cluster;
 use crate::cluster::convert::{Name, TICKS_PER_SECOND, exception, exception_about, ticks};
 
@@ -82,9 +83,9 @@ pub(super) fn type_name(kind: &str) -> &str {
 pub(super) fn job_remaining(
     cluster: &Cluster,
     job: Name,
-    now: Option<f64>,
-    done: f64,
-    reported_at: Option<f64>,
+    #[pyo3(from_py_with = given)] now: Option<f64>,
+    #[pyo3(from_py_with = given)] done: f64,
+    #[pyo3(from_py_with = given)] reported_at: Option<f64>,
     exact: bool,
 ) -> PyResult<f64> {
     let cluster = cluster.0.lock()?;

@@ -12,6 +12,7 @@ mod usage;
 use pyo3::prelude::*;
 use schedlet::versions::{JobProgress, VersionsError};
 
+use crate::arguments::given;
 use crate::errors::InputError;
 
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -36,13 +37,13 @@ fn input_error(error: VersionsError) -> PyErr {
     correction = 1.0
 ))]
 fn remaining(
-    operations: f64,
-    flops: f64,
-    elapsed: f64,
-    done: f64,
-    elapsed_at_report: Option<f64>,
+    #[pyo3(from_py_with = given)] operations: f64,
+    #[pyo3(from_py_with = given)] flops: f64,
+    #[pyo3(from_py_with = given)] elapsed: f64,
+    #[pyo3(from_py_with = given)] done: f64,
+    #[pyo3(from_py_with = given)] elapsed_at_report: Option<f64>,
     exact: bool,
-    correction: f64,
+    #[pyo3(from_py_with = given)] correction: f64,
 ) -> PyResult<f64> {
     let (elapsed_at_report, reserved) = (elapsed_at_report.unwrap_or(elapsed), [0; 7]);
     JobProgress { operations, flops, correction, elapsed, done, elapsed_at_report, exact, reserved }

@@ -151,7 +151,9 @@ impl Simulation<'_> {
             self.begin_round();
         }
         let error = outcome.as_ref().map_or_else(|&error| Some(error), |round| round.interrupted);
-        if let Some(error) = error.filter(|&error| !(few_rows && error == Error::PlanFull)) {
+        let may_fill_rows =
+            few_rows || outcome.as_ref().is_ok_and(|round| round.placements.len() > 64);
+        if let Some(error) = error.filter(|&error| !(may_fill_rows && error == Error::PlanFull)) {
             self.unless_full::<()>(Err(error));
         }
         let outcome = outcome.ok();

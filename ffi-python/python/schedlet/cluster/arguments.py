@@ -18,7 +18,7 @@ COUNT_MAX = 2**32 - 1
 def text(what: str, value: object) -> str:
     if not isinstance(value, str) or not value:
         raise InputError(f"{what} must be a text that is not empty, not {value!r}")
-    return value
+    return _encodable(what, value)
 
 
 def texts(what: str, values: str | Iterable[str]) -> tuple[str, ...]:
@@ -66,7 +66,7 @@ def label_value(label: str, value: object) -> str:
     """Values are compared as text, so a rack can be 7 on a node and "7" in a selector."""
     if not isinstance(value, str | float) and not hasattr(value, "__index__"):
         raise InputError(f"the value of {label!r} must be a text or a number, not {value!r}")
-    return str(value)
+    return _encodable(label, str(value))
 
 
 def taint_pairs(taints: Taints) -> tuple[tuple[str, str | None], ...]:
@@ -84,3 +84,11 @@ def attribute_amounts(*attributes: Amounts | None) -> tuple[tuple[str, int], ...
     given = parsed(*attributes)
     renamed = ({"memory" if name == "mem" else name: amount} for name, amount in given)
     return tuple(named("attribute", *renamed).items())
+
+
+def _encodable(what: str, value: str) -> str:
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{what} is not valid text: {error}") from None
+    return value

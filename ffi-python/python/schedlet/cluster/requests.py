@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from functools import lru_cache
-from math import inf
 from numbers import Real
-from typing import Any, NamedTuple
+from sys import float_info
+from typing import Any, NamedTuple, cast
 
 from schedlet._cluster import Prepared
 from schedlet.cluster import arguments
@@ -185,7 +185,7 @@ class Alternatives(Value):
     def __init__(self, *alternatives: Request | tuple[Request, float]) -> None:
         requests, speeds = _pairs("alternatives", alternatives, (Request,))
         for speed in speeds:
-            if not isinstance(speed, Real) or not 0 < float(speed) < inf:
+            if not isinstance(cast(object, speed), Real) or not 0 < speed <= float_info.max:
                 raise InputError(f"a speed must be positive and finite, not {speed!r}")
         self.requests: tuple[Request, ...] = requests
         self.speeds = tuple(map(float, speeds))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from math import ceil
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -180,7 +180,7 @@ def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:
     return codes.astype(np.int64), [str(name) for name in names]
 
 
-def _seconds(what: str, value: object, least: int = -SECONDS_MAX) -> int:
-    if not isinstance(value, Real) or not least <= float(value) <= SECONDS_MAX:
+def _seconds(what: str, value: float, least: int = -SECONDS_MAX) -> int:
+    if not isinstance(cast(object, value), Real) or not least <= value <= SECONDS_MAX:
         raise InputError(f"{what} must be from {least} to {SECONDS_MAX} seconds, not {value!r}")
-    return ceil(float(value))
+    return ceil(value)

@@ -1,6 +1,6 @@
 """Times a cluster's calls from Python beside the same calls from Rust, in benches/examples/call.rs.
 
-Run it from the repository's root, after `make python`.
+`make bench-languages` builds that, and runs this.
 """
 
 import subprocess
@@ -37,17 +37,7 @@ def empty_cluster() -> sl.Cluster:
 
 
 def time_calls() -> None:
-    command = [
-        "cargo",
-        "run",
-        "--quiet",
-        "--release",
-        "-p",
-        "schedlet-benches",
-        "--example",
-        "call",
-    ]
-    in_rust = map(float, subprocess.check_output(command, text=True).split())
+    in_rust = map(float, subprocess.check_output("target/release/examples/call", text=True).split())
     cluster = empty_cluster()
     cluster.place_many(range(RUNNING), **ASKS)
     job, too_large = sl.Job("job", **ASKS), sl.Job("large", **ASKS | {"cpu": 65})
