@@ -100,11 +100,15 @@ impl Log {
     pub fn replay(&self, policy: Policy) -> (Vec<History>, Summary) {
         let users = self.jobs.iter().map(|job| job.user as usize + 1).max().unwrap_or(0);
         let queues = if policy == Policy::Fair { users } else { 0 };
+        let usual = Capacity::new(1, self.jobs.len().min(4096));
+        let requests = self.jobs.len().min(self.processors as usize).min(1 << 14);
         let capacity = Capacity {
             queues,
             resources: 1,
             victims: 0,
-            ..Capacity::new(1, self.jobs.len().min(4096))
+            requests,
+            data_bytes: Capacity::data_bytes_for(usual.members, requests),
+            ..usual
         };
         let mut buffer = vec![0; Cluster::bytes(&capacity)];
         let mut cluster = Cluster::new(&mut buffer, &capacity).unwrap();

@@ -173,6 +173,12 @@ impl Backlog<'_> {
         self.on_list.after(job)
     }
 
+    /// The next job in the same queue.
+    #[inline(always)]
+    pub fn after_in_queue(&self, job: u32) -> Option<u32> {
+        self.in_queue.after(job)
+    }
+
     #[inline(always)]
     pub fn head(&self, queue: u32) -> Result<Option<u32>> {
         Ok(self.queues.at(queue)?.head.get())

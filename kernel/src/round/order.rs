@@ -3,11 +3,17 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::alarms::Outlook;
+use super::timeline::duration;
 use super::{Order, Pass, caps};
 use crate::fairness::{Ledger, level};
 use crate::state::{Capacity, State};
 use crate::storage::{Column, Heap, tables};
 use crate::{Error, Result};
+
+/// With more lines than this for each queue, it pays to ask the queues before the requests.
+const CROWD: u32 = 4;
+/// How many of the first queue's jobs are then tried.
+const GLANCE: usize = 64;
 
 /// The best job of one request, or the head of one queue, which may evict. The least goes first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -43,6 +49,8 @@ tables! {
         /// and the longest that a job with it can then run.
         pub tight: Column<'a, [u64; 2]> = capacity.requests,
         usage: Column<'a, Usage> = capacity.queues,
+        /// While it is crowded, the urgency and level of each queue's head, as of this turn.
+        fronts: Column<'a, [u64; 2]> = capacity.queues,
         ;
         usage_time: u64,
         /// Rises whenever a turn may have changed.
@@ -95,6 +103,12 @@ impl Pass<'_, '_, '_, '_> {
         if core::mem::take(&mut self.rounds.order.is_stale) {
             self.list_turns()?;
         }
+        if self.is_crowded()
+            && self.rounds.order.turns.least().is_some()
+            && let Some(turn) = self.turn_of_first_queue()?
+        {
+            return Ok(Some(turn));
+        }
         while let Some(turn) = self.rounds.order.turns.least() {
             if turn.revision == self.rounds.order.revision {
                 return Ok(Some(turn));
@@ -119,16 +133,84 @@ impl Pass<'_, '_, '_, '_> {
     fn list_turns(&mut self) -> Result<()> {
         self.rounds.order.turns.clear();
         self.rounds.order.revision += 1;
+        let is_crowded = self.is_crowded();
         let (mut next, revision) =
             (self.rounds.alarms.first(Outlook::OPEN), self.rounds.order.revision);
         while let Some(subject) = next {
             next = self.rounds.alarms.after(subject);
-            if let Some((key, job)) = self.best_with(subject)? {
+            if is_crowded {
+                self.rounds.order.add(subject, false);
+            } else if let Some((key, job)) = self.best_with(subject)? {
                 let turn = Turn { key, job, subject, revision, ..Turn::default() };
                 self.rounds.order.turns.push(turn).ok_or(Error::Internal)?;
             }
         }
         self.list_evictors()
+    }
+
+    /// Whether many queues wait with each request. Every start then changes the turn of every
+    /// request, and working those out costs a look at each line.
+    #[inline(always)]
+    fn is_crowded(&self) -> bool {
+        let queues = self.state.queues.rows.end();
+        self.rounds.settings.order == Order::FairShare
+            && queues > 1
+            && self.rounds.backlog.lines.len() > queues.saturating_mul(CROWD)
+    }
+
+    /// The next turn, if it is among the first few jobs of the queue whose head goes first.
+    #[inline(never)]
+    fn turn_of_first_queue(&mut self) -> Result<Option<Turn>> {
+        let (mut first, mut rival) = (None::<([u64; 4], u32, u32)>, [u64::MAX; 4]);
+        for queue in 0..self.state.queues.rows.end() {
+            let Some(head) = self.rounds.backlog.head(queue)? else { continue };
+            let key = self.key_of(head, queue)?;
+            *self.rounds.order.fronts.at_mut(queue)? = [key[0], key[1]];
+            if key < rival {
+                let is_first = first.is_none_or(|(least, ..)| key < least);
+                let beaten = if is_first {
+                    first.replace((key, queue, head))
+                } else {
+                    Some((key, queue, head))
+                };
+                rival = beaten.map_or(rival, |(key, ..)| key);
+            }
+        }
+        let Some((_, queue, head)) = first else { return Ok(None) };
+        let mut next = Some(head);
+        for _ in 0..GLANCE {
+            let Some(job) = next else { break };
+            let Some(line) = self.rounds.backlog.line_of(job)? else { break };
+            if self.key_of(job, queue)? > rival {
+                break;
+            } else if self.could_start(job, line, head)? {
+                return Ok(Some(Turn { job, ..Turn::default() }));
+            } else if job == head && self.may_evict() && self.evictor_of(queue)?.is_some() {
+                return Ok(Some(Turn { job, evicts: 1, ..Turn::default() }));
+            }
+            next = self.rounds.backlog.after_in_queue(job);
+        }
+        Ok(None)
+    }
+
+    /// Whether [`Self::best_with`] would take a job that came first in its line.
+    fn could_start(&mut self, job: u32, line: u32, head: u32) -> Result<bool> {
+        let (row, line) = (self.state.jobs.rows.at(job)?, self.rounds.backlog.lines.at(line)?);
+        let speed = self.state.requests.rows.at(row.request())?.top_speed;
+        Ok(line.skipped != self.rounds.order.stamp
+            && self
+                .longest_run(row.request())?
+                .is_none_or(|ticks| duration(row.spec.time_limit, speed) <= ticks)
+            && caps::admit(self.state, line.queue, job, head)?
+            && self.rounds.alarms.stays_open(self.state, row.request())?)
+    }
+
+    /// The longest that a job with a request may run, if it is known to need the reserved room.
+    #[inline(always)]
+    fn longest_run(&self, request: u32) -> Result<Option<u64>> {
+        let (rounds, [tight_in, ticks]) = (&*self.rounds, *self.rounds.order.tight.at(request)?);
+        let may_pass = rounds.settings.backfill || rounds.reservation.holder.is_none();
+        Ok(if may_pass { (tight_in == rounds.order.stamp).then_some(ticks) } else { Some(0) })
     }
 
     #[inline(always)]
@@ -153,15 +235,16 @@ impl Pass<'_, '_, '_, '_> {
         if !self.rounds.alarms.stays_open(self.state, request)? {
             return Ok(None);
         }
-        let (stamp, [tight_in, ticks]) =
-            (self.rounds.order.stamp, *self.rounds.order.tight.at(request)?);
-        let may_pass = self.rounds.settings.backfill || self.rounds.reservation.holder.is_none();
-        let ticks = if may_pass { (tight_in == stamp).then_some(ticks) } else { Some(0) };
+        let (stamp, ticks) = (self.rounds.order.stamp, self.longest_run(request)?);
+        let (is_crowded, mut front) = (self.is_crowded(), [u64::MAX; 2]);
         let (mut best, mut next) = (None, self.rounds.backlog.lines_of(request)?.next());
         while let Some(index) = next {
             let backlog = &self.rounds.backlog;
             let line = *backlog.lines.at(index)?;
             next = backlog.line_after(index);
+            if is_crowded && *self.rounds.order.fronts.at(line.queue)? > front {
+                continue;
+            }
             if let Some(job) = backlog.first_in(&line, ticks).filter(|_| line.skipped != stamp)
                 && caps::admit(
                     self.state,
@@ -171,6 +254,7 @@ impl Pass<'_, '_, '_, '_> {
                 )?
             {
                 let turn = (self.key_of(job, line.queue)?, job);
+                front = front.min([turn.0[0], turn.0[1]]);
                 best = Some(best.map_or(turn, |best: ([u64; 4], u32)| best.min(turn)));
             }
         }
