@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from schedlet._spreadsheets import cut_at_colon
 from schedlet.errors import InputError
 from schedlet.readers.rows import Numbers, Rows, cell_text, is_absent, is_number, with_decimal_point
 
@@ -174,15 +175,12 @@ class _Dates:
 
     def __init__(self, texts: list[str]) -> None:
         self.texts = texts
-        self.hours: dict[str, int] = {}
-        self._rests: dict[str, int] = {}
-        hours, rests = self.hours, self._rests
-        codes = [
-            hours.setdefault(hour if colon else f"{hour} 0", len(hours)) << 32
-            | rests.setdefault(rest if colon else "00", len(rests))
-            for hour, colon, rest in map(str.partition, texts, repeat(":"))
-        ]
-        self._hour_codes, self._rest_codes = np.divmod(np.array(codes, np.int64), 1 << 32)
+        # A day with no time of day is at midnight.
+        (hour_codes, hours), (self._rest_codes, rests) = cut_at_colon(texts)
+        is_midnight = np.array([not rest for rest in rests])[self._rest_codes]
+        self._hour_codes = hour_codes + len(hours) * is_midnight
+        self.hours = [*hours, *(f"{day} 0" for day in hours)]
+        self._rests = [rest[1:] if rest else "00" for rest in rests]
 
     def seconds(self, day_first: bool) -> Numbers:
         """Epoch seconds, or NaN."""
@@ -191,9 +189,8 @@ class _Dates:
         codes, pairs = pd.factorize(
             self._hour_codes * len(distinct) + ending_codes[self._rest_codes]
         )
-        hours = list(self.hours)
         starts = [
-            _parse_hour(hours[pair // len(distinct)], distinct[pair % len(distinct)], day_first)
+            _parse_hour(self.hours[pair // len(distinct)], distinct[pair % len(distinct)], day_first)
             for pair in pairs.tolist()
         ]
         seconds: Numbers = np.array(starts, np.float64)[codes]
