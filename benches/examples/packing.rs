@@ -38,11 +38,16 @@ fn main() {
     for load in [1.0, 0.9] {
         println!("Jobs that leave, at a load of {load}, % allocated / % of jobs refused");
         for mixes in mixes {
+            // The score's constants were chosen on the seeds below 10.
             let generate = |seed| Workload::generate(seed, 300, mixes, 20_000 / mixes.len());
-            row(&format!("{mixes:?}"), &(0..10).map(generate).collect::<Vec<_>>(), |farm, jobs| {
-                let outcome = churn(farm, jobs, load);
-                [outcome.allocated, outcome.refused]
-            });
+            row(
+                &format!("{mixes:?}"),
+                &(100..110).map(generate).collect::<Vec<_>>(),
+                |farm, jobs| {
+                    let outcome = churn(farm, jobs, load);
+                    [outcome.allocated, outcome.refused]
+                },
+            );
         }
     }
 }

@@ -232,13 +232,14 @@ impl Plain {
         grants: impl Iterator<Item = Grant> + Clone,
     ) -> i64 {
         let (mix, mut free) = (&self.mix, self.left_after(node, std::iter::empty()));
-        let packing = if mix.turns_over { (1 << 20) / 40 } else { 0 };
+        let [packing, plain_packing] =
+            if mix.turns_over { [(1 << 20) / 12, (1 << 20) / 4] } else { [0, 1] };
         if node.room.devices.is_empty() {
             let appetites = &mix.kinds[self.resources.len()].appetites;
             let parts = appetites.iter().zip(&self.resources).map(|(a, r)| a * r.scale as f64);
             let size = parts.fold(0.0, f64::max);
             let rate = |r: usize| if appetites[r] > 0.0 { (size / appetites[r]) as i64 } else { 0 };
-            return loss(node, [1 << 54; 2], rate, grants) + (free >> 20) * packing.max(1)
+            return loss(node, [1 << 54; 2], rate, grants) + (free >> 20) * plain_packing
                 - (1 << 61);
         }
         let mut cost = 0;

@@ -190,7 +190,9 @@ class _Dates:
             self._hour_codes * len(distinct) + ending_codes[self._rest_codes]
         )
         starts = [
-            _parse_hour(self.hours[pair // len(distinct)], distinct[pair % len(distinct)], day_first)
+            _parse_hour(
+                self.hours[pair // len(distinct)], distinct[pair % len(distinct)], day_first
+            )
             for pair in pairs.tolist()
         ]
         seconds: Numbers = np.array(starts, np.float64)[codes]

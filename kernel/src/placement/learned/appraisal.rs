@@ -15,7 +15,9 @@ use crate::storage::{Column, Grid, Stack, ones, tables};
 
 /// Where jobs leave, the fuller node is preferred, so that others can drain for large jobs. This is
 /// the weight of what is free, out of 2^[`PACKING_BITS`].
-const PACKING: i64 = (1 << PACKING_BITS) / 40;
+const PACKING: i64 = (1 << PACKING_BITS) / 12;
+/// The same on a node with no devices, which has no fractions to spoil.
+const PLAIN_PACKING: i64 = (1 << PACKING_BITS) / 4;
 const PACKING_BITS: u32 = 20;
 /// How many more times a device that is wholly idle counts as free.
 const IDLE_WEIGHT: i64 = 3;
@@ -193,10 +195,11 @@ impl Appraiser<'_> {
         stamp: u64,
     ) -> Result<()> {
         let (sets, mut free) = (state.devices.sets.at(node)?, free_part(state, scales, node)?);
-        let packing = if mix.turns_over { PACKING } else { 0 };
+        let [packing, plain_packing] =
+            if mix.turns_over { [PACKING, PLAIN_PACKING] } else { [0, 1] };
         if sets.all == 0 {
             self.stocks.at_mut(PLAIN, node)?.usable = self.fed(state, node, PLAIN, PLAIN_WORTH)?;
-            let base = (free >> PACKING_BITS) * packing.max(1) - PLAIN_HEAD_START;
+            let base = (free >> PACKING_BITS) * plain_packing - PLAIN_HEAD_START;
             *self.appraisals.at_mut(node)? = Appraisal { stamp, tolls_stamp: 0, base };
             return Ok(());
         }
