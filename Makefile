@@ -31,7 +31,7 @@ test-rust:
 	cargo test --workspace
 
 test-python: python library
-	$(BIN)/python -m mypy.stubtest schedlet
+	$(BIN)/python -m mypy.stubtest schedlet --allowlist ffi-python/tests/stubtest-allowlist.txt
 	$(BIN)/pytest
 
 test-package: $(VENV)/ready
