@@ -362,6 +362,8 @@ fn a_failed_start_avoids_every_node_that_failed_for_a_while() {
     for (now, node) in [(0, 0), (5, 1)] {
         assert_eq!(host.starts(now), [key]);
         assert_eq!(host.kernel.cluster.node(host.nodes[node]).unwrap().members, 1);
+        let elsewhere = host.kernel.cluster.fail_start(host.jobs[0], host.nodes[1 - node], now);
+        assert_eq!(elsewhere, Err(Error::NotOnNode));
         host.kernel.cluster.fail_start(host.jobs[0], host.nodes[node], now).unwrap();
     }
     let other = host.submit_new(1, 0);

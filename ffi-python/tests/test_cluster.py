@@ -63,7 +63,7 @@ MISTAKES = {
     "ranking must be": lambda it: setattr(it, "rules", sl.Rules(spare=False, ranking="any")),
     "seats do not match": lambda it: it.adopt(sl.Job("j", cpu=1), ["a", "b"]),
     "can change size": lambda it: it.resize("first", 2),
-    "not in a state": lambda it: it.confirm_exit("first"),
+    "the running job .first.: the job is not in a state": lambda it: it.confirm_exit("first"),
     "job 0 is listed twice": lambda it: it.place_many([0, 1, 0], cpu=[1, 1, 1]),
     "has the shape": lambda it: it.place_many([0, 1], cpu=[1, 1, 1]),
 }

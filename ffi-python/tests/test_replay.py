@@ -162,7 +162,7 @@ def test_edited_jobs_may_be_in_any_order():
         ({"failures": [("bax", 0)]}, "Did you mean 'box'"),
         ({"failures": [("box", 9, 3)]}, "end must be from 9"),
         ({"score": 3}, "is a function"),
-        ({"nodes": pd.DataFrame({"node": ["a"], "memory": [1]})}, "which no node has"),
+        ({"nodes": pd.DataFrame({"node": ["a"], "memory": [1]})}, "lists no 'cpu'"),
     ],
 )
 def test_a_bad_scenario_is_named(settings, message):
@@ -238,3 +238,70 @@ def test_every_archive_log_replays(data):
     results = {path.name[:3]: sl.replay(path) for path in (data / "swf").glob("*.gz")}
     assert [it.summary["finished"] == len(it.jobs) for it in results.values()] == [True] * 4
     assert results["KTH"].summary["total_wait"] == 194_655_880
+
+
+def test_a_series_counts_by_its_index_and_not_by_its_order():
+    log = log_of([(0, 10, 4), (0, 20, 3), (0, 30, 2)])
+    assert starts(log, order=lambda jobs: jobs.sort_values("cpu")["cpu"]) == [50, 30, 0]
+    with pytest.raises(sl.InputError, match="lacks the jobs' index"):
+        starts(log, priority=lambda jobs: pd.Series([1, 2, 3], index=[4, 5, 6]))
+
+
+def test_a_failure_takes_dates_and_is_not_lost_outside_the_log():
+    log, nine = log_of([("2024-03-04 09:00:00", 7200, 1)]), 1709542800
+    failure = sl.Failure("box", "2024-03-04 10:00", pd.Timestamp("2024-03-04 10:30"))
+    assert starts(log, failures=[failure]) == [nine + 5400]
+    with pytest.raises(sl.InputError, match=f"before the log begins at {nine}"):
+        starts(log, failures=[("box", 3600, 86400)])
+    with pytest.raises(sl.InputError, match="seconds or a date"):
+        starts(log, failures=[("box", "04/03/2024")])
+    assert "outside the replay" in sl.replay(log, failures=[("box", "2025-01-01")]).notes[0]
+
+
+def test_every_scenario_counts_the_same_resources():
+    roomy = {"node": ["box"], "cpu": [4], "scratch": ["100G"]}
+    without, cluster = log_of([(0, 10, 1)] * 2, scratch="80G"), sl.Cluster()
+    cluster.add_node("box", cpu=4, scratch="100G")
+    for nodes in (pd.DataFrame(roomy), cluster):
+        with pytest.raises(sl.InputError, match="has scratch, which the log was read without"):
+            starts(without, nodes=nodes)
+    log = log_of([(0, 10, 1)] * 2, roomy, scratch="80G")
+    assert starts(log) == [0, 10]
+    with pytest.raises(sl.InputError, match="table of nodes lists no 'scratch'"):
+        starts(log, nodes=without.nodes)
+
+
+def test_a_slurm_job_takes_the_gpus_of_other_nodes():
+    row = {"JobID": 1, "Submit": "2024-03-04", "Start": "2024-03-04", "Elapsed": "01:00:00"}
+    tres = "cpu=1,gres/gpu:a100=1,gres/gpu=1"
+    nodes = pd.DataFrame({"node": ["g"], "cpu": 4, "gpu": 1, "model": "A100"})
+    log = sl.read_log(pd.DataFrame([row | {"ReqTRES": tres}]), nodes=nodes)
+    assert sl.replay(log, nodes=nodes).notes == ()
+    result = sl.replay(log, nodes=nodes.assign(model="H100"))
+    assert result.summary["finished"] == 1
+    assert result.notes == ("No node has only A100 GPUs, so those jobs take any GPU.",)
+
+
+def test_sizes_without_a_unit_are_read_only_if_both_tables_have_them():
+    def log(job, node):
+        return log_of([(0, 10, 1)] * 2, {"node": ["box"], "cpu": [4], "memory": [node]}, memory=job)
+
+    assert starts(log(48, 64)) == starts(log("48G", "64G")) == [0, 10]
+    with pytest.raises(sl.InputError, match="the jobs' memory is at most 48 bytes"):
+        log(48, "64G")
+    with pytest.raises(sl.InputError, match="the nodes' memory is at most 64,000 bytes"):
+        log("48G", 64000)
+
+
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds():
+    jobs = pd.DataFrame({"submit": [45355.375], "run_time": 60, "cpu": 1})
+    with pytest.raises(sl.InputError, match="day numbers"):
+        sl.read_log(jobs)
+    assert sl.read_log(jobs.rename(columns={"submit": "submit_s"})).jobs["submit"][0] == 45355
+    assert sl.read_log(jobs.assign(submit=45355)).jobs["submit"][0] == 45355
+
+
+def test_a_half_life_that_cannot_count_is_noted():
+    settings = sl.RoundSettings(half_life=60)
+    comparison = sl.compare(log_of(BLOCKED), ["easy", "fair"], round_settings=settings)
+    assert [len(it.notes) for it in comparison.values()] == [1, 0]

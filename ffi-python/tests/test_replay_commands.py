@@ -99,3 +99,8 @@ def test_a_missing_column_is_named_with_its_command(run, data):
     assert status == 1
     assert "lacks the columns JobID" in err
     assert "sacct --allusers" in err
+
+
+def test_a_kind_of_plot_needs_a_file(run):
+    status, _, err = run("replay log.swf.gz --plot-of shares")
+    assert (status, "needs --plot" in err) == (1, True)

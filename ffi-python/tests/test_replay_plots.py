@@ -71,3 +71,12 @@ def test_many_jobs_on_one_node_are_drawn_by_queue():
 def test_a_bad_argument_is_named(result, plot, keywords, message):
     with pytest.raises(sl.InputError, match=message):
         getattr(result, f"plot_{plot}")(**keywords)
+
+
+def test_jobs_that_never_ran_are_in_the_picture():
+    jobs = pd.DataFrame({"submit": 0, "run_time": 60, "cpu": [1, 8]})
+    comparison = sl.compare(sl.read_log(jobs, nodes=pd.DataFrame({"cpu": [4]})), ["easy"])
+    bars, *_, curves = comparison.plot().axes
+    assert bars.get_yticklabels()[0].get_text() == "easy\n1 unfinished"
+    assert curves.lines[0].get_ydata().max() == 0.5
+    assert comparison["easy"].plot_waits().axes[0].lines[0].get_ydata().max() == 0.5

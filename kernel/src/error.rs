@@ -105,6 +105,8 @@ pub enum Error {
     HasJobs = 64,
     /// A trace has more than `ROWS_MAX` jobs, or a user whose number is not below that of its jobs.
     BadTrace = 65,
+    /// No member of the job is on that node.
+    NotOnNode = 66,
 }
 
 impl Error {
@@ -162,6 +164,7 @@ impl Error {
             Self::QueueInUse => c"the queue still has jobs, or is the default one",
             Self::WrongState => c"the job is not in a state that allows this",
             Self::HasJobs => c"a replay needs a cluster with no jobs",
+            Self::NotOnNode => c"the job is not on that node",
             Self::BadTrace => c"the trace has too many jobs, or more users than jobs",
             Self::NotLone => c"this call does not take a gang",
             Self::NotResizable => c"only a gang of like members can change size",

@@ -13,6 +13,8 @@ from numbers import Integral, Real
 from schedlet.errors import InputError
 
 AMOUNT_MAX = 2**53
+# No machine or device has this few bytes: the unit was left out.
+BYTES_MIN = 1_000_000
 
 Quantity = int | float | str | Decimal
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use schedlet::{JobState, Round, RoundOptions, WaitReason};
+use schedlet::{Error, JobState, Round, RoundOptions, WaitReason};
 
 use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised, Scene};
@@ -12,6 +12,7 @@ use super::convert::{Name, exception, exception_about, record, seconds};
 use super::jobs::Job;
 use super::plan::{Evicted, Plan, Rows};
 use super::refusal::Question;
+use super::status::state_word;
 
 /// What has happened in the cluster, and the host has yet to be told.
 #[derive(Clone, Default)]
@@ -57,7 +58,17 @@ impl NamedCluster {
     ) -> PyResult<T> {
         let (_, id) = self.jobs.find(name)?;
         let done = self.storage.call(|kernel, rows| call(kernel, id, rows));
-        done.map_err(|error| exception_about("job", name, error))
+        done.map_err(|error| self.job_exception(name, id, error))
+    }
+
+    #[cold]
+    fn job_exception(&mut self, name: &Name, id: schedlet::JobId, error: Error) -> PyErr {
+        match (error, self.storage.call(|kernel, _| Ok(kernel.job(id)?.state))) {
+            (Error::WrongState, Ok(state)) => {
+                exception_about(&format!("the {} job", state_word(state)), name, error)
+            }
+            _ => exception_about("job", name, error),
+        }
     }
 
     pub(super) fn reorder(
@@ -144,7 +155,7 @@ impl NamedCluster {
         seconds: impl Fn(u64) -> f64,
     ) -> PyResult<Bound<'py, PyAny>> {
         let asked = self.storage.call(|it, rows| Ok((it.why_waiting(id, rows)?, it.job(id)?.spec)));
-        let (wait, row) = asked.map_err(|error| exception_about("job", &job.name, error))?;
+        let (wait, row) = asked.map_err(|error| self.job_exception(&job.name, id, error))?;
         let mut explained = None;
         if matches!(wait.reason, WaitReason::Never | WaitReason::NoRoom | WaitReason::FirstInLine) {
             let question = Question { job, row, resize: None, now: self.now(None)?, only: None };

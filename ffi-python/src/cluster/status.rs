@@ -88,15 +88,19 @@ impl NamedCluster {
         let (status, rows) = self.with_job(name, |kernel, id, rows| {
             Ok((kernel.job(id)?, Rows::of(&kernel.holdings(id, rows)?)))
         })?;
-        let (state, has_started) = match status.state {
-            JobState::WAITING => ("waiting", false),
-            JobState::CLAIMING => ("claiming", false),
-            JobState::RUNNING => ("running", true),
-            _ => ("exiting", true),
-        };
+        let has_started = matches!(status.state, JobState::RUNNING | JobState::EXITING);
         let job = &self.jobs[status.spec.key];
         let placements = self.named_plan(job, rows).placements(py)?;
         let started = has_started.then(|| seconds(status.started));
-        record(py, "JobStatus", (job.clone(), state, started, placements))
+        record(py, "JobStatus", (job.clone(), state_word(status.state), started, placements))
+    }
+}
+
+pub(super) fn state_word(state: JobState) -> &'static str {
+    match state {
+        JobState::WAITING => "waiting",
+        JobState::CLAIMING => "claiming",
+        JobState::RUNNING => "running",
+        _ => "exiting",
     }
 }

@@ -218,6 +218,10 @@ impl Rounds<'_> {
         node: u32,
         now: u64,
     ) -> Result<()> {
+        let is_on_node = |member| state.jobs.members.at(member).is_ok_and(|it| it.node == node);
+        if !state.members(job)?.any(is_on_node) {
+            return Err(Error::NotOnNode);
+        }
         self.avoidance.add(state, job, node, (now, self.settings.avoid_ticks))?;
         self.activate(state)?;
         state.now = now;

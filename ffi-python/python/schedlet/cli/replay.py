@@ -8,6 +8,7 @@ from pathlib import Path
 
 from schedlet.cli import log_arguments
 from schedlet.cli.common import Report
+from schedlet.errors import InputError
 
 _PLOTS = ["utilisation", "schedule", "shares", "waits", "fragmentation"]
 
@@ -30,7 +31,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--plot-of",
         choices=_PLOTS,
-        default=_PLOTS[0],
         help="what --plot draws (default: the first)",
     )
     log_arguments.add_arguments(parser)
@@ -39,6 +39,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> Report:
     from schedlet.replays import replay
 
+    if arguments.plot_of and not arguments.plot:
+        raise InputError("--plot-of needs --plot, which names the picture's file")
     log = log_arguments.read(arguments)
     result = replay(log, arguments.policy, **log_arguments.settings(arguments))
     text, figures = repr(result), {"policy": result.policy, **result.summary}
@@ -46,7 +48,7 @@ def run(arguments: Namespace) -> Report:
         figures["why"] = str(result.why_waiting(arguments.why))
         text += f"\nJob {arguments.why}: {figures['why']}"
     if arguments.plot:
-        getattr(result, f"plot_{arguments.plot_of}")().savefig(arguments.plot)
+        getattr(result, f"plot_{arguments.plot_of or _PLOTS[0]}")().savefig(arguments.plot)
     if arguments.out:
         result.to_csv(arguments.out)
     figures |= log_arguments.figures(log)

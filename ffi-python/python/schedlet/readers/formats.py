@@ -1,11 +1,13 @@
 """The readers that users call: each recognises the format, then joins jobs to their nodes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from os import PathLike
 
 import pandas as pd
 
 from schedlet.errors import InputError, did_you_mean
+from schedlet.quantities import BYTES_MIN, unit_amount
 from schedlet.readers import headings, lists, sacct, sinfo, swf
 from schedlet.readers.log import LABEL_COLUMNS, NODE_COLUMNS, Log, resource_columns
 from schedlet.readers.source import File, Source, Text, open_text
@@ -94,7 +96,24 @@ def on_other_nodes(log: Log, nodes: Source) -> Log:
     table, source = _nodes(nodes, None)
     if log.is_pooled:
         return replace(log, nodes=swf.pool(_count_processors(table)), nodes_source=source)
+    name = nodes if isinstance(nodes, str | PathLike) else "the scenario's table of nodes"
+    check_counted(log, resource_columns(table), str(name))
+    if log.is_slurm:
+        return _without_unclear_models(_on_nodes(log, table, source), table)
     return _on_listed_nodes(log, table, source)
+
+
+def check_counted(log: Log, offered: Collection[str], name: str) -> None:
+    """Scenarios that counted different resources could not be compared."""
+    if left_out := [resource for resource in log.uncounted if resource in offered]:
+        raise InputError(
+            f"{name} has {', '.join(left_out)}, which the log was read without; "
+            "read the log with nodes that list it"
+        )
+    for resource in log.resources:
+        if resource not in offered and log.jobs[resource].any():
+            hint = did_you_mean(resource, offered)
+            raise InputError(f"{name} lists no {resource!r}, which the jobs ask for.{hint}")
 
 
 def _open(source: Source) -> Text | pd.DataFrame:
@@ -149,7 +168,8 @@ def _slurm_log(
         # The jobs did run, so what the table of nodes does not describe cannot hold them back.
         if unknown := [name for name in log.resources if name not in given[0] and name != "cpu"]:
             note = f"The nodes do not list {', '.join(unknown)}, so that is not counted."
-            log = replace(log, jobs=log.jobs.drop(columns=unknown), notes=(*log.notes, note))
+            jobs, notes = log.jobs.drop(columns=unknown), (*log.notes, note)
+            log = replace(log, jobs=jobs, notes=notes, uncounted=tuple(unknown))
         log = _on_nodes(log, *given)
     return log if log.nodes is None else _without_unclear_models(log, log.nodes)
 
@@ -178,6 +198,7 @@ def _on_nodes(log: Log, nodes: pd.DataFrame, source: str) -> Log:
 def _on_listed_nodes(log: Log, nodes: pd.DataFrame, source: str) -> Log:
     """Also spells the jobs' GPU models as the nodes do."""
     log = _on_nodes(log, nodes, source)
+    _check_sizes(log, nodes)
     spelling = {model.lower(): model for model in nodes["model"]}
     asked = log.jobs["gpu_models"]
     named = {model for text in asked.cat.categories for model in text.split("|") if model}
@@ -195,6 +216,18 @@ def _on_listed_nodes(log: Log, nodes: pd.DataFrame, source: str) -> Log:
     return replace(log, jobs=jobs, notes=notes)
 
 
+def _check_sizes(log: Log, nodes: pd.DataFrame) -> None:
+    """A bare size is bytes, which is harmless only if both tables are written so."""
+    for name in (name for name in log.resources if unit_amount(name) == 1):
+        sides = [(int(log.jobs[name].max()), "jobs"), (int(nodes[name].max()), "nodes")]
+        (small, whose), (large, _) = sorted(sides)
+        if 0 < small < BYTES_MIN and large > 1000 * BYTES_MIN:
+            raise InputError(
+                f"the {whose}' {name} is at most {small:,} bytes; "
+                f"give a unit in the cells, or in the header, as in {name}_gb"
+            )
+
+
 def _without_unclear_models(log: Log, nodes: pd.DataFrame) -> Log:
     """Lifts the limit to a GPU model that no node has, or that shares a node with another."""
     models = set(nodes["model"])
@@ -204,7 +237,9 @@ def _without_unclear_models(log: Log, nodes: pd.DataFrame) -> Log:
     if not any(asked.cat.categories):
         return log
     notes = log.notes
-    if unclear := [model for model in asked.cat.categories if model and model not in spelling]:
+    if unclear := [
+        model for model in asked.cat.categories if model and model.lower() not in spelling
+    ]:
         notes += (f"No node has only {', '.join(unclear)} GPUs, so those jobs take any GPU.",)
-    limits = asked.map(lambda model: spelling.get(model, "")).astype("category")
+    limits = asked.map(lambda model: spelling.get(model.lower(), "")).astype("category")
     return replace(log, jobs=log.jobs.assign(gpu_models=limits), notes=notes)

@@ -87,7 +87,7 @@ def read_headings(table: Table, roles: Roles) -> dict[str, Heading]:
         if column not in table.mapped and (name not in roles or old.rank == new.rank):
             raise InputError(
                 f"{table.name} has two columns for {name}, {table.headers[old.column]!r} and "
-                f"{title!r}; choose one with columns={{{name!r}: ...}}"
+                f"{title!r}; choose one with columns={{{name!r}: ...}} or --columns"
             )
         if column in table.mapped or new.rank < old.rank:
             headings[name] = new

@@ -36,6 +36,8 @@ Headings = Mapping[str, Heading]
 _QUANTITY_LIKE = re.compile(r"-?[\d.,]+ ?(?:[kmgtp]i?)?b?", re.I)
 _PLAIN_INTEGERS = re.compile(r"(?:(?:0|[1-9][0-9]{0,17})\n)*+")
 _INTEGER_MAX = 2**31 - 1
+# From 1990 to 2060.
+_SPREADSHEET_DAYS = (32_874, 58_441)
 
 
 def job_list(table: Table) -> Log:
@@ -62,7 +64,7 @@ def plain_log(
     """
     headings = read_headings(table, JOB_ROLES)
     _check_times(table, headings)
-    resources = []
+    resources, uncounted = [], []
     for name, heading in headings.items():
         if heading.name in (*RESOURCES, *node_resources) or (
             heading.column in table.mapped and name not in JOB_ROLES
@@ -72,6 +74,7 @@ def plain_log(
             unused = [resource for resource in node_resources if resource not in headings]
             if hint := did_you_mean(name, unused):
                 raise InputError(f"{table.name} asks for {name!r}, which no node has.{hint}")
+            uncounted.append(name)
     used = {name: heading for name, heading in headings.items() if name in JOB_ROLES}
     rows, columns, amounts = _read_jobs(table, headings, used, resources, strict=False)
     columns |= _read_times(rows, used, day_first)
@@ -79,7 +82,7 @@ def plain_log(
         by_qos = qos_priorities(rows, rows.texts(_column(used, "qos")), qos_priority)
         columns["priority"] = np.where(np.isnan(by_qos), columns.get("priority", 0), by_qos)
     jobs = job_table(rows, columns, amounts, arrival_order(rows, columns["submit"]))
-    return Log(jobs, None, dict(rows.dropped), tuple(rows.notes))
+    return Log(jobs, None, dict(rows.dropped), tuple(rows.notes), uncounted=tuple(uncounted))
 
 
 def node_list(table: Table) -> pd.DataFrame:
@@ -170,7 +173,7 @@ def _check_times(table: Table, headings: Headings) -> None:
         mapping = ", ".join(f"{name!r}: ..." for name in missing)
         raise InputError(
             f"{table.name} has no column for {' or '.join(missing)} among "
-            f"{', '.join(table.headers)}. Rename them, or pass columns={{{mapping}}}"
+            f"{', '.join(table.headers)}. Rename them, or pass columns={{{mapping}}} or --columns"
         )
 
 
@@ -181,6 +184,7 @@ def _read_times(rows: Rows, headings: Headings, day_first: bool | None) -> dict[
 
     present = [name for name in ["submit", "start", "end"] if name in headings]
     times = dict(zip(present, read_times(rows, [*map(located, present)], day_first), strict=True))
+    _check_day_numbers(rows, headings["submit"], times["submit"])
     for name in ["run_time", "time_limit", "logged_wait"]:
         if name in headings:
             times[name] = read_durations(rows, *located(name))
@@ -195,6 +199,18 @@ def _read_times(rows: Rows, headings: Headings, day_first: bool | None) -> dict[
     rows.drop(np.isnan(times["run_time"]), "no run time")
     rows.reject(times["run_time"] < 0, "ends before it starts")
     return times
+
+
+def _check_day_numbers(rows: Rows, heading: Heading, submit: Numbers) -> None:
+    """A spreadsheet saves an unformatted date as days since 1900, with the time as a fraction."""
+    first, last = _SPREADSHEET_DAYS
+    if heading.unit or ((submit < first) | (submit > last)).any():
+        return
+    if (read_durations(rows, heading.column, SECONDS_PER["d"]) % SECONDS_PER["d"] > 0).any():
+        raise InputError(
+            f"{rows.name} may have a spreadsheet's day numbers as its times; "
+            "save them as dates, or end their headers in _days or _s"
+        )
 
 
 def _column(headings: Headings, name: str) -> int | None:

@@ -47,6 +47,10 @@ class Log:
     nodes_source: str | None = None
     is_pooled: bool = False
     """Whether the log knows only counts of processors, all of which are then one node."""
+    is_slurm: bool = False
+    """Whether its GPU models are those that the jobs got, and so may not be what they need."""
+    uncounted: tuple[str, ...] = ()
+    """The file's amounts that were left out of `jobs`, because its nodes did not list them."""
 
     @property
     def resources(self) -> tuple[str, ...]:

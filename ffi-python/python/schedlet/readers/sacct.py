@@ -95,7 +95,7 @@ def sacct_log(
     jobs = job_table(rows, columns, resources, order)
     if estimate and hosts is None:
         rows.notes.append("The export has no NodeList, so the nodes must come from sinfo.")
-    log = Log(jobs, None, dict(rows.dropped), tuple(rows.notes))
+    log = Log(jobs, None, dict(rows.dropped), tuple(rows.notes), is_slurm=True)
     if hosts is None:
         return log
     chosen = slice(None) if order is None else order

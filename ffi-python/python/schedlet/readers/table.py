@@ -66,7 +66,7 @@ class Table:
             if key(str(theirs)) not in keys:
                 hint = did_you_mean(str(theirs), self.headers)
                 if key(ours) in keys:
-                    hint = f" Did you mean columns={{{theirs!r}: {ours!r}}}?"
+                    hint += f" It has {ours!r}: our name comes first, and then the table's."
                 raise InputError(f"{self.name} has no column {theirs!r}.{hint}")
             exact = theirs in self.headers
             mapped[self.headers.index(theirs) if exact else keys.index(key(str(theirs)))] = ours

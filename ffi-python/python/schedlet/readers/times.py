@@ -165,7 +165,7 @@ def _is_day_first(name: str, texts: Iterable[str]) -> bool:
     if doubtful and not orders:
         raise InputError(
             f"{name}: in dates such as {min(doubtful)}, the day or the month may come first; "
-            "pass day_first=True or False, or write the dates as YYYY-MM-DD"
+            "pass day_first=True or False (--day-first or --no-day-first), or write YYYY-MM-DD"
         )
     return True in orders
 

@@ -12,15 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from schedlet.errors import InputError, did_you_mean
-from schedlet.quantities import Quantity, format_quantity, parse_quantity, unit_amount
+from schedlet.quantities import BYTES_MIN, Quantity, format_quantity, parse_quantity, unit_amount
 from schedlet.readers.source import File, open_text
 
 Keys = tuple[str, ...]
 
 _MACHINE_NAMES = {"cpu_count": "cpu", "cpu_mem": "memory"}
 _DEVICE_NAMES = {"mem": "memory", "opencl_ver": "opencl_ver", "cuda_cc": "cuda_cc"}
-# No machine or device has this few bytes: the unit was left out.
-_BYTES_MIN = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -177,7 +175,7 @@ class _Reader:
             except InputError as error:
                 self._report(place, f"is not read: {error}")
                 continue
-            if unit_amount(name) == 1 and 0 < amount < _BYTES_MIN and str(value)[-1].isdigit():
+            if unit_amount(name) == 1 and 0 < amount < BYTES_MIN and str(value)[-1].isdigit():
                 self._report(place, f'is not read: {value} bytes? Give a unit, as in "{value}G"')
             elif name in amounts:
                 self._report(place, f"is not read: {name} is given twice")

@@ -143,17 +143,26 @@ class Replay:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the figures should know, apart from the log's own notes."""
-        stage, outcomes, notes = self._stage, self._histories["outcome"], []
+        stage, outcomes, notes = self._stage, self._histories["outcome"], [*self._stage.notes]
         if (never := outcomes == _OUTCOMES.index("never fits")).any():
             row = int(never.argmax())
             refusal = stage.cluster.plan(stage.kinds[stage.kind_indexes[row]])
             why = "it fits only nodes that stay down, or no cap" if refusal else refusal
-            job = stage.jobs["job"].iloc[row]
+            job, members = stage.jobs["job"].iloc[row], stage.jobs["members"].iloc[row]
+            job = f"{job}, in equal parts on {members:,} nodes" if members > 1 else job
             notes.append(f"{report.count(never.sum(), 'job')} never found room. Job {job}: {why}.")
         if given_up := np.count_nonzero(outcomes == _OUTCOMES.index("given up")):
             notes.append(f"{report.count(given_up, 'job')} given up after 1,000 stops.")
         if stage.scenario.weights and self.policy != "fair":
             notes.append(f'Weights count under "fair", and not under "{self.policy}".')
+        if stage.cluster.round_settings.half_life and self.policy != "fair":
+            notes.append(f'Past use counts under "fair", and not under "{self.policy}".')
+        first, last = stage.origin, stage.origin + self.summary["span"]
+        notes += [
+            f"{node} fails at {start}, outside the replay, which runs from {first} to {last}."
+            for node, start, _ in stage.failures
+            if not first <= start <= last
+        ]
         return tuple(notes)
 
     def why_waiting(self, job: Hashable, at: float | None = None) -> Wait:

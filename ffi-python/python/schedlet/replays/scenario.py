@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
+from datetime import date
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -20,11 +21,14 @@ PerJob = Callable[[pd.DataFrame], ArrayLike]
 
 
 class Failure(NamedTuple):
-    """A node is down from `start` until `end`, in the log's seconds. Its jobs start again."""
+    """A node is down from `start` until `end`, as dates or in the log's seconds.
+
+    Its jobs start again.
+    """
 
     node: Name
-    start: float
-    end: float | None = None
+    start: float | str | date
+    end: float | str | date | None = None
 
 
 @dataclass(frozen=True, eq=False)

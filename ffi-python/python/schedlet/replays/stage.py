@@ -1,6 +1,7 @@
 """A log and a scenario, as a cluster and a trace that the kernel can run any number of times."""
 
 from collections.abc import Callable, Sequence
+from datetime import date
 from math import ceil
 from numbers import Real
 from typing import Any, NamedTuple, cast
@@ -15,7 +16,7 @@ from schedlet.cluster.cluster import Cluster
 from schedlet.cluster.tables import GPU, requests_of
 from schedlet.errors import InputError, did_you_mean
 from schedlet.readers import Log
-from schedlet.readers.formats import on_other_nodes
+from schedlet.readers.formats import check_counted, on_other_nodes
 from schedlet.readers.times import SECONDS_MAX
 from schedlet.replays.scenario import Failure, PerJob, Scenario
 
@@ -57,8 +58,12 @@ class Stage:
     def __init__(self, log: Log, scenario: Scenario) -> None:
         if "submit" not in log.jobs or log.jobs.empty:
             raise InputError("a replay needs jobs with their times; see read_log")
-        if scenario.nodes is not None and not isinstance(scenario.nodes, Cluster):
+        notes_as_read = log.notes
+        if isinstance(scenario.nodes, Cluster):
+            check_counted(log, scenario.nodes.resources, "the cluster")
+        elif scenario.nodes is not None:
             log = on_other_nodes(log, scenario.nodes)
+        self.notes = [note for note in log.notes if note not in notes_as_read]
         self.log, self.scenario = log, scenario
         self.policy = str("easy" if scenario.policy is None else scenario.policy).lower()
         self.jobs = log.jobs
@@ -71,6 +76,7 @@ class Stage:
         self._add_queues()
         requests, self.kind_indexes = requests_of(self.jobs)
         self.kinds = [Job(0, request) for request in requests]
+        self.failures = [self._failure(it) for it in scenario.failures or ()]
         self._trace = _Trace(self.kinds, self.queues, self._rows(), self._node_events())
 
     def run(
@@ -129,6 +135,10 @@ class Stage:
     def _per_job(self, name: str, given: Any) -> NDArray[Any]:
         if callable(given):
             given = given(self.jobs.drop(columns=_FUTURE_COLUMNS, errors="ignore"))
+        if isinstance(given, pd.Series) and not given.index.equals(self.jobs.index):
+            if not given.index.is_unique or not self.jobs.index.isin(given.index).all():
+                raise InputError(f"{name} gives a Series that lacks the jobs' index; give an array")
+            given = given.reindex(self.jobs.index)
         values = np.asarray(given)
         if values.shape not in [(), (len(self.jobs),)] or values.dtype.kind not in "biuf":
             raise InputError(f"{name} must give a number for each of the {len(self.jobs):,} jobs")
@@ -137,15 +147,24 @@ class Stage:
             raise InputError(f"the {name} of job {self.jobs['job'].iloc[missing.argmax()]} is NaN")
         return values
 
+    def _failure(self, given: object) -> tuple[Name, int, int | None]:
+        if not isinstance(given, tuple) or len(given) not in (2, 3):
+            raise InputError(f"expected Failure(node, start, end), not {given!r}")
+        node, start, end = Failure(*given)
+        start = _moment("a failure's start", start)
+        if end is None:
+            return node, start, None
+        end = _moment("a failure's end", end, least=start)
+        if end < self.origin:
+            raise InputError(
+                f"the failure of {node!r} ends at {end}, before the log begins at {self.origin}; "
+                "give dates, or the log's own seconds"
+            )
+        return node, start, end
+
     def _node_events(self) -> list[tuple[int, Name, bool]]:
-        changes: list[tuple[int, int, Name]] = []
-        for failure in self.scenario.failures or ():
-            if not isinstance(failure, tuple) or len(failure) not in (2, 3):
-                raise InputError(f"expected Failure(node, start, end), not {failure!r}")
-            node, start, end = Failure(*failure)
-            changes.append((_seconds("a failure's start", start), -1, node))
-            if end is not None:
-                changes.append((_seconds("a failure's end", end, least=ceil(start)), 1, node))
+        changes = [(start, -1, node) for node, start, _ in self.failures]
+        changes += [(end, 1, node) for node, _, end in self.failures if end is not None]
         # A node whose failures overlap is down until the last of them ends.
         events: list[tuple[int, Name, bool]] = []
         depths: dict[Name, int] = {}
@@ -178,6 +197,15 @@ def _empty_cluster(log: Log, scenario: Scenario) -> Cluster:
 def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:
     codes, names = pd.factorize(labels, sort=True, use_na_sentinel=False)
     return codes.astype(np.int64), [str(name) for name in names]
+
+
+def _moment(what: str, value: float | str | date, least: int = -SECONDS_MAX) -> int:
+    if isinstance(value, str | date):
+        stamp = pd.to_datetime(str(value), format="ISO8601", errors="coerce", utc=True)
+        if pd.isna(stamp):
+            raise InputError(f"{what} must be seconds or a date like 2024-03-25 14:30: {value!r}")
+        value = stamp.timestamp()
+    return _seconds(what, value, least)
 
 
 def _seconds(what: str, value: float, least: int = -SECONDS_MAX) -> int:

@@ -24,14 +24,15 @@ Curves = dict[str, tuple["pd.Series[Any]", Mapping[str, Any]]]
 
 def waits(replay: Replay) -> Figure:
     jobs, queues = replay.jobs, replay._stage.queues
-    curves: Curves = {"all jobs": (jobs["wait"], {"color": "black", "linewidth": 2})}
+    waited = _waits(replay)
+    curves: Curves = {"all jobs": (waited, {"color": "black", "linewidth": 2})}
     if replay.against_log:
         curves["all, as logged"] = (jobs["logged_wait"], _LOGGED)
     shown = list(replay.queues.index[:_QUEUES_SHOWN]) if len(queues) > 1 else []
     for queue, colour in zip(shown, COLOURS, strict=False):
-        own = jobs["wait"][replay._stage.queue_indexes == queues.index(queue)]
+        own = waited[replay._stage.queue_indexes == queues.index(queue)]
         curves[f"queue {queue}"] = (own, {"color": colour, "linewidth": 1.2})
-    figure = new_figure(f"Waits under {replay.policy}", 4.5)
+    figure = new_figure(f"Waits under {replay.policy}{_unfinished(replay, ', ')}", 4.5)
     _distributions(figure.subplots(), curves)
     return figure
 
@@ -60,19 +61,30 @@ def comparison(replays: Comparison) -> Figure:
         axes.set(xticks=[], xlim=(0, 1.45 * table[column].fillna(0).max() or 1))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
         axes.tick_params(length=0)
-    row[0].set_yticks(range(len(table)), map(plain, replays))
+    names = [plain(name) + _unfinished(it, "\n") for name, it in replays.items()]
+    row[0].set_yticks(range(len(table)), names)
     row[0].invert_yaxis()
 
-    curves: Curves = {it: (replays[it].jobs["wait"], {"color": colours[it]}) for it in replays}
+    curves: Curves = {it: (_waits(replays[it]), {"color": colours[it]}) for it in replays}
     if baseline.against_log:
         curves["as logged"] = (baseline.jobs["logged_wait"], _LOGGED)
     _distributions(lower.subplots(), curves)
     return figure
 
 
+def _waits(replay: Replay) -> "pd.Series[Any]":
+    """A job that never finished waits for ever, and so holds its curve below 100%."""
+    return replay.jobs["wait"].astype(np.float64).fillna(np.inf)
+
+
+def _unfinished(replay: Replay, before: str) -> str:
+    count = replay.summary["jobs"] - replay.summary["finished"]
+    return f"{before}{count:,} unfinished" if count else ""
+
+
 def _distributions(axes: Axes, curves: Curves) -> None:
     known = {name: np.sort(it.dropna().to_numpy(np.float64)) for name, (it, _) in curves.items()}
-    longest = max(waits.max(initial=60) for waits in known.values())
+    longest = max(waits.max(initial=60, where=waits < np.inf) for waits in known.values())
     times, lines = np.geomspace(1, 1.1 * longest, 400), {}
     for name, (_, style) in curves.items():
         started = np.searchsorted(known[name], times, "right") / max(len(known[name]), 1)
