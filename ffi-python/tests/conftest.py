@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -10,3 +11,9 @@ def data():
     if "SCHEDLET_DATA" not in os.environ:
         pytest.skip("SCHEDLET_DATA is unset")
     return Path(os.environ["SCHEDLET_DATA"])
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_interrupts():
+    """A shell's background job, such as a CI run, starts with the signal ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
