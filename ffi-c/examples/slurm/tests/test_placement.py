@@ -67,8 +67,6 @@ def test_only_a_reservations_jobs_use_its_nodes(slurm):
     outsider = slurm.submit()
     slurm.waits(outsider, "schedlet: ")
     assert slurm.runs(slurm.submit("--reservation=course -N7")) == "n[1-7]"
-    slurm.clear()
-    slurm.run("scontrol", "delete", "reservationname=course")
 
 
 def test_slurm_places_a_job_that_cannot_be_modelled(slurm):

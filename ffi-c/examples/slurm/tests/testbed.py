@@ -1,6 +1,7 @@
 """A private Slurm cluster in a folder: munged, slurmctld with the plugin, and 8 slurmd."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -145,4 +146,8 @@ class Testbed:
         (self.folder / "linger").unlink(missing_ok=True)
         self.run("scancel", "--me", "--state=PENDING")
         self.run("scancel", "--me")
-        self.until(lambda: not self.run("squeue", "-h") and self.idle_nodes() == NODES)
+        self.until(lambda: not self.run("squeue", "-h"))
+        # A reserved node does not count as idle.
+        for name in re.findall(r"ReservationName=\S+", self.run("scontrol", "show", "reservation")):
+            self.run("scontrol", "delete", name)
+        self.until(lambda: self.idle_nodes() == NODES)
