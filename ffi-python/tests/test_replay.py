@@ -305,3 +305,8 @@ def test_a_half_life_that_cannot_count_is_noted():
     settings = sl.RoundSettings(half_life=60)
     comparison = sl.compare(log_of(BLOCKED), ["easy", "fair"], round_settings=settings)
     assert [len(it.notes) for it in comparison.values()] == [1, 0]
+
+
+def test_lost_time_counts_from_the_start_of_the_run():
+    log = log_of([(0, 5, 1), (30, 100, 4)])
+    assert sl.replay(log, failures=[("box", 40, 50)]).jobs["lost"].tolist() == [0, 10]

@@ -1,5 +1,6 @@
 """BOINC's files and tags, where the vectors do not reach or BOINC itself goes wrong."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -45,6 +46,12 @@ def spec(body):
         ({"gpu_type": "Mali"}, {}, "suitable Mali devices: needs at least 1, has 0"),
         ({"opencl": True}, {}, "suitable opencl_cpu devices"),
         ({"is64bit": True}, {}, "is64bit: needs 1, has 0"),
+        ({"cpu_feature": "avx"}, {}, "cpu_feature avx: needs 1, has 0"),
+        (
+            {"max_os_version": 601760100},
+            {"os_name": "Microsoft Windows 7", "os_version": "(06.01.7601.07)"},
+            "os_version: needs at most 601760100, has 601760107",
+        ),
         ({"cpu_feature": "avx"}, {"cpu_features": "avx2", "cpu_model": "X [avx]"}, "avx: needs 1"),
         ({"cpu_feature": "avx512_vnni"}, {"cpu_features": "avx512_v avx512_vbmi"}, "needs 1"),
         ({"vm_accel_required": True}, {"cpu_features": "svm_lock"}, "vm_acceleration"),
@@ -78,6 +85,7 @@ def test_rejects(tags, host, reason):
         ({"docker": 1, "gpu_type": "nvidia"}, WINDOWS | {"gpus": [replace(NVIDIA, in_wsl=True)]}),
         ({"gpu_type": "nvidia", "max_driver_version": 5}, {"lenient": True}),
         ({"gpu_type": "ati", "min_gpu_ram_mb": 1}, {"gpus": [replace(NVIDIA, kind="amd")]}),
+        ({"gpu_type": "intel_arc"}, {"gpus": [replace(NVIDIA, kind="Intel")]}),
         ({"cuda": False, "min_gpu_ram_mb": 0, "max_os_version": 0}, {}),
     ],
 )
@@ -228,3 +236,15 @@ def test_a_request_gives_its_gpus_and_distributions():
     assert host.gpus == (replace(radeon, opencl=OpenCL(version=102, revision=134850)),)
     with pytest.raises(InputError, match="line 2: <p_ncpus> must be a number, not 'many'"):
         load_host(REQUEST.format("many").encode())
+
+
+@pytest.mark.parametrize("used", [0, 300])
+def test_the_memory_used_stands_before_the_least_asked_for(used):
+    tags = {"gpu_type": "nvidia", "min_gpu_ram_mb": 500, "gpu_ram_used_mb": used}
+    assert verdict(tags).usage.devices[0].memory == (used or 500) << 20
+
+
+def test_a_rejection_names_the_device_that_came_nearest():
+    tags = {"gpu_type": "nvidia", "min_nvidia_compcap": 700, "min_cuda_version": 9000}
+    gpus = [NVIDIA, replace(NVIDIA, cuda_version=9000), replace(NVIDIA, compcap=700), NVIDIA]
+    assert re.match("device [12]: ", str(verdict(tags, gpus=gpus).rejection))
