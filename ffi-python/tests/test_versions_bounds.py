@@ -51,3 +51,11 @@ def test_a_planned_version_has_no_use_for_a_device_that_it_does_not_name():
 
 def test_a_version_whose_class_is_unknown_says_so():
     assert "its plan class is not declared" in str(Application([Version("own")]).explain(host())[0])
+
+
+def test_versions_for_unlike_kinds_of_device_are_each_found_among_many():
+    kinds = ["nvidia", "amd", "intel"]
+    classes = [PlanClass(kind, devices=[DeviceRecipe(kind)]) for kind in kinds]
+    built = Application([Version(kind) for kind in kinds], classes)
+    for kind in kinds:
+        assert built.select(host(gpus=[Gpu(kind, peak_flops=1e12)])).version.plan_class == kind

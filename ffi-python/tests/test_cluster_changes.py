@@ -1,0 +1,77 @@
+"""What the kernel has worked out earlier does not outlive a change."""
+
+import pandas as pd
+
+import schedlet as sl
+
+CORE = sl.Request(cpu=1)
+
+
+def cluster_of(*cpus, **keywords):
+    cluster = sl.Cluster(**keywords)
+    for node, cpu in enumerate(cpus):
+        cluster.add_node(node, cpu=cpu, labels={"rack": "a"})
+    return cluster
+
+
+def victims(plan):
+    return sorted({victim.name for victim in plan.victims})
+
+
+def test_a_gang_costs_more_to_evict_once_it_has_grown():
+    cluster = cluster_of(1, 1, 1, 1, 1)
+    cluster.adopt(sl.Job("pair", sl.Gang((CORE, 2)), preemptible=True), [0, 1])
+    cluster.adopt(sl.Job("one", sl.Gang((CORE, 1)), preemptible=True), [2])
+    urgent = sl.Job("urgent", CORE, priority=1)
+    assert victims(cluster.plan(urgent, only=[0, 2])) == ["one"]
+    cluster.commit(cluster.plan_resize("one", 3))
+    assert victims(cluster.plan(urgent, only=[0, 2])) == ["pair"]
+
+
+def test_a_gang_gives_up_a_claim_whose_nodes_are_no_longer_uniform():
+    cluster = cluster_of(1, 1)
+    cluster.place(sl.Job("old", CORE, preemptible=True))
+    cluster.submit(sl.Job("gang", sl.Gang((CORE, 2), uniform_label="rack"), priority=1))
+    cluster.round()
+    assert cluster.job("gang").state == "claiming"
+    cluster.update_node(1, labels={"rack": "b"})
+    cluster.release("old")
+    assert (cluster.round().starts, cluster.job("gang").state) == ((), "waiting")
+
+
+def test_a_job_overruns_from_the_moment_of_its_limit():
+    cluster = cluster_of(1)
+    cluster.submit(sl.Job("slow", CORE, time_limit=80))
+    cluster.submit(sl.Job("next", CORE))
+    for now, expected in [(0, 80), (79, 80), (80, 90)]:
+        cluster.round(now=now)
+        assert round(cluster.why_waiting("next").expected_start) == expected
+
+
+def test_a_gang_that_starts_on_its_reservation_numbers_its_members():
+    cluster = cluster_of(2, 1)
+    cluster.submit(sl.Job("first", cpu=2, time_limit=10))
+    cluster.submit(sl.Job("gang", sl.Gang(CORE, sl.Request(cpu=2))))
+    cluster.round()
+    cluster.release("first")
+    [start] = cluster.round(now=10).starts
+    assert [(it.member, it.node) for it in start.placements] == [(0, 1), (1, 0)]
+
+
+def test_a_queue_below_its_share_evicts_although_no_queue_is_exactly_at_its_own():
+    cluster = cluster_of(4)
+    cluster.add_queue("other")
+    for name in range(4):
+        cluster.submit(sl.Job(name, CORE, preemptible=True))
+    cluster.round()
+    cluster.submit(sl.Job("new", CORE, queue="other"))
+    cluster.round()
+    assert cluster.job("new").state == "claiming"
+
+
+def test_a_replayed_job_that_loses_its_claim_with_a_node_starts_after_the_repair():
+    jobs = pd.DataFrame({"submit": [0, 10], "run_time": [100, 5], "cpu": 1, "priority": [0, 1]})
+    log = sl.read_log(jobs, nodes=pd.DataFrame({"node": ["box"], "cpu": 1}))
+    result = sl.replay(log, preemptible=True, exit_time=30, failures=[("box", 20, 60)])
+    assert result.jobs[["start", "lost"]].values.tolist() == [[65, 10], [60, 0]]
+    assert result.stints["row"].tolist() == [0, 1, 0]
