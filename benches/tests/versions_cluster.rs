@@ -336,3 +336,10 @@ fn placement_agrees_with_selection_and_stays_within_the_mix() {
     }
     assert!(placed > 800, "{placed}");
 }
+
+#[test]
+fn the_bound_on_alternatives_counts_each_pace_of_the_versions_that_a_host_could_run() {
+    let versions = application(&[threads(4), gpu(1.0, 0), gpu(0.5, 0)]);
+    let bound = |devices| versions.alternatives_max(&host(4, 1e9, devices).prepare().unwrap());
+    assert_eq!([bound(&[]), bound(&[STRONG, STRONG]), bound(&[STRONG, WEAK])], [1, 3, 5]);
+}

@@ -75,3 +75,23 @@ def test_a_replayed_job_that_loses_its_claim_with_a_node_starts_after_the_repair
     result = sl.replay(log, preemptible=True, exit_time=30, failures=[("box", 20, 60)])
     assert result.jobs[["start", "lost"]].values.tolist() == [[65, 10], [60, 0]]
     assert result.stints["row"].tolist() == [0, 1, 0]
+
+
+def test_of_two_gangs_with_as_many_members_the_cheaper_yields():
+    cluster = cluster_of(3, 3, 1, 1)
+    for name, cpu, nodes in [("dear", 3, [0, 1]), ("cheap", 1, [2, 3])]:
+        cluster.adopt(sl.Job(name, sl.Gang((sl.Request(cpu=cpu), 2)), preemptible=True), nodes)
+    assert victims(cluster.plan(sl.Job("new", CORE, priority=1))) == ["cheap"]
+
+
+def test_victims_follow_a_change_of_weights():
+    cluster = cluster_of(8)
+    for queue in "abc":
+        cluster.add_queue(queue)
+    for name in range(8):
+        cluster.place(sl.Job(name, CORE, queue="ab"[name % 2], preemptible=True))
+    job = sl.Job("new", CORE, queue="c")
+    for a, b, yields in [(1, 2, "a"), (2, 1, "b")]:
+        cluster.update_queue("a", weight=a)
+        cluster.update_queue("b", weight=b)
+        assert ["ab"[name % 2] for name in victims(cluster.plan(job))] == [yields]
