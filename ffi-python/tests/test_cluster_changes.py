@@ -82,6 +82,8 @@ def test_of_two_gangs_with_as_many_members_the_cheaper_yields():
     for name, cpu, nodes in [("dear", 3, [0, 1]), ("cheap", 1, [2, 3])]:
         cluster.adopt(sl.Job(name, sl.Gang((sl.Request(cpu=cpu), 2)), preemptible=True), nodes)
     assert victims(cluster.plan(sl.Job("new", CORE, priority=1))) == ["cheap"]
+    cluster.update_resource("cpu", victim_max=1.5)
+    assert not cluster.plan(sl.Job("new", CORE, priority=1))
 
 
 def test_victims_follow_a_change_of_weights():
