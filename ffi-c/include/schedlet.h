@@ -208,6 +208,8 @@ enum {
      * its jobs.
      */
     SCHEDLET_ERROR_BAD_TRACE = 65,
+    /** No member of the job is on that node. */
+    SCHEDLET_ERROR_NOT_ON_NODE = 66,
 };
 
 /* =================================================================================================
