@@ -21,7 +21,7 @@ bench-times: examples
 bench-packing: examples
 	$(EXAMPLES)/packing
 	$(EXAMPLES)/versions
-	cargo test --quiet -p schedlet-benches --test cycles_quality --test replay_scenarios -- --nocapture
+	cargo test --quiet -p schedlet-benches --test cycles_quality --test replay_scenarios --test preemption -- --nocapture
 
 bench-languages: examples python $(C_TIMERS)
 	$(BIN)/python benches/python/cluster.py
