@@ -4,7 +4,7 @@ import pandas as pd
 
 import schedlet as sl
 
-CORE = sl.Request(cpu=1)
+CORE, ELASTIC = sl.Request(cpu=1), sl.Request(cpu=sl.Range(1, 3))
 
 
 def cluster_of(*cpus, **keywords):
@@ -97,3 +97,28 @@ def test_victims_follow_a_change_of_weights():
         cluster.update_queue("a", weight=a)
         cluster.update_queue("b", weight=b)
         assert ["ab"[name % 2] for name in victims(cluster.plan(job))] == [yields]
+
+
+def test_a_job_held_back_by_a_reservation_starts_in_the_round_that_ends_it():
+    cluster = cluster_of(2, 1, 3, score="first_fit")
+    jobs = [(sl.Gang(CORE, sl.Request(cpu=3)), 6), (ELASTIC, 3), (sl.Gang(CORE, ELASTIC), 7)]
+    for name, (request, limit) in enumerate([*jobs, (ELASTIC, 5)]):
+        cluster.submit(sl.Job(name, request, time_limit=limit))
+        cluster.round(now=name)
+    assert cluster.why_waiting(3).reason == "reservation"
+    cluster.release(0)
+    assert [start.job.name for start in cluster.round(now=4).starts] == [2, 3]
+
+
+def test_a_reservation_leaves_free_what_its_holder_only_prefers():
+    cluster = cluster_of(2, 4, 2, score="best_fit")
+    for name, (request, limit) in enumerate([(sl.Request(cpu=2), 2), (ELASTIC, 5), (ELASTIC, 7)]):
+        cluster.submit(sl.Job(name, request, time_limit=limit))
+        cluster.round(now=name)
+    cluster.submit(sl.Job("holder", sl.Gang(sl.Request(cpu=3), ELASTIC, CORE), time_limit=7))
+    cluster.release(2)
+    cluster.round(now=3)
+    cluster.submit(sl.Job("later", sl.Gang(ELASTIC, sl.Request(cpu=2)), time_limit=6))
+    cluster.release(0)
+    assert [start.job.name for start in cluster.round(now=4).starts] == ["later"]
+    assert cluster.why_waiting("holder")[:2] == ("first_in_line", 6)
