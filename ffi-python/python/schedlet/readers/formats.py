@@ -110,10 +110,14 @@ def check_counted(log: Log, offered: Collection[str], name: str) -> None:
             f"{name} has {', '.join(left_out)}, which the log was read without; "
             "read the log with nodes that list it"
         )
-    for resource in log.resources:
-        if resource not in offered and log.jobs[resource].any():
-            hint = did_you_mean(resource, offered)
-            raise InputError(f"{name} lists no {resource!r}, which the jobs ask for.{hint}")
+    if (missing := _first_missing(log, offered)) is not None:
+        hint = did_you_mean(missing, offered)
+        raise InputError(f"{name} lists no {missing!r}, which the jobs ask for.{hint}")
+
+
+def _first_missing(log: Log, offered: Collection[str]) -> str | None:
+    """A resource that some job asks for, and that is not on offer."""
+    return next((it for it in log.resources if it not in offered and log.jobs[it].any()), None)
 
 
 def _open(source: Source) -> Text | pd.DataFrame:
@@ -176,13 +180,11 @@ def _slurm_log(
 
 def _on_nodes(log: Log, nodes: pd.DataFrame, source: str) -> Log:
     offered = resource_columns(nodes)
-    for name in log.resources:
-        if name in offered:
-            continue
-        if log.jobs[name].any():
-            hint = did_you_mean(name, offered)
-            raise InputError(f"the jobs ask for {name!r}, which no node has.{hint}")
-        log = replace(log, jobs=log.jobs.drop(columns=name))
+    if (lacking := _first_missing(log, offered)) is not None:
+        hint = did_you_mean(lacking, offered)
+        raise InputError(f"the jobs ask for {lacking!r}, which no node has.{hint}")
+    if unasked := [name for name in log.resources if name not in offered]:
+        log = replace(log, jobs=log.jobs.drop(columns=unasked))
     wanted = {name for text in log.jobs["partition"].cat.categories for name in text.split(",")}
     wanted.discard("")
     known = set().union(*nodes["partitions"])

@@ -67,7 +67,8 @@ def swf_log(text: Text, processors: int | None) -> Log:
     jobs = job_table(rows, columns, {"cpu": size * 1000}, order)
     if processors is None:
         processors, source = _processors_used(jobs), "estimated from the jobs"
-    return Log(jobs, pool(processors), dict(rows.dropped), tuple(rows.notes), source, True)
+    nodes = pool(processors)
+    return Log(jobs, nodes, dict(rows.dropped), tuple(rows.notes), source, is_pooled=True)
 
 
 def pool(processors: int) -> pd.DataFrame:

@@ -17,10 +17,10 @@ from schedlet.cluster.tables import GPU, requests_of
 from schedlet.errors import InputError, did_you_mean
 from schedlet.readers import Log
 from schedlet.readers.formats import check_counted, on_other_nodes
+from schedlet.readers.rows import Integers
 from schedlet.readers.times import SECONDS_MAX
 from schedlet.replays.scenario import Failure, PerJob, Scenario
 
-Integers = NDArray[np.int64]
 Progress = Callable[[int], object]
 
 _FUTURE_COLUMNS = ["run_time", "logged_wait"]
