@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 OBJCOPY ?= objcopy
 
 RELEASE := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-SONAME := libschedlet.so.$(firstword $(subst ., ,$(RELEASE)))
+SONAME := libschedlet.so.$(shell sed -n 's/^.define SCHEDLET_ABI_VERSION //p' ffi-c/include/schedlet.h)
 C_OUT := target/c
 C_WARNINGS := -Wall -Wextra -Wpedantic -Werror
 C_FLAGS := -std=c99 -O2 -g $(C_WARNINGS) -Iffi-c/include
@@ -15,7 +15,7 @@ CARGO_C := cargo rustc --quiet -p schedlet-c --profile clib
 C_IMPORTS := memcpy|memmove|memset|memcmp|bcmp|strlen|getenv|_GLOBAL_OFFSET_TABLE_
 
 .PHONY: library header install test-c check-header check-no-panic check-symbols
-.PHONY: test-install test-sanitizers
+.PHONY: check-soname test-install test-sanitizers
 
 # Rust's archive becomes one object in which only our symbols are global, so that it cannot clash
 # with another Rust library. Each function keeps its own section, for `--gc-sections`.
@@ -37,7 +37,7 @@ header:
 install: library
 	ffi-c/install/install "$(DESTDIR)$(PREFIX)" $(RELEASE) $(SONAME)
 
-test-c: check-header check-no-panic check-symbols $(C_PROGRAMS)
+test-c: check-header check-no-panic check-symbols check-soname $(C_PROGRAMS)
 	set -e; for program in $(C_PROGRAMS); do echo $$program; $$program > /dev/null; done
 
 check-header:
@@ -53,6 +53,9 @@ check-symbols: library
 	nm --defined-only --extern-only --format=just-symbols $(C_OUT)/schedlet.o > $(C_OUT)/exports
 	nm --defined-only --dynamic --format=just-symbols $(C_OUT)/libschedlet.so | diff $(C_OUT)/exports -
 	! grep -v '^schedlet_' $(C_OUT)/exports
+
+check-soname: library
+	ffi-c/tests/soname $(RELEASE) $(SONAME)
 
 $(C_OUT)/%: ffi-c/%.c library
 	mkdir -p $(@D)

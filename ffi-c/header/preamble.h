@@ -20,6 +20,9 @@
  * - A zeroed struct means the defaults. A struct that starts with `size` is an option struct: it
  *   may be null, and later releases may add fields to it. Set `size` to its sizeof, also where the
  *   library fills the struct in; 0 means the fields of the first release.
+ * - Later releases may also put fields where a struct has `spare` room. Start each struct from an
+ *   initialiser or from zeros. Setting a field that the library lacks is
+ *   SCHEDLET_CALL_ERROR_UNKNOWN_OPTION, and such a field of a result is 0.
  * - The library never allocates. An object lives in the buffer that you lend it, of any
  *   alignment, which must not move while the object is in use. There is nothing to free.
  * - Text is written as snprintf does: as much as fits, a NUL, and the whole length. A list is

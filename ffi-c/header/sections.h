@@ -6,12 +6,31 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/*
+ * An initialiser is meant to leave out fields, since structs grow. This turns off the warning about
+ * that for the rest of your file, unless you define SCHEDLET_KEEP_WARNINGS.
+ */
+#if defined(__GNUC__) && !defined(SCHEDLET_KEEP_WARNINGS)
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /** The release that this header belongs to. */
 #define SCHEDLET_LIBRARY_VERSION "@RELEASE@"
+
+/** Its three parts, and all of them as one number that rises with each release. */
+#define SCHEDLET_LIBRARY_VERSION_MAJOR @MAJOR@
+#define SCHEDLET_LIBRARY_VERSION_MINOR @MINOR@
+#define SCHEDLET_LIBRARY_VERSION_PATCH @PATCH@
+#define SCHEDLET_LIBRARY_VERSION_NUMBER                                                      \
+    (SCHEDLET_LIBRARY_VERSION_MAJOR * 1000000 + SCHEDLET_LIBRARY_VERSION_MINOR * 1000 +      \
+     SCHEDLET_LIBRARY_VERSION_PATCH)
+
+/** The number in the shared library's soname. It rises when programs must be compiled again. */
+#define SCHEDLET_ABI_VERSION 1
 
 /* =================================================================================================
  * 1. Statuses
@@ -54,7 +73,7 @@ extern "C" {
                                    data_bytes, victims, cache_bytes, rounds)                 \
     (1792 + 400 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     104ull * (jobs) + 128ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
+     112ull * (jobs) + 128ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
      ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
      (nodes) * (352 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 (devices) * (40 + 8ull * (attributes))) +                                    \
@@ -138,7 +157,7 @@ extern "C" {
  * with this capacity for queues and resources.
  */
 #define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
-    (768 + 96ull * (arrivals) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+    (768 + 192ull * (arrivals) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
  * 11. Application versions

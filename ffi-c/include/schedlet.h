@@ -20,6 +20,9 @@
  * - A zeroed struct means the defaults. A struct that starts with `size` is an option struct: it
  *   may be null, and later releases may add fields to it. Set `size` to its sizeof, also where the
  *   library fills the struct in; 0 means the fields of the first release.
+ * - Later releases may also put fields where a struct has `spare` room. Start each struct from an
+ *   initialiser or from zeros. Setting a field that the library lacks is
+ *   SCHEDLET_CALL_ERROR_UNKNOWN_OPTION, and such a field of a result is 0.
  * - The library never allocates. An object lives in the buffer that you lend it, of any
  *   alignment, which must not move while the object is in use. There is nothing to free.
  * - Text is written as snprintf does: as much as fits, a NUL, and the whole length. A list is
@@ -47,12 +50,31 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/*
+ * An initialiser is meant to leave out fields, since structs grow. This turns off the warning about
+ * that for the rest of your file, unless you define SCHEDLET_KEEP_WARNINGS.
+ */
+#if defined(__GNUC__) && !defined(SCHEDLET_KEEP_WARNINGS)
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 /** The release that this header belongs to. */
 #define SCHEDLET_LIBRARY_VERSION "0.1.0"
+
+/** Its three parts, and all of them as one number that rises with each release. */
+#define SCHEDLET_LIBRARY_VERSION_MAJOR 0
+#define SCHEDLET_LIBRARY_VERSION_MINOR 1
+#define SCHEDLET_LIBRARY_VERSION_PATCH 0
+#define SCHEDLET_LIBRARY_VERSION_NUMBER                                                      \
+    (SCHEDLET_LIBRARY_VERSION_MAJOR * 1000000 + SCHEDLET_LIBRARY_VERSION_MINOR * 1000 +      \
+     SCHEDLET_LIBRARY_VERSION_PATCH)
+
+/** The number in the shared library's soname. It rises when programs must be compiled again. */
+#define SCHEDLET_ABI_VERSION 1
 
 /* =================================================================================================
  * 1. Statuses
@@ -77,7 +99,7 @@ enum {
     SCHEDLET_CALL_ERROR_BAD_ENUM = -3,
     /** A callback called back into the object that is calling it. */
     SCHEDLET_CALL_ERROR_BUSY = -4,
-    /** An option struct sets fields that this library does not have. */
+    /** A struct sets fields that this library does not have, or was not zeroed. */
     SCHEDLET_CALL_ERROR_UNKNOWN_OPTION = -5,
     /** Text is not UTF-8. */
     SCHEDLET_CALL_ERROR_BAD_TEXT = -6,
@@ -101,6 +123,9 @@ const char *schedlet_status_message(schedlet_status status);
  * header's.
  */
 const char *schedlet_library_version(void);
+
+/** Gives that release as a number, to compare with `SCHEDLET_LIBRARY_VERSION_NUMBER`. */
+uint32_t schedlet_library_version_number(void);
 
 /**
  * Why a call failed. A failed call changes nothing.
@@ -362,6 +387,8 @@ typedef struct schedlet_rows_in_use {
     uint64_t queues;
     /** Space for requests and grants. */
     uint64_t data_bytes;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[20];
 } schedlet_rows_in_use;
 
 /** Reads how full a cluster's tables are. */
@@ -392,7 +419,7 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
                                    data_bytes, victims, cache_bytes, rounds)                 \
     (1792 + 400 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     104ull * (jobs) + 128ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
+     112ull * (jobs) + 128ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
      ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
      (nodes) * (352 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 (devices) * (40 + 8ull * (attributes))) +                                    \
@@ -517,6 +544,10 @@ typedef struct schedlet_node {
     size_t taints_len;
     /** Its number of workers, each of which runs one job; 0 for no limit. */
     uint32_t jobs_max;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[15];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[12];
 } schedlet_node;
 
 /** Names a node until it is removed. All zeros names none. */
@@ -583,8 +614,8 @@ typedef struct schedlet_placement {
     schedlet_flag seated;
     /** Private: the revision of the gang that it is added to. */
     uint32_t job_revision;
-    /** Private. */
-    uint32_t reserved;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[5];
 } schedlet_placement;
 
 /**
@@ -675,6 +706,8 @@ typedef struct schedlet_victim {
     schedlet_flag requeued;
     /** Private: the job's revision. */
     uint32_t job_revision;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[8];
 } schedlet_victim;
 
 /**
@@ -730,6 +763,8 @@ typedef struct schedlet_node_status {
     uint32_t devices;
     /** Whether it is drained. */
     schedlet_flag drained;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[10];
 } schedlet_node_status;
 
 /** Reads a node. */
@@ -870,6 +905,10 @@ typedef struct schedlet_request {
     const char *text;
     /** Their number. */
     size_t text_len;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[8];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[4];
 } schedlet_request;
 
 /**
@@ -914,6 +953,10 @@ typedef struct schedlet_gang {
     uint32_t uniform_label;
     /** Whether each member needs a node without another member. */
     schedlet_flag one_per_node;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[17];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[6];
 } schedlet_gang;
 
 /** Adds a request for members that are placed together. */
@@ -938,6 +981,10 @@ typedef struct schedlet_request_status {
     schedlet_flag one_per_node;
     /** What a plain request asks for. */
     schedlet_request plain;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[16];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[6];
 } schedlet_request_status;
 
 /**
@@ -986,6 +1033,10 @@ typedef struct schedlet_job {
     int32_t rank;
     /** For a malleable gang, the size down to which it may be shrunk for others; otherwise 0. */
     uint32_t members_min;
+    /** The advance reservation whose room it may use; 0 for none. */
+    uint32_t access;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[27];
 } schedlet_job;
 
 /**
@@ -1101,6 +1152,10 @@ typedef struct schedlet_plan {
     const schedlet_victim *victims;
     /** Their number. */
     size_t victims_len;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[8];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[4];
 } schedlet_plan;
 
 /** Finds the best place for a job, evicting if it must and may. It changes no later answer. */
@@ -1152,6 +1207,10 @@ typedef struct schedlet_seat {
     uint32_t alternative;
     /** Leave it 0. */
     uint32_t reserved;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[6];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[6];
 } schedlet_seat;
 
 /**
@@ -1188,6 +1247,8 @@ typedef struct schedlet_job_status {
     schedlet_job_state state;
     /** Its placed members, apart from those that were told to exit. */
     uint32_t members;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[20];
 } schedlet_job_status;
 
 /** Reads a job. */
@@ -1364,6 +1425,10 @@ typedef struct schedlet_queue {
     const uint64_t *demand;
     /** Their number. */
     size_t demand_len;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[24];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[12];
 } schedlet_queue;
 
 /** Adds a queue. */
@@ -1663,6 +1728,10 @@ typedef struct schedlet_round {
      * `SCHEDLET_OK`.
      */
     schedlet_status interrupted;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[9];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[8];
 } schedlet_round;
 
 /**
@@ -1722,6 +1791,10 @@ typedef struct schedlet_wait {
      * for the first in line is a promise. `SCHEDLET_NO_TIME` if no time limit settles that.
      */
     uint64_t expected_start;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[32];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[4];
 } schedlet_wait;
 
 /** Says why a job has not started, as of the latest time given. `rows` is scratch space. */
@@ -1763,6 +1836,8 @@ typedef struct schedlet_arrival {
     uint32_t user;
     /** Leave it 0. */
     uint32_t reserved;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[10];
 } schedlet_arrival;
 
 /** A node fails, or comes back. */
@@ -1787,6 +1862,10 @@ typedef struct schedlet_trace {
     const schedlet_node_event *node_events;
     /** Their number. */
     size_t node_events_len;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[8];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[12];
 } schedlet_trace;
 
 /** Gives the length of a buffer that holds a replay of this trace. */
@@ -1846,7 +1925,7 @@ typedef struct schedlet_replay schedlet_replay;
 /**
  * Prepares in `buffer` to replay a trace on a cluster that has no jobs, and sets the cluster's
  * order of rounds. `histories` needs a row for each arrival, and is filled in as the replay runs.
- * It and the trace's arrays must last as long as the replay.
+ * It and the trace's node events must last as long as the replay.
  */
 schedlet_status schedlet_replay_init(void *buffer, size_t buffer_len, schedlet_cluster *cluster,
     const schedlet_trace *trace, const schedlet_replay_settings *settings,
@@ -1936,6 +2015,8 @@ typedef struct schedlet_summary {
     uint64_t shrinks;
     /** The work of runs that were evicted or lost a node, in ticks of the whole cluster. */
     double lost_work;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[28];
 } schedlet_summary;
 
 /** Reads the figures so far. */
@@ -1961,7 +2042,7 @@ schedlet_status schedlet_replay_share(const schedlet_replay *replay,
  * with this capacity for queues and resources.
  */
 #define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
-    (768 + 96ull * (arrivals) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+    (768 + 192ull * (arrivals) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
  * 11. Application versions
@@ -3725,6 +3806,8 @@ typedef struct schedlet_lone_job {
     const schedlet_request *alternatives;
     /** Their number, from 1 to `SCHEDLET_LONE_ALTERNATIVES_MAX`. */
     size_t alternatives_len;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[4];
 } schedlet_lone_job;
 
 /**
@@ -3747,6 +3830,10 @@ typedef struct schedlet_admission {
     const schedlet_candidate *victims;
     /** Their number. */
     size_t victims_len;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[4];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[2];
 } schedlet_admission;
 
 /**

@@ -10,6 +10,7 @@ mod guarded;
 mod pointers;
 #[cfg(all(feature = "runtime", panic = "abort"))]
 mod runtime;
+mod spare;
 mod text;
 
 pub mod status;
@@ -19,6 +20,7 @@ pub mod cluster;
 pub mod cycles;
 
 pub mod replay;
+pub mod replay_records;
 
 pub mod resize;
 

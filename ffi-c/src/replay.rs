@@ -8,10 +8,7 @@
 use core::ffi::c_void;
 
 use bytemuck::Zeroable;
-use schedlet::replay::{
-    Arrival, History, NodeEvent, Observer, Policy, Replay, ReplayOptions, ReplaySettings, Stint,
-    Summary, Trace,
-};
+use schedlet::replay::{History, Observer, Policy, Replay, ReplayOptions, ReplaySettings, Stint};
 use schedlet::{Cluster, QueueId, Round};
 
 use crate::cluster::callbacks::{JudgeCallback, ScoreCallback, judge, score};
@@ -19,36 +16,12 @@ use crate::cluster::handle::{ClusterForC, change_for, inspect_for};
 use crate::cluster::plan::PlanBufferForC;
 use crate::cluster::rounds::RoundForC;
 use crate::guarded::Guarded;
-use crate::pointers::{self, answer, array, array_mut, handle_and_storage, handle_bytes, object};
+use crate::pointers::{self, answer, array_mut, handle_and_storage, handle_bytes, object};
+use crate::replay_records::{GivenTrace, SummaryForC, TraceForC};
 use crate::status::{CallError, Failure, Status, call};
 
 /// A replay in progress.
 pub struct ReplayForC(Guarded<Replay<'static>>);
-
-/// What happens to a cluster. Each list is in order of time.
-#[repr(C)]
-pub struct TraceForC {
-    /// The jobs.
-    pub arrivals: *const Arrival,
-    /// Their number.
-    pub arrivals_len: usize,
-    /// Failures and repairs.
-    pub node_events: *const NodeEvent,
-    /// Their number.
-    pub node_events_len: usize,
-}
-
-impl TraceForC {
-    unsafe fn read<'a>(trace: *const Self) -> Result<Trace<'a>, CallError> {
-        unsafe {
-            let trace = object(trace)?;
-            Ok(Trace {
-                arrivals: array(trace.arrivals, trace.arrivals_len)?,
-                node_events: array(trace.node_events, trace.node_events_len)?,
-            })
-        }
-    }
-}
 
 /// How a replay runs. The rest of the cluster's round settings stay as they are.
 #[derive(Clone, Copy, Zeroable)]
@@ -146,7 +119,7 @@ pub unsafe extern "C" fn schedlet_replay_bytes(
 ) -> Status {
     unsafe {
         inspect_for(cluster, bytes, |cluster| {
-            let storage = Replay::bytes(cluster, &TraceForC::read(trace)?);
+            let storage = GivenTrace::read(trace)?.bytes(cluster);
             Ok(storage.saturating_add(handle_bytes::<ReplayForC>()))
         })
     }
@@ -154,7 +127,7 @@ pub unsafe extern "C" fn schedlet_replay_bytes(
 
 /// Prepares in `buffer` to replay a trace on a cluster that has no jobs, and sets the cluster's
 /// order of rounds. `histories` needs a row for each arrival, and is filled in as the replay runs.
-/// It and the trace's arrays must last as long as the replay.
+/// It and the trace's node events must last as long as the replay.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_replay_init(
     buffer: *mut c_void,
@@ -168,9 +141,10 @@ pub unsafe extern "C" fn schedlet_replay_init(
 ) -> Status {
     unsafe {
         change_for(cluster, replay, |cluster| {
-            let (trace, settings) = (TraceForC::read(trace)?, ReplaySettingsForC::read(settings)?);
-            let (handle, storage) = handle_and_storage(buffer, buffer_len)?;
+            let (trace, settings) = (GivenTrace::read(trace)?, ReplaySettingsForC::read(settings)?);
+            let (handle, mut storage) = handle_and_storage(buffer, buffer_len)?;
             let histories = array_mut(histories, histories_len)?;
+            let trace = trace.convert(&mut storage)?;
             let replay = Replay::new(storage, cluster, trace, histories, &settings)?;
             let handle = handle.write(ReplayForC(Guarded::new(replay)));
             handle.0.open();
@@ -228,9 +202,9 @@ pub unsafe extern "C" fn schedlet_replay_now(replay: *const ReplayForC, now: *mu
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_replay_summary(
     replay: *const ReplayForC,
-    summary: *mut Summary,
+    summary: *mut SummaryForC,
 ) -> Status {
-    call(|| unsafe { answer(summary, || read(replay, |replay| Ok(replay.summary()))) })
+    call(|| unsafe { answer(summary, || read(replay, |replay| Ok(replay.summary().into()))) })
 }
 
 /// Reads the part of a resource that was in use over the summary's span: by one queue, or by all

@@ -19,6 +19,7 @@ use crate::guarded::Guarded;
 use crate::pointers::{
     answer, array, handle_and_storage, handle_bytes, object, take_rows, write_list,
 };
+use crate::spare::check_spare;
 use crate::status::{Status, call};
 
 /// The most alternatives of a job on a single node.
@@ -40,6 +41,8 @@ pub struct LoneJobForC {
     pub alternatives: *const RequestForC,
     /// Their number, from 1 to `SCHEDLET_LONE_ALTERNATIVES_MAX`.
     pub alternatives_len: usize,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 4],
 }
 
 /// A job that has been given its room, or a refusal. Its arrays last until the node next changes.
@@ -62,6 +65,10 @@ pub struct AdmissionForC {
     pub victims: *const Candidate,
     /// Their number.
     pub victims_len: usize,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 4],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 2],
 }
 
 impl From<Decision<Admission<'_>>> for AdmissionForC {
@@ -77,6 +84,8 @@ impl From<Decision<Admission<'_>>> for AdmissionForC {
                 grants_len: grants.len(),
                 victims: victims.as_ptr(),
                 victims_len: victims.len(),
+                spare: [0; _],
+                spare_lists: [0; _],
             },
         }
     }
@@ -139,8 +148,15 @@ pub unsafe extern "C" fn schedlet_single_node_admit(
 ) -> Status {
     call(|| unsafe {
         answer(admission, || {
-            let &LoneJobForC { key, priority, preemptible, alternatives, alternatives_len } =
-                object(job)?;
+            let &LoneJobForC {
+                key,
+                priority,
+                preemptible,
+                alternatives,
+                alternatives_len,
+                ref spare,
+            } = object(job)?;
+            check_spare(spare, &[])?;
             let mut requests = heapless::Vec::<_, LONE_ALTERNATIVES_MAX>::new();
             for request in array(alternatives, alternatives_len)? {
                 requests.push(RequestForC::read(request)?).or(Err(Error::BadSize))?;

@@ -22,7 +22,7 @@ pub enum CallError {
     BadEnum = -3,
     /// A callback called back into the object that is calling it.
     Busy = -4,
-    /// An option struct sets fields that this library does not have.
+    /// A struct sets fields that this library does not have, or was not zeroed.
     UnknownOption = -5,
     /// Text is not UTF-8.
     BadText = -6,
@@ -45,7 +45,7 @@ impl CallError {
             Self::Misaligned => c"a pointer is not aligned for its type",
             Self::BadEnum => c"a number is not one of its enum's values",
             Self::Busy => c"a callback called back into the object that is calling it",
-            Self::UnknownOption => c"an option struct sets fields that this library does not have",
+            Self::UnknownOption => c"a struct sets fields that this library does not have",
             Self::BadText => c"text is not UTF-8",
             Self::BadLength => c"an array's length is more than memory can hold",
             Self::BadHandle => c"the object was never initialised, or its buffer has moved",
@@ -98,4 +98,20 @@ pub extern "C" fn schedlet_status_message(status: Status) -> *const c_char {
 #[unsafe(no_mangle)]
 pub extern "C" fn schedlet_library_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
+}
+
+/// Gives that release as a number, to compare with `SCHEDLET_LIBRARY_VERSION_NUMBER`.
+#[unsafe(no_mangle)]
+pub extern "C" fn schedlet_library_version_number() -> u32 {
+    const fn number(digits: &str) -> u32 {
+        match u32::from_str_radix(digits, 10) {
+            Ok(number) if number < 1000 => number,
+            _ => panic!("each part of a version is below 1,000"),
+        }
+    }
+    const {
+        number(env!("CARGO_PKG_VERSION_MAJOR")) * 1_000_000
+            + number(env!("CARGO_PKG_VERSION_MINOR")) * 1000
+            + number(env!("CARGO_PKG_VERSION_PATCH"))
+    }
 }

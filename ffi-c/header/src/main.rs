@@ -33,6 +33,11 @@ fn main() -> Result<()> {
         + &fs::read_to_string(here.join("sections.h"))?;
     let speller = spelling::Speller::new(&declarations)?;
     let header = manual::lay_out(&outline, &declarations, &root, |item| speller.spell(item))?;
-    print!("{}", header.replace("@RELEASE@", env!("CARGO_PKG_VERSION")));
+    let header = header
+        .replace("@RELEASE@", env!("CARGO_PKG_VERSION"))
+        .replace("@MAJOR@", env!("CARGO_PKG_VERSION_MAJOR"))
+        .replace("@MINOR@", env!("CARGO_PKG_VERSION_MINOR"))
+        .replace("@PATCH@", env!("CARGO_PKG_VERSION_PATCH"));
+    print!("{header}");
     Ok(())
 }

@@ -6,6 +6,7 @@ use schedlet::{
     Error, Flag, Job, JobId, Judge, NodeId, NodeScore, RequestId, Result, ScoreInput, Verdict,
 };
 
+use super::job_records::JobForC;
 use super::requests::RequestForC;
 
 /// Up to 1,024 nodes on which a request fits. Devices are counted in thousandths, and a pool's
@@ -58,7 +59,7 @@ pub type JudgeCallback = Option<
     unsafe extern "C" fn(
         user: *mut c_void,
         id: JobId,
-        job: *const Job,
+        job: *const JobForC,
         verdict: *mut VerdictForC,
     ) -> c_int,
 >;
@@ -91,7 +92,7 @@ pub(crate) unsafe fn judge(callback: JudgeCallback, user: *mut c_void) -> Option
     let callback = callback?;
     Some(move |id: JobId, job: &Job| {
         let mut verdict = VerdictForC::default();
-        succeeded(unsafe { callback(user, id, job, &mut verdict) })?;
+        succeeded(unsafe { callback(user, id, &job.into(), &mut verdict) })?;
         Ok(if verdict.veto.is_set() { Verdict::Veto } else { Verdict::Order(verdict.order) })
     })
 }

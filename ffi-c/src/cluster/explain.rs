@@ -5,11 +5,12 @@ use core::fmt::{self, Write};
 
 use bytemuck::Zeroable;
 use schedlet::{
-    CAUSES_MAX, Cause, Cluster, Explanation, Flag, Job, Miss, Names, Numbers, Refusal, Victim,
+    CAUSES_MAX, Cause, Cluster, Explanation, Flag, Miss, Names, Numbers, Refusal, Victim,
     write_victim,
 };
 
 use super::handle::{ClusterForC, change, change_for};
+use super::job_records::JobForC;
 use super::plan::{PlanBufferForC, PlanOptionsForC};
 use crate::pointers::{object, options};
 use crate::status::{Failure, Status, call};
@@ -142,13 +143,13 @@ fn write_lossy(text: &CStr, out: &mut dyn Write) -> fmt::Result {
 
 unsafe fn explain(
     cluster: &mut Cluster<'_>,
-    job: *const Job,
+    job: *const JobForC,
     now: u64,
     options: *const PlanOptionsForC,
     rows: *const PlanBufferForC,
 ) -> Result<Option<Explanation>, Failure> {
     unsafe {
-        let (job, mut rows) = (object(job)?, PlanBufferForC::read(rows)?);
+        let (job, mut rows) = (&JobForC::read(job)?, PlanBufferForC::read(rows)?);
         PlanOptionsForC::lend(options, |options| cluster.explain(job, now, options, &mut rows))
     }
 }
@@ -157,7 +158,7 @@ unsafe fn explain(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_explain(
     cluster: *mut ClusterForC,
-    job: *const Job,
+    job: *const JobForC,
     now: u64,
     options: *const PlanOptionsForC,
     rows: *const PlanBufferForC,
@@ -176,7 +177,7 @@ pub unsafe extern "C" fn schedlet_cluster_explain(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_explain_text(
     cluster: *mut ClusterForC,
-    job: *const Job,
+    job: *const JobForC,
     now: u64,
     options: *const PlanOptionsForC,
     rows: *const PlanBufferForC,

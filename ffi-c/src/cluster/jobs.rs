@@ -1,10 +1,11 @@
 //! Jobs that are in a cluster.
 
-use schedlet::{Job, JobId, JobStatus, Seat};
+use schedlet::JobId;
 
 use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
+use super::job_records::{JobForC, JobStatusForC, SeatForC};
 use super::plan::{PlanBufferForC, PlanForC};
-use crate::pointers::{array, object, write_list};
+use crate::pointers::write_list;
 use crate::status::Status;
 
 /// Ends a job, whatever its state: one that has finished, or that is cancelled.
@@ -19,17 +20,18 @@ pub unsafe extern "C" fn schedlet_cluster_release(cluster: *mut ClusterForC, id:
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_adopt(
     cluster: *mut ClusterForC,
-    job: *const Job,
+    job: *const JobForC,
     started: u64,
-    seats: *const Seat,
+    seats: *const SeatForC,
     seats_len: usize,
     rows: *const PlanBufferForC,
     id: *mut JobId,
 ) -> Status {
     unsafe {
         change_for(cluster, id, |cluster| {
-            let (seats, mut rows) = (array(seats, seats_len)?, PlanBufferForC::read(rows)?);
-            Ok(cluster.adopt(object(job)?, started, seats, &mut rows)?)
+            let (seats, mut rows) =
+                (SeatForC::read_all(seats, seats_len)?, PlanBufferForC::read(rows)?);
+            Ok(cluster.adopt_from(&JobForC::read(job)?, started, seats, &mut rows)?)
         })
     }
 }
@@ -50,9 +52,9 @@ pub unsafe extern "C" fn schedlet_cluster_jobs(
 pub unsafe extern "C" fn schedlet_cluster_job(
     cluster: *const ClusterForC,
     id: JobId,
-    status: *mut JobStatus,
+    status: *mut JobStatusForC,
 ) -> Status {
-    unsafe { inspect_for(cluster, status, |cluster| Ok(cluster.job(id)?)) }
+    unsafe { inspect_for(cluster, status, |cluster| Ok(cluster.job(id)?.into())) }
 }
 
 /// Reads what a job holds, as the plan that would give it that.

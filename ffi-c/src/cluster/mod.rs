@@ -10,6 +10,7 @@ pub mod capacity;
 pub mod explain;
 pub mod fairness;
 pub mod handle;
+pub mod job_records;
 pub mod jobs;
 pub mod nodes;
 pub mod plan;

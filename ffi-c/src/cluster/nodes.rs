@@ -5,6 +5,7 @@ use schedlet::{Device, DeviceStatus, JobId, Label, Node, NodeId, NodeStatus, Tai
 use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
 use super::plan::PlanBufferForC;
 use crate::pointers::{array, object, write_list};
+use crate::spare::check_spare;
 use crate::status::{CallError, Status};
 
 /// One machine. All of its workers draw on the same amounts and devices.
@@ -30,12 +31,17 @@ pub struct NodeForC {
     pub taints_len: usize,
     /// Its number of workers, each of which runs one job; 0 for no limit.
     pub jobs_max: u32,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 15],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 12],
 }
 
 impl NodeForC {
     pub(crate) unsafe fn read<'a>(node: *const Self) -> Result<Node<'a>, CallError> {
         unsafe {
             let node = object(node)?;
+            check_spare(&node.spare, &node.spare_lists)?;
             Ok(Node {
                 key: node.key,
                 amounts: array(node.amounts, node.amounts_len)?,

@@ -5,13 +5,14 @@ use core::mem::MaybeUninit;
 
 use bytemuck::Zeroable;
 use schedlet::{
-    Decision, Flag, Grant, Job, JobId, NodeId, Placement, Plan, PlanBuffer, PlanOptions, Refusal,
-    Victim,
+    Decision, Flag, Grant, JobId, NodeId, Placement, Plan, PlanBuffer, PlanOptions, Refusal, Victim,
 };
 
 use super::callbacks::{JudgeCallback, ScoreCallback, judge, score};
 use super::handle::{ClusterForC, change_for};
+use super::job_records::JobForC;
 use crate::pointers::{answer, array, array_mut, object, optional_array, options};
+use crate::spare::check_spare;
 use crate::status::{CallError, Failure, Status};
 
 /// The arrays that you lend for a decision to be written in; `SCHEDLET_PLAN_BUFFER` fills it in.
@@ -59,7 +60,7 @@ pub struct PlanForC {
     /// Why not.
     pub refusal: MaybeUninit<Refusal>,
     /// The job.
-    pub job: Job,
+    pub job: JobForC,
     /// The running gang whose size it changes; all zeros for a new job.
     pub resizes: JobId,
     /// When it starts.
@@ -76,6 +77,10 @@ pub struct PlanForC {
     pub victims: *const Victim,
     /// Their number.
     pub victims_len: usize,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 8],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 4],
 }
 
 impl From<Decision<Plan<'_>>> for PlanForC {
@@ -85,7 +90,7 @@ impl From<Decision<Plan<'_>>> for PlanForC {
         Self {
             placed: decision.is_ok().into(),
             refusal: MaybeUninit::new(decision.err().unwrap_or_default()),
-            job: plan.job,
+            job: (&plan.job).into(),
             resizes: plan.resizes,
             now: plan.now,
             placements: plan.placements.as_ptr(),
@@ -94,6 +99,8 @@ impl From<Decision<Plan<'_>>> for PlanForC {
             grants_len: plan.grants.len(),
             victims: plan.victims.as_ptr(),
             victims_len: plan.victims.len(),
+            spare: [0; _],
+            spare_lists: [0; _],
         }
     }
 }
@@ -106,8 +113,9 @@ impl PlanForC {
             if !plan.placed.is_set() {
                 return Err(CallError::NotPlaced);
             }
+            check_spare(&plan.spare, &plan.spare_lists)?;
             Ok(Plan {
-                job: plan.job,
+                job: JobForC::read(&plan.job)?,
                 resizes: plan.resizes,
                 now: plan.now,
                 placements: array(plan.placements, plan.placements_len)?,
@@ -167,7 +175,7 @@ impl PlanOptionsForC {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_plan(
     cluster: *mut ClusterForC,
-    job: *const Job,
+    job: *const JobForC,
     now: u64,
     options: *const PlanOptionsForC,
     rows: *const PlanBufferForC,
@@ -175,7 +183,7 @@ pub unsafe extern "C" fn schedlet_cluster_plan(
 ) -> Status {
     unsafe {
         change_for(cluster, plan, |cluster| {
-            let (job, mut rows) = (object(job)?, PlanBufferForC::read(rows)?);
+            let (job, mut rows) = (&JobForC::read(job)?, PlanBufferForC::read(rows)?);
             PlanOptionsForC::lend(options, |options| {
                 cluster.plan_with(job, now, options, &mut rows).map(PlanForC::from)
             })
@@ -189,14 +197,16 @@ pub unsafe extern "C" fn schedlet_cluster_plan(
 pub unsafe extern "C" fn schedlet_cluster_plan_on(
     cluster: *mut ClusterForC,
     node: NodeId,
-    job: *const Job,
+    job: *const JobForC,
     now: u64,
     rows: *const PlanBufferForC,
     plan: *mut PlanForC,
 ) -> Status {
     unsafe {
         change_for(cluster, plan, |cluster| {
-            Ok(cluster.plan_on(node, object(job)?, now, &mut PlanBufferForC::read(rows)?)?.into())
+            Ok(cluster
+                .plan_on(node, &JobForC::read(job)?, now, &mut PlanBufferForC::read(rows)?)?
+                .into())
         })
     }
 }
@@ -238,7 +248,7 @@ pub unsafe extern "C" fn schedlet_cluster_commit(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_place(
     cluster: *mut ClusterForC,
-    job: *const Job,
+    job: *const JobForC,
     now: u64,
     options: *const PlanOptionsForC,
     rows: *const PlanBufferForC,
@@ -247,7 +257,7 @@ pub unsafe extern "C" fn schedlet_cluster_place(
 ) -> Status {
     unsafe {
         change_for(cluster, id, |cluster| {
-            let (job, mut rows) = (*object(job)?, PlanBufferForC::read(rows)?);
+            let (job, mut rows) = (JobForC::read(job)?, PlanBufferForC::read(rows)?);
             let mut placed = JobId::default();
             answer(plan, || {
                 PlanOptionsForC::lend(options, |options| {

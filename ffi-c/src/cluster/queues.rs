@@ -6,6 +6,7 @@ use schedlet::{Error, Flag, Queue, QueueId, Standing};
 
 use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
 use crate::pointers::{array, array_mut, object, optional_array, write_list};
+use crate::spare::check_spare;
 use crate::status::{CallError, Failure, Status};
 
 /// Jobs that share one claim on the cluster.
@@ -28,12 +29,17 @@ pub struct QueueForC {
     pub demand: *const u64,
     /// Their number.
     pub demand_len: usize,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 24],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 12],
 }
 
 impl QueueForC {
     unsafe fn read<'a>(queue: *const Self) -> Result<Queue<'a>, CallError> {
         unsafe {
             let queue = object(queue)?;
+            check_spare(&queue.spare, &queue.spare_lists)?;
             Ok(Queue {
                 key: queue.key,
                 weight: if queue.weight == 0 { Queue::default().weight } else { queue.weight },
@@ -131,6 +137,8 @@ fn copy_queue(queue: &Queue<'_>, amounts: &mut [u64]) -> Result<QueueForC, Failu
         caps_len: caps.len(),
         demand: queue.demand.map_or(ptr::null(), |_| amounts.as_ptr().wrapping_add(caps.len())),
         demand_len: demand.len(),
+        spare: [0; _],
+        spare_lists: [0; _],
     })
 }
 

@@ -8,6 +8,7 @@ use schedlet::{
 
 use super::handle::{ClusterForC, change, change_for, inspect};
 use crate::pointers::{answer, array, array_mut, object, take_rows, write_list};
+use crate::spare::check_spare;
 use crate::status::{CallError, Status, call};
 
 /// What one member of a job needs from one node.
@@ -34,12 +35,17 @@ pub struct RequestForC {
     pub text: *const c_char,
     /// Their number.
     pub text_len: usize,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 8],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 4],
 }
 
 impl RequestForC {
     pub(crate) unsafe fn read<'a>(request: *const Self) -> Result<Request<'a>, CallError> {
         unsafe {
             let request = object(request)?;
+            check_spare(&request.spare, &request.spare_lists)?;
             Ok(Request {
                 amounts: array(request.amounts, request.amounts_len)?,
                 needs: array(request.needs, request.needs_len)?,
@@ -64,6 +70,8 @@ impl From<Request<'_>> for RequestForC {
             tolerations_len: request.tolerations.len(),
             text: request.text.as_ptr().cast(),
             text_len: request.text.len(),
+            spare: [0; _],
+            spare_lists: [0; _],
         }
     }
 }
@@ -81,6 +89,10 @@ pub struct GangForC {
     pub uniform_label: u32,
     /// Whether each member needs a node without another member.
     pub one_per_node: Flag,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 17],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 6],
 }
 
 /// Which call made a request.
@@ -107,6 +119,10 @@ pub struct RequestStatus {
     pub one_per_node: Flag,
     /// What a plain request asks for.
     pub plain: RequestForC,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 16],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 6],
 }
 
 /// Adds a plain request. Equal requests get one id, which lasts until each add has been matched by
@@ -148,6 +164,7 @@ pub unsafe extern "C" fn schedlet_cluster_add_gang(
     unsafe {
         change_for(cluster, id, |cluster| {
             let gang = object(gang)?;
+            check_spare(&gang.spare, &gang.spare_lists)?;
             let is_uniform = gang.has_uniform_label.is_set() || gang.uniform_label != 0;
             Ok(cluster.add_gang(&Gang {
                 members: array(gang.members, gang.members_len)?,
@@ -207,6 +224,8 @@ pub unsafe extern "C" fn schedlet_cluster_request(
                 uniform_label: label.unwrap_or(0),
                 one_per_node: one_per_node.into(),
                 plain: plain.into(),
+                spare: [0; _],
+                spare_lists: [0; _],
             })
         })
     }

@@ -4,14 +4,15 @@ use core::ffi::{c_char, c_void};
 
 use bytemuck::Zeroable;
 use schedlet::{
-    Flag, Grant, Job, JobId, NodeId, Order, Placement, Round, RoundOptions, RoundSettings, Victim,
+    Flag, Grant, JobId, NodeId, Order, Placement, Round, RoundOptions, RoundSettings, Victim,
     WaitReason,
 };
 
 use super::callbacks::{JudgeCallback, ScoreCallback, judge, score};
 use super::handle::{ClusterForC, change, change_for, inspect};
+use super::job_records::JobForC;
 use super::plan::PlanBufferForC;
-use crate::pointers::{self, object, write_options};
+use crate::pointers::{self, write_options};
 use crate::status::{CallError, OK, Status};
 
 /// In place of a time: there is none.
@@ -132,6 +133,10 @@ pub struct RoundForC {
     /// What ended it early, such as a full buffer, after it had decided something; otherwise
     /// `SCHEDLET_OK`.
     pub interrupted: Status,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 9],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 8],
 }
 
 impl From<Round<'_>> for RoundForC {
@@ -147,6 +152,8 @@ impl From<Round<'_>> for RoundForC {
             considered: round.considered,
             finished: round.finished.into(),
             interrupted: round.interrupted.map_or(OK, |error| error as Status),
+            spare: [0; _],
+            spare_lists: [0; _],
         }
     }
 }
@@ -161,6 +168,10 @@ pub struct WaitForC {
     /// When it could start if running jobs end at their time limits and no other starts first,
     /// which for the first in line is a promise. `SCHEDLET_NO_TIME` if no time limit settles that.
     pub expected_start: u64,
+    /// Room for later fields. Do not name it.
+    pub spare: [u32; 32],
+    /// The same, for pointers and lengths.
+    pub spare_lists: [usize; 4],
 }
 
 /// Sets how rounds decide. Null means the defaults. It looks at every waiting job.
@@ -193,11 +204,11 @@ pub unsafe extern "C" fn schedlet_cluster_round_settings(
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_submit(
     cluster: *mut ClusterForC,
-    job: *const Job,
+    job: *const JobForC,
     now: u64,
     id: *mut JobId,
 ) -> Status {
-    unsafe { change_for(cluster, id, |cluster| Ok(cluster.submit(object(job)?, now)?)) }
+    unsafe { change_for(cluster, id, |cluster| Ok(cluster.submit(&JobForC::read(job)?, now)?)) }
 }
 
 /// Gives a waiting job another priority and rank. It keeps its time of submission.
@@ -274,6 +285,8 @@ pub unsafe extern "C" fn schedlet_cluster_why_waiting(
                 reason: wait.reason,
                 message: wait.reason.message().as_ptr(),
                 expected_start: wait.expected_start.unwrap_or(NO_TIME),
+                spare: [0; _],
+                spare_lists: [0; _],
             })
         })
     }

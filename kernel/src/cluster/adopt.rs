@@ -1,7 +1,5 @@
 //! Taking in a job that already runs, as after the host restarts.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::Cluster;
 use crate::matching::{Basis, Extent, Tightest, assign, for_each_grant};
 use crate::state::{
@@ -11,8 +9,7 @@ use crate::storage::bit;
 use crate::{Error, Result};
 
 /// Where one member of a running job is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Seat {
     /// Its node.
     pub node: NodeId,
@@ -20,8 +17,6 @@ pub struct Seat {
     pub devices: u64,
     /// The index of the alternative that it runs as.
     pub alternative: u32,
-    /// Leave it 0.
-    pub reserved: u32,
 }
 
 impl Seat {
@@ -42,6 +37,17 @@ impl Cluster<'_> {
         seats: &[Seat],
         rows: &mut PlanBuffer<'_>,
     ) -> Result<JobId> {
+        self.adopt_from(job, started, seats.iter().copied(), rows)
+    }
+
+    /// [`Self::adopt`], for a host that keeps its seats in another form.
+    pub fn adopt_from(
+        &mut self,
+        job: &Job,
+        started: u64,
+        seats: impl ExactSizeIterator<Item = Seat>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<JobId> {
         let (_, request) = self.state.check_job(job)?;
         self.state.check_time(started)?;
         let any_size =
@@ -60,7 +66,7 @@ impl Cluster<'_> {
                     trial.state,
                     &mut self.placer.unpacker,
                     (group.request, number),
-                    seat,
+                    &seat,
                     trial.rows,
                 )?;
                 trial.set_seated(number as usize, true)?;

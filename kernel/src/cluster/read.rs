@@ -25,6 +25,8 @@ pub struct RowsInUse {
     pub queues: u64,
     /// Space for requests and grants.
     pub data_bytes: u64,
+    /// Room for later fields. Do not name it.
+    pub(crate) spare: [u32; 20],
 }
 
 /// One resource over the whole cluster. Devices are counted in thousandths.
@@ -55,6 +57,8 @@ pub struct NodeStatus {
     pub devices: u32,
     /// Whether it is drained.
     pub drained: Flag,
+    /// Room for later fields. Do not name it.
+    pub(crate) spare: [u32; 10],
 }
 
 /// A device, and what is left of it.
@@ -71,7 +75,6 @@ pub struct DeviceStatus {
 
 /// A job that is in the cluster.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
 pub struct JobStatus {
     /// What it is.
     pub spec: Job,
@@ -115,6 +118,7 @@ impl Cluster<'_> {
             requests: state.requests.rows.len().into(),
             queues: state.queues.rows.len().saturating_sub(1).into(),
             data_bytes: state.chains.used_bytes() as u64,
+            spare: [0; _],
         }
     }
 
@@ -139,6 +143,7 @@ impl Cluster<'_> {
             members: (nodes.capacity(SLOT, node)? - nodes.free(SLOT, node)?) as u32,
             devices: self.state.devices.sets.at(node)?.all.count_ones(),
             drained: nodes.is_drained(node)?.into(),
+            spare: [0; _],
         })
     }
 

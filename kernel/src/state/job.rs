@@ -24,6 +24,10 @@ pub struct Job {
     pub rank: i32,
     /// For a malleable gang, the size down to which it may be shrunk for others; otherwise 0.
     pub members_min: u32,
+    /// The advance reservation whose room it may use; 0 for none.
+    pub access: u32,
+    /// Leave it 0.
+    pub reserved: u32,
 }
 
 impl Job {

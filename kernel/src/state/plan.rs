@@ -36,8 +36,8 @@ pub struct Placement {
     pub(crate) seated: Flag,
     /// Private: the revision of the gang that it is added to.
     pub(crate) job_revision: u32,
-    /// Private.
-    pub(crate) reserved: u32,
+    /// Room for later fields. Do not name it.
+    pub(crate) spare: [u32; 5],
 }
 
 impl Placement {
@@ -156,6 +156,8 @@ pub struct Victim {
     pub requeued: Flag,
     /// Private: the job's revision.
     pub(crate) job_revision: u32,
+    /// Room for later fields. Do not name it.
+    pub(crate) spare: [u32; 8],
 }
 
 /// A decision to place a job, which holds nothing until it is committed.
