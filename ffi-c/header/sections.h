@@ -73,9 +73,9 @@ extern "C" {
                                    data_bytes, victims, cache_bytes, rounds)                 \
     (1792 + 400 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     112ull * (jobs) + 128ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
+     112ull * (jobs) + 144ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
      ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
-     (nodes) * (352 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
+     (nodes) * (440 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 (devices) * (40 + 8ull * (attributes))) +                                    \
      ((nodes) > 1 ? 12288 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      ((victims) > 0 ? (victims) * (136 + 8ull * (resources)) +                               \

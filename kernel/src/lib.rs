@@ -64,7 +64,9 @@ pub use cluster::{
 pub use error::{Error, Result};
 pub use fairness::{COST_MAX, Standing, cost, fair_shares};
 pub use matching::{CAUSES_MAX, Cause, Causes, Condition, Miss};
-pub use placement::{NodeScore, PlanOptions, Refusal, RefusalReason, Score, ScoreInput};
+pub use placement::{
+    ARRANGEMENT_STEPS_MAX, NodeScore, PlanOptions, Refusal, RefusalReason, Score, ScoreInput,
+};
 pub use preemption::{Candidate, FairnessTest, Judge, Ranking, Rules, Verdict, order_victims};
 pub use round::{Order, Round, RoundOptions, RoundSettings, Wait, WaitReason};
 pub use single_node::{Admission, LoneJob, SingleNode, SingleNodeCapacity};

@@ -1,5 +1,6 @@
 //! Fair shares, evictions and gangs, through the public interface.
 
+mod arrangements;
 mod gangs;
 mod host;
 mod matching;

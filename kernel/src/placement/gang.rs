@@ -38,9 +38,11 @@ pub(crate) enum Failure {
 pub(super) struct Group {
     pub request: u32,
     pub count: u32,
-    first_number: u32,
-    padding: u32,
-    cost: u64,
+    pub first_number: u32,
+    /// How many the exact search has seated.
+    pub seated: u32,
+    /// What groups are put in order by: a cost, or in the exact search a number of nodes.
+    pub weight: u64,
 }
 
 /// One of a member's alternatives, and where it would go.
@@ -62,14 +64,34 @@ impl Planner<'_, '_, '_, '_> {
         while let Some(Part { request, count, .. }) = parts.next(state)? {
             let count = self.task.growth.map_or(count, |(_, more)| more);
             let demand = state.requests.demand.line(request)?.iter().map(|&amount| amount as u64);
-            let cost = if largest_first { cost_in(state, demand) } else { 0 };
+            let weight = if largest_first { cost_in(state, demand) } else { 0 };
             groups
-                .push(Group { request, count, first_number, padding: 0, cost })
+                .push(Group { request, count, first_number, seated: 0, weight })
                 .ok_or(Error::Internal)?;
             first_number = first_number.wrapping_add(count);
         }
-        sort_by(groups, |a, b| (b.cost, a.first_number) < (a.cost, b.first_number));
+        sort_by(groups, |a, b| (b.weight, a.first_number) < (a.weight, b.first_number));
         Ok(())
+    }
+
+    pub(super) fn is_one_per_node(&self) -> Result<bool> {
+        Ok(self
+            .trial
+            .state
+            .requests
+            .rows
+            .at(self.task.job.request.slot())?
+            .identity
+            .one_per_node
+            .is_set())
+    }
+
+    /// What the listed members are certain to take of a resource between them.
+    pub(super) fn least_of(&self, resource: u32) -> Result<i64> {
+        self.placer.groups.iter().try_fold(0, |sum, group| {
+            let each = self.trial.state.requests.least.at(group.request, resource)?;
+            Ok(each.saturating_mul(group.count.into()).saturating_add(sum))
+        })
     }
 
     /// The next value of the uniform label to try. Without such a label there is one try, with
@@ -143,10 +165,7 @@ impl Planner<'_, '_, '_, '_> {
             return Ok(Err(Failure::Unfair));
         }
         if attempt.largest_first {
-            let own = self.trial.placements();
-            sort_by(self.trial.rows.placements.get_mut(own).ok_or(Error::Internal)?, |a, b| {
-                a.member < b.member
-            });
+            self.sort_by_member()?;
         }
         // More than the minimum could take the queue past the share that justified the evictions.
         let by_share = is_tested && self.evicts_for_a_share();
@@ -158,6 +177,14 @@ impl Planner<'_, '_, '_, '_> {
             self.top_up(attempt.score)?;
         }
         Ok(Ok(()))
+    }
+
+    pub(super) fn sort_by_member(&mut self) -> Result<()> {
+        let own = self.trial.placements();
+        sort_by(self.trial.rows.placements.get_mut(own).ok_or(Error::Internal)?, |a, b| {
+            a.member < b.member
+        });
+        Ok(())
     }
 
     /// Seats every member, or gives the request of the first for which there is no room.

@@ -1,5 +1,6 @@
 //! Which nodes? Search, scores and gangs.
 
+mod arrange;
 mod cache;
 mod custom;
 mod evict;
@@ -12,6 +13,7 @@ mod score;
 mod search;
 mod spare;
 
+pub use arrange::ARRANGEMENT_STEPS_MAX;
 pub use custom::{NodeScore, ScoreInput};
 pub use planner::{PlanOptions, Refusal, RefusalReason};
 pub use score::Score;

@@ -83,16 +83,7 @@ impl Planner<'_, '_, '_, '_> {
         self.load_groups(false)?;
         let state = &*self.trial.state;
         for (resource, row) in (0..).zip(state.resources.rows.iter()) {
-            let mut least = 0i64;
-            for group in self.placer.groups.iter() {
-                least = state
-                    .requests
-                    .least
-                    .at(group.request, resource)?
-                    .saturating_mul(group.count.into())
-                    .saturating_add(least);
-            }
-            if least
+            if self.least_of(resource)?
                 > if row.spec.kind == ResourceKind::POOL {
                     row.spec.total as i64
                 } else {
@@ -120,9 +111,8 @@ impl Planner<'_, '_, '_, '_> {
 
     /// Whether the scope's nodes, if empty, might hold this many of one member.
     fn could_hold(&mut self, member: u32, count: u32) -> Result<bool> {
+        let one_per_node = self.is_one_per_node()?;
         let (state, placer) = (&*self.trial.state, &mut *self.placer);
-        let one_per_node =
-            state.requests.rows.at(self.task.job.request.slot())?.identity.one_per_node.is_set();
         let (scope, mut parts, mut copies) =
             (&placer.search.scope, state.alternatives_of(member)?, 0);
         while let Some(part) = parts.next(state)? {

@@ -1,5 +1,6 @@
 //! Planning one job: the attempts that are made, in order, until one succeeds.
 
+use super::arrange::Arranger;
 use super::custom::NodeScore;
 use super::gang::{Attempt, Failure, Group};
 use super::never::Verdicts;
@@ -76,6 +77,7 @@ tables! {
         pub(super) evictor: Evictor<'a> = capacity,
         pub(super) groups: Stack<'a, Group> = gang_len(capacity),
         pub(super) seats: Seats<'a> = capacity,
+        pub(super) arranger: Arranger<'a> = capacity,
         pub(super) verdicts: Verdicts<'a> = capacity,
         ;
         pub rules: Rules,
@@ -243,9 +245,12 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
         if self.is_elastic && self.members_placed > 0 && self.attempt(&frugal)?.is_ok() {
             return Ok(true);
         }
-        let retries =
-            self.placer.rules.retry && self.members_placed > 0 && self.placer.groups.len() > 1;
-        Ok(retries && self.attempt(&Attempt { largest_first: true, ..frugal })?.is_ok())
+        if !self.placer.rules.retry || self.members_placed == 0 {
+            return Ok(false);
+        }
+        let largest_first = Attempt { largest_first: true, ..frugal };
+        Ok((self.placer.groups.len() > 1 && self.attempt(&largest_first)?.is_ok())
+            || self.arrange()?)
     }
 
     /// Who may yield, from the gentlest on, leaving out any that would add nobody.

@@ -42,8 +42,9 @@ pub struct Rules {
     /// Whether victims that the finished plan can do without are spared.
     pub spare: bool,
     /// Whether a gang that is left unplaced is tried again: by least impact with first fit, then
-    /// largest member first. This also lets each member of a gang of more than 64 compare only a
-    /// part of the cluster, so that the whole gang costs about 64 searches.
+    /// largest member first, and in free room by an exact search. This also lets each member of a
+    /// gang of more than 64 compare only a part of the cluster, so that the whole gang costs about
+    /// 64 searches.
     pub retry: bool,
     /// Whether malleable gangs are shrunk before anyone is evicted, and preemptible gangs are
     /// evicted whole when lone jobs do not suffice.

@@ -169,7 +169,7 @@ impl<'p> Planner<'p> {
     }
 
     /// Puts the cluster back as it was, and returns the plan.
-    fn undo(&mut self) -> Plan {
+    pub fn undo(&mut self) -> Plan {
         (0..self.seats.len()).for_each(|index| self.set_seated(index, false));
         self.seats.clear();
         self.lower_to(0);

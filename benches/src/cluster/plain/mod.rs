@@ -5,6 +5,7 @@
 //! build a cluster, take [`Plain::of`] it, and time [`Plain::plan`], [`Plain::commit`] and
 //! [`Plain::release`].
 
+mod arrange;
 mod evict;
 mod fairness;
 mod finish;

@@ -45,7 +45,7 @@ impl Planner<'_> {
     }
 
     /// No more copies than this of a request could share an empty node.
-    fn copies_max(&self, node: &Machine, way: &Way) -> u64 {
+    pub fn copies_max(&self, node: &Machine, way: &Way) -> u64 {
         if !node.live || !self.plain.fits_empty(node, way) {
             return 0;
         } else if self.shape.one_per_node {

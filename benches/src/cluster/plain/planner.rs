@@ -176,7 +176,8 @@ impl<'p> Planner<'p> {
         if outcome.is_err() && self.members_placed > 0 && differ {
             outcome = self.attempt(Attempt { largest_first: true, ..frugal });
         }
-        outcome.ok()
+        let retries = self.plain.rules.retry && self.members_placed > 0;
+        outcome.ok().or_else(|| retries.then(|| self.arrange(frugal))?)
     }
 
     /// Who may yield, from the gentlest on, leaving out any that would add nobody.
