@@ -211,6 +211,12 @@ def test_a_copy_is_a_cluster_of_its_own(cluster, duplicate):
     assert state(cluster) == before
 
 
+def test_only_now_moves_the_clock(cluster):
+    before = cluster.now
+    cluster.adopt(sl.Job("old", cpu=1), "a", started=before + 1e6)
+    assert (cluster.now, cluster.job("old").started) == (before, before + 1e6)
+
+
 def test_jobs_keep_what_an_update_takes_away(cluster):
     [gpu0, gpu1] = [it.device for it in cluster.node("a").devices]
     cluster.adopt(sl.Job("old", cpu=2, gpu=1), sl.Seat("a", ["gpu1"]), started=5)

@@ -1,7 +1,7 @@
 //! What the host can say about who is evicted.
 
 use schedlet::{
-    Error, Job, JobId, ONE, PlanOptions, Queue, QueueId, RefusalReason, Resource, Verdict,
+    Error, Job, JobId, ONE, PlanOptions, Queue, QueueId, RefusalReason, Resource, TIME_MAX, Verdict,
 };
 
 use crate::site::{CPU, Site};
@@ -100,4 +100,21 @@ fn a_supplied_allocation_counts_against_a_queue() {
     site.cluster.set_allocation(second, Some(&[3])).unwrap();
     assert_eq!(site.place(&job).unwrap().victims[0].displacer_cost, ONE / 8 * 3);
     assert_eq!(site.held(second), 4);
+}
+
+#[test]
+fn a_start_later_than_the_clock_leaves_the_clock_alone() {
+    let mut site = Site::new();
+    let (queue, node) = (site.queue(), site.node(1));
+    let (job, urgent) = (site.cpu_job(queue, 0, 1), site.cpu_job(queue, 1, 1));
+    site.now = TIME_MAX;
+    let running = site.adopt(&Job { time_limit: 10, ..job }, &[node]);
+    assert_eq!((site.cluster.now(), site.cluster.job(running).unwrap().started), (0, TIME_MAX));
+    let waiting = site.cluster.submit(&job, 5).unwrap();
+    assert_eq!(site.cluster.round(6, &mut site.rows).unwrap().placements, []);
+    site.cluster.why_waiting(waiting, &mut site.rows).unwrap();
+    assert_eq!(site.plan(&urgent).unwrap().evicted(), [running]);
+    site.cluster.release(running).unwrap();
+    assert_eq!(site.cluster.round(7, &mut site.rows).unwrap().placements.len(), 1);
+    assert_eq!(site.cluster.job(waiting).unwrap().started, 7);
 }

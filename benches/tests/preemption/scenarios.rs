@@ -186,3 +186,17 @@ fn the_gain_must_exceed_the_loss_by_the_least_improvement() {
         assert_eq!(site.place(&job).is_ok(), starts, "{percent}%");
     }
 }
+
+#[test]
+fn a_queues_own_victims_keep_it_within_its_share() {
+    for (own_priority, is_placed) in [(0, true), (1, false)] {
+        let mut site = Site::new();
+        let (ours, theirs, node) = (site.queue(), site.queue(), site.node(12));
+        let own = site.fill(node, ours, own_priority, &[3]);
+        let others = site.fill(node, theirs, 1, &[3, 3, 3]);
+        let [whole_share, too_much] = [6, 7].map(|cpu| site.cpu_job(ours, 1, cpu));
+        assert_eq!(site.refusal(&too_much), RefusalReason::NotFair);
+        let evicted = site.place(&whole_share).ok().map(|outcome| outcome.evicted());
+        assert_eq!(evicted, is_placed.then(|| vec![own[0], others[0]]));
+    }
+}

@@ -8,7 +8,7 @@ use flate2::read::GzDecoder;
 use schedlet::{
     Ask, Capacity, Cluster, Decision, FairnessTest, Gang, Job, Label, Member, Node, ONE, Placement,
     PlanRows, Queue, QueueId, Ranking, RefusalReason, Request, RequestId, Resource, Rules, Score,
-    Seat, Selector, Standing, Taint, Victim, cost, fair_shares,
+    Seat, Selector, Standing, TIME_MAX, Taint, Victim, cost, fair_shares,
 };
 use serde_json::Value;
 
@@ -201,7 +201,7 @@ impl<'v> Case<'v> {
         let gang = cluster.add_gang(&Gang { members, uniform_label, one_per_node: false }).unwrap();
         let mut rows = PlanRows::<16, 48, 256>::new();
         let mut rows = rows.buffer();
-        let plan = cluster.plan(&self.job(cluster, job, gang), 0, &mut rows).unwrap()?;
+        let plan = cluster.plan(&self.job(cluster, job, gang), TIME_MAX, &mut rows).unwrap()?;
         cluster.commit(&plan).unwrap();
         Ok(Answer { placements: plan.placements.to_vec(), victims: plan.victims.to_vec() })
     }

@@ -29,7 +29,7 @@ impl Seat {
 impl Cluster<'_> {
     /// Adds a job that has run since `started`, with a seat for each member; a gang of like members
     /// may have any number. Each holds its minimum amounts. The host is believed even if the node
-    /// is drained, fails a selector or is left over-committed.
+    /// is drained, fails a selector or is left over-committed. `started` does not move the clock.
     pub fn adopt(
         &mut self,
         job: &Job,

@@ -18,7 +18,7 @@ impl Cluster<'_> {
     /// Evicts a plan's victims at once and starts its job, or fails with [`Error::StalePlan`] if it
     /// no longer fits or names something that has changed.
     pub fn commit(&mut self, plan: &Plan<'_>) -> Result<JobId> {
-        self.state.check_time(plan.now)?;
+        let now = self.state.check_time(plan.now)?;
         if plan.resizes == JobId::default() {
             let (_, request) = self.state.check_job(&plan.job)?;
             require(plan.placements.len() == self.state.requests.rows.at(request)?.size as usize)?;
@@ -27,6 +27,7 @@ impl Cluster<'_> {
         }
         check_members(&self.state, plan)?;
         self.check_fit(plan, true)?;
+        self.state.now = now;
         self.carry_out(plan)
     }
 
@@ -55,6 +56,7 @@ impl Cluster<'_> {
         }
         let plan = rows.as_plan(job, JobId::default(), task.now);
         self.check_fit(&plan, false)?;
+        self.state.now = task.now;
         let id = self.carry_out(&plan)?;
         rows.placements.iter_mut().for_each(|placement| placement.job = id);
         Ok(Ok((id, rows.as_plan(job, JobId::default(), task.now))))
@@ -116,7 +118,6 @@ impl Cluster<'_> {
         // A victim may be the request's last user.
         let request = plan.job.request.slot();
         self.state.hold_request(request)?;
-        self.state.now = self.state.now.max(plan.now);
         for victims in runs_by(plan.victims, |victim| victim.job) {
             let Victim { job, shrinks, .. } = victims.last().ok_or(Error::Internal)?;
             match shrinks.is_set() {

@@ -290,14 +290,17 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
             (!self.task.is_waiting).then_some((queue.slot(), wanted.request, wanted.count)),
         )?;
         if rules.test == FairnessTest::Shares {
-            let least = state
-                .queues
-                .allocation(queue.slot())?
-                .zip(state.requests.least.line(request.slot())?);
-            let after = least.map(|(held, &each)| {
-                (each as u64).saturating_mul(self.size.into()).saturating_add(held)
-            });
-            if cost_in(state, after) > ledger.standings.at(queue.slot())?.share {
+            let least = state.requests.least.line(request.slot())?.iter();
+            let least = least.map(|&each| (each as u64).saturating_mul(self.size.into()));
+            let held = state.queues.allocation(queue.slot())?;
+            let after = least.clone().zip(held).map(|(least, held)| least.saturating_add(held));
+            let own = ledger.standings.at(queue.slot())?;
+            // Its own victims may bring the queue back within its share, if it has any to gain.
+            if cost_in(state, after) > own.share
+                && !(own.cost < own.share
+                    && cost_in(state, least) <= own.share
+                    && state.could_yield_below(queue.slot(), priority))
+            {
                 return Ok(None);
             }
         }

@@ -107,6 +107,18 @@ impl State<'_> {
         Ok((queue, request))
     }
 
+    /// Whether a queue runs a job below some priority that can be evicted or shrunk.
+    pub fn could_yield_below(&self, queue: u32, priority: i32) -> bool {
+        let yields = |job: &JobRow| {
+            (job.queue(), job.state) == (queue, JobState::RUNNING)
+                && job.spec.priority < priority
+                && (job.spec.preemptible.is_set() || job.spec.members_min > 0)
+        };
+        let rows = &self.jobs.rows;
+        self.jobs.yielding.any_below(priority)
+            && rows.ids().any(|id| rows.at(id.slot()).is_ok_and(yields))
+    }
+
     /// What each member asks for, in a gang that can change size.
     pub fn like_members(&self, request: u32) -> Result<u32> {
         let mut parts = self.members_of(request)?;

@@ -1,6 +1,8 @@
 //! Planning one job: the attempts that are made, in order, until one succeeds.
 
-use schedlet::{FairnessTest, Job, Ranking, Refusal, RefusalReason, Score, Standing, Verdict};
+use schedlet::{
+    FairnessTest, Job, JobState, Ranking, Refusal, RefusalReason, Score, Standing, Verdict,
+};
 
 use super::victims::{Candidate, Reach};
 use super::{Group, Machine, Plain, Plan, Shape, Way};
@@ -216,17 +218,28 @@ impl<'p> Planner<'p> {
                 .map(|(g, numbers)| g.demand()[resource].saturating_mul(numbers.len() as u64))
                 .sum()
         });
-        let at_least = plain.cost(|resource| {
+        let least = |resource| {
             let each = self.groups.iter().map(|(group, _)| group.least(resource)).min();
-            let all = each.expect("a group").saturating_mul(self.size() as u64);
-            all.saturating_add(plain.queues[own].allocation(resource))
-        });
+            each.expect("a group").saturating_mul(self.size() as u64)
+        };
+        let at_least = plain.cost(|r| least(r).saturating_add(plain.queues[own].allocation(r)));
         let by_shares = test == FairnessTest::Shares;
         let yields = |(queue, standing): (usize, &Standing)| {
             queue != own && standing.weight > 0 && (!by_shares || standing.cost > standing.share)
         };
-        let overshoots = by_shares && at_least > self.standings[own].share;
+        let Standing { cost, share, .. } = self.standings[own];
+        let overshoots = by_shares
+            && at_least > share
+            && !(cost < share && plain.cost(least) <= share && self.has_own_victims());
         (!overshoots && self.standings.iter().enumerate().any(yields)).then_some(test)
+    }
+
+    fn has_own_victims(&self) -> bool {
+        let running = self.plain.jobs.iter().flatten().filter(|job| job.state == JobState::RUNNING);
+        running.map(|job| job.spec).any(|job| {
+            (job.queue == self.job.queue && job.priority < self.job.priority)
+                && (job.preemptible.is_set() || job.members_min > 0)
+        })
     }
 
     fn evict_under(&mut self, test: Option<FairnessTest>) -> Result<Plan, Failure> {

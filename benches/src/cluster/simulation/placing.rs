@@ -292,7 +292,6 @@ impl Simulation<'_> {
         assert!(taken.eq(seats.iter().map(|seat| (seat.node.slot(), seat.alternative))));
         self.plain.add_job(id.slot() as usize, &job, JobState::RUNNING, started);
         self.plain.seat(id.slot() as usize, placements);
-        self.now = self.now.max(started);
         Some(())
     }
 

@@ -222,7 +222,7 @@ class Cluster(_cluster.Cluster):
         """Takes in a job that already runs, given a node or a `Seat` for each member.
 
         Each member holds its minimum amounts. The caller is believed even if the node is drained,
-        fails a selector or is left over-committed.
+        fails a selector or is left over-committed. `started` does not move the clock.
         """
         given = [on] if isinstance(on, Seat) else listed(on)
         seats = [
