@@ -419,9 +419,9 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
                                    data_bytes, victims, cache_bytes, rounds)                 \
     (1792 + 400 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     112ull * (jobs) + 128ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
+     112ull * (jobs) + 144ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
      ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
-     (nodes) * (352 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
+     (nodes) * (440 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 (devices) * (40 + 8ull * (attributes))) +                                    \
      ((nodes) > 1 ? 12288 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      ((victims) > 0 ? (victims) * (136 + 8ull * (resources)) +                               \
@@ -1216,7 +1216,8 @@ typedef struct schedlet_seat {
 /**
  * Adds a job that has run since `started`, with a seat for each member; a gang of like members may
  * have any number. Each holds its minimum amounts. You are believed even if the node is drained,
- * fails a selector or is left over-committed. `rows` is scratch space.
+ * fails a selector or is left over-committed. `started` does not move the clock. `rows` is scratch
+ * space.
  */
 schedlet_status schedlet_cluster_adopt(schedlet_cluster *cluster, const schedlet_job *job,
     uint64_t started, const schedlet_seat *seats, size_t seats_len,
@@ -1481,6 +1482,12 @@ typedef struct schedlet_standing {
 /** Works out a queue's cost, demand and share. */
 schedlet_status schedlet_cluster_standing(schedlet_cluster *cluster, schedlet_queue_id id,
     schedlet_standing *standing);
+
+/**
+ * The most steps of the exact search for one gang. A step tries one member on one node. The bounds
+ * that prune the search may take as many again.
+ */
+#define SCHEDLET_ARRANGEMENT_STEPS_MAX (1 << 21)
 
 /**
  * How a node is chosen among those that fit. Each first takes the nodes that come nearest to the

@@ -137,7 +137,7 @@ static void believes_the_host(void) {
     uint64_t now;
     CHECK_OK(schedlet_cluster_adopt(cluster, &(schedlet_job){.request = cpus(6)}, 50, &(schedlet_seat){.node = node}, 1, &rows, &id));
     CHECK_OK(schedlet_cluster_now(cluster, &now));
-    CHECK(free_cpus(node) == -2 && now == 50);
+    CHECK(free_cpus(node) == -2 && now == 0);
     CHECK_OK(schedlet_cluster_update_node(cluster, node, &(schedlet_node){.amounts = amounts, .amounts_len = 1}));
     CHECK(free_cpus(node) == 10);
 }

@@ -2,8 +2,9 @@
 
 use schedlet::{
     Alternative, Ask, Capacity, Device, Gang, Job, Label, Member, Need, Node, NodeId, PlanOptions,
-    Request, RequestId, Resource, ResourceKind, Selector,
+    Request, RequestId, Resource, ResourceKind, Score, Selector,
 };
+use schedlet_benches::cluster::plain::{Plain, Plan};
 use schedlet_benches::cluster::{Kernel, Memory};
 use schedlet_benches::random::Random;
 
@@ -127,6 +128,17 @@ impl Case {
         true
     }
 
+    fn check_against_the_plain_reference(&self) {
+        let mut memory = Memory::default();
+        let (Site { mut cluster, mut rows, .. }, _, job) = self.build(&mut memory);
+        let mut plain = Plain::of(&mut cluster, &mut rows).unwrap();
+        plain.learn(&mut cluster, job.request).unwrap();
+        plain.score = Score::FirstFit;
+        cluster.set_score(Score::FirstFit);
+        let plan = cluster.plan(&job, 0, &mut rows).unwrap();
+        assert_eq!(plan.map(Plan::from), plain.plan(&job, 0), "{self:?}");
+    }
+
     fn is_placed_greedily(&self) -> bool {
         let mut memory = Memory::default();
         let (mut site, _, job) = self.build(&mut memory);
@@ -215,6 +227,7 @@ fn tiny_gangs_are_placed_in_every_order_exactly_when_they_can_be() {
         for groups in orders(&case.groups) {
             let case = Case { groups, ..case.clone() };
             assert_eq!(case.is_placed(), can_be, "{case:?}");
+            case.check_against_the_plain_reference();
             refused += u32::from(!can_be);
             rescued += u32::from(can_be && !case.is_placed_greedily());
         }
