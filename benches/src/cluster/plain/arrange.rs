@@ -2,13 +2,13 @@
 //! remembered instead.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use schedlet::{Ask, ResourceKind, Score};
 
 use super::matching::Terms;
 use super::planner::{Attempt, Planner};
-use super::{Placement, Plan, Way};
+use super::{Placement, Plan, Stock, Way};
 
 struct Search {
     /// Those with room for some member, by key.
@@ -19,8 +19,8 @@ struct Search {
     room: Vec<Vec<usize>>,
     /// The members of each group that are not seated.
     left: Vec<usize>,
-    /// A place in `nodes`, the members left and what is taken of each pool.
-    dead_ends: HashSet<(usize, Vec<usize>, Vec<i64>)>,
+    /// For the members left and what is taken of each pool, the first place known to be too late.
+    dead_ends: HashMap<(Vec<usize>, Vec<i64>), usize>,
 }
 
 impl Planner<'_> {
@@ -89,15 +89,53 @@ impl Planner<'_> {
                 }
             }
         }
-        Search { nodes, ways, room, left, dead_ends: HashSet::new() }
+        Search { nodes, ways, room, left, dead_ends: HashMap::new() }
     }
 
     /// Seats all that are left on the nodes from a place on, or changes nothing.
     fn fill_from(&mut self, search: &mut Search, place: usize) -> bool {
         let taken = self.plain.resources.iter().map(|stock| stock.taken).collect();
+        let state = (search.left.clone(), taken);
+        if search.dead_ends.get(&state).is_some_and(|&from| from <= place)
+            || !self.has_enough_from(search, place)
+        {
+            return false;
+        }
+        let is_filled = self.fill_node(search, place, 0);
+        if !is_filled {
+            search.dead_ends.insert(state, place);
+        }
+        is_filled
+    }
+
+    /// Whether the nodes from a place on have room for each group, and enough of each resource.
+    fn has_enough_from(&self, search: &Search, place: usize) -> bool {
+        let nodes = || search.nodes[place..].iter().map(|&node| &self.plain.nodes[node]);
+        let has_enough = |(resource, stock): (usize, &Stock)| {
+            let groups = self.groups.iter().zip(&search.left);
+            let least =
+                groups.map(|((group, _), &left)| u128::from(group.least(resource)) * left as u128);
+            least.sum::<u128>()
+                <= match stock.is_pool() {
+                    true => stock.left().max(0) as u128,
+                    false => nodes().map(|node| node.room.free[resource].max(0) as u128).sum(),
+                }
+        };
         search.left.iter().zip(&search.room[place]).all(|(left, room)| left <= room)
-            && search.dead_ends.insert((place, search.left.clone(), taken))
-            && self.fill_node(search, place, 0)
+            && self.plain.resources.iter().enumerate().all(has_enough)
+    }
+
+    /// Whether a node could take one more member, with no more of any pool than it must have.
+    fn has_room_to_spare(&self, search: &Search, node: usize) -> bool {
+        search.ways.iter().any(|&(index, alternative)| {
+            let group = self.groups[index].0;
+            let way = &group.ways[alternative];
+            let mut pools =
+                self.plain.resources.iter().enumerate().filter(|(_, stock)| stock.is_pool());
+            search.left[index] > 0
+                && self.has_room(node, way)
+                && pools.all(|(pool, _)| way.demand[pool] == group.least(pool))
+        })
     }
 
     fn fill_node(&mut self, search: &mut Search, place: usize, first_way: usize) -> bool {
@@ -124,6 +162,6 @@ impl Planner<'_> {
             self.seats.pop();
             self.plan.placements.pop();
         }
-        self.fill_from(search, place + 1)
+        !self.has_room_to_spare(search, node) && self.fill_from(search, place + 1)
     }
 }
