@@ -77,7 +77,7 @@ extern "C" {
      ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
      (nodes) * (440 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 (devices) * (40 + 8ull * (attributes))) +                                    \
-     ((nodes) > 1 ? 12288 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
+     ((nodes) > 1 ? 16384 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      ((victims) > 0 ? (victims) * (136 + 8ull * (resources)) +                               \
                       ((nodes) + 1ull) * (192 + 112ull * (resources)) : 0) +                 \
      ((rounds) ? 176ull * (jobs) + 40ull * (members) + 176ull * (requests) +                 \

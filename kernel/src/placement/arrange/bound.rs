@@ -128,7 +128,7 @@ impl Bound {
             return Ok(false);
         }
         let Some(alone) = self.room_for_each_alone(spots, &left, steps) else { return Ok(true) };
-        if alone.iter().zip(&left).any(|(room, left)| room < left)
+        if alone.iter().zip(&left).any(|(&room, &left)| room == 0 && left > 0)
             || !self.sums_suffice(state, spots, &left)?
         {
             return Ok(false);
@@ -141,8 +141,8 @@ impl Bound {
         Ok(false)
     }
 
-    /// How many of each group the spots could hold. `None` if the steps run out, or if each group
-    /// could have an equal part of the spots to itself.
+    /// How many of each group the spots could hold, with one alternative on each. `None` if the
+    /// steps run out, or if each group could have an equal part of the spots to itself.
     fn room_for_each_alone(
         &self,
         spots: &Spots<'_>,
@@ -152,10 +152,13 @@ impl Bound {
         let mut alone = Counts::default();
         for class in spots.classes.iter() {
             *steps = steps.checked_sub(1)?;
+            let before = alone;
             for (item, &copies) in self.items.iter().zip(&class.copies) {
-                alone[item.group % WAYS_MAX] += u64::from(copies) * u64::from(class.ahead);
+                let (group, here) =
+                    (item.group % WAYS_MAX, u64::from(copies) * u64::from(class.ahead));
+                alone[group] = alone[group].max(before[group] + here);
             }
-            if alone.iter().zip(left).all(|(&room, left)| room >= left * self.items.len() as u64) {
+            if alone.iter().zip(left).all(|(&room, left)| room >= left * self.groups as u64) {
                 return None;
             }
         }

@@ -5,6 +5,7 @@
 //! arrangement in that order, so pruning changes only the number of steps.
 
 mod bound;
+mod dead_ends;
 mod spots;
 
 use bytemuck::{Pod, Zeroable};
@@ -17,6 +18,7 @@ use crate::state::{Capacity, Mark, Part, State};
 use crate::storage::{Stack, tables};
 use crate::{Error, Result};
 use bound::Bound;
+use dead_ends::{DeadEnds, remainder};
 use spots::Spots;
 
 /// The most steps of the exact search for one gang. A step tries one member on one node. The bounds
@@ -56,6 +58,7 @@ struct Move {
 tables! {
     pub(super) struct Arranger<'a>(capacity: &Capacity) {
         spots: Spots<'a> = capacity.nodes,
+        dead_ends: DeadEnds<'a> = capacity.nodes,
         /// One for each of the trial's placements.
         moves: Stack<'a, Move> = gang_len(capacity),
     }
@@ -66,6 +69,14 @@ tables! {
 struct Budget {
     moves: u32,
     bounds: u32,
+}
+
+/// Adds a word to a hash, which is wide enough to stand for what went into it.
+fn mix(hash: u64, word: u64) -> u64 {
+    let mut mixed = (hash ^ word).wrapping_add(0x9E37_79B9_7F4A_7C15);
+    mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    mixed ^ (mixed >> 31)
 }
 
 /// A member's alternative of some rank, and its index.
@@ -132,6 +143,7 @@ impl Planner<'_, '_, '_, '_> {
 
     fn fill_spots(&mut self, budget: &mut Budget) -> Result<bool> {
         self.placer.arranger.moves.clear();
+        self.placer.arranger.dead_ends.clear();
         let mut bound = self.bound()?;
         let (mut from, mut may_fit) = (Way::default(), self.may_fit(&mut bound, budget)?);
         while budget.moves > 0 {
@@ -162,24 +174,26 @@ impl Planner<'_, '_, '_, '_> {
     }
 
     fn may_fit(&self, bound: &mut Bound, budget: &mut Budget) -> Result<bool> {
-        let (spots, groups) = (&self.placer.arranger.spots, &self.placer.groups);
-        bound.may_fit(self.trial.state, spots, groups, &mut budget.bounds)
+        let (state, groups) = (&*self.trial.state, &self.placer.groups);
+        let Arranger { spots, dead_ends, .. } = &self.placer.arranger;
+        Ok(!dead_ends.has(remainder(state, groups), spots.place())
+            && bound.may_fit(state, spots, groups, &mut budget.bounds)?)
     }
 
     fn go_to_next_spot(&mut self) -> Result<bool> {
-        let Arranger { spots, moves } = &mut self.placer.arranger;
+        let Arranger { spots, moves, .. } = &mut self.placer.arranger;
         spots.advance(moves.len() as u32)
     }
 
     fn last_move_here(&self) -> Option<&Move> {
-        let Arranger { spots, moves } = &self.placer.arranger;
+        let Arranger { spots, moves, .. } = &self.placer.arranger;
         moves.last().filter(|last| last.spot == spots.place())
     }
 
     /// The way that this node's twin took next, while the two have had the same. An earlier way
     /// would give an arrangement that has failed already with the two nodes swapped.
     fn floor(&self) -> Result<Option<Way>> {
-        let Arranger { spots, moves } = &self.placer.arranger;
+        let Arranger { spots, moves, .. } = &self.placer.arranger;
         let mirrors = self.last_move_here().is_none_or(|last| last.mirrors_twin != 0);
         let Some((twin, first_move)) = spots.twin()?.filter(|_| mirrors) else { return Ok(None) };
         let seated_here = moves.len().wrapping_sub(spots.current()?.first_move as usize);
@@ -238,7 +252,7 @@ impl Planner<'_, '_, '_, '_> {
             Attempt { score: Score::FirstFit, extent: Extent::Minimum, ..self.first_attempt() };
         self.write_member(choice, number, &unscored)?;
         self.trial.set_seated(self.trial.placements().end.wrapping_sub(1), true)?;
-        let Arranger { spots, moves } = &mut self.placer.arranger;
+        let Arranger { spots, moves, .. } = &mut self.placer.arranger;
         moves
             .push(Move { way, spot: spots.place(), mirrors_twin: mirrors_twin.into() })
             .ok_or(Error::Internal)
@@ -246,8 +260,11 @@ impl Planner<'_, '_, '_, '_> {
 
     /// Unseats the latest member and goes back to its node.
     fn take_back(&mut self) -> Result<Option<Way>> {
-        let Arranger { spots, moves } = &mut self.placer.arranger;
+        let Arranger { spots, dead_ends, moves } = &mut self.placer.arranger;
         let Some(Move { way, spot, .. }) = moves.pop() else { return Ok(None) };
+        if spot < spots.place() {
+            dead_ends.add(remainder(self.trial.state, &self.placer.groups), spot + 1);
+        }
         spots.go_back_to(spot)?;
         self.placer.groups.at_mut(way.group as usize)?.seated -= 1;
         let placements = self.trial.placements().end.wrapping_sub(1);

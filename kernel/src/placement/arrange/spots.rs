@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::bound::WAYS_MAX;
+use super::mix;
 use crate::matching::{Basis, Extent, Tightest, block_passing, candidates, fit};
 use crate::placement::gang::Group;
 use crate::placement::planner::Planner;
@@ -120,10 +121,7 @@ impl Spots<'_> {
 
 impl Spot {
     fn note(&mut self, fact: u64) {
-        let mut mixed = (self.likeness ^ fact).wrapping_add(0x9E37_79B9_7F4A_7C15);
-        mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-        self.likeness = mixed ^ (mixed >> 31);
+        self.likeness = mix(self.likeness, fact);
     }
 
     /// Notes what is free of a resource of which no member asks for more than `most`.
