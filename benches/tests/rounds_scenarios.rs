@@ -111,7 +111,7 @@ impl Host {
     }
 
     fn why(&mut self, key: u64) -> (WaitReason, Option<u64>) {
-        let Wait { reason, expected_start } = self
+        let Wait { reason, expected_start, .. } = self
             .kernel
             .cluster
             .why_waiting(self.jobs[key as usize], &mut self.kernel.rows)

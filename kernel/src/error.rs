@@ -31,6 +31,8 @@ pub enum Error {
     StaleQueue = 13,
     /// The cluster has changed so that the plan no longer holds.
     StalePlan = 14,
+    /// The window was removed, has passed, or never existed.
+    StaleWindow = 15,
     /// `Capacity::nodes` is reached.
     NodesFull = 20,
     /// `Capacity::jobs` is reached.
@@ -55,6 +57,8 @@ pub enum Error {
     VictimsFull = 30,
     /// The cluster was made without room for rounds.
     NoRounds = 31,
+    /// `Capacity::bookings` is reached.
+    BookingsFull = 32,
     /// A resource is not below `Capacity::resources`.
     UnknownResource = 40,
     /// A label is not below `Capacity::labels`.
@@ -93,6 +97,8 @@ pub enum Error {
     BadTime = 57,
     /// An adopted job's seats do not match its members, alternatives or node's devices.
     BadSeat = 58,
+    /// A window keeps nothing, or more than the nodes have.
+    BadWindow = 59,
     /// The queue still has jobs, or is the default one.
     QueueInUse = 60,
     /// The call does not suit the job's state.
@@ -124,6 +130,9 @@ impl Error {
             Self::StaleRequest => c"no such request",
             Self::StaleQueue => c"no such queue",
             Self::StalePlan => c"the plan is stale: plan again",
+            Self::StaleWindow => c"no such window",
+            Self::BookingsFull => c"the table of bookings and windows is full",
+            Self::BadWindow => c"a window must keep something, and no more than the nodes have",
             Self::NodesFull => c"the table of nodes is full",
             Self::JobsFull => c"the table of jobs is full",
             Self::MembersFull => c"the table of members is full",

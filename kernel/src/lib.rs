@@ -45,8 +45,10 @@ mod state;
 mod fairness;
 mod matching;
 
+mod calendar;
 mod preemption;
 
+mod backlog;
 mod placement;
 
 mod round;
@@ -56,7 +58,10 @@ mod single_node;
 
 pub mod replay;
 
+pub use backlog::Order;
+pub use calendar::Window;
 pub use cluster::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
+pub use cluster::{Booking, WindowStatus};
 pub use cluster::{
     Cluster, Decision, DeviceStatus, Explanation, JobStatus, Names, NodeStatus, Numbers,
     RequestShape, ResourceStatus, RowsInUse, Seat, write_victim,
@@ -67,13 +72,15 @@ pub use matching::{CAUSES_MAX, Cause, Causes, Condition, Miss};
 pub use placement::{
     ARRANGEMENT_STEPS_MAX, NodeScore, PlanOptions, Refusal, RefusalReason, Score, ScoreInput,
 };
-pub use preemption::{Candidate, FairnessTest, Judge, Ranking, Rules, Verdict, order_victims};
-pub use round::{Order, Round, RoundOptions, RoundSettings, Wait, WaitReason};
+pub use preemption::{
+    Candidate, Case, FairnessTest, Judge, Ranking, Rules, Verdict, order_victims,
+};
+pub use round::{Round, RoundOptions, RoundSettings, Shortage, Wait, WaitReason};
 pub use single_node::{Admission, LoneJob, SingleNode, SingleNodeCapacity};
 pub use state::{
     AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, DEVICE_MEMORY_MAX,
     DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job, JobId, JobState, Label,
     MEMORY_ATTRIBUTE, Member, NEEDS_MAX, Need, Node, NodeId, ONE, Placement, Plan, PlanBuffer,
     PlanRows, Queue, QueueId, RESOURCES_MAX, ROWS_MAX, Request, RequestId, Resource, ResourceKind,
-    Selector, SelectorTest, TIME_MAX, TOTAL_MAX, Taint, Victim, VictimReason, WHOLE,
+    Selector, SelectorTest, TIME_MAX, TOTAL_MAX, Taint, Victim, VictimReason, WHOLE, WindowId,
 };

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use flate2::read::GzDecoder;
 use schedlet::replay::{Arrival, History, Policy, ReplayOptions, ReplaySettings, Summary, Trace};
-use schedlet::{Ask, Capacity, Cluster, Job, Node, Queue, QueueId, Request};
+use schedlet::{Ask, Capacity, Cluster, Job, Node, Queue, QueueId, Request, RoundSettings};
 
 use crate::random::Random;
 
@@ -98,6 +98,11 @@ impl Log {
 
     /// Replays it, with a queue for each user under the fair policy.
     pub fn replay(&self, policy: Policy) -> (Vec<History>, Summary) {
+        self.replay_at_depth(policy, 1)
+    }
+
+    /// [`Self::replay`], with a depth of backfill.
+    pub fn replay_at_depth(&self, policy: Policy, depth: u32) -> (Vec<History>, Summary) {
         let users = self.jobs.iter().map(|job| job.user as usize + 1).max().unwrap_or(0);
         let queues = if policy == Policy::Fair { users } else { 0 };
         let usual = Capacity::new(1, self.jobs.len().min(4096));
@@ -106,6 +111,7 @@ impl Log {
             queues,
             resources: 1,
             victims: 0,
+            bookings: if depth == 0 { usual.jobs } else { usual.bookings },
             requests,
             data_bytes: Capacity::data_bytes_for(usual.members, requests),
             ..usual
@@ -113,6 +119,7 @@ impl Log {
         let mut buffer = vec![0; Cluster::bytes(&capacity)];
         let mut cluster = Cluster::new(&mut buffer, &capacity).unwrap();
         cluster.add_node(&Node { amounts: &[self.processors], ..Node::default() }).unwrap();
+        cluster.set_round_settings(&RoundSettings { depth, ..RoundSettings::default() }).unwrap();
         let queues: Vec<_> =
             (0..queues).map(|_| cluster.add_queue(&Queue::default()).unwrap()).collect();
         let mut requests = vec![None; self.processors as usize + 1];

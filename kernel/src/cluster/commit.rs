@@ -70,7 +70,7 @@ impl Cluster<'_> {
 
     #[inline]
     fn end(&mut self, job: u32) -> Result<()> {
-        self.rounds.tell(&mut self.state, job, Event::Ending)?;
+        self.rounds.tell(&mut self.state, Event::Ending(job))?;
         self.state.unseat(job)?;
         self.state.remove_job(job)
     }
@@ -78,7 +78,7 @@ impl Cluster<'_> {
     /// Takes a job's room away. It waits again if it was submitted, and otherwise ends.
     pub(super) fn stop(&mut self, job: u32) -> Result<()> {
         match self.state.jobs.rows.at(job)?.submitted.is_set() {
-            true => self.rounds.tell(&mut self.state, job, Event::SentBack),
+            true => self.rounds.tell(&mut self.state, Event::SentBack(job)),
             false => self.end(job),
         }
     }
@@ -124,7 +124,10 @@ impl Cluster<'_> {
                 true => self.resize(job.slot(), |state| {
                     victims.iter().try_for_each(|victim| state.detach(state.member_of(victim)?))
                 })?,
-                false => self.stop(job.slot())?,
+                false => {
+                    self.state.count_eviction(job.slot())?;
+                    self.stop(job.slot())?;
+                }
             }
         }
         let mut job = plan.resizes.slot();
@@ -132,7 +135,7 @@ impl Cluster<'_> {
             job = self.state.add_job(&plan.job, JobState::RUNNING)?;
             self.state.jobs.rows.at_mut(job)?.started = plan.now;
             self.state.seat(job, plan.placements, plan.grants)?;
-            self.rounds.tell(&mut self.state, job, Event::Placed)?;
+            self.rounds.tell(&mut self.state, Event::Placed(job))?;
             self.placer.note_job(&self.state, request)?;
         } else {
             self.resize(job, |state| state.seat(job, plan.placements, plan.grants))?;
@@ -146,13 +149,13 @@ impl Cluster<'_> {
         job: u32,
         change: impl FnOnce(&mut State<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.rounds.tell(&mut self.state, job, Event::Resizing)?;
+        self.rounds.tell(&mut self.state, Event::Resizing(job))?;
         change(&mut self.state)?;
         // Its cost as a victim has changed everywhere. That of a malleable gang is never kept.
         if self.state.jobs.rows.at(job)?.spec.members_min == 0 {
             self.state.touch_rosters_of(job)?;
         }
-        self.rounds.tell(&mut self.state, job, Event::Resized)
+        self.rounds.tell(&mut self.state, Event::Resized(job))
     }
 }
 

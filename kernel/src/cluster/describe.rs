@@ -1,39 +1,47 @@
 //! Telling a cluster what exists: resources, nodes, queues and requests.
 
 use super::Cluster;
+use crate::round::Event;
 use crate::state::{
-    Alternative, Gang, JobState, Node, NodeId, PlanBuffer, Queue, QueueId, Request, RequestId,
-    Resource, Trial, Victim, VictimReason,
+    Alternative, Gang, JobState, Node, NodeId, Place, PlanBuffer, Queue, QueueId, Request,
+    RequestId, Resource, Trial, Victim, VictimReason,
 };
 use crate::{Error, Result};
 
 impl Cluster<'_> {
     /// Says what a resource is. A pool may be made smaller than what its jobs hold.
     pub fn set_resource(&mut self, resource: u32, spec: &Resource) -> Result<()> {
-        self.state.resources.set(resource, spec).map(|()| self.rounds.note_reshaped())
+        self.state.resources.set(resource, spec)?;
+        self.rounds.tell(&mut self.state, Event::Reshaped(Place::POOLS))
     }
 
     /// Adds a node.
     pub fn add_node(&mut self, node: &Node<'_>) -> Result<NodeId> {
         let index = self.state.add_node(node)?;
-        self.rounds.note_reshaped();
+        self.rounds.tell(&mut self.state, Event::Reshaped(Place::of(index)))?;
         self.state.nodes.rows.id(index)
     }
 
     /// Replaces a node's description. Its jobs keep what they hold, even if that is now more than
     /// it has.
     pub fn update_node(&mut self, id: NodeId, node: &Node<'_>) -> Result<()> {
-        self.state
-            .update_node(self.state.nodes.rows.find(id)?, node)
-            .map(|()| self.rounds.note_reshaped())
+        let index = self.state.nodes.rows.find(id)?;
+        self.state.update_node(index, node)?;
+        self.rounds.tell(&mut self.state, Event::Reshaped(Place::of(index)))
     }
 
     /// A drained node keeps its jobs, takes no more, and does not count in the totals that costs
     /// are measured against.
     pub fn set_drained(&mut self, id: NodeId, drained: bool) -> Result<()> {
-        self.state
-            .set_drained(self.state.nodes.rows.find(id)?, drained)
-            .map(|()| self.rounds.note_reshaped())
+        let index = self.state.nodes.rows.find(id)?;
+        if self.state.nodes.is_drained(index)? == drained {
+            return Ok(());
+        }
+        self.state.set_drained(index, drained)?;
+        self.rounds.tell(
+            &mut self.state,
+            if drained { Event::Drained } else { Event::Reshaped(Place::of(index)) },
+        )
     }
 
     /// For a node that has gone down and may come back: drains it, and returns the jobs that were
@@ -60,6 +68,7 @@ impl Cluster<'_> {
         rows: &'p mut PlanBuffer<'_>,
     ) -> Result<&'p [Victim]> {
         let lost = self.fail_node(id, rows)?;
+        self.rounds.tell(&mut self.state, Event::Removing(id.slot()))?;
         self.state.remove_node(id.slot())?;
         Ok(lost)
     }
@@ -90,9 +99,17 @@ impl Cluster<'_> {
 
     /// Replaces a queue's description.
     pub fn update_queue(&mut self, id: QueueId, queue: &Queue<'_>) -> Result<()> {
-        self.state
-            .update_queue(self.state.queues.find(id)?, queue)
-            .map(|()| self.rounds.note_queue_changed())
+        let index = self.state.queues.find(id)?;
+        let caps = queue.caps.iter().chain(core::iter::repeat(&0));
+        let has_same_caps =
+            self.state.queues.caps.line(index)?.iter().zip(caps).all(|(old, new)| old == new);
+        self.state.update_queue(index, queue)?;
+        if has_same_caps {
+            self.rounds.note_news()
+        } else {
+            self.rounds.note_reshaped()
+        };
+        Ok(())
     }
 
     /// For a host that keeps its own accounts: all that a queue holds of each resource now, here
@@ -100,12 +117,12 @@ impl Cluster<'_> {
     pub fn set_allocation(&mut self, id: QueueId, allocation: Option<&[u64]>) -> Result<()> {
         self.state
             .set_allocation(self.state.queues.find(id)?, allocation)
-            .map(|()| self.rounds.note_queue_changed())
+            .map(|()| self.rounds.note_news())
     }
 
     /// Removes a queue that has no jobs.
     pub fn remove_queue(&mut self, id: QueueId) -> Result<()> {
-        self.state.remove_queue(self.state.queues.find(id)?)
+        self.state.remove_queue(self.state.queues.find(id)?).map(|()| self.rounds.note_news())
     }
 
     /// Adds a plain request. Equal requests get one id, which lasts until each add has been

@@ -1,6 +1,7 @@
 //! The public face, which checks what the host says and ties the other modules together.
 
 mod adopt;
+mod calendar;
 mod commit;
 mod describe;
 mod message;
@@ -10,6 +11,7 @@ mod rounds;
 mod versions;
 
 pub use adopt::Seat;
+pub use calendar::{Booking, WindowStatus};
 pub use message::{Names, Numbers, write_victim};
 pub use plan::{Decision, Explanation};
 pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus, RowsInUse};
@@ -38,7 +40,7 @@ impl<'a> Cluster<'a> {
     pub const fn bytes(capacity: &Capacity) -> usize {
         State::bytes(capacity)
             .saturating_add(Placer::bytes(capacity))
-            .saturating_add(Rounds::bytes(capacity))
+            .saturating_add(Rounds::bytes(&capacity.of_rounds()))
             .saturating_add(Carver::SLACK)
     }
 
@@ -54,7 +56,7 @@ impl<'a> Cluster<'a> {
         let mut cluster = Self {
             state: State::carve(carver, capacity),
             placer: Placer::carve(carver, capacity),
-            rounds: Rounds::carve(carver, capacity),
+            rounds: Rounds::carve(carver, &capacity.of_rounds()),
             capacity: *capacity,
         };
         cluster.placer.lesson = lesson;
@@ -71,7 +73,7 @@ impl<'a> Cluster<'a> {
         copy.state.copy_from(&self.state)?;
         copy.state.devices.copy_attributes(&self.state.devices)?;
         copy.placer.inherit(&self.placer)?;
-        copy.rounds.copy_from(&self.rounds)?;
+        copy.rounds.inherit(&copy.state, &self.rounds)?;
         Ok(copy)
     }
 
@@ -88,7 +90,7 @@ impl<'a> Cluster<'a> {
     /// Sets how a node is chosen among those that fit.
     pub fn set_score(&mut self, score: Score) {
         self.placer.search.score = score;
-        self.rounds.note_reshaped();
+        self.rounds.note_news();
     }
 
     /// The stages of preemption.
@@ -100,6 +102,11 @@ impl<'a> Cluster<'a> {
     pub fn set_rules(&mut self, rules: &Rules) {
         self.placer.rules = *rules;
         self.rounds.note_reshaped();
+    }
+
+    /// Whether rounds may pass over the jobs that they know cannot start. No answer depends on this.
+    pub fn set_sleep(&mut self, allowed: bool) {
+        self.rounds.set_sleep(allowed);
     }
 
     /// Whether searches may use AVX2 where the processor has it. No answer depends on this.

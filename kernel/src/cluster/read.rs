@@ -25,8 +25,10 @@ pub struct RowsInUse {
     pub queues: u64,
     /// Space for requests and grants.
     pub data_bytes: u64,
+    /// Rows of the calendar.
+    pub bookings: u64,
     /// Room for later fields. Do not name it.
-    pub(crate) spare: [u32; 20],
+    pub(crate) spare: [u32; 18],
 }
 
 /// One resource over the whole cluster. Devices are counted in thousandths.
@@ -118,6 +120,7 @@ impl Cluster<'_> {
             requests: state.requests.rows.len().into(),
             queues: state.queues.rows.len().saturating_sub(1).into(),
             data_bytes: state.chains.used_bytes() as u64,
+            bookings: self.rounds.calendar.rows_in_use().into(),
             spare: [0; _],
         }
     }

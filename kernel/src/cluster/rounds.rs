@@ -22,13 +22,14 @@ impl<'a> Cluster<'a> {
         self.rounds.settings()
     }
 
-    /// Sets how rounds decide. It looks at every waiting job.
+    /// Sets how rounds decide. The next round looks at every waiting job.
     pub fn set_round_settings(&mut self, settings: &RoundSettings) -> Result<()> {
-        self.rounds.set_settings(&self.state, settings)
+        self.rounds.set_settings(settings);
+        Ok(())
     }
 
     #[inline]
-    fn check_rounds(&self) -> Result<()> {
+    pub(super) fn check_rounds(&self) -> Result<()> {
         if self.capacity.rounds { Ok(()) } else { Err(Error::NoRounds) }
     }
 

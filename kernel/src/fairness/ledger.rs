@@ -64,6 +64,22 @@ impl Ledger<'_> {
         Ok(known.cost)
     }
 
+    /// What a queue is entitled to.
+    #[inline]
+    pub fn share(&mut self, state: &State<'_>, queue: u32) -> Result<u64> {
+        self.refresh(state, None)?;
+        Ok(self.standings.at(queue)?.share)
+    }
+
+    pub fn is_any_above_its_share(&mut self, state: &State<'_>) -> Result<bool> {
+        self.refresh(state, None)?;
+        Ok(self
+            .standings
+            .span(0, state.queues.rows.end() as usize)?
+            .iter()
+            .any(|queue| queue.cost > queue.share))
+    }
+
     /// Works out every standing. `planned` is a queue, a request and a number of copies of it that
     /// count as demand although they do not wait.
     pub fn refresh(&mut self, state: &State<'_>, planned: Option<(u32, u32, u32)>) -> Result<()> {

@@ -2,8 +2,10 @@
 
 mod ledger;
 mod shares;
+mod usage;
 
 pub use shares::{COST_MAX, Standing, cost, fair_shares};
 
 pub(crate) use ledger::{Ledger, cost_in};
 pub(crate) use shares::level;
+pub(crate) use usage::Usage;

@@ -40,9 +40,20 @@ pub(crate) enum Basis {
     Empty,
 }
 
+/// Runs `work` with the widest vectors that this processor has. The answer is the same.
+#[inline(always)]
+pub(crate) fn vectorised<R>(simd: bool, work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if simd && let Some(avx2) = pulp::x86::V3::try_new() {
+        return avx2.vectorize(work);
+    }
+    let _ = simd;
+    work()
+}
+
 /// With no branch in it, the loop autovectorises.
 #[inline(always)]
-fn pack(passes: impl Iterator<Item = bool>) -> u64 {
+pub(crate) fn pack(passes: impl Iterator<Item = bool>) -> u64 {
     let mut mask = 0;
     for (lane, passes) in passes.enumerate() {
         mask |= u64::from(passes) << (lane % BLOCK as usize);

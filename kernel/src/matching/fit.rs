@@ -87,18 +87,12 @@ pub(crate) fn for_each_grant(
     }
     for (index, (need, &slots)) in request.needs.iter().zip(assignment).enumerate() {
         for slot in ones(slots) {
-            let device = state.devices.rows.at(node, slot)?;
             let shared = state.devices.sets.at(node)?.shareable & bit(slot) != 0;
             consume(Grant {
-                resource: need.resource,
-                device: 1,
                 need: index as u8,
-                position: device.position as u8,
-                slot: slot as u8,
                 amount: if shared { need.share_of(state, node, slot) } else { WHOLE }.into(),
                 memory: if shared { need.memory } else { 0 },
-                key: device.key,
-                tags: device.tags,
+                ..state.device_grant(node, slot)?
             })?;
         }
     }

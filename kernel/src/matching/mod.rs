@@ -1,5 +1,6 @@
 //! Does this request fit this node, and with which devices?
 
+mod copies;
 mod devices;
 mod explain;
 mod filter;
@@ -8,11 +9,12 @@ mod fit;
 pub use explain::{CAUSES_MAX, Cause, Causes, Miss};
 pub use filter::Condition;
 
+pub(crate) use copies::{Gauge, might_fit, might_hold, serving};
 pub(crate) use devices::{
     Assignment, DeviceChoice, Matches, Tightest, assign, assign_free, candidates, share_taken,
 };
 pub(crate) use filter::{
-    Basis, block_passing, block_range, lacks_a_pool, lanes, lanes_of_pairs, node_passes, selects,
-    short_pools,
+    Basis, block_passing, block_range, lacks_a_pool, lanes, lanes_of_pairs, node_passes, pack,
+    selects, short_pools, vectorised,
 };
 pub(crate) use fit::{Extent, fit, fit_tightest, for_each_grant, granted, serves};

@@ -2,9 +2,8 @@
 
 use super::gang::{Attempt, Choice, Failure};
 use super::planner::{Placer, Planner};
-use super::search::vectorised;
 use crate::fairness::cost_in;
-use crate::matching::{Basis, block_passing, short_pools};
+use crate::matching::{Basis, block_passing, short_pools, vectorised};
 use crate::preemption::{Eligibility, FairnessTest, Reach, Toll};
 use crate::state::{BLOCK, Job, ResourceKind, Victim, VictimReason};
 use crate::storage::ones;
@@ -13,7 +12,7 @@ use crate::{Error, Result};
 /// A gang makes about this many searches of the whole cluster, however large it is.
 const SEARCHES_MAX: u32 = 64;
 /// A search that need not look at every block compares at least this many.
-pub(crate) const SAMPLE_BLOCKS: u32 = 4;
+const WINDOW_BLOCKS_MIN: u32 = 4;
 
 /// Room for one plain request, whose victims are in the trial.
 #[derive(Clone, Copy)]
@@ -122,9 +121,11 @@ impl Planner<'_, '_, '_, '_> {
         cause: &Victim,
     ) -> Result<bool> {
         let Self { trial, placer, options, task, .. } = self;
-        let Placer { unpacker, evictor, ledger, rules, .. } = &mut **placer;
+        let Placer { unpacker, evictor, ledger, rules, offer, .. } = &mut **placer;
         let rule = &mut Eligibility {
             reach,
+            displacer: &task.job,
+            offer: task.offered_only.then_some(offer),
             now: task.now,
             run_min_ticks: rules.run_min_ticks,
             judge: options.judge.as_deref_mut(),
@@ -179,9 +180,11 @@ impl Planner<'_, '_, '_, '_> {
         cause: &Victim,
     ) -> Result<Option<u32>> {
         let Self { trial, placer, options, task, size, window_start, .. } = self;
-        let Placer { unpacker, evictor, ledger, rules, search, .. } = &mut **placer;
+        let Placer { unpacker, evictor, ledger, rules, offer, search, .. } = &mut **placer;
         let rule = &mut Eligibility {
             reach,
+            displacer: &task.job,
+            offer: task.offered_only.then_some(offer),
             now: task.now,
             run_min_ticks: rules.run_min_ticks,
             judge: options.judge.as_deref_mut(),
@@ -192,23 +195,17 @@ impl Planner<'_, '_, '_, '_> {
         let window = if attempt.is_probe && *size == 1 {
             1
         } else if rules.retry && *size > SEARCHES_MAX {
-            (blocks * SEARCHES_MAX / (*size).max(1)).max(SAMPLE_BLOCKS)
+            (blocks * SEARCHES_MAX / (*size).max(1)).max(WINDOW_BLOCKS_MIN)
         } else {
             blocks
         };
-
-        let sample =
-            if rules.retry && task.samples_from.is_some() { SAMPLE_BLOCKS } else { blocks };
 
         let (mut bound, mut best, mut seen) = (Toll::NO_ROOM, None, 0);
         vectorised(
             !search.scalar_only,
             #[inline(always)]
             || {
-                while seen < blocks
-                    && (seen < window || best.is_none())
-                    && (seen < sample || (bound.price > 0 && !task.samples_only))
-                {
+                while seen < blocks && (seen < window || best.is_none()) {
                     let block = scope.block((*window_start + seen) % blocks.max(1));
                     let open = scope.open(trial.state, block)?;
                     let hopeful = evictor.screen(trial.state, (block, open), rule, bound)?;

@@ -203,7 +203,7 @@ impl Planner<'_, '_, '_, '_> {
                 (job.queue.slot(), job.priority),
                 attempt.test,
             )?;
-            self.window_start = self.task.samples_from.unwrap_or(0);
+            self.window_start = 0;
         }
         for index in 0..self.placer.groups.len() {
             let group = *self.placer.groups.at(index)?;

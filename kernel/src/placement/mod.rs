@@ -18,6 +18,5 @@ pub use custom::{NodeScore, ScoreInput};
 pub use planner::{PlanOptions, Refusal, RefusalReason};
 pub use score::Score;
 
-pub(crate) use evict::SAMPLE_BLOCKS;
 pub(crate) use learned::learns;
 pub(crate) use planner::{Lesson, Placer, Planner, Task};

@@ -9,7 +9,7 @@ use super::search::Search;
 use super::spare::Seats;
 use crate::fairness::{Ledger, cost_in};
 use crate::matching::Extent;
-use crate::preemption::{Evictor, FairnessTest, Judge, Ranking, Reach, Rules};
+use crate::preemption::{Evictor, FairnessTest, Judge, Offer, Ranking, Reach, Rules};
 use crate::state::{
     Capacity, Form, GANG_MAX, Job, NodeId, Part, PlanBuffer, State, Trial, Unpacker,
 };
@@ -75,6 +75,7 @@ tables! {
         pub search: Search<'a> = capacity,
         pub ledger: Ledger<'a> = capacity,
         pub(super) evictor: Evictor<'a> = capacity,
+        pub offer: Offer<'a> = &capacity.of_rounds(),
         pub(super) groups: Stack<'a, Group> = gang_len(capacity),
         pub(super) seats: Seats<'a> = capacity,
         pub(super) arranger: Arranger<'a> = capacity,
@@ -99,12 +100,6 @@ impl Placer<'_> {
         placer.search.scorer.learner.learn(state, &mut placer.unpacker, request)
     };
 
-    /// Rises whenever what was learned changes the score.
-    #[inline]
-    pub fn lessons(&self) -> u64 {
-        self.search.scorer.learner.snapshot.revision
-    }
-
     /// Call once for each job that comes, when it is in the cluster.
     #[inline(always)]
     pub fn note_job(&mut self, state: &State<'_>, request: u32) -> Result<()> {
@@ -125,10 +120,10 @@ pub(crate) struct Task {
     pub is_waiting: bool,
     /// Whether jobs of its own priority may yield to it.
     pub evicts_equals: bool,
-    /// The block at which the search for victims starts, if a few hundred nodes may settle it.
-    pub samples_from: Option<u32>,
-    /// Whether to give up when those have no victims.
-    pub samples_only: bool,
+    /// Whether only the members in the placer's offer may yield.
+    pub offered_only: bool,
+    /// A score in place of the cluster's.
+    pub score: Option<Score>,
     pub extent: Extent,
 }
 
@@ -141,8 +136,8 @@ impl Task {
             growth: None,
             is_waiting: false,
             evicts_equals: true,
-            samples_from: None,
-            samples_only: false,
+            offered_only: false,
+            score: None,
             extent: Extent::Preferred,
         }
     }
@@ -216,11 +211,7 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
 
     pub(super) fn first_attempt(&self) -> Attempt {
         Attempt {
-            score: if self.trial.state.changes.is_muted {
-                Score::FirstFit
-            } else {
-                self.placer.search.score
-            },
+            score: self.task.score.unwrap_or(self.placer.search.score),
             extent: if self.is_elastic { self.task.extent } else { Extent::Preferred },
             largest_first: false,
             reach: None,

@@ -3,39 +3,13 @@
 use core::ops::Range;
 
 use crate::state::{BLOCK, Capacity, NodeId, State};
-use crate::storage::{Column, Stack, bit, sort_by, tables};
+use crate::storage::{SlotSet, Stack, bit, sort_by, tables};
 use crate::{Error, Result};
 
 tables! {
-    /// Nodes as masks, with a list of the blocks that have any, so that a small set is cheap.
-    struct NodeSet<'a>(nodes: usize) {
-        masks: Column<'a, u64> = nodes.div_ceil(BLOCK as usize),
-        blocks: Stack<'a, u32> = nodes.div_ceil(BLOCK as usize),
-    }
-}
-
-impl NodeSet<'_> {
-    fn clear(&mut self) -> Result<()> {
-        while let Some(block) = self.blocks.pop() {
-            *self.masks.at_mut(block)? = 0;
-        }
-        Ok(())
-    }
-
-    fn insert(&mut self, node: u32) -> Result<()> {
-        let mask = self.masks.at_mut(node / BLOCK)?;
-        if *mask == 0 {
-            self.blocks.push(node / BLOCK).ok_or(Error::Internal)?;
-        }
-        *mask |= bit(node);
-        Ok(())
-    }
-}
-
-tables! {
     pub(crate) struct Scope<'a>(capacity: &Capacity) {
-        listed: NodeSet<'a> = capacity.nodes,
-        group: NodeSet<'a> = capacity.nodes,
+        listed: SlotSet<'a> = capacity.nodes,
+        group: SlotSet<'a> = capacity.nodes,
         /// The nodes that have one label, each as its value and then its slot, rising.
         by_value: Stack<'a, u64> = if capacity.labels > 0 { capacity.nodes } else { 0 },
         ;
@@ -55,11 +29,11 @@ impl Scope<'_> {
         let Some(only) = only else { return Ok(()) };
         self.changes += 1;
         self.listed.clear()?;
-        only.iter().try_for_each(|&id| self.listed.insert(state.nodes.rows.find(id)?))
+        only.iter().try_for_each(|&id| self.listed.insert(state.nodes.rows.find(id)?).map(drop))
     }
 
     #[inline(always)]
-    fn set(&self) -> Option<&NodeSet<'_>> {
+    fn set(&self) -> Option<&SlotSet<'_>> {
         if self.is_grouped { Some(&self.group) } else { self.is_listed.then_some(&self.listed) }
     }
 
@@ -71,18 +45,18 @@ impl Scope<'_> {
 
     #[inline(always)]
     pub fn block_count(&self, state: &State<'_>) -> u32 {
-        self.set().map_or(state.nodes.block_count(), |set| set.blocks.len() as u32)
+        self.set().map_or(state.nodes.block_count(), |set| set.blocks().len() as u32)
     }
 
     /// The block at a place below [`Self::block_count`].
     #[inline(always)]
     pub fn block(&self, place: u32) -> u32 {
-        self.set().and_then(|set| set.blocks.get(place as usize).copied()).unwrap_or(place)
+        self.set().and_then(|set| set.blocks().get(place as usize).copied()).unwrap_or(place)
     }
 
     #[inline(always)]
     pub fn allowed(&self, block: u32) -> u64 {
-        self.set().map_or(u64::MAX, |set| set.masks.get(block as usize).copied().unwrap_or(0))
+        self.set().map_or(u64::MAX, |set| set.mask(block))
     }
 
     /// A block's nodes that can be given work.

@@ -5,20 +5,11 @@ use super::custom::{Batch, NodeScore};
 use super::scope::Scope;
 use super::score::{Rank, Score, Scorer};
 use crate::Result;
-use crate::matching::{Basis, Extent, block_passing, lacks_a_pool, node_passes, short_pools};
+use crate::matching::{
+    Basis, Extent, block_passing, lacks_a_pool, node_passes, short_pools, vectorised,
+};
 use crate::state::{Ask, BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{bit, ones, tables};
-
-/// Runs `work` with the widest vectors that this processor has. The answer is the same.
-#[inline(always)]
-pub(super) fn vectorised<R>(simd: bool, work: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if simd && let Some(avx2) = pulp::x86::V3::try_new() {
-        return avx2.vectorize(work);
-    }
-    let _ = simd;
-    work()
-}
 
 #[derive(Clone, Copy)]
 pub(super) struct Query<'q> {
@@ -187,7 +178,7 @@ impl Search<'_> {
         let Self { scope, scorer, cache, .. } = self;
         let usual = scope.serial() == 0 && query.score == self.score;
         let worth_caching =
-            scope.block_count(state) > 1 && (usual || query.repeats) && !state.changes.is_muted;
+            scope.block_count(state) > 1 && (usual || query.repeats) && !state.changes.is_muted();
         let is_machine_pool =
             |ask: &Ask| state.resources.kind(ask.resource) == Ok(ResourceKind::MACHINE_POOL);
         let is_exact = !state.requests.rows.at(query.slot)?.elastic.is_set()

@@ -2,10 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Candidate, Judge, Verdict};
+use super::{Candidate, Case, Judge, Offer, Verdict};
 use crate::Result;
 use crate::fairness::cost_in;
-use crate::state::{Capacity, JobId, JobState, State};
+use crate::state::{Capacity, Job, JobId, JobState, State};
 use crate::storage::{Column, tables};
 
 /// Who may be made to yield. Each is tried only when those before it do not suffice.
@@ -19,6 +19,9 @@ pub(crate) struct Reach {
 
 pub(crate) struct Eligibility<'e, 'h> {
     pub reach: Reach,
+    pub displacer: &'e Job,
+    /// The only members that may yield, if not all.
+    pub offer: Option<&'e Offer<'e>>,
     pub now: u64,
     pub run_min_ticks: u64,
     pub judge: Option<&'e mut (dyn Judge + 'h)>,
@@ -65,10 +68,13 @@ impl Appraiser<'_> {
     ) -> Result<Option<Candidate>> {
         let member = state.jobs.members.at(index)?;
         let job = state.jobs.rows.at(member.job)?;
-        if job.state != JobState::RUNNING || member.lifted | member.leaving | member.shielded != 0 {
+        if job.state != JobState::RUNNING || member.lifted | member.leaving != 0 {
             return Ok(None);
         }
-        let preemptible = job.spec.preemptible.is_set();
+        let Some(may_end) = rule.offer.map_or(Ok(Some(true)), |offer| offer.may_end(index))? else {
+            return Ok(None);
+        };
+        let preemptible = job.spec.preemptible.is_set() && may_end;
         let (cost, shrinks) = if member.in_yielding_gang == 0 {
             if !(preemptible && rule.reach.lone_jobs) {
                 return Ok(None);
@@ -93,8 +99,8 @@ impl Appraiser<'_> {
         if cost == OVERSIZE {
             return Ok(None);
         }
-        let id = state.jobs.rows.id(member.job)?;
-        let order = match rule.judge.as_mut().map(|judge| judge.judge(id, &job.spec)).transpose()? {
+        let case = || Case::of(state, member.job, rule.displacer, rule.now);
+        let order = match rule.judge.as_mut().map(|judge| judge.judge(&case()?)).transpose()? {
             Some(Verdict::Veto) => return Ok(None),
             _ if shrinks => SHRINKS,
             Some(Verdict::Order(order)) => order.max(SHRINKS + 1),
@@ -138,9 +144,7 @@ impl Appraiser<'_> {
         for member in members {
             state.add_held(member, &mut self.amounts)?;
         }
-        let mut limits = self.amounts.iter().zip(state.resources.rows.iter());
-        let oversize =
-            limits.any(|(&amount, row)| row.spec.victim_max > 0 && amount > row.spec.victim_max);
+        let oversize = state.resources.is_too_large_to_evict(&self.amounts);
         Ok(if oversize { OVERSIZE } else { cost_in(state, self.amounts.iter().copied()) })
     }
 }

@@ -31,7 +31,7 @@ pub(super) struct Step {
     pub priority: i32,
 }
 
-/// Each node keeps a lineup of each kind. One that depends on a judge, or on the size of a
+/// Each node keeps a lineup of each kind. One that depends on a judge, an offer or the size of a
 /// malleable gang, is not kept.
 #[derive(Clone, Copy)]
 enum Kind {
@@ -104,9 +104,10 @@ fn kinds_in(state: &State<'_>, block: u32, rule: &Eligibility<'_, '_>) -> Result
     let malleable = if spare_members { sets.with_malleable } else { 0 };
     let gangs = if whole_gangs { sets.with_gangs & !malleable } else { 0 };
     let lone = if lone_jobs { !(gangs | malleable) } else { 0 };
-    Ok(match rule.judge {
-        Some(_) => ([0, 0], lone | gangs | malleable),
-        None => ([lone, gangs], malleable),
+    Ok(match (rule.offer, &rule.judge) {
+        (Some(offer), _) => ([0, 0], (lone | gangs | malleable) & offer.nodes().mask(block)),
+        (None, Some(_)) => ([0, 0], lone | gangs | malleable),
+        (None, None) => ([lone, gangs], malleable),
     })
 }
 
@@ -167,6 +168,9 @@ impl Lineups<'_> {
         let kind = match kinds_in(state, node / BLOCK, rule)? {
             ([lone, _], _) if lone & bit(node) != 0 => Kind::LoneJobs,
             ([_, gangs], _) if gangs & bit(node) != 0 => Kind::WithGangs,
+            _ if let Some(offer) = rule.offer => {
+                return self.make_unkept(state, rule, || offer.members_on(node));
+            }
             _ => return self.make_unkept(state, rule, || state.members_on(node)),
         };
         let (place, block) = (self.place(kind, node), node / BLOCK);
@@ -265,7 +269,7 @@ impl Lineups<'_> {
             let job = state.jobs.rows.at(state.jobs.members.at(member)?.job)?;
             let (of_age, listed) =
                 (job.started.saturating_add(rule.run_min_ticks), self.candidates.span(start, len)?);
-            if rule.now < of_age {
+            if !job.is_ripe(rule.now, rule.run_min_ticks) {
                 until = until.min(of_age);
             } else if let Some(candidate) = self.appraiser.candidate(state, member, listed, rule)? {
                 *self.candidates.get_mut(start + len).ok_or(Error::VictimsFull)? = candidate;

@@ -3,6 +3,7 @@
 mod ceiling;
 mod eligibility;
 mod lineup;
+mod offer;
 mod order;
 mod rules;
 mod terms;
@@ -10,9 +11,10 @@ mod turns;
 mod walk;
 
 pub use order::{Candidate, order_victims};
-pub use rules::{FairnessTest, Judge, Ranking, Rules, Verdict};
+pub use rules::{Case, FairnessTest, Judge, Ranking, Rules, Verdict};
 
 pub(crate) use eligibility::{Eligibility, Reach};
 pub(crate) use lineup::Lineup;
+pub(crate) use offer::Offer;
 pub(crate) use terms::Terms;
 pub(crate) use walk::{Evictor, Toll};

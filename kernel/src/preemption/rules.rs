@@ -1,7 +1,7 @@
 //! What the host can say about who is evicted.
 
 use crate::Result;
-use crate::state::{Job, JobId};
+use crate::state::{Job, JobId, State};
 
 /// How nodes that need evictions are compared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
@@ -93,15 +93,38 @@ pub enum Verdict {
     Order(i32),
 }
 
+/// A job that could be evicted, as a judge sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Case<'c> {
+    /// Its id.
+    pub id: JobId,
+    /// What it is.
+    pub job: &'c Job,
+    /// How long it has run since it last started, in ticks.
+    pub ran_ticks: u64,
+    /// How often it has been evicted before.
+    pub evictions: u32,
+    /// The job that wants its room.
+    pub displacer: &'c Job,
+}
+
+impl<'c> Case<'c> {
+    pub(crate) fn of(state: &'c State<'_>, job: u32, displacer: &'c Job, now: u64) -> Result<Self> {
+        let (id, row) = (state.jobs.rows.id(job)?, state.jobs.rows.at(job)?);
+        let ran_ticks = now.saturating_sub(row.started);
+        Ok(Self { id, job: &row.spec, ran_ticks, evictions: row.evictions, displacer })
+    }
+}
+
 /// The host's say in who is evicted. It may be asked about a job more than once for one plan, and
 /// should then give the same answer.
 pub trait Judge {
     /// An error ends the plan, with nothing changed.
-    fn judge(&mut self, id: JobId, job: &Job) -> Result<Verdict>;
+    fn judge(&mut self, case: &Case<'_>) -> Result<Verdict>;
 }
 
-impl<F: FnMut(JobId, &Job) -> Result<Verdict>> Judge for F {
-    fn judge(&mut self, id: JobId, job: &Job) -> Result<Verdict> {
-        self(id, job)
+impl<F: FnMut(&Case<'_>) -> Result<Verdict>> Judge for F {
+    fn judge(&mut self, case: &Case<'_>) -> Result<Verdict> {
+        self(case)
     }
 }

@@ -126,17 +126,14 @@ impl Evictor<'_> {
         if !self.needs_matching {
             return self.walk(lineup, node_key, bound, |_, _| Ok(true));
         }
-        let (mark, mut lifted) = (trial.lift_mark(), 0);
-        let was_muted = core::mem::replace(&mut trial.state.changes.is_muted, true);
-        let toll = self.walk(lineup, node_key, bound, |taken, candidates| {
+        let (trial, mut lifted) = (&mut Trial::new(trial.state, trial.rows, false), 0);
+        trial.mute();
+        self.walk(lineup, node_key, bound, |taken, candidates| {
             for &entry in taken.since(core::mem::replace(&mut lifted, taken.len())) {
                 lift(trial, candidates.at(entry)?)?;
             }
             Ok(fit(trial.state, node, request, (Extent::Minimum, u64::MAX), &Tightest)?.is_some())
-        });
-        let lowered = trial.lower_to(mark);
-        trial.state.changes.is_muted = was_muted;
-        lowered.and(toll)
+        })
     }
 
     /// [`Self::clear_node`] with no bound, out of line.

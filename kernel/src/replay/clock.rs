@@ -2,6 +2,7 @@
 
 use bytemuck::Zeroable;
 
+use super::accounts::Fate;
 use super::runs::Run;
 use super::{History, Observer, Policy, Replay, ReplaySettings, StintEnd, Summary, Tables, Trace};
 use crate::cluster::Cluster;
@@ -57,9 +58,12 @@ fn check(cluster: &Cluster<'_>, trace: &Trace<'_>) -> Result<()> {
 impl<'a> Replay<'a> {
     /// The length of the buffer that a replay needs, whatever its alignment.
     pub fn bytes(cluster: &Cluster<'_>, trace: &Trace<'_>) -> usize {
-        let jobs = trace.arrivals.len();
-        Tables::bytes((cluster.capacity(), jobs, users(trace).min(jobs)))
-            .saturating_add(Carver::SLACK)
+        Self::bytes_for(cluster, trace.arrivals.len(), users(trace))
+    }
+
+    /// [`Self::bytes`], from the numbers of jobs and of users.
+    pub fn bytes_for(cluster: &Cluster<'_>, jobs: usize, users: usize) -> usize {
+        Tables::bytes((cluster.capacity(), jobs, users.min(jobs))).saturating_add(Carver::SLACK)
     }
 
     /// Prepares to replay a trace on a cluster that has no jobs, and sets the cluster's order of
@@ -154,24 +158,40 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// The part of a resource that was in use over the summary's span: by one queue, or with `None`
-    /// by all. Nodes count as there even while they are down.
+    /// The part of a resource that went into runs which finished, over the summary's span: those of
+    /// one queue, or with `None` of all. Nodes count as there even while they are down.
     pub fn utilisation(
         &self,
         cluster: &Cluster<'_>,
         resource: u32,
         queue: Option<QueueId>,
     ) -> Result<f64> {
-        queue.map(|queue| cluster.queue(queue)).transpose()?;
-        let offered = cluster.resource(resource)?.capacity as f64 * self.summary.span as f64;
-        Ok(if offered > 0.0 {
-            self.tables.accounts.used(queue.map(QueueId::slot), resource) / offered
-        } else {
-            0.0
-        })
+        self.part_used(cluster, (resource, queue), Fate::Useful)
     }
 
-    /// The share of the cluster that a queue used: that of its dominant resource.
+    /// As [`Self::utilisation`], for the runs that were cut short.
+    pub fn lost_utilisation(
+        &self,
+        cluster: &Cluster<'_>,
+        resource: u32,
+        queue: Option<QueueId>,
+    ) -> Result<f64> {
+        self.part_used(cluster, (resource, queue), Fate::Lost)
+    }
+
+    fn part_used(
+        &self,
+        cluster: &Cluster<'_>,
+        (resource, queue): (u32, Option<QueueId>),
+        fate: Fate,
+    ) -> Result<f64> {
+        queue.map(|queue| cluster.queue(queue)).transpose()?;
+        let offered = cluster.resource(resource)?.capacity as f64 * self.summary.span as f64;
+        let work = self.tables.accounts.work(queue.map(QueueId::slot), resource, fate);
+        Ok(if offered > 0.0 { work / offered } else { 0.0 })
+    }
+
+    /// The share of the cluster that a queue's finished runs used: that of its dominant resource.
     pub fn share(&self, cluster: &Cluster<'_>, queue: QueueId) -> Result<f64> {
         (0..cluster.capacity().resources as u32).try_fold(0.0, |largest: f64, resource| {
             let multiplier = f64::from(cluster.resource(resource)?.spec.multiplier) / 1000.0;
@@ -205,7 +225,7 @@ impl<'a> Replay<'a> {
                 )?;
             }
             *self.tables.runs.at_mut(index)? =
-                Run { id: cluster.submit(&job, self.now)?, since: self.now, ..Run::zeroed() };
+                Run { id: cluster.submit(&job, self.now)?, ..Run::zeroed() };
             (self.rest.arrivals, self.waiting) = (rest, self.waiting + 1);
         }
         Ok(())
@@ -225,7 +245,7 @@ impl<'a> Replay<'a> {
         if let Some(observer) = options.observer.as_mut() {
             observer.round(self.now, &round);
         }
-        round.starts().try_for_each(|placements| self.start(cluster, placements))?;
+        round.starts().try_for_each(|placements| self.start(placements, round.grants))?;
         round.victims.iter().try_for_each(|victim| self.make_yield(cluster, options, victim))?;
         self.next_call = round.next_call.filter(|_| self.waiting > 0);
         match round.interrupted {

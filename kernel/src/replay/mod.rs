@@ -1,7 +1,8 @@
 //! What would have happened? A virtual clock that drives a cluster as a host would.
 //!
 //! All that happens in one tick is applied before that tick's round. A job that is evicted or loses
-//! a node starts again from the beginning. A malleable gang runs at a speed in proportion to its
+//! a node starts again from the beginning. The cluster's windows hold, as they would for a host.
+//! A malleable gang runs at a speed in proportion to its
 //! size, and grows back when no job waits.
 
 mod accounts;
@@ -32,7 +33,7 @@ tables! {
         agenda: Agenda<'a> = size.1,
         on_list: Lists<'a> = size.1,
         estimates: Estimates<'a> = size.2,
-        accounts: Accounts<'a> = size.0,
+        accounts: Accounts<'a> = (size.0, size.1),
         ;
         /// The running gangs that are below their full size.
         shrunk: List,

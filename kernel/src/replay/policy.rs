@@ -1,7 +1,8 @@
 //! The named ways to order a log's jobs.
 
 use crate::Result;
-use crate::round::{Order, RoundSettings};
+use crate::backlog::Order;
+use crate::round::RoundSettings;
 use crate::state::Job;
 use crate::storage::{Column, tables};
 

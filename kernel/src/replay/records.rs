@@ -69,9 +69,9 @@ pub struct History {
     pub start: u64,
     /// When it ended.
     pub end: u64,
-    /// The time that it spent waiting, in all.
+    /// Its delay: the time from its submission to its last start, with the runs that were cut short.
     pub wait: u64,
-    /// The time that it ran in vain, before being stopped.
+    /// How much of that it ran in vain, before being stopped.
     pub lost: u64,
     /// The key of the node that its first member last started on.
     pub node_key: u64,
@@ -83,6 +83,8 @@ pub struct History {
     pub shrinks: u32,
     /// What became of it.
     pub outcome: Outcome,
+    /// Room for later fields. Do not name it.
+    pub(crate) spare: [u32; 8],
 }
 
 /// Why a job's stint ended.

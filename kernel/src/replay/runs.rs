@@ -2,10 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::accounts::Fate;
 use super::{Arrival, History, Outcome, Replay, ReplayOptions, Stint, StintEnd, Tables};
 use crate::cluster::Cluster;
 use crate::placement::PlanOptions;
-use crate::state::{JobId, ONE, Placement, PlanBuffer, Victim};
+use crate::state::{Grant, JobId, ONE, Placement, PlanBuffer, Victim};
 use crate::{Error, Result};
 
 /// A job that is stopped this often is given up, so that rules which evict in a loop still end.
@@ -19,7 +20,7 @@ const RUN_SECONDS_MIN: u64 = 10;
 #[repr(C)]
 pub(super) struct Run {
     pub id: JobId,
-    /// When its present wait or stint began.
+    /// When its present stint began.
     pub since: u64,
     /// The ticks that it takes at full size, and how many of those it had done at `since`.
     pub ticks: u64,
@@ -41,14 +42,13 @@ impl<'a> Replay<'a> {
     }
 
     #[inline]
-    pub(super) fn start(&mut self, cluster: &Cluster<'_>, placements: &[Placement]) -> Result<()> {
+    pub(super) fn start(&mut self, placements: &[Placement], grants: &[Grant]) -> Result<()> {
         let (first, now) = (placements.first().ok_or(Error::Internal)?, self.now);
         let (job, speed) = (
             first.job_key as u32,
             placements.iter().fold(first.speed, |least, row| least.min(row.speed)),
         );
         let (arrival, run) = (self.arrival(job)?, self.tables.runs.at_mut(job)?);
-        let waited = now - run.since;
         run.ticks = if speed == 1.0 {
             arrival.run_time
         } else {
@@ -58,10 +58,11 @@ impl<'a> Replay<'a> {
         let history = self.history(job)?;
         history.first_start = if history.starts == 0 { now } else { history.first_start };
         (history.start, history.node_key) = (now, first.node_key);
-        (history.wait, history.starts) = (history.wait + waited, history.starts + 1);
+        (history.wait, history.starts) = (now - arrival.submit, history.starts + 1);
         self.waiting -= 1;
         self.begin_stint(job, placements.len() as u32)?;
-        self.tables.accounts.update(cluster, arrival.job.queue, now)
+        let grants = placements.iter().flat_map(|row| row.grants(grants).unwrap_or_default());
+        self.tables.accounts.start(job, grants)
     }
 
     #[inline]
@@ -122,14 +123,14 @@ impl<'a> Replay<'a> {
             } else {
                 self.end_stint(options, job, StintEnd::Finished)?;
                 cluster.release(run.id)?;
-                self.finish(cluster, job)?;
+                self.finish(job)?;
             }
         }
         Ok(())
     }
 
     #[inline]
-    fn finish(&mut self, cluster: &Cluster<'_>, job: u32) -> Result<()> {
+    fn finish(&mut self, job: u32) -> Result<()> {
         let (arrival, now, began) = (self.arrival(job)?, self.now, self.arrival(0)?.submit);
         let history = self.history(job)?;
         (history.end, history.outcome) = (now, Outcome::FINISHED);
@@ -140,7 +141,8 @@ impl<'a> Replay<'a> {
         let counted = ran.max(RUN_SECONDS_MIN * u64::from(self.settings.ticks_per_second));
         self.slowdowns += ((now - arrival.submit) as f64 / counted as f64).max(1.0);
         self.tables.estimates.learn(arrival.user, ran)?;
-        self.tables.accounts.update(cluster, arrival.job.queue, now)
+        let ticks = self.tables.runs.at(job)?.ticks;
+        self.tables.accounts.end(job, arrival.job.queue.slot(), ticks, Fate::Useful)
     }
 
     pub(super) fn make_yield(
@@ -161,21 +163,14 @@ impl<'a> Replay<'a> {
         // One confirmation covers all of a gang's rows, and one that is evicted as well needs none.
         if status.members > 0 && status.members < self.tables.runs.at(job)?.members {
             cluster.confirm_exit(victim.job)?;
-            self.resize(cluster, options, job, status.members)?;
+            self.resize(options, job, status.members)?;
         }
         Ok(())
     }
 
-    fn resize(
-        &mut self,
-        cluster: &Cluster<'_>,
-        options: &mut ReplayOptions<'_>,
-        job: u32,
-        members: u32,
-    ) -> Result<()> {
+    fn resize(&mut self, options: &mut ReplayOptions<'_>, job: u32, members: u32) -> Result<()> {
         self.end_stint(options, job, StintEnd::Resized)?;
-        self.begin_stint(job, members)?;
-        self.tables.accounts.update(cluster, self.arrival(job)?.job.queue, self.now)
+        self.begin_stint(job, members)
     }
 
     pub(super) fn lose_run(
@@ -189,10 +184,10 @@ impl<'a> Replay<'a> {
         self.end_stint(options, job, ended_by)?;
         let history = self.history(job)?;
         history.lost += now - history.start;
-        let work =
-            self.tables.runs.at(job)?.done as f64 * cluster.lasting_cost(spec.request)? as f64;
-        self.summary.lost_work += work / ONE as f64;
-        self.tables.accounts.update(cluster, spec.queue, now)
+        let done = self.tables.runs.at(job)?.done;
+        self.summary.lost_work +=
+            done as f64 * cluster.lasting_cost(spec.request)? as f64 / ONE as f64;
+        self.tables.accounts.end(job, spec.queue.slot(), done, Fate::Lost)
     }
 
     pub(super) fn wait_again(&mut self, cluster: &mut Cluster<'_>, job: u32) -> Result<()> {
@@ -230,7 +225,7 @@ impl<'a> Replay<'a> {
                 )? {
                     Ok(plan) => {
                         cluster.commit(&plan)?;
-                        self.resize(cluster, options, job, size)?;
+                        self.resize(options, job, size)?;
                         break;
                     }
                     Err(refusal) => size = (members + refusal.members_placed).min(size - 1),

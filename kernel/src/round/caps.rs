@@ -1,73 +1,284 @@
-//! The most that a round lets a queue hold.
+//! The most that a round lets a queue hold. Its members count until they have exited, and so do
+//! its bookings, so that each can start when it is due.
 
-use crate::Result;
-use crate::state::{Grant, State};
+use super::decide::Cause;
+use super::{Pass, Rounds};
+use crate::backlog::{Line, Phase, Precedence, Weights};
+use crate::calendar::NEVER;
+use crate::state::{Capacity, Direction, Mark, MemberRow, State};
+use crate::storage::{Column, tables};
+use crate::{Error, Result};
 
-/// The least that a waiting job will take of each resource in turn.
-#[inline]
-fn least<'s>(state: &'s State<'_>, job: u32) -> Result<impl Iterator<Item = u64> + use<'s>> {
-    let request = state.jobs.rows.at(job)?.request();
-    let size = u64::from(state.requests.rows.at(request)?.size);
-    Ok(state
-        .requests
-        .least
-        .line(request)?
-        .iter()
-        .map(move |&each| (each as u64).saturating_mul(size)))
+/// A cap that would be passed.
+#[derive(Clone, Copy)]
+pub(super) struct Excess {
+    pub resource: u32,
+    pub cap: u64,
+    pub used: u64,
+    pub asked: u64,
 }
 
-/// The caps of a job's queue, if it has any.
-#[inline(always)]
-fn caps_of<'s>(state: &'s State<'_>, job: u32) -> Result<Option<(u32, &'s [u64])>> {
-    let queue = state.jobs.rows.at(job)?.queue();
-    state
-        .queues
-        .rows
-        .at(queue)?
-        .has_caps
-        .is_set()
-        .then(|| Ok((queue, state.queues.caps.line(queue)?)))
-        .transpose()
-}
-
-/// Whether a job is above a cap even when its queue holds nothing else.
-#[inline]
-pub(super) fn exceeds_alone(state: &State<'_>, job: u32) -> Result<bool> {
-    let Some((_, caps)) = caps_of(state, job)? else { return Ok(false) };
-    Ok(least(state, job)?.zip(caps).any(|(least, &cap)| cap > 0 && least > cap))
-}
-
-/// Whether a job might stay within its queue's caps. It may not take what the queue's head is
-/// waiting for, or small jobs would keep a large one out for ever.
-#[inline(always)]
-pub(super) fn admit(state: &State<'_>, queue: u32, job: u32, head: u32) -> Result<bool> {
-    if state.queues.rows.at(queue)?.has_caps.is_set() {
-        has_room(state, queue, job, head)
-    } else {
-        Ok(true)
+tables! {
+    /// One queue's use of each resource, and what one job would add.
+    pub(super) struct Quota<'a>(capacity: &Capacity) {
+        used: Column<'a, u64> = capacity.resources,
+        asked: Column<'a, u64> = capacity.resources,
+        ;
+        queue: u32,
     }
 }
 
-fn has_room(state: &State<'_>, queue: u32, job: u32, head: u32) -> Result<bool> {
-    let caps = state.queues.caps.line(queue)?;
-    let mut terms =
-        least(state, job)?.zip(least(state, head)?).zip(state.queues.allocation(queue)?.zip(caps));
-    Ok(terms.all(|((own, heads), (held, &cap))| {
-        cap == 0 || own == 0 || held.saturating_add(own.max(heads)) <= cap
-    }))
+impl Quota<'_> {
+    /// Counts what a member holds or has booked, or takes it out again.
+    pub fn count(
+        &mut self,
+        state: &State<'_>,
+        member: &MemberRow,
+        direction: Direction,
+    ) -> Result<()> {
+        let mut held = member.held();
+        while let Some(grant) = held.next(state)? {
+            let used = self.used.at_mut(grant.resource)?;
+            *used = used.saturating_add_signed(direction.signed(grant.amount as i64));
+        }
+        Ok(())
+    }
+
+    fn ask_least(&mut self, least: &[i64], size: u32) {
+        self.asked
+            .iter_mut()
+            .zip(least)
+            .for_each(|(asked, &each)| *asked = (each as u64).saturating_mul(size.into()));
+    }
+
+    /// Each cap that would be passed.
+    pub fn excesses<'s>(&'s self, state: &'s State<'_>) -> impl Iterator<Item = Excess> {
+        let caps = state.queues.caps.line(self.queue).unwrap_or_default();
+        let all = (0..).zip(caps).zip(self.used.iter().zip(self.asked.iter()));
+        let all =
+            all.map(|((resource, &cap), (&used, &asked))| Excess { resource, cap, used, asked });
+        all.filter(|own| {
+            own.cap > 0 && own.asked > 0 && own.used.saturating_add(own.asked) > own.cap
+        })
+    }
 }
 
-/// Whether a job's queue stays within its caps with these grants.
-#[inline]
-pub(super) fn allow(state: &State<'_>, job: u32, grants: &[Grant]) -> Result<bool> {
-    let Some((queue, caps)) = caps_of(state, job)? else { return Ok(true) };
-    let mut capped =
-        (0..).zip(state.queues.allocation(queue)?.zip(caps)).filter(|(_, (_, cap))| **cap > 0);
-    Ok(capped.all(|(resource, (held, &cap))| {
-        let own = grants
-            .iter()
-            .filter(|grant| grant.resource == resource)
-            .fold(0, |sum: u64, grant| sum.saturating_add(grant.amount));
-        own == 0 || held.saturating_add(own) <= cap
-    }))
+/// Which bookings count against a job: those of at least an urgency that begin before a time.
+#[derive(Clone, Copy)]
+struct Counted {
+    urgency: u64,
+    until: u64,
+    /// The job whose booking and claim are left out.
+    apart_from: Option<u32>,
+    with_leaving: bool,
+}
+
+impl Pass<'_, '_, '_, '_> {
+    #[inline(always)]
+    pub(super) fn is_capped(&self, job: u32) -> Result<bool> {
+        Ok(self.state.queues.rows.at(self.state.jobs.rows.at(job)?.queue())?.has_caps.is_set())
+    }
+
+    fn count_use(&mut self, queue: u32, counted: Counted) -> Result<()> {
+        let (state, Rounds { quota, backlog, calendar, .. }) = (&*self.state, &mut *self.rounds);
+        let is_own = |job| state.jobs.rows.at(job).is_ok_and(|row| row.queue() == queue);
+        let members = |job| {
+            state
+                .members(job)
+                .into_iter()
+                .flatten()
+                .filter_map(|member| state.jobs.members.at(member).ok())
+        };
+        quota.queue = queue;
+        quota
+            .used
+            .iter_mut()
+            .zip(state.queues.allocation(queue)?)
+            .for_each(|(used, held)| *used = held);
+        counted
+            .apart_from
+            .into_iter()
+            .flat_map(members)
+            .try_for_each(|member| quota.count(state, member, Direction::Give))?;
+        for job in
+            backlog.jobs_in(Phase::EXITING).filter(|&job| counted.with_leaving && is_own(job))
+        {
+            members(job)
+                .filter(|member| member.leaving != 0)
+                .try_for_each(|member| quota.count(state, member, Direction::Take))?;
+        }
+        for (index, entry) in calendar
+            .bookings()
+            .take_while(|(_, entry)| entry.terms.claim.urgency <= counted.urgency)
+        {
+            if entry.terms.span.start < counted.until
+                && is_own(entry.job()?)
+                && Some(entry.job()?) != counted.apart_from
+            {
+                calendar
+                    .seats(index)?
+                    .try_for_each(|seat| quota.count(state, seat, Direction::Take))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn count_use_for(&mut self, job: u32, until: u64, with_leaving: bool) -> Result<()> {
+        let counted = Counted {
+            urgency: self.rounds.backlog.claim(job)?.urgency,
+            until,
+            apart_from: Some(job),
+            with_leaving,
+        };
+        self.count_use(self.state.jobs.rows.at(job)?.queue(), counted)
+    }
+
+    fn ask_least_of(&mut self, job: u32) -> Result<()> {
+        let request = self.state.jobs.rows.at(job)?.request();
+        self.rounds.quota.ask_least(
+            self.state.requests.least.line(request)?,
+            self.state.requests.rows.at(request)?.size,
+        );
+        Ok(())
+    }
+
+    /// Sets the quota to a job's queue with the plan from a mark on, which ends at `until`.
+    pub(super) fn count_plan(
+        &mut self,
+        job: u32,
+        planned: Mark,
+        until: u64,
+        with_leaving: bool,
+    ) -> Result<()> {
+        self.count_use_for(job, until, with_leaving)?;
+        let asked = &mut self.rounds.quota.asked;
+        asked.fill(0);
+        for grant in self.rows.grants.since(planned.grants) {
+            asked.at_mut(grant.resource).map(|sum| *sum = sum.saturating_add(grant.amount))?;
+        }
+        Ok(())
+    }
+
+    /// A cap that the plan from a mark on would pass at some time before `until`.
+    #[inline(always)]
+    pub(super) fn excess_of_plan(
+        &mut self,
+        job: u32,
+        planned: Mark,
+        until: u64,
+    ) -> Result<Option<Excess>> {
+        if !self.is_capped(job)? {
+            return Ok(None);
+        }
+        self.count_plan(job, planned, until, true)?;
+        Ok(self.rounds.quota.excesses(self.state).next())
+    }
+
+    /// A cap that a job's minimums would pass, beside all that its queue holds and has booked.
+    #[inline(always)]
+    pub(super) fn excess_of_least(&mut self, job: u32) -> Result<Option<Excess>> {
+        if !self.is_capped(job)? {
+            return Ok(None);
+        }
+        self.count_use_for(job, NEVER, true)?;
+        self.ask_least_of(job)?;
+        Ok(self.rounds.quota.excesses(self.state).next())
+    }
+
+    /// A cap that a job's minimums would pass by themselves.
+    #[inline(always)]
+    pub(super) fn excess_alone(&mut self, job: u32) -> Result<Option<Excess>> {
+        if !self.is_capped(job)? {
+            return Ok(None);
+        }
+        self.rounds.quota.queue = self.state.jobs.rows.at(job)?.queue();
+        self.rounds.quota.used.fill(0);
+        self.ask_least_of(job)?;
+        Ok(self.rounds.quota.excesses(self.state).next())
+    }
+
+    /// Whether a claim's queue would pass a cap if it started now.
+    pub(super) fn claim_passes_a_cap(&mut self, job: u32) -> Result<bool> {
+        if !self.is_capped(job)? {
+            return Ok(false);
+        }
+        self.count_use_for(job, 0, true)?;
+        let (state, quota) = (&*self.state, &mut self.rounds.quota);
+        quota.asked.fill(0);
+        state.members(job)?.try_for_each(|member| state.add_held(member, &mut quota.asked))?;
+        Ok(quota.excesses(state).next().is_some())
+    }
+
+    /// The first front of a job's queue that waits for a cap on something that the job takes. No
+    /// later job may take that, or small jobs would keep a large one out for ever.
+    #[inline(never)]
+    pub(super) fn first_held_by_a_cap(&mut self, job: u32) -> Result<Option<(Precedence, Cause)>> {
+        let (row, mut first, mut skip) =
+            (*self.state.jobs.rows.at(job)?, None::<(Precedence, Cause)>, 0);
+        while let Some(front) = { self.rounds.backlog.lanes.fronts_of(row.queue())?.nth(skip) } {
+            let precedence = self.rounds.backlog.ticket(front)?.precedence();
+            if first.is_none_or(|(first, _)| precedence < first)
+                && self.excess_of_least(front)?.is_some()
+            {
+                let takes = |excess: &Excess| {
+                    self.state
+                        .requests
+                        .least
+                        .at(row.request(), excess.resource)
+                        .is_ok_and(|&least| least > 0)
+                };
+                first = self
+                    .rounds
+                    .quota
+                    .excesses(self.state)
+                    .find(takes)
+                    .map(|excess| (precedence, Cause::Cap(front, excess)))
+                    .or(first);
+            }
+            skip += 1;
+        }
+        Ok(first)
+    }
+
+    /// False only if no job of a line with these weights and urgency stays within its queue's caps.
+    #[inline(always)]
+    pub(super) fn might_stay_within_caps(
+        &mut self,
+        line: &Line,
+        weights: &Weights,
+        urgency: u64,
+    ) -> Result<bool> {
+        if self.is_capped(line.first)? {
+            self.stays_within_caps(line, weights, urgency)
+        } else {
+            Ok(true)
+        }
+    }
+
+    #[inline(never)]
+    fn stays_within_caps(
+        &mut self,
+        line: &Line,
+        &[ticks, ref figures @ ..]: &Weights,
+        urgency: u64,
+    ) -> Result<bool> {
+        // Jobs further on may be less urgent, and so count more bookings, but never fewer.
+        let until = self.state.now.saturating_add(ticks);
+        self.count_use(
+            line.queue,
+            Counted { urgency, until, apart_from: None, with_leaving: true },
+        )?;
+        self.ask_least_of(line.first)?;
+        let (state, request) = (&*self.state, self.state.jobs.rows.at(line.first)?.request());
+        if self.rounds.backlog.natures.known(request)?.is_regular() {
+            let member = state.members_of(request)?.next(state)?.ok_or(Error::Internal)?;
+            for (ask, figure) in
+                self.placer.unpacker.open(state, member.request)?.amounts.iter().zip(figures)
+            {
+                let asked = self.rounds.quota.asked.at_mut(ask.resource)?;
+                *asked = figure.saturating_mul(member.count.into()).min(*asked);
+            }
+        }
+        Ok(self.rounds.quota.excesses(state).next().is_none())
+    }
 }

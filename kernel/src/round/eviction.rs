@@ -1,313 +1,409 @@
-//! Evicting for the head of a queue, and starting it once its victims have exited.
+//! Finding victims for a job. The planner is offered the jobs with the least at stake: the fewest
+//! that leave room, and twice as many each time that it finds no plan among them.
 
-use bytemuck::{Pod, Zeroable};
-
-use super::admission::Fit;
-use super::alarms::Outlook;
-use super::backlog::Place;
-use super::{Order, Pass, caps};
+use super::decide::{Cause, Verdict};
+use super::patience::Searches;
+use super::stakes::{Reach, Stake};
+use super::{Pass, Rounds};
 use crate::Result;
-use crate::matching::serves;
-use crate::placement::{Planner, SAMPLE_BLOCKS, Task};
-use crate::preemption::FairnessTest;
-use crate::state::{Capacity, Grant, JobId, JobState, Mark, SLOT, State, Trial, Unpacker, Victim};
-use crate::storage::{Column, tables};
+use crate::backlog::Phase;
+use crate::calendar::{Span, Stay, planned_duration};
+use crate::matching::{Extent, might_fit};
+use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
+use crate::preemption::{Case, FairnessTest, Verdict as Ruling};
+use crate::state::{BLOCK, Direction, Mark, Place, State, Trial, Victim, VictimReason};
+use crate::storage::ones;
 
-/// The last search for victims that a queue's head made in vain.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Setback {
-    job: JobId,
-    time: u64,
-    /// Doubles with each failure.
-    pause: u64,
-    /// The queues' revision at that time.
-    revision: u64,
-    /// The stamp of its pass.
-    stamp: u64,
-    epoch: u64,
+/// One search for victims.
+#[derive(Clone, Copy)]
+struct Hunt {
+    job: u32,
+    reach: Reach,
+    /// Whether the job's own queue yields first, because it is at a cap.
+    is_at_cap: bool,
+    /// Whether it stays off the nodes on which anything is kept during the job's limit.
+    shuns_holds: bool,
 }
 
-tables! {
-    pub(super) struct Evictors<'a>(capacity: &Capacity) {
-        setbacks: Column<'a, Setback> = capacity.queues,
-        /// Whether each queue was below its share, and another above, when the turns were listed.
-        is_owed: Column<'a, u8> = capacity.queues,
-        ;
-        epoch: u64,
-        pub latest_start: u64,
-        /// The block at which the next search starts.
-        next_sample: u32,
-        /// The queues' revision when a search of all nodes last failed.
-        last_in_vain: u64,
-    }
-}
-
-impl Evictors<'_> {
-    pub fn forget(&mut self) {
-        self.epoch += 1;
-    }
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Catch {
+    /// The plan is in the rows.
+    Found,
+    Nothing,
+    /// The plan would take room that is kept.
+    Obstructed,
 }
 
 impl Pass<'_, '_, '_, '_> {
-    #[inline]
-    pub(super) fn may_evict(&self) -> bool {
-        self.rounds.settings.preempt && !self.state.jobs.yielding.is_empty()
-    }
-
-    #[inline]
-    pub(super) fn list_evictors(&mut self) -> Result<()> {
-        if !self.may_evict() || self.rounds.backlog.queues_by_claim().next().is_none() {
-            return Ok(());
+    /// For a job that cannot start. A lane's first looks among lower priorities once in a round,
+    /// and among its own priority from time to time.
+    #[inline(never)]
+    pub(super) fn decide_eviction(&mut self, job: u32, mut cause: Cause) -> Result<Verdict> {
+        let (backlog, progress, start) =
+            (&self.rounds.backlog, self.rounds.progress, self.rows.mark());
+        let (old, now) = (self.rounds.records.at(job)?.searches, self.state.now);
+        if backlog.lane_of(job)?.map(|lane| backlog.first_of(lane)).transpose()? != Some(job) {
+            return Ok(Verdict::Sleep(cause, old));
         }
-        let (ledger, queues) = (&mut self.placer.ledger, self.state.queues.rows.end() as usize);
-        ledger.refresh(self.state, None)?;
-        let standings = ledger.standings.span(0, queues)?;
-        let any_above = standings.iter().any(|queue| queue.cost > queue.share);
-        for (is_owed, queue) in self.rounds.evictors.is_owed.iter_mut().zip(standings) {
-            let is_short = self.placer.rules.test != FairnessTest::Shares
-                || (any_above && queue.cost < queue.share);
-            *is_owed = u8::from(is_short && self.rounds.settings.order == Order::FairShare);
+        let (by_priority, for_a_share) =
+            (self.may_search_by_priority(job)?, self.may_search_for_a_share(job)?);
+        let (mut searches, by_stake) = (
+            Searches { visit: progress.visit, ..old },
+            self.placer.rules.test == FairnessTest::Shares,
+        );
+        let mut is_found = by_priority && (by_stake || !for_a_share) && self.hunt(job, None)?;
+        if for_a_share && !is_found {
+            let credit = if by_stake { self.credit(job)? } else { None };
+            is_found = self.hunt(job, Some(credit.unwrap_or(f64::INFINITY)))?;
+            let all_are_ripe = progress.starts == 0
+                && now.saturating_sub(self.rounds.stakes.latest_start)
+                    >= self.placer.rules.run_min_ticks;
+            (searches.time, searches.changes) =
+                (now + 1, if credit.is_none() && all_are_ripe { progress.changes } else { 0 });
         }
-        for queue in 0..queues as u32 {
-            if self.hopeful_head(queue)?.is_some() {
-                self.rounds.order.add(queue, true);
-            }
-        }
-        Ok(())
-    }
-
-    /// A queue's head if there is anyone that it could evict, and from when that is worth a search.
-    ///
-    /// A search costs as much as the cluster is large. One that failed is made again only when
-    /// something has changed, and then after a pause or after as much has changed as it costs.
-    #[inline]
-    fn hopeful_head(&self, queue: u32) -> Result<Option<(u32, u64)>> {
-        let (state, evictors) = (&*self.state, &self.rounds.evictors);
-        let Some(head) = self.rounds.backlog.head(queue)? else { return Ok(None) };
-        let outranks = state.jobs.yielding.any_below(state.jobs.rows.at(head)?.spec.priority);
-        if !(outranks || *evictors.is_owed.at(queue)? != 0)
-            || !caps::admit(state, queue, head, head)?
-        {
-            return Ok(None);
-        }
-        let (last, run_min) = (evictors.setbacks.at(queue)?, self.placer.rules.run_min_ticks);
-        if (last.job, last.epoch) != (state.jobs.rows.id(head)?, evictors.epoch) {
-            return Ok(Some((head, state.now)));
-        }
-        let changes = state.queues.revision - last.revision;
-        let pause = if changes > u64::from(state.nodes.rows.len() / 2)
-            && last.stamp != self.rounds.order.stamp
-        {
-            0
-        } else if last.time < evictors.latest_start.saturating_add(run_min) {
-            // Some jobs were too young to evict.
-            last.pause.min(run_min.div_ceil(8))
-        } else if changes > 0 {
-            last.pause
-        } else {
-            return Ok(None);
-        };
-        Ok(Some((head, last.time.saturating_add(pause))))
-    }
-
-    #[inline]
-    pub(super) fn evictor_of(&mut self, queue: u32) -> Result<Option<([u64; 4], u32)>> {
-        let head = self.hopeful_head(queue)?.filter(|&(_, due)| due <= self.state.now);
-        head.map(|(head, _)| Ok((self.key_of(head, queue)?, head))).transpose()
-    }
-
-    #[inline]
-    pub(super) fn next_eviction_try(&self) -> Result<Option<u64>> {
-        let mut earliest = None;
-        for queue in 0..if self.may_evict() { self.state.queues.rows.end() } else { 0 } {
-            earliest =
-                self.hopeful_head(queue)?.map(|(_, due)| due).into_iter().chain(earliest).min();
-        }
-        Ok(earliest)
-    }
-
-    /// Starts a queue's head in free room, or else gives it the room of victims.
-    pub(super) fn consider_evicting(&mut self, job: u32, claimant: Option<u32>) -> Result<()> {
-        let row = *self.state.jobs.rows.at(job)?;
-        if self.rounds.alarms.outlook(row.request())? != Outlook::BLOCKED {
-            self.consider(job, claimant)?;
-            if self.rounds.backlog.head(row.queue())? != Some(job) || self.claimant()? != claimant {
-                return Ok(());
-            }
-        }
-        let (start, held) =
-            (self.rows.mark(), claimant != Some(job) && self.outlasts_reservation(job, None)?);
-        let (samples_from, samples_only) =
-            (Some(self.rounds.evictors.next_sample), !self.may_search_all(job)?);
-        let fit = self.plan_within(job, held, |pass, task| {
-            pass.plan_with_victims(Task { samples_from, samples_only, ..task })
-        })?;
-        self.rounds.evictors.next_sample = (self.rounds.evictors.next_sample + SAMPLE_BLOCKS)
-            % self.state.nodes.block_count().max(1);
         let (count, most) =
             ((self.rows.victims.len() - start.victims) as u32, self.rounds.settings.evictions_max);
-        if fit == Fit::Yes && (most == 0 || self.rounds.progress.evictions + count <= most) {
-            *self.rounds.evictors.setbacks.at_mut(row.queue())? = Setback::zeroed();
-            return self.claim(job, start);
+        if is_found && (most == 0 || progress.evictions.saturating_add(count) <= most) {
+            return Ok(Verdict::Evict);
+        } else if is_found && count <= most {
+            (cause, searches) = (Cause::EvictionsMax, Searches { visit: progress.visit, ..old });
         }
         self.rows.truncate(start);
-        let (id, evictors) = (self.state.jobs.rows.id(job)?, &mut self.rounds.evictors);
-        let last = evictors.setbacks.at_mut(row.queue())?;
-        let waits_for_limit = fit == Fit::Yes && count <= most;
-        evictors.last_in_vain =
-            if samples_only { evictors.last_in_vain } else { self.state.queues.revision };
-        *last = Setback {
-            job: id,
-            time: self.state.now,
-            pause: if last.job == id && !waits_for_limit {
-                last.pause.saturating_mul(2)
-            } else {
-                1
-            },
-            revision: self.state.queues.revision - u64::from(waits_for_limit || samples_only),
-            stamp: self.rounds.order.stamp,
-            epoch: evictors.epoch,
+        Ok(Verdict::Sleep(cause, searches))
+    }
+
+    /// With `stake_max`, jobs of the same priority may yield too, and lose that much in all.
+    fn hunt(&mut self, job: u32, stake_max: Option<f64>) -> Result<bool> {
+        let (priority, is_at_cap) =
+            (self.state.jobs.rows.at(job)?.spec.priority, self.excess_of_least(job)?.is_some());
+        let reach = Reach {
+            priority,
+            stake_max,
+            has_precedence: is_at_cap || self.options.judge.is_some(),
         };
-        Ok(())
-    }
-
-    /// Whether a job's search for victims may go past a sample of the nodes. For a fair share, the
-    /// searches of all queues that fail must be paid for by changes, unless all is quiet.
-    fn may_search_all(&self, job: u32) -> Result<bool> {
-        let (state, evictors, row) =
-            (&*self.state, &self.rounds.evictors, self.state.jobs.rows.at(job)?);
-        Ok(state.nodes.block_count() <= SAMPLE_BLOCKS
-            || !self.placer.rules.retry
-            || state.jobs.yielding.any_below(row.spec.priority)
-            || state.queues.revision - evictors.last_in_vain
-                >= u64::from(state.nodes.rows.len() / 8)
-            || state.queues.revision - evictors.setbacks.at(row.queue())?.revision <= 1)
-    }
-
-    /// Counts on the room of those that are already exiting, so that nobody is evicted twice for it.
-    fn plan_with_victims(&mut self, task: Task) -> Result<bool> {
-        let mut trial = Trial::new(self.state, self.rows, false);
-        let mut next = self.rounds.backlog.first_at(Place::EXITING);
-        while let Some(job) = next {
-            trial.lift_leaving(job)?;
-            next = self.rounds.backlog.after(job);
-        }
-        let any_exiting = trial.lift_mark() > 0;
-        let mut planner = Planner::new(trial.state, self.placer, trial.rows, self.options, task)?;
-        Ok((any_exiting && planner.plan_in_free_room()?) || planner.plan_with_evictions()?.is_ok())
-    }
-
-    /// Tells the victims from a mark on to exit, and keeps their room for the job.
-    fn claim(&mut self, job: u32, planned: Mark) -> Result<()> {
-        self.state
-            .check_room_for(self.rows.placements.since(planned.placements), &self.rows.grants)?;
-        for index in planned.victims..self.rows.victims.len() {
-            let victim = self.rows.victims.at_mut(index)?;
-            victim.requeued = (!victim.shrinks.is_set()).into();
-            let victim = *victim;
-            self.tell_to_exit(&victim)?;
-        }
-        self.seat(job, planned, JobState::CLAIMING)?;
-        self.rows.truncate(Mark { victims: self.rows.victims.len(), ..planned });
-        // The victims' queues have fallen, so their jobs' turns may have got better.
-        (self.rounds.order.is_stale, self.rounds.progress.claims_due) = (true, true);
-        self.rounds.backlog.set_place(job, Place::CLAIMING)
-    }
-
-    fn tell_to_exit(&mut self, victim: &Victim) -> Result<()> {
-        let (Self { rounds, state, .. }, job) = (self, victim.job.slot());
-        rounds.progress.evictions += 1;
-        rounds.backlog.set_place(job, Place::EXITING)?;
-        if victim.shrinks.is_set() {
-            return state.mark_leaving(state.member_of(victim)?);
-        }
-        rounds.backlog.renew_claim(job)?;
-        rounds.unbook(state, job)?;
-        let mut next = state.first_member(job)?;
-        while let Some(member) = next {
-            state.mark_leaving(member)?;
-            next = state.jobs.of_job.after(member);
-        }
-        state.jobs.rows.at_mut(job)?.submitted = true.into();
-        state.set_job_state(job, JobState::EXITING)?;
-        rounds.book(state, job, state.now + 1)
-    }
-
-    pub(super) fn start_claiming_jobs(&mut self) -> Result<()> {
-        let mut next = self.rounds.backlog.first_at(Place::CLAIMING);
-        while let Some(job) = next {
-            next = self.rounds.backlog.after(job);
-            if has_lost_room(self.state, job)?
-                || !still_suits(self.state, &mut self.placer.unpacker, job)?
-            {
-                self.rounds.requeue(self.state, job)?;
-            } else if overdrawn_node(self.state, job)?.is_none() && self.may_start() {
-                let start = self.rows.mark();
-                self.state
-                    .write_placements(job, self.rows)
-                    .inspect_err(|_| self.rows.truncate(start))?;
-                self.rounds.unbook(self.state, job)?;
-                self.state.set_job_state(job, JobState::RUNNING)?;
-                self.state.jobs.rows.at_mut(job)?.started = self.state.now;
-                self.rounds.book_start(self.state, job)?;
-                self.rounds.backlog.set_place(job, Place::NOWHERE)?;
-                self.note_start(job)?;
-            }
-        }
-        self.rounds.progress.claims_due = false;
-        Ok(())
-    }
-}
-
-/// The node of one of a job's grants that is over-committed, and whether that grant is a pool.
-fn overdrawn_node(state: &State<'_>, job: u32) -> Result<Option<(u32, bool)>> {
-    for member in state.members(job)? {
-        let member = state.jobs.members.at(member)?;
-        let (mut held, mut grant) = (member.held(), Some(Grant::of(SLOT, 1)));
-        while let Some(own) = grant {
-            let is_gone = own.is_device() && own.slot == Grant::DEVICE_GONE;
-            if is_gone
-                || ((own.amount > 0 || own.memory > 0) && state.free_for(member.node, &own)? < 0)
-            {
-                return Ok(Some((
-                    member.node,
-                    state.resources.kind(own.resource).is_ok_and(|kind| kind.is_pool()),
-                )));
-            }
-            grant = held.next(state)?;
-        }
-    }
-    Ok(None)
-}
-
-/// Whether the host has since drained or shrunk a claimed node, so that no exit will make room.
-fn has_lost_room(state: &State<'_>, job: u32) -> Result<bool> {
-    for member in state.members(job)? {
-        if state.nodes.is_drained(state.jobs.members.at(member)?.node)? {
-            return Ok(true);
-        }
-    }
-    let is_leaving = |member| state.jobs.members.at(member).is_ok_and(|member| member.leaving != 0);
-    Ok(match overdrawn_node(state, job)? {
-        Some((_, true)) => state.jobs.leaving == 0,
-        Some((node, false)) => !state.members_on(node)?.any(is_leaving),
-        None => false,
-    })
-}
-
-/// Whether a claim's nodes still have the labels, taints and devices that they were chosen for.
-fn still_suits(state: &State<'_>, unpacker: &mut Unpacker<'_>, job: u32) -> Result<bool> {
-    let label = state.requests.rows.at(state.jobs.rows.at(job)?.request())?.identity.uniform_label;
-    let mut first_value = None;
-    for member in state.members(job)? {
-        let member = state.jobs.members.at(member)?;
-        let value =
-            label.get().map_or(Ok(&1), |label| state.nodes.labels.at(label, member.node))?;
-        let is_uniform = *value != 0 && *first_value.get_or_insert(value) == value;
-        if !is_uniform || !serves(state, member, &unpacker.open(state, member.request)?)? {
+        let hunt = Hunt { job, reach, is_at_cap, shuns_holds: false };
+        self.offer(&hunt, None)?;
+        if self.placer.rules.test == FairnessTest::Shares && self.offer(&hunt, Some(1))? == 0 {
             return Ok(false);
         }
+        // Room that is free but booked is soon enough for a queue that can still wait.
+        if stake_max.is_some_and(f64::is_finite) && self.has_room_with(&hunt, None)? {
+            return Ok(false);
+        }
+        Ok(match self.hunt_among_offers(&hunt)? {
+            Catch::Obstructed => {
+                self.hunt_among_offers(&Hunt { shuns_holds: true, ..hunt })? == Catch::Found
+            }
+            catch => catch == Catch::Found,
+        })
     }
-    Ok(true)
+
+    /// Begins the offers, or extends them to a count and returns how many of those there are.
+    fn offer(&mut self, hunt: &Hunt, count: Option<usize>) -> Result<usize> {
+        let (state, Rounds { stakes, records, backlog, progress, .. }) =
+            (&*self.state, &mut *self.rounds);
+        let (Placer { ledger, rules, .. }, judge) = (&mut *self.placer, &mut self.options.judge);
+        let displacer = &state.jobs.rows.at(hunt.job)?.spec;
+        let sift = &mut |stake: Stake| {
+            let row = state.jobs.rows.at(stake.job)?;
+            let (queue, is_own) = (row.queue(), row.spec.queue == displacer.queue);
+            let may_yield = row.spec.priority < displacer.priority
+                || (row.spec.priority == displacer.priority
+                    && !is_own
+                    && Some(stake.amount()) <= hunt.reach.stake_max
+                    && ledger.cost(state, queue)? > ledger.share(state, queue)?);
+            let is_ripe = records.at(stake.job)?.serial != progress.round
+                && row.is_ripe(state.now, rules.run_min_ticks);
+            if !may_yield || !is_ripe || (stake.ends == 0 && row.size <= row.spec.members_min) {
+                return Ok(None);
+            }
+            let order = match judge
+                .as_mut()
+                .map(|judge| judge.judge(&Case::of(state, stake.job, displacer, state.now)?))
+                .transpose()?
+            {
+                Some(Ruling::Veto) => return Ok(None),
+                Some(Ruling::Order(order)) if stake.ends != 0 => order,
+                _ if stake.ends != 0 => 0,
+                _ => i32::MIN,
+            };
+            let precedence = u64::from(hunt.is_at_cap && !is_own) << 32
+                | u64::from(order.cast_unsigned() ^ 1 << 31);
+            Ok(Some(Stake {
+                precedence,
+                submitted: backlog.ticket(stake.job)?.submitted(),
+                ..stake
+            }))
+        };
+        let Some(count) = count else { return stakes.begin(state, sift).map(|()| 0) };
+        stakes.extend(state, hunt.reach, count, sift)?;
+        Ok(stakes.offers.len().min(count))
+    }
+
+    fn hunt_among_offers(&mut self, hunt: &Hunt) -> Result<Catch> {
+        if self.placer.rules.test != FairnessTest::Shares {
+            return self.plan_with_victims(hunt, None);
+        }
+        let (mut too_few, mut count) = (0, 1);
+        while !self.has_room_with(hunt, Some(count))? {
+            too_few = count;
+            count = self.offer(hunt, Some(2 * count))?;
+            if count == too_few {
+                return Ok(Catch::Nothing);
+            }
+        }
+        while too_few + 1 < count {
+            let middle = too_few.midpoint(count);
+            *if self.has_room_with(hunt, Some(middle))? { &mut count } else { &mut too_few } =
+                middle;
+        }
+        loop {
+            let catch = self.plan_with_victims(hunt, Some(count))?;
+            if catch != Catch::Nothing || self.offer(hunt, Some(2 * count))? == count {
+                return Ok(catch);
+            }
+            count = self.offer(hunt, Some(2 * count))?;
+        }
+    }
+
+    /// Runs `work` without the nodes that a hunt stays off, and with `counts_on_exits` as if the
+    /// members that are leaving had gone, so that nobody is evicted twice for the same room.
+    fn in_trial<T>(
+        &mut self,
+        hunt: &Hunt,
+        (is_muted, counts_on_exits): (bool, bool),
+        work: impl FnOnce(&mut Trial<'_, '_, '_>, &mut Rounds<'_>) -> Result<()>,
+        plan: impl FnOnce(&mut Pass<'_, '_, '_, '_>) -> Result<T>,
+    ) -> Result<T> {
+        let span = Span::lasting(self.state.now, self.shortest_run(hunt.job)?);
+        let Self { rounds, state, placer, rows, options } = self;
+        let trial = &mut Trial::new(state, rows, false);
+        if is_muted {
+            trial.mute();
+        }
+        rounds.avoidance.exclude(trial, hunt.job, span.start)?;
+        for block in 0..if hunt.shuns_holds { trial.state.nodes.block_count() } else { 0 } {
+            for node in ones(rounds.calendar.marked(block)?).map(|lane| block * BLOCK + lane) {
+                rounds
+                    .calendar
+                    .keeper(Place::of(node), span)?
+                    .map_or(Ok(()), |_| trial.exclude(node))?;
+            }
+        }
+        rounds
+            .backlog
+            .jobs_in(Phase::EXITING)
+            .filter(|_| counts_on_exits)
+            .try_for_each(|job| trial.lift_leaving(job))?;
+        work(trial, rounds)?;
+        plan(&mut Pass { rounds, state: trial.state, placer, rows: trial.rows, options })
+    }
+
+    /// Whether the job's minimums would fit once the first offers had gone; with `None`, whether
+    /// they fit in the room that is free, kept or not.
+    fn has_room_with(&mut self, hunt: &Hunt, count: Option<usize>) -> Result<bool> {
+        let lift = |trial: &mut Trial<'_, '_, '_>, rounds: &mut Rounds<'_>| {
+            rounds
+                .stakes
+                .offers
+                .iter()
+                .take(count.unwrap_or(0))
+                .try_for_each(|offer| trial.lift_job(offer.job))
+        };
+        self.in_trial(hunt, (true, count.is_some()), lift, |pass| {
+            let (task, start) = (pass.task(hunt.job)?, pass.rows.mark());
+            let (request, state) = (task.job.request.slot(), &*pass.state);
+            if !might_fit(
+                state,
+                state.requests.least.line(request)?,
+                state.requests.rows.at(request)?.size,
+            ) || !pass.job_might_start(hunt.job, 0)?
+            {
+                return Ok(false);
+            } else if pass.rounds.backlog.natures.known(request)?.is_countable() {
+                return Ok(true);
+            }
+            let task = Task { extent: Extent::Minimum, score: Some(Score::FirstFit), ..task };
+            let fits = Planner::new(
+                pass.state,
+                pass.placer,
+                pass.rows,
+                &mut PlanOptions::default(),
+                task,
+            )?
+            .plan_in_free_room();
+            pass.rows.truncate(start);
+            fits
+        })
+    }
+
+    /// Plans with the first offers as the only victims, or with `None` with any.
+    fn plan_with_victims(&mut self, hunt: &Hunt, count: Option<usize>) -> Result<Catch> {
+        let (job, start) = (hunt.job, self.rows.mark());
+        self.placer.offer.clear()?;
+        for offer in self.rounds.stakes.offers.iter().take(count.unwrap_or(0)) {
+            self.placer.offer.add(self.state, offer.job, offer.ends != 0)?;
+        }
+        let (evicts_equals, offered_only) = (hunt.reach.stake_max.is_some(), count.is_some());
+        let task = Task { extent: Extent::Minimum, evicts_equals, offered_only, ..self.task(job)? };
+        let is_planned = self.in_trial(
+            hunt,
+            (false, true),
+            |_, _| Ok(()),
+            |pass| {
+                let mut planner =
+                    Planner::new(pass.state, pass.placer, pass.rows, pass.options, task)?;
+                Ok(planner.plan_in_free_room()? || planner.plan_with_evictions()?.is_ok())
+            },
+        )?;
+        let span = Span::lasting(
+            task.now,
+            planned_duration(task.job.time_limit, self.rows.since(start).placements),
+        );
+        let catch = match is_planned
+            && self.is_worth_it(hunt, start)?
+            && self.evict_for_caps(hunt, start, span.end)?
+        {
+            true if self.is_obstructed(task.job.access, start, span)? => Catch::Obstructed,
+            true => return Ok(Catch::Found),
+            false => Catch::Nothing,
+        };
+        self.rows.truncate(start);
+        Ok(catch)
+    }
+
+    /// Whether the planned victims may go: none was started by this round, and those that yield
+    /// for a share lose no more than they may.
+    fn is_worth_it(&self, hunt: &Hunt, planned: Mark) -> Result<bool> {
+        let (Rounds { stakes, records, progress, .. }, mut lost) = (&*self.rounds, 0.0);
+        for victim in self.rows.since(planned).victims {
+            if records.at(victim.job.slot())?.serial == progress.round {
+                return Ok(false);
+            } else if victim.reason == VictimReason::FAIR_SHARE && !victim.shrinks.is_set() {
+                lost += stakes.at_stake(self.state, victim.job.slot())?;
+            }
+        }
+        Ok(hunt.reach.stake_max.is_none_or(|most| lost <= most))
+    }
+
+    /// Adds the jobs of lower priority in the job's own queue that must go for it to stay within its
+    /// caps, and says whether that is enough.
+    fn evict_for_caps(&mut self, hunt: &Hunt, planned: Mark, until: u64) -> Result<bool> {
+        if !self.is_capped(hunt.job)? {
+            return Ok(true);
+        }
+        let (own, first) = (self.state.jobs.rows.at(hunt.job)?.spec, self.rows.victims.len());
+        self.count_plan(hunt.job, planned, until, false)?;
+        for victim in
+            self.rows.since(planned).victims.iter().filter(|victim| victim.queue == own.queue)
+        {
+            count_victim(self.state, self.rounds, victim, Direction::Give)?;
+        }
+        let is_over = |pass: &Self| pass.rounds.quota.excesses(pass.state).next().is_some();
+        let mut seen = 0;
+        while is_over(self) {
+            if self.offer(hunt, Some(seen + 1))? == seen {
+                return Ok(false);
+            }
+            let Stake { job, ends, .. } = *self.rounds.stakes.offers.at(seen)?;
+            seen += 1;
+            let is_named =
+                self.rows.since(planned).victims.iter().any(|victim| victim.job.slot() == job);
+            if ends != 0
+                && !is_named
+                && self.state.jobs.rows.at(job)?.spec.queue == own.queue
+                && let Some(victim) = self.victim_for_caps(job, own.key)?
+            {
+                count_victim(self.state, self.rounds, &victim, Direction::Give)?;
+                self.rows.victims.push(victim).ok_or(crate::Error::PlanFull)?;
+            }
+        }
+        for index in (first..self.rows.victims.len()).rev() {
+            let victim = *self.rows.victims.at(index)?;
+            count_victim(self.state, self.rounds, &victim, Direction::Take)?;
+            match is_over(self) {
+                true => count_victim(self.state, self.rounds, &victim, Direction::Give)?,
+                false => *self.rows.victims.at_mut(index)? = Victim::default(),
+            }
+        }
+        self.rows.victims.retain_from(first, |victim| *victim != Victim::default());
+        Ok(true)
+    }
+
+    /// `None` if the rules of preemption protect the job.
+    fn victim_for_caps(&mut self, job: u32, displacer_key: u64) -> Result<Option<Victim>> {
+        let (state, ledger) = (&*self.state, &mut self.placer.ledger);
+        let (row, mut staying) = (
+            state.jobs.rows.at(job)?,
+            state
+                .members(job)?
+                .filter(|&member| state.jobs.members.at(member).is_ok_and(|row| row.leaving == 0)),
+        );
+        let first = staying.next().ok_or(crate::Error::Internal)?;
+        if (state.jobs.members.at(first)?.in_yielding_gang != 0 && !self.placer.rules.gangs_yield)
+            || self.rounds.stakes.is_oversize(state, job)?
+        {
+            return Ok(None);
+        }
+        let (queue_cost, queue_share) =
+            (ledger.cost(state, row.queue())?, ledger.share(state, row.queue())?);
+        let (cost, displacer_cost, displacer_share) =
+            (self.rounds.stakes.cost(job)?, queue_cost, queue_share);
+        Ok(Some(Victim {
+            displacer_key,
+            cost,
+            queue_cost,
+            queue_share,
+            displacer_cost,
+            displacer_share,
+            ..state.victim_for(first)?
+        }))
+    }
+
+    /// Whether the plan would take room that is kept, even once its victims have gone.
+    fn is_obstructed(&mut self, access: u32, planned: Mark, span: Span) -> Result<bool> {
+        let (state, plan, Rounds { calendar, records, .. }) =
+            (&*self.state, self.rows.since(planned), &mut *self.rounds);
+        if calendar.is_blank() {
+            return Ok(false);
+        }
+        let suppose = |calendar: &mut crate::calendar::Calendar<'_>, is_gone: bool| {
+            plan.victims.iter().try_for_each(|victim| {
+                let since = state.jobs.rows.at(victim.job.slot())?.started;
+                let own = Stay { since, end: records.at(victim.job.slot())?.end };
+                let stay =
+                    Stay { since, end: if is_gone { 0 } else { own.end_after(state.now, false) } };
+                for_each_member(state, victim, |member| calendar.suppose(state, member, stay))
+            })
+        };
+        suppose(calendar, true)?;
+        let obstacle = calendar.obstacle(state, &plan, span, access);
+        suppose(calendar, false)?;
+        Ok(obstacle?.is_some())
+    }
+}
+
+/// Visits the members that a victim gives up.
+fn for_each_member(
+    state: &State<'_>,
+    victim: &Victim,
+    mut visit: impl FnMut(u32) -> Result<()>,
+) -> Result<()> {
+    if victim.shrinks.is_set() {
+        return visit(state.member_of(victim)?);
+    }
+    let is_staying =
+        |&member: &u32| state.jobs.members.at(member).is_ok_and(|row| row.leaving == 0);
+    state.members(victim.job.slot())?.filter(is_staying).try_for_each(visit)
+}
+
+fn count_victim(
+    state: &State<'_>,
+    rounds: &mut Rounds<'_>,
+    victim: &Victim,
+    direction: Direction,
+) -> Result<()> {
+    for_each_member(state, victim, |member| {
+        rounds.quota.count(state, state.jobs.members.at(member)?, direction)
+    })
 }

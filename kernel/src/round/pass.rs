@@ -1,11 +1,13 @@
-//! One round: taking in the news, giving jobs their turns, and saying when to call again.
+//! One call for a round: the loop, and all that it changes.
 
-use super::alarms::Outlook;
-use super::backlog::Place;
-
-use super::{News, Order, Round, Rounds, caps};
-use crate::placement::{Placer, PlanOptions, Task};
-use crate::state::{JobId, JobState, Mark, PlanBuffer, State, TIME_MAX};
+use super::decide::{Cause, Verdict};
+use super::turns::Turn;
+use super::{Round, Rounds};
+use crate::backlog::{Order, Phase, serving_any};
+use crate::calendar::{NEVER, Span, Terms};
+use crate::placement::{Placer, PlanOptions};
+use crate::state::{JobState, Mark, PlanBuffer, State, TIME_MAX, Trial, Victim};
+use crate::storage::Link;
 use crate::{Error, Result};
 
 /// How far the round in progress has got.
@@ -13,16 +15,16 @@ use crate::{Error, Result};
 pub(super) struct Progress {
     /// Its time, if one is in progress.
     time: Option<u64>,
+    /// The number of rounds that have begun.
+    pub round: u64,
+    /// Rises with each round, and whenever the host changes something during one.
+    pub visit: u64,
+    /// Rises with each change, whether the host's or a round's.
+    pub changes: u64,
     pub starts: u32,
     pub evictions: u32,
     /// Whether a limit has left something for the next round.
-    pub is_limited: bool,
-    /// Whether a job that waits for victims to exit may be able to start.
-    pub claims_due: bool,
-    /// The claimant to the reservation, if it was found to fit in this pass.
-    pub fits: Option<JobId>,
-    /// The stamp of the pass in which the holder was last tried.
-    pub holder_tried: u64,
+    is_limited: bool,
 }
 
 /// One call for a round.
@@ -39,229 +41,407 @@ impl Pass<'_, '_, '_, '_> {
     #[inline]
     pub fn run(mut self, budget: u32) -> Result<Round<'static>> {
         self.rows.clear();
-        if self.is_idle() {
-            return Ok(Round::NOTHING);
-        } else if self.rounds.progress.time != Some(self.state.now) {
-            self.begin()?;
+        if self.rounds.progress.time != Some(self.state.now) {
+            self.begin();
+            if let Some(considered) = self.start_alone()? {
+                return Ok(Round { considered, ..Round::NOTHING });
+            }
+            self.rounds.progress.time = Some(self.state.now);
         }
         let mut considered = 0;
-        let (finished, interrupted) =
-            match self.take_turns(if budget == 0 { u32::MAX } else { budget }, &mut considered) {
-                Ok(finished) => (finished, None),
-                Err(error) if error == Error::Internal || self.rows.mark() == Mark::default() => {
-                    return Err(error);
-                }
-                Err(error) => (false, Some(error)),
-            };
+        let outcome = self.take_turns(if budget == 0 { u32::MAX } else { budget }, &mut considered);
+        self.rounds.calendar.focus(self.state, None)?;
+        let (finished, interrupted) = match outcome {
+            Ok(finished) => (finished, None),
+            Err(error) if error == Error::Internal || self.rows.mark() == Mark::default() => {
+                return Err(error);
+            }
+            Err(error) => (false, Some(error)),
+        };
         if self.rounds.settings.half_life_ticks > 0 {
-            self.rounds.order.note_use(self.state, &mut self.placer.ledger)?;
+            self.rounds.usage.note(self.state, &mut self.placer.ledger)?;
         }
         let next_call = if finished { self.finish()? } else { Some(self.state.now) };
         Ok(Round { considered, finished, interrupted, next_call, ..Round::NOTHING })
     }
 
-    /// Whether no job waits and no account needs the time. The news can then keep.
     #[inline(always)]
-    fn is_idle(&self) -> bool {
-        let Rounds { backlog, settings, progress, reservation, .. } = &*self.rounds;
-        backlog.is_empty()
-            && settings.half_life_ticks == 0
-            && progress.time.is_none()
-            && reservation.holder.is_none()
+    fn begin(&mut self) {
+        let Rounds { progress, usage, settings, turns, .. } = &mut *self.rounds;
+        (progress.round, progress.visit) = (progress.round + 1, progress.visit + 1);
+        (progress.time, progress.starts, progress.evictions, progress.is_limited) =
+            (None, 0, 0, false);
+        usage.decay(self.state, settings.half_life_ticks);
+        turns.forget_all();
     }
 
-    #[inline]
-    pub(super) fn task(&self, job: u32) -> Result<Task> {
-        Ok(Task {
-            is_waiting: true,
-
-            evicts_equals: self.rounds.settings.order == Order::FairShare,
-            ..Task::new(&self.state.jobs.rows.at(job)?.spec, self.state.now)
-        })
-    }
-
-    #[inline]
-    fn begin(&mut self) -> Result<()> {
-        self.let_fresh_jobs_yield()?;
-        let Self { rounds, state, .. } = self;
-        let claims_due = rounds.progress.claims_due || rounds.progress.is_limited;
-        rounds.progress = Progress { time: Some(state.now), claims_due, ..Progress::default() };
-        rounds.news.any = true;
-        rounds.order.decay(state, rounds.settings.half_life_ticks);
-        rounds.backlog.age(state, &mut rounds.alarms, rounds.settings.ageing_ticks)?;
-        while let Some(job) = rounds.timeline.overrunner(state.now)? {
-            // The longer that a job has run, the longer it is likely to go on.
-            let row = state.jobs.rows.at(job)?;
-            let more = if row.state == JobState::EXITING {
-                0
-            } else {
-                state.now.saturating_sub(row.started) / 8
-            };
-            rounds.unbook(state, job)?;
-            rounds.book(state, job, state.now + more.max(1))?;
-        }
-        Ok(())
-    }
-
-    /// Wakes whatever the host's calls may have let in, and starts a pass over it.
-    #[inline]
-    fn take_in_news(&mut self) -> Result<()> {
-        let News { reshaped, uncapped, recapped, freed, pool_freed, .. } =
-            core::mem::take(&mut self.rounds.news);
-        // Members are placed greedily, so whether a gang fits can turn on the score.
-        let (known, lessons) = (&mut self.rounds.lessons, self.placer.lessons());
-        let has_learned = core::mem::replace(known, lessons) != lessons;
-        if has_learned {
-            self.rounds.alarms.wake_all(Outlook::BLOCKED)?;
-        }
-        if reshaped {
-            self.drop_reservation()?;
-            self.rounds.alarms.wake_all(Outlook::BLOCKED)?;
-            self.rounds.evictors.forget();
-            self.rounds.hopeful_heads.fill(JobId::default());
-        }
-        if reshaped || recapped || uncapped {
-            self.rounds.alarms.wake_all(Outlook::HELD)?;
-        }
-        if freed {
-            self.rounds.alarms.wake_for_freed(self.state, pool_freed)?;
-        }
-        if reshaped || recapped || (has_learned && self.rounds.has_parked_gangs) {
-            self.rounds.has_parked_gangs = false;
-            self.recall(Place::PARKED)?;
-        }
-        if reshaped || freed || self.next_expiry().is_some_and(|time| time <= self.state.now) {
-            self.recall(Place::BENCHED)?;
-        }
-        self.rounds.progress.claims_due |=
-            (freed || reshaped) && self.rounds.backlog.first_at(Place::CLAIMING).is_some();
-        self.restart();
-        Ok(())
-    }
-
-    #[inline]
-    fn restart(&mut self) {
-        self.rounds.order.stamp += 1;
-        (self.rounds.order.is_stale, self.rounds.progress.fits) = (true, None);
-    }
-
-    /// Puts the jobs on a list back in their queues.
-    #[inline]
-    fn recall(&mut self, place: Place) -> Result<()> {
-        let mut next = self.rounds.backlog.first_at(place);
-        while let Some(job) = next {
-            next = self.rounds.backlog.after(job);
-            if place != Place::PARKED || !caps::exceeds_alone(self.state, job)? {
-                self.rounds.enqueue(self.state, job)?;
+    /// The short way through a round in which at most one job waits, and fits. It returns the
+    /// number of jobs considered if that was all there was to do.
+    #[inline(always)]
+    fn start_alone(&mut self) -> Result<Option<u32>> {
+        let Rounds { backlog, calendar, settings, turns, .. } = &*self.rounds;
+        if backlog.pending() > 1
+            || !calendar.is_blank()
+            || settings.half_life_ticks > 0
+            || turns.is_sleepless
+        {
+            return Ok(None);
+        } else if backlog.pending() == 1 {
+            let Some(job) = backlog.next_in(Phase::FRESH, None) else { return Ok(None) };
+            let is_lone =
+                self.state.requests.rows.at(self.state.jobs.rows.at(job)?.request())?.size == 1;
+            if !is_lone || self.plan_start(job, None)?.is_err() {
+                return Ok(None);
             }
+            self.start(job, Mark::default())?;
         }
-        Ok(())
-    }
-
-    /// When a benched job next stops avoiding a node.
-    #[inline]
-    fn next_expiry(&self) -> Option<u64> {
-        self.rounds.backlog.first_at(Place::BENCHED).map(|_| self.rounds.avoidance.benched_until)
-    }
-
-    pub(super) fn drop_reservation(&mut self) -> Result<()> {
-        self.rounds.reservation.clear()?;
-        self.restart();
-        self.rounds.alarms.wake_all(Outlook::HELD)
-    }
-
-    /// The job that has the best claim to the reservation: the most urgent head of a queue, and of
-    /// those the one that has waited longest.
-    #[inline]
-    pub(super) fn claimant(&self) -> Result<Option<u32>> {
-        for queue in self.rounds.backlog.queues_by_claim() {
-            let head = self.rounds.backlog.head(queue)?.ok_or(Error::Internal)?;
-            if caps::admit(self.state, queue, head, head)? {
-                return Ok(Some(head));
-            }
-        }
-        Ok(None)
+        self.rounds.patience.note_nobody_owed();
+        Ok(Some(self.rounds.progress.starts))
     }
 
     /// Says whether the round is finished. A turn that fails has decided nothing, and comes again.
-    #[inline]
+    #[inline(always)]
     fn take_turns(&mut self, budget: u32, considered: &mut u32) -> Result<bool> {
+        self.catch_up()?;
         loop {
-            if self.rounds.news.any {
-                self.take_in_news()?;
-            }
-            if self.rounds.progress.claims_due {
-                self.start_claiming_jobs()?;
-                continue;
-            }
-            let (claimant, holder) = (self.claimant()?, self.rounds.reservation.holder);
-            let is_kept = holder == claimant.map(|job| self.state.jobs.rows.id(job)).transpose()?;
-            if holder.is_some() && (!is_kept || self.rounds.reservation.is_broken()) {
-                self.drop_reservation()?;
-            }
-            let Some((job, evicts)) = self.next_job(claimant)? else {
-                if self.rounds.settings.look_back > 0 && self.set_aside_hopeless_heads()? {
-                    continue;
-                }
-                return Ok(true);
-            };
-            if !self.may_start() {
-                return Ok(true);
-            } else if *considered == budget {
-                return Ok(false);
+            self.settle()?;
+            let turn = self.next_turn()?;
+            if *considered == budget {
+                return Ok(turn.is_none() && self.next_to_book(None)?.is_none());
             }
             let start = self.rows.mark();
-            let outcome = if evicts {
-                self.consider_evicting(job, claimant)
-            } else {
-                self.consider(job, claimant)
-            };
-            outcome.inspect_err(|_| self.rows.truncate(start))?;
-            if self.rounds.reservation.holder.is_some() && Some(job) == claimant {
-                self.rounds.progress.holder_tried = self.rounds.order.stamp;
+            let goes_on = self.take_turn(turn, start).inspect_err(|_| self.rows.truncate(start))?;
+            if !goes_on {
+                return Ok(true);
             }
-            self.rounds.order.revision += 1;
             *considered += 1;
         }
     }
 
-    /// The holder goes first, since room has stood idle for it. Says too whether the job may evict.
-    #[inline]
-    fn next_job(&mut self, claimant: Option<u32>) -> Result<Option<(u32, bool)>> {
-        let rounds = &mut *self.rounds;
-        if let Some(holder) = claimant.filter(|_| rounds.reservation.holder.is_some()) {
-            let is_blocked = rounds.alarms.outlook(self.state.jobs.rows.at(holder)?.request())?
-                == Outlook::BLOCKED;
-            if !is_blocked && rounds.progress.holder_tried != rounds.order.stamp {
-                return Ok(Some((holder, false)));
-            }
-            rounds.reservation.advance(self.state, &rounds.timeline)?;
+    /// Says whether the round goes on.
+    #[inline(always)]
+    fn take_turn(&mut self, turn: Option<Turn>, start: Mark) -> Result<bool> {
+        let Some(turn @ Turn { job, .. }) = turn else { return self.book_ahead_of(None) };
+        let verdict = self.decide(job)?;
+        if let Verdict::Sleep(cause, searches) = verdict {
+            self.rounds.progress.is_limited |= matches!(cause, Cause::EvictionsMax);
+            return self.sleep(job, searches).map(|()| true);
+        } else if self.book_ahead_of(Some((turn, start)))? {
+            return Ok(true);
         }
-        Ok(self.next_turn()?.map(|turn| (turn.job, turn.evicts != 0)))
+        self.rounds.calendar.focus(self.state, Some(self.rounds.backlog.claim(job)?.urgency))?;
+        let (most, progress) = (self.rounds.settings.starts_max, &mut self.rounds.progress);
+        match verdict {
+            Verdict::Start if most > 0 && progress.starts >= most => {
+                progress.is_limited = true;
+                self.rows.truncate(start);
+                return Ok(false);
+            }
+            Verdict::Start => self.start(job, start)?,
+            Verdict::Evict => self.claim(job, start)?,
+            Verdict::Later(span) => {
+                self.book(job, span, start).map(|()| self.rows.truncate(start))?
+            }
+            _ if self.rounds.backlog.ticket(job)?.phase() == Phase::CLAIMING => {
+                self.rounds.requeue(self.state, job)?
+            }
+            _ => self.rounds.void(self.state, job)?,
+        }
+        self.note_change(matches!(verdict, Verdict::Evict | Verdict::GiveUp));
+        Ok(true)
     }
 
-    /// Whether the round's limit allows one more start.
+    /// Books the blocked job with the best claim, if it has a better one than a job that is about
+    /// to go ahead with the rows from a mark on. That job's turn then comes again.
+    #[inline(always)]
+    fn book_ahead_of(&mut self, turn: Option<(Turn, Mark)>) -> Result<bool> {
+        let own = self.rows.mark();
+        while let Some(job) = self.next_to_book(turn.map(|(turn, _)| turn))? {
+            if let Some(span) = self.plan_booking(job, NEVER)? {
+                self.book(job, span, own)?;
+                self.rows.truncate(turn.map_or(own, |(_, start)| start));
+                self.note_change(false);
+                return Ok(true);
+            }
+            self.pass_over_for_booking(job)?;
+        }
+        Ok(false)
+    }
+
+    /// `moves_forward` says whether any job's turn may have come earlier.
+    #[inline(always)]
+    fn note_change(&mut self, moves_forward: bool) {
+        let Rounds { calendar, turns, progress, .. } = &mut *self.rounds;
+        calendar.is_disturbed |= calendar.hides_any();
+        progress.changes += 1;
+        if moves_forward { turns.forget_all() } else { turns.note_change() }
+    }
+
+    /// Takes in the time, and what the host has done.
+    #[inline(always)]
+    fn catch_up(&mut self) -> Result<()> {
+        let Self { rounds, state, .. } = self;
+        if core::mem::take(&mut rounds.has_news) {
+            (rounds.progress.visit, rounds.progress.changes) =
+                (rounds.progress.visit + 1, rounds.progress.changes + 1);
+            rounds.turns.forget_all();
+        }
+        rounds.calendar.remove_past_windows(state)?;
+        rounds.calendar.advance(state)?;
+        self.file_jobs()?;
+        if core::mem::take(&mut self.rounds.must_recheck) {
+            let voided = self.void_where(|pass, job, entry| {
+                Ok(!pass.still_suits(job, Some(entry))? || pass.is_hopeless(job)?)
+            });
+            self.rounds.must_recheck = voided.is_err();
+            voided?;
+        }
+        Ok(())
+    }
+
+    /// Voids the bookings that can no longer be kept, and marks those that may move up.
+    #[inline(always)]
+    fn settle(&mut self) -> Result<()> {
+        if core::mem::take(&mut self.rounds.calendar.is_disturbed)
+            && !self.rounds.calendar.is_blank()
+        {
+            self.void_where(|pass, _, entry| pass.rounds.calendar.is_overdrawn(pass.state, entry))?;
+        }
+        self.file_fresh_jobs()?;
+        if self.rounds.calendar.returns.is_empty() { Ok(()) } else { self.take_returns() }
+    }
+
+    /// Brings the backlog's orders up to date. No answer depends on when this is done.
+    #[inline(always)]
+    pub(super) fn file_jobs(&mut self) -> Result<()> {
+        let Self { rounds, state, .. } = self;
+        if core::mem::take(&mut rounds.must_refile) {
+            rounds.backlog.refile(state, rounds.settings.filing())?;
+        }
+        while let Some((job, _)) =
+            rounds.backlog.next_of_age().filter(|&(_, time)| time <= state.now)
+        {
+            rounds.backlog.set_phase(state, job, Phase::FRESH)?;
+        }
+        self.file_fresh_jobs()
+    }
+
+    #[inline(always)]
+    fn file_fresh_jobs(&mut self) -> Result<()> {
+        while let Some(job) = self.rounds.backlog.next_in(Phase::FRESH, None) {
+            self.rounds.turns.forget_all();
+            let is_hopeless = self.is_hopeless(job)?;
+            let Self { rounds, state, .. } = self;
+            let Some(entry) = rounds.backlog.ticket(job)?.booking() else {
+                rounds.backlog.set_phase(
+                    state,
+                    job,
+                    if is_hopeless { Phase::HOPELESS } else { Phase::WAITING },
+                )?;
+                continue;
+            };
+            rounds.backlog.set_phase(state, job, Phase::BOOKED)?;
+            rounds.calendar.set_claim(entry, rounds.backlog.claim(job)?)?;
+        }
+        Ok(())
+    }
+
+    /// Voids bookings that fail a test, from the worst claim to the best.
+    fn void_where(&mut self, fails: impl Fn(&mut Self, u32, u32) -> Result<bool>) -> Result<()> {
+        self.rounds.calendar.focus(self.state, None)?;
+        let mut next = self.rounds.calendar.previous_booking(None);
+        while let Some(entry) = next {
+            next = self.rounds.calendar.previous_booking(next);
+            let job = self.rounds.calendar.entry(entry)?.job()?;
+            if fails(self, job, entry)? {
+                self.rounds.void(self.state, job)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A booking may move up if room has come back on a node that could serve it, or in the pools.
+    fn take_returns(&mut self) -> Result<()> {
+        let (step, Self { rounds, state, placer, .. }) = (self.rounds.turns.next_step(), self);
+        let Rounds { backlog, calendar, records, turns, .. } = &mut **rounds;
+        let nodes = &calendar.returns.nodes;
+        for (_, entry) in calendar.bookings() {
+            let (job, request) = (entry.job()?, state.jobs.rows.at(entry.job()?)?.request());
+            let lane = backlog.lane_of(job)?.ok_or(Error::Internal)?;
+            let class = backlog.lanes.classes.at_mut(backlog.lanes.rows.at(lane)?.class)?;
+            if core::mem::replace(&mut class.step, step) != step {
+                class.note = 0;
+                for &block in nodes.blocks() {
+                    if class.note == 0
+                        && serving_any(
+                            state,
+                            &mut placer.unpacker,
+                            request,
+                            (block, nodes.mask(block)),
+                        )? != 0
+                    {
+                        class.note = 1;
+                    }
+                }
+            }
+            if class.note != 0
+                || (calendar.returns.pools && backlog.natures.known(request)?.asks_a_pool())
+            {
+                records.at_mut(job)?.may_move_up = 1;
+                turns.note_moving_up();
+            }
+        }
+        calendar.returns.clear()
+    }
+
+    /// Starts a job in the rows from a mark on.
     #[inline]
-    pub(super) fn may_start(&mut self) -> bool {
-        let (most, progress) = (self.rounds.settings.starts_max, &mut self.rounds.progress);
-        let may = most == 0 || progress.starts < most;
-        progress.is_limited |= !may;
-        may
+    fn start(&mut self, job: u32, planned: Mark) -> Result<()> {
+        self.check_room(job, planned)?;
+        if self.rounds.backlog.ticket(job)?.phase() == Phase::BOOKED {
+            self.make_up_for_a_turn(job)?;
+        }
+        self.seat(job, planned, JobState::RUNNING)?;
+        self.rounds.progress.starts += 1;
+        self.rounds.records.at_mut(job)?.serial = self.rounds.progress.round;
+        self.rounds.backlog.set_phase(self.state, job, Phase::RUNNING)
+    }
+
+    /// A booked job may start ahead of a poorer queue. The next of its lane then goes last in the
+    /// line for a booking, or an old backlog would take all the room that falls free.
+    fn make_up_for_a_turn(&mut self, job: u32) -> Result<()> {
+        let lanes = &self.rounds.backlog.lanes;
+        let own = *lanes.rows.at(self.rounds.backlog.lane_of(job)?.ok_or(Error::Internal)?)?;
+        let Some(front) =
+            own.front.get().filter(|_| self.rounds.settings.order == Order::FairShare)
+        else {
+            return Ok(());
+        };
+        let (level, mut last) = (self.level(own.queue)?, None);
+        while let Some(lane) = self.rounds.backlog.lanes.next_of(own.class, last)? {
+            if self.level(self.rounds.backlog.lanes.rows.at(lane)?.queue)? < level {
+                return self.rounds.backlog.renew_claim(front);
+            }
+            last = Some(lane);
+        }
+        Ok(())
+    }
+
+    /// Checks that the tables can hold a plan, in place of what its job has claimed.
+    #[inline(always)]
+    fn check_room(&mut self, job: u32, planned: Mark) -> Result<()> {
+        if self.state.first_member(job)?.is_none() {
+            return self
+                .state
+                .check_room_for(self.rows.placements.since(planned.placements), &self.rows.grants);
+        }
+        let mut trial = Trial::new(self.state, self.rows, false);
+        trial.mute();
+        trial.lift_job(job)?;
+        trial
+            .state
+            .check_room_for(trial.rows.placements.since(planned.placements), &trial.rows.grants)
+    }
+
+    /// Gives a job the room that is planned in the rows from a mark on, in place of any other.
+    #[inline(always)]
+    fn seat(&mut self, job: u32, planned: Mark, as_state: JobState) -> Result<()> {
+        let Self { rounds, state, rows, .. } = self;
+        rounds.cancel_booking(state, job, false)?;
+        if state.first_member(job)?.is_some() {
+            rounds.end_stay(state, job)?;
+            state.unseat(job)?;
+            rounds.calendar.is_disturbed = true;
+            rounds.turns.forget_all();
+        }
+        let (id, placements) = (
+            state.jobs.rows.id(job)?,
+            rows.placements.get_mut(planned.placements..).ok_or(Error::Internal)?,
+        );
+        placements.iter_mut().for_each(|placement| placement.job = id);
+        state.set_job_state(job, as_state)?;
+        state.jobs.rows.at_mut(job)?.started = state.now;
+        state.seat(job, placements, &rows.grants)?;
+        rounds.begin_stay(state, job)
+    }
+
+    /// Promises a job the rows from a mark on, in place of any earlier promise.
+    fn book(&mut self, job: u32, span: Span, planned: Mark) -> Result<()> {
+        let Self { rounds, state, rows, .. } = self;
+        let (plan, spec) = (rows.since(planned), state.jobs.rows.at(job)?.spec);
+        rounds.calendar.check_room_for(state, &plan)?;
+        rounds.cancel_booking(state, job, false)?;
+        let (claim, sequence) = (rounds.backlog.claim(job)?, rounds.backlog.next_sequence());
+        let terms =
+            Terms { span, claim, key: spec.key, sequence, job: Link::to(job), access: spec.access };
+        rounds.backlog.set_booking(job, Some(rounds.calendar.book(state, &terms, &plan)?))?;
+        if span.start <= state.now {
+            rounds.turns.add_booked(job);
+        }
+        match rounds.backlog.ticket(job)?.phase() {
+            Phase::BOOKED => Ok(()),
+            _ => rounds.backlog.set_phase(state, job, Phase::BOOKED),
+        }
+    }
+
+    /// Tells the victims from a mark on to exit, and keeps their room for the job.
+    fn claim(&mut self, job: u32, planned: Mark) -> Result<()> {
+        self.check_room(job, planned)?;
+        for index in planned.victims..self.rows.victims.len() {
+            let victim = self.rows.victims.at_mut(index)?;
+            victim.requeued = (!victim.shrinks.is_set()).into();
+            let victim = *victim;
+            self.tell_to_exit(&victim)?;
+        }
+        self.seat(job, planned, JobState::CLAIMING)?;
+        self.rows.truncate(Mark { victims: self.rows.victims.len(), ..planned });
+        self.rounds.records.at_mut(job)?.serial = self.rounds.backlog.next_sequence();
+        self.rounds.calendar.is_disturbed = true;
+        self.rounds.backlog.set_phase(self.state, job, Phase::CLAIMING)
+    }
+
+    fn tell_to_exit(&mut self, victim: &Victim) -> Result<()> {
+        let (Self { rounds, state, .. }, job) = (self, victim.job.slot());
+        rounds.progress.evictions += 1;
+        rounds.backlog.set_phase(state, job, Phase::EXITING)?;
+        rounds.stakes.remove(job)?;
+        let only = victim.shrinks.is_set().then(|| state.member_of(victim)).transpose()?;
+        let mut next = only.or(state.first_member(job)?);
+        while let Some(member) = next {
+            if state.jobs.members.at(member)?.leaving == 0 {
+                state.mark_leaving(member)?;
+                rounds.calendar.expect_exit(state, member)?;
+            }
+            next = state.jobs.of_job.after(member).filter(|_| only.is_none());
+        }
+        if only.is_some() {
+            return rounds.stakes.add(job, state.jobs.rows.at(job)?.started);
+        }
+        // With its old claim it would start ahead of its queue's turn, only to be evicted again.
+        rounds.backlog.renew_claim(job)?;
+        rounds.records.at_mut(job)?.waits_since = state.now;
+        state.jobs.rows.at_mut(job)?.submitted = true.into();
+        state.count_eviction(job)?;
+        state.set_job_state(job, JobState::EXITING)
     }
 
     /// Ends the round, and says when the next is due.
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self) -> Result<Option<u64>> {
-        self.let_fresh_jobs_yield()?;
-        self.rounds.progress.time = None;
-        self.rounds.alarms.rest()?;
-        let (rounds, soon) = (&*self.rounds, self.state.now + 1);
-        let mut next = if rounds.progress.is_limited { soon } else { u64::MAX };
-        let mut by = |time: Option<u64>| next = time.unwrap_or(u64::MAX).min(next);
-        by(rounds.reservation.holder.map(|_| rounds.reservation.time));
-        by(rounds.backlog.next_of_age(rounds.settings.ageing_ticks));
-        by(self.next_expiry());
-        by(self.next_eviction_try()?);
+        let mut next = self.review_owed_queues()?;
+        let (rounds, soon) = (&mut *self.rounds, self.state.now + 1);
+        rounds.progress.time = None;
+        if rounds.progress.is_limited {
+            // Some jobs have not been looked at.
+            return Ok(Some(soon).filter(|&time| time <= TIME_MAX));
+        }
+        rounds.calendar.gains.clear()?;
+        if rounds.backlog.pending() > 0 {
+            next = next
+                .min(rounds.calendar.next_time())
+                .min(rounds.avoidance.next_expiry_of_any(self.state)?);
+            next = next.min(rounds.backlog.next_of_age().map_or(NEVER, |(_, time)| time));
+        }
         Ok(Some(next.max(soon)).filter(|&time| time <= TIME_MAX))
     }
 }

@@ -1,31 +1,33 @@
 //! What the host can say about rounds, and what a round says back.
 
 use crate::Error;
+use crate::backlog::{Filing, Order};
 use crate::placement::NodeScore;
 use crate::preemption::Judge;
 use crate::state::{Grant, Placement, Victim};
 use crate::storage::runs_by;
 
-/// How the waiting jobs of one priority are ordered.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
-#[repr(u32)]
-pub enum Order {
-    /// The queue that holds the least for its weight goes first; then by rank and submission.
-    #[default]
-    FairShare,
-    /// By rank and submission, whatever the queue. Jobs then evict only lower priorities.
-    Submission,
-}
-
-/// How rounds decide. Every 0 is "no limit" or "off".
+/// How rounds decide. Unless a field says otherwise, 0 is "no limit" or "off". The default times
+/// suit a tick of one second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RoundSettings {
     /// The order among jobs of one priority.
     pub order: Order,
     /// Whether jobs may pass a blocked one, where they cannot delay it.
     pub backfill: bool,
-    /// Whether the first job of each queue may evict.
+    /// How many blocked jobs that compete for nodes are promised a start: 1 is EASY backfilling,
+    /// and no limit is conservative backfilling.
+    pub depth: u32,
+    /// Whether jobs may evict.
     pub preempt: bool,
+    /// Once a queue has been owed and held less than half its share for this long, it evicts
+    /// whatever that costs. At 0 it never waits.
+    pub starved_ticks: u64,
+    /// The same, once it has been owed for this long.
+    pub owed_ticks: u64,
+    /// How long a job that found no victims for its queue's share waits before it looks again. At
+    /// least 1 is used.
+    pub retry_ticks: u64,
     /// Past use counts in the fair order as much as present use, and halves in this time.
     pub half_life_ticks: u64,
     /// A job that has waited this long goes before all ranks.
@@ -45,7 +47,11 @@ impl Default for RoundSettings {
         Self {
             order: Order::FairShare,
             backfill: true,
+            depth: 1,
             preempt: true,
+            starved_ticks: 3600,
+            owed_ticks: 6 * 3600,
+            retry_ticks: 60,
             half_life_ticks: 0,
             ageing_ticks: 0,
             avoid_ticks: 60,
@@ -53,6 +59,12 @@ impl Default for RoundSettings {
             starts_max: 0,
             evictions_max: 0,
         }
+    }
+}
+
+impl RoundSettings {
+    pub(super) fn filing(&self) -> Filing {
+        Filing { order: self.order, ageing_ticks: self.ageing_ticks, look_back: self.look_back }
     }
 }
 

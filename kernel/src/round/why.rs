@@ -1,16 +1,18 @@
-//! Why a job still waits, and when it could start.
+//! Why a job still waits, and when it could start. The answers come from the steps of `decide`.
 
 use core::ffi::CStr;
 
-use super::admission::Fit;
-use super::backlog::Place;
-use super::timeline::FOREVER;
-use super::{Order, Pass, caps};
+use super::Pass;
+use super::caps::Excess;
+use super::decide::Cause;
+use crate::backlog::Phase;
+use crate::calendar::{FOREVER, NEVER};
+use crate::matching::{Causes, Condition};
 use crate::placement::Planner;
-use crate::state::{JobState, Mark};
+use crate::state::{JobState, Place, WHOLE, column};
 use crate::{Error, Result};
 
-/// What keeps a job waiting. Of several, the first listed here is given.
+/// What keeps a job waiting.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 #[repr(u32)]
@@ -21,21 +23,23 @@ pub enum WaitReason {
     VictimsExiting,
     /// It would not fit even if nothing ran.
     Never,
-    /// Its queue is at a cap.
+    /// It, or a job ahead of it in its queue, would pass a cap.
     QueueCap,
     /// It is further back in its queue than rounds look.
     LookBack,
     /// It fits only where it has lately failed to start.
     FailedStart,
-    /// There is no room, and it is first in line: no job that could delay it will be started.
+    /// It has a booking: no job that could delay it will be started.
     FirstInLine,
     /// There is no room.
     NoRoom,
-    /// It fits, but could delay the job that is first in line.
+    /// It fits, but could delay a job that has a booking.
     Reservation,
     /// It fits, and a round has not yet reached it.
     #[default]
     NextRound,
+    /// It fits, but its time limit would carry it into a window that it may not use.
+    Window,
 }
 
 impl WaitReason {
@@ -48,95 +52,228 @@ impl WaitReason {
             Self::QueueCap => c"its queue is at a cap",
             Self::LookBack => c"it is further back in its queue than rounds look",
             Self::FailedStart => c"it fits only where it has lately failed to start",
-            Self::FirstInLine => c"it is first in line for room that is not yet free",
+            Self::FirstInLine => c"it has booked room that is not yet free",
             Self::NoRoom => c"there is no room for it now",
-            Self::Reservation => c"it could delay the job that is first in line",
+            Self::Reservation => c"it could delay a job that has a booking",
             Self::NextRound => c"a round has not yet reached it",
+            Self::Window => c"its time limit would run into a window that it may not use",
         }
     }
 }
 
-/// Why a job waits. [`Cluster::explain`](crate::Cluster::explain) gives the numbers behind "never"
-/// and "no room".
+/// A limit that a job would pass: its queue's cap, a pool's size, or what the node that comes
+/// nearest has. Devices are counted in thousandths.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Shortage {
+    /// The resource.
+    pub resource: u32,
+    /// How much there is.
+    pub limit: u64,
+    /// How much of that is taken. Against a cap, bookings count too.
+    pub used: u64,
+    /// How much the job needs: in all against a cap, and otherwise for one member.
+    pub asked: u64,
+}
+
+/// Why a job waits. [`Cluster::explain`](crate::Cluster::explain) says more about "never" and "no
+/// room".
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Wait {
     /// The reason.
     pub reason: WaitReason,
     /// When it could start if running jobs end at their time limits and no other starts first,
-    /// which for the first in line is a promise. `None` if no time limit settles that.
+    /// which for a job with a booking is a promise. Behind another job's booking, it is when that
+    /// job starts. `None` if no time limit settles that.
     pub expected_start: Option<u64>,
+    /// What there is too little of.
+    pub shortage: Option<Shortage>,
+    /// The key of the job that it waits for: one that has a booking, is ahead of it under a cap, is
+    /// the last in view, or has yet to exit.
+    pub other_job: Option<u64>,
+    /// The key of a window that is in its way.
+    pub window: Option<u64>,
+}
+
+impl From<Excess> for Shortage {
+    fn from(Excess { resource, cap, used, asked }: Excess) -> Self {
+        Self { resource, limit: cap, used, asked }
+    }
+}
+
+impl Wait {
+    fn of(reason: WaitReason, expected_start: Option<u64>) -> Self {
+        Self { reason, expected_start, ..Self::default() }
+    }
 }
 
 impl Pass<'_, '_, '_, '_> {
     /// Changes nothing that a round would see.
     pub fn why(mut self, job: u32) -> Result<Wait> {
-        let unknown = |reason| Ok(Wait { reason, expected_start: None });
-        let (row, place) = (*self.state.jobs.rows.at(job)?, self.rounds.backlog.place(job)?);
-        match row.state {
+        match self.state.jobs.rows.at(job)?.state {
             JobState::WAITING => self.rows.clear(),
-            JobState::EXITING => return unknown(WaitReason::Exiting),
-            JobState::CLAIMING => return unknown(WaitReason::VictimsExiting),
+            JobState::EXITING => return Ok(Wait::of(WaitReason::Exiting, None)),
+            JobState::CLAIMING => return self.why_claiming(job),
             _ => return Err(Error::WrongState),
         }
-        let (task, head) = (self.task(job)?, self.rounds.backlog.head(row.queue())?.unwrap_or(job));
-        if Planner::new(self.state, self.placer, self.rows, self.options, task)?.never()?.is_some()
-        {
-            return unknown(WaitReason::Never);
-        }
-        let fit = self.plan_in_free_room(job, false)?;
-        if fit == Fit::OverCap
-            || caps::exceeds_alone(self.state, job)?
-            || !caps::admit(self.state, row.queue(), job, head)?
-        {
-            return unknown(WaitReason::QueueCap);
-        } else if self.rounds.backlog.line_of(job)?.is_none()
-            && !matches!(place, Place::PARKED | Place::BENCHED)
-        {
-            return unknown(WaitReason::LookBack);
-        }
-        let (claimant, now) = (self.claimant()?, self.state.now);
-        let promised = self.promised_time(claimant)?;
-        let (reason, time) = if fit == Fit::Yes {
-            let is_long = promised.is_some()
-                && claimant != Some(job)
-                && self.outlasts_reservation(job, Some(Mark::default()))?;
-            self.rows.clear();
-            match is_long && self.plan_in_free_room(job, true)? == Fit::NoRoom {
-                true => (WaitReason::Reservation, promised),
-                false => (WaitReason::NextRound, Some(now)),
-            }
-        } else if let Some(expiry) = self.rounds.avoidance.next_expiry(self.state, job)?
-            && Planner::new(self.state, self.placer, self.rows, self.options, task)?
-                .plan_in_free_room()?
-        {
-            (WaitReason::FailedStart, Some(expiry))
-        } else if claimant == Some(job) && promised.is_some() {
-            (WaitReason::FirstInLine, promised)
-        } else {
-            // Until a job tries to pass it there is no reservation. Meanwhile a fairer job may take
-            // the room, and a search for a gang may come out another way.
-            let is_first = claimant == Some(job)
-                && self.state.requests.rows.at(row.request())?.size == 1
-                && (self.rounds.settings.order == Order::Submission
-                    || self.state.queues.rows.len() == 1);
-            (
-                if is_first { WaitReason::FirstInLine } else { WaitReason::NoRoom },
-                self.forecast(job, false)?,
-            )
-        };
+        self.rounds.calendar.advance(self.state)?;
+        self.file_jobs()?;
+        let wait = self.as_seen_by(job, |pass| pass.why_waiting(job));
+        self.rounds.calendar.focus(self.state, None)?;
+        let (wait, now) = (wait?, self.state.now);
         Ok(Wait {
-            reason,
-            expected_start: time.filter(|&time| time < FOREVER).map(|time| time.max(now)),
+            expected_start: wait
+                .expected_start
+                .filter(|&time| time < FOREVER)
+                .map(|time| time.max(now)),
+            ..wait
         })
     }
 
-    /// The time of the reservation, if the next round will keep it.
-    fn promised_time(&mut self, claimant: Option<u32>) -> Result<Option<u64>> {
-        let rounds = &mut *self.rounds;
-        let is_kept = claimant.is_some()
-            && rounds.reservation.holder
-                == claimant.map(|job| self.state.jobs.rows.id(job)).transpose()?;
-        Ok((is_kept && !rounds.news.reshaped && !rounds.reservation.is_broken())
-            .then_some(rounds.reservation.time))
+    fn key_of(&self, job: u32) -> Result<Option<u64>> {
+        Ok(Some(self.state.jobs.rows.at(job)?.spec.key))
+    }
+
+    fn why_claiming(&self, job: u32) -> Result<Wait> {
+        let state = &*self.state;
+        let nodes = |job| {
+            state
+                .members(job)
+                .into_iter()
+                .flatten()
+                .filter_map(|member| Some(state.jobs.members.at(member).ok()?.node))
+        };
+        let exiting = || self.rounds.backlog.jobs_in(Phase::EXITING);
+        let other = exiting()
+            .find(|&other| nodes(other).any(|node| nodes(job).any(|own| own == node)))
+            .or(exiting().next());
+        Ok(Wait {
+            other_job: other.map_or(Ok(None), |other| self.key_of(other))?,
+            ..Wait::of(WaitReason::VictimsExiting, None)
+        })
+    }
+
+    fn why_waiting(&mut self, job: u32) -> Result<Wait> {
+        let (ticket, task) = (*self.rounds.backlog.ticket(job)?, self.task(job)?);
+        if ticket.phase() == Phase::HOPELESS {
+            let is_never = Planner::new(self.state, self.placer, self.rows, self.options, task)?
+                .never()?
+                .is_some();
+            return match self.excess_alone(job)?.filter(|_| !is_never) {
+                Some(excess) => self.explain_cause(job, Cause::Cap(job, excess)),
+                None => self.short_of_room(
+                    job,
+                    if is_never { WaitReason::Never } else { WaitReason::NoRoom },
+                    None,
+                ),
+            };
+        }
+        let promise = ticket
+            .booking()
+            .map(|entry| self.rounds.calendar.entry(entry).map(|entry| entry.terms.span.start))
+            .transpose()?;
+        let barrier = if promise.is_none() { self.barrier(job)? } else { None };
+        let planned = self.plan_start(job, None)?;
+        self.rows.clear();
+        let cause = match (planned, barrier) {
+            (_, Some(cause @ (Cause::LookBack | Cause::Cap(..)))) | (Ok(()), Some(cause)) => cause,
+            (Ok(()), None) if promise.is_none_or(|time| time <= task.now) => {
+                return Ok(Wait::of(WaitReason::NextRound, Some(task.now)));
+            }
+            (Ok(()), None) => return Ok(Wait::of(WaitReason::FirstInLine, promise)),
+            (Err(cause), _) => cause,
+        };
+        if let Some(expiry) = self
+            .rounds
+            .avoidance
+            .expiry_after(self.state, job, task.now)?
+            .filter(|_| matches!(cause, Cause::NoRoom))
+            && Planner::new(self.state, self.placer, self.rows, self.options, task)?
+                .plan_in_free_room()?
+        {
+            return Ok(Wait::of(WaitReason::FailedStart, Some(expiry)));
+        } else if promise.is_some() {
+            let wait = if matches!(cause, Cause::NoRoom) {
+                self.short_of_room(job, WaitReason::NoRoom, None)?
+            } else {
+                self.explain_cause(job, cause)?
+            };
+            return Ok(Wait { reason: WaitReason::FirstInLine, expected_start: promise, ..wait });
+        }
+        let excess =
+            self.excess_of_least(job)?.filter(|_| matches!(cause, Cause::NoRoom | Cause::Kept(..)));
+        self.explain_cause(job, excess.map_or(cause, |excess| Cause::Cap(job, excess)))
+    }
+
+    fn explain_cause(&mut self, job: u32, cause: Cause) -> Result<Wait> {
+        let calendar = &self.rounds.calendar;
+        let keeper = match cause {
+            Cause::LookBack => {
+                let last =
+                    self.rounds.backlog.last_in_view(self.state.jobs.rows.at(job)?.queue())?;
+                return Ok(Wait {
+                    other_job: last.map_or(Ok(None), |last| self.key_of(last))?,
+                    ..Wait::of(WaitReason::LookBack, None)
+                });
+            }
+            Cause::Cap(first, excess) => {
+                let other_job = self.key_of(first)?.filter(|_| first != job);
+                return Ok(Wait {
+                    shortage: Some(excess.into()),
+                    other_job,
+                    ..Wait::of(WaitReason::QueueCap, None)
+                });
+            }
+            Cause::Behind(first) => match self.rounds.backlog.ticket(first)?.booking() {
+                Some(entry) => Some(calendar.entry(entry)?.terms),
+                None => {
+                    return Ok(Wait {
+                        other_job: self.key_of(first)?,
+                        ..Wait::of(WaitReason::Reservation, None)
+                    });
+                }
+            },
+            Cause::Kept(place, span) => calendar.keeper(place, span)?.copied(),
+            _ => None,
+        };
+        if let Some(booking) = keeper.filter(|terms| !terms.job.is_none()) {
+            return Ok(Wait {
+                other_job: Some(booking.key),
+                ..Wait::of(WaitReason::Reservation, Some(booking.span.start))
+            });
+        }
+        let time = self.plan_earliest(job, NEVER)?.map(|span| span.start);
+        match keeper {
+            Some(window) => {
+                Ok(Wait { window: Some(window.key), ..Wait::of(WaitReason::Window, time) })
+            }
+            None => self.short_of_room(job, WaitReason::NoRoom, time),
+        }
+    }
+
+    /// With the numbers of the node that comes nearest, if that lacks an amount or a device.
+    fn short_of_room(&mut self, job: u32, reason: WaitReason, time: Option<u64>) -> Result<Wait> {
+        let (task, mut causes) = (self.task(job)?, Causes::default());
+        self.rows.clear();
+        Planner::new(self.state, self.placer, self.rows, self.options, task)?
+            .explain(&mut causes, reason == WaitReason::Never)?;
+        let shortage = causes.nearest.and_then(|miss| {
+            let (place, unit) = match miss.cause.condition {
+                Condition::Amount => (Place::of(miss.node.slot()), 1),
+                Condition::Need => (Place::of(miss.node.slot()), WHOLE.into()),
+                Condition::Pool => (Place::POOLS, 1),
+                _ => return None,
+            };
+            let (resource, limit) = (
+                miss.cause.resource,
+                self.state.empty_room(place, column(miss.cause.resource)) as u64,
+            );
+            Some(Shortage {
+                resource,
+                limit,
+                used: limit.saturating_sub(miss.available * unit),
+                asked: miss.cause.needed * unit,
+            })
+        });
+        Ok(Wait { shortage, ..Wait::of(reason, time) })
     }
 }

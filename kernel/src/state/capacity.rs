@@ -62,7 +62,11 @@ pub struct Capacity {
     pub data_bytes: usize,
     /// Preemptible members kept in eviction order. One node's must fit; all is fastest.
     pub victims: usize,
-    /// The budget for remembering where requests fit. It may be 0, and never changes an answer.
+    /// Rows of the calendar: one for each member of a booked job and each node of a window, and one
+    /// more if that takes from a pool.
+    pub bookings: usize,
+    /// The budget for remembering where requests fit now, and as much again for when they will.
+    /// It may be 0, and never changes an answer.
     pub cache_bytes: usize,
     /// Whether jobs can be submitted to wait for rounds.
     pub rounds: bool,
@@ -84,6 +88,7 @@ impl Capacity {
         request_bytes: 0,
         data_bytes: 0,
         victims: 0,
+        bookings: 0,
         cache_bytes: 0,
         rounds: false,
     };
@@ -107,6 +112,7 @@ impl Capacity {
             request_bytes: 1024,
             data_bytes: Self::data_bytes_for(members, requests),
             victims: members,
+            bookings: Self::bookings_for(nodes, members),
             cache_bytes: if nodes > 64 { nodes.saturating_add(256).saturating_mul(256) } else { 0 },
             rounds: true,
         }
@@ -118,8 +124,23 @@ impl Capacity {
         links.saturating_mul(Chains::LINK_BYTES)
     }
 
+    /// The `bookings` that suits a depth of backfill of a few jobs: twice the largest usual gang.
+    pub const fn bookings_for(nodes: usize, members: usize) -> usize {
+        least(least(members, nodes.saturating_mul(2).saturating_add(256)), GANG_MAX) * 2
+    }
+
+    /// The sizes that the tables of rounds go by: all 0 without rounds, and otherwise with the
+    /// default queue counted.
+    pub(crate) const fn of_rounds(&self) -> Self {
+        if self.rounds {
+            Self { queues: self.queues.saturating_add(1), ..*self }
+        } else {
+            Self::NONE
+        }
+    }
+
     /// Each size that a copy may not reduce, with its limit.
-    const fn sizes(&self) -> [(usize, usize); 14] {
+    const fn sizes(&self) -> [(usize, usize); 15] {
         [
             (self.nodes, ROWS_MAX),
             (self.jobs, ROWS_MAX),
@@ -134,6 +155,7 @@ impl Capacity {
             (self.request_bytes, ROWS_MAX),
             (self.data_bytes / Chains::LINK_BYTES, ROWS_MAX),
             (self.victims, ROWS_MAX),
+            (self.bookings, ROWS_MAX),
             (self.rounds as usize, 1),
         ]
     }
@@ -148,6 +170,11 @@ impl Capacity {
         let holds = self.sizes().iter().zip(other.sizes()).all(|(own, other)| own.0 >= other.0);
         if holds { Ok(()) } else { Err(Error::BadCapacity) }
     }
+}
+
+/// `usize::min`, for a `const fn`.
+pub(crate) const fn least(a: usize, b: usize) -> usize {
+    if a < b { a } else { b }
 }
 
 pub(crate) fn check_amount(amount: u64) -> Result<i64> {

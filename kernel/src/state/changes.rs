@@ -18,12 +18,17 @@ tables! {
         ;
         position: u64,
         /// Set for the length of a trial that is undone before any cache is read again, so that no
-        /// cache has to catch up with it. Searches meanwhile use first fit, and no cache.
-        pub is_muted: bool,
+        /// cache has to catch up with it. Searches meanwhile read none.
+        pub(super) is_muted: bool,
     }
 }
 
 impl Changes<'_> {
+    #[inline(always)]
+    pub fn is_muted(&self) -> bool {
+        self.is_muted
+    }
+
     /// The number of changes so far.
     #[inline(always)]
     pub fn position(&self) -> u64 {

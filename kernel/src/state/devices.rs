@@ -120,8 +120,13 @@ impl Devices<'_> {
     /// What is free, in the units of [`DeviceRow::used`]; negative if over-committed.
     #[inline(always)]
     pub fn free_units(&self, node: u32, slot: u32) -> Result<i64> {
-        let size = self.thousandth(node, slot) * u64::from(WHOLE);
-        Ok(size as i64 - self.rows.at(node, slot)?.used as i64)
+        Ok(self.size(node, slot).wrapping_sub(self.rows.at(node, slot)?.used as i64))
+    }
+
+    /// All of a device, in the units of [`DeviceRow::used`].
+    #[inline(always)]
+    pub fn size(&self, node: u32, slot: u32) -> i64 {
+        (self.thousandth(node, slot) * u64::from(WHOLE)) as i64
     }
 
     pub fn describe(&self, node: u32, slot: u32) -> Result<Device> {
@@ -176,11 +181,16 @@ impl Devices<'_> {
     /// Takes or gives back part of a device, and returns the change in the thousandths left.
     #[inline]
     pub(super) fn apply(&mut self, node: u32, grant: &Grant, direction: Direction) -> Result<i64> {
-        let slot = u32::from(grant.slot);
-        let (units, thousandth) = (self.units(node, grant), self.thousandth(node, slot));
+        self.take(node, grant.slot.into(), direction.signed(self.units(node, grant) as i64))
+    }
+
+    /// [`Self::apply`], in the units of [`DeviceRow::used`].
+    #[inline(always)]
+    pub(super) fn take(&mut self, node: u32, slot: u32, units: i64) -> Result<i64> {
+        let thousandth = self.thousandth(node, slot);
         let row = self.rows.at_mut(node, slot)?;
-        row.used = row.used.wrapping_add_signed(direction.signed(units as i64));
-        let used = row.used;
+        row.used = row.used.wrapping_add_signed(units);
+        let (used, resource) = (row.used, row.resource);
         let left = match (thousandth * u64::from(WHOLE)).saturating_sub(used) {
             0 => 0,
             _ if used == 0 => WHOLE as u16,
@@ -190,16 +200,24 @@ impl Devices<'_> {
 
         let sets = self.sets.at_mut(node)?;
         sets.idle = if used == 0 { sets.idle | bit(slot) } else { sets.idle & !bit(slot) };
-        let (of_type, lefts) = (*self.of_type.at(grant.resource, node)?, self.left.line(node)?);
+        let (of_type, lefts) = (*self.of_type.at(resource, node)?, self.left.line(node)?);
         let shared = ones(of_type & sets.shareable & !sets.idle);
         let most_left = shared.filter_map(|slot| lefts.get(slot as usize)).max().copied();
         let idle = (of_type & sets.idle).count_ones() * WHOLE;
-        *self.room.at_mut(grant.resource, node)? = i64::from(idle) + most_left.map_or(0, i64::from);
+        *self.room.at_mut(resource, node)? = i64::from(idle) + most_left.map_or(0, i64::from);
         Ok(i64::from(left) - i64::from(before))
     }
 }
 
 impl State<'_> {
+    /// A grant of all of a device.
+    #[inline(always)]
+    pub fn device_grant(&self, node: u32, slot: u32) -> Result<Grant> {
+        let DeviceRow { key, tags, resource, position, .. } = *self.devices.rows.at(node, slot)?;
+        let (position, slot) = (position as u8, slot as u8);
+        Ok(Grant { device: 1, position, slot, key, tags, ..Grant::of(resource, WHOLE.into()) })
+    }
+
     pub(super) fn check_devices(&self, devices: &[Device]) -> Result<()> {
         if devices.len() > self.devices.rows.width() {
             return Err(Error::TooManyDevices);

@@ -143,28 +143,24 @@ impl State<'_> {
         Ok(if shares { 0 } else { grant.amount as i64 })
     }
 
-    /// Points each held device at its slot after an update. One that is gone is remembered by its
-    /// key, so that it is not granted twice if it comes back.
-    pub(super) fn find_held_devices(&mut self, node: u32) -> Result<()> {
-        let mut next = self.nodes.rows.at(node)?.members.first.get();
-        while let Some(member) = next {
-            let mut held = self.jobs.members.at(member)?.held();
-            let mut cursor = held.cursor;
-            while let Some(mut grant) = held.next(self)? {
-                if grant.is_device() {
-                    let same = (grant.key, grant.resource);
-                    let slots =
-                        self.devices.slots_where(node, |row| (row.key, row.resource) == same)?;
-                    grant.slot = Grant::DEVICE_GONE;
-                    if let Some(slot) = ones(slots).next() {
-                        let row = self.devices.rows.at(node, slot)?;
-                        (grant.slot, grant.position, grant.tags) =
-                            (slot as u8, row.position as u8, row.tags);
-                    }
+    /// Points each of a member's devices at its slot after its node's update. One that is gone is
+    /// remembered by its key, so that it is not granted twice if it comes back.
+    pub fn find_held_devices(&mut self, member: &MemberRow) -> Result<()> {
+        let (node, mut held) = (member.node, member.held());
+        let mut cursor = held.cursor;
+        while let Some(mut grant) = held.next(self)? {
+            if grant.is_device() {
+                let same = (grant.key, grant.resource);
+                let slots =
+                    self.devices.slots_where(node, |row| (row.key, row.resource) == same)?;
+                grant.slot = Grant::DEVICE_GONE;
+                if let Some(slot) = ones(slots).next() {
+                    let row = self.devices.rows.at(node, slot)?;
+                    (grant.slot, grant.position, grant.tags) =
+                        (slot as u8, row.position as u8, row.tags);
                 }
-                self.chains.overwrite(&mut cursor, grant.words())?;
             }
-            next = self.jobs.on_node.after(member);
+            self.chains.overwrite(&mut cursor, grant.words())?;
         }
         Ok(())
     }

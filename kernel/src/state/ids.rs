@@ -37,6 +37,14 @@ pub struct QueueId {
     generation: u32,
 }
 
+/// Names a window until it is removed or has passed. All zeros names none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(C)]
+pub struct WindowId {
+    slot: u32,
+    generation: u32,
+}
+
 macro_rules! ids {
     ($($id:ident: $stale:ident, $full:ident;)*) => {$(
         impl $id {
@@ -68,6 +76,7 @@ ids! {
     JobId: StaleJob, JobsFull;
     RequestId: StaleRequest, RequestsFull;
     QueueId: StaleQueue, QueuesFull;
+    WindowId: StaleWindow, BookingsFull;
 }
 
 /// A yes or no for which every bit pattern is valid: anything but 0 is yes.

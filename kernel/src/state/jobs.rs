@@ -21,6 +21,9 @@ pub(crate) struct JobRow {
     pub revision: u32,
     /// Whether it came to wait for rounds, and so waits again if it loses its room.
     pub submitted: Flag,
+    /// How often it has been evicted whole.
+    pub evictions: u32,
+    padding: u32,
 }
 
 impl JobRow {
@@ -32,6 +35,18 @@ impl JobRow {
     #[inline(always)]
     pub fn request(&self) -> u32 {
         self.spec.request.slot()
+    }
+
+    /// Whether it has run for long enough to yield. An adopted job may have started after `now`.
+    #[inline(always)]
+    pub fn is_ripe(&self, now: u64, run_min_ticks: u64) -> bool {
+        now.saturating_sub(self.started) >= run_min_ticks
+    }
+
+    /// Whether it can be evicted or shrunk.
+    #[inline(always)]
+    pub fn yields(&self) -> bool {
+        self.spec.preemptible.is_set() || self.spec.members_min > 0
     }
 }
 
@@ -53,8 +68,7 @@ pub(crate) struct MemberRow {
     pub lifted: u8,
     /// Part of a gang that can be evicted or shrunk.
     pub in_yielding_gang: u8,
-    /// Started by the round in progress, and not to be evicted by it.
-    pub shielded: u8,
+    padding: u8,
 }
 
 /// How many members of each sort could yield, so that a search for none is never made.
@@ -112,7 +126,7 @@ impl State<'_> {
         let yields = |job: &JobRow| {
             (job.queue(), job.state) == (queue, JobState::RUNNING)
                 && job.spec.priority < priority
-                && (job.spec.preemptible.is_set() || job.spec.members_min > 0)
+                && job.yields()
         };
         let rows = &self.jobs.rows;
         self.jobs.yielding.any_below(priority)
@@ -208,23 +222,15 @@ impl State<'_> {
         Ok(())
     }
 
+    pub fn count_eviction(&mut self, job: u32) -> Result<()> {
+        self.jobs.rows.at_mut(job).map(|row| row.evictions = row.evictions.saturating_add(1))
+    }
+
     /// Takes a job's members away, and makes it wait.
     pub fn send_back(&mut self, job: u32) -> Result<()> {
         self.unseat(job)?;
         self.jobs.rows.at_mut(job)?.submitted = true.into();
         self.set_job_state(job, JobState::WAITING)
-    }
-
-    pub fn set_shielded(&mut self, job: u32, shielded: bool) -> Result<()> {
-        let mut next = self.first_member(job)?;
-        while let Some(member) = next {
-            let row = self.jobs.members.at_mut(member)?;
-            row.shielded = shielded.into();
-            let node = row.node;
-            self.touch_roster(node)?;
-            next = self.jobs.of_job.after(member);
-        }
-        self.queues.touch(self.jobs.rows.at(job)?.queue()).map(drop)
     }
 
     /// Takes all of a job's members away.
@@ -236,26 +242,36 @@ impl State<'_> {
         Ok(())
     }
 
-    #[inline]
-    fn attach(&mut self, job: u32, placement: &Placement, grants: &[Grant]) -> Result<()> {
+    /// The row of a placement. Its grants go into a chain, for which there must be room.
+    #[inline(always)]
+    pub fn store_member(
+        &mut self,
+        job: u32,
+        placement: &Placement,
+        grants: &[Grant],
+    ) -> Result<MemberRow> {
         let mut writer = Writer::default();
         grants.iter().try_for_each(|grant| self.chains.write(&mut writer, grant.words()))?;
-        let node = placement.node.slot();
-        let row = self.jobs.rows.at_mut(job)?;
-        let in_gang = self.requests.rows.at(row.request())?.identity.form == Form::GANG;
-        let yields = row.spec.preemptible.is_set() || row.spec.members_min > 0;
-        let member = self.jobs.members.insert(MemberRow {
+        Ok(MemberRow {
             speed: placement.speed,
             job,
-            node,
+            node: placement.node.slot(),
             request: placement.request.slot(),
             alternative: placement.alternative,
             number: placement.member,
             grants: writer.first,
             grant_count: grants.len() as u32,
-            in_yielding_gang: (in_gang && yields).into(),
             ..MemberRow::zeroed()
-        })?;
+        })
+    }
+
+    #[inline]
+    fn attach(&mut self, job: u32, placement: &Placement, grants: &[Grant]) -> Result<()> {
+        let (member, node) = (self.store_member(job, placement, grants)?, placement.node.slot());
+        let row = self.jobs.rows.at_mut(job)?;
+        let in_gang = self.requests.rows.at(row.request())?.identity.form == Form::GANG;
+        let in_yielding_gang = (in_gang && row.yields()).into();
+        let member = self.jobs.members.insert(MemberRow { in_yielding_gang, ..member })?;
         self.jobs.of_job.push(&mut row.members, member)?;
         self.jobs.on_node.push(&mut self.nodes.rows.at_mut(node)?.members, member)?;
         let queue = row.queue();

@@ -14,10 +14,11 @@ mod queues;
 mod request;
 mod requests;
 mod resources;
+mod room;
 mod trial;
 
 pub use capacity::*;
-pub use ids::{Flag, JobId, NodeId, QueueId, RequestId};
+pub use ids::{Flag, JobId, NodeId, QueueId, RequestId, WindowId};
 pub use job::{Job, JobState};
 pub use node::{Device, Label, Node, Taint};
 pub use plan::{Grant, Placement, Plan, PlanBuffer, PlanRows, Victim, VictimReason};
@@ -25,12 +26,14 @@ pub use queues::Queue;
 pub use request::{Alternative, Ask, Gang, Member, Need, Request, Selector, SelectorTest};
 pub use resources::{Resource, ResourceKind};
 
+pub(crate) use changes::Changes;
 pub(crate) use devices::DeviceSets;
 pub(crate) use grants::{Direction, SLOT, column};
 pub(crate) use jobs::MemberRow;
 pub(crate) use nodes::{BLOCK, Nodes};
 pub(crate) use plan::Mark;
 pub(crate) use requests::{Form, Part, Unpacker};
+pub(crate) use room::{Place, cell_count};
 pub(crate) use trial::Trial;
 
 use crate::storage::{Chains, Stack, tables};
@@ -48,6 +51,7 @@ tables! {
         pub chains: Chains<'a> = capacity.data_bytes,
         /// The members that trials have lifted off their nodes.
         lifted: Stack<'a, u32> = capacity.members,
+        journal: trial::Journal<'a> = &capacity.of_rounds(),
         ;
         /// The latest time that the host has given. It never steps back.
         pub now: u64,

@@ -129,7 +129,11 @@ impl State<'_> {
         self.check_node(node, Some(index))?;
         self.apply_members_of(index, Direction::Give)?;
         self.describe(index, node)?;
-        self.find_held_devices(index)?;
+        let mut next = self.nodes.rows.at(index)?.members.first.get();
+        while let Some(member) = next {
+            self.find_held_devices(&{ *self.jobs.members.at(member)? })?;
+            next = self.jobs.on_node.after(member);
+        }
         self.apply_members_of(index, Direction::Take)
     }
 
@@ -141,10 +145,8 @@ impl State<'_> {
         self.nodes.rows.remove(index)
     }
 
+    /// The node must be in the other state.
     pub fn set_drained(&mut self, index: u32, drained: bool) -> Result<()> {
-        if self.nodes.is_drained(index)? == drained {
-            return Ok(());
-        }
         for (resource, row) in (0..).zip(self.resources.rows.iter_mut()) {
             let capacity = self.nodes.capacity(resource, index)?;
             row.offered += if drained { -capacity } else { capacity };

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Flag, Job, JobId, NodeId, QueueId, RequestId, State};
+use super::{Flag, Job, JobId, MemberRow, NodeId, QueueId, RequestId, State};
 use crate::storage::Stack;
 use crate::{Error, Result};
 
@@ -289,6 +289,14 @@ impl<'b> PlanBuffer<'b> {
         placement.grants(&self.grants).ok_or(Error::Internal)
     }
 
+    /// The rows from a mark on. Placements count their grants from the start of the buffer.
+    #[inline(always)]
+    pub(crate) fn since(&self, mark: Mark) -> Plan<'_> {
+        let (placements, victims) =
+            (self.placements.since(mark.placements), self.victims.since(mark.victims));
+        Plan { placements, grants: &self.grants, victims, ..Plan::default() }
+    }
+
     #[inline]
     pub(crate) fn as_plan(&self, job: &Job, resizes: JobId, now: u64) -> Plan<'_> {
         let Self { placements, grants, victims } = self;
@@ -312,23 +320,31 @@ impl State<'_> {
 
     /// Appends the rows of what a job holds.
     pub fn write_placements(&self, job: u32, rows: &mut PlanBuffer<'_>) -> Result<()> {
-        for member in self.members(job)? {
-            let member = self.jobs.members.at(member)?;
-            let (first_grant, mut held) = (rows.grants.len(), member.held());
-            while let Some(grant) = held.next(self)? {
-                rows.push_grant(grant)?;
-            }
-            let placement = Placement {
-                job_key: self.jobs.rows.at(job)?.spec.key,
-                job: self.jobs.rows.id(job)?,
-                speed: member.speed,
-                member: member.number,
-                alternative: member.alternative,
-                ..self.placement_on(member.node, member.request)?
-            };
-            rows.push_placement(placement, first_grant)?;
+        self.members(job)?
+            .try_for_each(|member| self.write_placement(self.jobs.members.at(member)?, rows))
+    }
+
+    /// Appends the rows of one member, whether it runs or is booked.
+    pub fn write_placement(&self, member: &MemberRow, rows: &mut PlanBuffer<'_>) -> Result<()> {
+        let first_grant = self.write_grants(member, rows)?;
+        let placement = Placement {
+            job_key: self.jobs.rows.at(member.job)?.spec.key,
+            job: self.jobs.rows.id(member.job)?,
+            speed: member.speed,
+            member: member.number,
+            alternative: member.alternative,
+            ..self.placement_on(member.node, member.request)?
+        };
+        rows.push_placement(placement, first_grant)
+    }
+
+    /// Appends a member's grants, and returns where they start.
+    pub fn write_grants(&self, member: &MemberRow, rows: &mut PlanBuffer<'_>) -> Result<usize> {
+        let (first_grant, mut held) = (rows.grants.len(), member.held());
+        while let Some(grant) = held.next(self)? {
+            rows.push_grant(grant)?;
         }
-        Ok(())
+        Ok(first_grant)
     }
 
     /// A victim row that names a member's job, as yet without a cause.

@@ -68,6 +68,12 @@ pub(crate) struct Parts {
 }
 
 impl Parts {
+    /// How many are left.
+    #[inline(always)]
+    pub fn len(&self) -> u32 {
+        self.left + u32::from(self.own.is_some())
+    }
+
     #[inline(always)]
     pub fn next(&mut self, state: &State<'_>) -> Result<Option<Part>> {
         if let Some(request) = self.own.take() {
@@ -85,7 +91,7 @@ pub(super) type Lengths = [u32; 6];
 tables! {
     pub(crate) struct Requests<'a>(capacity: &Capacity) {
         pub rows: Table<'a, RequestRow, RequestId> = capacity.requests,
-        by_hash: Forest<'a> = (capacity.requests, false),
+        by_hash: Forest<'a> = capacity.requests,
         /// What a waiting job adds to its queue's demand: the minimums of its fastest form.
         pub demand: Grid<'a, i64> = (capacity.requests, capacity.resources),
         /// What every member takes at the least, whichever alternative it gets.
@@ -402,7 +408,7 @@ impl State<'_> {
         let row =
             RequestRow { identity, hash, chain: writer.first, host_holds: 1, ..Zeroable::zeroed() };
         let index = rows.insert(row)?;
-        by_hash.insert(root, index, 0, |other| Ok(hash < rows.at(other)?.hash))?;
+        by_hash.insert(root, index, [], |other| Ok(hash < rows.at(other)?.hash))?;
         demand.line_mut(index)?.fill(0);
         least.line_mut(index)?.fill(0);
         Ok((index, true))

@@ -105,6 +105,7 @@ tables! {
         pub costs_epoch: u64,
         /// Rises whenever a resource's `largest` does.
         pub scales_epoch: u64,
+        pub has_pools: bool,
     }
 }
 
@@ -137,7 +138,17 @@ impl Resources<'_> {
         let free = old.free + size(spec)? - size(&old.spec)?;
         *self.rows.at_mut(resource)? = ResourceRow { spec: *spec, free, ..old };
         self.costs_epoch += 1;
+        self.has_pools |= spec.kind.is_pool();
         Ok(())
+    }
+
+    /// Whether a job that holds so much of each resource is never evicted.
+    #[inline]
+    pub fn is_too_large_to_evict(&self, amounts: &[u64]) -> bool {
+        amounts
+            .iter()
+            .zip(self.rows.iter())
+            .any(|(&amount, row)| row.spec.victim_max > 0 && amount > row.spec.victim_max)
     }
 
     /// Checks a vector with one amount for each of the first resources.

@@ -1,9 +1,23 @@
 //! Trying something out on the state, and undoing it.
 
-use super::{Direction, Mark, Placement, PlanBuffer, State, Victim};
+use super::{
+    BLOCK, Capacity, Direction, Mark, Place, Placement, PlanBuffer, ResourceKind, State, Victim,
+    cell_count, column,
+};
+use crate::storage::{Grid, SlotSet, Stack, bit, tables};
 use crate::{Error, Result};
 
-/// Applies placements and lifts members, and undoes both when it is dropped. The rows that it
+tables! {
+    /// What trials have changed, besides their placements and lifts.
+    pub(crate) struct Journal<'a>(capacity: &Capacity) {
+        /// The places whose room was set, and what it was. Only one trial at a time sets any.
+        places: SlotSet<'a> = Place::count(capacity),
+        rooms: Grid<'a, i64> = (Place::count(capacity), cell_count(capacity)),
+        excluded: Stack<'a, u32> = capacity.nodes,
+    }
+}
+
+/// Applies placements, lifts members, sets room and rules nodes out, and undoes it all when it is dropped. The rows that it
 /// adds to the buffer are its journal, and stay there as its result. Trials nest.
 pub(crate) struct Trial<'t, 'a, 'b> {
     pub state: &'t mut State<'a>,
@@ -13,12 +27,89 @@ pub(crate) struct Trial<'t, 'a, 'b> {
     lifted_start: usize,
     /// Whether a seated placement rules its node out for the others.
     exclusive: bool,
+    /// Once it has used the journal: how many nodes were excluded before, and whether it set room.
+    journal: Option<(usize, bool)>,
+    mutes: bool,
 }
 
 impl<'t, 'a, 'b> Trial<'t, 'a, 'b> {
     #[inline]
     pub fn new(state: &'t mut State<'a>, rows: &'t mut PlanBuffer<'b>, exclusive: bool) -> Self {
-        Self { start: rows.mark(), lifted_start: state.lifted.len(), state, rows, exclusive }
+        let (start, lifted_start) = (rows.mark(), state.lifted.len());
+        Self { start, lifted_start, state, rows, exclusive, journal: None, mutes: false }
+    }
+
+    /// Keeps its changes out of the log that caches catch up from. Call it before any change, and
+    /// search only by first fit, which reads no cache of its own.
+    #[inline]
+    pub fn mute(&mut self) {
+        self.mutes |= !core::mem::replace(&mut self.state.changes.is_muted, true);
+    }
+
+    /// Rules a node out.
+    pub fn exclude(&mut self, node: u32) -> Result<()> {
+        if self.state.nodes.blocks.at(node / BLOCK)?.excluded & bit(node) != 0 {
+            return Ok(());
+        }
+        self.journal.get_or_insert((self.state.journal.excluded.len(), false));
+        self.state.journal.excluded.push(node).ok_or(Error::Internal)?;
+        self.state.set_excluded(node, true)
+    }
+
+    fn save_room(&mut self, place: Place) -> Result<()> {
+        let state = &mut *self.state;
+        self.journal.get_or_insert((state.journal.excluded.len(), true)).1 = true;
+        if state.journal.places.insert(place.0)? {
+            for cell in 0..state.journal.rooms.width() as u32 {
+                *state.journal.rooms.at_mut(place.0, cell)? = state.room(place, cell);
+            }
+        }
+        place.node().map_or(Ok(()), |node| state.changes.record(node))
+    }
+
+    /// Sets what is free of each of a place's cells.
+    pub fn set_room(&mut self, place: Place, room: &[i64]) -> Result<()> {
+        self.save_room(place)?;
+        for (cell, &room) in (0u32..).zip(room) {
+            let is_pool =
+                self.state.resources.kind(cell.wrapping_sub(1)).is_ok_and(ResourceKind::is_pool);
+            if is_pool == (place == Place::POOLS) {
+                self.state.set_room(place, cell, room)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes these nodes, and no others, hold a machine pool.
+    pub fn set_holders(&mut self, pool: u32, holders: &SlotSet<'_>) -> Result<()> {
+        let mut left = self.state.resources.rows.at(pool)?.spec.total as i64;
+        for node in 0..self.state.nodes.rows.end() {
+            let holds = holders.mask(node / BLOCK) & bit(node) != 0;
+            if holds != (self.state.nodes.free(pool, node)? > 0) {
+                self.save_room(Place::of(node))?;
+                self.state.set_room(Place::of(node), column(pool), holds.into())?;
+            }
+            left -= i64::from(holds);
+        }
+        self.save_room(Place::POOLS)?;
+        self.state.set_room(Place::POOLS, column(pool), left)
+    }
+
+    #[inline(never)]
+    fn undo_journal(&mut self, (excluded, has_rooms): (usize, bool)) -> Result<()> {
+        let state = &mut *self.state;
+        while state.journal.excluded.len() > excluded
+            && let Some(node) = state.journal.excluded.pop()
+        {
+            state.set_excluded(node, false)?;
+        }
+        while has_rooms && let Some(place) = state.journal.places.pop()?.map(Place) {
+            for cell in 0..state.journal.rooms.width() as u32 {
+                state.set_room(place, cell, *state.journal.rooms.at(place.0, cell)?)?;
+            }
+            place.node().map_or(Ok(()), |node| state.changes.record(node))?;
+        }
+        Ok(())
     }
 
     /// The indexes of its own placements.
@@ -120,6 +211,7 @@ impl<'t, 'a, 'b> Trial<'t, 'a, 'b> {
     #[inline]
     fn undo(&mut self) -> Result<()> {
         self.placements().try_for_each(|index| self.set_seated(index, false))?;
+        self.journal.take().map_or(Ok(()), |journal| self.undo_journal(journal))?;
         self.lower_to(self.lifted_start)
     }
 
@@ -138,6 +230,7 @@ impl Drop for Trial<'_, '_, '_> {
         // Undoing touches only rows that doing has touched, so it cannot fail.
         let undone = self.undo();
         debug_assert_eq!(undone, Ok(()));
+        self.state.changes.is_muted &= !self.mutes;
     }
 }
 

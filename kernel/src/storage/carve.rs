@@ -53,6 +53,11 @@ impl<'a, T: Pod> Column<'a, T> {
         Self(carver.take(len))
     }
 
+    #[inline(always)]
+    pub(super) fn empty() -> Self {
+        Self(&mut [])
+    }
+
     /// Copies a column that is no longer than this one.
     pub fn copy_from(&mut self, source: &Column<'_, T>) -> Result<()> {
         self.0.get_mut(..source.len()).ok_or(Error::BufferTooSmall)?.copy_from_slice(source);

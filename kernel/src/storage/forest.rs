@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Column, Link, tables};
+use super::{Carver, Column, Link};
 use crate::Result;
 
 const LEFT: bool = false;
@@ -22,22 +22,25 @@ impl Branch {
     }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Weight {
-    own: u64,
-    /// The least weight in the subtree.
-    least: u64,
+/// Trees over slots; a tree's owner keeps its root, and a slot is in at most one. Calls take
+/// O(log n). Each slot has `WEIGHTS` weights, by which a search can skip whole subtrees.
+pub(crate) struct Forest<'a, const WEIGHTS: usize = 0> {
+    branches: Column<'a, Branch>,
+    /// A slot's own weights, and the least of each in its subtree.
+    weights: Column<'a, [[u64; WEIGHTS]; 2]>,
 }
 
-tables! {
-    /// Trees over slots; a tree's owner keeps its root, and a slot is in at most one. Calls take
-    /// O(log n). Its size is `(slots, weighted)`: a weighted forest can find its first slot
-    /// that is light enough.
-    pub(crate) struct Forest<'a>(size: (usize, bool)) {
-        branches: Column<'a, Branch> = size.0,
-        weights: Column<'a, Weight> = if size.1 { size.0 } else { 0 },
+impl<const WEIGHTS: usize> Default for Forest<'_, WEIGHTS> {
+    /// With no slots, to stand in for a forest that is lent out.
+    #[inline(always)]
+    fn default() -> Self {
+        Self { branches: Column::empty(), weights: Column::empty() }
     }
+}
+
+#[inline(always)]
+fn lower<const WEIGHTS: usize>(least: &mut [u64; WEIGHTS], other: &[u64; WEIGHTS]) {
+    least.iter_mut().zip(other).for_each(|(least, other)| *least = *other.min(least));
 }
 
 /// A slot's place in the heap order. Scrambling makes it unrelated to any order of keys.
@@ -47,27 +50,41 @@ fn height(index: u32) -> u32 {
     (mixed ^ (mixed >> 15)).wrapping_mul(0x846C_A68B)
 }
 
-impl Forest<'_> {
+impl<'a, const WEIGHTS: usize> Forest<'a, WEIGHTS> {
+    pub const fn bytes(slots: usize) -> usize {
+        Column::<Branch>::bytes(slots).saturating_add(Column::<[[u64; WEIGHTS]; 2]>::bytes(slots))
+    }
+
+    #[inline(always)]
+    pub fn carve(carver: &mut Carver<'a>, slots: usize) -> Self {
+        Self { branches: Column::carve(carver, slots), weights: Column::carve(carver, slots) }
+    }
+
+    pub fn copy_from(&mut self, source: &Forest<'_, WEIGHTS>) -> Result<()> {
+        self.branches.copy_from(&source.branches)?;
+        self.weights.copy_from(&source.weights)
+    }
+
     /// `goes_before(other)` says whether the new slot sorts before `other`.
     #[inline]
     pub fn insert(
         &mut self,
         root: &mut Link,
         index: u32,
-        weight: u64,
+        weights: [u64; WEIGHTS],
         mut goes_before: impl FnMut(u32) -> Result<bool>,
     ) -> Result<()> {
         let (mut parent, mut side, mut next) = (Link::NONE, LEFT, *root);
         while let Some(branch) = self.branches.get_mut(next.place()) {
-            if let Some(above) = self.weights.get_mut(next.place()) {
-                above.least = above.least.min(weight);
+            if let Some([_, least]) = self.weights.get_mut(next.place()) {
+                lower(least, &weights);
             }
             (parent, side) = (next, !goes_before(next.place() as u32)?);
             next = *branch.child(side);
         }
         *self.branches.at_mut(index)? = Branch { children: [Link::NONE; 2], parent };
         if let Some(own) = self.weights.get_mut(index as usize) {
-            *own = Weight { own: weight, least: weight };
+            *own = [weights; 2];
         }
         *self.branches.get_mut(parent.place()).map_or(&mut *root, |parent| parent.child(side)) =
             Link::to(index);
@@ -122,27 +139,30 @@ impl Forest<'_> {
             inner.parent = own.parent;
         }
         self.replace(root, grandparent, own.parent, Link::to(index));
-        if !self.weights.is_empty() {
+        if WEIGHTS > 0 {
             self.reweigh(parent)?;
             self.reweigh(index)?;
         }
         Ok(grandparent)
     }
 
-    /// Says whether the subtree's least weight changed.
+    /// Says whether the subtree's least weights changed.
     #[inline(always)]
     fn reweigh(&mut self, index: u32) -> Result<bool> {
-        let [left, right] = self.branches.at(index)?.children;
-        let below = self.least(left).min(self.least(right));
-        let weight = self.weights.at_mut(index)?;
-        let least = weight.own.min(below);
-        Ok(core::mem::replace(&mut weight.least, least) != least)
+        let [mut least, before] = *self.weights.at(index)?;
+        for child in self.branches.at(index)?.children {
+            if let Some([_, below]) = self.weights.get(child.place()) {
+                lower(&mut least, below);
+            }
+        }
+        self.weights.at_mut(index)?[1] = least;
+        Ok(least != before)
     }
 
     #[inline(always)]
     fn reweigh_upwards(&mut self, mut next: Link) -> Result<()> {
         while let Some(index) = next.get()
-            && !self.weights.is_empty()
+            && WEIGHTS > 0
             && self.reweigh(index)?
         {
             next = self.branches.at(index)?.parent;
@@ -150,10 +170,15 @@ impl Forest<'_> {
         Ok(())
     }
 
-    /// The least weight in a tree; `u64::MAX` in an empty one.
+    /// The least of each weight in a tree that is not empty.
     #[inline(always)]
-    pub fn least(&self, root: Link) -> u64 {
-        self.weights.get(root.place()).map_or(u64::MAX, |weight| weight.least)
+    pub fn least(&self, root: Link) -> Option<&[u64; WEIGHTS]> {
+        self.weights.get(root.place()).map(|[_, least]| least)
+    }
+
+    #[inline(always)]
+    pub fn weights(&self, index: u32) -> Result<&[u64; WEIGHTS]> {
+        self.weights.at(index).map(|[own, _]| own)
     }
 
     #[inline(always)]
@@ -224,22 +249,30 @@ impl Forest<'_> {
         Ok(found)
     }
 
-    /// The first slot whose weight is at most `bound`.
-    #[inline]
-    pub fn first_within(&self, mut next: Link, bound: u64) -> Option<u32> {
-        if self.least(next) > bound {
-            return None;
-        }
+    /// The first slot, past `after` if given, whose weights pass a test that lower weights pass
+    /// too. The test is also given the slot, or `None` with the least weights of a subtree.
+    #[inline(always)]
+    pub fn first_passing(
+        &self,
+        root: Link,
+        mut after: Option<u32>,
+        mut passes: impl FnMut(&[u64; WEIGHTS], Option<u32>) -> Result<bool>,
+    ) -> Result<Option<u32>> {
         loop {
-            let index = next.get()?;
-            let [left, right] = self.branch(index)?.children;
-            next = if !left.is_none() && self.least(left) <= bound {
-                left
-            } else if self.weights.get(index as usize)?.own <= bound {
-                return Some(index);
-            } else {
-                right
-            };
+            let mut below =
+                after.map_or(Ok(root), |after| Ok(self.branches.at(after)?.children[1]))?;
+            let mut leftmost = None;
+            while let Some(least) = self.least(below)
+                && passes(least, None)?
+            {
+                leftmost = below.get();
+                below = self.branches.at(below.place() as u32)?.children[0];
+            }
+            after = leftmost.or_else(|| self.ancestor(after?, RIGHT));
+            match after {
+                Some(index) if !passes(self.weights(index)?, after)? => {}
+                found => return Ok(found),
+            }
         }
     }
 }
@@ -250,16 +283,16 @@ mod tests {
     use std::{collections::BTreeMap, vec};
 
     use super::*;
-    use crate::storage::Carver;
 
     #[test]
     fn agrees_with_a_sorted_map_as_slots_come_and_go() {
-        let size = (200, true);
-        let mut buffer = vec![0; Forest::bytes(size) + Carver::SLACK];
-        let mut forest = Forest::carve_from(&mut buffer, size).unwrap();
+        let bytes = Forest::<2>::bytes(200) + Carver::SLACK;
+        let mut buffer = vec![0; bytes];
+        let mut forest = Forest::<2>::carve(&mut Carver::new(&mut buffer, bytes).unwrap(), 200);
         let (mut root, mut model) = (Link::NONE, BTreeMap::new());
         for step in 0..4000 {
-            let (slot, weight) = (height(step) % 200, u64::from(height(!step) % 50));
+            let slot = height(step) % 200;
+            let weight = [!step, step ^ 77].map(|seed| u64::from(height(seed) % 50));
             if model.remove(&slot).is_some() {
                 forest.remove(&mut root, slot).unwrap();
             } else {
@@ -269,8 +302,11 @@ mod tests {
             assert!(successors(forest.first(root), |&i| forest.after(i)).eq(model.keys().copied()));
             let backwards = successors(forest.last(root), |&i| forest.before(i));
             assert!(backwards.eq(model.keys().rev().copied()));
-            let light = model.iter().find(|entry| *entry.1 <= weight).map(|entry| *entry.0);
-            assert_eq!(forest.first_within(root, weight), light);
+            let is_light = |own: &[u64; 2]| own[0] <= weight[0] && own[1] <= weight[1];
+            let next =
+                |after| forest.first_passing(root, after, |own, _| Ok(is_light(own))).unwrap();
+            let light = model.iter().filter(|entry| is_light(entry.1)).map(|entry| *entry.0);
+            assert!(successors(next(None), |&slot| next(Some(slot))).eq(light));
             let found = forest.first_where(root, |other| Ok(other >= 100)).unwrap();
             assert_eq!(found, model.range(100..).next().map(|entry| *entry.0));
         }

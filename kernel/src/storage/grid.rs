@@ -65,6 +65,11 @@ impl<'a, T: Pod> Grid<'a, T> {
     }
 
     #[inline(always)]
+    pub fn span_mut(&mut self, line: u32, start: u32, len: usize) -> Result<&mut [T]> {
+        self.cells.span_mut(self.offset(line, start), len)
+    }
+
+    #[inline(always)]
     pub fn at(&self, line: u32, cell: u32) -> Result<&T> {
         self.cells.get(self.offset(line, cell)).ok_or(Error::Internal)
     }

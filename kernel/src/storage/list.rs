@@ -32,6 +32,18 @@ impl Lists<'_> {
         Ok(())
     }
 
+    /// Puts a slot behind another, or with `None` first.
+    #[inline]
+    pub fn insert_after(&mut self, list: &mut List, before: Option<u32>, index: u32) -> Result<()> {
+        let hook = before
+            .map_or(Ok(&mut list.first), |before| Ok(&mut self.neighbours.at_mut(before)?[1]))?;
+        let after = core::mem::replace(hook, Link::to(index));
+        *self.neighbours.at_mut(index)? = [Link::from(before), after];
+        *self.neighbours.get_mut(after.place()).map_or(&mut list.last, |after| &mut after[0]) =
+            Link::to(index);
+        Ok(())
+    }
+
     #[inline(always)]
     pub fn remove(&mut self, list: &mut List, index: u32) -> Result<()> {
         let [before, after] = *self.neighbours.at(index)?;

@@ -3,19 +3,23 @@
 mod bits;
 mod carve;
 mod chain;
+mod directory;
 mod forest;
 mod grid;
 mod heap;
 mod list;
+mod slot_set;
 mod sort;
 mod table;
 
 pub(crate) use bits::{bit, ones};
 pub(crate) use carve::{Carver, Column, tables};
 pub(crate) use chain::{Chains, Cursor, Writer};
+pub(crate) use directory::{Directory, Fingerprint};
 pub(crate) use forest::Forest;
 pub(crate) use grid::Grid;
 pub(crate) use heap::Heap;
 pub(crate) use list::{List, Lists, Stack};
+pub(crate) use slot_set::SlotSet;
 pub(crate) use sort::{copy, insertion_sort, runs_by, sort_by};
 pub(crate) use table::{Id, Link, Table, Unnamed};

@@ -6,7 +6,7 @@ use super::{Carver, Column};
 use crate::{Error, Result};
 
 /// An optional index whose zero is "none", so that zeroed rows are unlinked.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(transparent)]
 pub(crate) struct Link(u32);
 
@@ -32,6 +32,13 @@ impl Link {
     #[inline(always)]
     pub const fn is_none(self) -> bool {
         self.0 == 0
+    }
+}
+
+impl From<Option<u32>> for Link {
+    #[inline(always)]
+    fn from(index: Option<u32>) -> Self {
+        index.map_or(Self::NONE, Self::to)
     }
 }
 

@@ -109,7 +109,7 @@ impl Planner<'_> {
             || member.leaving
             || member.shielded
             || spec.priority > self.job.priority
-            || self.now < started.saturating_add(plain.rules.run_min_ticks)
+            || self.now.saturating_sub(started) < plain.rules.run_min_ticks
         {
             return None;
         }

@@ -112,7 +112,8 @@ impl Simulation<'_> {
             Ok(())
         };
         let mut score = |_: &ScoreInput, _: &mut [i64]| call_back();
-        let mut judge = |_, job: &Job| call_back().map(|()| super::placing::verdict(job));
+        let mut judge =
+            |case: &schedlet::Case| call_back().map(|()| super::placing::verdict(case.job));
         let with_callbacks = self.dice.one_in(2);
         let outcome =
             self.ask(("interrupted plan", job), |cluster: &mut Cluster, rows: &mut PlanBuffer| {

@@ -61,7 +61,7 @@ impl Wishes {
                 .for_each(|(to, (&key, free))| *to = score(key, free[CPU as usize]));
             Ok(())
         };
-        let mut judge = |_, job: &Job| Ok(verdict(job));
+        let mut judge = |case: &schedlet::Case| Ok(verdict(case.job));
         call(&mut PlanOptions {
             only: self.only.as_deref(),
             never_evict: self.never_evict,

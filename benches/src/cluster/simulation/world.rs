@@ -229,6 +229,10 @@ impl World {
             half_life_ticks: self.ticks(dice),
             ageing_ticks: self.ticks(dice),
             avoid_ticks: dice.pick(&[60, 5, 0]),
+            depth: dice.pick(&[1, 1, 2, 4, 0]),
+            starved_ticks: self.ticks(dice),
+            owed_ticks: dice.pick(&[30, 200, 21_600, 0]),
+            retry_ticks: dice.pick(&[60, 7, 0]),
         }
     }
 }

@@ -1,0 +1,95 @@
+//! The waiting jobs by what they ask for, so that those which might fit are found without a look at
+//! the others. A *line* has the jobs of one shape, queue and access, in order of precedence.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::nature::FIGURES;
+use crate::Result;
+use crate::state::{Capacity, least};
+use crate::storage::{Directory, Forest, Grid, Link, List, Lists, tables};
+
+/// The shortest time that a job could run for, and then its figures.
+pub(crate) type Weights = [u64; 1 + FIGURES];
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Shape {
+    /// No job has had lower figures since the shape last had none.
+    pub floor: [u64; FIGURES],
+    pub(super) lines: List,
+    /// The number of members.
+    pub size: u32,
+    /// Whether none of its jobs might start, apart from in room that was gained in this round or
+    /// since the last.
+    pub is_asleep: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Line {
+    /// The step of a round in which its jobs up to `tried` have had their turns.
+    pub step: u64,
+    pub tried: Link,
+    pub(super) root: Link,
+    pub first: u32,
+    pub queue: u32,
+    pub access: u32,
+    pub(super) shape: u32,
+    pub(super) lane: u32,
+    padding: u32,
+}
+
+/// A little more than a line for each request and queue, since few jobs have an access.
+pub(super) const fn line_count(capacity: &Capacity) -> usize {
+    least(capacity.jobs, capacity.requests.saturating_mul(capacity.queues).saturating_add(1024))
+}
+
+tables! {
+    pub(crate) struct Lines<'a>(capacity: &Capacity) {
+        pub shapes: Directory<'a, Shape> = least(capacity.jobs, capacity.requests),
+        /// For each shape, what a member takes of each resource at the least.
+        pub floors: Grid<'a, i64> = (least(capacity.jobs, capacity.requests), capacity.resources),
+        pub rows: Directory<'a, Line> = line_count(capacity),
+        pub(super) of_shape: Lists<'a> = line_count(capacity),
+        pub jobs: Forest<'a, { 1 + FIGURES }> = capacity.jobs,
+    }
+}
+
+impl Line {
+    #[inline(always)]
+    pub(super) fn new(first: u32, (queue, access): (u32, u32), (shape, lane): (u32, u32)) -> Self {
+        Self { first, queue, access, shape, lane, ..Self::zeroed() }
+    }
+
+    #[inline(always)]
+    pub fn root(&self) -> Link {
+        self.root
+    }
+}
+
+impl Lines<'_> {
+    /// A shape's first line, or the one after another.
+    #[inline(always)]
+    pub fn next_of(&self, shape: u32, after: Option<u32>) -> Result<Option<u32>> {
+        Ok(after.map_or(self.shapes.at(shape)?.lines.first.get(), |line| self.of_shape.after(line)))
+    }
+
+    /// Takes a new job into its shape's floors, and wakes the shape.
+    #[inline(always)]
+    pub(super) fn lower_floors(
+        &mut self,
+        shape: u32,
+        figures: &[u64; FIGURES],
+        least: &[i64],
+    ) -> Result<()> {
+        let row = self.shapes.at_mut(shape)?;
+        row.is_asleep = 0;
+        row.floor.iter_mut().zip(figures).for_each(|(floor, own)| *floor = *own.min(floor));
+        self.floors
+            .line_mut(shape)?
+            .iter_mut()
+            .zip(least)
+            .for_each(|(floor, own)| *floor = *own.min(floor));
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! What rounds know of one job: its phase, and its place in each order.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::calendar::Claim;
+use crate::state::Job;
+use crate::storage::Link;
+
+/// How the waiting jobs of one priority are ordered.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
+#[repr(u32)]
+pub enum Order {
+    /// The queue that holds the least for its weight goes first; then by rank and submission.
+    #[default]
+    FairShare,
+    /// By rank and submission, whatever the queue. Jobs then evict only lower priorities.
+    Submission,
+}
+
+/// Where a job is in its life. [`Backlog::set_phase`](super::Backlog::set_phase) makes every change.
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct Phase(pub(super) u32);
+
+impl Phase {
+    pub const RUNNING: Self = Self(0);
+    /// It waits, and no round has yet filed it as one of the next three.
+    pub const FRESH: Self = Self(1);
+    pub const WAITING: Self = Self(2);
+    pub const BOOKED: Self = Self(3);
+    /// It cannot run until the nodes or its queue's caps change, so it holds nobody up.
+    pub const HOPELESS: Self = Self(4);
+    /// It has the room of victims that have not yet exited.
+    pub const CLAIMING: Self = Self(5);
+    /// Some or all of its members were told to exit.
+    pub const EXITING: Self = Self(6);
+
+    pub(super) const COUNT: usize = 7;
+
+    /// Whether the job has yet to start.
+    #[inline(always)]
+    pub fn is_pending(self) -> bool {
+        self != Self::RUNNING && self != Self::EXITING
+    }
+}
+
+/// Among the jobs of a queue, the least goes first.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Precedence {
+    /// The priority, reversed, and below it the rank, which is 0 once the job has aged.
+    pub standing: u64,
+    pub sequence: u64,
+}
+
+impl Precedence {
+    pub const LAST: Self = Self { standing: u64::MAX, sequence: u64::MAX };
+
+    #[inline(always)]
+    pub(super) fn standing_of(job: &Job, has_aged: bool) -> u64 {
+        let in_order = |number: i32| u64::from(number.cast_unsigned() ^ 1 << 31);
+        !in_order(job.priority) << 32 | if has_aged { 0 } else { in_order(job.rank).max(1) }
+    }
+
+    #[inline(always)]
+    pub(super) fn has_aged(self) -> bool {
+        self.standing as u32 == 0
+    }
+
+    /// Ranks mean nothing between queues in the fair order, so there only the priority is urgent.
+    #[inline(always)]
+    pub fn urgency(self, order: Order) -> u64 {
+        if order == Order::Submission { self.standing } else { self.standing >> 32 << 32 }
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Ticket {
+    pub(super) precedence: Precedence,
+    /// As its sequence, but given anew when it goes to the back of the line for a booking.
+    pub(super) waits_from: u64,
+    pub(super) submitted: u64,
+    pub(super) phase: Phase,
+    pub(super) booking: Link,
+    /// Its line while it is waiting, and its lane while it is booked.
+    pub(super) filed_in: u32,
+    padding: u32,
+}
+
+impl Ticket {
+    #[inline(always)]
+    pub(super) fn new(sequence: u64, submitted: u64) -> Self {
+        let precedence = Precedence { standing: 0, sequence };
+        Self { precedence, waits_from: sequence, submitted, ..Self::zeroed() }
+    }
+
+    #[inline(always)]
+    pub fn phase(&self) -> Phase {
+        self.phase
+    }
+
+    #[inline(always)]
+    pub fn precedence(&self) -> Precedence {
+        self.precedence
+    }
+
+    #[inline(always)]
+    pub fn submitted(&self) -> u64 {
+        self.submitted
+    }
+
+    /// Its entry in the calendar.
+    #[inline(always)]
+    pub fn booking(&self) -> Option<u32> {
+        self.booking.get()
+    }
+
+    #[inline(always)]
+    pub fn claim(&self, order: Order) -> Claim {
+        let sequence =
+            if order == Order::Submission { self.precedence.sequence } else { self.waits_from };
+        Claim { urgency: self.precedence.urgency(order), sequence }
+    }
+}

@@ -1,0 +1,215 @@
+//! What is free during a span of time?
+//!
+//! The calendar knows when each placed member should leave, and which room bookings and windows
+//! keep. It answers questions, and changes what is free only inside a caller's trial.
+
+mod bookings;
+mod earliest;
+mod outlook;
+mod prospects;
+mod room;
+mod span;
+mod stays;
+mod timeline;
+mod windows;
+
+pub use windows::Window;
+
+pub(crate) use bookings::{Claim, Terms};
+pub(crate) use earliest::Wanted;
+pub(crate) use span::{FOREVER, NEVER, Span, Stay, duration, planned_duration};
+
+use crate::Result;
+use crate::state::{Capacity, Changes, Place, State, cell_count};
+use crate::storage::{SlotSet, tables};
+
+#[inline(always)]
+fn add(cells: &mut [i64], cell: u32, amount: i64) {
+    if let Some(cell) = cells.get_mut(cell as usize) {
+        *cell = cell.wrapping_add(amount);
+    }
+}
+
+tables! {
+    /// Where there is more room than there was.
+    pub(crate) struct Gains<'a>(nodes: usize) {
+        pub nodes: SlotSet<'a> = nodes,
+        ;
+        pub pools: bool,
+        /// Rises with each gain.
+        pub count: u64,
+    }
+}
+
+impl Gains<'_> {
+    #[inline(always)]
+    fn add(&mut self, place: Place) -> Result<()> {
+        self.count += 1;
+        self.pools |= place == Place::POOLS;
+        place.node().map_or(Ok(()), |node| self.nodes.insert(node).map(drop))
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && !self.pools
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) -> Result<()> {
+        self.pools = false;
+        self.nodes.clear()
+    }
+}
+
+tables! {
+    pub(crate) struct Calendar<'a>(capacity: &Capacity) {
+        timelines: timeline::Timelines<'a> = capacity,
+        entries: bookings::Entries<'a> = capacity,
+        outlook: outlook::Outlook<'a> = cell_count(capacity),
+        prospects: prospects::Prospects<'a> = capacity,
+        sweep: earliest::Sweep<'a> = capacity,
+        /// Scratch space for sets of nodes.
+        seen: SlotSet<'a> = capacity.nodes,
+        repeated: SlotSet<'a> = capacity.nodes,
+        /// The nodes on which anything could begin sooner than it could, if only for one question.
+        revisions: Changes<'a> = capacity,
+        /// All that jobs which did not fit may be waiting for.
+        pub gains: Gains<'a> = capacity.nodes,
+        /// What the host has given back, for which bookings are looked at again.
+        pub returns: Gains<'a> = capacity.nodes,
+        ;
+        /// The number of jobs with no time limit that have started.
+        unlimited: u64,
+        /// Whether something may have taken room that a booking counts on.
+        pub is_disturbed: bool,
+    }
+}
+
+impl Calendar<'_> {
+    /// Completes a copy, whose rows of cells may be laid out differently.
+    pub fn relayout(&mut self, state: &State<'_>) -> Result<()> {
+        let places = if self.entries.is_empty() { 0 } else { Place::of(state.nodes.rows.end()).0 };
+        (0..places).try_for_each(|place| self.timelines.rebuild(state, Place(place)))
+    }
+
+    pub fn rows_in_use(&self) -> u32 {
+        self.timelines.holds.len()
+    }
+
+    /// When a job that starts at a time is expected to end.
+    #[inline(always)]
+    pub fn end_of(&mut self, start: u64, ticks: u64) -> u64 {
+        self.unlimited += u64::from(ticks == NEVER);
+        if ticks == NEVER { FOREVER + self.unlimited } else { start + ticks }
+    }
+
+    /// The stay that a member has, or had when it last left the calendar.
+    #[inline(always)]
+    pub fn stay_of(&self, member: u32) -> Result<Stay> {
+        self.timelines.stays.of(member)
+    }
+
+    /// Takes in a member that has been placed.
+    #[inline(always)]
+    pub fn enter(&mut self, state: &State<'_>, member: u32, stay: Stay) -> Result<()> {
+        self.timelines.enter(state, member, stay)
+    }
+
+    /// Lets go of a member that is about to give its room back.
+    #[inline(always)]
+    pub fn leave(&mut self, state: &State<'_>, member: u32) -> Result<()> {
+        self.timelines.leave(state, member)?;
+        self.note_member_gain(state, member, true)
+    }
+
+    /// Gives a member another stay for the length of one question, or its own again.
+    pub fn suppose(&mut self, state: &State<'_>, member: u32, stay: Stay) -> Result<()> {
+        self.timelines.leave(state, member)?;
+        self.timelines.enter(state, member, stay)
+    }
+
+    /// Expects a member that was told to exit to do so at once.
+    pub fn expect_exit(&mut self, state: &State<'_>, member: u32) -> Result<()> {
+        self.suppose(state, member, Stay::of_exit(state.now))?;
+        self.note_member_gain(state, member, false)
+    }
+
+    #[inline(always)]
+    fn note_member_gain(
+        &mut self,
+        state: &State<'_>,
+        member: u32,
+        is_returned: bool,
+    ) -> Result<()> {
+        if self.timelines.stays.is_in_pools(member)? {
+            self.note_gain(Place::POOLS, is_returned)?;
+        }
+        self.note_gain(Place::of(state.jobs.members.at(member)?.node), is_returned)
+    }
+
+    #[inline(always)]
+    fn note_gain(&mut self, place: Place, is_returned: bool) -> Result<()> {
+        if is_returned {
+            self.returns.add(place)?;
+        }
+        self.gains.add(place)?;
+        place.node().map_or(Ok(()), |node| self.revisions.record(node))
+    }
+
+    /// Takes in that a node was added, updated or opened again, or that a pool has another size.
+    pub fn reshape(&mut self, state: &mut State<'_>, place: Place) -> Result<()> {
+        let mut next = self.timelines.hold_after(place, None);
+        while let Some(hold) = next.filter(|_| place != Place::POOLS) {
+            state.find_held_devices(&self.timelines.holds.at(hold)?.member)?;
+            next = self.timelines.hold_after(place, next);
+        }
+        self.is_disturbed = true;
+        self.timelines.rebuild(state, place)?;
+        self.note_gain(place, true)
+    }
+
+    #[inline(always)]
+    pub fn remove_past_windows(&mut self, state: &mut State<'_>) -> Result<()> {
+        while let Some((window, _)) =
+            self.entries.first_window().filter(|&(_, end)| end <= state.now)
+        {
+            self.remove(state, window, false)?;
+        }
+        Ok(())
+    }
+
+    /// Brings the calendar up to the state's time: members overrun, and bookings that are late
+    /// begin now. The outcome does not depend on how often this is done.
+    #[inline(always)]
+    pub fn advance(&mut self, state: &State<'_>) -> Result<()> {
+        let block = &mut 0;
+        while let Some(member) = self.timelines.stays.overdue(state, block)? {
+            let (stay, row) = (self.stay_of(member)?, state.jobs.members.at(member)?);
+            self.suppose(
+                state,
+                member,
+                Stay { end: stay.end_after(state.now, row.leaving != 0), ..stay },
+            )?;
+            self.is_disturbed = true;
+        }
+        while let Some((booking, _)) =
+            self.entries.first_booking().filter(|&(_, start)| start < state.now)
+        {
+            self.postpone(state, booking)?;
+        }
+        Ok(())
+    }
+
+    /// Whether it has neither a booking nor a window.
+    #[inline(always)]
+    pub fn is_blank(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// When a booking next falls due, or a window passes.
+    #[inline(always)]
+    pub fn next_time(&self) -> u64 {
+        let time = |entry: Option<(u32, u64)>| entry.map_or(NEVER, |(_, time)| time);
+        time(self.entries.first_booking()).min(time(self.entries.first_window()))
+    }
+}

@@ -1,0 +1,72 @@
+//! Stretches of time, and how long jobs are expected to hold their room.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::state::{Placement, TIME_MAX};
+
+/// Later than every time, and the duration of a job with no time limit.
+pub(crate) const NEVER: u64 = u64::MAX;
+
+/// Jobs with no time limit end from here on, after all others and in the order that they started.
+pub(crate) const FOREVER: u64 = 2 * TIME_MAX + 1;
+
+/// From `start` up to, but not including, `end`.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Span {
+    pub start: u64,
+    pub end: u64,
+}
+
+impl Span {
+    #[inline(always)]
+    pub const fn lasting(start: u64, ticks: u64) -> Self {
+        Self { start, end: start.saturating_add(ticks) }
+    }
+
+    #[inline(always)]
+    pub const fn overlaps(self, other: Self) -> bool {
+        self.start < other.end && other.start < self.end
+    }
+}
+
+/// The longest that a job runs at a speed.
+#[inline(always)]
+pub(crate) fn duration(time_limit: u64, speed: f64) -> u64 {
+    match time_limit {
+        0 => NEVER,
+        _ if speed == 1.0 => time_limit.min(TIME_MAX),
+        _ => (libm::ceil(time_limit as f64 / speed) as u64).clamp(1, TIME_MAX),
+    }
+}
+
+/// A gang goes at the pace of its slowest member.
+#[inline(always)]
+pub(crate) fn planned_duration(time_limit: u64, placements: &[Placement]) -> u64 {
+    duration(time_limit, placements.iter().fold(f64::INFINITY, |least, row| least.min(row.speed)))
+}
+
+/// How long a member is expected to stay on its node.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Stay {
+    /// When it started, or was told to exit.
+    pub since: u64,
+    pub end: u64,
+}
+
+impl Stay {
+    pub const fn of_exit(now: u64) -> Self {
+        Self { since: now, end: now + 1 }
+    }
+
+    /// The longer that a member has taken, the longer it is likely to go on: an eighth as long
+    /// again if it runs, and as long again if it is exiting.
+    pub fn end_after(mut self, now: u64, is_leaving: bool) -> u64 {
+        while self.end <= now {
+            self.end +=
+                (self.end.saturating_sub(self.since) >> if is_leaving { 0 } else { 3 }).max(1);
+        }
+        self.end
+    }
+}

@@ -1,0 +1,154 @@
+//! When each placed member is expected to leave, in order of time for each place.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{NEVER, Stay, add};
+use crate::Result;
+use crate::matching::{block_range, lanes};
+use crate::state::{BLOCK, Capacity, Place, State};
+use crate::storage::{Column, Forest, Link, List, Lists, ones, tables};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Row {
+    stay: Stay,
+    is_sorted: u32,
+    in_pools: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Members {
+    sorted: Link,
+    /// Those that have come since anyone asked for the order. Most leave before anyone does.
+    unsorted: List,
+}
+
+tables! {
+    pub(super) struct Stays<'a>(capacity: &Capacity) {
+        rows: Column<'a, Row> = capacity.members,
+        unsorted: Lists<'a> = capacity.members,
+        on_nodes: Forest<'a> = capacity.members,
+        in_pools: Forest<'a> = capacity.members,
+        places: Column<'a, Members> = Place::count(capacity),
+        /// For each node, a time before which no member is expected to leave it.
+        pub first_ends: Column<'a, u64> = capacity.nodes,
+        ;
+        /// The least of those.
+        first_end: u64,
+    }
+}
+
+impl Stays<'_> {
+    #[inline(always)]
+    pub fn of(&self, member: u32) -> Result<Stay> {
+        Ok(self.rows.at(member)?.stay)
+    }
+
+    #[inline(always)]
+    pub fn is_in_pools(&self, member: u32) -> Result<bool> {
+        Ok(self.rows.at(member)?.in_pools != 0)
+    }
+
+    #[inline(always)]
+    pub fn insert(&mut self, member: u32, node: u32, stay: Stay, in_pools: bool) -> Result<()> {
+        *self.rows.at_mut(member)? = Row { stay, is_sorted: 0, in_pools: in_pools.into() };
+        let first = self.first_ends.at_mut(node)?;
+        (*first, self.first_end) = (stay.end.min(*first), stay.end.min(self.first_end));
+        if in_pools {
+            let root = &mut self.places.at_mut(Place::POOLS.0)?.sorted;
+            self.in_pools
+                .insert(root, member, [], |other| Ok(stay.end < self.rows.at(other)?.stay.end))?;
+        }
+        self.unsorted.push(&mut self.places.at_mut(Place::of(node).0)?.unsorted, member)
+    }
+
+    #[inline(always)]
+    pub fn remove(&mut self, member: u32, node: u32) -> Result<()> {
+        let row = self.rows.at(member)?;
+        if row.in_pools != 0 {
+            self.in_pools.remove(&mut self.places.at_mut(Place::POOLS.0)?.sorted, member)?;
+        }
+        let members = self.places.at_mut(Place::of(node).0)?;
+        match row.is_sorted {
+            0 => self.unsorted.remove(&mut members.unsorted, member),
+            _ => self.on_nodes.remove(&mut members.sorted, member),
+        }
+    }
+
+    /// Call before asking for the members of a place.
+    #[inline]
+    pub fn sort(&mut self, place: Place) -> Result<()> {
+        let members = self.places.at_mut(place.0)?;
+        for member in self.unsorted.iter(core::mem::take(&mut members.unsorted)) {
+            let row = self.rows.at_mut(member)?;
+            row.is_sorted = 1;
+            let end = row.stay.end;
+            self.on_nodes.insert(&mut members.sorted, member, [], |other| {
+                Ok(end < self.rows.at(other)?.stay.end)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Each member of a place that leaves after a time, and when, from the first on.
+    #[inline(always)]
+    pub fn after(&self, place: Place, time: u64) -> Result<impl Iterator<Item = (u32, u64)>> {
+        let forest = if place == Place::POOLS { &self.in_pools } else { &self.on_nodes };
+        let mut next = forest.first_where(self.places.at(place.0)?.sorted, |member| {
+            Ok(self.of(member)?.end > time)
+        })?;
+        Ok(core::iter::from_fn(move || {
+            let member = next?;
+            next = forest.after(member);
+            Some((member, self.of(member).ok()?.end))
+        }))
+    }
+
+    /// Adds to some cells what the members give back that leave after one time and by another.
+    #[inline(always)]
+    pub fn give_back(
+        &self,
+        state: &State<'_>,
+        place: Place,
+        (after, by): (u64, u64),
+        cells: &mut [i64],
+    ) -> Result<()> {
+        for (member, _) in self.after(place, after)?.take_while(|&(_, end)| end <= by) {
+            let row = state.jobs.members.at(member)?;
+            state.for_each_cell_and_slot(row, place, |cell, size| add(cells, cell, size))?;
+        }
+        Ok(())
+    }
+
+    /// A member that should have left by now. The search goes on from the block that it is given.
+    #[inline(always)]
+    pub fn overdue(&mut self, state: &State<'_>, block: &mut u32) -> Result<Option<u32>> {
+        if self.first_end > state.now { Ok(None) } else { self.find_overdue(state, block) }
+    }
+
+    fn find_overdue(&mut self, state: &State<'_>, block: &mut u32) -> Result<Option<u32>> {
+        while *block < state.nodes.block_count() {
+            let (first, len) = block_range(state, *block);
+            for lane in
+                ones(lanes(self.first_ends.span(first as usize, len)?, |end| end <= state.now))
+            {
+                let node = *block * BLOCK + lane;
+                self.sort(Place::of(node))?;
+                let first = self.after(Place::of(node), 0)?.next();
+                match first {
+                    Some((member, end)) if end <= state.now => return Ok(Some(member)),
+                    _ => *self.first_ends.at_mut(node)? = first.map_or(NEVER, |(_, end)| end),
+                }
+            }
+            *block += 1;
+        }
+        self.first_end = self
+            .first_ends
+            .span(0, state.nodes.rows.end() as usize)?
+            .iter()
+            .copied()
+            .fold(NEVER, u64::min);
+        Ok(None)
+    }
+}

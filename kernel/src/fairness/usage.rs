@@ -1,0 +1,75 @@
+//! Each queue's use of the cluster, past and present, by which the fair order goes.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Ledger, level};
+use crate::Result;
+use crate::state::State;
+use crate::storage::{Column, tables};
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Use {
+    /// Its cost, averaged over the past.
+    past: f64,
+    /// Its cost when the last round ended.
+    recent: f64,
+    level: u64,
+    /// The sum of the counters that `level` depends on, which only rise.
+    stamp: u64,
+}
+
+tables! {
+    pub(crate) struct Usage<'a>(queues: usize) {
+        rows: Column<'a, Use> = queues,
+        ;
+        time: u64,
+        counts_past: bool,
+        /// Rises whenever what counts of the past changes.
+        epoch: u64,
+    }
+}
+
+impl Usage<'_> {
+    pub fn forget(&mut self, queue: u32) {
+        if let Some(row) = self.rows.get_mut(queue as usize) {
+            *row = Use::zeroed();
+        }
+    }
+
+    /// Brings past use up to now. Without a half-life it does not count.
+    #[inline(always)]
+    pub fn decay(&mut self, state: &State<'_>, half_life_ticks: u64) {
+        let ticks = state.now - core::mem::replace(&mut self.time, state.now);
+        let counted = core::mem::replace(&mut self.counts_past, half_life_ticks > 0);
+        self.epoch += u64::from(counted || self.counts_past);
+        if self.counts_past && counted && ticks > 0 {
+            let kept = libm::exp2(-(ticks as f64) / half_life_ticks as f64);
+            for row in self.rows.iter_mut().take(state.queues.rows.end() as usize) {
+                row.past = row.recent + (row.past - row.recent) * kept;
+            }
+        }
+    }
+
+    /// Notes what each queue holds, which counts as its use until the next round.
+    pub fn note(&mut self, state: &State<'_>, ledger: &mut Ledger<'_>) -> Result<()> {
+        for (queue, row) in (0..state.queues.rows.end()).zip(self.rows.iter_mut()) {
+            row.recent = ledger.cost(state, queue)? as f64;
+        }
+        Ok(())
+    }
+
+    /// A queue's use for its weight.
+    #[inline(always)]
+    pub fn level(&mut self, state: &State<'_>, ledger: &mut Ledger<'_>, queue: u32) -> Result<u64> {
+        let (account, row) = (state.queues.rows.at(queue)?, self.rows.at_mut(queue)?);
+        let stamp = account.revision + state.resources.costs_epoch + self.epoch;
+        if row.stamp != stamp {
+            let past = if self.counts_past { row.past as u64 } else { 0 };
+            row.level =
+                level(ledger.cost(state, queue)?.saturating_add(past), account.weight) as u64;
+            row.stamp = stamp;
+        }
+        Ok(row.level)
+    }
+}

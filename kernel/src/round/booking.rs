@@ -1,0 +1,322 @@
+//! Finding a blocked job's earliest start, and the nodes for it.
+
+use super::{Pass, Rounds};
+use crate::backlog::for_each_way;
+use crate::calendar::{NEVER, Span, Wanted, duration, planned_duration};
+use crate::matching::{Extent, Gauge, serving};
+use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
+use crate::state::{BLOCK, Capacity, GANG_MAX, MemberRow, NodeId, Place, State, Trial, least};
+use crate::storage::{Heap, SlotSet, Stack, ones, tables};
+use crate::{Error, Result};
+
+/// For a job up to this size, a search without the caches is cheaper than their catching up.
+const UNCACHED_MEMBERS_MAX: u32 = 64;
+
+tables! {
+    /// The nodes that a plan is made on.
+    pub(super) struct Shortlist<'a>(capacity: &Capacity) {
+        nodes: Stack<'a, NodeId> = capacity.nodes.saturating_add(least(capacity.members, GANG_MAX)),
+        /// The key and slot of each node that might serve.
+        by_key: Heap<'a, [u64; 2]> = capacity.nodes,
+        seen: SlotSet<'a> = capacity.nodes,
+    }
+}
+
+impl Shortlist<'_> {
+    fn push(&mut self, state: &State<'_>, node: u32) -> Result<()> {
+        self.nodes.push(state.nodes.rows.id(node)?).ok_or(Error::Internal)
+    }
+
+    /// Lists the nodes that have been seen, by slot.
+    fn list_seen(&mut self, state: &State<'_>) -> Result<&[NodeId]> {
+        self.nodes.clear();
+        for block in 0..state.nodes.block_count() {
+            ones(self.seen.mask(block))
+                .try_for_each(|lane| self.push(state, block * BLOCK + lane))?;
+        }
+        Ok(&self.nodes)
+    }
+
+    pub fn nodes_of<'m>(
+        &mut self,
+        state: &State<'_>,
+        mut seats: impl Iterator<Item = &'m MemberRow>,
+    ) -> Result<&[NodeId]> {
+        self.seen.clear()?;
+        seats.try_for_each(|seat| self.seen.insert(seat.node).map(drop))?;
+        self.list_seen(state)
+    }
+}
+
+/// Each block of the nodes that are not drained.
+#[inline(always)]
+fn open_blocks<'s>(state: &'s State<'_>) -> impl Iterator<Item = (u32, u64)> + Clone + use<'s> {
+    (0..state.nodes.block_count())
+        .zip(state.nodes.blocks.iter().map(|sets| sets.live & !sets.drained))
+}
+
+impl Pass<'_, '_, '_, '_> {
+    /// Whether as many jobs as the depth allows are booked ahead of a job, and compete with it.
+    #[inline(always)]
+    pub(super) fn is_beyond_depth(&mut self, job: u32) -> Result<bool> {
+        let settings = &self.rounds.settings;
+        let (mut left, claim, mut last) = (
+            if settings.backfill { settings.depth } else { 1 },
+            self.rounds.backlog.claim(job)?,
+            None,
+        );
+        if left == 0 {
+            return Ok(false);
+        }
+        while let Some(index) = self.rounds.calendar.next_booking(last).filter(|_| left > 0)
+            && let entry = self.rounds.calendar.entry(index)?
+            && entry.terms.claim < claim
+        {
+            left -= u32::from(self.compete(job, entry.job()?)?);
+            last = Some(index);
+        }
+        Ok(left == 0)
+    }
+
+    /// Whether a lane's front is in view and within its queue's caps.
+    #[inline(always)]
+    pub(super) fn may_book(&mut self, job: u32) -> Result<bool> {
+        Ok(self.rounds.backlog.ticket(job)?.precedence() <= self.horizon_of(job)?.0
+            && self.excess_of_least(job)?.is_none())
+    }
+
+    /// [`Self::plan_earliest`] for a job whose turn it is not.
+    pub(super) fn plan_booking(&mut self, job: u32, before: u64) -> Result<Option<Span>> {
+        self.as_seen_by(job, |pass| pass.plan_earliest(job, before))
+    }
+
+    /// Plans a job's minimums by first fit, at the first time before `before` at which they fit for
+    /// its whole limit. That is now, or a time at which something ends.
+    pub(super) fn plan_earliest(&mut self, job: u32, before: u64) -> Result<Option<Span>> {
+        let (mut starts, planned) = (Span { start: self.state.now, end: before }, self.rows.mark());
+        while let Some(time) = self.lower_bound(job, starts)? {
+            if let Some(span) = self.plan_at(job, time)? {
+                if self.excess_of_plan(job, planned, NEVER)?.is_none() {
+                    return Ok(Some(span));
+                }
+                self.rows.truncate(planned);
+                return Ok(None);
+            }
+            let expiry = self.rounds.avoidance.expiry_after(self.state, job, time)?;
+            starts.start =
+                self.rounds.calendar.next_event(self.state, time)?.min(expiry.unwrap_or(NEVER));
+        }
+        Ok(None)
+    }
+
+    /// The first start that counting members does not rule out, on any value of a uniform label.
+    fn lower_bound(&mut self, job: u32, mut starts: Span) -> Result<Option<u64>> {
+        let request = self.state.jobs.rows.at(job)?.request();
+        let Some(label) = self.state.requests.rows.at(request)?.identity.uniform_label.get() else {
+            self.placer.search.scope.limit_to(self.state, None)?;
+            return self.lower_bound_in_scope(job, starts);
+        };
+        let (mut first, mut value) = (None, 0);
+        self.placer.search.scope.limit_to(self.state, None)?;
+        self.placer.search.scope.group_by(self.state, label)?;
+        while let Some(next) = self.placer.search.scope.value_after(value) {
+            self.placer.search.scope.enter_group(Some(next))?;
+            first = self.lower_bound_in_scope(job, starts)?.or(first);
+            (starts.end, value) = (first.unwrap_or(starts.end), next);
+        }
+        Ok(first)
+    }
+
+    fn lower_bound_in_scope(&mut self, job: u32, mut starts: Span) -> Result<Option<u64>> {
+        let (state, Placer { search, unpacker, .. }) = (&*self.state, &mut *self.placer);
+        let (spec, scope) = (&state.jobs.rows.at(job)?.spec, &search.scope);
+        let per_node =
+            if state.requests.rows.at(spec.request.slot())?.identity.one_per_node.is_set() {
+                1
+            } else {
+                u32::MAX
+            };
+        let blocks = (0..scope.block_count(state)).map(|place| scope.block(place));
+        let blocks = blocks.map(|block| (block, scope.open(state, block).unwrap_or(0)));
+        let shortest =
+            duration(spec.time_limit, state.requests.rows.at(spec.request.slot())?.top_speed);
+        let mut groups = state.members_of(spec.request.slot())?;
+        while let Some(group) = groups.next(state)? {
+            // One of the ways must hold at least its even part of the members.
+            let (mut ways, mut first) = (state.alternatives_of(group.request)?, None);
+            let count = group.count.div_ceil(ways.len().max(1));
+            while let Some(way) = ways.next(state)? {
+                let (request, ticks) = (
+                    &unpacker.open(state, way.request)?,
+                    duration(spec.time_limit, way.speed).max(shortest),
+                );
+                let wanted = Wanted {
+                    slot: way.request,
+                    request,
+                    figures: &[],
+                    count,
+                    per_node,
+                    ticks,
+                    access: spec.access,
+                };
+                let own = Span { end: first.unwrap_or(starts.end), ..starts };
+                first =
+                    self.rounds.calendar.earliest(state, &wanted, own, blocks.clone())?.or(first);
+            }
+            let Some(first) = first else { return Ok(None) };
+            starts.start = first;
+        }
+        Ok(Some(starts.start))
+    }
+
+    /// Plans at a time. If the plan runs more slowly than was allowed for, it plans again.
+    fn plan_at(&mut self, job: u32, time: u64) -> Result<Option<Span>> {
+        let (mut ticks, planned) = (self.shortest_run(job)?, self.rows.mark());
+        while self.list_nodes_for(job, Span::lasting(time, ticks), ticks)?
+            && self.plan_on_shortlist(job, Some(Span::lasting(time, ticks)))?
+        {
+            let own = planned_duration(
+                self.state.jobs.rows.at(job)?.spec.time_limit,
+                self.rows.since(planned).placements,
+            );
+            if own <= ticks {
+                return Ok(Some(Span::lasting(time, own)));
+            }
+            self.rows.truncate(planned);
+            ticks = own;
+        }
+        Ok(None)
+    }
+
+    /// Lists the nodes that have room for a member throughout a span; for a countable request, only
+    /// as many of the first as it needs. False if they cannot be enough.
+    fn list_nodes_for(&mut self, job: u32, span: Span, ticks: u64) -> Result<bool> {
+        let (state, Rounds { calendar, shortlist, avoidance, backlog, .. }) =
+            (&*self.state, &mut *self.rounds);
+        let (row, mut missing) = (state.jobs.rows.at(job)?, 0);
+        let (own, is_countable) = (
+            state.requests.rows.at(row.request())?,
+            backlog.natures.known(row.request())?.is_countable(),
+        );
+        let per_node =
+            if own.identity.one_per_node.is_set() || !is_countable { 1 } else { u32::MAX };
+        shortlist.seen.clear()?;
+        for_each_way(state, &mut self.placer.unpacker, row.request(), |slot, request| {
+            let wanted = &Wanted {
+                slot,
+                request,
+                figures: &[],
+                count: own.size,
+                per_node,
+                ticks,
+                access: row.spec.access,
+            };
+            shortlist.by_key.clear();
+            calendar.for_each_hopeful(state, wanted, span.start, open_blocks(state), |node| {
+                shortlist
+                    .by_key
+                    .push([*state.nodes.keys.at(node)?, node.into()])
+                    .ok_or(Error::Internal)
+            })?;
+            missing = if is_countable { own.size } else { u32::MAX };
+            while let Some([_, node]) = shortlist.by_key.least().filter(|_| missing > 0) {
+                shortlist.by_key.remove_least();
+                let copies = calendar.copies_during(
+                    state,
+                    node as u32,
+                    wanted,
+                    (span.start, per_node.min(missing)),
+                )?;
+                if copies > 0 && !avoidance.avoids(state, job, node as u32, span.start)? {
+                    shortlist.seen.insert(node as u32)?;
+                    missing -= copies;
+                }
+            }
+            Ok(())
+        })?;
+        Ok(missing == 0 || !is_countable)
+    }
+
+    /// Plans on the listed nodes, in the room of a span or with `None` as if nothing ran.
+    fn plan_on_shortlist(&mut self, job: u32, span: Option<Span>) -> Result<bool> {
+        let task =
+            Task { extent: Extent::Minimum, score: Some(Score::FirstFit), ..self.task(job)? };
+        let Rounds { calendar, shortlist, .. } = &mut *self.rounds;
+        let trial = &mut Trial::new(self.state, self.rows, false);
+        if trial.state.requests.rows.at(task.job.request.slot())?.size <= UNCACHED_MEMBERS_MAX {
+            trial.mute();
+        }
+        let nodes = shortlist.list_seen(trial.state)?;
+        nodes
+            .iter()
+            .try_for_each(|node| calendar.project(trial, node.slot(), span, task.job.access))?;
+        calendar.project_pools(trial, span, task.job.access)?;
+        let options = &mut PlanOptions { only: Some(nodes), ..PlanOptions::default() };
+        Planner::new(trial.state, self.placer, trial.rows, options, task)?.plan_in_free_room()
+    }
+
+    /// Whether a job could not start even if nothing ran: for want of nodes that are not drained,
+    /// or because it is above a cap by itself.
+    #[inline(always)]
+    pub(super) fn is_hopeless(&mut self, job: u32) -> Result<bool> {
+        Ok(!self.could_run(job)? || self.excess_alone(job)?.is_some())
+    }
+
+    #[inline(always)]
+    pub(super) fn could_run(&mut self, job: u32) -> Result<bool> {
+        let request = self.state.jobs.rows.at(job)?.request();
+        let nature =
+            self.rounds.backlog.natures.of(self.state, &mut self.placer.unpacker, request)?;
+        if let Some(known) = nature.could_run() {
+            return Ok(known);
+        }
+        let is_countable = nature.is_countable();
+        let could_run = self.fits_empty_nodes(job, is_countable)?;
+        self.rounds
+            .backlog
+            .natures
+            .of(self.state, &mut self.placer.unpacker, request)?
+            .judge(could_run);
+        Ok(could_run)
+    }
+
+    #[inline(never)]
+    fn fits_empty_nodes(&mut self, job: u32, is_countable: bool) -> Result<bool> {
+        let (state, shortlist, planned) =
+            (&*self.state, &mut self.rounds.shortlist, self.rows.mark());
+        let (request, mut copies) = (state.jobs.rows.at(job)?.request(), 0);
+        let own = state.requests.rows.at(request)?;
+        let (is_counted, per_node) = (
+            is_countable || (own.size == 1 && own.identity.uniform_label.is_none()),
+            if own.identity.one_per_node.is_set() { 1 } else { own.size },
+        );
+        shortlist.seen.clear()?;
+        for_each_way(state, &mut self.placer.unpacker, request, |_, way| {
+            for (block, open) in open_blocks(state) {
+                for node in ones(if is_counted && copies >= own.size {
+                    0
+                } else {
+                    serving(state, way, block, open)?
+                }) {
+                    let node = block * BLOCK + node;
+                    shortlist.seen.insert(node)?;
+                    let own = Gauge::new(state, node, way, &[])?
+                        .copies(per_node, |cell| state.empty_room(Place::of(node), cell));
+                    copies = copies.saturating_add(own);
+                }
+            }
+            Ok(())
+        })?;
+        let mut pools = state.requests.least.line(request)?.iter().zip(state.resources.rows.iter());
+        let has_pools = pools.all(|(&each, row)| {
+            !row.spec.kind.is_pool()
+                || (each as u64).saturating_mul(own.size.into()) <= row.spec.total
+        });
+        if is_counted || copies < own.size {
+            return Ok(has_pools && copies >= own.size);
+        }
+        let fits = self.plan_on_shortlist(job, None);
+        self.rows.truncate(planned);
+        fits
+    }
+}

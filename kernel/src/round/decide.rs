@@ -1,0 +1,421 @@
+//! What becomes of one job in its turn. Nothing here changes what a later answer depends on.
+
+use super::caps::Excess;
+use super::patience::Searches;
+use super::{Pass, Rounds};
+use crate::backlog::{Order, Phase, Precedence};
+use crate::calendar::{Span, Stay, duration, planned_duration};
+use crate::matching::{Extent, might_fit, might_hold, serves};
+use crate::placement::{PlanOptions, Planner, Task};
+use crate::state::{BLOCK, Mark, MemberRow, Place, State, Trial, Unpacker};
+use crate::storage::ones;
+use crate::{Error, Result};
+
+#[derive(Clone, Copy)]
+pub(super) enum Verdict {
+    /// In the planned rows.
+    Start,
+    /// The planned victims are to exit, and the job to claim their room.
+    Evict,
+    /// Its booking moves up to the planned rows.
+    Later(Span),
+    /// Its booking or claim can no longer be kept.
+    GiveUp,
+    /// With its searches for victims, this turn's included.
+    Sleep(Cause, Searches),
+}
+
+/// What keeps a job from starting now.
+#[derive(Clone, Copy)]
+pub(super) enum Cause {
+    LookBack,
+    /// The job, or one ahead of it in its queue, would pass a cap.
+    Cap(u32, Excess),
+    /// Without backfill, a job that is ahead of it is blocked.
+    Behind(u32),
+    NoRoom,
+    /// It fits, but only in room that is kept during this span.
+    Kept(Place, Span),
+    /// It is booked, and nothing has happened that could move that up.
+    Booked,
+    VictimsExiting,
+    /// The round may evict no more.
+    EvictionsMax,
+}
+
+/// A plan in the rows, or why there is none.
+pub(super) type Planned = core::result::Result<(), Cause>;
+
+impl Pass<'_, '_, '_, '_> {
+    #[inline(always)]
+    pub(super) fn task(&self, job: u32) -> Result<Task> {
+        Ok(Task {
+            is_waiting: true,
+            evicts_equals: false,
+            ..Task::new(&self.state.jobs.rows.at(job)?.spec, self.state.now)
+        })
+    }
+
+    /// How long a job runs at its top speed.
+    #[inline(always)]
+    pub(super) fn shortest_run(&self, job: u32) -> Result<u64> {
+        let row = self.state.jobs.rows.at(job)?;
+        Ok(duration(row.spec.time_limit, self.state.requests.rows.at(row.request())?.top_speed))
+    }
+
+    /// Runs `work` with the calendar as a job sees it: without its own booking, or less urgent ones.
+    #[inline(always)]
+    pub(super) fn as_seen_by<T>(
+        &mut self,
+        job: u32,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let (own, urgency) =
+            (self.rounds.backlog.ticket(job)?.booking(), self.rounds.backlog.claim(job)?.urgency);
+        self.rounds.calendar.focus(self.state, Some(urgency))?;
+        own.map_or(Ok(()), |entry| self.rounds.calendar.set_hidden(self.state, entry, true))?;
+        let outcome = work(self);
+        own.map_or(Ok(()), |entry| self.rounds.calendar.set_hidden(self.state, entry, false))?;
+        outcome
+    }
+
+    #[inline(always)]
+    pub(super) fn decide(&mut self, job: u32) -> Result<Verdict> {
+        self.as_seen_by(
+            job,
+            #[inline(always)]
+            |pass| {
+                let (ticket, record) =
+                    (*pass.rounds.backlog.ticket(job)?, *pass.rounds.records.at(job)?);
+                let cause = match ticket.booking() {
+                    _ if ticket.phase() == Phase::CLAIMING => return pass.decide_claim(job),
+                    Some(entry) if pass.is_due(job)? => return pass.start_as_booked(job, entry),
+                    Some(_) if record.may_move_up == 0 => Cause::Booked,
+                    None if let Some(cause) = pass.barrier(job)? => {
+                        return Ok(Verdict::Sleep(cause, record.searches));
+                    }
+                    _ => match pass.plan_start(job, None)? {
+                        Ok(()) => return Ok(Verdict::Start),
+                        Err(cause) => cause,
+                    },
+                };
+                if let Some(entry) = ticket.booking().filter(|_| record.may_move_up != 0)
+                    && let Some(span) = pass
+                        .plan_earliest(job, pass.rounds.calendar.entry(entry)?.terms.span.start)?
+                {
+                    return Ok(Verdict::Later(span));
+                }
+                if pass.may_evict() {
+                    pass.decide_eviction(job, cause)
+                } else {
+                    Ok(Verdict::Sleep(cause, record.searches))
+                }
+            },
+        )
+    }
+
+    /// The last precedence at which a job like this one, in its queue, is considered, and why.
+    #[inline(always)]
+    pub(super) fn horizon_of(&mut self, job: u32) -> Result<(Precedence, Cause)> {
+        let queue = self.state.jobs.rows.at(job)?.queue();
+        let last = self
+            .rounds
+            .backlog
+            .last_in_view(queue)?
+            .map(|last| self.rounds.backlog.ticket(last))
+            .transpose()?;
+        let look_back = (last.map_or(Precedence::LAST, |last| last.precedence()), Cause::LookBack);
+        if !self.state.queues.rows.at(queue)?.has_caps.is_set() {
+            return Ok(look_back);
+        }
+        Ok(self
+            .first_held_by_a_cap(job)?
+            .filter(|(held, _)| *held <= look_back.0)
+            .unwrap_or(look_back))
+    }
+
+    /// What keeps a job without a booking from being considered at all.
+    #[inline(always)]
+    pub(super) fn barrier(&mut self, job: u32) -> Result<Option<Cause>> {
+        let ((horizon, cause), Rounds { backlog, calendar, settings, .. }) =
+            (self.horizon_of(job)?, &*self.rounds);
+        if backlog.ticket(job)?.precedence() > horizon {
+            return Ok(Some(cause));
+        } else if settings.backfill {
+            return Ok(None);
+        }
+        let claim = backlog.claim(job)?;
+        if let Some((_, first)) =
+            calendar.bookings().next().filter(|(_, first)| first.terms.claim < claim)
+        {
+            return Ok(Some(Cause::Behind(first.job()?)));
+        }
+        let front =
+            backlog.lane_of(job)?.and_then(|lane| backlog.lanes.rows.at(lane).ok()?.front.get());
+        Ok(front.filter(|&front| front != job).map(Cause::Behind))
+    }
+
+    /// Whether a job without a booking would start in its turn.
+    pub(super) fn fits_now(&mut self, job: u32) -> Result<bool> {
+        let start = self.rows.mark();
+        let planned = self.as_seen_by(job, |pass| pass.plan_start(job, None));
+        self.rows.truncate(start);
+        Ok(planned?.is_ok())
+    }
+
+    /// Plans a job to start now, within its queue's caps, and if given only on a booking's nodes.
+    #[inline]
+    pub(super) fn plan_start(&mut self, job: u32, only: Option<u32>) -> Result<Planned> {
+        let (row, start) = (self.state.jobs.rows.at(job)?, self.rows.mark());
+        let (request, time_limit) =
+            (self.state.requests.rows.at(row.request())?, row.spec.time_limit);
+        let (is_elastic, mut cause) = (request.elastic.is_set(), Cause::NoRoom);
+        if !might_fit(self.state, self.state.requests.least.line(row.request())?, request.size) {
+            return Ok(Err(cause));
+        }
+        // Preferred amounts may pass a cap that the minimums would not.
+        for extent in
+            [Extent::Preferred, Extent::Minimum].into_iter().take(1 + usize::from(is_elastic))
+        {
+            if let Err(cause) = self.plan_around_holds(job, extent, only)? {
+                return Ok(Err(cause));
+            }
+            let ticks = planned_duration(time_limit, self.rows.since(start).placements);
+            let Some(excess) =
+                self.excess_of_plan(job, start, self.state.now.saturating_add(ticks))?
+            else {
+                return Ok(Ok(()));
+            };
+            self.rows.truncate(start);
+            cause = Cause::Cap(job, excess);
+        }
+        Ok(Err(cause))
+    }
+
+    /// Plans in the room that is free now. If that plan would take room that is kept, it plans
+    /// again in what stays free for as long as that plan would have run.
+    #[inline(always)]
+    fn plan_around_holds(
+        &mut self,
+        job: u32,
+        extent: Extent,
+        only: Option<u32>,
+    ) -> Result<Planned> {
+        let (task, start, mut ticks) = (Task { extent, ..self.task(job)? }, self.rows.mark(), 0);
+        let (mut cause, access) = (Cause::NoRoom, task.job.access);
+        loop {
+            if !self.plan_in_room_for(job, task, ticks, only)? {
+                return Ok(Err(cause));
+            }
+            let plan = self.rows.since(start);
+            let own = planned_duration(task.job.time_limit, plan.placements);
+            let span = Span::lasting(task.now, own);
+            let obstacle = if own > ticks {
+                self.rounds.calendar.obstacle(self.state, &plan, span, access)?
+            } else {
+                None
+            };
+            let Some(place) = obstacle else { return Ok(Ok(())) };
+            self.rows.truncate(start);
+            (cause, ticks) = (Cause::Kept(place, span), own);
+            if !self.job_might_start(job, ticks)? {
+                return Ok(Err(cause));
+            }
+        }
+    }
+
+    /// Plans in the room that stays free for some ticks from now.
+    #[inline(always)]
+    fn plan_in_room_for(
+        &mut self,
+        job: u32,
+        task: Task,
+        ticks: u64,
+        only: Option<u32>,
+    ) -> Result<bool> {
+        let Self { rounds, state, placer, rows, options } = self;
+        let Rounds { calendar, avoidance, shortlist, .. } = &mut **rounds;
+        if ticks == 0 && only.is_none() && !avoidance.has_any(job)? {
+            return Planner::new(state, placer, rows, options, task)?.plan_in_free_room();
+        }
+        let (trial, span) = (&mut Trial::new(state, rows, false), Span::lasting(task.now, ticks));
+        avoidance.exclude(trial, job, task.now)?;
+        for block in 0..if ticks > 0 { trial.state.nodes.block_count() } else { 0 } {
+            for node in ones(calendar.marked(block)?).map(|lane| block * BLOCK + lane) {
+                let least = trial.state.requests.least.line(task.job.request.slot())?;
+                if calendar.is_marked_before(node, span.end)?
+                    && might_hold(trial.state, node, least)?
+                {
+                    calendar.project(trial, node, Some(span), task.job.access)?;
+                }
+            }
+        }
+        if ticks > 0 {
+            calendar.project_pools(trial, Some(span), task.job.access)?;
+        }
+        let only = only
+            .map(|entry| shortlist.nodes_of(trial.state, calendar.seats(entry)?))
+            .transpose()?;
+        let score = options.score.as_deref_mut().map(|score| score as _);
+        let options = &mut PlanOptions { only, score, ..PlanOptions::default() };
+        Planner::new(trial.state, placer, trial.rows, options, task)?.plan_in_free_room()
+    }
+
+    /// A job starts on the nodes that it was promised, with more than its minimums if it can.
+    fn start_as_booked(&mut self, job: u32, entry: u32) -> Result<Verdict> {
+        let (request, start) = (self.state.jobs.rows.at(job)?.request(), self.rows.mark());
+        if self.state.requests.rows.at(request)?.elastic.is_set()
+            && self.plan_start(job, Some(entry))?.is_ok()
+        {
+            return Ok(Verdict::Start);
+        }
+        self.rounds
+            .calendar
+            .seats(entry)?
+            .try_for_each(|seat| self.state.write_placement(seat, self.rows))?;
+        if self.excess_of_plan(job, start, 0)?.is_none() {
+            return Ok(Verdict::Start);
+        }
+        self.rows.truncate(start);
+        Ok(Verdict::GiveUp)
+    }
+
+    /// A job that waits for its victims starts in any room that it finds, or else in its own once
+    /// they have gone.
+    #[inline(never)]
+    fn decide_claim(&mut self, job: u32) -> Result<Verdict> {
+        let (start, searches) = (self.rows.mark(), self.rounds.records.at(job)?.searches);
+        let (first, blocked) =
+            (self.state.first_member(job)?.ok_or(Error::Internal)?, self.what_blocks_claim(job)?);
+        let stay = self.rounds.calendar.stay_of(first)?;
+        let suppose = |rounds: &mut Rounds<'_>, state: &State<'_>, stay| {
+            state.members(job)?.try_for_each(|member| rounds.calendar.suppose(state, member, stay))
+        };
+        suppose(self.rounds, self.state, Stay { end: 0, ..stay })?;
+        let verdict = (|| {
+            let mut trial = Trial::new(self.state, self.rows, false);
+            trial.lift_job(job)?;
+            let Self { rounds, placer, options, .. } = self;
+            let lifted =
+                &mut Pass { rounds, state: trial.state, placer, rows: trial.rows, options };
+            Ok(match blocked {
+                _ if lifted.plan_start(job, None)?.is_ok() => Verdict::Start,
+                _ if !lifted.still_suits(job, None)? => Verdict::GiveUp,
+                Some(true) => Verdict::Sleep(Cause::VictimsExiting, searches),
+                None if lifted.plan_as_claimed(job, start)? => Verdict::Start,
+                _ => Verdict::GiveUp,
+            })
+        })();
+        suppose(self.rounds, self.state, stay)?;
+        verdict
+    }
+
+    /// `None` if a claim's room is there, and otherwise whether an exit could yet free it.
+    fn what_blocks_claim(&mut self, job: u32) -> Result<Option<bool>> {
+        let (state, backlog) = (&*self.state, &self.rounds.backlog);
+        let leaving = || {
+            let members =
+                backlog.jobs_in(Phase::EXITING).filter_map(|job| state.members(job).ok()).flatten();
+            members
+                .filter_map(|member| state.jobs.members.at(member).ok())
+                .filter(|member| member.leaving != 0)
+        };
+        let mut blocked = None;
+        for member in state.members(job)? {
+            let member = state.jobs.members.at(member)?;
+            for place in [Place::of(member.node), Place::POOLS] {
+                let mut is_short = false;
+                state.for_each_cell_and_slot(member, place, |cell, _| {
+                    is_short |= state.room(place, cell) < 0
+                })?;
+                if is_short {
+                    let may_clear =
+                        leaving().any(|other| place == Place::POOLS || other.node == member.node);
+                    blocked = Some(may_clear && blocked != Some(false));
+                }
+            }
+        }
+        let queue = state.jobs.rows.at(job)?.queue();
+        let may_clear = leaving()
+            .any(|other| state.jobs.rows.at(other.job).is_ok_and(|row| row.queue() == queue));
+        Ok(if self.claim_passes_a_cap(job)? {
+            Some(may_clear && blocked != Some(false))
+        } else {
+            blocked
+        })
+    }
+
+    /// Writes a claim's rows, unless it has waited so long that it would run into a window or into
+    /// a booking that is older than it.
+    fn plan_as_claimed(&mut self, job: u32, start: Mark) -> Result<bool> {
+        let (state, Rounds { calendar, records, backlog, .. }) = (&*self.state, &mut *self.rounds);
+        state.write_placements(job, self.rows)?;
+        let (spec, plan) = (&state.jobs.rows.at(job)?.spec, self.rows.since(start));
+        let (since, urgency) = (records.at(job)?.serial, backlog.claim(job)?.urgency);
+        calendar.hide_since(state, (since, urgency), true)?;
+        let span = Span::lasting(state.now, planned_duration(spec.time_limit, plan.placements));
+        let obstacle = calendar.obstacle(state, &plan, span, spec.access);
+        calendar.hide_since(state, (since, urgency), false)?;
+        if obstacle?.is_some() {
+            self.rows.truncate(start);
+        }
+        Ok(self.rows.mark() != start)
+    }
+
+    /// Whether the nodes of a job's booking, or without one of its claim, are still open and have
+    /// the labels, taints and devices that they were chosen for.
+    pub(super) fn still_suits(&mut self, job: u32, booking: Option<u32>) -> Result<bool> {
+        let (state, unpacker) = (&*self.state, &mut self.placer.unpacker);
+        match booking {
+            Some(entry) => suit(state, unpacker, job, self.rounds.calendar.seats(entry)?),
+            None => suit(
+                state,
+                unpacker,
+                job,
+                state.members(job)?.filter_map(|member| state.jobs.members.at(member).ok()),
+            ),
+        }
+    }
+
+    /// Whether some node, when empty, could serve two jobs that are filed. Without backfill, any
+    /// job holds up any other.
+    #[inline(always)]
+    pub(super) fn compete(&mut self, a: u32, b: u32) -> Result<bool> {
+        let requests =
+            [self.state.jobs.rows.at(a)?.request(), self.state.jobs.rows.at(b)?.request()];
+        Ok(!self.rounds.settings.backfill
+            || self.rounds.backlog.natures.compete(
+                self.state,
+                &mut self.placer.unpacker,
+                requests,
+            )?)
+    }
+
+    /// Whether jobs of equal priority may yield to each other at all.
+    #[inline(always)]
+    pub(super) fn has_rival_queues(&self) -> bool {
+        self.rounds.settings.order == Order::FairShare && self.state.queues.rows.len() > 1
+    }
+}
+
+fn suit<'m>(
+    state: &State<'_>,
+    unpacker: &mut Unpacker<'_>,
+    job: u32,
+    members: impl Iterator<Item = &'m MemberRow>,
+) -> Result<bool> {
+    let label = state.requests.rows.at(state.jobs.rows.at(job)?.request())?.identity.uniform_label;
+    let mut first_value = None;
+    for member in members {
+        let value =
+            label.get().map_or(Ok(&1), |label| state.nodes.labels.at(label, member.node))?;
+        let is_uniform = *value != 0 && *first_value.get_or_insert(value) == value;
+        if !is_uniform
+            || state.nodes.is_drained(member.node)?
+            || !serves(state, member, &unpacker.open(state, member.request)?)?
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,282 @@
+//! What the host's calls mean for the backlog and the calendar.
+
+use bytemuck::Zeroable;
+
+use super::{Record, RoundSettings, Rounds};
+use crate::backlog::Phase;
+use crate::calendar::{Stay, Window, duration};
+use crate::state::{JobState, Place, PlanBuffer, State, WindowId};
+use crate::{Error, Result};
+
+/// What the host did.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    /// A job is new, and has been given its members.
+    Placed(u32),
+    /// A job's members are about to change.
+    Resizing(u32),
+    /// They have changed.
+    Resized(u32),
+    /// A job is to lose its members and wait again.
+    SentBack(u32),
+    /// A job is about to end.
+    Ending(u32),
+    /// A node was added, updated or opened again, or the pools have changed.
+    Reshaped(Place),
+    /// A node was drained.
+    Drained,
+    /// A drained node is about to be removed.
+    Removing(u32),
+}
+
+pub(super) type Observer = for<'a> fn(&mut Rounds<'a>, &mut State<'a>, Event) -> Result<()>;
+
+impl<'a> Rounds<'a> {
+    pub fn settings(&self) -> &RoundSettings {
+        &self.settings
+    }
+
+    pub fn set_settings(&mut self, settings: &RoundSettings) {
+        self.settings = *settings;
+        self.note_reshaped();
+    }
+
+    #[inline]
+    pub fn note_reshaped(&mut self) {
+        (self.has_news, self.must_refile, self.must_recheck) = (true, true, true);
+    }
+
+    pub fn note_news(&mut self) {
+        self.has_news = true;
+    }
+
+    /// Forgets the past of a slot's last queue.
+    pub fn note_queue_added(&mut self, queue: u32) {
+        self.has_news = true;
+        self.usage.forget(queue);
+        self.patience.forget(queue);
+    }
+
+    /// Whether sleeping jobs may be passed over. No answer depends on this.
+    pub fn set_sleep(&mut self, allowed: bool) {
+        self.turns.is_sleepless = !allowed;
+        self.note_reshaped();
+    }
+
+    #[inline(always)]
+    pub fn tell(&mut self, state: &mut State<'a>, event: Event) -> Result<()> {
+        self.observer.map_or(Ok(()), |observe| observe(self, state, event))
+    }
+
+    /// Starts to follow the cluster's jobs. It ranks those that run, so no failed call may do it.
+    #[inline(always)]
+    pub fn activate(&mut self, state: &mut State<'a>) -> Result<()> {
+        if self.observer.is_some() { Ok(()) } else { self.follow_all(state) }
+    }
+
+    #[cold]
+    fn follow_all(&mut self, state: &mut State<'a>) -> Result<()> {
+        self.observer = Some(|rounds, state, event| rounds.observe(state, event));
+        for job in 0..state.jobs.rows.end() {
+            if state.jobs.rows.is_live(job) && state.first_member(job)?.is_some() {
+                self.observe(state, Event::Placed(job))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Completes a copy.
+    pub fn inherit(&mut self, state: &State<'a>, source: &Rounds<'_>) -> Result<()> {
+        self.copy_from(source)?;
+        if self.observer.is_some() { self.calendar.relayout(state) } else { Ok(()) }
+    }
+
+    fn observe(&mut self, state: &mut State<'a>, event: Event) -> Result<()> {
+        self.has_news = true;
+        match event {
+            Event::Placed(job) => {
+                self.issue(job, state.jobs.rows.at(job)?.started)?;
+                self.calendar.is_disturbed = true;
+                self.begin_stay(state, job)
+            }
+            Event::Resizing(job) => self.end_stay(state, job),
+            Event::Resized(job) => {
+                self.calendar.is_disturbed = true;
+                self.enter(state, job)
+            }
+            Event::SentBack(job) => self.requeue(state, job),
+            Event::Ending(job) => {
+                self.cancel_booking(state, job, true)?;
+                self.end_stay(state, job)?;
+                self.backlog.set_phase(state, job, Phase::RUNNING)?;
+                self.avoidance.forget(state, job)
+            }
+            Event::Reshaped(place) => {
+                self.note_reshaped();
+                self.calendar.reshape(state, place)
+            }
+            Event::Drained => {
+                self.note_reshaped();
+                Ok(())
+            }
+            Event::Removing(node) => {
+                self.note_reshaped();
+                while let Some(entry) = self.calendar.first_booking_on(node)? {
+                    self.void(state, self.calendar.entry(entry)?.job()?)?;
+                }
+                self.calendar.forget_node(state, node)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn issue(&mut self, job: u32, submitted: u64) -> Result<()> {
+        *self.records.at_mut(job)? = Record { waits_since: submitted, ..Record::zeroed() };
+        self.backlog.issue(job, submitted)
+    }
+
+    /// Lets a job that has just been added wait.
+    #[inline]
+    pub fn submit(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
+        self.activate(state)?;
+        self.has_news = true;
+        self.issue(job, state.now)?;
+        self.backlog.set_phase(state, job, Phase::FRESH)
+    }
+
+    pub fn set_precedence(
+        &mut self,
+        state: &mut State<'a>,
+        job: u32,
+        priority: i32,
+        rank: i32,
+    ) -> Result<()> {
+        self.has_news = true;
+        self.backlog.set_phase(state, job, Phase::FRESH)?;
+        let spec = &mut state.jobs.rows.at_mut(job)?.spec;
+        (spec.priority, spec.rank) = (priority, rank);
+        Ok(())
+    }
+
+    /// Takes away the members that were told to exit. A job that was evicted whole waits again.
+    pub fn confirm_exit(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
+        if self.observer.is_none() || self.backlog.ticket(job)?.phase() != Phase::EXITING {
+            return Err(Error::WrongState);
+        }
+        self.has_news = true;
+        if state.jobs.rows.at(job)?.state == JobState::EXITING {
+            return self.requeue(state, job);
+        }
+        self.backlog.set_phase(state, job, Phase::RUNNING)?;
+        let mut next = state.first_member(job)?;
+        while let Some(member) = next {
+            next = state.jobs.of_job.after(member);
+            if state.jobs.members.at(member)?.leaving != 0 {
+                self.calendar.leave(state, member)?;
+                state.detach(member)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn fail_start(
+        &mut self,
+        state: &mut State<'a>,
+        job: u32,
+        node: u32,
+        now: u64,
+    ) -> Result<()> {
+        let is_on_node = |member| state.jobs.members.at(member).is_ok_and(|it| it.node == node);
+        if !state.members(job)?.any(is_on_node) {
+            return Err(Error::NotOnNode);
+        }
+        self.avoidance.add(state, job, node, (now, self.settings.avoid_ticks))?;
+        self.activate(state)?;
+        (state.now, self.has_news) = (now, true);
+        self.requeue(state, job)
+    }
+
+    pub fn add_window(
+        &mut self,
+        state: &mut State<'a>,
+        window: &Window<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<WindowId> {
+        self.activate(state)?;
+        self.calendar.advance(state)?;
+        let id = self.calendar.add_window(state, window, rows)?;
+        self.has_news = true;
+        Ok(id)
+    }
+
+    /// The entry of a job's booking, if it has one.
+    pub fn booking_of(&self, job: u32) -> Result<Option<u32>> {
+        self.observer.map_or(Ok(None), |_| Ok(self.backlog.ticket(job)?.booking()))
+    }
+
+    /// Takes a job's room away, and makes it wait in its old place.
+    pub(super) fn requeue(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
+        self.end_stay(state, job)?;
+        state.send_back(job)?;
+        self.records.at_mut(job)?.searches = Zeroable::zeroed();
+        self.backlog.set_phase(state, job, Phase::FRESH)
+    }
+
+    /// Takes away a job's booking, if it has one, and leaves its phase to the caller.
+    #[inline(always)]
+    pub(super) fn cancel_booking(
+        &mut self,
+        state: &mut State<'a>,
+        job: u32,
+        is_returned: bool,
+    ) -> Result<()> {
+        let Some(entry) = self.backlog.ticket(job)?.booking() else { return Ok(()) };
+        self.records.at_mut(job)?.may_move_up = 0;
+        self.backlog.set_booking(job, None)?;
+        self.calendar.remove(state, entry, is_returned)
+    }
+
+    /// Takes away a booking that cannot be kept.
+    pub(super) fn void(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
+        self.cancel_booking(state, job, false)?;
+        self.backlog.set_phase(state, job, Phase::FRESH)
+    }
+
+    /// Enters a job that has just been given its room in the calendar, until its time limit.
+    #[inline(always)]
+    pub(super) fn begin_stay(&mut self, state: &State<'a>, job: u32) -> Result<()> {
+        let (row, mut speed) = (state.jobs.rows.at(job)?, f64::INFINITY);
+        for member in state.members(job)? {
+            speed = speed.min(state.jobs.members.at(member)?.speed);
+        }
+        self.records.at_mut(job)?.end =
+            self.calendar.end_of(row.started, duration(row.spec.time_limit, speed));
+        self.enter(state, job)
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, state: &State<'a>, job: u32) -> Result<()> {
+        let row = state.jobs.rows.at(job)?;
+        let stay = Stay { since: row.started, end: self.records.at(job)?.end };
+        for member in state.members(job)? {
+            let is_leaving = state.jobs.members.at(member)?.leaving != 0;
+            self.calendar.enter(
+                state,
+                member,
+                if is_leaving { self.calendar.stay_of(member)? } else { stay },
+            )?;
+        }
+        if row.yields() && row.state == JobState::RUNNING {
+            self.stakes.add(job, row.started)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Takes a job out of the calendar before its members go.
+    #[inline(always)]
+    pub(super) fn end_stay(&mut self, state: &State<'a>, job: u32) -> Result<()> {
+        state.members(job)?.try_for_each(|member| self.calendar.leave(state, member))?;
+        if state.jobs.rows.at(job)?.yields() { self.stakes.remove(job) } else { Ok(()) }
+    }
+}

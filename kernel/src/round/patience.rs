@@ -1,0 +1,215 @@
+//! When a job may look for victims, and how much lost work its queue's share is worth.
+//!
+//! A queue is *owed* while one of its first jobs would leave it within its share, and *starved*
+//! while it is owed and holds less than half of that.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{Pass, RoundSettings};
+use crate::Result;
+use crate::calendar::NEVER;
+use crate::fairness::cost_in;
+use crate::preemption::FairnessTest;
+use crate::state::{Capacity, RequestId};
+use crate::storage::{Column, tables};
+
+/// A job's searches for victims since it began to wait.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Searches {
+    /// The visit in which it last looked among lower priorities.
+    pub visit: u64,
+    /// When it last looked on behalf of its queue's share, plus one.
+    pub time: u64,
+    /// The count of changes at that time, if only a change could make another search succeed.
+    pub changes: u64,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Debt {
+    /// The review after the last at which the queue was owed.
+    next_review: u64,
+    owed_since: u64,
+    /// [`NEVER`] if it was not starved.
+    starved_since: u64,
+    /// Its cost with one more job of a request, and the sum of the counters that this depends on.
+    request: RequestId,
+    stamp: u64,
+    cost_with_job: u64,
+}
+
+impl Debt {
+    /// When its patience ends for being starved, and for being owed.
+    fn deadlines(&self, settings: &RoundSettings) -> [u64; 2] {
+        [
+            self.starved_since.saturating_add(settings.starved_ticks),
+            self.owed_since.saturating_add(settings.owed_ticks),
+        ]
+    }
+}
+
+tables! {
+    pub(super) struct Patience<'a>(capacity: &Capacity) {
+        debts: Column<'a, Debt> = capacity.queues,
+        ;
+        /// The number of rounds that have ended.
+        reviews: u64,
+    }
+}
+
+impl Patience<'_> {
+    pub fn forget(&mut self, queue: u32) {
+        if let Some(debt) = self.debts.get_mut(queue as usize) {
+            *debt = Debt::zeroed();
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_nobody_owed(&mut self) {
+        self.reviews += 1;
+    }
+
+    /// The deadlines of a queue that was owed when the last round ended.
+    #[inline(always)]
+    fn deadlines(&self, queue: u32, settings: &RoundSettings) -> Result<[u64; 2]> {
+        let debt = self.debts.at(queue)?;
+        Ok(if debt.next_review > self.reviews { debt.deadlines(settings) } else { [NEVER; 2] })
+    }
+}
+
+impl Pass<'_, '_, '_, '_> {
+    #[inline(always)]
+    pub(super) fn may_evict(&self) -> bool {
+        self.rounds.settings.preempt && !self.state.jobs.yielding.is_empty()
+    }
+
+    /// Whether a lane's first job is due to look for victims of either sort.
+    #[inline(always)]
+    pub(super) fn may_search(&mut self, job: u32) -> Result<bool> {
+        Ok(self.may_search_by_priority(job)? || self.may_search_for_a_share(job)?)
+    }
+
+    #[inline(always)]
+    pub(super) fn may_search_by_priority(&self, job: u32) -> Result<bool> {
+        Ok(self.state.jobs.yielding.any_below(self.state.jobs.rows.at(job)?.spec.priority)
+            && self.rounds.records.at(job)?.searches.visit != self.rounds.progress.visit)
+    }
+
+    #[inline(always)]
+    pub(super) fn may_search_for_a_share(&mut self, job: u32) -> Result<bool> {
+        Ok(self.has_rival_queues()
+            && self.next_search_for_a_share(job)? <= self.state.now
+            && self.is_owed(job)?)
+    }
+
+    /// At once, and then after each pause and at each of its queue's deadlines.
+    #[inline(always)]
+    fn next_search_for_a_share(&self, job: u32) -> Result<u64> {
+        let Some(last) = self.rounds.records.at(job)?.searches.time.checked_sub(1) else {
+            return Ok(0);
+        };
+        let (settings, queue) = (&self.rounds.settings, self.state.jobs.rows.at(job)?.queue());
+        let deadlines = self
+            .rounds
+            .patience
+            .deadlines(queue, settings)?
+            .into_iter()
+            .filter(|&time| time > last);
+        Ok(deadlines.fold(last.saturating_add(settings.retry_ticks.max(1)), u64::min))
+    }
+
+    /// Whether a job would leave its queue within its share. Other tests than shares ask nothing.
+    #[inline]
+    fn is_owed(&mut self, job: u32) -> Result<bool> {
+        let (state, row) = (&*self.state, self.state.jobs.rows.at(job)?);
+        if self.placer.rules.test != FairnessTest::Shares {
+            return Ok(true);
+        }
+        let debt = self.rounds.patience.debts.at_mut(row.queue())?;
+        let stamp = state.queues.rows.at(row.queue())?.revision + state.resources.costs_epoch;
+        if (debt.request, debt.stamp) != (row.spec.request, stamp) {
+            let amounts = state
+                .queues
+                .allocation(row.queue())?
+                .zip(state.requests.demand.line(row.request())?);
+            debt.cost_with_job =
+                cost_in(state, amounts.map(|(held, &more)| held.saturating_add(more as u64)));
+            (debt.request, debt.stamp) = (row.spec.request, stamp);
+        }
+        Ok(debt.cost_with_job <= self.placer.ledger.share(state, row.queue())?)
+    }
+
+    fn is_below_half(&mut self, queue: u32) -> Result<bool> {
+        let ledger = &mut self.placer.ledger;
+        Ok(2 * ledger.cost(self.state, queue)? < ledger.share(self.state, queue)?)
+    }
+
+    /// The most work that an owed job's victims may lose: its own cost for as long as it has
+    /// waited. `None` once its queue's patience has ended.
+    pub(super) fn credit(&mut self, job: u32) -> Result<Option<f64>> {
+        let (row, settings, now) =
+            (*self.state.jobs.rows.at(job)?, self.rounds.settings, self.state.now);
+        let [starved, owed] = self.rounds.patience.deadlines(row.queue(), &settings)?;
+        if settings.owed_ticks == 0
+            || owed <= now
+            || ((settings.starved_ticks == 0 || starved <= now)
+                && self.is_below_half(row.queue())?)
+        {
+            return Ok(None);
+        }
+        let cost = cost_in(
+            self.state,
+            self.state.requests.demand.line(row.request())?.iter().map(|&amount| amount as u64),
+        );
+        Ok(Some(cost as f64 * now.saturating_sub(self.rounds.records.at(job)?.waits_since) as f64))
+    }
+
+    /// At the end of a round, starts and stops the queues' clocks. Returns when a search for
+    /// victims could next succeed if nothing changes.
+    #[inline(always)]
+    pub(super) fn review_owed_queues(&mut self) -> Result<u64> {
+        self.rounds.patience.reviews += 1;
+        if self.may_evict() { self.review_first_jobs() } else { Ok(NEVER) }
+    }
+
+    fn review_first_jobs(&mut self) -> Result<u64> {
+        let (review, now, mut last) = (self.rounds.patience.reviews, self.state.now, None);
+        let (mut next_for_a_share, mut priority_max) = (NEVER, i32::MIN);
+        while let Some(lane) = self.rounds.backlog.lanes.rows.next(last) {
+            let job = self.rounds.backlog.first_of(lane)?;
+            let (queue, priority) =
+                self.state.jobs.rows.at(job).map(|row| (row.queue(), row.spec.priority))?;
+            (priority_max, last) = (priority.max(priority_max), Some(lane));
+            if !self.has_rival_queues() || !self.is_owed(job)? {
+                continue;
+            }
+            let (is_starved, debt) =
+                (self.is_below_half(queue)?, self.rounds.patience.debts.at_mut(queue)?);
+            if core::mem::replace(&mut debt.next_review, review + 1) < review {
+                (debt.owed_since, debt.starved_since) = (now, NEVER);
+            }
+            debt.starved_since = if is_starved { debt.starved_since.min(now) } else { NEVER };
+            let time = self.next_search_for_a_share(job)?;
+            if time > now
+                && self.rounds.records.at(job)?.searches.changes != self.rounds.progress.changes
+            {
+                next_for_a_share = next_for_a_share.min(time);
+            }
+        }
+        let by_shares = self.placer.rules.test == FairnessTest::Shares;
+        if next_for_a_share < NEVER
+            && by_shares
+            && !self.placer.ledger.is_any_above_its_share(self.state)?
+        {
+            next_for_a_share = NEVER;
+        }
+        let run_min = self.placer.rules.run_min_ticks;
+        let ripe = if run_min > 0 {
+            self.rounds.stakes.next_to_ripen(self.state, priority_max, run_min)?
+        } else {
+            NEVER
+        };
+        Ok(next_for_a_share.min(ripe))
+    }
+}

@@ -1,0 +1,226 @@
+//! A quick count of the room for a job's members, which rules out most jobs that cannot start now.
+
+use super::{Pass, Rounds};
+use crate::backlog::FIGURES;
+use crate::calendar::{Calendar, Wanted};
+use crate::matching::{Basis, block_passing, block_range, lanes, node_passes, vectorised};
+use crate::state::{BLOCK, Capacity, Request, ResourceKind, State, column};
+use crate::storage::{Stack, bit, ones, runs_by, sort_by, tables};
+use crate::{Error, Result};
+
+/// A job that might start now. With 0 ticks, bookings and windows do not count.
+pub(super) struct Probe<'p> {
+    pub request: u32,
+    /// Minimums that stand in for those of a regular request's first amounts.
+    pub figures: &'p [u64],
+    pub ticks: u64,
+    pub access: u32,
+}
+
+tables! {
+    /// The nodes that might have room for one member, found as they are needed and kept for the
+    /// probes of one shape.
+    pub(super) struct Survey<'a>(capacity: &Capacity) {
+        nodes: Stack<'a, u32> = capacity.nodes,
+        ;
+        /// No probe has lower figures.
+        floor: [u64; FIGURES],
+        /// Whether only the nodes that have gained room count.
+        gains_only: bool,
+        /// The plain request that the nodes are for, and how many blocks have been looked at.
+        listed: Option<u32>,
+        blocks: u32,
+    }
+}
+
+fn open_nodes(state: &State<'_>, block: u32) -> Result<u64> {
+    state.nodes.blocks.at(block).map(|sets| sets.live & !sets.drained & !sets.excluded)
+}
+
+impl Survey<'_> {
+    /// Call before the first probe, and whenever the state has changed.
+    #[inline(always)]
+    pub fn begin(&mut self, floor: [u64; FIGURES], gains_only: bool) {
+        (self.floor, self.gains_only, self.listed) = (floor, gains_only, None);
+    }
+
+    #[inline(always)]
+    fn restart(
+        &mut self,
+        state: &State<'_>,
+        calendar: &Calendar<'_>,
+        wanted: &Wanted<'_>,
+    ) -> Result<()> {
+        self.nodes.clear();
+        (self.listed, self.blocks) = (Some(wanted.slot), 0);
+        // So few nodes are quicker to look at one by one.
+        let few = (state.nodes.rows.end() <= 2).then(|| 0..state.nodes.rows.end());
+        if self.gains_only || few.is_some() {
+            let request = &Request { amounts: &[], ..*wanted.request };
+            let gained = few.is_none().then(|| calendar.gains.nodes.iter());
+            for node in few.into_iter().flatten().chain(gained.into_iter().flatten()) {
+                if open_nodes(state, node / BLOCK)? & bit(node) != 0
+                    && node_passes(state, request, node, Basis::Free)?
+                {
+                    self.nodes.push(node).ok_or(Error::Internal)?;
+                }
+            }
+            self.blocks = state.nodes.block_count();
+        }
+        Ok(())
+    }
+
+    /// Lists more nodes, and says whether there were any.
+    #[inline(never)]
+    fn extend(&mut self, state: &State<'_>, wanted: &Wanted<'_>) -> Result<bool> {
+        let (request, before) = (&Request { amounts: &[], ..*wanted.request }, self.nodes.len());
+        let floor = self.floor.get(..wanted.figures.len()).unwrap_or_default();
+        vectorised(
+            true,
+            #[inline(always)]
+            || {
+                while self.blocks < state.nodes.block_count() && self.nodes.len() == before {
+                    let (block, (first, len)) = (self.blocks, block_range(state, self.blocks));
+                    let mut nodes = block_passing(
+                        state,
+                        request,
+                        block,
+                        Basis::Free,
+                        open_nodes(state, block)?,
+                    )?;
+                    for (index, ask) in wanted.request.amounts.iter().enumerate() {
+                        let min = floor.get(index).copied().unwrap_or(ask.min) as i64;
+                        if nodes != 0
+                            && min > 0
+                            && state.resources.kind(ask.resource)? == ResourceKind::AMOUNT
+                        {
+                            nodes &= lanes(
+                                state.nodes.free.span(column(ask.resource), first, len)?,
+                                |free| free >= min,
+                            );
+                        }
+                    }
+                    ones(nodes)
+                        .try_for_each(|lane| self.nodes.push(first + lane))
+                        .ok_or(Error::Internal)?;
+                    self.blocks += 1;
+                }
+                Ok(self.nodes.len() > before)
+            },
+        )
+    }
+
+    /// How many of some members might start, on nodes that agree on a label if one is given.
+    #[inline(always)]
+    fn count(
+        &mut self,
+        state: &State<'_>,
+        calendar: &mut Calendar<'_>,
+        wanted: &Wanted<'_>,
+        label: Option<u32>,
+    ) -> Result<u32> {
+        if self.listed != Some(wanted.slot) {
+            self.restart(state, calendar, wanted)?;
+        }
+        if let Some(label) = label {
+            return self.count_by_label(state, calendar, wanted, label);
+        }
+        let (mut count, mut index) = (0, 0);
+        while count < wanted.count
+            && (index < self.nodes.len()
+                || (self.blocks < state.nodes.block_count() && self.extend(state, wanted)?))
+        {
+            count += calendar.copies_now(
+                state,
+                *self.nodes.at(index)?,
+                wanted,
+                wanted.per_node.min(wanted.count - count),
+            )?;
+            index += 1;
+        }
+        Ok(count)
+    }
+
+    #[inline(never)]
+    fn count_by_label(
+        &mut self,
+        state: &State<'_>,
+        calendar: &mut Calendar<'_>,
+        wanted: &Wanted<'_>,
+        label: u32,
+    ) -> Result<u32> {
+        while self.extend(state, wanted)? {}
+        let value = |node: &u32| state.nodes.labels.at(label, *node).map_or(0, |&value| value);
+        sort_by(&mut self.nodes, |a, b| value(a) < value(b));
+        let mut most = 0;
+        for nodes in runs_by(&self.nodes, value)
+            .filter(|nodes| nodes.first().is_some_and(|node| value(node) != 0))
+        {
+            let mut count = 0;
+            for &node in nodes {
+                if count < wanted.count {
+                    count += calendar.copies_now(
+                        state,
+                        node,
+                        wanted,
+                        wanted.per_node.min(wanted.count - count),
+                    )?;
+                }
+            }
+            most = most.max(count);
+        }
+        Ok(most)
+    }
+}
+
+impl Pass<'_, '_, '_, '_> {
+    /// False only if a job cannot start now. For a countable request, true means that it can.
+    #[inline]
+    pub(super) fn might_start(&mut self, probe: &Probe<'_>) -> Result<bool> {
+        let (state, Rounds { survey, calendar, .. }) = (&*self.state, &mut *self.rounds);
+        let (&Probe { figures, ticks, access, .. }, identity) =
+            (probe, state.requests.rows.at(probe.request)?.identity);
+        let per_node = if identity.one_per_node.is_set() { 1 } else { u32::MAX };
+        let mut groups = state.members_of(probe.request)?;
+        while let Some(group) = groups.next(state)? {
+            let (mut ways, mut missing) = (state.alternatives_of(group.request)?, group.count);
+            while let Some(way) = ways.next(state)?.filter(|_| missing > 0) {
+                let request = &self.placer.unpacker.open(state, way.request)?;
+                let wanted = Wanted {
+                    slot: way.request,
+                    request,
+                    figures,
+                    count: missing,
+                    per_node,
+                    ticks,
+                    access,
+                };
+                let is_only_way = way.request == group.request;
+                if calendar.pools_last(
+                    state,
+                    &Wanted { count: if is_only_way { missing } else { 1 }, ..wanted },
+                )? {
+                    missing -=
+                        survey.count(state, calendar, &wanted, identity.uniform_label.get())?;
+                }
+            }
+            if missing > 0 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// [`Self::might_start`] for one job.
+    #[inline]
+    pub(super) fn job_might_start(&mut self, job: u32, ticks: u64) -> Result<bool> {
+        let row = self.state.jobs.rows.at(job)?;
+        self.rounds.survey.begin([0; _], false);
+        self.might_start(&Probe {
+            request: row.request(),
+            figures: &[],
+            ticks,
+            access: row.spec.access,
+        })
+    }
+}
