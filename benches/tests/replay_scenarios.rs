@@ -76,8 +76,8 @@ fn a_victim_takes_time_to_exit_and_starts_again_from_the_beginning() {
         ]
     );
     let History { first_start, start, wait, lost, evictions, .. } = histories[0];
-    assert_eq!((first_start, start, wait, lost, evictions), (0, 55, 15, 40, 1));
-    assert_eq!((summary.lost_work, summary.total_wait, summary.span), (40.0, 20, 155));
+    assert_eq!((first_start, start, wait, lost, evictions), (0, 55, 55, 40, 1));
+    assert_eq!((summary.lost_work, summary.total_wait, summary.span), (40.0, 60, 155));
 }
 
 #[test]

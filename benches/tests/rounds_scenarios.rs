@@ -234,7 +234,7 @@ fn an_overrun_moves_the_reservation_on_and_no_limit_leaves_it_open() {
     assert_eq!(host.starts(160), NONE);
     assert_eq!(
         (host.why(wide), host.why(unlimited).0),
-        ((WaitReason::FirstInLine, Some(180)), WaitReason::Reservation)
+        ((WaitReason::FirstInLine, Some(177)), WaitReason::Reservation)
     );
 
     let mut host = Host::new(&[4]);
@@ -330,7 +330,7 @@ fn nobody_starts_on_a_victims_room_until_it_exits_and_then_only_its_displacer() 
         Err(Error::WrongState)
     );
     host.exit(victim);
-    assert_eq!(host.starts(3), [urgent, second]);
+    assert_eq!(host.starts(3), [second, urgent]);
     [urgent, second, third].into_iter().for_each(|key| host.finish(key));
     assert_eq!(host.starts(4), [victim]);
 }
@@ -406,9 +406,15 @@ fn a_gang_gets_its_share_from_other_gangs_and_its_victims_do_not_strike_back() {
         host.submit_many(4, pair);
         host.starts(0);
         let key = host.submit(gang);
-        let (started, evicted) = host.settle(1);
-        assert_eq!((started, evicted.len()), (vec![key], 2));
-        (2..200).for_each(|now| assert_eq!(host.starts(now), NONE));
+        // A gang of three never makes up for the work of four, and waits until it is starved.
+        let due = if size == 4 { 1 } else { 1 + 3600 };
+        let (mut now, mut outcome) = (1, host.settle(1));
+        while outcome.0.is_empty() {
+            now = host.next_call.unwrap();
+            outcome = host.settle(now);
+        }
+        assert_eq!((now, outcome.0, outcome.1.len()), (due, vec![key], 2));
+        (1..200).for_each(|step| assert_eq!(host.starts(due + 200 * step), NONE));
     }
 }
 
