@@ -1,6 +1,7 @@
 //! Rounds and replay: logs on one pool of processors, and a generated GPU cluster.
 
 pub mod busy;
+pub mod calendar;
 pub mod plain;
 pub mod pool;
 

@@ -11,17 +11,31 @@ use crate::storage::{Directory, Forest, Grid, Link, List, Lists, tables};
 /// The shortest time that a job could run for, and then its figures.
 pub(crate) type Weights = [u64; 1 + FIGURES];
 
+/// What a shape's jobs lacked when they were last looked at.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Sleep {
+    /// The calendar's counts of gains at that time: on nodes, and in the pools.
+    pub position: u64,
+    pub pool_gains: u64,
+    /// None of them starts until nodes have gained room for this many members, or a pool any.
+    pub missing: u64,
+}
+
+impl Sleep {
+    pub const AWAKE: Self = Self { position: 0, pool_gains: 0, missing: 0 };
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Shape {
     /// No job has had lower figures since the shape last had none.
     pub floor: [u64; FIGURES],
     pub(super) lines: List,
+    pub sleep: Sleep,
     /// The number of members.
     pub size: u32,
-    /// Whether none of its jobs might start, apart from in room that was gained in this round or
-    /// since the last.
-    pub is_asleep: u32,
+    pub(super) padding: u32,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -83,7 +97,7 @@ impl Lines<'_> {
         least: &[i64],
     ) -> Result<()> {
         let row = self.shapes.at_mut(shape)?;
-        row.is_asleep = 0;
+        row.sleep = Sleep::AWAKE;
         row.floor.iter_mut().zip(figures).for_each(|(floor, own)| *floor = *own.min(floor));
         self.floors
             .line_mut(shape)?

@@ -9,7 +9,7 @@ mod ticket;
 
 pub use ticket::Order;
 
-pub(crate) use lines::{Line, Weights};
+pub(crate) use lines::{Line, Sleep, Weights};
 pub(crate) use nature::{FIGURES, for_each_way, serving_any};
 pub(crate) use ticket::{Phase, Precedence};
 

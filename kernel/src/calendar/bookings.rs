@@ -298,8 +298,10 @@ impl Calendar<'_> {
     /// Gives a booking another place among the claims. No booking may be hidden.
     pub fn set_claim(&mut self, entry: u32, claim: Claim) -> Result<()> {
         // Its room is a gain for the jobs that are now more urgent.
-        for hold in self.entries.holds_of(entry)? {
-            self.gains.add(self.timelines.holds.at(hold)?.place)?;
+        let mut next = self.entry(entry)?.holds.first.get();
+        while let Some(hold) = next {
+            self.note_gain(self.timelines.holds.at(hold)?.place, false)?;
+            next = self.entries.hold_after(hold);
         }
         self.entries.unlink(entry)?;
         self.entries.rows.at_mut(entry)?.terms.claim = claim;
@@ -346,6 +348,12 @@ impl Calendar<'_> {
     pub fn focus(&mut self, state: &State<'_>, urgency: Option<u64>) -> Result<()> {
         let focus = urgency.filter(|&urgency| urgency < self.entries.urgency_max);
         if focus == self.entries.focus { Ok(()) } else { self.refocus(state, focus) }
+    }
+
+    /// The urgency of the least urgent booking; 0 if there is none.
+    #[inline(always)]
+    pub fn urgency_max(&self) -> u64 {
+        self.entries.urgency_max
     }
 
     #[inline(always)]

@@ -108,11 +108,20 @@ impl Calendar<'_> {
         mut starts: Span,
         blocks: impl Iterator<Item = (u32, u64)> + Clone,
     ) -> Result<Option<u64>> {
-        self.prospects.open(state, (&self.revisions, &self.timelines.stays.first_ends), wanted)?;
+        let is_one_node = state.nodes.rows.end() == 1;
+        if !is_one_node {
+            self.prospects.open(
+                state,
+                (&self.revisions, &self.timelines.stays.first_ends),
+                wanted,
+            )?;
+        }
         loop {
-            let Some(time) = self.sweep_nodes(state, wanted, starts, blocks.clone())? else {
-                return Ok(None);
+            let time = match is_one_node {
+                true => self.first_on_only_node(state, wanted, starts)?,
+                false => self.sweep_nodes(state, wanted, starts, blocks.clone())?,
             };
+            let Some(time) = time else { return Ok(None) };
             let Some(demand) = pool_demand(state, wanted) else { return Ok(Some(time)) };
             let view = View {
                 state,
@@ -128,6 +137,25 @@ impl Calendar<'_> {
                 return Ok((starts.start == time).then_some(time));
             }
         }
+    }
+
+    /// A cluster that is one pool of processors needs no sweep.
+    fn first_on_only_node(
+        &mut self,
+        state: &State<'_>,
+        wanted: &Wanted<'_>,
+        starts: Span,
+    ) -> Result<Option<u64>> {
+        let (place, gauge) = (Place::of(0), &Gauge::new(state, 0, wanted.request, wanted.figures)?);
+        self.timelines.stays.sort(place)?;
+        let view = View { state, timelines: &self.timelines, place, access: wanted.access };
+        let opening = self.outlook.opening(
+            view,
+            starts,
+            wanted.ticks,
+            &Copies { gauge, count: wanted.count },
+        )?;
+        Ok(Some(opening.start).filter(|&start| start < starts.end))
     }
 
     #[inline(always)]
@@ -273,6 +301,9 @@ impl Calendar<'_> {
         blocks: impl Iterator<Item = (u32, u64)>,
         mut visit: impl FnMut(u32) -> Result<()>,
     ) -> Result<()> {
+        if state.nodes.rows.end() == 1 {
+            return visit(0);
+        }
         self.prospects.open(state, (&self.revisions, &self.timelines.stays.first_ends), wanted)?;
         vectorised(
             true,

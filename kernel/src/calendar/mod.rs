@@ -31,24 +31,15 @@ fn add(cells: &mut [i64], cell: u32, amount: i64) {
 }
 
 tables! {
-    /// Where there is more room than there was.
-    pub(crate) struct Gains<'a>(nodes: usize) {
+    /// Where the host has given room back, for which bookings are looked at again.
+    pub(crate) struct Returns<'a>(nodes: usize) {
         pub nodes: SlotSet<'a> = nodes,
         ;
         pub pools: bool,
-        /// Rises with each gain.
-        pub count: u64,
     }
 }
 
-impl Gains<'_> {
-    #[inline(always)]
-    fn add(&mut self, place: Place) -> Result<()> {
-        self.count += 1;
-        self.pools |= place == Place::POOLS;
-        place.node().map_or(Ok(()), |node| self.nodes.insert(node).map(drop))
-    }
-
+impl Returns<'_> {
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.nodes.is_empty() && !self.pools
@@ -73,11 +64,11 @@ tables! {
         repeated: SlotSet<'a> = capacity.nodes,
         /// The nodes on which anything could begin sooner than it could, if only for one question.
         revisions: Changes<'a> = capacity,
-        /// All that jobs which did not fit may be waiting for.
-        pub gains: Gains<'a> = capacity.nodes,
-        /// What the host has given back, for which bookings are looked at again.
-        pub returns: Gains<'a> = capacity.nodes,
+        /// The nodes that have more room than they had, at any time.
+        gains: Changes<'a> = capacity,
+        pub returns: Returns<'a> = capacity.nodes,
         ;
+        pool_gains: u64,
         /// The number of jobs with no time limit that have started.
         unlimited: u64,
         /// Whether something may have taken room that a booking counts on.
@@ -149,11 +140,36 @@ impl Calendar<'_> {
 
     #[inline(always)]
     fn note_gain(&mut self, place: Place, is_returned: bool) -> Result<()> {
+        let is_returned = is_returned && !self.is_blank();
+        let Some(node) = place.node() else {
+            (self.pool_gains, self.returns.pools) =
+                (self.pool_gains + 1, self.returns.pools | is_returned);
+            return Ok(());
+        };
         if is_returned {
-            self.returns.add(place)?;
+            self.returns.nodes.insert(node)?;
         }
-        self.gains.add(place)?;
-        place.node().map_or(Ok(()), |node| self.revisions.record(node))
+        self.gains.record(node)?;
+        self.revisions.record(node)
+    }
+
+    /// How often a node has gained room, and how often the pools have.
+    #[inline(always)]
+    pub fn gains(&self) -> [u64; 2] {
+        [self.gains.position(), self.pool_gains]
+    }
+
+    /// Rises with each gain.
+    #[inline(always)]
+    pub fn gain_count(&self) -> u64 {
+        self.gains.position() + self.pool_gains
+    }
+
+    /// The nodes that have gained room since the first of [`Self::gains`] had some value; `None` if
+    /// that is too long ago.
+    #[inline(always)]
+    pub fn gained_since(&self, position: u64) -> Option<impl Iterator<Item = u32>> {
+        self.gains.since(position)
     }
 
     /// Takes in that a node was added, updated or opened again, or that a pool has another size.
@@ -198,6 +214,15 @@ impl Calendar<'_> {
             self.postpone(state, booking)?;
         }
         Ok(())
+    }
+
+    /// Whether [`Self::advance`] has nothing to do at a time, and nothing falls due by then.
+    #[inline(always)]
+    pub fn is_still(&self, time: u64) -> bool {
+        self.is_blank()
+            || (!self.is_disturbed
+                && time < self.next_time()
+                && time < self.timelines.stays.first_end)
     }
 
     /// Whether it has neither a booking nor a window.

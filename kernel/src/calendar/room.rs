@@ -3,7 +3,7 @@
 use super::bookings::Terms;
 use super::earliest::{Copies, Wanted, pool_demand};
 use super::outlook::{Enough, View};
-use super::timeline::{Hold, Kind};
+use super::timeline::{BEFORE, Hold, Kind};
 use super::{Calendar, NEVER, Span, add};
 use crate::matching::Gauge;
 use crate::state::{
@@ -27,6 +27,18 @@ fn takes(state: &State<'_>, member: &MemberRow, pool: u32) -> Result<bool> {
 fn counts_nodes(state: &State<'_>, place: Place, cell: u32) -> bool {
     place == Place::POOLS
         && state.resources.kind(cell.wrapping_sub(1)) == Ok(ResourceKind::MACHINE_POOL)
+}
+
+/// The grants of one member on its node, which draw on different cells.
+struct Granted<'g, 'a>(&'g State<'a>, u32, &'g [Grant]);
+
+impl Enough for Granted<'_, '_> {
+    #[inline(always)]
+    fn holds(&self, room: impl Fn(u32) -> i64) -> bool {
+        let mut cells = self.2.iter().filter_map(|grant| self.0.cell_of(self.1, grant));
+        room(column(SLOT)) > 0
+            && cells.all(|(place, cell, size)| place == Place::POOLS || room(cell) >= size)
+    }
 }
 
 impl Calendar<'_> {
@@ -141,8 +153,8 @@ impl Calendar<'_> {
         span: Span,
         access: u32,
     ) -> Result<Option<Place>> {
-        self.repeated.clear()?;
         if plan.placements.len() > 1 {
+            self.repeated.clear()?;
             self.seen.clear()?;
             for node in plan.placements.iter().map(|placement| placement.node.slot()) {
                 if self.is_marked_before(node, span.end)? && !self.seen.insert(node)? {
@@ -191,6 +203,16 @@ impl Calendar<'_> {
         let (place, mut fits) = (asker.0, true);
         if !self.timelines.is_marked_before(place, span.end)? {
             return Ok(true);
+        }
+        if let (Some(node), [only]) = (place.node(), plan.placements)
+            && !self.timelines.has_reservations(place)?
+        {
+            let view = View { state, timelines: &self.timelines, place, access: 0 };
+            return self.outlook.lasts(
+                view,
+                span.end,
+                &Granted(state, node, only.grants(plan.grants).ok_or(Error::Internal)?),
+            );
         }
         let room = self.room_during(state, asker, span, true)?;
         for placement in plan
@@ -324,6 +346,41 @@ impl Calendar<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a stay ends, or a hold begins or ends, on a node at exactly a time.
+    pub fn has_event_at(&mut self, node: u32, time: u64) -> Result<bool> {
+        let place = Place::of(node);
+        if self.timelines.time_of(self.timelines.marks_around(place, time)?.0)? == time {
+            return Ok(true);
+        }
+        self.timelines.stays.sort(place)?;
+        Ok(self
+            .timelines
+            .stays
+            .after(place, time.saturating_sub(1))?
+            .next()
+            .is_some_and(|(_, end)| end == time))
+    }
+
+    /// True only if a regular job's booking on a cluster of one node cannot begin sooner: its mark is
+    /// the first, and an amount is short just before it.
+    #[inline]
+    pub fn is_pinned(&self, state: &State<'_>, entry: u32) -> Result<bool> {
+        let (place, terms) = (Place::of(0), &self.entry(entry)?.terms);
+        let (None, Some(mark)) =
+            self.timelines.marks_around(place, terms.span.start.saturating_sub(1))?
+        else {
+            return Ok(false);
+        };
+        let (rooms, mut is_pinned) = (self.timelines.rooms_of(mark)?, false);
+        if let Some(seat) = self.seats(entry)?.next() {
+            state.for_each_cell(seat, place, |cell, size| {
+                is_pinned |= cell < state.device_cell(0)
+                    && rooms.get(cell as usize).is_some_and(|room| room[BEFORE] < size);
+            })?;
+        }
+        Ok(is_pinned)
     }
 
     /// The first time after another at which anything ends or begins, anywhere.

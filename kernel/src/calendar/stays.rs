@@ -35,7 +35,7 @@ tables! {
         pub first_ends: Column<'a, u64> = capacity.nodes,
         ;
         /// The least of those.
-        first_end: u64,
+        pub first_end: u64,
     }
 }
 

@@ -71,6 +71,11 @@ impl Ledger<'_> {
         Ok(self.standings.at(queue)?.share)
     }
 
+    #[inline]
+    pub fn is_above_its_share(&mut self, state: &State<'_>, queue: u32) -> Result<bool> {
+        Ok(self.cost(state, queue)? > self.share(state, queue)?)
+    }
+
     pub fn is_any_above_its_share(&mut self, state: &State<'_>) -> Result<bool> {
         self.refresh(state, None)?;
         Ok(self

@@ -6,7 +6,7 @@ use super::scope::Scope;
 use super::score::{Rank, Score, Scorer};
 use crate::Result;
 use crate::matching::{
-    Basis, Extent, block_passing, lacks_a_pool, node_passes, short_pools, vectorised,
+    Basis, Extent, Tightest, block_passing, fit, lacks_a_pool, node_passes, short_pools, vectorised,
 };
 use crate::state::{Ask, BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{bit, ones, tables};
@@ -166,15 +166,17 @@ impl<'r> Ranker<'r, '_, '_> {
 }
 
 impl Search<'_> {
-    pub(super) fn best(&mut self, state: &State<'_>, mut query: Query<'_>) -> Result<Option<u32>> {
+    pub(super) fn best(&mut self, state: &State<'_>, query: Query<'_>) -> Result<Option<u32>> {
         if lacks_a_pool(state, query.request)? {
             return Ok(None);
         }
-        if state.nodes.rows.end() > 1 {
-            self.scorer.refresh(state)?;
-        } else {
-            query.score = Score::FirstFit;
+        if state.nodes.rows.end() == 1 {
+            let (terms, is_open) = ((Extent::Minimum, u64::MAX), self.scope.open(state, 0)? != 0);
+            return Ok(
+                (is_open && fit(state, 0, query.request, terms, &Tightest)?.is_some()).then_some(0)
+            );
         }
+        self.scorer.refresh(state)?;
         let Self { scope, scorer, cache, .. } = self;
         let usual = scope.serial() == 0 && query.score == self.score;
         let worth_caching =

@@ -316,7 +316,7 @@ impl Lineups<'_> {
     }
 }
 
-fn add_frees(state: &State<'_>, member: &MemberRow, frees: &mut [i64]) -> Result<()> {
+pub(super) fn add_frees(state: &State<'_>, member: &MemberRow, frees: &mut [i64]) -> Result<()> {
     let mut add = |resource, amount| {
         frees.get_mut(column(resource) as usize).map(|sum| *sum += amount).ok_or(Error::Internal)
     };

@@ -1,8 +1,9 @@
 //! The members that a round offers as victims, by node, so that a search looks at no others.
 
+use super::lineup::add_frees;
 use crate::Result;
-use crate::state::{Capacity, State};
-use crate::storage::{Column, List, Lists, SlotSet, tables};
+use crate::state::{Capacity, State, column};
+use crate::storage::{Column, Grid, List, Lists, SlotSet, tables};
 
 const NOT_OFFERED: u8 = 0;
 const TO_SHRINK: u8 = 1;
@@ -14,6 +15,10 @@ tables! {
         of_node: Column<'a, List> = capacity.nodes,
         on_node: Lists<'a> = capacity.members,
         terms: Column<'a, u8> = capacity.members,
+        /// For each node and [`column`], what its offered members free.
+        frees: Grid<'a, i64> = (capacity.nodes, capacity.resources.saturating_add(1)),
+        /// The nodes on which that may be enough.
+        hopeful: SlotSet<'a> = capacity.nodes,
     }
 }
 
@@ -27,21 +32,54 @@ impl<'a> Offer<'a> {
         Ok(())
     }
 
-    /// Offers a job to be shrunk, or with `may_end` also to be evicted.
-    pub fn add(&mut self, state: &State<'_>, job: u32, may_end: bool) -> Result<()> {
-        for member in state.members(job)? {
-            let (node, terms) = (state.jobs.members.at(member)?.node, self.terms.at_mut(member)?);
-            if *terms == NOT_OFFERED {
-                self.nodes.insert(node)?;
-                self.on_node.push(self.of_node.at_mut(node)?, member)?;
+    /// Offers a member to be given up by itself, or with `may_end` also with its whole job.
+    #[inline]
+    pub fn add(&mut self, state: &State<'_>, member: u32, may_end: bool) -> Result<()> {
+        let (row, terms) = (state.jobs.members.at(member)?, self.terms.at_mut(member)?);
+        if *terms == NOT_OFFERED {
+            let frees = self.frees.line_mut(row.node)?;
+            if self.nodes.insert(row.node)? {
+                frees.fill(0);
             }
-            *terms = (*terms).max(if may_end { TO_END } else { TO_SHRINK });
+            self.on_node.push(self.of_node.at_mut(row.node)?, member)?;
+            add_frees(state, row, frees)?;
+        }
+        *terms = (*terms).max(if may_end { TO_END } else { TO_SHRINK });
+        Ok(())
+    }
+
+    /// How often, up to `most`, some least amounts would fit a node once its offers had gone.
+    #[inline]
+    pub fn copies(&self, state: &State<'_>, node: u32, least: &[i64], most: u32) -> Result<u32> {
+        if self.nodes.mask(node / 64) & crate::storage::bit(node) == 0 {
+            return Ok(0);
+        }
+        let mut copies = i64::from(most);
+        for (resource, &each) in (0..).zip(least).filter(|(_, each)| **each > 0) {
+            let room = state
+                .nodes
+                .free(resource, node)?
+                .saturating_add(*self.frees.at(node, column(resource))?);
+            if room < each.saturating_mul(copies) && !state.resources.kind(resource)?.is_pool() {
+                copies = if room < each { return Ok(0) } else { room / each.max(1) };
+            }
+        }
+        Ok(copies as u32)
+    }
+
+    /// Call before a search for members that take some least amounts.
+    pub fn aim(&mut self, state: &State<'_>, least: &[i64]) -> Result<()> {
+        self.hopeful.clear()?;
+        for node in self.nodes.iter() {
+            if self.copies(state, node, least, 1)? > 0 {
+                self.hopeful.insert(node)?;
+            }
         }
         Ok(())
     }
 
     pub(super) fn nodes(&self) -> &SlotSet<'a> {
-        &self.nodes
+        &self.hopeful
     }
 
     pub(super) fn members_on(&self, node: u32) -> Result<impl Iterator<Item = u32>> {

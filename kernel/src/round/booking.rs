@@ -3,9 +3,9 @@
 use super::{Pass, Rounds};
 use crate::backlog::for_each_way;
 use crate::calendar::{NEVER, Span, Wanted, duration, planned_duration};
-use crate::matching::{Extent, Gauge, serving};
+use crate::matching::{Extent, Gauge, Tightest, assign_free, for_each_grant, serving};
 use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
-use crate::state::{BLOCK, Capacity, GANG_MAX, MemberRow, NodeId, Place, State, Trial, least};
+use crate::state::{BLOCK, Capacity, MemberRow, NodeId, Part, Place, Placement, State, Trial};
 use crate::storage::{Heap, SlotSet, Stack, ones, tables};
 use crate::{Error, Result};
 
@@ -15,9 +15,9 @@ const UNCACHED_MEMBERS_MAX: u32 = 64;
 tables! {
     /// The nodes that a plan is made on.
     pub(super) struct Shortlist<'a>(capacity: &Capacity) {
-        nodes: Stack<'a, NodeId> = capacity.nodes.saturating_add(least(capacity.members, GANG_MAX)),
-        /// The key and slot of each node that might serve.
-        by_key: Heap<'a, [u64; 2]> = capacity.nodes,
+        nodes: Stack<'a, NodeId> = capacity.nodes,
+        /// For each node that might serve, whether it goes last, its key and its slot.
+        by_key: Heap<'a, [u64; 3]> = capacity.nodes,
         seen: SlotSet<'a> = capacity.nodes,
     }
 }
@@ -56,35 +56,6 @@ fn open_blocks<'s>(state: &'s State<'_>) -> impl Iterator<Item = (u32, u64)> + C
 }
 
 impl Pass<'_, '_, '_, '_> {
-    /// Whether as many jobs as the depth allows are booked ahead of a job, and compete with it.
-    #[inline(always)]
-    pub(super) fn is_beyond_depth(&mut self, job: u32) -> Result<bool> {
-        let settings = &self.rounds.settings;
-        let (mut left, claim, mut last) = (
-            if settings.backfill { settings.depth } else { 1 },
-            self.rounds.backlog.claim(job)?,
-            None,
-        );
-        if left == 0 {
-            return Ok(false);
-        }
-        while let Some(index) = self.rounds.calendar.next_booking(last).filter(|_| left > 0)
-            && let entry = self.rounds.calendar.entry(index)?
-            && entry.terms.claim < claim
-        {
-            left -= u32::from(self.compete(job, entry.job()?)?);
-            last = Some(index);
-        }
-        Ok(left == 0)
-    }
-
-    /// Whether a lane's front is in view and within its queue's caps.
-    #[inline(always)]
-    pub(super) fn may_book(&mut self, job: u32) -> Result<bool> {
-        Ok(self.rounds.backlog.ticket(job)?.precedence() <= self.horizon_of(job)?.0
-            && self.excess_of_least(job)?.is_none())
-    }
-
     /// [`Self::plan_earliest`] for a job whose turn it is not.
     pub(super) fn plan_booking(&mut self, job: u32, before: u64) -> Result<Option<Span>> {
         self.as_seen_by(job, |pass| pass.plan_earliest(job, before))
@@ -171,70 +142,133 @@ impl Pass<'_, '_, '_, '_> {
 
     /// Plans at a time. If the plan runs more slowly than was allowed for, it plans again.
     fn plan_at(&mut self, job: u32, time: u64) -> Result<Option<Span>> {
-        let (mut ticks, planned) = (self.shortest_run(job)?, self.rows.mark());
-        while self.list_nodes_for(job, Span::lasting(time, ticks), ticks)?
-            && self.plan_on_shortlist(job, Some(Span::lasting(time, ticks)))?
-        {
-            let own = planned_duration(
-                self.state.jobs.rows.at(job)?.spec.time_limit,
-                self.rows.since(planned).placements,
-            );
+        let (mut ticks, planned, row) =
+            (self.shortest_run(job)?, self.rows.mark(), *self.state.jobs.rows.at(job)?);
+        if self.rounds.backlog.natures.known(row.request())?.is_countable() {
+            return Ok(self.fill_nodes(job, time, ticks)?.then_some(Span::lasting(time, ticks)));
+        }
+        loop {
+            self.list_nodes_for(job, time, ticks)?;
+            if !self.plan_on_shortlist(job, Some(Span::lasting(time, ticks)))? {
+                return Ok(None);
+            }
+            let own = planned_duration(row.spec.time_limit, self.rows.since(planned).placements);
             if own <= ticks {
                 return Ok(Some(Span::lasting(time, own)));
             }
             self.rows.truncate(planned);
             ticks = own;
         }
-        Ok(None)
     }
 
-    /// Lists the nodes that have room for a member throughout a span; for a countable request, only
-    /// as many of the first as it needs. False if they cannot be enough.
-    fn list_nodes_for(&mut self, job: u32, span: Span, ticks: u64) -> Result<bool> {
-        let (state, Rounds { calendar, shortlist, avoidance, backlog, .. }) =
-            (&*self.state, &mut *self.rounds);
-        let (row, mut missing) = (state.jobs.rows.at(job)?, 0);
-        let (own, is_countable) = (
-            state.requests.rows.at(row.request())?,
-            backlog.natures.known(row.request())?.is_countable(),
-        );
+    /// Plans a countable job by filling one node after another. A gang first takes the nodes that
+    /// were already waiting for it, which leaves those that have just come free for later jobs.
+    fn fill_nodes(&mut self, job: u32, time: u64, ticks: u64) -> Result<bool> {
+        let Rounds { calendar, shortlist, avoidance, .. } = &mut *self.rounds;
+        let (trial, span) =
+            (&mut Trial::new(self.state, self.rows, false), Span::lasting(time, ticks));
+        let spec = trial.state.jobs.rows.at(job)?.spec;
+        let Part { request: slot, count, .. } = trial
+            .state
+            .members_of(spec.request.slot())?
+            .next(trial.state)?
+            .ok_or(Error::Internal)?;
         let per_node =
-            if own.identity.one_per_node.is_set() || !is_countable { 1 } else { u32::MAX };
+            if trial.state.requests.rows.at(spec.request.slot())?.identity.one_per_node.is_set() {
+                1
+            } else {
+                count
+            };
+        let request = &self.placer.unpacker.open(trial.state, slot)?;
+        let (wanted, state) = (
+            &Wanted { slot, request, figures: &[], count, per_node, ticks, access: spec.access },
+            &*trial.state,
+        );
+        shortlist.by_key.clear();
+        calendar.for_each_hopeful(state, wanted, time, open_blocks(state), |node| {
+            shortlist
+                .by_key
+                .push([0, *state.nodes.keys.at(node)?, node.into()])
+                .ok_or(Error::Internal)
+        })?;
+        trial.mute();
+        let mut member = 0;
+        while let Some([is_late, key, node]) = shortlist.by_key.least().filter(|_| member < count) {
+            if is_late == 0 && count > 1 && calendar.has_event_at(node as u32, time)? {
+                shortlist.by_key.replace_least([1, key, node]);
+                continue;
+            }
+            shortlist.by_key.remove_least();
+            let node = node as u32;
+            let copies = calendar.copies_during(
+                trial.state,
+                node,
+                wanted,
+                (time, per_node.min(count - member)),
+            )?;
+            let copies = if avoidance.avoids(trial.state, job, node, time)? { 0 } else { copies };
+            // Only a choice of devices needs to see the room.
+            let has_devices = copies > 0 && !request.needs.is_empty();
+            if has_devices {
+                calendar.project(trial, node, Some(span), spec.access)?;
+            }
+            for member in member..member + copies {
+                let (state, rows, terms) =
+                    (&*trial.state, &mut *trial.rows, (Extent::Minimum, u64::MAX));
+                let (devices, first_grant) =
+                    (assign_free(state, node, request.needs, terms, &Tightest)?, rows.grants.len());
+                for_each_grant(
+                    state,
+                    node,
+                    request,
+                    (&devices.ok_or(Error::Internal)?, Extent::Minimum),
+                    |grant| rows.push_grant(grant),
+                )?;
+                rows.push_placement(
+                    Placement { job_key: spec.key, member, ..state.placement_on(node, slot)? },
+                    first_grant,
+                )?;
+                if has_devices && copies > 1 {
+                    trial.set_seated(trial.placements().end.wrapping_sub(1), true)?;
+                }
+            }
+            member += copies;
+        }
+        if member < count {
+            trial.reset()?;
+        }
+        Ok(member == count)
+    }
+
+    /// Lists the nodes that have room for a member for some ticks from a time.
+    fn list_nodes_for(&mut self, job: u32, time: u64, ticks: u64) -> Result<()> {
+        let (state, Rounds { calendar, shortlist, avoidance, .. }) =
+            (&*self.state, &mut *self.rounds);
+        let row = state.jobs.rows.at(job)?;
         shortlist.seen.clear()?;
         for_each_way(state, &mut self.placer.unpacker, row.request(), |slot, request| {
             let wanted = &Wanted {
                 slot,
                 request,
                 figures: &[],
-                count: own.size,
-                per_node,
+                count: 1,
+                per_node: 1,
                 ticks,
                 access: row.spec.access,
             };
-            shortlist.by_key.clear();
-            calendar.for_each_hopeful(state, wanted, span.start, open_blocks(state), |node| {
-                shortlist
-                    .by_key
-                    .push([*state.nodes.keys.at(node)?, node.into()])
-                    .ok_or(Error::Internal)
+            shortlist.nodes.clear();
+            calendar.for_each_hopeful(state, wanted, time, open_blocks(state), |node| {
+                shortlist.push(state, node)
             })?;
-            missing = if is_countable { own.size } else { u32::MAX };
-            while let Some([_, node]) = shortlist.by_key.least().filter(|_| missing > 0) {
-                shortlist.by_key.remove_least();
-                let copies = calendar.copies_during(
-                    state,
-                    node as u32,
-                    wanted,
-                    (span.start, per_node.min(missing)),
-                )?;
-                if copies > 0 && !avoidance.avoids(state, job, node as u32, span.start)? {
-                    shortlist.seen.insert(node as u32)?;
-                    missing -= copies;
+            for node in shortlist.nodes.iter().map(|id| id.slot()) {
+                if calendar.copies_during(state, node, wanted, (time, 1))? > 0
+                    && !avoidance.avoids(state, job, node, time)?
+                {
+                    shortlist.seen.insert(node)?;
                 }
             }
             Ok(())
-        })?;
-        Ok(missing == 0 || !is_countable)
+        })
     }
 
     /// Plans on the listed nodes, in the room of a span or with `None` as if nothing ran.

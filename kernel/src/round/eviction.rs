@@ -3,16 +3,16 @@
 
 use super::decide::{Cause, Verdict};
 use super::patience::Searches;
-use super::stakes::{Reach, Stake};
+use super::stakes::{Reach, Stake, USUAL_PRECEDENCE};
 use super::{Pass, Rounds};
 use crate::Result;
-use crate::backlog::Phase;
+use crate::backlog::{Phase, serving_any};
 use crate::calendar::{Span, Stay, planned_duration};
 use crate::matching::{Extent, might_fit};
 use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
 use crate::preemption::{Case, FairnessTest, Verdict as Ruling};
 use crate::state::{BLOCK, Direction, Mark, Place, State, Trial, Victim, VictimReason};
-use crate::storage::ones;
+use crate::storage::{bit, ones};
 
 /// One search for victims.
 #[derive(Clone, Copy)]
@@ -30,6 +30,8 @@ enum Catch {
     /// The plan is in the rows.
     Found,
     Nothing,
+    /// The plan's victims would lose more than the job's credit.
+    TooDear,
     /// The plan would take room that is kept.
     Obstructed,
 }
@@ -81,9 +83,20 @@ impl Pass<'_, '_, '_, '_> {
             stake_max,
             has_precedence: is_at_cap || self.options.judge.is_some(),
         };
+        let (by_shares, may_outrank) = (
+            self.placer.rules.test == FairnessTest::Shares,
+            self.state.jobs.yielding.any_below(priority),
+        );
+        if by_shares && !may_outrank && !self.placer.ledger.is_any_above_its_share(self.state)? {
+            return Ok(false);
+        }
         let hunt = Hunt { job, reach, is_at_cap, shuns_holds: false };
-        self.offer(&hunt, None)?;
-        if self.placer.rules.test == FairnessTest::Shares && self.offer(&hunt, Some(1))? == 0 {
+        let (state, ledger, own) =
+            (&*self.state, &mut self.placer.ledger, self.state.jobs.rows.at(job)?.queue());
+        self.rounds.stakes.begin(state, reach, |queue| {
+            Ok(queue != own && ledger.is_above_its_share(state, queue)?)
+        })?;
+        if by_shares && self.offer(&hunt, 1)? == 0 {
             return Ok(false);
         }
         // Room that is free but booked is soon enough for a queue that can still wait.
@@ -98,8 +111,8 @@ impl Pass<'_, '_, '_, '_> {
         })
     }
 
-    /// Begins the offers, or extends them to a count and returns how many of those there are.
-    fn offer(&mut self, hunt: &Hunt, count: Option<usize>) -> Result<usize> {
+    /// Extends the offers to a count, and returns how many of those there are.
+    fn offer(&mut self, hunt: &Hunt, count: usize) -> Result<usize> {
         let (state, Rounds { stakes, records, backlog, progress, .. }) =
             (&*self.state, &mut *self.rounds);
         let (Placer { ledger, rules, .. }, judge) = (&mut *self.placer, &mut self.options.judge);
@@ -111,7 +124,7 @@ impl Pass<'_, '_, '_, '_> {
                 || (row.spec.priority == displacer.priority
                     && !is_own
                     && Some(stake.amount()) <= hunt.reach.stake_max
-                    && ledger.cost(state, queue)? > ledger.share(state, queue)?);
+                    && ledger.is_above_its_share(state, queue)?);
             let is_ripe = records.at(stake.job)?.serial != progress.round
                 && row.is_ripe(state.now, rules.run_min_ticks);
             if !may_yield || !is_ripe || (stake.ends == 0 && row.size <= row.spec.members_min) {
@@ -123,19 +136,18 @@ impl Pass<'_, '_, '_, '_> {
                 .transpose()?
             {
                 Some(Ruling::Veto) => return Ok(None),
-                Some(Ruling::Order(order)) if stake.ends != 0 => order,
-                _ if stake.ends != 0 => 0,
-                _ => i32::MIN,
+                _ if stake.ends == 0 => i32::MIN,
+                Some(Ruling::Order(order)) => order,
+                None => 0,
             };
             let precedence = u64::from(hunt.is_at_cap && !is_own) << 32
-                | u64::from(order.cast_unsigned() ^ 1 << 31);
+                | (u64::from(order.cast_unsigned()) ^ USUAL_PRECEDENCE);
             Ok(Some(Stake {
                 precedence,
                 submitted: backlog.ticket(stake.job)?.submitted(),
                 ..stake
             }))
         };
-        let Some(count) = count else { return stakes.begin(state, sift).map(|()| 0) };
         stakes.extend(state, hunt.reach, count, sift)?;
         Ok(stakes.offers.len().min(count))
     }
@@ -144,12 +156,43 @@ impl Pass<'_, '_, '_, '_> {
         if self.placer.rules.test != FairnessTest::Shares {
             return self.plan_with_victims(hunt, None);
         }
+        let Some(mut count) = self.offers_needed(hunt)? else { return Ok(Catch::Nothing) };
+        loop {
+            let catch = self.plan_with_victims(hunt, Some(count))?;
+            if catch != Catch::Nothing || self.offer(hunt, 2 * count)? == count {
+                return Ok(catch);
+            }
+            count = self.offer(hunt, 2 * count)?;
+        }
+    }
+
+    /// How many offers it takes to make room.
+    fn offers_needed(&mut self, hunt: &Hunt) -> Result<Option<usize>> {
         let (mut too_few, mut count) = (0, 1);
+        // Where more offers never leave less room, the answer does not depend on where this starts.
+        if self
+            .rounds
+            .backlog
+            .natures
+            .known(self.state.jobs.rows.at(hunt.job)?.request())?
+            .is_countable()
+        {
+            let Some(fewest) = self.in_trial(
+                hunt,
+                (true, true),
+                |_, _| Ok(()),
+                |pass| pass.offers_needed_by_amounts(hunt),
+            )?
+            else {
+                return Ok(None);
+            };
+            (too_few, count) = (fewest - 1, fewest);
+        }
         while !self.has_room_with(hunt, Some(count))? {
             too_few = count;
-            count = self.offer(hunt, Some(2 * count))?;
+            count = self.offer(hunt, 2 * count)?;
             if count == too_few {
-                return Ok(Catch::Nothing);
+                return Ok(None);
             }
         }
         while too_few + 1 < count {
@@ -157,13 +200,41 @@ impl Pass<'_, '_, '_, '_> {
             *if self.has_room_with(hunt, Some(middle))? { &mut count } else { &mut too_few } =
                 middle;
         }
-        loop {
-            let catch = self.plan_with_victims(hunt, Some(count))?;
-            if catch != Catch::Nothing || self.offer(hunt, Some(2 * count))? == count {
-                return Ok(catch);
+        Ok(Some(count))
+    }
+
+    /// No fewer offers than this free the amounts of a countable job.
+    fn offers_needed_by_amounts(&mut self, hunt: &Hunt) -> Result<Option<usize>> {
+        let request = self.state.jobs.rows.at(hunt.job)?.request();
+        let (size, one_per_node) = self
+            .state
+            .requests
+            .rows
+            .at(request)
+            .map(|row| (row.size, row.identity.one_per_node.is_set()))?;
+        let (mut missing, mut count) = (self.members_without_room(hunt.job)?, 0);
+        self.placer.offer.clear()?;
+        while missing > 0 || count == 0 {
+            if self.offer(hunt, count + 1)? == count {
+                return Ok(None);
             }
-            count = self.offer(hunt, Some(2 * count))?;
+            let (state, Placer { offer, unpacker, .. }) = (&*self.state, &mut *self.placer);
+            let (least, most) =
+                (state.requests.least.line(request)?, if one_per_node { 1 } else { size });
+            for member in state.members(self.rounds.stakes.offers.at(count)?.job)? {
+                let node = state.jobs.members.at(member)?.node;
+                let before = offer.copies(state, node, least, most)?;
+                offer.add(state, member, true)?;
+                let more = offer.copies(state, node, least, most)?.saturating_sub(before);
+                if more > 0
+                    && serving_any(state, unpacker, request, (node / BLOCK, bit(node)))? != 0
+                {
+                    missing = missing.saturating_sub(more);
+                }
+            }
+            count += 1;
         }
+        Ok(Some(count))
     }
 
     /// Runs `work` without the nodes that a hunt stays off, and with `counts_on_exits` as if the
@@ -242,7 +313,9 @@ impl Pass<'_, '_, '_, '_> {
         let (job, start) = (hunt.job, self.rows.mark());
         self.placer.offer.clear()?;
         for offer in self.rounds.stakes.offers.iter().take(count.unwrap_or(0)) {
-            self.placer.offer.add(self.state, offer.job, offer.ends != 0)?;
+            self.state.members(offer.job)?.try_for_each(|member| {
+                self.placer.offer.add(self.state, member, offer.ends != 0)
+            })?;
         }
         let (evicts_equals, offered_only) = (hunt.reach.stake_max.is_some(), count.is_some());
         let task = Task { extent: Extent::Minimum, evicts_equals, offered_only, ..self.task(job)? };
@@ -251,6 +324,9 @@ impl Pass<'_, '_, '_, '_> {
             (false, true),
             |_, _| Ok(()),
             |pass| {
+                pass.placer
+                    .offer
+                    .aim(pass.state, pass.state.requests.least.line(task.job.request.slot())?)?;
                 let mut planner =
                     Planner::new(pass.state, pass.placer, pass.rows, pass.options, task)?;
                 Ok(planner.plan_in_free_room()? || planner.plan_with_evictions()?.is_ok())
@@ -260,13 +336,16 @@ impl Pass<'_, '_, '_, '_> {
             task.now,
             planned_duration(task.job.time_limit, self.rows.since(start).placements),
         );
-        let catch = match is_planned
-            && self.is_worth_it(hunt, start)?
-            && self.evict_for_caps(hunt, start, span.end)?
-        {
-            true if self.is_obstructed(task.job.access, start, span)? => Catch::Obstructed,
-            true => return Ok(Catch::Found),
-            false => Catch::Nothing,
+        let catch = if !is_planned {
+            Catch::Nothing
+        } else if !self.is_worth_it(hunt, start)? {
+            Catch::TooDear
+        } else if !self.evict_for_caps(hunt, start, span.end)? {
+            Catch::Nothing
+        } else if self.is_obstructed(task.job.access, start, span)? {
+            Catch::Obstructed
+        } else {
+            return Ok(Catch::Found);
         };
         self.rows.truncate(start);
         Ok(catch)
@@ -302,7 +381,7 @@ impl Pass<'_, '_, '_, '_> {
         let is_over = |pass: &Self| pass.rounds.quota.excesses(pass.state).next().is_some();
         let mut seen = 0;
         while is_over(self) {
-            if self.offer(hunt, Some(seen + 1))? == seen {
+            if self.offer(hunt, seen + 1)? == seen {
                 return Ok(false);
             }
             let Stake { job, ends, .. } = *self.rounds.stakes.offers.at(seen)?;

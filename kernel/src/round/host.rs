@@ -43,16 +43,18 @@ impl<'a> Rounds<'a> {
 
     #[inline]
     pub fn note_reshaped(&mut self) {
-        (self.has_news, self.must_refile, self.must_recheck) = (true, true, true);
+        self.note_news();
+        (self.must_refile, self.must_recheck) = (true, true);
     }
 
+    #[inline(always)]
     pub fn note_news(&mut self) {
-        self.has_news = true;
+        (self.has_news, self.is_at_rest) = (true, false);
     }
 
     /// Forgets the past of a slot's last queue.
     pub fn note_queue_added(&mut self, queue: u32) {
-        self.has_news = true;
+        self.note_news();
         self.usage.forget(queue);
         self.patience.forget(queue);
     }
@@ -92,7 +94,7 @@ impl<'a> Rounds<'a> {
     }
 
     fn observe(&mut self, state: &mut State<'a>, event: Event) -> Result<()> {
-        self.has_news = true;
+        self.note_news();
         match event {
             Event::Placed(job) => {
                 self.issue(job, state.jobs.rows.at(job)?.started)?;
@@ -151,7 +153,7 @@ impl<'a> Rounds<'a> {
         priority: i32,
         rank: i32,
     ) -> Result<()> {
-        self.has_news = true;
+        self.note_news();
         self.backlog.set_phase(state, job, Phase::FRESH)?;
         let spec = &mut state.jobs.rows.at_mut(job)?.spec;
         (spec.priority, spec.rank) = (priority, rank);
@@ -163,7 +165,7 @@ impl<'a> Rounds<'a> {
         if self.observer.is_none() || self.backlog.ticket(job)?.phase() != Phase::EXITING {
             return Err(Error::WrongState);
         }
-        self.has_news = true;
+        self.note_news();
         if state.jobs.rows.at(job)?.state == JobState::EXITING {
             return self.requeue(state, job);
         }
@@ -192,7 +194,8 @@ impl<'a> Rounds<'a> {
         }
         self.avoidance.add(state, job, node, (now, self.settings.avoid_ticks))?;
         self.activate(state)?;
-        (state.now, self.has_news) = (now, true);
+        state.now = now;
+        self.note_news();
         self.requeue(state, job)
     }
 
@@ -205,7 +208,7 @@ impl<'a> Rounds<'a> {
         self.activate(state)?;
         self.calendar.advance(state)?;
         let id = self.calendar.add_window(state, window, rows)?;
-        self.has_news = true;
+        self.note_news();
         Ok(id)
     }
 

@@ -8,10 +8,12 @@ mod booking;
 mod caps;
 mod decide;
 mod eviction;
+mod fronts;
 mod host;
 mod pass;
 mod patience;
 mod settings;
+mod sleep;
 mod stakes;
 mod survey;
 mod turns;
@@ -68,7 +70,10 @@ tables! {
         progress: pass::Progress,
         /// Whether the host has changed anything since a round last looked.
         has_news: bool,
-        /// Whether that was the nodes, pools, caps or settings, by which jobs are filed.
+        /// Whether the last round left nothing that could change without a gain or a booking falling
+        /// due, and the host has since only submitted jobs.
+        is_at_rest: bool,
+        /// Whether it has changed the nodes, pools, caps or settings, by which jobs are filed.
         must_refile: bool,
         /// The same, for the check that bookings still suit their nodes.
         must_recheck: bool,

@@ -43,9 +43,10 @@ impl Pass<'_, '_, '_, '_> {
         self.rows.clear();
         if self.rounds.progress.time != Some(self.state.now) {
             self.begin();
-            if let Some(considered) = self.start_alone()? {
-                return Ok(Round { considered, ..Round::NOTHING });
+            if let Some(considered) = self.start_newcomer()? {
+                return Ok(Round { considered, next_call: self.finish()?, ..Round::NOTHING });
             }
+            self.rounds.is_at_rest = false;
             self.rounds.progress.time = Some(self.state.now);
         }
         let mut considered = 0;
@@ -75,28 +76,47 @@ impl Pass<'_, '_, '_, '_> {
         turns.forget_all();
     }
 
-    /// The short way through a round in which at most one job waits, and fits. It returns the
-    /// number of jobs considered if that was all there was to do.
+    /// The short way through a round, when no job but one new one could do anything, and that one
+    /// fits. It returns the number of jobs considered if that was all there was to do.
     #[inline(always)]
-    fn start_alone(&mut self) -> Result<Option<u32>> {
-        let Rounds { backlog, calendar, settings, turns, .. } = &*self.rounds;
-        if backlog.pending() > 1
-            || !calendar.is_blank()
+    fn start_newcomer(&mut self) -> Result<Option<u32>> {
+        let Rounds { backlog, calendar, settings, turns, is_at_rest, .. } = &*self.rounds;
+        let (job, now) = (backlog.next_in(Phase::FRESH, None), self.state.now);
+        let is_alone = backlog.pending() == u32::from(job.is_some());
+        let others_rest = || {
+            *is_at_rest
+                && settings.backfill
+                && settings.look_back == 0
+                && settings.ageing_ticks == 0
+                && !self.may_evict()
+        };
+        if !(is_alone || others_rest())
+            || !calendar.is_still(now)
             || settings.half_life_ticks > 0
             || turns.is_sleepless
         {
             return Ok(None);
-        } else if backlog.pending() == 1 {
-            let Some(job) = backlog.next_in(Phase::FRESH, None) else { return Ok(None) };
-            let is_lone =
-                self.state.requests.rows.at(self.state.jobs.rows.at(job)?.request())?.size == 1;
-            if !is_lone || self.plan_start(job, None)?.is_err() {
+        }
+        let Some(job) = job else { return Ok(Some(0)) };
+        let row = self.state.jobs.rows.at(job)?;
+        if self.state.requests.rows.at(row.request())?.size > 1
+            || backlog.next_in(Phase::FRESH, Some(job)).is_some()
+            || backlog.ticket(job)?.booking().is_some()
+            || self.rounds.must_refile
+            || (!is_alone && (row.yields() || self.is_capped(job)?))
+        {
+            return Ok(None);
+        }
+        if !is_alone {
+            self.rounds.backlog.rank(self.state, job)?;
+            if self.rounds.backlog.claim(job)?.urgency < self.rounds.calendar.urgency_max() {
                 return Ok(None);
             }
-            self.start(job, Mark::default())?;
         }
-        self.rounds.patience.note_nobody_owed();
-        Ok(Some(self.rounds.progress.starts))
+        if self.plan_start(job, None)?.is_err() {
+            return Ok(None);
+        }
+        self.start(job, Mark::default()).map(|()| Some(1))
     }
 
     /// Says whether the round is finished. A turn that fails has decided nothing, and comes again.
@@ -265,12 +285,16 @@ impl Pass<'_, '_, '_, '_> {
         let (step, Self { rounds, state, placer, .. }) = (self.rounds.turns.next_step(), self);
         let Rounds { backlog, calendar, records, turns, .. } = &mut **rounds;
         let nodes = &calendar.returns.nodes;
-        for (_, entry) in calendar.bookings() {
+        for (index, entry) in calendar.bookings() {
             let (job, request) = (entry.job()?, state.jobs.rows.at(entry.job()?)?.request());
             let lane = backlog.lane_of(job)?.ok_or(Error::Internal)?;
             let class = backlog.lanes.classes.at_mut(backlog.lanes.rows.at(lane)?.class)?;
             if core::mem::replace(&mut class.step, step) != step {
-                class.note = 0;
+                let own = calendar
+                    .seats(index)?
+                    .next()
+                    .map_or(0, |seat| nodes.mask(seat.node / 64) & crate::storage::bit(seat.node));
+                class.note = u32::from(own != 0);
                 for &block in nodes.blocks() {
                     if class.note == 0
                         && serving_any(
@@ -287,8 +311,16 @@ impl Pass<'_, '_, '_, '_> {
             if class.note != 0
                 || (calendar.returns.pools && backlog.natures.known(request)?.asks_a_pool())
             {
-                records.at_mut(job)?.may_move_up = 1;
-                turns.note_moving_up();
+                let is_one_pool =
+                    state.nodes.rows.end() == 1 && backlog.natures.known(request)?.is_regular();
+                if !(is_one_pool
+                    && state.jobs.yielding.is_empty()
+                    && !turns.is_sleepless
+                    && calendar.is_pinned(state, index)?)
+                {
+                    records.at_mut(job)?.may_move_up = 1;
+                    turns.note_moving_up();
+                }
             }
         }
         calendar.returns.clear()
@@ -435,7 +467,7 @@ impl Pass<'_, '_, '_, '_> {
             // Some jobs have not been looked at.
             return Ok(Some(soon).filter(|&time| time <= TIME_MAX));
         }
-        rounds.calendar.gains.clear()?;
+        rounds.is_at_rest = !rounds.turns.has_doubts;
         if rounds.backlog.pending() > 0 {
             next = next
                 .min(rounds.calendar.next_time())

@@ -65,11 +65,6 @@ impl Patience<'_> {
         }
     }
 
-    #[inline(always)]
-    pub fn note_nobody_owed(&mut self) {
-        self.reviews += 1;
-    }
-
     /// The deadlines of a queue that was owed when the last round ended.
     #[inline(always)]
     fn deadlines(&self, queue: u32, settings: &RoundSettings) -> Result<[u64; 2]> {

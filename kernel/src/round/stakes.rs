@@ -11,7 +11,6 @@ use crate::state::{Capacity, State, least};
 use crate::storage::{Column, Forest, Heap, Link, List, Lists, Stack, tables};
 use crate::{Error, Result};
 
-const NOWHERE: u32 = 0;
 const UNSORTED: u32 = 1;
 const SORTED: u32 = 2;
 
@@ -20,6 +19,7 @@ const SORTED: u32 = 2;
 struct Row {
     place: u32,
     is_malleable: u32,
+    queue: u32,
 }
 
 /// A job that is offered as a victim. The least goes first.
@@ -30,6 +30,8 @@ pub(super) struct Stake {
     pub precedence: u64,
     /// The bits of a float that is not negative, which are in its order.
     pub bits: u64,
+    /// 0 if it only stands for the jobs of its queue from its own on, none of which has less at stake.
+    pub is_offer: u64,
     /// The time at which the job was submitted.
     pub submitted: u64,
     pub key: u64,
@@ -45,7 +47,7 @@ impl Stake {
 }
 
 const fn offer_count(capacity: &Capacity) -> usize {
-    least(capacity.jobs, capacity.members).saturating_mul(2)
+    least(capacity.jobs, capacity.members).saturating_mul(2).saturating_add(capacity.queues)
 }
 
 tables! {
@@ -53,8 +55,11 @@ tables! {
         rows: Column<'a, Row> = capacity.jobs,
         /// The list of the unsorted jobs, or of the sorted ones that are malleable.
         on_list: Lists<'a> = capacity.jobs,
-        /// The youngest first, weighted by priority and by cost.
+        /// Each queue's jobs, the youngest first, weighted by priority and by cost.
         by_age: Forest<'a, 2> = capacity.jobs,
+        roots: Column<'a, Link> = capacity.queues,
+        /// For each queue, whether the search in progress may take jobs of its own priority.
+        is_exposed: Column<'a, u8> = capacity.queues,
         coming: Heap<'a, Stake> = offer_count(capacity),
         /// The offers of the search in progress, in order.
         pub offers: Stack<'a, Stake> = offer_count(capacity),
@@ -62,18 +67,20 @@ tables! {
         ;
         unsorted: List,
         malleable: List,
-        root: Link,
         costs_epoch: u64,
         /// No job that could yield has started later.
         pub latest_start: u64,
-        /// The last job that the search has come to; `None` once it has seen all.
-        last: Option<Option<u32>>,
+        /// Whether the search in progress has offered the gangs that can be shrunk.
+        has_shrinks: bool,
     }
 }
 
 fn in_order(priority: i32) -> u64 {
     (priority.cast_unsigned() ^ 1 << 31).into()
 }
+
+/// The precedence of an offer on which neither a cap nor a judge has a say.
+pub(super) const USUAL_PRECEDENCE: u64 = 1 << 31;
 
 /// Whom a search may take.
 #[derive(Clone, Copy)]
@@ -99,14 +106,14 @@ impl Stakes<'_> {
     /// Does nothing if the job is not there.
     #[inline]
     pub fn remove(&mut self, job: u32) -> Result<()> {
-        let Row { place, is_malleable } =
-            core::mem::replace(self.rows.at_mut(job)?, Row { place: NOWHERE, is_malleable: 0 });
+        let Row { place, is_malleable, queue } =
+            core::mem::replace(self.rows.at_mut(job)?, Row::zeroed());
         if is_malleable != 0 {
             self.on_list.remove(&mut self.malleable, job)?;
         }
         match place {
             UNSORTED => self.on_list.remove(&mut self.unsorted, job),
-            SORTED => self.by_age.remove(&mut self.root, job),
+            SORTED => self.by_age.remove(self.roots.at_mut(queue)?, job),
             _ => Ok(()),
         }
     }
@@ -115,23 +122,28 @@ impl Stakes<'_> {
         if core::mem::replace(&mut self.costs_epoch, state.resources.costs_epoch)
             != state.resources.costs_epoch
         {
-            while let Some(job) = self.root.get() {
-                self.remove(job)?;
-                self.add(job, 0)?;
+            for queue in 0..state.queues.rows.end() {
+                while let Some(job) = self.roots.at(queue)?.get() {
+                    self.remove(job)?;
+                    self.add(job, 0)?;
+                }
             }
         }
         while let Some(job) = self.unsorted.first.get() {
             let row = state.jobs.rows.at(job)?;
             self.on_list.remove(&mut self.unsorted, job)?;
-            *self.rows.at_mut(job)? =
-                Row { place: SORTED, is_malleable: (row.spec.members_min > 0).into() };
+            *self.rows.at_mut(job)? = Row {
+                place: SORTED,
+                is_malleable: (row.spec.members_min > 0).into(),
+                queue: row.queue(),
+            };
             if row.spec.members_min > 0 {
                 self.on_list.push(&mut self.malleable, job)?;
             }
             self.add_up(state, job)?;
             let weights =
                 [in_order(row.spec.priority), cost_in(state, self.amounts.iter().copied())];
-            self.by_age.insert(&mut self.root, job, weights, |other| {
+            self.by_age.insert(self.roots.at_mut(row.queue())?, job, weights, |other| {
                 Ok(row.started >= state.jobs.rows.at(other)?.started)
             })?;
         }
@@ -163,22 +175,65 @@ impl Stakes<'_> {
             if ends { self.at_stake(state, job)?.to_bits() } else { 0 },
             state.jobs.rows.at(job)?.spec.key,
         );
-        let stake = sift(Stake { bits, key, job, ends: ends.into(), ..Stake::zeroed() })?;
+        let stake =
+            sift(Stake { bits, is_offer: 1, key, job, ends: ends.into(), ..Stake::zeroed() })?;
         stake.map_or(Ok(()), |stake| self.coming.push(stake).ok_or(Error::Internal))
     }
 
-    /// Begins a search.
-    pub fn begin(&mut self, state: &State<'_>, sift: Sift<'_>) -> Result<()> {
+    /// Begins a search. `is_exposed` says whose jobs of equal priority may yield.
+    pub fn begin(
+        &mut self,
+        state: &State<'_>,
+        reach: Reach,
+        mut is_exposed: impl FnMut(u32) -> Result<bool>,
+    ) -> Result<()> {
         self.sort(state)?;
         self.coming.clear();
         self.offers.clear();
-        self.last = Some(None);
-        let mut next = self.malleable.first.get();
-        while let Some(job) = next {
-            self.offer(state, (job, false), sift)?;
-            next = self.on_list.after(job);
+        for queue in 0..state.queues.rows.end() {
+            let is_open =
+                reach.stake_max.is_some() && !self.roots.at(queue)?.is_none() && is_exposed(queue)?;
+            *self.is_exposed.at_mut(queue)? = is_open.into();
+            self.look_on(state, reach, queue, None)?;
         }
+        self.has_shrinks = false;
         Ok(())
+    }
+
+    /// Whether the search in progress may take a job, as far as its queue and priority go.
+    fn may_take(&self, state: &State<'_>, reach: Reach, job: u32) -> Result<bool> {
+        let row = state.jobs.rows.at(job)?;
+        Ok(in_order(row.spec.priority)
+            < in_order(reach.priority) + u64::from(*self.is_exposed.at(row.queue())?))
+    }
+
+    /// Finds a queue's next job that may be taken, and lists it as standing for the rest.
+    #[inline(always)]
+    fn look_on(
+        &mut self,
+        state: &State<'_>,
+        reach: Reach,
+        queue: u32,
+        last: Option<u32>,
+    ) -> Result<()> {
+        let root = *self.roots.at(queue)?;
+        let bound = in_order(reach.priority) + u64::from(*self.is_exposed.at(queue)?);
+        let Some(&[_, cost_min]) = self.by_age.least(root).filter(|least| least[0] < bound) else {
+            return Ok(());
+        };
+        let Some(job) =
+            self.by_age.first_passing(root, last, |weights, _| Ok(weights[0] < bound))?
+        else {
+            return Ok(());
+        };
+        let floor =
+            cost_min as f64 * state.now.saturating_sub(state.jobs.rows.at(job)?.started) as f64;
+        if Some(floor) > reach.stake_max {
+            *self.is_exposed.at_mut(queue)? = 0;
+        }
+        let (precedence, bits) =
+            if reach.has_precedence { (0, 0) } else { (USUAL_PRECEDENCE, floor.to_bits()) };
+        self.coming.push(Stake { precedence, bits, job, ..Stake::zeroed() }).ok_or(Error::Internal)
     }
 
     /// Extends the offers to `count`, or as near as there are jobs.
@@ -189,36 +244,23 @@ impl Stakes<'_> {
         count: usize,
         sift: Sift<'_>,
     ) -> Result<()> {
-        let cost_min = self.by_age.least(self.root).map_or(0, |least| least[1]) as f64;
-        while self.offers.len() < count {
-            let age = |job| {
-                state.jobs.rows.at(job).map(|row| state.now.saturating_sub(row.started) as f64)
-            };
-            // No job that is yet to be seen has less at stake than this.
-            let floor =
-                self.last.map(|last| Ok(cost_min * last.map_or(Ok(0.0), age)?)).transpose()?;
-            match (self.coming.least(), self.last) {
-                (Some(first), _)
-                    if floor
-                        .is_none_or(|floor| !reach.has_precedence && first.amount() < floor) =>
-                {
-                    self.coming.remove_least();
-                    self.offers.push(first).ok_or(Error::Internal)?;
-                }
-                (_, Some(last)) => {
-                    let bound = in_order(reach.priority) + u64::from(floor <= reach.stake_max);
-                    let next = self
-                        .by_age
-                        .first_passing(self.root, last, |weights, _| Ok(weights[0] < bound))?;
-                    self.last = next.map(Some);
-                    if let Some(job) = next.filter(|&job| {
-                        state.jobs.rows.at(job).is_ok_and(|row| row.spec.preemptible.is_set())
-                    }) {
-                        self.offer(state, (job, true), sift)?;
-                    }
-                }
-                _ => break,
+        let mut next =
+            self.malleable.first.get().filter(|_| !core::mem::replace(&mut self.has_shrinks, true));
+        while let Some(job) = next {
+            self.offer(state, (job, false), sift)?;
+            next = self.on_list.after(job);
+        }
+        while let Some(first) = self.coming.least().filter(|_| self.offers.len() < count) {
+            self.coming.remove_least();
+            if first.is_offer != 0 {
+                self.offers.push(first).ok_or(Error::Internal)?;
+                continue;
             }
+            let row = state.jobs.rows.at(first.job)?;
+            if row.spec.preemptible.is_set() && self.may_take(state, reach, first.job)? {
+                self.offer(state, (first.job, true), sift)?;
+            }
+            self.look_on(state, reach, row.queue(), Some(first.job))?;
         }
         Ok(())
     }
@@ -226,14 +268,25 @@ impl Stakes<'_> {
     /// When a job below a priority next will have run for long enough to yield.
     pub fn next_to_ripen(&mut self, state: &State<'_>, priority: i32, run_min: u64) -> Result<u64> {
         self.sort(state)?;
-        let ripens = |job| state.jobs.rows.at(job).map(|row| row.started.saturating_add(run_min));
-        let first_ripe = self.by_age.first_where(self.root, |job| Ok(ripens(job)? <= state.now))?;
-        let oldest =
-            first_ripe.map_or_else(|| self.by_age.last(self.root), |job| self.by_age.before(job));
-        let mut unripe = core::iter::successors(oldest, |&job| self.by_age.before(job));
-        let first = unripe.find(|&job| {
-            self.by_age.weights(job).is_ok_and(|weights| weights[0] < in_order(priority))
-        });
-        first.map_or(Ok(NEVER), ripens)
+        let (ripens, mut first) =
+            (|job| state.jobs.rows.at(job).map(|row| row.started.saturating_add(run_min)), NEVER);
+        let is_lower = |weights: &[u64; 2]| weights[0] < in_order(priority);
+        for &root in self
+            .roots
+            .iter()
+            .take(state.queues.rows.end() as usize)
+            .filter(|&&root| self.by_age.least(root).is_some_and(is_lower))
+        {
+            let first_ripe = self.by_age.first_where(root, |job| Ok(ripens(job)? <= state.now))?;
+            let oldest =
+                first_ripe.map_or_else(|| self.by_age.last(root), |job| self.by_age.before(job));
+            let mut unripe = core::iter::successors(oldest, |&job| self.by_age.before(job));
+            first = first.min(
+                unripe
+                    .find(|&job| self.by_age.weights(job).is_ok_and(is_lower))
+                    .map_or(Ok(NEVER), ripens)?,
+            );
+        }
+        Ok(first)
     }
 }

@@ -25,8 +25,8 @@ tables! {
         ;
         /// No probe has lower figures.
         floor: [u64; FIGURES],
-        /// Whether only the nodes that have gained room count.
-        gains_only: bool,
+        /// If only the nodes that have gained room count, since when.
+        gained_since: Option<u64>,
         /// The plain request that the nodes are for, and how many blocks have been looked at.
         listed: Option<u32>,
         blocks: u32,
@@ -40,8 +40,8 @@ fn open_nodes(state: &State<'_>, block: u32) -> Result<u64> {
 impl Survey<'_> {
     /// Call before the first probe, and whenever the state has changed.
     #[inline(always)]
-    pub fn begin(&mut self, floor: [u64; FIGURES], gains_only: bool) {
-        (self.floor, self.gains_only, self.listed) = (floor, gains_only, None);
+    pub fn begin(&mut self, floor: [u64; FIGURES], gained_since: Option<u64>) {
+        (self.floor, self.gained_since, self.listed) = (floor, gained_since, None);
     }
 
     #[inline(always)]
@@ -53,20 +53,21 @@ impl Survey<'_> {
     ) -> Result<()> {
         self.nodes.clear();
         (self.listed, self.blocks) = (Some(wanted.slot), 0);
-        // So few nodes are quicker to look at one by one.
-        let few = (state.nodes.rows.end() <= 2).then(|| 0..state.nodes.rows.end());
-        if self.gains_only || few.is_some() {
-            let request = &Request { amounts: &[], ..*wanted.request };
-            let gained = few.is_none().then(|| calendar.gains.nodes.iter());
-            for node in few.into_iter().flatten().chain(gained.into_iter().flatten()) {
-                if open_nodes(state, node / BLOCK)? & bit(node) != 0
-                    && node_passes(state, request, node, Basis::Free)?
-                {
-                    self.nodes.push(node).ok_or(Error::Internal)?;
-                }
+        let request = &Request { amounts: &[], ..*wanted.request };
+        let mut add = |node: u32| {
+            if open_nodes(state, node / BLOCK)? & bit(node) != 0
+                && node_passes(state, request, node, Basis::Free)?
+            {
+                self.nodes.push(node).ok_or(Error::Internal)?;
             }
-            self.blocks = state.nodes.block_count();
+            Ok(())
+        };
+        match self.gained_since.and_then(|position| calendar.gained_since(position)) {
+            Some(mut nodes) => nodes.try_for_each(add)?,
+            None if state.nodes.rows.end() == 1 => add(0)?,
+            None => return Ok(()),
         }
+        self.blocks = state.nodes.block_count();
         Ok(())
     }
 
@@ -174,9 +175,9 @@ impl Survey<'_> {
 }
 
 impl Pass<'_, '_, '_, '_> {
-    /// False only if a job cannot start now. For a countable request, true means that it can.
-    #[inline]
-    pub(super) fn might_start(&mut self, probe: &Probe<'_>) -> Result<bool> {
+    /// How many members find no room now, in the first group of a gang in which any does. A job
+    /// can start only if there are none, and a countable one then can.
+    pub(super) fn members_left_out(&mut self, probe: &Probe<'_>, with_pools: bool) -> Result<u32> {
         let (state, Rounds { survey, calendar, .. }) = (&*self.state, &mut *self.rounds);
         let (&Probe { figures, ticks, access, .. }, identity) =
             (probe, state.requests.rows.at(probe.request)?.identity);
@@ -195,32 +196,36 @@ impl Pass<'_, '_, '_, '_> {
                     ticks,
                     access,
                 };
-                let is_only_way = way.request == group.request;
-                if calendar.pools_last(
-                    state,
-                    &Wanted { count: if is_only_way { missing } else { 1 }, ..wanted },
-                )? {
+                let count = if way.request == group.request { missing } else { 1 };
+                if !with_pools || calendar.pools_last(state, &Wanted { count, ..wanted })? {
                     missing -=
                         survey.count(state, calendar, &wanted, identity.uniform_label.get())?;
                 }
             }
             if missing > 0 {
-                return Ok(false);
+                return Ok(missing);
             }
         }
-        Ok(true)
+        Ok(0)
     }
 
-    /// [`Self::might_start`] for one job.
+    #[inline(always)]
+    fn probe_of(&mut self, job: u32, ticks: u64) -> Result<Probe<'static>> {
+        let row = self.state.jobs.rows.at(job)?;
+        self.rounds.survey.begin([0; _], None);
+        Ok(Probe { request: row.request(), figures: &[], ticks, access: row.spec.access })
+    }
+
+    /// False only if a job that runs for some ticks cannot start now.
     #[inline]
     pub(super) fn job_might_start(&mut self, job: u32, ticks: u64) -> Result<bool> {
-        let row = self.state.jobs.rows.at(job)?;
-        self.rounds.survey.begin([0; _], false);
-        self.might_start(&Probe {
-            request: row.request(),
-            figures: &[],
-            ticks,
-            access: row.spec.access,
-        })
+        let probe = self.probe_of(job, ticks)?;
+        Ok(self.members_left_out(&probe, true)? == 0)
+    }
+
+    /// How many of a countable job's members have no room on the nodes now, kept or not.
+    pub(super) fn members_without_room(&mut self, job: u32) -> Result<u32> {
+        let probe = self.probe_of(job, 0)?;
+        self.members_left_out(&probe, false)
     }
 }

@@ -1,0 +1,103 @@
+//! Who books next: of the lanes' fronts that the depth allows, the one with the best claim.
+
+use super::turns::Turn;
+use super::{Pass, Rounds};
+use crate::calendar::Claim;
+use crate::{Error, Result};
+
+impl Pass<'_, '_, '_, '_> {
+    /// The front of a lane that may book and has the best claim, unless that is no better than the
+    /// claim of a job whose turn it is.
+    #[inline(always)]
+    pub(super) fn next_to_book(&mut self, turn: Option<Turn>) -> Result<Option<u32>> {
+        loop {
+            let (mut best, mut last) = (None, None);
+            let mut bound = turn.map(|turn| self.rounds.backlog.claim(turn.job)).transpose()?;
+            while let Some(class) = self.rounds.backlog.lanes.classes.next(last) {
+                if let Some(job) = self.first_to_book_in(class, bound)? {
+                    (best, bound) = (Some(job), Some(self.rounds.backlog.claim(job)?));
+                }
+                last = Some(class);
+            }
+            let (Some(job), Some(turn)) = (best, turn) else { return Ok(best) };
+            // A job whose turn has not yet come may not be blocked at all.
+            if self.turn_of(job)?.key < turn.key || !self.fits_now(job)? {
+                return Ok(best);
+            }
+            self.hold_back_rivals_of(job)?;
+        }
+    }
+
+    #[inline(always)]
+    fn first_to_book_in(&mut self, class: u32, bound: Option<Claim>) -> Result<Option<u32>> {
+        let (step, mut last) = (self.rounds.turns.step, None);
+        while let Some(index) = self.rounds.backlog.lanes.next_of(class, last)? {
+            let Rounds { backlog, .. } = &*self.rounds;
+            let lane = backlog.lanes.rows.at(index)?;
+            let (job, is_passed_over) =
+                (lane.front.get().ok_or(Error::Internal)?, lane.step == step);
+            if backlog.lanes.classes.at(class)?.step == step
+                || bound.is_some_and(|bound| backlog.claim(job).is_ok_and(|own| own >= bound))
+            {
+                break;
+            } else if self.is_beyond_depth(job)? {
+                break;
+            } else if !is_passed_over && self.may_book(job)? {
+                return Ok(Some(job));
+            }
+            last = Some(index);
+        }
+        Ok(None)
+    }
+
+    /// Whether as many jobs as the depth allows are booked ahead of a job, and compete with it.
+    #[inline(always)]
+    fn is_beyond_depth(&mut self, job: u32) -> Result<bool> {
+        let settings = &self.rounds.settings;
+        let (mut left, claim, mut last) = (
+            if settings.backfill { settings.depth } else { 1 },
+            self.rounds.backlog.claim(job)?,
+            None,
+        );
+        if left == 0 {
+            return Ok(false);
+        }
+        while let Some(index) = self.rounds.calendar.next_booking(last).filter(|_| left > 0)
+            && let entry = self.rounds.calendar.entry(index)?
+            && entry.terms.claim < claim
+        {
+            left -= u32::from(self.compete(job, entry.job()?)?);
+            last = Some(index);
+        }
+        Ok(left == 0)
+    }
+
+    /// Whether a lane's front is in view and within its queue's caps.
+    #[inline(always)]
+    fn may_book(&mut self, job: u32) -> Result<bool> {
+        Ok(self.rounds.backlog.ticket(job)?.precedence() <= self.horizon_of(job)?.0
+            && self.excess_of_least(job)?.is_none())
+    }
+
+    /// Until the next turn, no job that competes with one which fits may book.
+    fn hold_back_rivals_of(&mut self, job: u32) -> Result<()> {
+        let (step, mut last) = (self.rounds.turns.step, None);
+        while let Some(class) = self.rounds.backlog.lanes.classes.next(last) {
+            let lanes = &self.rounds.backlog.lanes;
+            let front =
+                lanes.next_of(class, None)?.and_then(|lane| lanes.rows.at(lane).ok()?.front.get());
+            if front.map_or(Ok(false), |front| self.compete(job, front))? {
+                self.rounds.backlog.lanes.classes.at_mut(class)?.step = step;
+            }
+            last = Some(class);
+        }
+        Ok(())
+    }
+
+    /// Notes, until the next turn, that no time can be found for a job.
+    pub(super) fn pass_over_for_booking(&mut self, job: u32) -> Result<()> {
+        let lane = self.rounds.backlog.lane_of(job)?.ok_or(Error::Internal)?;
+        self.rounds.turns.has_doubts = true;
+        self.rounds.backlog.lanes.rows.at_mut(lane).map(|lane| lane.step = self.rounds.turns.step)
+    }
+}
