@@ -40,7 +40,7 @@ impl Planner<'_> {
             self.scope = scope;
             let mut search = self.prepare();
             let is_found = self.fill_from(&mut search, 0);
-            if is_found && self.shape.is_elastic() {
+            if is_found && self.wants_more() {
                 self.top_up(Attempt { score: Score::FirstFit, ..attempt });
             }
             Some(self.undo()).filter(|_| is_found)

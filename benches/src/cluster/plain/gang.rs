@@ -86,7 +86,7 @@ impl<'p> Planner<'p> {
         if by_share && !self.brings_shares_nearer() {
             return Err(Failure::Unfair);
         }
-        if !attempt.preferred && !by_share && self.shape.is_elastic() {
+        if !attempt.preferred && !by_share && self.wants_more() {
             self.top_up(attempt);
         }
         Ok(())

@@ -27,7 +27,7 @@ impl Plain {
     pub fn add_job(&mut self, job: usize, spec: &Job, state: JobState, started: u64) {
         let (shape, submitted) = (self.shape(spec), state != JobState::RUNNING);
         *slot(&mut self.jobs, job) =
-            Some(JobRecord { spec: *spec, shape, started, state, submitted, seats: Vec::new() });
+            Some(JobRecord { spec: *spec, shape, started, evictions: 0, state, submitted, seats: Vec::new() });
         self.count_demand(job, 1);
         if submitted {
             self.note_job(job);
@@ -62,7 +62,7 @@ impl Plain {
                 number,
                 grants,
                 leaving: false,
-                shielded: false,
+                gone: false,
                 lifted: false,
             });
             let place = machine.members.len() - 1;
@@ -131,7 +131,10 @@ impl Plain {
         for victim in &plan.victims {
             match victim.shrinks {
                 true => self.unseat(victim.job, (victim.node, victim.member)),
-                false => self.stop(victim.job),
+                false => {
+                    self.job_mut(victim.job).evictions += 1;
+                    self.stop(victim.job);
+                }
             }
         }
     }

@@ -18,11 +18,12 @@ mod never;
 mod outcome;
 mod planner;
 mod request;
+pub mod round;
 mod score;
 mod state;
 mod victims;
 
 pub use outcome::{Grant, HeldDevice, Placement, Plan, Victim};
-pub use planner::Options;
+pub use planner::{Case, Options};
 pub use request::{Group, Shape, Way};
 pub use state::{Account, DeviceState, JobRecord, Machine, Member, Plain, Room, Stock};

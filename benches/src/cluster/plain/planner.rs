@@ -5,7 +5,7 @@ use schedlet::{
 };
 
 use super::victims::{Candidate, Reach};
-use super::{Group, Machine, Plain, Plan, Shape, Way};
+use super::{Group, JobRecord, Machine, Plain, Plan, Shape, Way};
 
 /// As [`schedlet::PlanOptions`].
 #[derive(Clone, Copy, Default)]
@@ -17,7 +17,44 @@ pub struct Options<'o> {
     /// A score in place of the cluster's.
     pub score: Option<&'o dyn Fn(&Machine) -> i64>,
     /// The host's say in who is evicted.
-    pub judge: Option<&'o dyn Fn(&Job) -> Verdict>,
+    pub judge: Option<&'o dyn Fn(&Case) -> Verdict>,
+}
+
+/// What a judge sees. The fields are those of [`schedlet::Case`].
+#[expect(missing_docs)]
+pub struct Case<'c> {
+    pub job: &'c Job,
+    pub ran_ticks: u64,
+    pub evictions: u32,
+    pub displacer: &'c Job,
+}
+
+impl Options<'_> {
+    pub(super) fn verdict(&self, victim: &JobRecord, displacer: &Job, now: u64) -> Verdict {
+        let (ran_ticks, evictions) = (now.saturating_sub(victim.started), victim.evictions);
+        let case = Case { job: &victim.spec, ran_ticks, evictions, displacer };
+        self.judge.map_or(Verdict::Order(0), |judge| judge(&case))
+    }
+}
+
+/// A running job that a round is willing to shrink, or to end.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Offer {
+    pub job: usize,
+    pub shrinks: bool,
+}
+
+/// What only a round asks of a plan.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Task<'t> {
+    pub first_fit: bool,
+    pub minimums: bool,
+    /// Whether jobs of its own priority are safe from it.
+    pub spares_equals: bool,
+    /// Whether it counts as its queue's demand already.
+    pub is_waiting: bool,
+    /// The only jobs that may yield, if not all.
+    pub offers: Option<&'t [Offer]>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +82,7 @@ pub(super) struct Planner<'p> {
     pub shape: &'p Shape,
     pub now: u64,
     pub options: Options<'p>,
+    pub task: Task<'p>,
     /// Each group of members to place, with the numbers of its members.
     pub groups: Vec<(&'p Group, std::ops::Range<u32>)>,
     /// The node of a running gang that is to grow.
@@ -79,6 +117,14 @@ impl Plain {
     pub fn plan_with(&mut self, job: &Job, now: u64, options: Options) -> Result<Plan, Refusal> {
         let shape = self.shape(job);
         Planner::new(self, job, &shape, now, options).run()
+    }
+
+    /// Plans for a round, which has no use for the reason of a refusal.
+    pub(super) fn plan_task(&mut self, job: usize, now: u64, options: Options, task: Task) -> Option<Plan> {
+        let (spec, shape) = (self.job(job).spec, self.job(job).shape.clone());
+        let mut planner = Planner::new(self, &spec, &shape, now, options);
+        planner.task = Task { is_waiting: true, ..task };
+        planner.in_free_room().or_else(|| (!options.never_evict).then(|| planner.with_evictions().ok())?)
     }
 
     /// Plans `more` members for a running gang of like members.
@@ -122,6 +168,7 @@ impl<'p> Planner<'p> {
             shape,
             now,
             options,
+            task: Task::default(),
             groups: groups.collect(),
             grows_from: None,
             scope: None,
@@ -162,16 +209,22 @@ impl<'p> Planner<'p> {
         Err(Refusal { reason, members_placed: self.members_placed })
     }
 
+    /// Whether it takes more than its minimums where it can.
+    pub fn wants_more(&self) -> bool {
+        !self.task.minimums && self.shape.is_elastic()
+    }
+
     fn first_attempt(&self) -> Attempt {
-        let (score, ranking) = (self.plain.score, self.plain.rules.ranking);
-        Attempt { score, preferred: true, largest_first: false, reach: None, ranking, test: None }
+        let score = if self.task.first_fit { Score::FirstFit } else { self.plain.score };
+        let (preferred, ranking) = (!self.task.minimums, self.plain.rules.ranking);
+        Attempt { score, preferred, largest_first: false, reach: None, ranking, test: None }
     }
 
     fn in_free_room(&mut self) -> Option<Plan> {
         let first = self.first_attempt();
         let frugal = Attempt { preferred: false, ..first };
         let mut outcome = self.attempt(first);
-        if outcome.is_err() && self.members_placed > 0 && self.shape.is_elastic() {
+        if outcome.is_err() && self.members_placed > 0 && self.wants_more() {
             outcome = self.attempt(frugal);
         }
         let differ = self.plain.rules.retry && self.groups.len() > 1;
@@ -199,7 +252,7 @@ impl<'p> Planner<'p> {
     }
 
     fn with_evictions(&mut self) -> Result<Plan, Failure> {
-        let test = self.weigh_queues();
+        let test = self.weigh_queues().filter(|_| !self.task.spares_equals);
         match self.evict_under(test) {
             // A plan that evicts only lower priorities needs no test.
             Err(Failure::Unfair) if test == Some(FairnessTest::Shares) => {
@@ -213,7 +266,7 @@ impl<'p> Planner<'p> {
     fn weigh_queues(&mut self) -> Option<FairnessTest> {
         let (plain, own, test) = (&*self.plain, self.queue(), self.plain.rules.test);
         self.standings = plain.standings(|queue, resource| {
-            let groups = self.groups.iter().filter(|_| queue == own);
+            let groups = self.groups.iter().filter(|_| queue == own && !self.task.is_waiting);
             groups
                 .map(|(g, numbers)| g.demand()[resource].saturating_mul(numbers.len() as u64))
                 .sum()

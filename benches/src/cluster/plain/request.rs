@@ -4,6 +4,8 @@ use schedlet::{
     Ask, Cluster, Need, RequestId, RequestShape, ResourceKind, Result, Selector, Taint, WHOLE,
 };
 
+use super::Placement;
+
 /// A plain request and its speed.
 #[derive(Clone, Debug)]
 pub struct Way {
@@ -124,7 +126,27 @@ impl Shape {
         self.groups.iter().map(|group| group.demand()[resource] * u64::from(group.count)).sum()
     }
 
+    /// What the whole job is certain to take of a resource.
+    pub fn least(&self, resource: usize) -> u64 {
+        self.groups.iter().map(|group| group.least(resource) * u64::from(group.count)).sum()
+    }
+
+    /// Every alternative of every member.
+    pub fn ways(&self) -> impl Iterator<Item = &Way> {
+        self.groups.iter().flat_map(|group| &group.ways)
+    }
+
+    /// The alternative that a member of a new job was given.
+    pub fn way_of(&self, placement: &Placement) -> &Way {
+        let mut end = 0;
+        let group = self.groups.iter().find(|group| {
+            end += group.count;
+            placement.member < end
+        });
+        &group.expect("its group").ways[placement.alternative]
+    }
+
     pub(super) fn is_elastic(&self) -> bool {
-        self.groups.iter().flat_map(|group| &group.ways).any(Way::is_elastic)
+        self.ways().any(Way::is_elastic)
     }
 }

@@ -58,8 +58,8 @@ pub struct Member {
     pub grants: Vec<Grant>,
     /// Told to exit: it holds its grants, but not on its queue's account.
     pub leaving: bool,
-    /// Started by the round in progress, which keeps it from being evicted.
-    pub shielded: bool,
+    /// Leaving, and taken off its node while a round looks for victims.
+    pub(super) gone: bool,
     pub(super) lifted: bool,
 }
 
@@ -93,6 +93,8 @@ pub struct Machine {
 pub struct Account {
     /// Its weight; 0 for an unused slot.
     pub weight: u32,
+    /// The most of each resource that a round lets it hold.
+    pub caps: Vec<u64>,
     /// A share from the host.
     pub share: Option<u64>,
     /// A demand from the host.
@@ -114,6 +116,8 @@ pub struct JobRecord {
     pub shape: Rc<Shape>,
     /// When it last started.
     pub started: u64,
+    /// How often it has been evicted whole.
+    pub evictions: u32,
     /// Where it is in its life.
     pub state: JobState,
     /// Whether it waits again when it loses its room.
@@ -170,9 +174,24 @@ impl DeviceState {
         self.spec.memory().max(1) as i64
     }
 
+    /// All of it, in the units of `used`.
+    pub fn whole(&self) -> i64 {
+        self.thousandth() * i64::from(WHOLE)
+    }
+
+    /// What a grant takes of it, in the units of `used`.
+    pub fn taken_by(&self, grant: &Grant) -> i64 {
+        let name = (self.spec.key, self.spec.resource as usize);
+        match grant.device.filter(|held| (held.key, grant.resource) == name) {
+            None => 0,
+            Some(held) if held.memory == 0 => grant.amount as i64 * self.thousandth(),
+            Some(held) => held.memory as i64 * i64::from(WHOLE),
+        }
+    }
+
     /// What is free, in the units of `used`.
     pub fn free(&self) -> i64 {
-        self.thousandth() * i64::from(WHOLE) - self.used
+        self.whole() - self.used
     }
 
     /// The thousandths left, rounded down.
@@ -201,10 +220,7 @@ impl Room {
             let mut devices = self.devices.iter_mut();
             if let Some(device) = devices.find(|d| (d.spec.key, d.spec.resource) == name) {
                 let before = device.left();
-                device.used += match held.memory {
-                    0 => sign * grant.amount as i64 * device.thousandth(),
-                    memory => sign * memory as i64 * i64::from(WHOLE),
-                };
+                device.used += sign * device.taken_by(grant);
                 *free += device.left() - before;
             }
         }
@@ -358,6 +374,7 @@ impl Plain {
         account.outside.resize(resources, 0);
         account.waiting.resize(resources, 0);
         (account.weight, account.share) = (queue.weight, queue.share);
+        account.caps = queue.caps.to_vec();
         account.demand = queue.demand.map(<[u64]>::to_vec);
     }
 

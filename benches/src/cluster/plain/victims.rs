@@ -57,7 +57,7 @@ impl Member {
 
 impl Plain {
     /// The cost of what a victim holds, unless it is too large to evict.
-    fn victim_cost(&self, held: impl Fn(usize) -> u64) -> Option<u64> {
+    pub(super) fn victim_cost(&self, held: impl Fn(usize) -> u64) -> Option<u64> {
         let mut limits = self.resources.iter().map(|stock| stock.spec.victim_max).enumerate();
         let is_oversize = limits.any(|(resource, most)| most > 0 && held(resource) > most);
         (!is_oversize).then(|| self.cost(held))
@@ -71,7 +71,7 @@ impl Plain {
     pub(super) fn set_lifted(&mut self, (node, place): (usize, usize), lifted: bool) {
         let node = &mut self.nodes[node];
         let member = &mut node.members[place];
-        if std::mem::replace(&mut member.lifted, lifted) != lifted {
+        if !member.gone && std::mem::replace(&mut member.lifted, lifted) != lifted {
             node.room.apply(&mut self.resources, &member.grants, if lifted { -1 } else { 1 });
         }
     }
@@ -107,16 +107,20 @@ impl Planner<'_> {
         if record.state != JobState::RUNNING
             || member.lifted
             || member.leaving
-            || member.shielded
             || spec.priority > self.job.priority
             || self.now.saturating_sub(started) < plain.rules.run_min_ticks
         {
             return None;
         }
+        let may_end = match self.task.offers {
+            Some(offers) => offers.iter().filter(|o| o.job == job).map(|o| !o.shrinks).max()?,
+            None => true,
+        };
+        let preemptible = spec.preemptible.is_set() && may_end;
         let own_cost = || plain.victim_cost(|resource| member.held(resource));
         let (cost, shrinks) = if record.shape.is_gang {
             let listed = self.candidates.iter().filter(|c| c.victim.job == job).count() as u32;
-            let whole = (spec.preemptible.is_set() && reach.whole_gangs)
+            let whole = (preemptible && reach.whole_gangs)
                 .then(|| plain.victim_cost(|r| plain.members(job).map(|m| m.held(r)).sum()));
             let is_malleable = reach.spare_members && spec.members_min > 0;
             match whole.flatten() {
@@ -126,12 +130,12 @@ impl Planner<'_> {
                 }
                 _ => return None,
             }
-        } else if spec.preemptible.is_set() && reach.lone_jobs {
+        } else if preemptible && reach.lone_jobs {
             (own_cost()?, false)
         } else {
             return None;
         };
-        let order = match self.options.judge.map_or(Verdict::Order(0), |judge| judge(spec)) {
+        let order = match self.options.verdict(record, self.job, self.now) {
             Verdict::Veto => return None,
             Verdict::Order(_) if shrinks => i32::MIN,
             Verdict::Order(order) => order.max(i32::MIN + 1),

@@ -103,6 +103,7 @@ impl Simulation<'_> {
     /// Removes everything, and checks that no row is left in use.
     pub(super) fn clear_out(&mut self) {
         while self.release().is_some() {}
+        while self.remove_window().is_some() {}
         while self.remove_request().is_some() {}
         while let Some(id) = self.any_node() {
             self.lose_node(id);

@@ -45,6 +45,8 @@ impl Simulation<'_> {
         let about = ("set_resource", (resource, spec));
         self.tell(about, |cluster, _| cluster.set_resource(resource, &spec)).expect("a sound spec");
         self.plain.resources[resource as usize].spec = spec;
+        self.rounds.note_room(None);
+        self.books.excuse();
     }
 
     pub(super) fn add_node(&mut self) -> Option<()> {
@@ -74,6 +76,10 @@ impl Simulation<'_> {
         };
         let id = self.unless_full(id)?;
         self.plain.set_node(id.slot() as usize, &node);
+        self.rounds.note_room(Some(id.slot() as usize));
+        if known.is_some() {
+            self.books.excuse();
+        }
         Some(())
     }
 
@@ -81,6 +87,12 @@ impl Simulation<'_> {
         let (id, drained) = (self.any_node()?, self.dice.one_in(3));
         let about = ("set_drained", (id, drained));
         self.tell(about, |cluster, _| cluster.set_drained(id, drained)).expect("a node");
+        if !drained && self.plain.nodes[id.slot() as usize].drained {
+            self.rounds.note_room(Some(id.slot() as usize));
+        } else if drained {
+            self.rounds.note_reshape();
+            self.books.excuse();
+        }
         self.plain.set_drained(id.slot() as usize, drained);
         Some(())
     }
@@ -106,7 +118,8 @@ impl Simulation<'_> {
         jobs.dedup();
         lost.sort_unstable();
         assert_eq!(lost, jobs, "the jobs that were lost");
-        self.plain.remove_node(id.slot() as usize);
+        self.rounds.remove_node(&mut self.plain, id.slot() as usize);
+        self.books.excuse();
         self.gone.0 = id;
     }
 
@@ -132,6 +145,9 @@ impl Simulation<'_> {
         };
         let id = self.unless_full(id)?;
         self.plain.set_queue(id.slot() as usize, queue);
+        if queue.caps.iter().any(|&cap| cap > 0) {
+            self.books.excuse();
+        }
         Some(())
     }
 
@@ -141,6 +157,7 @@ impl Simulation<'_> {
         let (about, given) = (("set_allocation", (id, &given)), given.as_deref());
         self.tell(about, |cluster, _| cluster.set_allocation(id, given)).expect("a queue");
         self.plain.set_allocation(id.slot() as usize, given);
+        self.books.excuse();
         Some(())
     }
 
@@ -150,7 +167,10 @@ impl Simulation<'_> {
             id.slot() == 0 || self.plain.jobs.iter().flatten().any(|job| job.spec.queue == id);
         let outcome = self.tell(("remove_queue", id), |cluster, _| cluster.remove_queue(id));
         assert_eq!(outcome.err(), in_use.then_some(Error::QueueInUse));
-        (!in_use).then(|| self.plain.queues[id.slot() as usize] = Account::default())
+        outcome.ok()?;
+        self.plain.queues[id.slot() as usize] = Account::default();
+        self.rounds.forget_queue(id.slot() as usize);
+        Some(())
     }
 
     pub(super) fn add_request(&mut self) -> Option<()> {
@@ -233,6 +253,7 @@ impl Simulation<'_> {
             1 => {
                 let rules = self.world.rules(&mut self.dice);
                 self.plain.rules = rules;
+                self.rounds.note_reshape();
                 self.tell(("set_rules", rules), |cluster, _| {
                     cluster.set_rules(&rules);
                     Ok(())
@@ -240,6 +261,8 @@ impl Simulation<'_> {
             }
             _ => {
                 let settings = self.world.round_settings(&mut self.dice);
+                self.rounds.settings = settings;
+                self.books.excuse();
                 self.tell(("set_round_settings", settings), |c, _| c.set_round_settings(&settings))
             }
         };

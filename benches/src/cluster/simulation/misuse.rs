@@ -113,7 +113,7 @@ impl Simulation<'_> {
         };
         let mut score = |_: &ScoreInput, _: &mut [i64]| call_back();
         let mut judge =
-            |case: &schedlet::Case| call_back().map(|()| super::placing::verdict(case.job));
+            |case: &schedlet::Case| call_back().map(|()| super::placing::kernel_verdict(case));
         let with_callbacks = self.dice.one_in(2);
         let outcome =
             self.ask(("interrupted plan", job), |cluster: &mut Cluster, rows: &mut PlanBuffer| {

@@ -1,18 +1,22 @@
 //! Random calls of every kind, made on three clusters that must agree:
 //!
-//! - the *tuned* kernel, with SIMD and caches, which gets every call;
-//! - the *quiet* kernel, with neither, which gets only the calls that change something. So if a
+//! - the *tuned* kernel, with SIMD, caches and sleeping, which gets every call;
+//! - the *quiet* kernel, with none of them, which gets only the calls that change something. So if a
 //!   failed call, a plan or an explanation changed a later answer, the two would part;
 //! - the plain reference, against which the read-back is audited after each step.
 //!
 //! A disagreement is a panic.
 
 mod audit;
+mod books;
 mod describe;
 mod dice;
+mod host;
 mod misuse;
 mod placing;
 mod rounds;
+mod waiting;
+mod windows;
 mod world;
 
 use std::collections::BTreeMap;
@@ -21,8 +25,10 @@ use std::fmt::Debug;
 use schedlet::{Capacity, Cluster, Error, JobId, NodeId, PlanBuffer, RequestId, Result};
 
 pub use self::dice::Dice;
+use self::Nature::{Routine, Upsets};
 use self::world::World;
 use super::plain::Plain;
+use super::plain::round::Rounds;
 use super::{Kernel, Memory};
 use crate::random::Random;
 
@@ -48,7 +54,7 @@ pub fn run_seed(seed: u64, trace: bool, tally: &mut Tally) -> u64 {
 
 /// Runs until the dice or the steps are spent, and returns the number of operations.
 pub fn run(mut dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
-    let mut memories: [Memory; 16] = Default::default();
+    let mut memories: [Memory; 256] = std::array::from_fn(|_| Memory::default());
     let mut memories = memories.iter_mut();
     let world = World::draw(&mut dice);
     let capacity = world.capacity(&mut dice);
@@ -56,6 +62,7 @@ pub fn run(mut dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
     let tuned = kernel(capacity).expect("a cluster");
     let mut quiet = kernel(Capacity { cache_bytes: 0, ..capacity }).expect("a cluster");
     quiet.cluster.set_simd(false);
+    quiet.cluster.set_sleep(false);
     let mut simulation = Simulation {
         dice,
         world,
@@ -66,7 +73,8 @@ pub fn run(mut dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
         requests: Vec::new(),
         saved: Vec::new(),
         gone: Default::default(),
-        rounds: Default::default(),
+        rounds: Rounds::default(),
+        books: Default::default(),
         clock: 0,
         now: 0,
         keys: 0,
@@ -79,37 +87,46 @@ pub fn run(mut dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
 }
 
 /// An operation, and how often it comes in the usual mix.
-type Operation = (fn(&mut Simulation) -> Option<()>, u64);
+type Operation = (fn(&mut Simulation) -> Option<()>, u64, Nature);
 
-const OPERATIONS: [Operation; 28] = [
-    (|s| s.add_node(), 2),
-    (|s| s.update_node(), 2),
-    (|s| s.drain_node(), 1),
-    (|s| s.remove_node(), 1),
-    (|s| s.set_resource(), 1),
-    (|s| s.set_queue(), 2),
-    (|s| s.set_allocation(), 1),
-    (|s| s.remove_queue(), 1),
-    (|s| s.add_request(), 5),
-    (|s| s.remove_request(), 2),
-    (|s| s.change_settings(), 2),
-    (|s| s.copy(), 1),
-    (|s| s.place(), 24),
-    (|s| s.plan(), 8),
-    (|s| s.plan_on(), 2),
-    (|s| s.explain(), 2),
-    (|s| s.commit_saved(), 4),
-    (|s| s.commit_forged(), 2),
-    (|s| s.resize(), 4),
-    (|s| s.adopt(), 2),
-    (|s| s.release(), 16),
-    (|s| s.submit(), 16),
-    (|s| s.reorder(), 2),
-    (|s| s.round(), 20),
-    (|s| s.confirm_exit(), 6),
-    (|s| s.fail_start(), 2),
-    (|s| s.why_waiting(), 4),
-    (|s| s.misuse(), 3),
+/// Whether an operation may break promises, so that a punctual host makes it seldom.
+#[derive(Clone, Copy, PartialEq)]
+enum Nature {
+    Routine,
+    Upsets,
+}
+
+const OPERATIONS: [Operation; 30] = [
+    (|s| s.add_node(), 2, Upsets),
+    (|s| s.update_node(), 2, Upsets),
+    (|s| s.drain_node(), 1, Upsets),
+    (|s| s.remove_node(), 1, Upsets),
+    (|s| s.set_resource(), 1, Upsets),
+    (|s| s.set_queue(), 2, Upsets),
+    (|s| s.set_allocation(), 1, Upsets),
+    (|s| s.remove_queue(), 1, Routine),
+    (|s| s.add_request(), 5, Routine),
+    (|s| s.remove_request(), 2, Routine),
+    (|s| s.change_settings(), 2, Upsets),
+    (|s| s.copy(), 1, Routine),
+    (|s| s.place(), 24, Upsets),
+    (|s| s.plan(), 8, Upsets),
+    (|s| s.plan_on(), 2, Upsets),
+    (|s| s.explain(), 2, Routine),
+    (|s| s.commit_saved(), 4, Upsets),
+    (|s| s.commit_forged(), 2, Upsets),
+    (|s| s.resize(), 4, Upsets),
+    (|s| s.adopt(), 2, Upsets),
+    (|s| s.release(), 16, Routine),
+    (|s| s.submit(), 16, Routine),
+    (|s| s.reorder(), 2, Routine),
+    (|s| s.round(), 20, Routine),
+    (|s| s.confirm_exit(), 6, Routine),
+    (|s| s.fail_start(), 2, Routine),
+    (|s| s.why_waiting(), 4, Routine),
+    (|s| s.add_window(), 2, Routine),
+    (|s| s.remove_window(), 1, Routine),
+    (|s| s.misuse(), 3, Routine),
 ];
 
 struct Simulation<'s> {
@@ -126,7 +143,8 @@ struct Simulation<'s> {
     saved: Vec<placing::Saved>,
     /// Ids that have ended.
     gone: (NodeId, JobId),
-    rounds: rounds::Record,
+    rounds: Rounds,
+    books: books::Books,
     /// The host's clock, which sometimes steps back.
     clock: u64,
     /// The latest time that a call has taken effect at.
@@ -147,6 +165,7 @@ impl Drop for Simulation<'_> {
             queues.iter().map(|row| row as _).enumerate().for_each(print);
             jobs.iter().map(|row| row as _).enumerate().for_each(print);
             nodes.iter().map(|row| row as _).enumerate().for_each(print);
+            println!("{}", format!("{:?}", self.rounds).replace("Ticket", "\n  Ticket"));
         }
     }
 }
@@ -156,8 +175,12 @@ impl Simulation<'_> {
         self.log(|s| format!("{:?}\n{:?}", s.world, s.tuned.cluster.capacity()));
         self.furnish();
         let mut total = 0;
-        let mix = OPERATIONS.map(|(_, usual)| {
-            total += usual * self.dice.pick(&[2, 2, 2, 1, 6, 0]);
+        let mix = OPERATIONS.map(|(_, usual, nature)| {
+            total += match nature {
+                Upsets if self.world.punctual => self.dice.below(2),
+                Routine if self.world.punctual => usual * self.dice.pick(&[8, 16, 4]),
+                _ => usual * self.dice.pick(&[2, 2, 2, 1, 6, 0]),
+            };
             total
         });
         while self.step < STEPS && total > 0 && !self.dice.is_spent() {
@@ -176,15 +199,6 @@ impl Simulation<'_> {
         self.clear_out();
     }
 
-    fn tick(&mut self) {
-        self.clock = match self.dice.below(32) {
-            0..20 => self.clock,
-            20 => self.clock.saturating_sub(self.dice.below(100)),
-            21 if self.world.extremes => self.clock + (1 << 50),
-            _ => self.clock + self.dice.below(12),
-        };
-    }
-
     fn log(&self, line: impl FnOnce(&Self) -> String) {
         if self.trace {
             println!("{}", line(self));
@@ -192,7 +206,11 @@ impl Simulation<'_> {
     }
 
     fn count(&mut self, event: &'static str) {
-        *self.tally.entry(event).or_default() += 1;
+        self.count_many(event, 1);
+    }
+
+    fn count_many(&mut self, event: &'static str, times: usize) {
+        *self.tally.entry(event).or_default() += times as u64;
     }
 
     /// A call on the tuned kernel alone.
@@ -219,6 +237,8 @@ impl Simulation<'_> {
         let answer = self.ask(about, &call)?;
         let quiet = call(&mut self.quiet.cluster, &mut self.quiet.rows);
         assert_eq!(Ok(&answer), quiet.as_ref(), "the tuned and the quiet kernel");
+        self.books.has_news = true;
+        self.rounds.note_change();
         Ok(answer)
     }
 
@@ -235,6 +255,7 @@ impl Simulation<'_> {
             Error::VictimsFull => used.members > most.victims as u64,
             Error::MembersFull => used.members + self.gang_max() > most.members as u64,
             Error::DataFull => used.data_bytes + 1024 * self.gang_max() > most.data_bytes as u64,
+            Error::BookingsFull => used.bookings + self.gang_max().max(2 * used.nodes) + 1 > most.bookings as u64,
             Error::Overflow => self.world.extremes,
             _ => false,
         };
@@ -250,10 +271,10 @@ impl Simulation<'_> {
     /// Moves to a copy: of the tuned kernel with wider rows, or of both with more rows.
     fn copy(&mut self) -> Option<()> {
         let mut capacity = *self.tuned.cluster.capacity();
-        (self.memories.len() >= 4 && self.dice.one_in(4)).then_some(())?;
+        (self.memories.len() >= 240 && self.dice.one_in(4)).then_some(())?;
         if self.dice.one_in(2) {
-            let Capacity { nodes, jobs, members, requests, queues, victims, .. } = &mut capacity;
-            for size in [nodes, jobs, members, requests, queues, victims] {
+            let Capacity { nodes, jobs, members, requests, queues, victims, bookings, .. } = &mut capacity;
+            for size in [nodes, jobs, members, requests, queues, victims, bookings] {
                 *size += self.dice.pick(&[0, 1, 5, 64]);
             }
             capacity.data_bytes += self.dice.index(4096);

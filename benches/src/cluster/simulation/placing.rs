@@ -46,12 +46,26 @@ fn score(key: u64, free_cpu: i64) -> i64 {
     (key % 3) as i64 - free_cpu / 4
 }
 
-pub fn verdict(job: &Job) -> Verdict {
-    [Verdict::Veto, Verdict::Order(i32::MIN), Verdict::Order(1), Verdict::Order(1)]
-        [job.key as usize % 4]
+/// It turns on each field, but time alone never lifts a veto: no round could know when to call.
+fn verdict(case: &plain::Case) -> Verdict {
+    match (case.job.key + case.displacer.key / 4 + u64::from(case.evictions)) % 4 {
+        0 => Verdict::Veto,
+        1 => Verdict::Order(i32::MIN),
+        2 => Verdict::Order((case.ran_ticks % 3) as i32),
+        _ => Verdict::Order(1),
+    }
+}
+
+pub fn kernel_verdict(case: &schedlet::Case) -> Verdict {
+    let schedlet::Case { job, ran_ticks, evictions, displacer, .. } = *case;
+    verdict(&plain::Case { job, ran_ticks, evictions, displacer })
 }
 
 impl Wishes {
+    pub fn has_score(&self) -> bool {
+        self.own_score
+    }
+
     pub fn for_kernel<T>(&self, call: impl FnOnce(&mut PlanOptions) -> T) -> T {
         let mut score = |input: &ScoreInput, scores: &mut [i64]| {
             let nodes = input.keys.iter().zip(input.free.chunks(input.resources));
@@ -61,7 +75,7 @@ impl Wishes {
                 .for_each(|(to, (&key, free))| *to = score(key, free[CPU as usize]));
             Ok(())
         };
-        let mut judge = |case: &schedlet::Case| Ok(verdict(case.job));
+        let mut judge = |case: &schedlet::Case| Ok(kernel_verdict(case));
         call(&mut PlanOptions {
             only: self.only.as_deref(),
             never_evict: self.never_evict,
@@ -70,7 +84,7 @@ impl Wishes {
         })
     }
 
-    fn for_plain<T>(&self, call: impl FnOnce(Options) -> T) -> T {
+    pub fn for_plain<T>(&self, call: impl FnOnce(Options) -> T) -> T {
         let slots = |ids: &Vec<NodeId>| ids.iter().map(|id| id.slot() as usize).collect::<Vec<_>>();
         let score = |node: &Machine| score(node.key, node.room.free[CPU as usize]);
         call(Options {
@@ -98,6 +112,7 @@ impl Simulation<'_> {
             preemptible: (!dice.one_in(4)).into(),
             time_limit: if dice.one_in(4) { world.ticks(dice) } else { 1 + dice.below(100) },
             rank: number(dice.pick(&[1, 1, 0, 2])),
+            access: if world.windows { dice.pick(&[0, 0, 1, 2]) } else { 0 },
             ..Job::new(self.keys, request)
         };
         let shape = self.plain.shape(&job);
@@ -262,11 +277,15 @@ impl Simulation<'_> {
     /// Does in the reference what the kernel has done.
     fn follow(&mut self, id: JobId, saved: &Saved) {
         let (job, plan) = (id.slot() as usize, plain::Plan::from(saved.rows()));
-        self.plain.evict(&plan);
+        self.rounds.evict(&mut self.plain, &plan);
         if saved.resizes == JobId::default() {
-            self.plain.add_job(job, &saved.job, JobState::RUNNING, saved.now);
+            self.rounds.admit(&mut self.plain, job, (&saved.job, saved.now), &plan.placements);
+            self.note_start(job, &plan.placements);
+        } else {
+            self.rounds.note_resize(&self.plain, job);
         }
         super::audit::seat_in_free_room(&mut self.plain, job, plan.placements);
+        self.books.excuse();
         self.now = self.now.max(saved.now);
     }
 
@@ -290,7 +309,9 @@ impl Simulation<'_> {
         let (id, placements) = self.unless_full(held)?;
         let taken = placements.iter().map(|own| (own.node as u32, own.alternative as u32));
         assert!(taken.eq(seats.iter().map(|seat| (seat.node.slot(), seat.alternative))));
-        self.plain.add_job(id.slot() as usize, &job, JobState::RUNNING, started);
+        self.rounds.admit(&mut self.plain, id.slot() as usize, (&job, started), &placements);
+        self.note_start(id.slot() as usize, &placements);
+        self.books.excuse();
         self.plain.seat(id.slot() as usize, placements);
         Some(())
     }
@@ -303,7 +324,7 @@ impl Simulation<'_> {
 
     pub(super) fn end(&mut self, id: JobId) {
         self.tell(("release", id), |cluster, _| cluster.release(id)).expect("a job");
-        self.plain.release(id.slot() as usize);
+        self.rounds.release(&mut self.plain, id.slot() as usize);
         self.gone.1 = id;
     }
 }

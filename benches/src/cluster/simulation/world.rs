@@ -28,6 +28,9 @@ pub struct World {
     pub elastic: bool,
     pub extremes: bool,
     pub small_tables: bool,
+    pub windows: bool,
+    /// Whether jobs end by their limits, rounds are called on time, and upsets are rare.
+    pub punctual: bool,
     pub priorities: u32,
 }
 
@@ -43,6 +46,8 @@ impl World {
             elastic: dice.one_in(2),
             extremes,
             small_tables: dice.one_in(4),
+            windows: dice.one_in(2),
+            punctual: dice.one_in(2),
             priorities: 1 + dice.small(3),
         }
     }
@@ -71,6 +76,7 @@ impl World {
             requests: cut(ample.requests),
             data_bytes: cut(ample.data_bytes / 2),
             victims: cut(ample.victims),
+            bookings: cut(ample.bookings / 2),
             ..ample
         }
     }
@@ -107,6 +113,13 @@ impl World {
             _ => dice.below(8 * self.nodes as u64) * step,
         };
         steps.map(amount).collect()
+    }
+
+    /// What a window keeps of each resource: up to a few nodes' worth.
+    pub fn window_amounts(&self, dice: &mut Dice) -> Vec<u64> {
+        let (device, pool) = (250 * u64::from(self.devices), u64::from(self.pools));
+        let steps = [2, self.unit, device, device, pool];
+        steps.map(|step| if dice.one_in(2) { dice.below(7) * step } else { 0 }).into()
     }
 
     fn device_memory(&self, dice: &mut Dice) -> u64 {

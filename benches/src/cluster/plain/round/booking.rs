@@ -1,0 +1,140 @@
+//! Earliest starts, and making and voiding bookings.
+
+use schedlet::JobState;
+
+use super::super::planner::Task;
+use super::super::Placement;
+use super::caps::Counting;
+use super::time::{ENDLESS, Span};
+use super::{Booking, Pass};
+
+pub(super) const FIRST_FIT: Task =
+    Task { first_fit: true, minimums: true, spares_equals: false, is_waiting: true, offers: None };
+
+impl Pass<'_> {
+    pub(super) fn avoided_at(&self, job: usize, time: u64) -> Vec<usize> {
+        let avoids = self.ticket(job).avoids.iter();
+        avoids.filter(|&&(_, until)| until > time).map(|&(node, _)| node).collect()
+    }
+
+    /// Plans in the view of a duration, and of a longer one for as long as the plan needs that.
+    pub(super) fn plan_from(&mut self, job: usize, (start, mut duration): (u64, u64), task: Task, closed: &[usize]) -> Option<Vec<Placement>> {
+        loop {
+            let view = self.view(job, Span::new(start, duration));
+            let placements = self.plan_in(view, job, task, closed)?;
+            let needed = self.plain.job(job).duration(&placements);
+            if needed <= duration {
+                return Some(placements);
+            }
+            duration = needed;
+        }
+    }
+
+    /// A job's earliest start, if that is before a time.
+    pub(super) fn earliest_start(&mut self, job: usize, before: u64) -> Option<(u64, Vec<Placement>)> {
+        let members = self.plain.nodes.iter().flat_map(|node| &node.members);
+        let mut times: Vec<_> = members.map(|member| self.rounds.stay_end(member)).collect();
+        times.extend(self.holds(|_| true).iter().flat_map(|hold| [hold.span.start, hold.span.end]));
+        times.extend(self.ticket(job).avoids.iter().map(|&(_, until)| until).chain([self.now]));
+        times.retain(|&time| self.now <= time && time < before);
+        times.sort_unstable();
+        times.dedup();
+        let shortest = self.plain.job(job).shortest_duration();
+        let (start, placements) = times.into_iter().find_map(|time| {
+            let closed = self.avoided_at(job, time);
+            Some((time, self.plan_from(job, (time, shortest), FIRST_FIT, &closed)?))
+        })?;
+        (!self.passes_a_cap(job, &placements, Counting::All)).then_some((start, placements))
+    }
+
+    pub(super) fn book(&mut self, job: usize, start: u64, placements: Vec<Placement>) {
+        let (duration, made) = (self.plain.job(job).duration(&placements), self.rounds.next_count());
+        self.rounds.tickets[job].booking = Some(Booking { start, placements, duration, made, may_move_up: false });
+    }
+
+    /// Books one job if it can: any, or one with a better claim than a job whose turn it is.
+    pub(super) fn book_one(&mut self, found: Option<usize>) -> bool {
+        let settings = self.rounds.settings;
+        let depth = if settings.backfill { settings.depth as usize } else { 1 };
+        let mut fronts = self.fronts.clone();
+        fronts.retain(|&job| found.is_none_or(|found| self.claim(job) < self.claim(found)));
+        fronts.sort_by_key(|&job| self.claim(job));
+        let mut about_to_start = Vec::new();
+        for job in fronts {
+            let is_ahead = |&&other: &&usize| self.claim(other) < self.claim(job) && self.compete(job, other);
+            if (depth > 0 && self.booked.iter().filter(is_ahead).count() >= depth)
+                || self.is_barred_in_its_queue(job)
+                || self.is_held_by_a_cap(job)
+                || about_to_start.iter().any(|&other| self.compete(job, other))
+            {
+                continue;
+            }
+            if found.is_some_and(|found| self.turn(job) > self.turn(found)) && self.can_start(job, &[]).is_some() {
+                about_to_start.push(job);
+            } else if let Some((start, placements)) = self.earliest_start(job, ENDLESS) {
+                self.book(job, start, placements);
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Whether the nodes of a booking or a claim are open, and still what the job asks for.
+    pub(super) fn still_suits(&self, job: usize, placements: &[Placement]) -> bool {
+        let (shape, nodes) = (&self.plain.job(job).shape, &self.plain.nodes);
+        placements.iter().all(|own| {
+            let (node, way) = (&nodes[own.node], shape.way_of(own));
+            let mut devices = own.grants.iter().filter_map(|grant| Some((grant, grant.device?)));
+            let is_served = devices.all(|(grant, held)| {
+                let mut devices = node.room.devices.iter();
+                devices.any(|d| d.spec.key == held.key && d.serves(&way.needs[held.need]) && (d.is_shareable() || grant.amount == 1000))
+            });
+            let is_uniform = shape.uniform_label.is_none_or(|label| {
+                node.label(label).is_some() && node.label(label) == nodes[placements[0].node].label(label)
+            });
+            !node.drained && node.allows(way) && is_served && is_uniform
+        })
+    }
+
+    pub(super) fn void_unsuited(&mut self) {
+        for job in self.jobs(JobState::WAITING).collect::<Vec<_>>() {
+            let is_void = |own: &Booking| self.is_hopeless(job) || !self.still_suits(job, &own.placements);
+            if self.rounds.booking(job).is_some_and(is_void) {
+                self.void(job);
+            }
+        }
+    }
+
+    pub(super) fn void(&mut self, job: usize) {
+        self.rounds.tickets[job].booking = None;
+        self.rounds.changes += 1;
+    }
+
+    pub(super) fn void_overbooked(&mut self) {
+        for job in self.booked.clone().into_iter().rev() {
+            if self.is_overbooked(job) {
+                self.void(job);
+                self.line_up();
+            }
+        }
+    }
+
+    pub(super) fn mark_movable(&mut self) {
+        let returned = std::mem::take(&mut self.rounds.returned);
+        for job in self.booked.clone() {
+            let concerns = |place: &Option<usize>| match place {
+                Some(node) => self.nature(job).class.contains(node),
+                None => self.asks_for_a_pool(job),
+            };
+            if returned.iter().any(concerns) {
+                self.set_movable(job, true);
+            }
+        }
+    }
+
+    pub(super) fn set_movable(&mut self, job: usize, may_move_up: bool) {
+        if let Some(booking) = &mut self.rounds.tickets[job].booking {
+            booking.may_move_up = may_move_up;
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Queues' caps, and the jobs that are barred.
+
+use super::super::{Grant, Member, Placement};
+use super::Pass;
+use super::time::{ENDLESS, Span};
+
+fn sum<'g>(grants: impl Iterator<Item = &'g Grant>, resource: usize) -> u128 {
+    grants.filter(|grant| grant.resource == resource).map(|grant| u128::from(grant.amount)).sum()
+}
+
+fn taken(placements: &[Placement], resource: usize) -> u128 {
+    sum(placements.iter().flat_map(|placement| &placement.grants), resource)
+}
+
+/// The bookings that count against a cap.
+#[derive(Clone, Copy)]
+pub(super) enum Counting {
+    All,
+    /// Those that begin before a job that starts now would end.
+    Overlapping,
+    None,
+}
+
+impl Pass<'_> {
+    /// Each resource on which a job's queue has a cap, and the cap.
+    fn caps(&self, job: usize) -> impl Iterator<Item = (usize, u128)> {
+        let caps = self.plain.queues[self.queue(job)].caps.iter().map(|&cap| cap.into());
+        caps.enumerate().filter(|&(_, cap)| cap > 0)
+    }
+
+    pub(super) fn members_of_queue(&self, queue: usize) -> impl Iterator<Item = &Member> {
+        let members = self.plain.nodes.iter().flat_map(|node| &node.members);
+        members.filter(move |member| self.queue(member.job) == queue)
+    }
+
+    /// A queue's use as one of its jobs sees it. Members that are lifted or gone are left out.
+    fn use_of(&self, job: usize, resource: usize, bookings_before: u64) -> u128 {
+        let queue = self.queue(job);
+        let mut used = u128::from(self.plain.queues[queue].allocation(resource));
+        let lifted = self.members_of_queue(queue).filter(|member| member.lifted && !member.leaving);
+        used = used.saturating_sub(sum(lifted.flat_map(|member| &member.grants), resource));
+        let exiting = self.members_of_queue(queue).filter(|member| member.leaving && !member.gone);
+        used += sum(exiting.flat_map(|member| &member.grants), resource);
+        for &other in &self.booked {
+            let booking = self.booking(other);
+            if self.queue(other) == queue && self.sees(job, other) && booking.start < bookings_before {
+                used += taken(&booking.placements, resource);
+            }
+        }
+        used
+    }
+
+    pub(super) fn passes_a_cap(&self, job: usize, placements: &[Placement], counting: Counting) -> bool {
+        self.caps(job).any(|(resource, cap)| {
+            let before = match counting {
+                Counting::All => ENDLESS,
+                Counting::Overlapping => Span::new(self.now, self.plain.job(job).duration(placements)).end,
+                Counting::None => 0,
+            };
+            let more = taken(placements, resource);
+            more > 0 && self.use_of(job, resource, before) + more > cap
+        })
+    }
+
+    fn minimum(&self, job: usize, resource: usize) -> u128 {
+        self.plain.job(job).shape.least(resource).into()
+    }
+
+    pub(super) fn passes_a_cap_alone(&self, job: usize) -> bool {
+        self.caps(job).any(|(resource, cap)| self.minimum(job, resource) > cap)
+    }
+
+    /// The resources whose caps hold a job.
+    fn holding_caps(&self, job: usize) -> impl Iterator<Item = usize> {
+        let passed = self.caps(job).filter(move |&(resource, cap)| {
+            let more = self.minimum(job, resource);
+            more > 0 && self.use_of(job, resource, ENDLESS) + more > cap
+        });
+        passed.map(|(resource, _)| resource)
+    }
+
+    pub(super) fn is_held_by_a_cap(&self, job: usize) -> bool {
+        self.holding_caps(job).next().is_some()
+    }
+
+    pub(super) fn is_barred_in_its_queue(&self, job: usize) -> bool {
+        let look_back = self.rounds.settings.look_back as usize;
+        let ahead = || {
+            let ahead = self.waiting.iter().take_while(|&&other| other != job);
+            ahead.filter(|&&other| self.queue(other) == self.queue(job))
+        };
+        let bars = |&other: &usize| {
+            self.fronts.contains(&other) && self.holding_caps(other).any(|resource| self.minimum(job, resource) > 0)
+        };
+        (look_back > 0 && ahead().count() >= look_back) || (self.caps(job).next().is_some() && ahead().any(bars))
+    }
+
+    /// For a job with no booking.
+    pub(super) fn is_barred(&self, job: usize) -> bool {
+        let is_behind = || {
+            !self.fronts.contains(&job) || self.booked.iter().any(|&other| self.claim(other) < self.claim(job))
+        };
+        (!self.rounds.settings.backfill && is_behind()) || self.is_barred_in_its_queue(job)
+    }
+}

@@ -1,0 +1,188 @@
+//! One search for victims.
+
+use schedlet::{JobState, Verdict, VictimReason};
+
+use super::super::planner::{Offer, Task};
+use super::super::{Plan, Victim};
+use super::Pass;
+use super::booking::FIRST_FIT;
+use super::caps::Counting;
+use super::time::Span;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Grounds {
+    Priority,
+    Share { credit: f64 },
+}
+
+impl Grounds {
+    fn credit(self) -> f64 {
+        match self {
+            Self::Priority => f64::INFINITY,
+            Self::Share { credit } => credit,
+        }
+    }
+}
+
+impl Pass<'_> {
+    fn held_by(&self, job: usize, resource: usize) -> u64 {
+        self.plain.members(job).map(|member| member.held(resource)).sum()
+    }
+
+    fn stake(&self, job: usize) -> f64 {
+        let ran = self.now.saturating_sub(self.plain.job(job).started);
+        self.plain.cost(|resource| self.held_by(job, resource)) as f64 * ran as f64
+    }
+
+    fn offers(&self, job: usize, grounds: Grounds) -> Vec<Offer> {
+        let (own, is_held) = (&self.plain.job(job).spec, self.is_held_by_a_cap(job));
+        let standings = (grounds != Grounds::Priority).then(|| self.plain.standings(|_, _| 0));
+        let mut offers = Vec::new();
+        for other in self.jobs(JobState::RUNNING) {
+            let (record, queue) = (self.plain.job(other), self.queue(other));
+            let (spec, is_lower) = (&record.spec, record.spec.priority < own.priority);
+            let is_rival = spec.priority == own.priority
+                && spec.queue != own.queue
+                && standings.as_ref().is_some_and(|all| all[queue].cost > all[queue].share);
+            if !(is_lower || is_rival) || !self.is_old_enough(other) || self.has_started(other) {
+                continue;
+            }
+            let Verdict::Order(order) = self.options.verdict(record, own, self.now) else { continue };
+            let mut offer = |shrinks: bool, order: i32, stake: f64| {
+                let comes_later = is_held && spec.queue != own.queue;
+                let submitted = self.ticket(other).submitted.0;
+                let key = (comes_later, order, stake.to_bits(), submitted, spec.key, other, !shrinks);
+                offers.push((key, Offer { job: other, shrinks }));
+            };
+            if spec.members_min > 0 && self.plain.size(other) > spec.members_min {
+                offer(true, i32::MIN, 0.0);
+            }
+            if spec.preemptible.is_set() && (is_lower || self.stake(other) <= grounds.credit()) {
+                offer(false, order.max(i32::MIN + 1), self.stake(other));
+            }
+        }
+        offers.sort_by_key(|&(key, _)| key);
+        offers.into_iter().map(|(_, offer)| offer).collect()
+    }
+
+    /// Takes the exiting members off their nodes, or puts them back.
+    fn set_gone(&mut self, gone: bool) {
+        for node in &mut self.plain.nodes {
+            for member in node.members.iter_mut().filter(|member| member.leaving) {
+                node.room.apply(&mut self.plain.resources, &member.grants, if gone { -1 } else { 1 });
+                member.gone = gone;
+            }
+        }
+    }
+
+    /// Answers a question with some victims off their nodes.
+    fn without(&mut self, victims: &[Victim], question: impl Fn(&Self) -> bool) -> bool {
+        let members: Vec<_> = victims.iter().flat_map(|victim| self.plain.given_up(victim)).collect();
+        members.iter().for_each(|&member| self.plain.set_lifted(member, true));
+        let answer = question(self);
+        members.iter().for_each(|&member| self.plain.set_lifted(member, false));
+        answer
+    }
+
+    pub(super) fn search(&mut self, job: usize, grounds: Grounds) -> Option<Plan> {
+        let (offers, mut closed) = (self.offers(job, grounds), self.avoided_at(job, self.now));
+        if self.tests_shares() && offers.is_empty() {
+            return None;
+        }
+        if grounds.credit().is_finite() && self.plan(job, FIRST_FIT, &closed, false).is_some() {
+            return None;
+        }
+        for _ in 0..2 {
+            self.set_gone(true);
+            let plan = self.plan_with_offers(job, grounds, &offers, &closed);
+            let is_obstructed = plan.as_ref().is_some_and(|plan| {
+                self.without(&plan.victims, |pass| pass.is_obstructed(job, &plan.placements, |_| true))
+            });
+            self.set_gone(false);
+            if !is_obstructed {
+                let most = self.rounds.settings.evictions_max as usize;
+                return plan.filter(|plan| most == 0 || plan.victims.len() <= most);
+            }
+            let span = Span::new(self.now, self.plain.job(job).shortest_duration());
+            let holds = self.holds(|other| self.sees(job, other));
+            closed.extend(holds.iter().filter(|hold| hold.span.overlaps(span)).filter_map(|hold| hold.node));
+        }
+        None
+    }
+
+    fn fits_without(&mut self, job: usize, offers: &[Offer], closed: &[usize]) -> bool {
+        offers.iter().for_each(|offer| self.lift_job(offer.job, true));
+        let fits = self.plan(job, FIRST_FIT, closed, false).is_some();
+        offers.iter().for_each(|offer| self.lift_job(offer.job, false));
+        fits
+    }
+
+    fn offers_needed(&mut self, job: usize, offers: &[Offer], closed: &[usize]) -> Option<usize> {
+        let (mut too_few, mut enough) = (0, 1);
+        while !self.fits_without(job, &offers[..enough], closed) {
+            (enough < offers.len()).then_some(())?;
+            (too_few, enough) = (enough, (2 * enough).min(offers.len()));
+        }
+        while enough - too_few > 1 {
+            let middle = too_few.midpoint(enough);
+            match self.fits_without(job, &offers[..middle], closed) {
+                true => enough = middle,
+                false => too_few = middle,
+            }
+        }
+        Some(enough)
+    }
+
+    fn plan_with_offers(&mut self, job: usize, grounds: Grounds, offers: &[Offer], closed: &[usize]) -> Option<Plan> {
+        let task = Task { minimums: true, spares_equals: grounds == Grounds::Priority, ..Task::default() };
+        if !self.tests_shares() {
+            let plan = self.plan(job, task, closed, true)?;
+            let is_fresh = plan.victims.iter().any(|victim| self.has_started(victim.job));
+            return self.get_under_caps(job, plan, offers).filter(|_| !is_fresh);
+        }
+        let mut count = self.offers_needed(job, offers, closed)?;
+        loop {
+            let plan = self.plan(job, Task { offers: Some(&offers[..count]), ..task }, closed, true);
+            let plan = plan.filter(|plan| {
+                let staked = plan.victims.iter().filter(|v| v.reason == VictimReason::FAIR_SHARE && !v.shrinks);
+                staked.map(|victim| self.stake(victim.job)).sum::<f64>() <= grounds.credit()
+            });
+            let plan = plan.and_then(|plan| self.get_under_caps(job, plan, offers));
+            if plan.is_some() || count == offers.len() {
+                return plan;
+            }
+            count = (2 * count).min(offers.len());
+        }
+    }
+
+    /// A whole job as a victim, unless the rules of preemption protect it.
+    fn whole_victim(&self, job: usize) -> Option<Victim> {
+        let cost = self.plain.victim_cost(|resource| self.held_by(job, resource))?;
+        let record = self.plain.job(job);
+        (self.plain.rules.gangs_yield || !record.shape.is_gang).then_some(())?;
+        let ((node, member), reason) = (record.seats[0], VictimReason::PRIORITY);
+        Some(Victim { job, node, member, shrinks: false, reason, for_member: 0, cost, price: 0, impact: 0 })
+    }
+
+    /// Adds victims from the job's own queue until its plan passes no cap.
+    fn get_under_caps(&mut self, job: usize, plan: Plan, offers: &[Offer]) -> Option<Plan> {
+        let Plan { placements, mut victims } = plan;
+        let passes = |pass: &Self| pass.passes_a_cap(job, &placements, Counting::Overlapping);
+        let (planned, mut offers) = (victims.len(), offers.iter());
+        while self.without(&victims, passes) {
+            let next = offers.find_map(|offer| {
+                let is_named = victims.iter().any(|victim| victim.job == offer.job);
+                let is_own = self.queue(offer.job) == self.queue(job);
+                (is_own && !offer.shrinks && !is_named).then(|| self.whole_victim(offer.job))?
+            });
+            victims.push(next?);
+        }
+        for index in (planned..victims.len()).rev() {
+            let spared = victims.remove(index);
+            if self.without(&victims, passes) {
+                victims.insert(index, spared);
+            }
+        }
+        Some(Plan { placements, victims })
+    }
+}

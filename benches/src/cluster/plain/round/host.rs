@@ -1,0 +1,143 @@
+//! The host's calls between rounds. Each changes the cluster and what rounds know of it.
+
+use schedlet::{Job, JobState};
+
+use super::super::state::slot;
+use super::super::{Grant, Placement, Plain, Plan};
+use super::{History, Rounds, Ticket};
+
+impl Rounds {
+    /// Call for every change that the host makes.
+    pub fn note_change(&mut self) {
+        self.changes += 1;
+    }
+
+    /// Call when a node, a resource or the rules have changed.
+    pub fn note_reshape(&mut self) {
+        self.tickets.iter_mut().for_each(|ticket| ticket.nature = None);
+    }
+
+    /// Call when a node was added, updated or reopened, or with `None` when a resource was set.
+    pub fn note_room(&mut self, node: Option<usize>) {
+        self.note_reshape();
+        self.returned.push(node);
+    }
+
+    /// Call when a queue was removed.
+    pub fn forget_queue(&mut self, queue: usize) {
+        *slot(&mut self.histories, queue) = History::default();
+    }
+
+    fn give_back(&mut self, plain: &Plain, node: Option<usize>, grants: &[Grant]) {
+        self.returned.push(node);
+        if grants.iter().any(|grant| grant.amount > 0 && plain.resources[grant.resource].is_pool()) {
+            self.returned.push(None);
+        }
+    }
+
+    fn give_back_seats(&mut self, plain: &Plain, job: usize, only_leaving: bool) {
+        for (&(node, _), member) in plain.job(job).seats.iter().zip(plain.members(job)) {
+            if member.leaving || !only_leaving {
+                self.give_back(plain, Some(node), &member.grants);
+            }
+        }
+    }
+
+    fn issue_ticket(&mut self, job: usize, time: u64) {
+        let submitted = (time, self.next_count());
+        *slot(&mut self.tickets, job) =
+            Ticket { submitted, waits_since: submitted, credit_since: time, ..Ticket::default() };
+    }
+
+    /// Adds a waiting job.
+    pub fn submit(&mut self, plain: &mut Plain, job: usize, spec: &Job, now: u64) {
+        plain.add_job(job, spec, JobState::WAITING, 0);
+        self.issue_ticket(job, now);
+    }
+
+    /// Adds a job that the host has placed. The caller seats it.
+    pub fn admit(&mut self, plain: &mut Plain, job: usize, (spec, started): (&Job, u64), placements: &[Placement]) {
+        plain.add_job(job, spec, JobState::RUNNING, started);
+        self.issue_ticket(job, started);
+        self.begin_stay(job, started, plain.job(job).duration(placements));
+    }
+
+    /// Call before the host resizes a job.
+    pub fn note_resize(&mut self, plain: &Plain, job: usize) {
+        self.give_back_seats(plain, job, false);
+    }
+
+    /// Evicts the victims of the host's own plan.
+    pub fn evict(&mut self, plain: &mut Plain, plan: &Plan) {
+        for victim in &plan.victims {
+            if victim.shrinks {
+                self.note_resize(plain, victim.job);
+                plain.unseat(victim.job, (victim.node, victim.member));
+            } else {
+                plain.job_mut(victim.job).evictions += 1;
+                self.stop(plain, victim.job);
+            }
+        }
+    }
+
+    fn stop(&mut self, plain: &mut Plain, job: usize) {
+        if plain.job(job).submitted { self.send_back(plain, job) } else { self.release(plain, job) }
+    }
+
+    pub(super) fn send_back(&mut self, plain: &mut Plain, job: usize) {
+        self.give_back_seats(plain, job, false);
+        plain.send_back(job);
+        self.tickets[job].exits.clear();
+        self.tickets[job].look = None;
+    }
+
+    /// Ends or cancels a job.
+    pub fn release(&mut self, plain: &mut Plain, job: usize) {
+        self.give_back_seats(plain, job, false);
+        for own in std::mem::take(&mut self.tickets[job]).booking.iter().flat_map(|b| &b.placements) {
+            self.give_back(plain, Some(own.node), &own.grants);
+        }
+        plain.release(job);
+    }
+
+    /// Takes away the members that were told to exit.
+    pub fn confirm_exit(&mut self, plain: &mut Plain, job: usize) {
+        if plain.job(job).state == JobState::EXITING {
+            return self.send_back(plain, job);
+        }
+        self.give_back_seats(plain, job, true);
+        let seats = plain.job(job).seats.iter().zip(plain.members(job));
+        let leaving: Vec<_> = seats.filter(|(_, member)| member.leaving).map(|(&seat, _)| seat).collect();
+        leaving.into_iter().for_each(|seat| plain.unseat(job, seat));
+        self.tickets[job].exits.clear();
+    }
+
+    /// Hands back a job that could not be started on a node.
+    pub fn fail_start(&mut self, plain: &mut Plain, job: usize, node: usize, now: u64) {
+        self.send_back(plain, job);
+        self.tickets[job].avoids.retain(|avoided| avoided.0 != node);
+        self.tickets[job].avoids.push((node, now.saturating_add(self.settings.avoid_ticks)));
+    }
+
+    /// Removes a node with its jobs, its bookings and its part in windows.
+    pub fn remove_node(&mut self, plain: &mut Plain, node: usize) {
+        while let Some(member) = plain.nodes[node].members.first() {
+            self.stop(plain, member.job);
+        }
+        plain.remove_node(node);
+        for ticket in &mut self.tickets {
+            ticket.booking.take_if(|booking| booking.placements.iter().any(|own| own.node == node));
+            ticket.avoids.retain(|avoided| avoided.0 != node);
+        }
+        self.windows.iter_mut().for_each(|window| window.parts.retain(|part| part.0 != Some(node)));
+        self.note_reshape();
+    }
+
+    /// Removes the window that has a key.
+    pub fn remove_window(&mut self, plain: &Plain, key: u64) {
+        let index = self.windows.iter().position(|window| window.key == key).expect("a window");
+        for (node, grants) in self.windows.remove(index).parts {
+            self.give_back(plain, node, &grants);
+        }
+    }
+}

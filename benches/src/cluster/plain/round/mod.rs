@@ -1,0 +1,191 @@
+//! Rounds as `docs/round-rules.md` states them. Room is added up afresh for each question, all
+//! waiting jobs are sorted and tried after each change, and nothing sleeps.
+
+mod booking;
+mod caps;
+mod eviction;
+mod host;
+mod orders;
+mod pass;
+mod patience;
+mod room;
+mod time;
+mod turn;
+
+use std::rc::Rc;
+
+use schedlet::RoundSettings;
+
+use super::{Grant, Options, Placement, Plain, Victim};
+
+pub use time::FOREVER;
+
+/// A time, and a count that orders what happened at one time.
+type Moment = (u64, u64);
+
+/// A promise of room.
+#[derive(Clone, Debug)]
+pub struct Booking {
+    /// When it starts; from [`FOREVER`] on, after a job with no limit.
+    pub start: u64,
+    /// Where.
+    pub placements: Vec<Placement>,
+    duration: u64,
+    made: u64,
+    may_move_up: bool,
+}
+
+/// A maintenance window or an advance reservation, with the room that was chosen for it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Window {
+    /// The host's name for it.
+    pub key: u64,
+    /// When it begins.
+    pub start: u64,
+    /// When it is over.
+    pub end: u64,
+    /// 0 for maintenance.
+    pub access: u32,
+    /// Each node, or none for the pools, with what is kept there. No grants means the whole node.
+    pub parts: Vec<(Option<usize>, Vec<Grant>)>,
+}
+
+/// What a job could do with the nodes to itself.
+#[derive(Debug)]
+struct Nature {
+    class: Vec<usize>,
+    fits: bool,
+}
+
+/// A member that was told to exit.
+#[derive(Clone, Copy, Debug)]
+struct Exit {
+    member: u32,
+    told: u64,
+    until: u64,
+}
+
+/// The last search for a share.
+#[derive(Clone, Copy, Debug)]
+struct Look {
+    time: u64,
+    /// The count of changes, if nothing but a change could make another search succeed.
+    settled_at: Option<u64>,
+}
+
+/// What rounds know of a job.
+#[derive(Clone, Debug, Default)]
+struct Ticket {
+    submitted: Moment,
+    /// For its claim in the fair order.
+    waits_since: Moment,
+    credit_since: u64,
+    /// The end of its stay.
+    until: u64,
+    exits: Vec<Exit>,
+    booking: Option<Booking>,
+    /// The room that it claims, and the count at which it was given.
+    claim: (Vec<Placement>, u64),
+    /// Each node that it avoids, and until when.
+    avoids: Vec<(usize, u64)>,
+    look: Option<Look>,
+    /// Forgotten whenever a node, a resource or the rules change.
+    nature: Option<Rc<Nature>>,
+}
+
+/// What rounds know of a queue.
+#[derive(Clone, Copy, Debug, Default)]
+struct History {
+    owed_since: Option<u64>,
+    starved_since: Option<u64>,
+    past_cost: f64,
+    recent_cost: f64,
+}
+
+/// All that rounds keep beside a [`Plain`] cluster. The host's calls go through it.
+#[derive(Clone, Debug, Default)]
+pub struct Rounds {
+    /// How rounds decide.
+    pub settings: RoundSettings,
+    /// The windows that are not over.
+    pub windows: Vec<Window>,
+    tickets: Vec<Ticket>,
+    histories: Vec<History>,
+    /// The nodes on which room has come back, with `None` for the pools.
+    returned: Vec<Option<usize>>,
+    count: u64,
+    changes: u64,
+    /// The time of the last round, if past use counted in it.
+    counted_at: Option<u64>,
+}
+
+/// What a round tells the host.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outcome {
+    /// The jobs to start.
+    pub starts: Vec<(usize, Vec<Placement>)>,
+    /// Each victim, after the key of its displacer.
+    pub victims: Vec<(u64, Victim)>,
+    /// When to call again.
+    pub next_call: Option<u64>,
+}
+
+/// One round in the making.
+struct Pass<'p> {
+    plain: &'p mut Plain,
+    rounds: &'p mut Rounds,
+    now: u64,
+    options: Options<'p>,
+    outcome: Outcome,
+    /// The waiting jobs that are not hopeless, by precedence.
+    waiting: Vec<usize>,
+    /// Those of them that have a booking, by claim.
+    booked: Vec<usize>,
+    /// The first job of each lane.
+    firsts: Vec<usize>,
+    /// The front of each lane.
+    fronts: Vec<usize>,
+    looked_by_priority: Vec<usize>,
+    /// Whether a limit on starts or evictions has held something back.
+    held_back: bool,
+}
+
+impl Rounds {
+    fn next_count(&mut self) -> u64 {
+        self.count += 1;
+        self.count
+    }
+
+    /// The room that a job claims, while it does.
+    pub fn claim(&self, job: usize) -> &[Placement] {
+        &self.tickets[job].claim.0
+    }
+
+    /// What a job has been promised.
+    pub fn booking(&self, job: usize) -> Option<&Booking> {
+        self.tickets[job].booking.as_ref()
+    }
+}
+
+impl Pass<'_> {
+    fn ticket(&self, job: usize) -> &Ticket {
+        &self.rounds.tickets[job]
+    }
+
+    fn booking(&self, job: usize) -> &Booking {
+        self.rounds.booking(job).expect("a booking")
+    }
+
+    fn queue(&self, job: usize) -> usize {
+        self.plain.job(job).spec.queue.slot() as usize
+    }
+
+    fn jobs(&self, state: schedlet::JobState) -> impl Iterator<Item = usize> {
+        let jobs = self.plain.jobs.iter().enumerate();
+        jobs.filter(move |(_, job)| job.as_ref().is_some_and(|job| job.state == state)).map(|(slot, _)| slot)
+    }
+
+    fn has_started(&self, job: usize) -> bool {
+        self.outcome.starts.iter().any(|start| start.0 == job)
+    }
+}

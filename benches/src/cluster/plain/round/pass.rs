@@ -1,0 +1,142 @@
+//! The loop of a round, and carrying out what it decides.
+
+use schedlet::{JobState, TIME_MAX};
+
+use super::super::{Options, Placement, Plain, Plan};
+use super::turn::Action;
+use super::{Exit, Outcome, Pass, Rounds};
+
+impl Rounds {
+    /// Runs a whole round. Of the options, the score and the judge count.
+    pub fn round(&mut self, plain: &mut Plain, now: u64, options: Options) -> Outcome {
+        let mut pass = Pass {
+            plain,
+            rounds: self,
+            now,
+            options: Options { only: None, ..options },
+            outcome: Outcome::default(),
+            waiting: Vec::new(),
+            booked: Vec::new(),
+            firsts: Vec::new(),
+            fronts: Vec::new(),
+            looked_by_priority: Vec::new(),
+            held_back: false,
+        };
+        pass.catch_up();
+        pass.decay();
+        pass.study();
+        pass.void_unsuited();
+        let mut steps = 0;
+        while pass.step() {
+            pass.rounds.changes += 1;
+            steps += 1;
+            assert!(steps < 100_000, "the round never ends");
+        }
+        pass.note_use();
+        pass.note_debts();
+        Outcome { next_call: pass.next_call(), ..pass.outcome }
+    }
+}
+
+impl Pass<'_> {
+    /// Makes one change, or says that the round is over.
+    fn step(&mut self) -> bool {
+        self.line_up();
+        self.void_overbooked();
+        self.mark_movable();
+        let mut jobs: Vec<_> = self.waiting.iter().copied().chain(self.jobs(JobState::CLAIMING)).collect();
+        jobs.sort_by_cached_key(|&job| self.turn(job));
+        for job in jobs {
+            if let Some(action) = self.decide(job) {
+                return self.book_one(Some(job)) || self.carry_out(job, action);
+            }
+            self.set_movable(job, false);
+        }
+        self.book_one(None)
+    }
+
+    fn carry_out(&mut self, job: usize, action: Action) -> bool {
+        let starts_max = self.rounds.settings.starts_max as usize;
+        match action {
+            Action::Start(_) if starts_max > 0 && self.outcome.starts.len() >= starts_max => {
+                self.held_back = true;
+                return false;
+            }
+            Action::Start(placements) => self.start(job, placements),
+            Action::MoveUp(start, placements) => self.book(job, start, placements),
+            Action::Claim(plan) => self.evict_for(job, plan),
+            Action::GiveUpClaim => self.rounds.send_back(self.plain, job),
+            Action::LoseBooking => self.void(job),
+        }
+        true
+    }
+
+    fn give_room(&mut self, job: usize, state: JobState, placements: &[Placement]) {
+        self.rounds.tickets[job].booking = None;
+        self.rounds.begin_stay(job, self.now, self.plain.job(job).duration(placements));
+        self.plain.set_state(job, state);
+        self.plain.job_mut(job).started = self.now;
+        self.plain.seat(job, placements.to_vec());
+    }
+
+    fn start(&mut self, job: usize, placements: Vec<Placement>) {
+        if self.plain.job(job).state == JobState::CLAIMING {
+            self.rounds.send_back(self.plain, job);
+        } else if self.rounds.booking(job).is_some() {
+            self.pass_the_claim_on(job);
+        }
+        self.give_room(job, JobState::RUNNING, &placements);
+        self.outcome.starts.push((job, placements));
+    }
+
+    /// A queue that starts a booked job out of the fair order does not get the next booking too.
+    fn pass_the_claim_on(&mut self, job: usize) {
+        let (queue, fronts) = (self.queue(job), self.fronts.iter().copied());
+        let mut fronts = fronts.filter(|&front| self.share_a_class(front, job));
+        let is_early = fronts.clone().any(|front| self.level(self.queue(front)) < self.level(queue));
+        if let Some(front) = fronts.find(|&front| is_early && self.queue(front) == queue) {
+            self.rounds.tickets[front].waits_since = (self.now, self.rounds.next_count());
+        }
+    }
+
+    fn evict_for(&mut self, job: usize, plan: Plan) {
+        let now = self.now;
+        for victim in plan.victims {
+            for (node, place) in self.plain.given_up(&victim).collect::<Vec<_>>() {
+                let member = &self.plain.nodes[node].members[place];
+                if !member.leaving {
+                    let exit = Exit { member: member.number, told: now, until: now + 1 };
+                    self.rounds.tickets[victim.job].exits.push(exit);
+                    self.plain.mark_leaving(victim.job, (node, exit.member));
+                }
+            }
+            if !victim.shrinks {
+                self.plain.set_state(victim.job, JobState::EXITING);
+                let record = self.plain.job_mut(victim.job);
+                (record.submitted, record.evictions) = (true, record.evictions + 1);
+                self.rounds.tickets[victim.job].waits_since = (now, self.rounds.next_count());
+                self.rounds.tickets[victim.job].credit_since = now;
+            }
+            self.outcome.victims.push((self.plain.job(job).spec.key, victim));
+        }
+        self.give_room(job, JobState::CLAIMING, &plan.placements);
+        self.rounds.tickets[job].claim = (plan.placements, self.rounds.next_count());
+    }
+
+    fn next_call(&self) -> Option<u64> {
+        if self.held_back {
+            return Some(self.now + 1);
+        }
+        let states = [JobState::WAITING, JobState::CLAIMING, JobState::EXITING];
+        let pending: Vec<_> = states.into_iter().flat_map(|state| self.jobs(state)).collect();
+        pending.first()?;
+        let mut times = self.times_to_look();
+        times.extend(self.booked.iter().map(|&job| self.booking(job).start));
+        times.extend(self.rounds.windows.iter().map(|window| window.end));
+        for job in pending {
+            times.extend(self.ages_at(job).filter(|&time| time > self.now));
+            times.extend(self.ticket(job).avoids.iter().map(|&(_, until)| until));
+        }
+        times.into_iter().min().filter(|&time| time <= TIME_MAX).map(|time| time.max(self.now + 1))
+    }
+}

@@ -1,0 +1,132 @@
+//! When a job looks for victims, and with what credit.
+
+use schedlet::{FairnessTest, JobState};
+
+use super::super::Plan;
+use super::eviction::Grounds;
+use super::{Look, Pass};
+
+impl Pass<'_> {
+    pub(super) fn tests_shares(&self) -> bool {
+        self.plain.rules.test == FairnessTest::Shares
+    }
+
+    fn may_look_for_a_share(&self) -> bool {
+        let queues = self.plain.queues.iter().filter(|queue| queue.weight > 0);
+        self.rounds.settings.preempt && self.is_fair() && queues.count() > 1
+    }
+
+    fn could_any_yield(&self) -> bool {
+        self.plain.yielding.iter().any(|&members| members > 0)
+    }
+
+    fn share(&self, queue: usize) -> u64 {
+        self.plain.standings(|_, _| 0)[queue].share
+    }
+
+    fn is_owed(&self, job: usize) -> bool {
+        let (queue, shape) = (self.queue(job), &self.plain.job(job).shape);
+        let with_it = |r| self.plain.queues[queue].allocation(r).saturating_add(shape.demand(r));
+        !self.tests_shares() || self.plain.cost(with_it) <= self.share(queue)
+    }
+
+    fn holds_under_half(&self, queue: usize) -> bool {
+        2 * self.cost_of_queue(queue) < self.share(queue)
+    }
+
+    /// When a queue will have been owed, and starved, for long enough.
+    fn deadlines(&self, queue: usize) -> [Option<u64>; 2] {
+        let (history, settings) = (&self.rounds.histories[queue], &self.rounds.settings);
+        [
+            history.owed_since.map(|since| since.saturating_add(settings.owed_ticks)),
+            history.starved_since.map(|since| since.saturating_add(settings.starved_ticks)),
+        ]
+    }
+
+    fn credit(&self, job: usize) -> f64 {
+        let (queue, settings) = (self.queue(job), &self.rounds.settings);
+        let [owed, starved] = self.deadlines(queue).map(|time| time.is_some_and(|time| time <= self.now));
+        let is_starved = (starved || settings.starved_ticks == 0) && self.holds_under_half(queue);
+        if !self.tests_shares() || owed || settings.owed_ticks == 0 || is_starved {
+            return f64::INFINITY;
+        }
+        let cost = self.plain.cost(|resource| self.plain.job(job).shape.demand(resource));
+        cost as f64 * (self.now - self.ticket(job).credit_since) as f64
+    }
+
+    /// When a job is to look for a share again.
+    fn next_look(&self, job: usize, last: Look) -> u64 {
+        let retry = last.time.saturating_add(self.rounds.settings.retry_ticks.max(1));
+        let deadlines = self.deadlines(self.queue(job)).into_iter().flatten();
+        deadlines.filter(|&time| time > last.time).fold(retry, u64::min)
+    }
+
+    pub(super) fn look_for_victims(&mut self, job: usize) -> Option<Plan> {
+        if !self.rounds.settings.preempt || !self.firsts.contains(&job) || !self.could_any_yield() {
+            return None;
+        }
+        let for_a_share = self.may_look_for_a_share()
+            && self.ticket(job).look.is_none_or(|last| self.next_look(job, last) <= self.now)
+            && self.is_owed(job);
+        let mut plan = None;
+        if !self.looked_by_priority.contains(&job) && (self.tests_shares() || !for_a_share) {
+            plan = self.search(job, Grounds::Priority);
+        }
+        if plan.is_none() && for_a_share {
+            let credit = self.credit(job);
+            plan = self.search(job, Grounds::Share { credit });
+            if plan.is_none() {
+                let all_are_old = self.jobs(JobState::RUNNING).all(|other| self.is_old_enough(other));
+                let is_settled = credit.is_infinite() && all_are_old && self.outcome.starts.is_empty();
+                let settled_at = is_settled.then_some(self.rounds.changes);
+                self.rounds.tickets[job].look = Some(Look { time: self.now, settled_at });
+            }
+        }
+        let most = self.rounds.settings.evictions_max as usize;
+        if most > 0 && plan.as_ref().is_some_and(|plan| self.outcome.victims.len() + plan.victims.len() > most) {
+            (self.held_back, plan) = (true, None);
+        }
+        if plan.is_none() {
+            self.looked_by_priority.push(job);
+        }
+        plan
+    }
+
+    pub(super) fn is_old_enough(&self, job: usize) -> bool {
+        self.now.saturating_sub(self.plain.job(job).started) >= self.plain.rules.run_min_ticks
+    }
+
+    /// Starts, keeps or resets each queue's clocks.
+    pub(super) fn note_debts(&mut self) {
+        for queue in 0..self.plain.queues.len() {
+            let is_owed = self.may_look_for_a_share()
+                && self.firsts.iter().any(|&job| self.queue(job) == queue && self.is_owed(job));
+            let is_starved = is_owed && self.holds_under_half(queue);
+            let history = &mut self.rounds.histories[queue];
+            history.owed_since = history.owed_since.or(Some(self.now)).filter(|_| is_owed);
+            history.starved_since = history.starved_since.or(Some(self.now)).filter(|_| is_starved);
+        }
+    }
+
+    /// The times at which a search that has failed might succeed.
+    pub(super) fn times_to_look(&self) -> Vec<u64> {
+        let mut times = Vec::new();
+        if !self.rounds.settings.preempt {
+            return times;
+        }
+        let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
+        for job in self.jobs(JobState::RUNNING) {
+            let record = self.plain.job(job);
+            if Some(record.spec.priority) < highest && !self.is_old_enough(job) {
+                times.push(record.started.saturating_add(self.plain.rules.run_min_ticks));
+            }
+        }
+        if self.may_look_for_a_share() && self.plain.standings(|_, _| 0).iter().any(|queue| queue.cost > queue.share) {
+            for &job in self.firsts.iter().filter(|&&job| self.is_owed(job)) {
+                let look = self.ticket(job).look.filter(|last| last.settled_at != Some(self.rounds.changes));
+                times.extend(look.map(|last| self.next_look(job, last)));
+            }
+        }
+        times
+    }
+}

@@ -1,0 +1,108 @@
+//! What one job would do in its turn.
+
+use schedlet::JobState;
+
+use super::super::planner::Task;
+use super::super::{Placement, Plan};
+use super::Pass;
+use super::caps::Counting;
+
+pub(super) enum Action {
+    Start(Vec<Placement>),
+    MoveUp(u64, Vec<Placement>),
+    /// Evicts the plan's victims, and claims its room.
+    Claim(Plan),
+    GiveUpClaim,
+    LoseBooking,
+}
+
+impl Pass<'_> {
+    /// The plan with which a job can start, without some nodes.
+    pub(super) fn can_start(&mut self, job: usize, closed: &[usize]) -> Option<Vec<Placement>> {
+        let closed = [closed, &self.avoided_at(job, self.now)].concat();
+        for minimums in [false, true] {
+            let task = Task { minimums, ..Task::default() };
+            let mut placements = self.plan(job, task, &closed, false)?.placements;
+            let mut seen = 0;
+            while let duration = self.plain.job(job).duration(&placements)
+                && duration > seen
+                && self.is_obstructed(job, &placements, |_| true)
+            {
+                let view = self.view(job, super::time::Span::new(self.now, duration));
+                (placements, seen) = (self.plan_in(view, job, task, &closed)?, duration);
+            }
+            if !self.passes_a_cap(job, &placements, Counting::Overlapping) {
+                return Some(placements);
+            }
+        }
+        None
+    }
+
+    /// `None` if it sleeps.
+    pub(super) fn decide(&mut self, job: usize) -> Option<Action> {
+        if self.plain.job(job).state == JobState::CLAIMING {
+            self.lift_job(job, true);
+            let action = self.decide_claim(job);
+            self.lift_job(job, false);
+            return action;
+        }
+        let booking = self.rounds.booking(job).map(|booking| (booking.start, booking.may_move_up));
+        match booking {
+            Some((start, _)) if start <= self.now => return Some(self.decide_due(job)),
+            Some((_, false)) => {}
+            None if self.is_barred(job) => return None,
+            _ if let Some(placements) = self.can_start(job, &[]) => return Some(Action::Start(placements)),
+            Some((start, true)) if let Some((sooner, placements)) = self.earliest_start(job, start) => {
+                return Some(Action::MoveUp(sooner, placements));
+            }
+            _ => {}
+        }
+        self.look_for_victims(job).map(Action::Claim)
+    }
+
+    /// Takes a job's members off their nodes for a while, or puts them back.
+    pub(super) fn lift_job(&mut self, job: usize, lifted: bool) {
+        for (node, number) in self.plain.job(job).seats.clone() {
+            self.plain.set_lifted((node, self.plain.nodes[node].place_of(job, number)), lifted);
+        }
+    }
+
+    fn decide_due(&mut self, job: usize) -> Action {
+        let booked = self.booking(job).placements.clone();
+        if self.plain.job(job).shape.is_elastic() {
+            let others = (0..self.plain.nodes.len()).filter(|&node| booked.iter().all(|own| own.node != node));
+            if let Some(placements) = self.can_start(job, &others.collect::<Vec<_>>()) {
+                return Action::Start(placements);
+            }
+        }
+        match self.passes_a_cap(job, &booked, Counting::None) {
+            true => Action::LoseBooking,
+            false => Action::Start(booked),
+        }
+    }
+
+    fn decide_claim(&mut self, job: usize) -> Option<Action> {
+        if let Some(placements) = self.can_start(job, &[]) {
+            return Some(Action::Start(placements));
+        }
+        let (claimed, made) = &self.ticket(job).claim;
+        if !self.still_suits(job, claimed) {
+            return Some(Action::GiveUpClaim);
+        }
+        let has_exit = |node: usize| self.plain.nodes[node].members.iter().any(|member| member.leaving);
+        let lacks = self.lacks(job, claimed).into_iter();
+        let mut may_come: Vec<_> = lacks
+            .map(|supply| supply.node.map_or_else(|| (0..self.plain.nodes.len()).any(has_exit), has_exit))
+            .collect();
+        if self.passes_a_cap(job, claimed, Counting::None) {
+            may_come.push(self.members_of_queue(self.queue(job)).any(|member| member.leaving));
+        }
+        if !may_come.is_empty() {
+            return may_come.contains(&false).then_some(Action::GiveUpClaim);
+        }
+        Some(match self.is_obstructed(job, claimed, |other| self.booking(other).made < *made) {
+            true => Action::GiveUpClaim,
+            false => Action::Start(claimed.clone()),
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! Operations on jobs that wait, or that are to exit.
+
+use schedlet::{Error, JobId, JobState, WaitReason};
+
+use super::Simulation;
+use crate::cluster::plain::Options;
+
+impl Simulation<'_> {
+    pub(super) fn jobs_that_are(&self, state: JobState) -> Vec<JobId> {
+        let jobs = self.tuned.cluster.jobs();
+        jobs.filter(|id| self.plain.job(id.slot() as usize).state == state).collect()
+    }
+
+    pub(super) fn submit(&mut self) -> Option<()> {
+        let (job, clock) = (self.new_job()?, self.clock);
+        let id = self.tell(("submit", job), |cluster, _| cluster.submit(&job, clock));
+        let id = self.unless_full(id)?;
+        self.now = self.now.max(clock);
+        self.rounds.submit(&mut self.plain, id.slot() as usize, &job, self.now);
+        Some(())
+    }
+
+    pub(super) fn reorder(&mut self) -> Option<()> {
+        let (id, like) = (self.any_job(None)?, self.new_job()?);
+        let (about, job) = (("reorder", (id, like.priority, like.rank)), id.slot() as usize);
+        let outcome = self.tell(about, |cluster, _| cluster.reorder(id, like.priority, like.rank));
+        let record = self.plain.job_mut(job);
+        assert_eq!(outcome.err(), (record.state != JobState::WAITING).then_some(Error::WrongState));
+        outcome.ok()?;
+        (record.spec.priority, record.spec.rank) = (like.priority, like.rank);
+        self.books.promises.retain(|promise| promise.0 != id);
+        Some(())
+    }
+
+    pub(super) fn exiting(&self) -> Vec<JobId> {
+        let is_exiting = |id: &JobId| self.plain.members(id.slot() as usize).any(|m| m.leaving);
+        self.tuned.cluster.jobs().filter(is_exiting).collect()
+    }
+
+    pub(super) fn confirm_exit(&mut self) -> Option<()> {
+        let id = self.dice.any(self.exiting())?;
+        self.tell(("confirm_exit", id), |cluster, _| cluster.confirm_exit(id)).expect("a victim");
+        self.rounds.confirm_exit(&mut self.plain, id.slot() as usize);
+        Some(())
+    }
+
+    pub(super) fn fail_start(&mut self) -> Option<()> {
+        let (id, clock) = (self.any_job(Some(JobState::RUNNING))?, self.clock);
+        let (slot, _) = self.dice.pick(&self.plain.job(id.slot() as usize).seats);
+        let node = self.tuned.cluster.nodes().find(|node| node.slot() as usize == slot)?;
+        let outcome = self.tell(("fail_start", (id, node)), |c, _| c.fail_start(id, node, clock));
+        self.unless_full(outcome)?;
+        self.now = self.now.max(clock);
+        self.rounds.fail_start(&mut self.plain, id.slot() as usize, slot, self.now);
+        let until = self.now + self.rounds.settings.avoid_ticks;
+        self.books.avoided.retain(|old| old.2 > self.now && (old.0, old.1) != (id, node));
+        self.books.avoided.push((id, node, until));
+        Some(())
+    }
+
+    pub(super) fn why_waiting(&mut self) -> Option<()> {
+        let id = self.any_job(None)?;
+        self.ask_why(id).map(drop)
+    }
+
+    pub(super) fn ask_why(&mut self, id: JobId) -> Option<WaitReason> {
+        let wait = self.ask(("why_waiting", id), |cluster, rows| cluster.why_waiting(id, rows));
+        if self.plain.job(id.slot() as usize).state == JobState::RUNNING {
+            assert_eq!(wait, Err(Error::WrongState));
+            return None;
+        }
+        let wait = self.unless_full(wait)?;
+        assert!(wait.expected_start.is_none_or(|time| time >= self.now), "{wait:?} is in the past");
+        Some(wait.reason)
+    }
+
+    pub(super) fn fits_now(&mut self, id: JobId) -> bool {
+        let options = Options { never_evict: true, ..Options::default() };
+        let job = self.plain.job(id.slot() as usize).spec;
+        self.plain.plan_with(&job, self.now, options).is_ok()
+    }
+}
