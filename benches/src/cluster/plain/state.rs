@@ -238,6 +238,13 @@ impl Machine {
     }
 }
 
+impl JobRecord {
+    /// Whether it may be evicted or shrunk.
+    pub fn could_yield(&self) -> bool {
+        self.spec.preemptible.is_set() || self.spec.members_min > 0
+    }
+}
+
 impl Account {
     /// What it holds of a resource, here and outside.
     pub fn allocation(&self, resource: usize) -> u64 {

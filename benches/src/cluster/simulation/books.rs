@@ -73,8 +73,8 @@ impl Simulation<'_> {
     /// Call before a round: an overrun, a slow exit and a late call are the host's doing.
     pub(super) fn excuse_lateness(&mut self) {
         let is_late = self.books.next_call.is_some_and(|time| time < self.now);
-        self.books.has_slow_exit &= self.occupants().any(|(_, member)| member.leaving);
-        self.books.has_slow_exit |= self.now > self.books.round_time && self.occupants().any(|(_, m)| m.leaving);
+        let has_exit = self.occupants().any(|(_, member)| member.leaving);
+        self.books.has_slow_exit = has_exit && (self.books.has_slow_exit || self.now > self.books.round_time);
         if is_late || self.books.has_slow_exit || self.first_end() <= self.now {
             self.books.excuse();
         }

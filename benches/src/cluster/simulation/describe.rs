@@ -86,10 +86,13 @@ impl Simulation<'_> {
     pub(super) fn drain_node(&mut self) -> Option<()> {
         let (id, drained) = (self.any_node()?, self.dice.one_in(3));
         let about = ("set_drained", (id, drained));
+        if self.plain.nodes[id.slot() as usize].drained == drained {
+            return self.ask(about, |cluster, _| cluster.set_drained(id, drained)).ok();
+        }
         self.tell(about, |cluster, _| cluster.set_drained(id, drained)).expect("a node");
-        if !drained && self.plain.nodes[id.slot() as usize].drained {
+        if !drained {
             self.rounds.note_room(Some(id.slot() as usize));
-        } else if drained {
+        } else {
             self.rounds.note_reshape();
             self.books.excuse();
         }

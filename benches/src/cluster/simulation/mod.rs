@@ -234,11 +234,15 @@ impl Simulation<'_> {
         about: (&'static str, impl Debug),
         call: impl Fn(&mut Cluster, &mut PlanBuffer) -> Result<T>,
     ) -> Result<T> {
+        let name = about.0;
         let answer = self.ask(about, &call)?;
         let quiet = call(&mut self.quiet.cluster, &mut self.quiet.rows);
         assert_eq!(Ok(&answer), quiet.as_ref(), "the tuned and the quiet kernel");
         self.books.has_news = true;
-        self.rounds.note_change();
+        // No round looks at a request that no job has.
+        if !(name.ends_with("_request") || ["add_gang", "add_alternatives"].contains(&name)) {
+            self.rounds.note_change();
+        }
         Ok(answer)
     }
 

@@ -40,7 +40,7 @@ impl Simulation<'_> {
         self.log(|_| format!("    {kept:?}"));
         assert_eq!(kept, read_back(&mut self.quiet, id), "the tuned and the quiet kernel");
         self.check_window(&window, &kept);
-        self.rounds.windows.push(kept);
+        self.rounds.add_window(&self.plain, kept);
         self.books.excuse();
         Some(())
     }

@@ -14,7 +14,7 @@ pub(super) const FIRST_FIT: Task =
 impl Pass<'_> {
     pub(super) fn avoided_at(&self, job: usize, time: u64) -> Vec<usize> {
         let avoids = self.ticket(job).avoids.iter();
-        avoids.filter(|&&(_, until)| until > time).map(|&(node, _)| node).collect()
+        avoids.filter(|&&(_, until)| until > time).filter_map(|&(node, _)| node).collect()
     }
 
     /// Plans in the view of a duration, and of a longer one for as long as the plan needs that.
@@ -107,7 +107,6 @@ impl Pass<'_> {
 
     pub(super) fn void(&mut self, job: usize) {
         self.rounds.tickets[job].booking = None;
-        self.rounds.changes += 1;
     }
 
     pub(super) fn void_overbooked(&mut self) {

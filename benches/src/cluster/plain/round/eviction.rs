@@ -50,7 +50,7 @@ impl Pass<'_> {
             let Verdict::Order(order) = self.options.verdict(record, own, self.now) else { continue };
             let mut offer = |shrinks: bool, order: i32, stake: f64| {
                 let comes_later = is_held && spec.queue != own.queue;
-                let submitted = self.ticket(other).submitted.0;
+                let submitted = self.ticket(other).submitted_at;
                 let key = (comes_later, order, stake.to_bits(), submitted, spec.key, other, !shrinks);
                 offers.push((key, Offer { job: other, shrinks }));
             };
@@ -86,7 +86,7 @@ impl Pass<'_> {
 
     pub(super) fn search(&mut self, job: usize, grounds: Grounds) -> Option<Plan> {
         let (offers, mut closed) = (self.offers(job, grounds), self.avoided_at(job, self.now));
-        if self.tests_shares() && offers.is_empty() {
+        if (self.tests_shares() || grounds == Grounds::Priority) && offers.is_empty() {
             return None;
         }
         if grounds.credit().is_finite() && self.plan(job, FIRST_FIT, &closed, false).is_some() {
@@ -160,7 +160,8 @@ impl Pass<'_> {
         let cost = self.plain.victim_cost(|resource| self.held_by(job, resource))?;
         let record = self.plain.job(job);
         (self.plain.rules.gangs_yield || !record.shape.is_gang).then_some(())?;
-        let ((node, member), reason) = (record.seats[0], VictimReason::PRIORITY);
+        let mut seats = record.seats.iter().zip(self.plain.members(job));
+        let (&(node, member), reason) = (seats.find(|(_, member)| !member.leaving)?.0, VictimReason::PRIORITY);
         Some(Victim { job, node, member, shrinks: false, reason, for_member: 0, cost, price: 0, impact: 0 })
     }
 

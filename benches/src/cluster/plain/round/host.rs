@@ -4,7 +4,7 @@ use schedlet::{Job, JobState};
 
 use super::super::state::slot;
 use super::super::{Grant, Placement, Plain, Plan};
-use super::{History, Rounds, Ticket};
+use super::{History, Rounds, Ticket, Window};
 
 impl Rounds {
     /// Call for every change that the host makes.
@@ -44,13 +44,38 @@ impl Rounds {
     }
 
     fn issue_ticket(&mut self, job: usize, time: u64) {
-        let submitted = (time, self.next_count());
+        let submitted = self.next_count();
         *slot(&mut self.tickets, job) =
-            Ticket { submitted, waits_since: submitted, credit_since: time, ..Ticket::default() };
+            Ticket { submitted_at: time, submitted, waits_since: submitted, credit_since: time, ..Ticket::default() };
+    }
+
+    /// The jobs that were placed before rounds were first used count as submitted by slot.
+    pub(super) fn begin_use(&mut self, plain: &Plain) {
+        if !std::mem::replace(&mut self.is_in_use, true) {
+            for job in (0..plain.jobs.len()).filter(|&job| plain.jobs[job].is_some()) {
+                let count = self.next_count();
+                (self.tickets[job].submitted, self.tickets[job].waits_since) = (count, count);
+                self.note_start(plain, job);
+            }
+        }
+    }
+
+    pub(super) fn note_start(&mut self, plain: &Plain, job: usize) {
+        let record = plain.job(job);
+        if self.is_in_use && record.could_yield() {
+            self.latest_start = self.latest_start.max(record.started);
+        }
+    }
+
+    /// Adds a window whose room has been chosen.
+    pub fn add_window(&mut self, plain: &Plain, window: Window) {
+        self.begin_use(plain);
+        self.windows.push(window);
     }
 
     /// Adds a waiting job.
     pub fn submit(&mut self, plain: &mut Plain, job: usize, spec: &Job, now: u64) {
+        self.begin_use(plain);
         plain.add_job(job, spec, JobState::WAITING, 0);
         self.issue_ticket(job, now);
     }
@@ -59,6 +84,7 @@ impl Rounds {
     pub fn admit(&mut self, plain: &mut Plain, job: usize, (spec, started): (&Job, u64), placements: &[Placement]) {
         plain.add_job(job, spec, JobState::RUNNING, started);
         self.issue_ticket(job, started);
+        self.note_start(plain, job);
         self.begin_stay(job, started, plain.job(job).duration(placements));
     }
 
@@ -114,9 +140,11 @@ impl Rounds {
 
     /// Hands back a job that could not be started on a node.
     pub fn fail_start(&mut self, plain: &mut Plain, job: usize, node: usize, now: u64) {
+        self.begin_use(plain);
         self.send_back(plain, job);
-        self.tickets[job].avoids.retain(|avoided| avoided.0 != node);
-        self.tickets[job].avoids.push((node, now.saturating_add(self.settings.avoid_ticks)));
+        let avoids = &mut self.tickets[job].avoids;
+        let until = now.saturating_add(self.settings.avoid_ticks);
+        avoids.push((Some(node), avoids.iter().map(|avoided| avoided.1).fold(until, u64::max)));
     }
 
     /// Removes a node with its jobs, its bookings and its part in windows.
@@ -127,7 +155,7 @@ impl Rounds {
         plain.remove_node(node);
         for ticket in &mut self.tickets {
             ticket.booking.take_if(|booking| booking.placements.iter().any(|own| own.node == node));
-            ticket.avoids.retain(|avoided| avoided.0 != node);
+            ticket.avoids.iter_mut().for_each(|avoided| avoided.0 = avoided.0.filter(|&own| own != node));
         }
         self.windows.iter_mut().for_each(|window| window.parts.retain(|part| part.0 != Some(node)));
         self.note_reshape();

@@ -20,9 +20,6 @@ use super::{Grant, Options, Placement, Plain, Victim};
 
 pub use time::FOREVER;
 
-/// A time, and a count that orders what happened at one time.
-type Moment = (u64, u64);
-
 /// A promise of room.
 #[derive(Clone, Debug)]
 pub struct Booking {
@@ -76,9 +73,10 @@ struct Look {
 /// What rounds know of a job.
 #[derive(Clone, Debug, Default)]
 struct Ticket {
-    submitted: Moment,
-    /// For its claim in the fair order.
-    waits_since: Moment,
+    submitted_at: u64,
+    /// The counts at which it was submitted, and at which it began to wait for its claim.
+    submitted: u64,
+    waits_since: u64,
     credit_since: u64,
     /// The end of its stay.
     until: u64,
@@ -86,8 +84,8 @@ struct Ticket {
     booking: Option<Booking>,
     /// The room that it claims, and the count at which it was given.
     claim: (Vec<Placement>, u64),
-    /// Each node that it avoids, and until when.
-    avoids: Vec<(usize, u64)>,
+    /// Each node that it avoids, unless that has been removed, and until when.
+    avoids: Vec<(Option<usize>, u64)>,
     look: Option<Look>,
     /// Forgotten whenever a node, a resource or the rules change.
     nature: Option<Rc<Nature>>,
@@ -115,6 +113,10 @@ pub struct Rounds {
     returned: Vec<Option<usize>>,
     count: u64,
     changes: u64,
+    /// Whether the host has made any use of rounds.
+    is_in_use: bool,
+    /// When a job that could yield last started.
+    latest_start: u64,
     /// The time of the last round, if past use counted in it.
     counted_at: Option<u64>,
 }

@@ -9,6 +9,7 @@ use super::{Exit, Outcome, Pass, Rounds};
 impl Rounds {
     /// Runs a whole round. Of the options, the score and the judge count.
     pub fn round(&mut self, plain: &mut Plain, now: u64, options: Options) -> Outcome {
+        self.begin_use(plain);
         let mut pass = Pass {
             plain,
             rounds: self,
@@ -86,6 +87,7 @@ impl Pass<'_> {
             self.pass_the_claim_on(job);
         }
         self.give_room(job, JobState::RUNNING, &placements);
+        self.rounds.note_start(self.plain, job);
         self.outcome.starts.push((job, placements));
     }
 
@@ -95,7 +97,7 @@ impl Pass<'_> {
         let mut fronts = fronts.filter(|&front| self.share_a_class(front, job));
         let is_early = fronts.clone().any(|front| self.level(self.queue(front)) < self.level(queue));
         if let Some(front) = fronts.find(|&front| is_early && self.queue(front) == queue) {
-            self.rounds.tickets[front].waits_since = (self.now, self.rounds.next_count());
+            self.rounds.tickets[front].waits_since = self.rounds.next_count();
         }
     }
 
@@ -114,7 +116,7 @@ impl Pass<'_> {
                 self.plain.set_state(victim.job, JobState::EXITING);
                 let record = self.plain.job_mut(victim.job);
                 (record.submitted, record.evictions) = (true, record.evictions + 1);
-                self.rounds.tickets[victim.job].waits_since = (now, self.rounds.next_count());
+                self.rounds.tickets[victim.job].waits_since = self.rounds.next_count();
                 self.rounds.tickets[victim.job].credit_since = now;
             }
             self.outcome.victims.push((self.plain.job(job).spec.key, victim));

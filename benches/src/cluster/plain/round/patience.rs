@@ -13,11 +13,11 @@ impl Pass<'_> {
 
     fn may_look_for_a_share(&self) -> bool {
         let queues = self.plain.queues.iter().filter(|queue| queue.weight > 0);
-        self.rounds.settings.preempt && self.is_fair() && queues.count() > 1
+        self.may_look() && self.is_fair() && queues.count() > 1
     }
 
-    fn could_any_yield(&self) -> bool {
-        self.plain.yielding.iter().any(|&members| members > 0)
+    fn may_look(&self) -> bool {
+        self.rounds.settings.preempt && self.plain.yielding.iter().any(|&members| members > 0)
     }
 
     fn share(&self, queue: usize) -> u64 {
@@ -62,7 +62,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn look_for_victims(&mut self, job: usize) -> Option<Plan> {
-        if !self.rounds.settings.preempt || !self.firsts.contains(&job) || !self.could_any_yield() {
+        if !self.may_look() || !self.firsts.contains(&job) {
             return None;
         }
         let for_a_share = self.may_look_for_a_share()
@@ -76,7 +76,7 @@ impl Pass<'_> {
             let credit = self.credit(job);
             plan = self.search(job, Grounds::Share { credit });
             if plan.is_none() {
-                let all_are_old = self.jobs(JobState::RUNNING).all(|other| self.is_old_enough(other));
+                let all_are_old = self.now.saturating_sub(self.rounds.latest_start) >= self.plain.rules.run_min_ticks;
                 let is_settled = credit.is_infinite() && all_are_old && self.outcome.starts.is_empty();
                 let settled_at = is_settled.then_some(self.rounds.changes);
                 self.rounds.tickets[job].look = Some(Look { time: self.now, settled_at });
@@ -111,20 +111,21 @@ impl Pass<'_> {
     /// The times at which a search that has failed might succeed.
     pub(super) fn times_to_look(&self) -> Vec<u64> {
         let mut times = Vec::new();
-        if !self.rounds.settings.preempt {
+        if !self.may_look() {
             return times;
         }
         let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
         for job in self.jobs(JobState::RUNNING) {
             let record = self.plain.job(job);
-            if Some(record.spec.priority) < highest && !self.is_old_enough(job) {
+            if record.could_yield() && Some(record.spec.priority) < highest && !self.is_old_enough(job) {
                 times.push(record.started.saturating_add(self.plain.rules.run_min_ticks));
             }
         }
-        if self.may_look_for_a_share() && self.plain.standings(|_, _| 0).iter().any(|queue| queue.cost > queue.share) {
+        let is_any_above = || self.plain.standings(|_, _| 0).iter().any(|queue| queue.cost > queue.share);
+        if self.may_look_for_a_share() && (!self.tests_shares() || is_any_above()) {
             for &job in self.firsts.iter().filter(|&&job| self.is_owed(job)) {
                 let look = self.ticket(job).look.filter(|last| last.settled_at != Some(self.rounds.changes));
-                times.extend(look.map(|last| self.next_look(job, last)));
+                times.extend(look.map(|last| self.next_look(job, last)).filter(|&time| time > self.now));
             }
         }
         times

@@ -275,7 +275,7 @@ impl Pass<'_> {
         self.plain.supplies_for(&members).iter().any(|supply| {
             let here = holds.iter().filter(|hold| match supply.node {
                 Some(_) => hold.node == supply.node,
-                None => supply.taken_by(hold) > 0,
+                None => self.plain.pools().any(|pool| pool.taken_by(hold) > 0),
             });
             let edges = here.flat_map(|hold| [hold.span.start.max(self.now), hold.span.end]);
             edges.filter(|&time| span.contains(time)).any(|time| {

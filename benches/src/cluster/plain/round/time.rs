@@ -6,7 +6,7 @@ use super::super::{JobRecord, Member, Placement};
 use super::{Pass, Rounds};
 
 /// Jobs with no limit end from here on.
-pub const FOREVER: u64 = 1 << 63;
+pub const FOREVER: u64 = 2 * TIME_MAX + 1;
 /// The duration of a job with no limit, and the end of a span that has none.
 pub(super) const ENDLESS: u64 = u64::MAX;
 
@@ -18,8 +18,7 @@ pub(super) struct Span {
 
 impl Span {
     pub fn new(start: u64, duration: u64) -> Self {
-        let end = start.saturating_add(duration);
-        Self { start, end: if end >= FOREVER { ENDLESS } else { end } }
+        Self { start, end: start.saturating_add(duration) }
     }
 
     pub fn contains(self, time: u64) -> bool {
@@ -54,7 +53,7 @@ impl JobRecord {
 impl Rounds {
     pub(super) fn begin_stay(&mut self, job: usize, start: u64, duration: u64) {
         self.tickets[job].until = match duration {
-            ENDLESS => FOREVER + self.next_count(),
+            ENDLESS => FOREVER + start,
             _ => start + duration,
         };
     }
