@@ -106,14 +106,18 @@ impl Simulation<'_> {
     }
 
     fn enlarge(&mut self, error: Error) {
-        self.unless_full::<()>(Err(error));
+        // Each line of waiting jobs takes a row too, which the rows in use do not show.
+        if error != Error::RequestsFull {
+            self.unless_full::<()>(Err(error));
+        }
         self.count("tables that a round filled");
         let mut capacity = *self.tuned.cluster.capacity();
-        let Capacity { members, victims, bookings, data_bytes, .. } = &mut capacity;
+        let Capacity { members, victims, bookings, requests, data_bytes, .. } = &mut capacity;
         match error {
             Error::MembersFull => *members += *members / 2 + 4,
             Error::VictimsFull => *victims += *victims / 2 + 4,
             Error::BookingsFull => *bookings += *bookings / 2 + 4,
+            Error::RequestsFull => *requests += *requests / 2 + 4,
             Error::DataFull => *data_bytes += *data_bytes / 2 + 512,
             _ => panic!("a round fails with {error:?}"),
         }

@@ -135,8 +135,8 @@ impl Pass<'_> {
         let mut times = self.times_to_look();
         times.extend(self.booked.iter().map(|&job| self.booking(job).start));
         times.extend(self.rounds.windows.iter().map(|window| window.end));
+        times.extend(self.waiting.iter().filter_map(|&job| self.ages_at(job)).filter(|&time| time > self.now));
         for job in pending {
-            times.extend(self.ages_at(job).filter(|&time| time > self.now));
             times.extend(self.ticket(job).avoids.iter().map(|&(_, until)| until));
         }
         times.into_iter().min().filter(|&time| time <= TIME_MAX).map(|time| time.max(self.now + 1))
