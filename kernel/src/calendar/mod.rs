@@ -17,7 +17,7 @@ pub use windows::Window;
 
 pub(crate) use bookings::{Claim, Terms};
 pub(crate) use earliest::Wanted;
-pub(crate) use span::{FOREVER, NEVER, Span, Stay, duration, planned_duration};
+pub(crate) use span::{FOREVER, NEVER, Span, Stay, duration, end_of, planned_duration};
 
 use crate::Result;
 use crate::state::{Capacity, Changes, Place, State, cell_count};
@@ -78,8 +78,6 @@ tables! {
         /// What the host has given back, for which bookings are looked at again.
         pub returns: Gains<'a> = capacity.nodes,
         ;
-        /// The number of jobs with no time limit that have started.
-        unlimited: u64,
         /// Whether something may have taken room that a booking counts on.
         pub is_disturbed: bool,
     }
@@ -94,13 +92,6 @@ impl Calendar<'_> {
 
     pub fn rows_in_use(&self) -> u32 {
         self.timelines.holds.len()
-    }
-
-    /// When a job that starts at a time is expected to end.
-    #[inline(always)]
-    pub fn end_of(&mut self, start: u64, ticks: u64) -> u64 {
-        self.unlimited += u64::from(ticks == NEVER);
-        if ticks == NEVER { FOREVER + self.unlimited } else { start + ticks }
     }
 
     /// The stay that a member has, or had when it last left the calendar.

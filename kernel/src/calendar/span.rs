@@ -40,6 +40,12 @@ pub(crate) fn duration(time_limit: u64, speed: f64) -> u64 {
     }
 }
 
+/// When a job that starts at a time is expected to end.
+#[inline(always)]
+pub(crate) const fn end_of(start: u64, ticks: u64) -> u64 {
+    start + if ticks == NEVER { FOREVER } else { ticks }
+}
+
 /// A gang goes at the pace of its slowest member.
 #[inline(always)]
 pub(crate) fn planned_duration(time_limit: u64, placements: &[Placement]) -> u64 {

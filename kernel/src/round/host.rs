@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::{Record, RoundSettings, Rounds};
 use crate::backlog::Phase;
-use crate::calendar::{Stay, Window, duration};
+use crate::calendar::{Stay, Window, duration, end_of};
 use crate::state::{JobState, Place, PlanBuffer, State, WindowId};
 use crate::{Error, Result};
 
@@ -249,8 +249,7 @@ impl<'a> Rounds<'a> {
         for member in state.members(job)? {
             speed = speed.min(state.jobs.members.at(member)?.speed);
         }
-        self.records.at_mut(job)?.end =
-            self.calendar.end_of(row.started, duration(row.spec.time_limit, speed));
+        self.records.at_mut(job)?.end = end_of(row.started, duration(row.spec.time_limit, speed));
         self.enter(state, job)
     }
 
