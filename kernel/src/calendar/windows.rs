@@ -90,7 +90,8 @@ impl Calendar<'_> {
             _ => self.keep_amounts(state, entry, window, rows),
         };
         if let Err(error) = kept {
-            return self.remove(state, entry, false).and(Err(error));
+            self.remove(state, entry, false)?;
+            return self.entries.rows.reuse_id(entry).and(Err(error));
         }
         self.is_disturbed = true;
         self.entries.rows.id(entry)

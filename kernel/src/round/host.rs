@@ -85,6 +85,14 @@ impl<'a> Rounds<'a> {
         Ok(())
     }
 
+    /// Undoes [`Self::follow_all`] for a first call that has failed.
+    #[cold]
+    fn follow_none(&mut self, state: &State<'a>) -> Result<()> {
+        (self.observer, self.stakes.latest_start) = (None, 0);
+        let mut jobs = (0..state.jobs.rows.end()).filter(|&job| state.jobs.rows.is_live(job));
+        jobs.try_for_each(|job| self.end_stay(state, job))
+    }
+
     /// Completes a copy.
     pub fn inherit(&mut self, state: &State<'a>, source: &Rounds<'_>) -> Result<()> {
         self.copy_from(source)?;
@@ -202,11 +210,15 @@ impl<'a> Rounds<'a> {
         window: &Window<'_>,
         rows: &mut PlanBuffer<'_>,
     ) -> Result<WindowId> {
+        let was_idle = self.observer.is_none();
         self.activate(state)?;
         self.calendar.advance(state)?;
-        let id = self.calendar.add_window(state, window, rows)?;
-        self.has_news = true;
-        Ok(id)
+        let id = self.calendar.add_window(state, window, rows);
+        self.has_news |= id.is_ok();
+        if id.is_err() && was_idle {
+            self.follow_none(state)?;
+        }
+        id
     }
 
     /// The entry of a job's booking, if it has one.

@@ -129,6 +129,11 @@ impl<'a, T: Pod, I: Id> Table<'a, T, I> {
         Ok(index)
     }
 
+    /// Lets a row that was removed before anyone saw its id give that id to the next.
+    pub fn reuse_id(&mut self, index: u32) -> Result<()> {
+        self.slots.at_mut(index).map(|slot| slot.generation = slot.generation.wrapping_sub(2))
+    }
+
     #[inline]
     pub fn remove(&mut self, index: u32) -> Result<()> {
         let slot = self.slots.at_mut(index)?;
