@@ -83,7 +83,8 @@ impl Pass<'_, '_, '_, '_> {
         };
         let hunt = Hunt { job, reach, is_at_cap, shuns_holds: false };
         self.offer(&hunt, None)?;
-        if self.placer.rules.test == FairnessTest::Shares && self.offer(&hunt, Some(1))? == 0 {
+        let needs_offers = self.placer.rules.test == FairnessTest::Shares || stake_max.is_none();
+        if needs_offers && self.offer(&hunt, Some(1))? == 0 {
             return Ok(false);
         }
         // Room that is free but booked is soon enough for a queue that can still wait.
