@@ -124,7 +124,7 @@ impl Pass<'_, '_, '_, '_> {
                 .transpose()?
             {
                 Some(Ruling::Veto) => return Ok(None),
-                Some(Ruling::Order(order)) if stake.ends != 0 => order,
+                Some(Ruling::Order(order)) if stake.ends != 0 => order.max(i32::MIN + 1),
                 _ if stake.ends != 0 => 0,
                 _ => i32::MIN,
             };
