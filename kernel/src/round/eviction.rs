@@ -65,7 +65,7 @@ impl Pass<'_, '_, '_, '_> {
             ((self.rows.victims.len() - start.victims) as u32, self.rounds.settings.evictions_max);
         if is_found && (most == 0 || progress.evictions.saturating_add(count) <= most) {
             return Ok(Verdict::Evict);
-        } else if is_found && count <= most {
+        } else if is_found {
             (cause, searches) = (Cause::EvictionsMax, Searches { visit: progress.visit, ..old });
         }
         self.rows.truncate(start);
@@ -91,12 +91,19 @@ impl Pass<'_, '_, '_, '_> {
         if stake_max.is_some_and(f64::is_finite) && self.has_room_with(&hunt, None)? {
             return Ok(false);
         }
-        Ok(match self.hunt_among_offers(&hunt)? {
+        let start = self.rows.mark();
+        let is_found = match self.hunt_among_offers(&hunt)? {
             Catch::Obstructed => {
                 self.hunt_among_offers(&Hunt { shuns_holds: true, ..hunt })? == Catch::Found
             }
             catch => catch == Catch::Found,
-        })
+        };
+        let most = self.rounds.settings.evictions_max as usize;
+        if most > 0 && self.rows.victims.len() - start.victims > most {
+            self.rows.truncate(start);
+            return Ok(false);
+        }
+        Ok(is_found)
     }
 
     /// Begins the offers, or extends them to a count and returns how many of those there are.
