@@ -63,13 +63,11 @@ fn deeper_backfill_gives_the_known_waits() {
     for (name, total_waits) in known {
         let Some(log) = Log::reference(name) else { return };
         for (depth, total_wait) in [4, 32, 0].into_iter().zip(total_waits) {
-            let began = std::time::Instant::now();
             assert_eq!(
                 log.replay_at_depth(Policy::Easy, depth).1.total_wait,
                 total_wait,
                 "{name}, {depth}"
             );
-            println!("{name} {depth} {:?}", began.elapsed());
         }
     }
 }

@@ -67,7 +67,7 @@ impl Pass<'_, '_, '_, '_> {
             ((self.rows.victims.len() - start.victims) as u32, self.rounds.settings.evictions_max);
         if is_found && (most == 0 || progress.evictions.saturating_add(count) <= most) {
             return Ok(Verdict::Evict);
-        } else if is_found && count <= most {
+        } else if is_found {
             (cause, searches) = (Cause::EvictionsMax, Searches { visit: progress.visit, ..old });
         }
         self.rows.truncate(start);
@@ -96,19 +96,26 @@ impl Pass<'_, '_, '_, '_> {
         self.rounds.stakes.begin(state, reach, |queue| {
             Ok(queue != own && ledger.is_above_its_share(state, queue)?)
         })?;
-        if by_shares && self.offer(&hunt, 1)? == 0 {
+        if (by_shares || stake_max.is_none()) && self.offer(&hunt, 1)? == 0 {
             return Ok(false);
         }
         // Room that is free but booked is soon enough for a queue that can still wait.
         if stake_max.is_some_and(f64::is_finite) && self.has_room_with(&hunt, None)? {
             return Ok(false);
         }
-        Ok(match self.hunt_among_offers(&hunt)? {
+        let start = self.rows.mark();
+        let is_found = match self.hunt_among_offers(&hunt)? {
             Catch::Obstructed => {
                 self.hunt_among_offers(&Hunt { shuns_holds: true, ..hunt })? == Catch::Found
             }
             catch => catch == Catch::Found,
-        })
+        };
+        let most = self.rounds.settings.evictions_max as usize;
+        if most > 0 && self.rows.victims.len() - start.victims > most {
+            self.rows.truncate(start);
+            return Ok(false);
+        }
+        Ok(is_found)
     }
 
     /// Extends the offers to a count, and returns how many of those there are.
@@ -137,7 +144,7 @@ impl Pass<'_, '_, '_, '_> {
             {
                 Some(Ruling::Veto) => return Ok(None),
                 _ if stake.ends == 0 => i32::MIN,
-                Some(Ruling::Order(order)) => order,
+                Some(Ruling::Order(order)) => order.max(i32::MIN + 1),
                 None => 0,
             };
             let precedence = u64::from(hunt.is_at_cap && !is_own) << 32

@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::{Record, RoundSettings, Rounds};
 use crate::backlog::Phase;
-use crate::calendar::{Stay, Window, duration};
+use crate::calendar::{Stay, Window, duration, end_of};
 use crate::state::{JobState, Place, PlanBuffer, State, WindowId};
 use crate::{Error, Result};
 
@@ -85,6 +85,14 @@ impl<'a> Rounds<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Undoes [`Self::follow_all`] for a first call that has failed.
+    #[cold]
+    fn follow_none(&mut self, state: &State<'a>) -> Result<()> {
+        (self.observer, self.stakes.latest_start) = (None, 0);
+        let mut jobs = (0..state.jobs.rows.end()).filter(|&job| state.jobs.rows.is_live(job));
+        jobs.try_for_each(|job| self.end_stay(state, job))
     }
 
     /// Completes a copy.
@@ -205,11 +213,16 @@ impl<'a> Rounds<'a> {
         window: &Window<'_>,
         rows: &mut PlanBuffer<'_>,
     ) -> Result<WindowId> {
+        let was_idle = self.observer.is_none();
         self.activate(state)?;
         self.calendar.advance(state)?;
-        let id = self.calendar.add_window(state, window, rows)?;
-        self.note_news();
-        Ok(id)
+        let id = self.calendar.add_window(state, window, rows);
+        if id.is_ok() {
+            self.note_news();
+        } else if was_idle {
+            self.follow_none(state)?;
+        }
+        id
     }
 
     /// The entry of a job's booking, if it has one.
@@ -252,8 +265,7 @@ impl<'a> Rounds<'a> {
         for member in state.members(job)? {
             speed = speed.min(state.jobs.members.at(member)?.speed);
         }
-        self.records.at_mut(job)?.end =
-            self.calendar.end_of(row.started, duration(row.spec.time_limit, speed));
+        self.records.at_mut(job)?.end = end_of(row.started, duration(row.spec.time_limit, speed));
         self.enter(state, job)
     }
 
