@@ -35,6 +35,8 @@ bench-replay: examples python
 	$(EXAMPLES)/replay 10000 1000000 1000
 	$(EXAMPLES)/replay 10000 200000 1000
 	$(EXAMPLES)/replay 10000 200000 10000
+	$(EXAMPLES)/growth
+	$(EXAMPLES)/calendar
 
 bench-scale: examples
 	$(EXAMPLES)/scale 1000000 10000000

@@ -2,6 +2,7 @@
 
 pub mod busy;
 pub mod calendar;
+pub mod growth;
 pub mod plain;
 pub mod pool;
 

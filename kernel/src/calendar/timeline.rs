@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::stays::Stays;
-use super::{NEVER, Span, Stay};
+use super::{NEVER, Span, Stay, add};
 use crate::state::{Capacity, Direction, Flag, MemberRow, Place, State, cell_count};
 use crate::storage::{Column, Grid, List, Lists, Stack, Table, Unnamed, bit, tables};
 use crate::{Error, Result};
@@ -281,7 +281,11 @@ impl Timelines<'_> {
                         last,
                         mark,
                     )?;
-                    self.fill(state, place, last, mark)?;
+                    let from = last.map_or(Ok(state.now), |_| self.time_of(last))?;
+                    match time.saturating_sub(from) > self.stays.last_end(place)?.saturating_sub(time) {
+                        true => self.fill_backwards(state, place, mark, index)?,
+                        false => self.fill(state, place, last, mark)?,
+                    }
                 }
             }
         }
@@ -337,6 +341,25 @@ impl Timelines<'_> {
             )?;
             let line = self.rooms.line_mut(mark)?.iter_mut();
             line.zip(self.walk.iter()).for_each(|(room, own)| room[side % 2] = *own);
+        }
+        Ok(())
+    }
+
+    /// The same from the empty place, for a mark that few members outlast. One hold is left out.
+    fn fill_backwards(&mut self, state: &State<'_>, place: Place, mark: u32, own: u32) -> Result<()> {
+        let (time, taken) = (self.marks.at(mark)?.time, &mut self.walk);
+        taken.fill(0);
+        for index in self.on_place.iter(self.strands.at(place.0)?.holds).filter(|&index| index != own) {
+            let hold = self.holds.at(index)?;
+            if !hold.is_hidden.is_set() && !hold.is_reservation() && hold.span.overlaps(Span::lasting(time, 1)) {
+                hold.for_each_cell(state, taken.len(), |cell, size| add(taken, cell, size))?;
+            }
+        }
+        for (side, ends) in [(AT, (time, NEVER)), (BEFORE, (time.saturating_sub(1), time))] {
+            self.stays.give_back(state, place, ends, taken)?;
+            for ((cell, room), taken) in (0..).zip(self.rooms.line_mut(mark)?).zip(taken.iter()) {
+                room[side % 2] = state.empty_room(place, cell).wrapping_sub(*taken);
+            }
         }
         Ok(())
     }

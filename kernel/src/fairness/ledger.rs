@@ -87,26 +87,32 @@ impl Ledger<'_> {
 
     /// Works out every standing. `planned` is a queue, a request and a number of copies of it that
     /// count as demand although they do not wait.
+    #[inline(always)]
     pub fn refresh(&mut self, state: &State<'_>, planned: Option<(u32, u32, u32)>) -> Result<()> {
         let stamp =
             planned.is_none().then_some([state.queues.revision, state.resources.costs_epoch]);
-        if core::mem::replace(&mut self.stamp, stamp) == stamp && stamp.is_some() {
-            return Ok(());
+        match core::mem::replace(&mut self.stamp, stamp) {
+            old if old == stamp && stamp.is_some() => Ok(()),
+            old => self.work_out(state, planned, old),
         }
-        let end = state.queues.rows.end();
+    }
+
+    /// `old` is the stamp that the standings had.
+    #[inline(never)]
+    fn work_out(&mut self, state: &State<'_>, planned: Option<(u32, u32, u32)>, old: Option<[u64; 2]>) -> Result<()> {
+        let (end, epoch) = (state.queues.rows.end(), state.resources.costs_epoch);
+        let current = old.filter(|old| old[1] == epoch).map(|old| old[0]);
         for queue in 0..end {
-            let mut standing = Standing::default();
-            if state.queues.rows.is_live(queue) {
-                let row = state.queues.rows.at(queue)?;
-                (standing.weight, standing.cost) = (row.weight, self.cost(state, queue)?);
-                let (known, stamp) =
-                    (self.known.at_mut(queue)?, [row.revision, state.resources.costs_epoch]);
-                if known.demand_stamp != stamp {
-                    (known.demand, known.demand_stamp) = (demand(state, queue, |_| 0)?, stamp);
+            let row = state.queues.rows.at(queue)?;
+            if !state.queues.rows.is_live(queue) {
+                *self.standings.at_mut(queue)? = Standing::default();
+            } else if Some(row.revision) > current {
+                let (cost, known) = (self.cost(state, queue)?, self.known.at_mut(queue)?);
+                if known.demand_stamp != [row.revision, epoch] {
+                    (known.demand, known.demand_stamp) = (demand(state, queue, |_| 0)?, [row.revision, epoch]);
                 }
-                standing.demand = known.demand;
+                *self.standings.at_mut(queue)? = Standing { weight: row.weight, cost, demand: known.demand, ..Standing::default() };
             }
-            *self.standings.at_mut(queue)? = standing;
         }
         if let Some((queue, request, copies)) = planned {
             let each = state.requests.demand.line(request)?;

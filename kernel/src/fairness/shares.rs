@@ -67,8 +67,10 @@ pub fn fair_shares(queues: &mut [Standing]) {
         }
     }
     for queue in queues {
-        let portion = (u128::from(water.0) * u128::from(queue.weight)).checked_div(water.1.into());
-        let most = if queue.weight == 0 { 0 } else { portion.unwrap_or(u128::MAX) };
-        queue.share = most.min(queue.demand.into()) as u64;
+        queue.share = match queue.weight {
+            0 => 0,
+            _ if is_satisfied(queue, water) => queue.demand,
+            weight => (u128::from(water.0) * u128::from(weight) / u128::from(water.1.max(1))) as u64,
+        };
     }
 }
