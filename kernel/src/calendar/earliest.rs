@@ -110,7 +110,7 @@ impl Calendar<'_> {
     ) -> Result<Option<u64>> {
         let is_one_node = state.nodes.rows.end() == 1;
         if !is_one_node {
-            self.prospects.open(
+            self.prospects.0.open(
                 state,
                 (&self.revisions, &self.timelines.stays.first_ends),
                 wanted,
@@ -182,7 +182,7 @@ impl Calendar<'_> {
             || {
                 for (block, nodes) in blocks.filter(|&(_, nodes)| nodes != 0) {
                     let time = self
-                        .prospects
+                        .prospects.0
                         .bounds(state, block, wanted.ticks)?
                         .fold(NEVER, u64::min)
                         .max(starts.start);
@@ -247,7 +247,7 @@ impl Calendar<'_> {
         starts: Span,
     ) -> Result<()> {
         let (mut first, mut second) = ((NEVER, 0), NEVER);
-        for (lane, time) in (0..).zip(self.prospects.bounds(state, block.subject, wanted.ticks)?) {
+        for (lane, time) in (0..).zip(self.prospects.0.bounds(state, block.subject, wanted.ticks)?) {
             let time = if block.detail & bit(lane) != 0 { time.max(starts.start) } else { NEVER };
             second = second.min(time.max(first.0));
             first = if time < first.0 { (time, lane) } else { first };
@@ -284,7 +284,7 @@ impl Calendar<'_> {
         let opening =
             self.outlook.opening(view, own, wanted.ticks, &Copies { gauge, count: seat.number })?;
         if is_new && starts.start <= state.now && opening.start > seat.time {
-            self.prospects.sharpen(node, &opening)?;
+            self.prospects.0.sharpen(node, &opening)?;
         }
         self.expect(
             Seat { time: opening.start, kind: FOUND, detail: opening.start_max, ..seat },
@@ -304,14 +304,14 @@ impl Calendar<'_> {
         if state.nodes.rows.end() == 1 {
             return visit(0);
         }
-        self.prospects.open(state, (&self.revisions, &self.timelines.stays.first_ends), wanted)?;
+        self.prospects.0.open(state, (&self.revisions, &self.timelines.stays.first_ends), wanted)?;
         vectorised(
             true,
             #[inline(always)]
             || {
                 for (block, nodes) in blocks {
                     let hopeful = crate::matching::pack(
-                        self.prospects
+                        self.prospects.0
                             .bounds(state, block, wanted.ticks)?
                             .map(|bound| bound <= time),
                     );

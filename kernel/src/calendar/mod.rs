@@ -57,7 +57,7 @@ tables! {
         timelines: timeline::Timelines<'a> = capacity,
         entries: bookings::Entries<'a> = capacity,
         outlook: outlook::Outlook<'a> = cell_count(capacity),
-        prospects: prospects::Prospects<'a> = capacity,
+        prospects: prospects::Cache<'a> = capacity,
         sweep: earliest::Sweep<'a> = capacity,
         /// Scratch space for sets of nodes.
         seen: SlotSet<'a> = capacity.nodes,

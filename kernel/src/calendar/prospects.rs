@@ -8,7 +8,7 @@ use super::{NEVER, Wanted};
 use crate::Result;
 use crate::matching::{Basis, block_passing, block_range, node_passes, serving, vectorised};
 use crate::state::{BLOCK, Capacity, Changes, RequestId, State, least};
-use crate::storage::{Column, Grid, bit, tables};
+use crate::storage::{Carver, Column, Grid, bit, tables};
 
 const SHEETS_MAX: usize = 32;
 
@@ -49,6 +49,24 @@ tables! {
         /// The sheet that is being read.
         open: u32,
         uses: u64,
+    }
+}
+
+/// The sheets, which a copy starts without: with more nodes, it may afford fewer.
+pub(super) struct Cache<'a>(pub Prospects<'a>);
+
+impl<'a> Cache<'a> {
+    pub const fn bytes(capacity: &Capacity) -> usize {
+        Prospects::bytes(capacity)
+    }
+
+    #[inline(always)]
+    pub fn carve(carver: &mut Carver<'a>, capacity: &Capacity) -> Self {
+        Self(Prospects::carve(carver, capacity))
+    }
+
+    pub fn copy_from(&mut self, _: &Cache<'_>) -> Result<()> {
+        Ok(())
     }
 }
 
