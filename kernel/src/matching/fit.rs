@@ -50,7 +50,9 @@ pub(crate) fn serves(state: &State<'_>, member: &MemberRow, request: &Request<'_
         if let Some(need) = request.needs.get(usize::from(grant.need)).filter(|_| grant.is_device())
             && (grant.slot == Grant::DEVICE_GONE
                 || candidates(state, member.node, need, Basis::Empty)? & bit(grant.slot.into())
-                    == 0)
+                    == 0
+                || (grant.amount < WHOLE.into()
+                    && state.devices.sets.at(member.node)?.shareable & bit(grant.slot.into()) == 0))
         {
             return Ok(false);
         }
