@@ -24,6 +24,12 @@ impl Span {
         Self { start, end: start.saturating_add(ticks) }
     }
 
+    /// A job that claims room starts a tick later, once its victims have exited.
+    #[inline(always)]
+    pub const fn of_claim(now: u64, ticks: u64) -> Self {
+        Self::lasting(now, ticks.saturating_add(1))
+    }
+
     #[inline(always)]
     pub const fn overlaps(self, other: Self) -> bool {
         self.start < other.end && other.start < self.end

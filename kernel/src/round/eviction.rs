@@ -253,7 +253,7 @@ impl Pass<'_, '_, '_, '_> {
         work: impl FnOnce(&mut Trial<'_, '_, '_>, &mut Rounds<'_>) -> Result<()>,
         plan: impl FnOnce(&mut Pass<'_, '_, '_, '_>) -> Result<T>,
     ) -> Result<T> {
-        let span = Span::lasting(self.state.now, self.shortest_run(hunt.job)?);
+        let span = Span::of_claim(self.state.now, self.shortest_run(hunt.job)?);
         let Self { rounds, state, placer, rows, options } = self;
         let trial = &mut Trial::new(state, rows, false);
         if is_muted {
@@ -339,7 +339,7 @@ impl Pass<'_, '_, '_, '_> {
                 Ok(planner.plan_in_free_room()? || planner.plan_with_evictions()?.is_ok())
             },
         )?;
-        let span = Span::lasting(
+        let span = Span::of_claim(
             task.now,
             planned_duration(task.job.time_limit, self.rows.since(start).placements),
         );

@@ -265,7 +265,9 @@ impl<'a> Rounds<'a> {
         for member in state.members(job)? {
             speed = speed.min(state.jobs.members.at(member)?.speed);
         }
-        self.records.at_mut(job)?.end = end_of(row.started, duration(row.spec.time_limit, speed));
+        // A claim is expected to start once its victims have exited, a tick later.
+        let start = row.started + u64::from(row.state == JobState::CLAIMING);
+        self.records.at_mut(job)?.end = end_of(start, duration(row.spec.time_limit, speed));
         self.enter(state, job)
     }
 
