@@ -1,12 +1,14 @@
-//! Refusals and evictions in words.
+//! Refusals, waits and evictions in words.
 
 use core::fmt::{self, Write};
 
 use super::{Cluster, Explanation, RequestShape};
 use crate::matching::{Cause, Condition, Miss};
 use crate::placement::RefusalReason;
+use crate::round::{Shortage, Wait, WaitReason};
 use crate::state::{
-    MEMORY_ATTRIBUTE, Need, ONE, Request, Selector, SelectorTest, Victim, VictimReason,
+    MEMORY_ATTRIBUTE, Need, ONE, Request, ResourceKind, Selector, SelectorTest, Victim,
+    VictimReason, WHOLE,
 };
 
 /// The host's words for its numbers. Each defaults to the number itself.
@@ -19,6 +21,11 @@ pub trait Names {
     /// A job, by its key.
     fn job(&self, key: u64, out: &mut dyn Write) -> fmt::Result {
         write!(out, "job {key}")
+    }
+
+    /// A window, by its key.
+    fn window(&self, key: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "window {key}")
     }
 
     /// An amount, device type or pool.
@@ -119,6 +126,66 @@ impl Cluster<'_> {
         let Some(miss) = &causes.nearest else { return Ok(()) };
         writer.out.write_str("; ")?;
         writer.miss(miss, &self.plain(&miss.cause)?)
+    }
+
+    /// Writes one line, such as "its queue is at a cap: it needs 2 gpu, with 3 of the cap of 4
+    /// held or booked".
+    pub fn write_wait(&self, wait: &Wait, names: &dyn Names, out: &mut dyn Write) -> fmt::Result {
+        out.write_str(wait.reason.message().to_str().or(Err(fmt::Error))?)?;
+        match (&wait.shortage, wait.other_job, wait.window) {
+            (Some(shortage), ahead, _) => {
+                out.write_str(": ")?;
+                match ahead {
+                    Some(key) => names.job(key, out).and_then(|()| out.write_str(", ahead of it,")),
+                    None => out.write_str("it"),
+                }?;
+                self.write_shortage(shortage, wait.reason, names, out)
+            }
+            (_, Some(key), _) => {
+                out.write_str(match wait.reason {
+                    WaitReason::LookBack => ": the last in view is ",
+                    _ => ": it waits for ",
+                })?;
+                names.job(key, out)
+            }
+            (_, _, Some(key)) => {
+                out.write_str(": the room is kept for ")?;
+                names.window(key, out)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The rest of a sentence whose subject is a job.
+    fn write_shortage(
+        &self,
+        &Shortage { resource, limit, used, asked }: &Shortage,
+        reason: WaitReason,
+        names: &dyn Names,
+        out: &mut dyn Write,
+    ) -> fmt::Result {
+        let is_device = self.state.resources.kind(resource) == Ok(ResourceKind::DEVICE);
+        let (before_limit, after_limit) = match reason {
+            WaitReason::QueueCap => (" of the cap of ", " held or booked"),
+            _ => (" of ", " taken"),
+        };
+        let amount = |words: &str, amount: u64, out: &mut dyn Write| {
+            out.write_str(words)?;
+            if is_device {
+                write!(out, "{}", Devices(amount))
+            } else {
+                names.amount(resource, amount, out)
+            }
+        };
+        amount(" needs ", asked, out)?;
+        out.write_str(" ")?;
+        names.resource(resource, out)?;
+        if reason == WaitReason::Never {
+            return amount(", against ", limit, out);
+        }
+        amount(", with ", used, out)?;
+        amount(before_limit, limit, out)?;
+        out.write_str(after_limit)
     }
 
     fn plain(&mut self, cause: &Cause) -> Result<Request<'_>, fmt::Error> {
@@ -231,6 +298,21 @@ impl Writer<'_> {
         }
         self.out.write_str(" short of ")?;
         names.resource(cause.resource, self.out)
+    }
+}
+
+/// Thousandths of a device, as a number of devices.
+struct Devices(u64);
+
+impl fmt::Display for Devices {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (whole, part) = (self.0 / u64::from(WHOLE), self.0 % u64::from(WHOLE));
+        match part {
+            0 => write!(f, "{whole}"),
+            _ if part % 100 == 0 => write!(f, "{whole}.{}", part / 100),
+            _ if part % 10 == 0 => write!(f, "{whole}.{:02}", part / 10),
+            _ => write!(f, "{whole}.{part:03}"),
+        }
     }
 }
 
