@@ -19,7 +19,7 @@
  *   call changes nothing and writes no output. A job that does not fit is not an error.
  * - A zeroed struct means the defaults. A struct that starts with `size` is an option struct: it
  *   may be null, and later releases may add fields to it. Set `size` to its sizeof, also where the
- *   library fills the struct in; 0 means the fields of the first release.
+ *   library fills the struct in; 0 means the fields of this soname's first release.
  * - Later releases may also put fields where a struct has `spare` room. Start each struct from an
  *   initialiser or from zeros. Setting a field that the library lacks is
  *   SCHEDLET_CALL_ERROR_UNKNOWN_OPTION, and such a field of a result is 0.

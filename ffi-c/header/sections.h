@@ -66,7 +66,7 @@ extern "C" {
 
 /**
  * The same for any capacity, given its sizes in the order of its fields and then 1 if it has
- * rounds. Here 0 means none.
+ * rounds. Here 0 means none. It allows for the default `bookings`.
  */
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
@@ -80,9 +80,19 @@ extern "C" {
      ((nodes) > 1 ? 16384 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      ((victims) > 0 ? (victims) * (136 + 8ull * (resources)) +                               \
                       ((nodes) + 1ull) * (192 + 112ull * (resources)) : 0) +                 \
-     ((rounds) ? 176ull * (jobs) + 40ull * (members) + 176ull * (requests) +                 \
-                 320 * ((queues) + 1ull) + 32 * (2ull + (resources) + (devices)) * (nodes)   \
+     ((rounds) ? 1024 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
+                 528ull * (jobs) + 352ull * (members) + 128 * ((queues) + 1ull) +            \
+                 (requests) * (496 + 8ull * (resources)) +                                   \
+                 (nodes) * (192 + 8ull * (resources) + 8ull * (devices)) +                   \
+                 SCHEDLET_BOOKINGS_BYTES(2 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),\
+                                                             2ull * (nodes) + 256),          \
+                                         resources, devices)                                 \
                : 0))
+#define SCHEDLET_LEAST_(a, b) (1ull * (a) < 1ull * (b) ? 1ull * (a) : 1ull * (b))
+
+/** What to add to either of those for a capacity that sets `bookings`. */
+#define SCHEDLET_BOOKINGS_BYTES(bookings, resources, devices) \
+    ((bookings) * (384 + 32ull * (resources) + 32ull * (devices)))
 
 /* =================================================================================================
  * 3. Resources and nodes
@@ -139,9 +149,10 @@ extern "C" {
  * 9. Rounds
  *
  * Submit jobs, and call for a round whenever something has happened. Start what it placed, stop its
- * victims, confirm their exits, and release each job that ends.
+ * victims, confirm their exits, and release each job that ends. A job that must wait may be given a
+ * booking, and your windows keep room free for maintenance or for chosen jobs.
  */
-//: kernel/src/round/settings.rs ffi-c/src/cluster/rounds.rs
+//: kernel/src/backlog ffi-c/src/cluster/rounds.rs ffi-c/src/cluster/calendar.rs
 //: kernel/src/round kernel/src/state kernel/src/cluster ffi-c/src/cluster
 
 /* =================================================================================================
@@ -157,7 +168,7 @@ extern "C" {
  * with this capacity for queues and resources.
  */
 #define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
-    (768 + 192ull * (arrivals) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+    (768 + (arrivals) * (200 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
  * 11. Application versions

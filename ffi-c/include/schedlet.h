@@ -19,7 +19,7 @@
  *   call changes nothing and writes no output. A job that does not fit is not an error.
  * - A zeroed struct means the defaults. A struct that starts with `size` is an option struct: it
  *   may be null, and later releases may add fields to it. Set `size` to its sizeof, also where the
- *   library fills the struct in; 0 means the fields of the first release.
+ *   library fills the struct in; 0 means the fields of this soname's first release.
  * - Later releases may also put fields where a struct has `spare` room. Start each struct from an
  *   initialiser or from zeros. Setting a field that the library lacks is
  *   SCHEDLET_CALL_ERROR_UNKNOWN_OPTION, and such a field of a result is 0.
@@ -153,6 +153,8 @@ enum {
     SCHEDLET_ERROR_STALE_QUEUE = 13,
     /** The cluster has changed so that the plan no longer holds. */
     SCHEDLET_ERROR_STALE_PLAN = 14,
+    /** The window was removed, has passed, or never existed. */
+    SCHEDLET_ERROR_STALE_WINDOW = 15,
     /** `schedlet_capacity.nodes` is reached. */
     SCHEDLET_ERROR_NODES_FULL = 20,
     /** `schedlet_capacity.jobs` is reached. */
@@ -177,6 +179,8 @@ enum {
     SCHEDLET_ERROR_VICTIMS_FULL = 30,
     /** The cluster was made without room for rounds. */
     SCHEDLET_ERROR_NO_ROUNDS = 31,
+    /** `schedlet_capacity.bookings` is reached. */
+    SCHEDLET_ERROR_BOOKINGS_FULL = 32,
     /** A resource is not below `schedlet_capacity.resources`. */
     SCHEDLET_ERROR_UNKNOWN_RESOURCE = 40,
     /** A label is not below `schedlet_capacity.labels`. */
@@ -218,6 +222,8 @@ enum {
     SCHEDLET_ERROR_BAD_TIME = 57,
     /** An adopted job's seats do not match its members, alternatives or node's devices. */
     SCHEDLET_ERROR_BAD_SEAT = 58,
+    /** A window keeps nothing, or more than the nodes have. */
+    SCHEDLET_ERROR_BAD_WINDOW = 59,
     /** The queue still has jobs, or is the default one. */
     SCHEDLET_ERROR_QUEUE_IN_USE = 60,
     /** The call does not suit the job's state. */
@@ -342,10 +348,16 @@ typedef struct schedlet_capacity {
     /** Preemptible members kept in eviction order. One node's must fit. Default: `members`. */
     size_t victims;
     /**
-     * The budget for remembering where requests fit, which never changes an answer. Default: none
-     * up to 64 nodes, then 64 KiB and 256 bytes a node.
+     * The budget for remembering where requests fit now, and as much again for when they will. It
+     * never changes an answer. Default: none up to 64 nodes, then 64 KiB and 256 bytes a node.
      */
     size_t cache_bytes;
+    /**
+     * Rows of the calendar: one for each member of a booked job and each node of a window, and one
+     * more if that takes from a pool. Default: twice `members`, but at most 512 plus 4 for each
+     * node, and at most 131,072.
+     */
+    size_t bookings;
 } schedlet_capacity;
 
 /** Gives the length of a buffer that holds a cluster of this capacity, which may be null. */
@@ -387,8 +399,10 @@ typedef struct schedlet_rows_in_use {
     uint64_t queues;
     /** Space for requests and grants. */
     uint64_t data_bytes;
+    /** Rows of the calendar. */
+    uint64_t bookings;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[20];
+    uint32_t spare[18];
 } schedlet_rows_in_use;
 
 /** Reads how full a cluster's tables are. */
@@ -412,7 +426,7 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
 
 /**
  * The same for any capacity, given its sizes in the order of its fields and then 1 if it has
- * rounds. Here 0 means none.
+ * rounds. Here 0 means none. It allows for the default `bookings`.
  */
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
@@ -426,9 +440,19 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
      ((nodes) > 1 ? 16384 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      ((victims) > 0 ? (victims) * (136 + 8ull * (resources)) +                               \
                       ((nodes) + 1ull) * (192 + 112ull * (resources)) : 0) +                 \
-     ((rounds) ? 176ull * (jobs) + 40ull * (members) + 176ull * (requests) +                 \
-                 320 * ((queues) + 1ull) + 32 * (2ull + (resources) + (devices)) * (nodes)   \
+     ((rounds) ? 1024 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
+                 528ull * (jobs) + 352ull * (members) + 128 * ((queues) + 1ull) +            \
+                 (requests) * (496 + 8ull * (resources)) +                                   \
+                 (nodes) * (192 + 8ull * (resources) + 8ull * (devices)) +                   \
+                 SCHEDLET_BOOKINGS_BYTES(2 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),\
+                                                             2ull * (nodes) + 256),          \
+                                         resources, devices)                                 \
                : 0))
+#define SCHEDLET_LEAST_(a, b) (1ull * (a) < 1ull * (b) ? 1ull * (a) : 1ull * (b))
+
+/** What to add to either of those for a capacity that sets `bookings`. */
+#define SCHEDLET_BOOKINGS_BYTES(bookings, resources, devices) \
+    ((bookings) * (384 + 32ull * (resources) + 32ull * (devices)))
 
 /* =================================================================================================
  * 3. Resources and nodes
@@ -1086,6 +1110,24 @@ typedef struct schedlet_verdict {
 typedef int (*schedlet_judge_callback)(void *user, schedlet_job_id id, const schedlet_job *job,
     schedlet_verdict *verdict);
 
+/** A job that could be evicted, as a judge sees it. Later releases may add fields at the end. */
+typedef struct schedlet_case {
+    /** Its id. */
+    schedlet_job_id id;
+    /** What it is. */
+    const schedlet_job *job;
+    /** The job that wants its room. */
+    const schedlet_job *displacer;
+    /** How long it has run since it last started. */
+    uint64_t ran_ticks;
+    /** How often it has been evicted before. */
+    uint32_t evictions;
+} schedlet_case;
+
+/** As `schedlet_judge_callback`, for a judge that needs the whole case. */
+typedef int (*schedlet_case_judge_callback)(void *user, const schedlet_case *candidate,
+    schedlet_verdict *verdict);
+
 /** What you can ask of one plan. */
 typedef struct schedlet_plan_options {
     /** `sizeof` this struct. */
@@ -1100,8 +1142,10 @@ typedef struct schedlet_plan_options {
     schedlet_score_callback score;
     /** Your say in who is evicted. */
     schedlet_judge_callback judge;
-    /** Passed to both callbacks. */
+    /** Passed to every callback. */
     void *user;
+    /** A judge that sees the whole case. It is asked in place of `judge`. */
+    schedlet_case_judge_callback case_judge;
 } schedlet_plan_options;
 
 /** Why a job cannot be placed. */
@@ -1379,6 +1423,8 @@ typedef struct schedlet_names {
     const char *(*label)(void *user, uint32_t label);
     /** A value of that label. */
     const char *(*label_value)(void *user, uint32_t label, uint32_t value);
+    /** A window, by its key. */
+    const char *(*window)(void *user, uint64_t key);
 } schedlet_names;
 
 /**
@@ -1389,6 +1435,14 @@ typedef struct schedlet_names {
 schedlet_status schedlet_cluster_explain_text(schedlet_cluster *cluster, const schedlet_job *job,
     uint64_t now, const schedlet_plan_options *options, const schedlet_plan_buffer *rows,
     const schedlet_names *names, char *text, size_t capacity, size_t *len);
+
+/**
+ * Says in one line what `schedlet_cluster_why_waiting` says, such as "its queue is at a cap: it
+ * needs 2 gpu, with 3 of the cap of 4 held or booked". `names` may be null.
+ */
+schedlet_status schedlet_cluster_why_waiting_text(schedlet_cluster *cluster, schedlet_job_id id,
+    const schedlet_plan_buffer *rows, const schedlet_names *names, char *text, size_t capacity,
+    size_t *len);
 
 /**
  * Writes one line on who displaced a job, by which rule, and how their queues stood. `names` may be
@@ -1636,7 +1690,8 @@ schedlet_status schedlet_candidate_impact(const schedlet_candidate *candidate,
  * 9. Rounds
  *
  * Submit jobs, and call for a round whenever something has happened. Start what it placed, stop its
- * victims, confirm their exits, and release each job that ends.
+ * victims, confirm their exits, and release each job that ends. A job that must wait may be given a
+ * booking, and your windows keep room free for maintenance or for chosen jobs.
  */
 
 /** How the waiting jobs of one priority are ordered. */
@@ -1651,7 +1706,13 @@ enum {
 /** In place of a time: there is none. */
 #define SCHEDLET_NO_TIME 18446744073709551615ull
 
-/** How rounds decide. Unless a field says otherwise, 0 is "no limit" or "off". */
+/** The depth of backfill at which every waiting job is promised a start. */
+#define SCHEDLET_DEPTH_ALL 4294967295
+
+/**
+ * How rounds decide. Unless a field says otherwise, 0 is "no limit" or "off". The default times
+ * suit a tick of one second.
+ */
 typedef struct schedlet_round_settings {
     /** `sizeof` this struct. */
     uint32_t size;
@@ -1675,9 +1736,32 @@ typedef struct schedlet_round_settings {
     uint32_t starts_max;
     /** The most victims of one round. */
     uint32_t evictions_max;
+    /**
+     * How many blocked jobs that compete for nodes are promised a start. Default: 1, which is EASY
+     * backfilling. `SCHEDLET_DEPTH_ALL` is conservative backfilling.
+     */
+    uint32_t depth;
+    /** Makes `starved_ticks` 0. */
+    schedlet_flag no_starved_wait;
+    /** Makes `owed_ticks` 0, so that no eviction for a share waits. */
+    schedlet_flag no_owed_wait;
+    /** Leave it 0. */
+    uint32_t reserved;
+    /**
+     * Once a queue has been owed and held less than half its share for this long, it evicts
+     * whatever that costs. Default: 3,600.
+     */
+    uint64_t starved_ticks;
+    /** The same, once it has been owed for this long. Default: 21,600. */
+    uint64_t owed_ticks;
+    /**
+     * How long a job that found no victims for its queue's share waits before it looks again.
+     * Default: 60.
+     */
+    uint64_t retry_ticks;
 } schedlet_round_settings;
 
-/** Sets how rounds decide. Null means the defaults. It looks at every waiting job. */
+/** Sets how rounds decide. Null means the defaults. The next round looks at every waiting job. */
 schedlet_status schedlet_cluster_set_round_settings(schedlet_cluster *cluster,
     const schedlet_round_settings *settings);
 
@@ -1703,8 +1787,10 @@ typedef struct schedlet_round_options {
     schedlet_score_callback score;
     /** Your say in who is evicted. */
     schedlet_judge_callback judge;
-    /** Passed to both callbacks. */
+    /** Passed to every callback. */
     void *user;
+    /** A judge that sees the whole case. It is asked in place of `judge`. */
+    schedlet_case_judge_callback case_judge;
 } schedlet_round_options;
 
 /**
@@ -1762,7 +1848,7 @@ schedlet_status schedlet_cluster_confirm_exit(schedlet_cluster *cluster, schedle
 schedlet_status schedlet_cluster_fail_start(schedlet_cluster *cluster, schedlet_job_id id,
     schedlet_node_id node, uint64_t now);
 
-/** What keeps a job waiting. Of several, the first listed here is given. */
+/** What keeps a job waiting. */
 typedef uint32_t schedlet_wait_reason;
 enum {
     /** It was evicted, and the host has not yet confirmed its exit. */
@@ -1771,35 +1857,72 @@ enum {
     SCHEDLET_WAIT_REASON_VICTIMS_EXITING,
     /** It would not fit even if nothing ran. */
     SCHEDLET_WAIT_REASON_NEVER,
-    /** Its queue is at a cap. */
+    /** It, or a job ahead of it in its queue, would pass a cap. */
     SCHEDLET_WAIT_REASON_QUEUE_CAP,
     /** It is further back in its queue than rounds look. */
     SCHEDLET_WAIT_REASON_LOOK_BACK,
     /** It fits only where it has lately failed to start. */
     SCHEDLET_WAIT_REASON_FAILED_START,
-    /** There is no room, and it is first in line: no job that could delay it will be started. */
+    /** It has a booking: no job that could delay it will be started. */
     SCHEDLET_WAIT_REASON_FIRST_IN_LINE,
     /** There is no room. */
     SCHEDLET_WAIT_REASON_NO_ROOM,
-    /** It fits, but could delay the job that is first in line. */
+    /** It fits, but could delay a job that has a booking. */
     SCHEDLET_WAIT_REASON_RESERVATION,
     /** It fits, and a round has not yet reached it. */
     SCHEDLET_WAIT_REASON_NEXT_ROUND,
+    /** It fits, but its time limit would carry it into a window that it may not use. */
+    SCHEDLET_WAIT_REASON_WINDOW,
 };
 
-/** Why a job waits. `schedlet_cluster_explain` gives the numbers behind "never" and "no room". */
+/**
+ * A limit that a job would pass: its queue's cap, a pool's size, or what the node that comes
+ * nearest has. Devices are counted in thousandths.
+ */
+typedef struct schedlet_shortage {
+    /** How much there is. */
+    uint64_t limit;
+    /** How much of that is taken. Against a cap, bookings count too. */
+    uint64_t used;
+    /** How much the job needs: in all against a cap, and otherwise for one member. */
+    uint64_t asked;
+    /** The resource. */
+    uint32_t resource;
+    /** It is 0. */
+    uint32_t reserved;
+} schedlet_shortage;
+
+/** Why a job waits. `schedlet_cluster_explain` says more about "never" and "no room". */
 typedef struct schedlet_wait {
     /** The reason. */
     schedlet_wait_reason reason;
-    /** The reason in words. The text is static. */
+    /**
+     * The reason in words. The text is static; `schedlet_cluster_why_waiting_text` adds the rest.
+     */
     const char *message;
     /**
      * When it could start if running jobs end at their time limits and no other starts first, which
-     * for the first in line is a promise. `SCHEDLET_NO_TIME` if no time limit settles that.
+     * for a job with a booking is a promise. Behind another job's booking, it is when that job
+     * starts. `SCHEDLET_NO_TIME` if no time limit settles that.
      */
     uint64_t expected_start;
+    /** What there is too little of. */
+    schedlet_shortage shortage;
+    /**
+     * The key of the job that it waits for: one that has a booking, is ahead of it under a cap, is
+     * the last in view, or has yet to exit.
+     */
+    uint64_t other_job;
+    /** The key of a window that is in its way. */
+    uint64_t window;
+    /** Whether `shortage` is filled in. */
+    schedlet_flag has_shortage;
+    /** Whether `other_job` is. */
+    schedlet_flag has_other_job;
+    /** Whether `window` is. */
+    schedlet_flag has_window;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[32];
+    uint32_t spare[17];
     /** The same, for pointers and lengths. */
     size_t spare_lists[4];
 } schedlet_wait;
@@ -1807,6 +1930,123 @@ typedef struct schedlet_wait {
 /** Says why a job has not started, as of the latest time given. `rows` is scratch space. */
 schedlet_status schedlet_cluster_why_waiting(schedlet_cluster *cluster, schedlet_job_id id,
     const schedlet_plan_buffer *rows, schedlet_wait *wait);
+
+/**
+ * Room that rounds keep free for a time. A job does not start if its time limit would carry it into
+ * room that it may not use. Jobs that already run are left alone.
+ */
+typedef struct schedlet_window {
+    /** Your name for it. */
+    uint64_t key;
+    /** When it begins. */
+    uint64_t start;
+    /** When it is over. */
+    uint64_t end;
+    /** The nodes that it is on; none listed for any. */
+    const schedlet_node_id *nodes;
+    /** Their number. */
+    size_t nodes_len;
+    /**
+     * How much it keeps of each resource in all, with devices in thousandths. With none listed, it
+     * keeps its nodes whole.
+     */
+    const uint64_t *amounts;
+    /** Their number. */
+    size_t amounts_len;
+    /**
+     * 0 for maintenance. Otherwise it is an advance reservation for the jobs with this `access`.
+     */
+    uint32_t access;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[9];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[4];
+} schedlet_window;
+
+/** Names a window until it is removed or has passed. All zeros names none. */
+typedef struct schedlet_window_id {
+    uint32_t slot;
+    uint32_t generation;
+} schedlet_window_id;
+
+/**
+ * Adds a maintenance window or an advance reservation. One that names amounts takes them from room
+ * that is free at its time if it can, the first nodes first; `rows` is scratch space for that. The
+ * next round moves the bookings that are in its way.
+ */
+schedlet_status schedlet_cluster_add_window(schedlet_cluster *cluster,
+    const schedlet_window *window, const schedlet_plan_buffer *rows, schedlet_window_id *id);
+
+/** Removes a window before it is over. A round removes those that have passed. */
+schedlet_status schedlet_cluster_remove_window(schedlet_cluster *cluster, schedlet_window_id id);
+
+/** Lists every window. */
+schedlet_status schedlet_cluster_windows(const schedlet_cluster *cluster, schedlet_window_id *ids,
+    size_t capacity, size_t *len);
+
+/** A window, and the room that it keeps. Its arrays point into the plan buffer. */
+typedef struct schedlet_window_status {
+    /** Your name for it. */
+    uint64_t key;
+    /** When it begins, or when it was added if that was later. */
+    uint64_t start;
+    /** When it is over. */
+    uint64_t end;
+    /**
+     * Its parts, of which only the node and the grants are set. One with no grants is a whole node,
+     * and one with no node is on the pools.
+     */
+    const schedlet_placement *placements;
+    /** Their number. */
+    size_t placements_len;
+    /** The grants of all the parts. */
+    const schedlet_grant *grants;
+    /** Their number. */
+    size_t grants_len;
+    /** 0 for maintenance. */
+    uint32_t access;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[9];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[4];
+} schedlet_window_status;
+
+/** Reads a window. */
+schedlet_status schedlet_cluster_window(const schedlet_cluster *cluster, schedlet_window_id id,
+    const schedlet_plan_buffer *rows, schedlet_window_status *status);
+
+/** Lists the jobs that have a booking, from the best claim to the worst. */
+schedlet_status schedlet_cluster_booked_jobs(const schedlet_cluster *cluster, schedlet_job_id *ids,
+    size_t capacity, size_t *len);
+
+/**
+ * A promise to a waiting job. Only an overrun, a lost node, a new window or a more urgent job can
+ * make it start later. Its arrays point into the plan buffer.
+ */
+typedef struct schedlet_booking {
+    /**
+     * When it starts at the latest. `SCHEDLET_NO_TIME` if that turns on a job with no time limit.
+     */
+    uint64_t start;
+    /** Where each member goes, unless it can start sooner elsewhere. */
+    const schedlet_placement *placements;
+    /** Their number. */
+    size_t placements_len;
+    /** The least that they receive. */
+    const schedlet_grant *grants;
+    /** Their number. */
+    size_t grants_len;
+    /** Whether the job has a booking. If not, it has no start and no placements. */
+    schedlet_flag booked;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[9];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[4];
+} schedlet_booking;
+
+/** Reads what a job has been promised, as of the last round. */
+schedlet_status schedlet_cluster_booking(const schedlet_cluster *cluster, schedlet_job_id id,
+    const schedlet_plan_buffer *rows, schedlet_booking *booking);
 
 /* =================================================================================================
  * 10. Replay
@@ -1910,9 +2150,11 @@ typedef struct schedlet_history {
     uint64_t start;
     /** When it ended. */
     uint64_t end;
-    /** The time that it spent waiting, in all. */
+    /**
+     * Its delay: the time from its submission to its last start, with the runs that were cut short.
+     */
     uint64_t wait;
-    /** The time that it ran in vain, before being stopped. */
+    /** How much of that it ran in vain, before being stopped. */
     uint64_t lost;
     /** The key of the node that its first member last started on. */
     uint64_t node_key;
@@ -1924,6 +2166,8 @@ typedef struct schedlet_history {
     uint32_t shrinks;
     /** What became of it. */
     schedlet_outcome outcome;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[8];
 } schedlet_history;
 
 /** A replay in progress. */
@@ -1988,6 +2232,8 @@ typedef struct schedlet_replay_options {
     void (*settled)(void *user, uint64_t now, uint64_t until, schedlet_cluster *cluster);
     /** Passed to every callback. */
     void *user;
+    /** A judge that sees the whole case. It is asked in place of `judge`. */
+    schedlet_case_judge_callback case_judge;
 } schedlet_replay_options;
 
 /**
@@ -2030,14 +2276,21 @@ typedef struct schedlet_summary {
 schedlet_status schedlet_replay_summary(const schedlet_replay *replay, schedlet_summary *summary);
 
 /**
- * Reads the part of a resource that was in use over the summary's span: by one queue, or by all if
- * `queue` is null. Nodes count as there even while they are down.
+ * Reads the part of a resource that went into runs which finished, over the summary's span: those
+ * of one queue, or of all if `queue` is null. Nodes count as there even while they are down.
  */
 schedlet_status schedlet_replay_utilisation(const schedlet_replay *replay,
     const schedlet_cluster *cluster, uint32_t resource, const schedlet_queue_id *queue,
     double *utilisation);
 
-/** Reads the share of the cluster that a queue used: that of its dominant resource. */
+/** As `schedlet_replay_utilisation`, for the runs that were cut short. */
+schedlet_status schedlet_replay_lost_utilisation(const schedlet_replay *replay,
+    const schedlet_cluster *cluster, uint32_t resource, const schedlet_queue_id *queue,
+    double *utilisation);
+
+/**
+ * Reads the share of the cluster that a queue's finished runs used: that of its dominant resource.
+ */
 schedlet_status schedlet_replay_share(const schedlet_replay *replay,
     const schedlet_cluster *cluster, schedlet_queue_id queue, double *share);
 
@@ -2049,7 +2302,7 @@ schedlet_status schedlet_replay_share(const schedlet_replay *replay,
  * with this capacity for queues and resources.
  */
 #define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
-    (768 + 192ull * (arrivals) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+    (768 + (arrivals) * (200 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
  * 11. Application versions

@@ -11,7 +11,7 @@ use bytemuck::Zeroable;
 use schedlet::replay::{History, Observer, Policy, Replay, ReplayOptions, ReplaySettings, Stint};
 use schedlet::{Cluster, QueueId, Round};
 
-use crate::cluster::callbacks::{JudgeCallback, ScoreCallback, judge, score};
+use crate::cluster::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
 use crate::cluster::handle::{ClusterForC, change_for, inspect_for};
 use crate::cluster::plan::PlanBufferForC;
 use crate::cluster::rounds::RoundForC;
@@ -80,12 +80,14 @@ pub struct ReplayOptionsForC {
     >,
     /// Passed to every callback.
     pub user: *mut c_void,
+    /// A judge that sees the whole case. It is asked in place of `judge`.
+    pub case_judge: CaseJudgeCallback,
 }
 
 // SAFETY: it holds only integers and pointers that may be null.
 unsafe impl Zeroable for ReplayOptionsForC {}
 
-const OPTIONS_FIRST_SIZE: usize = 16 + 6 * size_of::<usize>();
+const OPTIONS_FIRST_SIZE: usize = 16 + 7 * size_of::<usize>();
 
 /// Callbacks that the caller has vouched for, and the handle of the cluster that they watch.
 struct Watcher<'w>(ReplayOptionsForC, &'w ClusterForC);
@@ -168,7 +170,7 @@ pub unsafe extern "C" fn schedlet_replay_run(
         change_for(cluster, ended, |cluster| {
             let given = pointers::options(options, OPTIONS_FIRST_SIZE)?;
             let (mut score, mut judge) =
-                (score(given.score, given.user), judge(given.judge, given.user));
+                (score(given.score, given.user), judge(given.judge, given.case_judge, given.user));
             let is_watched =
                 given.round.is_some() || given.stint.is_some() || given.settled.is_some();
             let mut watcher = Watcher(given, object(handle)?);
@@ -207,8 +209,8 @@ pub unsafe extern "C" fn schedlet_replay_summary(
     call(|| unsafe { answer(summary, || read(replay, |replay| Ok(replay.summary().into()))) })
 }
 
-/// Reads the part of a resource that was in use over the summary's span: by one queue, or by all
-/// if `queue` is null. Nodes count as there even while they are down.
+/// Reads the part of a resource that went into runs which finished, over the summary's span: those
+/// of one queue, or of all if `queue` is null. Nodes count as there even while they are down.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_replay_utilisation(
     replay: *const ReplayForC,
@@ -225,7 +227,25 @@ pub unsafe extern "C" fn schedlet_replay_utilisation(
     }
 }
 
-/// Reads the share of the cluster that a queue used: that of its dominant resource.
+/// As `schedlet_replay_utilisation`, for the runs that were cut short.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_replay_lost_utilisation(
+    replay: *const ReplayForC,
+    cluster: *const ClusterForC,
+    resource: u32,
+    queue: *const QueueId,
+    utilisation: *mut f64,
+) -> Status {
+    unsafe {
+        inspect_for(cluster, utilisation, |cluster| {
+            let queue = (!queue.is_null()).then(|| object(queue)).transpose()?;
+            read(replay, |replay| replay.lost_utilisation(cluster, resource, queue.copied()))
+        })
+    }
+}
+
+/// Reads the share of the cluster that a queue's finished runs used: that of its dominant
+/// resource.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_replay_share(
     replay: *const ReplayForC,

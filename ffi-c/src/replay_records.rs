@@ -67,21 +67,12 @@ impl<'t> GivenTrace<'t> {
         }
     }
 
-    /// Enough for the arrivals and the replay's tables. The kernel sizes those from arrivals in its
-    /// own form, so it is asked about a batch that is long enough for no table to round down.
+    /// Enough for the arrivals and the replay's tables, whichever users they name.
     pub fn bytes(&self, cluster: &Cluster<'_>) -> usize {
-        const BATCH: usize = 8;
-        let batch = [Arrival { user: BATCH as u32, ..Arrival::default() }; BATCH];
-        let bytes_for = |len| {
-            let arrivals = batch.get(..len).unwrap_or_default();
-            let tables = Replay::bytes(cluster, &Trace { arrivals, node_events: self.node_events });
-            tables.saturating_add(size_of_val(arrivals) + align_of::<Arrival>())
-        };
-        let (batches, rest) = (self.arrivals.len() / BATCH, self.arrivals.len() % BATCH);
-        bytes_for(BATCH)
-            .saturating_sub(bytes_for(0))
-            .saturating_mul(batches)
-            .saturating_add(bytes_for(rest))
+        let jobs = self.arrivals.len();
+        Replay::bytes_for(cluster, jobs, jobs)
+            .saturating_add(jobs.saturating_mul(size_of::<Arrival>()))
+            .saturating_add(align_of::<Arrival>())
     }
 
     /// Writes the arrivals at the start of a buffer, and leaves the rest of it.

@@ -33,6 +33,10 @@ static void sizes_stay(void) {
     HAS_SIZE(rows_in_use, 128, 0);
     HAS_SIZE(round, 56, 14);
     HAS_SIZE(summary, 192, 0);
+    HAS_SIZE(history, 96, 0);
+    HAS_SIZE(window, 64, 8);
+    HAS_SIZE(window_status, 64, 8);
+    HAS_SIZE(booking, 48, 8);
     /* The padding in these depends on the processor. */
     if (sizeof(void *) == 8) {
         HAS_SIZE(plan, 224, 10);
@@ -68,6 +72,10 @@ static void unknown_descriptions_are_refused(void) {
     schedlet_gang gang = {.members = &(schedlet_member){cpus(1), 2}, .members_len = 1};
     REFUSES_EACH(gang.spare, schedlet_cluster_add_gang(cluster, &gang, &request_id));
     REFUSES_EACH(gang.spare_lists, schedlet_cluster_add_gang(cluster, &gang, &request_id));
+    schedlet_window window = {.end = 1};
+    schedlet_window_id window_id;
+    REFUSES_EACH(window.spare, schedlet_cluster_add_window(cluster, &window, &rows, &window_id));
+    REFUSES_EACH(window.spare_lists, schedlet_cluster_add_window(cluster, &window, &rows, &window_id));
     schedlet_rows_in_use used;
     CHECK_OK(schedlet_cluster_rows_in_use(cluster, &used));
     CHECK(used.nodes == 0 && used.queues == 0 && used.requests == 1);

@@ -1,25 +1,5 @@
 /* Rounds, and the replay that drives them. */
-#include "fixture.h"
-
-static schedlet_round decided;
-
-static schedlet_job_id submit(schedlet_job job, uint64_t now) {
-    schedlet_job_id id;
-    CHECK_OK(schedlet_cluster_submit(cluster, &job, now, &id));
-    return id;
-}
-
-static size_t starts(uint64_t now) {
-    CHECK_OK(schedlet_cluster_round(cluster, now, NULL, &rows, &decided));
-    CHECK(decided.finished && decided.interrupted == SCHEDLET_OK);
-    return decided.placements_len;
-}
-
-static schedlet_wait why(schedlet_job_id id) {
-    schedlet_wait wait;
-    CHECK_OK(schedlet_cluster_why_waiting(cluster, id, &rows, &wait));
-    return wait;
-}
+#include "host.h"
 
 static void backfills(void) {
     start(NULL);
@@ -44,6 +24,19 @@ static void waits_for_a_victim_to_exit(void) {
     CHECK(why(high).reason == SCHEDLET_WAIT_REASON_VICTIMS_EXITING && why(high).expected_start == SCHEDLET_NO_TIME);
     CHECK_OK(schedlet_cluster_confirm_exit(cluster, low));
     CHECK(starts(6) == 1 && SAME(placements[0].job, high));
+}
+
+static void starts_in_room_that_falls_free_before_its_victim_exits(void) {
+    start(NULL);
+    add_node(1, 6), add_node(2, 6);
+    submit((schedlet_job){.key = 1, .request = cpus(6), .preemptible = 1}, 0);
+    schedlet_job_id fixed = submit((schedlet_job){.key = 2, .request = cpus(5)}, 0);
+    CHECK(starts(0) == 2);
+    submit((schedlet_job){.key = 3, .request = cpus(4), .priority = 2}, 10);
+    CHECK(starts(10) == 0 && decided.victims_len == 1);
+    CHECK_OK(schedlet_cluster_release(cluster, fixed));
+    submit((schedlet_job){.key = 4, .request = cpus(5)}, 20);
+    CHECK(starts(20) == 1 && placements[0].job_key == 3);
 }
 
 static void avoids_a_node_that_failed(void) {
@@ -148,7 +141,26 @@ static uint64_t total_wait(uint32_t policy) {
     return summary.total_wait;
 }
 
+static void counts_lost_work_apart(void) {
+    static char buffer[SCHEDLET_REPLAY_BYTES(2, 16, 4)];
+    start(NULL);
+    add_node(1, 4);
+    schedlet_arrival arrivals[] = {
+        {.job = {.request = cpus(4), .preemptible = 1}, .run_time = 50},
+        {.job = {.request = cpus(4), .priority = 1}, .submit = 20, .run_time = 10}};
+    schedlet_history histories[2];
+    bool ended;
+    double used, lost;
+    CHECK_OK(schedlet_replay_init(buffer, sizeof buffer, cluster, &(schedlet_trace){arrivals, 2}, NULL, histories, 2, &replay));
+    CHECK_OK(schedlet_replay_run(replay, cluster, NULL, &rows, &ended));
+    CHECK_OK(schedlet_replay_utilisation(replay, cluster, CPU, NULL, &used));
+    CHECK_OK(schedlet_replay_lost_utilisation(replay, cluster, CPU, NULL, &lost));
+    CHECK(ended && used == 0.75 && lost == 0.25 && histories[0].wait == 30 && histories[0].lost == 20);
+}
+
 int main(void) {
+    counts_lost_work_apart();
+    starts_in_room_that_falls_free_before_its_victim_exits();
     backfills();
     waits_for_a_victim_to_exit();
     avoids_a_node_that_failed();

@@ -45,6 +45,10 @@ static void any_cluster(void) {
     /* A cache's budget may be far more than it can use, so there is no upper bound. */
     SUITS(SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources, labels, devices, attributes,
                                      taints, request, data, victims, cache, rounds), cluster_bytes(capacity), INFINITY);
+    capacity.bookings = 1 + any(20);
+    SUITS(SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources, labels, devices, attributes,
+                                     taints, request, data, victims, cache, rounds) +
+          SCHEDLET_BOOKINGS_BYTES(capacity.bookings, resources, devices), cluster_bytes(capacity), INFINITY);
 }
 
 static void replay(void) {

@@ -12,6 +12,7 @@ static struct {
     schedlet_request_id requests[6];
     schedlet_job_id jobs[8];
     schedlet_queue_id queues[3];
+    schedlet_window_id windows[3];
 } ids;
 
 static struct {
@@ -32,7 +33,7 @@ static schedlet_plan_buffer rows_in(int set) {
 static uint64_t fingerprint(void) {
     schedlet_rows_in_use rows;
     REQUIRE(TRY(schedlet_cluster_rows_in_use(cluster, &rows)));
-    uint64_t sum = rows.nodes + 7 * rows.jobs + 61 * rows.members + 509 * rows.requests + 4099 * rows.queues + 32771 * rows.data_bytes;
+    uint64_t sum = rows.nodes + 7 * rows.jobs + 61 * rows.members + 509 * rows.requests + 4099 * rows.queues + 32771 * rows.data_bytes + 262147 * rows.bookings;
     for (uint32_t resource = 0; resource < 5; resource++) {
         schedlet_resource_status status;
         REQUIRE(TRY(schedlet_cluster_resource(cluster, resource, &status)));
@@ -56,16 +57,22 @@ static int judge(void *user, schedlet_job_id id, const schedlet_job *job, schedl
     return below(32) == 31;
 }
 
+static int case_judge(void *user, const schedlet_case *candidate, schedlet_verdict *verdict) {
+    REQUIRE(candidate->job && candidate->displacer);
+    return judge(user, candidate->id, candidate->job, verdict);
+}
+
 static const char *name(void *user, uint32_t resource) { return (void)user, resource % 2 ? NULL : text(); }
 
 static schedlet_plan_options any_options(void) {
     if (below(4) < 3) return (schedlet_plan_options){0};
     return (schedlet_plan_options){.never_evict = number(2), .only = below(2) ? ids.nodes : NULL, .only_len = below(2) * 2,
-                                   .score = below(2) ? score : NULL, .judge = below(2) ? judge : NULL};
+                                   .score = below(2) ? score : NULL, .judge = below(2) ? judge : NULL,
+                                   .case_judge = below(4) == 3 ? case_judge : NULL};
 }
 
 static schedlet_job any_job(void) {
-    return (schedlet_job){number(200), ANY(ids.requests), ANY(ids.queues), number(3), number(2), number(60), number(2), below(4) == 3 ? number(3) : 0};
+    return (schedlet_job){number(200), ANY(ids.requests), ANY(ids.queues), number(3), number(2), number(60), number(2), below(4) == 3 ? number(3) : 0, below(4) == 3 ? number(3) : 0};
 }
 
 static bool add_versions(void) {
@@ -82,7 +89,7 @@ static bool add_versions(void) {
 static bool describe(void) {
     schedlet_plan_buffer rows = rows_in(0);
     size_t len;
-    switch (below(18)) {
+    switch (below(20)) {
     case 0: case 1: { schedlet_node node = any_node(); return TRY(schedlet_cluster_add_node(cluster, &node, &ANY(ids.nodes))); }
     case 2: { schedlet_node node = any_node(); return TRY(schedlet_cluster_update_node(cluster, ANY(ids.nodes), &node)); }
     case 3: return TRY(schedlet_cluster_set_drained(cluster, ANY(ids.nodes), below(2)));
@@ -107,9 +114,16 @@ static bool describe(void) {
                                  : schedlet_cluster_set_allocation(cluster, ANY(ids.queues), (uint64_t[]){number(20), number(20)}, below(3)));
     case 13: return TRY(schedlet_cluster_set_rules(cluster, &(schedlet_rules){0, number(2), number(3), number(2), number(2) * 9, number(2), number(2), number(2), 0}));
     case 14: return TRY(schedlet_cluster_set_round_settings(cluster, &(schedlet_round_settings){
-        0, number(2), below(4) == 3, below(4) == 3, number(2) * 50, number(2) * 50, number(9), number(2), number(3), number(3), number(3)}));
+        0, number(2), below(4) == 3, below(4) == 3, number(2) * 50, number(2) * 50, number(9), number(2), number(3), number(3), number(3),
+        number(4), number(2), number(2), 0, number(40), number(90), number(9)}));
     case 15: return TRY(schedlet_cluster_set_score(cluster, number(4)));
     case 16: return add_versions();
+    case 17: {
+        const uint64_t amounts[] = {number(20), number(20), number(3) * 500, number(2)};
+        const schedlet_window window = {number(9), now + number(60), now + number(120), ids.nodes + below(2), below(3), amounts, below(5), number(3)};
+        return TRY(schedlet_cluster_add_window(cluster, &window, &rows, &ANY(ids.windows)));
+    }
+    case 18: return TRY(schedlet_cluster_remove_window(cluster, ANY(ids.windows)));
     default:
         capacity.jobs += below(3), capacity.nodes += below(2);
         return TRY(schedlet_cluster_bytes(&capacity, &len)) && TRY(schedlet_cluster_copy(cluster, lend(len), len, &capacity, &cluster));
@@ -125,7 +139,7 @@ static bool commit_kept(void) {
 
 static bool run_round(const schedlet_plan_options *options, const schedlet_plan_buffer *rows) {
     schedlet_round round;
-    if (!TRY(schedlet_cluster_round(cluster, now, &(schedlet_round_options){0, number(3), options->score, options->judge, NULL}, rows, &round))) return false;
+    if (!TRY(schedlet_cluster_round(cluster, now, &(schedlet_round_options){0, number(3), options->score, options->judge, NULL, options->case_judge}, rows, &round))) return false;
     TRY(round.interrupted);
     for (size_t i = 0; i < round.victims_len; i++) {
         char words[200];
@@ -160,11 +174,18 @@ static bool act(void) {
     case 14: return TRY(schedlet_cluster_confirm_exit(cluster, ANY(ids.jobs)));
     case 15: return TRY(schedlet_cluster_fail_start(cluster, ANY(ids.jobs), ANY(ids.nodes), now));
     case 16: return TRY(schedlet_cluster_reorder(cluster, ANY(ids.jobs), number(3), number(3)));
-    case 17: return TRY(schedlet_cluster_why_waiting(cluster, ANY(ids.jobs), &rows, &(schedlet_wait){0})), false;
+    case 17:
+        TRY(schedlet_cluster_why_waiting(cluster, ANY(ids.jobs), &rows, &(schedlet_wait){0}));
+        TRY(schedlet_cluster_why_waiting_text(cluster, ANY(ids.jobs), &rows, &(schedlet_names){.resource = name}, words, below(sizeof words), NULL));
+        return false;
     case 18: return TRY(schedlet_cluster_explain_text(cluster, &job, now, &options, &rows, &(schedlet_names){.resource = name, .label = name},
                                                       words, below(sizeof words), NULL)), false;
     default:
         TRY(schedlet_cluster_holdings(cluster, ANY(ids.jobs), &rows, &plan));
+        TRY(schedlet_cluster_booking(cluster, ANY(ids.jobs), &rows, &(schedlet_booking){0}));
+        TRY(schedlet_cluster_booked_jobs(cluster, &ANY(ids.jobs), 1, &(size_t){0}));
+        TRY(schedlet_cluster_window(cluster, ANY(ids.windows), &rows, &(schedlet_window_status){0}));
+        TRY(schedlet_cluster_windows(cluster, &ANY(ids.windows), 1, &(size_t){0}));
         TRY(schedlet_cluster_progress(cluster, ANY(ids.jobs), now, &(schedlet_job_progress){0}));
         TRY(schedlet_cluster_standing(cluster, ANY(ids.queues), &(schedlet_standing){0}));
         TRY(schedlet_cluster_request(cluster, ANY(ids.requests), words, sizeof words, &(schedlet_request_status){0}));
@@ -199,8 +220,9 @@ static void replay(void) {
     for (size_t i = 0; i < trace.arrivals_len; i++) arrivals[i] = (schedlet_arrival){any_job(), now += number(9), number(60), number(1 + i), 0};
     if (TRY(schedlet_replay_bytes(cluster, &trace, &bytes)) &&
         TRY(schedlet_replay_init(lend(bytes), bytes, cluster, &trace, &(schedlet_replay_settings){0, number(4), number(9), number(3), 0}, histories, 8, &running))) {
-        TRY(schedlet_replay_run(running, cluster, &(schedlet_replay_options){.budget = 200, .score = options.score, .judge = options.judge}, &rows, &(bool){0}));
+        TRY(schedlet_replay_run(running, cluster, &(schedlet_replay_options){.budget = 200, .score = options.score, .judge = options.judge, .case_judge = options.case_judge}, &rows, &(bool){0}));
         TRY(schedlet_replay_summary(running, &(schedlet_summary){0}));
+        TRY(schedlet_replay_lost_utilisation(running, cluster, number(5), NULL, &(double){0}));
         TRY(schedlet_replay_share(running, cluster, ANY(ids.queues), &(double){0}));
     }
 }
@@ -209,7 +231,7 @@ void call_cluster(const uint8_t *tape, size_t len) {
     load(tape, len);
     memset(&ids, 0, sizeof ids), memset(arrays, 0, sizeof arrays), memset(&kept, 0, sizeof kept);
     capacity = (schedlet_capacity){.nodes = 1 + below(5), .jobs = 1 + below(12), .resources = 5, .queues = 3, .labels = 2, .requests = 12};
-    if (below(4) == 3) capacity.members = number(9), capacity.victims = number(9), capacity.data_bytes = number(30) * 64, capacity.request_bytes = number(200);
+    if (below(4) == 3) capacity.members = number(9), capacity.victims = number(9), capacity.data_bytes = number(30) * 64, capacity.request_bytes = number(200), capacity.bookings = number(5);
     if (!TRY(schedlet_cluster_bytes(&capacity, &len)) || !TRY(schedlet_cluster_init(lend(len), len, &capacity, &cluster))) return;
     for (uint32_t kind = 1; kind <= 3; kind++) TRY(schedlet_cluster_set_resource(cluster, 1 + kind, &(schedlet_resource){.kind = kind, .total = kind > 1 ? 3 : 0}));
     now = 0;

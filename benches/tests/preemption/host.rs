@@ -1,7 +1,8 @@
 //! What the host can say about who is evicted.
 
 use schedlet::{
-    Error, Job, JobId, ONE, PlanOptions, Queue, QueueId, RefusalReason, Resource, TIME_MAX, Verdict,
+    Case, Error, Job, JobId, ONE, PlanOptions, Queue, QueueId, RefusalReason, Resource, TIME_MAX,
+    Verdict,
 };
 
 use crate::site::{CPU, Site};
@@ -17,7 +18,7 @@ fn crowded(priority: i32) -> (Site<'static>, [QueueId; 2], Vec<JobId>, Job) {
 }
 
 fn judged(site: &mut Site, job: &Job, verdict: impl Fn(JobId) -> Verdict) -> Option<Vec<JobId>> {
-    let mut judge = |id, _: &Job| Ok(verdict(id));
+    let mut judge = |case: &Case<'_>| Ok(verdict(case.id));
     let options = PlanOptions { judge: Some(&mut judge), ..PlanOptions::default() };
     Some(site.plan_with(job, options).ok()?.evicted())
 }
@@ -37,7 +38,7 @@ fn a_judge_vetoes_and_orders_for_one_plan_only() {
 #[test]
 fn a_judge_that_fails_changes_nothing() {
     let (mut site, _, running, job) = crowded(1);
-    let mut judge = |_, _: &Job| Err(Error::BadWeight);
+    let mut judge = |_: &Case<'_>| Err(Error::BadWeight);
     let options = &mut PlanOptions { judge: Some(&mut judge), ..PlanOptions::default() };
     let failure = site.cluster.place_with(&job, 0, options, &mut site.rows).unwrap_err();
     assert_eq!(failure, Error::BadWeight);

@@ -3,7 +3,7 @@
 use core::ffi::{c_int, c_void};
 
 use schedlet::{
-    Error, Flag, Job, JobId, Judge, NodeId, NodeScore, RequestId, Result, ScoreInput, Verdict,
+    Case, Error, Flag, JobId, Judge, NodeId, NodeScore, RequestId, Result, ScoreInput, Verdict,
 };
 
 use super::job_records::JobForC;
@@ -64,6 +64,30 @@ pub type JudgeCallback = Option<
     ) -> c_int,
 >;
 
+/// A job that could be evicted, as a judge sees it. Later releases may add fields at the end.
+#[repr(C)]
+pub struct CaseForC {
+    /// Its id.
+    pub id: JobId,
+    /// What it is.
+    pub job: *const JobForC,
+    /// The job that wants its room.
+    pub displacer: *const JobForC,
+    /// How long it has run since it last started.
+    pub ran_ticks: u64,
+    /// How often it has been evicted before.
+    pub evictions: u32,
+}
+
+/// As `schedlet_judge_callback`, for a judge that needs the whole case.
+pub type CaseJudgeCallback = Option<
+    unsafe extern "C" fn(
+        user: *mut c_void,
+        candidate: *const CaseForC,
+        verdict: *mut VerdictForC,
+    ) -> c_int,
+>;
+
 fn succeeded(code: c_int) -> Result<()> {
     if code == 0 { Ok(()) } else { Err(Error::CallbackFailed) }
 }
@@ -88,11 +112,21 @@ pub(crate) unsafe fn score(callback: ScoreCallback, user: *mut c_void) -> Option
 }
 
 /// As [`score`].
-pub(crate) unsafe fn judge(callback: JudgeCallback, user: *mut c_void) -> Option<impl Judge> {
-    let callback = callback?;
-    Some(move |id: JobId, job: &Job| {
+pub(crate) unsafe fn judge(
+    of_job: JudgeCallback,
+    of_case: CaseJudgeCallback,
+    user: *mut c_void,
+) -> Option<impl Judge> {
+    (of_job.is_some() || of_case.is_some()).then_some(move |case: &Case<'_>| {
+        let (&Case { id, ran_ticks, evictions, .. }, job) = (case, &JobForC::from(case.job));
         let mut verdict = VerdictForC::default();
-        succeeded(unsafe { callback(user, id, &job.into(), &mut verdict) })?;
+        if let Some(callback) = of_case {
+            let displacer = &JobForC::from(case.displacer);
+            let case = CaseForC { id, job, displacer, ran_ticks, evictions };
+            succeeded(unsafe { callback(user, &case, &mut verdict) })?;
+        } else if let Some(callback) = of_job {
+            succeeded(unsafe { callback(user, id, job, &mut verdict) })?;
+        }
         Ok(if verdict.veto.is_set() { Verdict::Veto } else { Verdict::Order(verdict.order) })
     })
 }

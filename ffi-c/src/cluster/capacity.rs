@@ -51,13 +51,17 @@ pub struct CapacityForC {
     pub data_bytes: usize,
     /// Preemptible members kept in eviction order. One node's must fit. Default: `members`.
     pub victims: usize,
-    /// The budget for remembering where requests fit, which never changes an answer. Default:
-    /// none up to 64 nodes, then 64 KiB and 256 bytes a node.
+    /// The budget for remembering where requests fit now, and as much again for when they will. It
+    /// never changes an answer. Default: none up to 64 nodes, then 64 KiB and 256 bytes a node.
     pub cache_bytes: usize,
+    /// Rows of the calendar: one for each member of a booked job and each node of a window, and one
+    /// more if that takes from a pool. Default: twice `members`, but at most 512 plus 4 for each
+    /// node, and at most 131,072.
+    pub bookings: usize,
 }
 
 impl CapacityForC {
-    pub(super) const FIRST_SIZE: usize = 8 + 14 * size_of::<usize>();
+    pub(super) const FIRST_SIZE: usize = 8 + 15 * size_of::<usize>();
 
     pub(crate) unsafe fn read(capacity: *const Self) -> Result<Capacity, CallError> {
         let given = unsafe { options(capacity, Self::FIRST_SIZE) }?;
@@ -78,6 +82,7 @@ impl CapacityForC {
             request_bytes: or(given.request_bytes, usual.request_bytes),
             data_bytes: or(given.data_bytes, Capacity::data_bytes_for(members, requests)),
             victims: or(given.victims, members),
+            bookings: or(given.bookings, Capacity::bookings_for(usual.nodes, members)),
             cache_bytes: or(given.cache_bytes, usual.cache_bytes),
             rounds: !given.no_rounds.is_set(),
         })
@@ -112,6 +117,7 @@ impl From<&Capacity> for CapacityForC {
             data_bytes: exactly(capacity.data_bytes),
             victims: exactly(capacity.victims),
             cache_bytes: exactly(capacity.cache_bytes),
+            bookings: exactly(capacity.bookings),
         }
     }
 }

@@ -1,11 +1,11 @@
-//! Refusals and evictions, in numbers and in words.
+//! Refusals, waits and evictions, in numbers and in words.
 
 use core::ffi::{CStr, c_char, c_void};
 use core::fmt::{self, Write};
 
 use bytemuck::Zeroable;
 use schedlet::{
-    CAUSES_MAX, Cause, Cluster, Explanation, Flag, Miss, Names, Numbers, Refusal, Victim,
+    CAUSES_MAX, Cause, Cluster, Explanation, Flag, JobId, Miss, Names, Numbers, Refusal, Victim,
     write_victim,
 };
 
@@ -96,6 +96,8 @@ pub struct NamesForC {
     /// A value of that label.
     pub label_value:
         Option<unsafe extern "C" fn(user: *mut c_void, label: u32, value: u32) -> *const c_char>,
+    /// A window, by its key.
+    pub window: Option<unsafe extern "C" fn(user: *mut c_void, key: u64) -> *const c_char>,
 }
 
 // SAFETY: it holds only integers and pointers that may be null.
@@ -106,7 +108,7 @@ struct Vouched(NamesForC);
 
 impl Vouched {
     unsafe fn read(names: *const NamesForC) -> Result<Self, Failure> {
-        Ok(Self(unsafe { options(names, 10 * size_of::<usize>()) }?))
+        Ok(Self(unsafe { options(names, 11 * size_of::<usize>()) }?))
     }
 }
 
@@ -126,6 +128,7 @@ macro_rules! names {
 names! {
     node(key: u64);
     job(key: u64);
+    window(key: u64);
     resource(resource: u32);
     amount(resource: u32, amount: u64);
     attribute(resource: u32, attribute: u32);
@@ -193,6 +196,27 @@ pub unsafe extern "C" fn schedlet_cluster_explain_text(
             write_text(text, capacity, len, |out| {
                 found.map_or(Ok(()), |found| cluster.write_explanation(&found, &names, out))
             })
+        })
+    }
+}
+
+/// Says in one line what `schedlet_cluster_why_waiting` says, such as "its queue is at a cap: it
+/// needs 2 gpu, with 3 of the cap of 4 held or booked". `names` may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_why_waiting_text(
+    cluster: *mut ClusterForC,
+    id: JobId,
+    rows: *const PlanBufferForC,
+    names: *const NamesForC,
+    text: *mut c_char,
+    capacity: usize,
+    len: *mut usize,
+) -> Status {
+    unsafe {
+        change(cluster, |cluster| {
+            let names = Vouched::read(names)?;
+            let wait = cluster.why_waiting(id, &mut PlanBufferForC::read(rows)?)?;
+            write_text(text, capacity, len, |out| cluster.write_wait(&wait, &names, out))
         })
     }
 }

@@ -5,6 +5,7 @@
     reason = "a block without a comment only hands on pointers that the C caller vouches for"
 )]
 
+pub mod calendar;
 pub mod callbacks;
 pub mod capacity;
 pub mod explain;

@@ -8,7 +8,7 @@ use schedlet::{
     Decision, Flag, Grant, JobId, NodeId, Placement, Plan, PlanBuffer, PlanOptions, Refusal, Victim,
 };
 
-use super::callbacks::{JudgeCallback, ScoreCallback, judge, score};
+use super::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
 use super::handle::{ClusterForC, change_for};
 use super::job_records::JobForC;
 use crate::pointers::{answer, array, array_mut, object, optional_array, options};
@@ -142,15 +142,17 @@ pub struct PlanOptionsForC {
     pub score: ScoreCallback,
     /// Your say in who is evicted.
     pub judge: JudgeCallback,
-    /// Passed to both callbacks.
+    /// Passed to every callback.
     pub user: *mut c_void,
+    /// A judge that sees the whole case. It is asked in place of `judge`.
+    pub case_judge: CaseJudgeCallback,
 }
 
 // SAFETY: it holds only integers and pointers that may be null.
 unsafe impl Zeroable for PlanOptionsForC {}
 
 impl PlanOptionsForC {
-    const FIRST_SIZE: usize = 8 + 5 * size_of::<usize>();
+    const FIRST_SIZE: usize = 8 + 6 * size_of::<usize>();
 
     #[inline(always)]
     pub(super) unsafe fn lend<T>(
@@ -160,7 +162,7 @@ impl PlanOptionsForC {
         unsafe {
             let given = options(given, Self::FIRST_SIZE)?;
             let (mut score, mut judge) =
-                (score(given.score, given.user), judge(given.judge, given.user));
+                (score(given.score, given.user), judge(given.judge, given.case_judge, given.user));
             Ok(body(&mut PlanOptions {
                 only: optional_array(given.only, given.only_len)?,
                 never_evict: given.never_evict.is_set(),

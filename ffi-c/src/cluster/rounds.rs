@@ -4,11 +4,11 @@ use core::ffi::{c_char, c_void};
 
 use bytemuck::Zeroable;
 use schedlet::{
-    Flag, Grant, JobId, NodeId, Order, Placement, Round, RoundOptions, RoundSettings, Victim,
-    WaitReason,
+    Flag, Grant, JobId, NodeId, Order, Placement, Round, RoundOptions, RoundSettings, Shortage,
+    Victim, Wait, WaitReason,
 };
 
-use super::callbacks::{JudgeCallback, ScoreCallback, judge, score};
+use super::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
 use super::handle::{ClusterForC, change, change_for, inspect};
 use super::job_records::JobForC;
 use super::plan::PlanBufferForC;
@@ -18,7 +18,11 @@ use crate::status::{CallError, OK, Status};
 /// In place of a time: there is none.
 pub const NO_TIME: u64 = 0xFFFF_FFFF_FFFF_FFFF;
 
-/// How rounds decide. Unless a field says otherwise, 0 is "no limit" or "off".
+/// The depth of backfill at which every waiting job is promised a start.
+pub const DEPTH_ALL: u32 = 0xFFFF_FFFF;
+
+/// How rounds decide. Unless a field says otherwise, 0 is "no limit" or "off". The default times
+/// suit a tick of one second.
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C)]
 pub struct RoundSettingsForC {
@@ -44,24 +48,51 @@ pub struct RoundSettingsForC {
     pub starts_max: u32,
     /// The most victims of one round.
     pub evictions_max: u32,
+    /// How many blocked jobs that compete for nodes are promised a start. Default: 1, which is EASY
+    /// backfilling. `SCHEDLET_DEPTH_ALL` is conservative backfilling.
+    pub depth: u32,
+    /// Makes `starved_ticks` 0.
+    pub no_starved_wait: Flag,
+    /// Makes `owed_ticks` 0, so that no eviction for a share waits.
+    pub no_owed_wait: Flag,
+    /// Leave it 0.
+    pub reserved: u32,
+    /// Once a queue has been owed and held less than half its share for this long, it evicts
+    /// whatever that costs. Default: 3,600.
+    pub starved_ticks: u64,
+    /// The same, once it has been owed for this long. Default: 21,600.
+    pub owed_ticks: u64,
+    /// How long a job that found no victims for its queue's share waits before it looks again.
+    /// Default: 60.
+    pub retry_ticks: u64,
 }
 
 impl RoundSettingsForC {
-    const FIRST_SIZE: usize = 56;
+    const FIRST_SIZE: usize = 96;
 
     pub(crate) unsafe fn read(settings: *const Self) -> Result<RoundSettings, CallError> {
         let given = unsafe { pointers::options(settings, Self::FIRST_SIZE) }?;
+        let usual = RoundSettings::default();
+        let or = |ticks, default| if ticks == 0 { default } else { ticks };
+        let unless = |is_off: Flag, ticks| if is_off.is_set() { 0 } else { ticks };
         Ok(RoundSettings {
+            depth: match given.depth {
+                0 => usual.depth,
+                DEPTH_ALL => 0,
+                depth => depth,
+            },
+            starved_ticks: unless(
+                given.no_starved_wait,
+                or(given.starved_ticks, usual.starved_ticks),
+            ),
+            owed_ticks: unless(given.no_owed_wait, or(given.owed_ticks, usual.owed_ticks)),
+            retry_ticks: or(given.retry_ticks, usual.retry_ticks),
             order: Order::from_repr(given.order).ok_or(CallError::BadEnum)?,
             backfill: !given.no_backfill.is_set(),
             preempt: !given.no_preempt.is_set(),
             half_life_ticks: given.half_life_ticks,
             ageing_ticks: given.ageing_ticks,
-            avoid_ticks: match (given.no_avoid.is_set(), given.avoid_ticks) {
-                (true, _) => 0,
-                (_, 0) => RoundSettings::default().avoid_ticks,
-                (_, ticks) => ticks,
-            },
+            avoid_ticks: unless(given.no_avoid, or(given.avoid_ticks, usual.avoid_ticks)),
             look_back: given.look_back,
             starts_max: given.starts_max,
             evictions_max: given.evictions_max,
@@ -83,6 +114,13 @@ impl From<&RoundSettings> for RoundSettingsForC {
             look_back: settings.look_back,
             starts_max: settings.starts_max,
             evictions_max: settings.evictions_max,
+            depth: if settings.depth == 0 { DEPTH_ALL } else { settings.depth },
+            no_starved_wait: (settings.starved_ticks == 0).into(),
+            no_owed_wait: (settings.owed_ticks == 0).into(),
+            reserved: 0,
+            starved_ticks: settings.starved_ticks,
+            owed_ticks: settings.owed_ticks,
+            retry_ticks: settings.retry_ticks,
         }
     }
 }
@@ -99,14 +137,16 @@ pub struct RoundOptionsForC {
     pub score: ScoreCallback,
     /// Your say in who is evicted.
     pub judge: JudgeCallback,
-    /// Passed to both callbacks.
+    /// Passed to every callback.
     pub user: *mut c_void,
+    /// A judge that sees the whole case. It is asked in place of `judge`.
+    pub case_judge: CaseJudgeCallback,
 }
 
 // SAFETY: it holds only integers and pointers that may be null.
 unsafe impl Zeroable for RoundOptionsForC {}
 
-const OPTIONS_FIRST_SIZE: usize = 8 + 3 * size_of::<usize>();
+const OPTIONS_FIRST_SIZE: usize = 8 + 4 * size_of::<usize>();
 
 /// What you must do now. All of it has already happened in the cluster. Its arrays point into the
 /// plan buffer.
@@ -158,23 +198,72 @@ impl From<Round<'_>> for RoundForC {
     }
 }
 
-/// Why a job waits. `schedlet_cluster_explain` gives the numbers behind "never" and "no room".
+/// A limit that a job would pass: its queue's cap, a pool's size, or what the node that comes
+/// nearest has. Devices are counted in thousandths.
+#[repr(C)]
+pub struct ShortageForC {
+    /// How much there is.
+    pub limit: u64,
+    /// How much of that is taken. Against a cap, bookings count too.
+    pub used: u64,
+    /// How much the job needs: in all against a cap, and otherwise for one member.
+    pub asked: u64,
+    /// The resource.
+    pub resource: u32,
+    /// It is 0.
+    pub reserved: u32,
+}
+
+/// Why a job waits. `schedlet_cluster_explain` says more about "never" and "no room".
 #[repr(C)]
 pub struct WaitForC {
     /// The reason.
     pub reason: WaitReason,
-    /// The reason in words. The text is static.
+    /// The reason in words. The text is static; `schedlet_cluster_why_waiting_text` adds the rest.
     pub message: *const c_char,
     /// When it could start if running jobs end at their time limits and no other starts first,
-    /// which for the first in line is a promise. `SCHEDLET_NO_TIME` if no time limit settles that.
+    /// which for a job with a booking is a promise. Behind another job's booking, it is when that
+    /// job starts. `SCHEDLET_NO_TIME` if no time limit settles that.
     pub expected_start: u64,
+    /// What there is too little of.
+    pub shortage: ShortageForC,
+    /// The key of the job that it waits for: one that has a booking, is ahead of it under a cap, is
+    /// the last in view, or has yet to exit.
+    pub other_job: u64,
+    /// The key of a window that is in its way.
+    pub window: u64,
+    /// Whether `shortage` is filled in.
+    pub has_shortage: Flag,
+    /// Whether `other_job` is.
+    pub has_other_job: Flag,
+    /// Whether `window` is.
+    pub has_window: Flag,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 32],
+    pub spare: [u32; 17],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 4],
 }
 
-/// Sets how rounds decide. Null means the defaults. It looks at every waiting job.
+impl From<Wait> for WaitForC {
+    fn from(Wait { reason, expected_start, shortage, other_job, window }: Wait) -> Self {
+        let Shortage { resource, limit, used, asked } = shortage.unwrap_or_default();
+        Self {
+            reason,
+            message: reason.message().as_ptr(),
+            expected_start: expected_start.unwrap_or(NO_TIME),
+            shortage: ShortageForC { limit, used, asked, resource, reserved: 0 },
+            other_job: other_job.unwrap_or(0),
+            window: window.unwrap_or(0),
+            has_shortage: shortage.is_some().into(),
+            has_other_job: other_job.is_some().into(),
+            has_window: window.is_some().into(),
+            spare: [0; _],
+            spare_lists: [0; _],
+        }
+    }
+}
+
+/// Sets how rounds decide. Null means the defaults. The next round looks at every waiting job.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_set_round_settings(
     cluster: *mut ClusterForC,
@@ -237,7 +326,7 @@ pub unsafe extern "C" fn schedlet_cluster_round(
         change_for(cluster, round, |cluster| {
             let given = pointers::options(options, OPTIONS_FIRST_SIZE)?;
             let (mut score, mut judge) =
-                (score(given.score, given.user), judge(given.judge, given.user));
+                (score(given.score, given.user), judge(given.judge, given.case_judge, given.user));
             let options = RoundOptions {
                 budget: given.budget,
                 score: score.as_mut().map(|score| score as _),
@@ -280,14 +369,7 @@ pub unsafe extern "C" fn schedlet_cluster_why_waiting(
 ) -> Status {
     unsafe {
         change_for(cluster, wait, |cluster| {
-            let wait = cluster.why_waiting(id, &mut PlanBufferForC::read(rows)?)?;
-            Ok(WaitForC {
-                reason: wait.reason,
-                message: wait.reason.message().as_ptr(),
-                expected_start: wait.expected_start.unwrap_or(NO_TIME),
-                spare: [0; _],
-                spare_lists: [0; _],
-            })
+            Ok(cluster.why_waiting(id, &mut PlanBufferForC::read(rows)?)?.into())
         })
     }
 }
