@@ -1,4 +1,4 @@
-"""The cluster gives Lifeblood's answers, and with the preset Armada's."""
+"""The cluster gives Lifeblood's answers, with the preset Armada's, and those of backfilling."""
 
 import pytest
 
@@ -19,3 +19,9 @@ def test_every_vector_passes(family):
     answered = list(answers(family, VECTORS / f"{family}.jsonl.gz"))
     assert len(answered) >= 300
     assert [case["id"] for case, it in answered if it != approximately(case["expected"])] == []
+
+
+def test_every_job_starts_and_is_promised_as_the_backfill_vectors_say():
+    answered = list(answers("backfill", VECTORS / "backfill.jsonl.gz"))
+    assert len(answered) > 100
+    assert [case["id"] for case, it in answered if it != case["expected"]] == []

@@ -13,6 +13,8 @@ from schedlet.cluster.fairness import Price, cost, fair_shares, order_victims
 from schedlet.cluster.nodes import Device
 from schedlet.cluster.requests import ABSENT, EXISTS, Alternatives, Gang, Need, Not, Range, Request
 from schedlet.cluster.results import (
+    Booking,
+    Case,
     Cause,
     DeviceGrant,
     DeviceStatus,
@@ -21,9 +23,11 @@ from schedlet.cluster.results import (
     Placement,
     ResourceStatus,
     Round,
+    Shortage,
     Standing,
     Victim,
     Wait,
+    WindowStatus,
 )
 from schedlet.cluster.scores import ScoreInput
 from schedlet.errors import InputError, SchedletError, StalePlanError, StateError
@@ -36,6 +40,7 @@ if TYPE_CHECKING:
         Failure,
         Replay,
         Scenario,
+        Window,
         compare,
         generate_log,
         replay,
@@ -61,6 +66,8 @@ __all__ = [
     "ABSENT",
     "EXISTS",
     "Alternatives",
+    "Booking",
+    "Case",
     "Cause",
     "Cluster",
     "Comparison",
@@ -91,11 +98,14 @@ __all__ = [
     "SchedletError",
     "ScoreInput",
     "Seat",
+    "Shortage",
     "StalePlanError",
     "Standing",
     "StateError",
     "Victim",
     "Wait",
+    "Window",
+    "WindowStatus",
     "__version__",
     "compare",
     "cost",

@@ -6,9 +6,11 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import disjoint_base
 
 from schedlet.cluster.arguments import Name
+from schedlet.cluster.judges import Judge
 from schedlet.cluster.nodes import NodeSpec
 from schedlet.cluster.requests import AnyRequest
 from schedlet.cluster.results import (
+    Booking,
     Cause,
     JobStatus,
     NodeStatus,
@@ -18,8 +20,10 @@ from schedlet.cluster.results import (
     Standing,
     Victim,
     Wait,
+    WindowStatus,
 )
 from schedlet.cluster.scores import ScoreInput
+from schedlet.cluster.windows import WindowSpec
 
 __all__ = [
     "Cluster",
@@ -36,7 +40,6 @@ __all__ = [
 ]
 
 _Score: TypeAlias = Callable[[ScoreInput], ArrayLike]
-_Judge: TypeAlias = Callable[[Job], bool | int]
 
 @final
 class Prepared:
@@ -63,6 +66,7 @@ class Job:
         rank: int = 0,
         members: int | None = None,
         members_min: int | None = None,
+        access: Name | None = None,
         **asks: Any,
     ) -> Self: ...
     def named(self, name: Name) -> Job: ...
@@ -82,6 +86,8 @@ class Job:
     def rank(self) -> int: ...
     @property
     def members_min(self) -> int | None: ...
+    @property
+    def access(self) -> Name | None: ...
     def __getnewargs_ex__(self) -> tuple[tuple[Name, AnyRequest], dict[str, Any]]: ...
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
@@ -128,7 +134,7 @@ class Cluster:
         only: Name | Iterable[Name] | None = None,
         evict: bool = True,
         score: _Score | None = None,
-        judge: _Judge | None = None,
+        judge: Judge | None = None,
     ) -> Plan | Refusal: ...
     def commit(self, plan: Plan) -> None: ...
     def place(
@@ -139,7 +145,7 @@ class Cluster:
         only: Name | Iterable[Name] | None = None,
         evict: bool = True,
         score: _Score | None = None,
-        judge: _Judge | None = None,
+        judge: Judge | None = None,
     ) -> Plan | Refusal: ...
     def plan_resize(
         self,
@@ -150,7 +156,7 @@ class Cluster:
         only: Name | Iterable[Name] | None = None,
         evict: bool = True,
         score: _Score | None = None,
-        judge: _Judge | None = None,
+        judge: Judge | None = None,
     ) -> Plan | Refusal: ...
     def resize(
         self,
@@ -161,7 +167,7 @@ class Cluster:
         only: Name | Iterable[Name] | None = None,
         evict: bool = True,
         score: _Score | None = None,
-        judge: _Judge | None = None,
+        judge: Judge | None = None,
     ) -> Plan | Refusal: ...
     def release(self, job: Job | Name) -> None: ...
     def submit(self, job: Job, *, now: float | None = None) -> None: ...
@@ -175,11 +181,17 @@ class Cluster:
         *,
         budget: int | None = None,
         score: _Score | None = None,
-        judge: _Judge | None = None,
+        judge: Judge | None = None,
     ) -> Round: ...
     def confirm_exit(self, job: Job | Name) -> None: ...
     def fail_start(self, job: Job | Name, node: Name, *, now: float | None = None) -> None: ...
     def why_waiting(self, job: Job | Name) -> Wait: ...
+    def booking(self, job: Job | Name) -> Booking | None: ...
+    @property
+    def bookings(self) -> dict[Name, Booking]: ...
+    def remove_window(self, name: Name) -> None: ...
+    @property
+    def windows(self) -> dict[Name, WindowStatus]: ...
     def drain(self, name: Name, drained: bool = True) -> None: ...
     def remove_node(self, name: Name) -> tuple[Victim, ...]: ...
     def remove_queue(self, name: Name) -> None: ...
@@ -208,6 +220,7 @@ class Cluster:
     def _put_node(self, node: NodeSpec, is_update: bool) -> None: ...
     def _node_spec(self, name: Name) -> NodeSpec: ...
     def _put_queue(self, name: Name, spec: Any, is_update: bool) -> None: ...
+    def _add_window(self, spec: WindowSpec) -> None: ...
     def _set_allocation(self, queue: Name, amounts: Sequence[tuple[str, int]] | None) -> None: ...
     def _adopt(self, job: Job, seats: Sequence[Any], started: float | None) -> None: ...
     def _place_many(

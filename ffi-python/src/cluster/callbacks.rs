@@ -5,9 +5,9 @@ use std::cell::OnceCell;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBool;
-use schedlet::{Error, JobId, Judge, NodeScore, ScoreInput, Verdict};
+use schedlet::{Case, Error, Judge, NodeScore, ScoreInput, Verdict};
 
-use super::convert::call;
+use super::convert::{call, record};
 use super::jobs::{Job, JobsByKey};
 use super::nodes::Nodes;
 use super::resources::Resources;
@@ -69,8 +69,9 @@ impl Callbacks<'_> {
         scene: Scene<'_>,
         call: impl for<'h> FnOnce(Option<&'h mut dyn NodeScore>, Option<&'h mut dyn Judge>) -> T,
     ) -> T {
-        let mut score = self.score.as_ref().map(|function| Callback { function, scene });
-        let mut judge = self.judge.as_ref().map(|function| Callback { function, scene });
+        let callback = |function| Callback { function, scene, takes_case: None };
+        let mut score = self.score.as_ref().map(callback);
+        let mut judge = self.judge.as_ref().map(callback);
         call(score.as_mut().map(|it| it as _), judge.as_mut().map(|it| it as _))
     }
 }
@@ -78,6 +79,8 @@ impl Callbacks<'_> {
 struct Callback<'c, 'py> {
     function: &'c Bound<'py, PyAny>,
     scene: Scene<'c>,
+    /// Whether a judge has a parameter for the case, once it has been asked.
+    takes_case: Option<bool>,
 }
 
 impl Callback<'_, '_> {
@@ -100,8 +103,20 @@ impl Callback<'_, '_> {
         Ok(())
     }
 
-    fn verdict(&self, job: &schedlet::Job) -> PyResult<Verdict> {
-        let answer = self.function.call1((self.scene.jobs.job(job.key),))?;
+    fn verdict(&mut self, case: &Case<'_>) -> PyResult<Verdict> {
+        let (py, Scene { jobs, planned, .. }) = (self.function.py(), self.scene);
+        if self.takes_case.is_none() {
+            let answer = call(py, "schedlet.cluster.judges", "takes_case", (self.function,))?;
+            self.takes_case = answer.extract()?;
+        }
+        let job = jobs.job(case.job.key);
+        let answer = if self.takes_case == Some(true) {
+            let displacer = planned.cloned().unwrap_or_else(|| jobs.job(case.displacer.key));
+            let fields = (job.clone(), jobs.seconds(case.ran_ticks), case.evictions, displacer);
+            self.function.call1((job, record(py, "Case", fields)?))?
+        } else {
+            self.function.call1((job,))?
+        };
         let is_truth = answer.is_instance_of::<PyBool>() || !answer.hasattr("__index__")?;
         let verdict = match is_truth {
             true => answer.extract().map(|yes| if yes { Verdict::Order(0) } else { Verdict::Veto }),
@@ -121,7 +136,7 @@ impl NodeScore for Callback<'_, '_> {
 }
 
 impl Judge for Callback<'_, '_> {
-    fn judge(&mut self, _: JobId, job: &schedlet::Job) -> schedlet::Result<Verdict> {
-        self.scene.raised.keep(self.verdict(job), Error::CallbackFailed)
+    fn judge(&mut self, case: &Case<'_>) -> schedlet::Result<Verdict> {
+        self.scene.raised.keep(self.verdict(case), Error::CallbackFailed)
     }
 }

@@ -8,6 +8,7 @@ use pyo3::types::{PyDict, PyTuple};
 use schedlet::{ResourceKind, Score};
 
 use super::NamedCluster;
+use super::calendar::WindowSpec;
 use super::callbacks::Callbacks;
 use super::convert::{Name, exception, integer, limit, seconds, ticks, variant, word};
 use super::jobs::Job;
@@ -53,7 +54,8 @@ impl Cluster {
     /// `only` limits it to some nodes, and `evict=False` to free room. `score` is a function that
     /// gets a `ScoreInput` and returns a number for each node; the lowest wins. `judge` gets each
     /// job that could be evicted, and returns False to veto that, True to allow it, or an integer
-    /// to allow it and set the order in its queue, lowest first.
+    /// to allow it and set the order in its queue, lowest first. If it has a second parameter
+    /// without a default, that gets the `Case`.
     #[pyo3(signature = (job, *, now=None, only=None, evict=true, score=None, judge=None))]
     fn plan<'py>(
         &self,
@@ -209,6 +211,30 @@ impl Cluster {
         self.0.lock()?.why_waiting(py, &job.0)
     }
 
+    /// What a waiting job has been promised, as of the last round; None if nothing.
+    fn booking<'py>(&self, py: Python<'py>, job: JobName) -> PyResult<Option<Object<'py>>> {
+        let mut cluster = self.0.lock()?;
+        let (_, id) = cluster.jobs.find(&job.0)?;
+        cluster.booking(py, id)
+    }
+
+    /// Every booking by its job's name, from the best claim to the worst.
+    #[getter]
+    fn bookings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.0.lock()?.bookings(py)
+    }
+
+    /// Removes a window before it is over. A round removes those that have passed.
+    fn remove_window(&self, py: Python<'_>, name: Name) -> PyResult<()> {
+        self.0.change(py)?.remove_window(&name)
+    }
+
+    /// Every window by its name, in the order that they were added.
+    #[getter]
+    fn windows<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.0.lock()?.window_statuses(py)
+    }
+
     /// A drained node keeps its jobs and takes no more. `drain(name, False)` undoes it.
     #[pyo3(signature = (name, drained=true))]
     fn drain(&self, py: Python<'_>, name: Name, drained: bool) -> PyResult<()> {
@@ -359,6 +385,14 @@ impl Cluster {
         is_update: bool,
     ) -> PyResult<()> {
         self.0.change(py)?.put_queue(&name, &spec, is_update)
+    }
+
+    fn _add_window(
+        &self,
+        py: Python<'_>,
+        #[pyo3(from_py_with = given)] spec: WindowSpec,
+    ) -> PyResult<()> {
+        self.0.change(py)?.add_window(&spec)
     }
 
     fn _set_allocation(

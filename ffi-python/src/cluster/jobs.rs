@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use schedlet::JobId;
 
-use super::convert::{Name, call, integer, limit, optional_seconds, optional_ticks};
+use super::convert::{Name, call, integer, limit, optional_seconds, optional_ticks, seconds};
 use super::requests::Prepared;
 use crate::arguments::given;
 use crate::errors::{InputError, StateError};
@@ -23,7 +23,8 @@ pub(crate) struct Terms {
     request: Arc<Py<PyAny>>,
     pub prepared: Prepared,
     pub queue: Option<Name>,
-    /// Without its key, request and queue, which are a cluster's to give.
+    pub access: Option<Name>,
+    /// Without its key, request, queue and access, which are a cluster's to give.
     pub row: schedlet::Job,
 }
 
@@ -32,6 +33,7 @@ pub(crate) struct Terms {
 /// Give a `Request`, `Alternatives` or `Gang`, or else the keywords of `Request`. `members` makes
 /// a gang of so many, which may be shrunk for others as far as `members_min`. A larger `priority`
 /// is more urgent; among waiting jobs of one priority and queue, the lowest `rank` goes first.
+/// It may use the room of the windows that have its `access`.
 #[pyclass(frozen, from_py_object, module = "schedlet")]
 #[derive(Clone)]
 pub(crate) struct Job {
@@ -44,7 +46,7 @@ impl Job {
     #[new]
     #[pyo3(signature = (
         name, request=None, *, queue=None, priority=0, preemptible=false, time_limit=None, rank=0,
-        members=None, members_min=None, **asks
+        members=None, members_min=None, access=None, **asks
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -58,6 +60,7 @@ impl Job {
         #[pyo3(from_py_with = given)] rank: i64,
         members: Option<Bound<'_, PyAny>>,
         #[pyo3(from_py_with = given)] members_min: Option<i64>,
+        access: Option<Name>,
         asks: Option<Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         let prepared = intern!(py, "_prepared");
@@ -74,7 +77,7 @@ impl Job {
             ..Default::default()
         };
         let prepared = request.getattr(prepared)?.extract()?;
-        let terms = Terms { request: request.unbind().into(), prepared, queue, row };
+        let terms = Terms { request: request.unbind().into(), prepared, queue, access, row };
         Ok(Self { name, terms: terms.into() })
     }
 
@@ -123,14 +126,21 @@ impl Job {
         Some(self.terms.row.members_min).filter(|&count| count > 0)
     }
 
+    #[getter]
+    fn access(&self) -> Option<&Name> {
+        self.terms.access.as_ref()
+    }
+
     /// The arguments that make it, without those at their defaults.
     fn __getnewargs_ex__<'py>(
         this: &Bound<'py, Self>,
     ) -> PyResult<(NameAndRequest<'py>, Bound<'py, PyDict>)> {
         let keywords = PyDict::new(this.py());
-        for name in ["queue", "priority", "preemptible", "time_limit", "rank", "members_min"] {
+        for name in
+            ["queue", "priority", "preemptible", "time_limit", "rank", "members_min", "access"]
+        {
             let value = this.getattr(name)?;
-            if value.is_truthy()? || (name == "queue" && !value.is_none()) {
+            if value.is_truthy()? || (matches!(name, "queue" | "access") && !value.is_none()) {
                 keywords.set_item(name, value)?;
             }
         }
@@ -146,6 +156,7 @@ impl Job {
     fn __eq__(&self, py: Python<'_>, other: &Self) -> PyResult<bool> {
         let (own, theirs) = (&self.terms, &other.terms);
         Ok((&self.name, &own.queue, own.row) == (&other.name, &theirs.queue, theirs.row)
+            && own.access == theirs.access
             && own.request.bind(py).eq(&*theirs.request)?)
     }
 
@@ -216,13 +227,19 @@ impl std::ops::Index<u64> for Jobs {
     }
 }
 
-/// What tells a callback which job the kernel means.
+/// What tells a callback which job the kernel means, and how long it has run.
 pub(super) trait JobsByKey {
     fn job(&self, key: u64) -> Job;
+
+    fn seconds(&self, ticks: u64) -> f64;
 }
 
 impl JobsByKey for Jobs {
     fn job(&self, key: u64) -> Job {
         self[key].clone()
+    }
+
+    fn seconds(&self, ticks: u64) -> f64 {
+        seconds(ticks)
     }
 }

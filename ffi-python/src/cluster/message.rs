@@ -10,12 +10,14 @@ use super::convert::{Name, call};
 use super::resources::Resources;
 use super::words::{Meaning, Vocabulary};
 
-/// For an explanation, which names at most one node.
+/// For an explanation or a wait, each of which names at most one node, job and window.
 pub(super) struct RequestNames<'n> {
     pub py: Python<'n>,
     pub resources: &'n Resources,
     pub vocabulary: &'n Vocabulary,
     pub nearest: Option<&'n Name>,
+    pub other_job: Option<&'n Name>,
+    pub window: Option<&'n Name>,
     pub raised: &'n Raised,
 }
 
@@ -33,6 +35,14 @@ impl RequestNames<'_> {
 impl Names for RequestNames<'_> {
     fn node(&self, _: u64, out: &mut dyn Write) -> fmt::Result {
         write!(out, "{}", self.nearest.ok_or(fmt::Error)?)
+    }
+
+    fn job(&self, _: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "job {}", self.other_job.ok_or(fmt::Error)?)
+    }
+
+    fn window(&self, _: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "window {}", self.window.ok_or(fmt::Error)?)
     }
 
     fn resource(&self, resource: u32, out: &mut dyn Write) -> fmt::Result {

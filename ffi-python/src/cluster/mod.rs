@@ -4,6 +4,7 @@
 //! `class` only locks it and calls it.
 
 mod bulk;
+mod calendar;
 mod callbacks;
 mod class;
 pub(crate) mod convert;

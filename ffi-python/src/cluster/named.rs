@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
 use pyo3::prelude::*;
 use schedlet::{QueueId, RoundSettings, Victim};
 
+use super::calendar::Windows;
 use super::convert::{TICKS_PER_SECOND, exception, ticks};
 use super::jobs::{Job, Jobs};
 use super::nodes::Nodes;
@@ -14,6 +15,7 @@ use super::refusal::Unexplained;
 use super::requests::Requests;
 use super::resources::Resources;
 use super::rounds::Decided;
+use super::settings::rescaled;
 use super::storage::Storage;
 use super::words::Vocabulary;
 use crate::errors::{SchedletError, StateError};
@@ -24,6 +26,7 @@ pub(crate) struct NamedCluster {
     pub nodes: Nodes,
     pub queues: Queues,
     pub jobs: Jobs,
+    pub(super) windows: Windows,
     pub(super) vocabulary: Vocabulary,
     pub(super) requests: Requests,
     pub(super) unexplained: Unexplained,
@@ -41,7 +44,7 @@ fn next_serial() -> u64 {
 impl NamedCluster {
     pub fn new() -> PyResult<Self> {
         let (mut storage, usual) = (Storage::new().map_err(exception)?, RoundSettings::default());
-        let settings = RoundSettings { avoid_ticks: usual.avoid_ticks * TICKS_PER_SECOND, ..usual };
+        let settings = rescaled(usual, |seconds| seconds * TICKS_PER_SECOND);
         storage.call(|kernel, _| kernel.set_round_settings(&settings)).map_err(exception)?;
         Ok(Self {
             storage,
@@ -49,6 +52,7 @@ impl NamedCluster {
             nodes: Nodes::default(),
             queues: Queues::default(),
             jobs: Jobs::default(),
+            windows: Windows::default(),
             vocabulary: Vocabulary::default(),
             requests: Requests::default(),
             unexplained: Unexplained::default(),
@@ -64,6 +68,7 @@ impl NamedCluster {
             nodes: self.nodes.clone(),
             queues: self.queues.clone(),
             jobs: self.jobs.clone(),
+            windows: self.windows.clone(),
             vocabulary: self.vocabulary.clone(),
             requests: self.requests.clone(),
             unexplained: Unexplained::default(),
@@ -78,7 +83,8 @@ impl NamedCluster {
         let terms = &job.terms;
         let queue = terms.queue.as_ref().map_or(Ok(QueueId::default()), |q| self.queues.find(q))?;
         let request = self.intern(&terms.prepared)?;
-        Ok(schedlet::Job { key: self.jobs.next_key(), request, queue, ..terms.row })
+        let access = self.windows.access_number(terms.access.as_ref());
+        Ok(schedlet::Job { key: self.jobs.next_key(), request, queue, access, ..terms.row })
     }
 
     /// The tick of a call: the latest that was given, if this one gives none.

@@ -120,7 +120,15 @@ impl NamedCluster {
         let found = Explanation { refusal: refusal.unwrap_or(found.refusal), ..found };
 
         let nearest = found.causes.nearest.map(|miss| &nodes[miss.node].name);
-        let names = RequestNames { py, resources, vocabulary, nearest, raised: &raised };
+        let names = RequestNames {
+            py,
+            resources,
+            vocabulary,
+            nearest,
+            other_job: None,
+            window: None,
+            raised: &raised,
+        };
         let mut message = String::new();
         let written =
             storage.call(|kernel, _| Ok(kernel.write_explanation(&found, &names, &mut message)));

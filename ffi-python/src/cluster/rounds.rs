@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use schedlet::{Error, JobState, Round, RoundOptions, WaitReason};
+use schedlet::{Error, JobState, Round, RoundOptions, Shortage, WaitReason};
 
 use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised, Scene};
 use super::convert::{Name, exception, exception_about, record, seconds};
 use super::jobs::Job;
+use super::message::RequestNames;
 use super::plan::{Evicted, Plan, Rows};
 use super::refusal::Question;
 use super::status::state_word;
+use crate::errors::SchedletError;
 
 /// What has happened in the cluster, and the host has yet to be told.
 #[derive(Clone, Default)]
@@ -144,15 +146,18 @@ impl NamedCluster {
         name: &Name,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (key, id) = self.jobs.find(name)?;
-        self.describe_wait(py, (self.jobs[key].clone(), id), seconds)
+        self.describe_wait(py, (self.jobs[key].clone(), id), seconds, |it, key| {
+            Ok(it.jobs[key].name.clone())
+        })
     }
 
-    /// Python's `Wait` for a job. `seconds` gives the time of a tick.
+    /// Python's `Wait` for a job. `seconds` gives the time of a tick, and `name_of` a key's job.
     pub(super) fn describe_wait<'py>(
         &mut self,
         py: Python<'py>,
         (job, id): (Job, schedlet::JobId),
         seconds: impl Fn(u64) -> f64,
+        name_of: impl Fn(&Self, u64) -> PyResult<Name>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let asked = self.storage.call(|it, rows| Ok((it.why_waiting(id, rows)?, it.job(id)?.spec)));
         let (wait, row) = asked.map_err(|error| self.job_exception(&job.name, id, error))?;
@@ -161,8 +166,36 @@ impl NamedCluster {
             let question = Question { job, row, resize: None, now: self.now(None)?, only: None };
             explained = self.explain(py, &question, None, &Callbacks::default())?;
         }
-        let (reason, message) = (<&str>::from(wait.reason), wait.reason.message());
+        let (other_job, mut raised) =
+            (wait.other_job.map(|key| name_of(self, key)).transpose()?, Raised::default());
+        let (other_job, window) =
+            (other_job.as_ref(), wait.window.and_then(|key| self.windows.name(key)));
+        let Self { resources, vocabulary, .. } = &*self;
+        let names = RequestNames {
+            py,
+            resources,
+            vocabulary,
+            nearest: None,
+            other_job,
+            window,
+            raised: &raised,
+        };
+        let mut message = String::new();
+        self.storage.kernel().write_wait(&wait, &names, &mut message).map_err(|error| {
+            raised.take().unwrap_or_else(|| SchedletError::new_err(error.to_string()))
+        })?;
+        let shortage = wait.shortage.map(|Shortage { resource, limit, used, asked }| {
+            let resource = resources.get(resource);
+            let [limit, used, asked] =
+                [limit, used, asked].map(|it| resource.number(py, it as i64));
+            record(py, "Shortage", (&resource.name, limit, used, asked))
+        });
+        let (reason, start) = (<&str>::from(wait.reason), wait.expected_start.map(seconds));
         let detail = explained.map(|explained| explained.message);
-        record(py, "Wait", (reason, wait.expected_start.map(seconds), message, detail))
+        record(
+            py,
+            "Wait",
+            (reason, start, message, detail, shortage.transpose()?, other_job, window),
+        )
     }
 }

@@ -50,7 +50,11 @@ impl RulesSpec {
 pub(crate) struct RoundSettingsSpec {
     order: String,
     backfill: bool,
+    depth: Option<i64>,
     preempt: bool,
+    starved: f64,
+    owed: f64,
+    retry: f64,
     half_life: Option<f64>,
     ageing: Option<f64>,
     avoid: f64,
@@ -65,7 +69,11 @@ impl RoundSettingsSpec {
         Self {
             order: word(settings.order),
             backfill: settings.backfill,
+            depth: optional(settings.depth),
             preempt: settings.preempt,
+            starved: seconds(settings.starved_ticks),
+            owed: seconds(settings.owed_ticks),
+            retry: seconds(settings.retry_ticks),
             half_life: optional_seconds(settings.half_life_ticks),
             ageing: optional_seconds(settings.ageing_ticks),
             avoid: seconds(settings.avoid_ticks),
@@ -79,7 +87,11 @@ impl RoundSettingsSpec {
         Ok(RoundSettings {
             order: variant("order", &self.order, Order::from_repr)?,
             backfill: self.backfill,
+            depth: limit("depth", self.depth)?,
             preempt: self.preempt,
+            starved_ticks: ticks("starved", self.starved)?,
+            owed_ticks: ticks("owed", self.owed)?,
+            retry_ticks: ticks("retry", self.retry)?,
             half_life_ticks: optional_ticks("half_life", self.half_life)?,
             ageing_ticks: optional_ticks("ageing", self.ageing)?,
             avoid_ticks: ticks("avoid", self.avoid)?,
@@ -88,6 +100,21 @@ impl RoundSettingsSpec {
             evictions_max: limit("evictions_max", self.evictions_max)?,
         })
     }
+}
+
+/// The same settings, with each duration in another tick.
+pub(super) fn rescaled(mut settings: RoundSettings, convert: impl Fn(u64) -> u64) -> RoundSettings {
+    for ticks in [
+        &mut settings.starved_ticks,
+        &mut settings.owed_ticks,
+        &mut settings.retry_ticks,
+        &mut settings.half_life_ticks,
+        &mut settings.ageing_ticks,
+        &mut settings.avoid_ticks,
+    ] {
+        *ticks = convert(*ticks);
+    }
+    settings
 }
 
 /// The fields of Armada's rules.

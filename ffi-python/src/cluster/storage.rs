@@ -111,6 +111,7 @@ fn enlarged(mut capacity: Capacity, error: Error) -> Option<Capacity> {
         Error::QueuesFull => double(&mut capacity.queues, ROWS_MAX)?,
         Error::DataFull => double(&mut capacity.data_bytes, ROWS_MAX.saturating_mul(64))?,
         Error::VictimsFull => double(&mut capacity.victims, ROWS_MAX)?,
+        Error::BookingsFull => double(&mut capacity.bookings, ROWS_MAX)?,
         Error::RequestTooLarge => double(&mut capacity.request_bytes, ROWS_MAX)?,
         Error::TooManyDevices => double(&mut capacity.devices_per_node, DEVICES_MAX)?,
         Error::TooManyTaints => double(&mut capacity.taints_per_node, ROWS_MAX)?,
@@ -130,6 +131,7 @@ fn enlarged(mut capacity: Capacity, error: Error) -> Option<Capacity> {
         requests: capacity.requests.max(usual.requests),
         data_bytes: capacity.data_bytes.max(usual.data_bytes),
         victims: capacity.victims.max(members),
+        bookings: capacity.bookings.max(usual.bookings),
         cache_bytes: usual.cache_bytes,
         ..capacity
     })

@@ -46,11 +46,6 @@ def cluster_of(case, nodes=(), **rules):
     return cluster
 
 
-def now_of(case):
-    """A time by which every running job has started."""
-    return max((job["start_ms"] for job in case.get("running", [])), default=0) / 1000
-
-
 def name_of(queue):
     """A cluster already has a queue called "default", and so may a case."""
     return f"queue {queue}"

@@ -1,7 +1,7 @@
 """A gang on a whole pool."""
 
 import schedlet as sl
-from families._armada import cluster_of, name_of, now_of, request_of
+from families._armada import cluster_of, name_of, request_of
 
 
 def answer(case, folder):
@@ -9,7 +9,7 @@ def answer(case, folder):
     gang, members = case["gang"], case["gang"]["members"]
     request = sl.Gang(*map(request_of, members), uniform_label=gang.get("uniformity_label"))
     job = sl.Job(0, request, queue=name_of(gang["queue"]), priority=gang["priority"])
-    plan = cluster.plan(job, now=now_of(case))
+    plan = cluster.plan(job)
     if not plan:
         reason = "job_does_not_fit" if len(members) == 1 else "gang_does_not_fit"
         if plan.reason == "no_node_has_label":

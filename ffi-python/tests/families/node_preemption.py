@@ -1,14 +1,14 @@
 """One job on one node, with no threshold on the improvement."""
 
 import schedlet as sl
-from families._armada import cluster_of, name_of, now_of, request_of
+from families._armada import cluster_of, name_of, request_of
 
 
 def answer(case, folder):
     cluster, job = cluster_of(case, [case["node"]], test="always"), case["job"]
     queue, priority = name_of(job["queue"]), job["priority"]
     job = sl.Job(job["id"], request_of(job), queue=queue, priority=priority)
-    plan = cluster.plan(job, now=now_of(case))
+    plan = cluster.plan(job)
     victims = plan.victims if plan else ()
     return {
         "scheduled": bool(plan),

@@ -31,6 +31,14 @@ def policy(text: str) -> str:
     return text.lower()
 
 
+def depth(text: str) -> int | None:
+    if text.lower() == "all":
+        return None
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"expected a whole number above 0, or all, not {text!r}")
+    return int(text)
+
+
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "log", type=Path, metavar="LOG", help="an SWF log, a sacct export or a table of jobs"
@@ -57,6 +65,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     assuming.add_argument(
         "--half-life", type=float, metavar="DAYS", help="let past use count under fair"
+    )
+    assuming.add_argument(
+        "--depth",
+        type=depth,
+        default=1,
+        metavar="N|all",
+        help="how many blocked jobs are promised a start (default: 1)",
     )
     assuming.add_argument("--preempt", action="store_true", help="let every job be evicted")
     add_score(assuming)
@@ -92,7 +107,7 @@ def settings(arguments: Namespace) -> dict[str, Any]:
         "weights": arguments.weights,
         "score": arguments.score,
         "preemptible": arguments.preempt or None,
-        "round_settings": RoundSettings(half_life=half_life),
+        "round_settings": RoundSettings(depth=arguments.depth, half_life=half_life),
     }
 
 

@@ -11,6 +11,7 @@ from schedlet.cluster import arguments
 from schedlet.cluster.arguments import Amounts, Name, Taints, listed, named, parsed, thousandths
 from schedlet.cluster.nodes import Device, NodeSpec
 from schedlet.cluster.requests import AnyRequest
+from schedlet.cluster.windows import WindowSpec, room_of
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity, parse_quantity
 
@@ -215,6 +216,26 @@ class Cluster(_cluster.Cluster):
     def set_allocation(self, queue: Name, amounts: Amounts | None) -> None:
         """Says what a queue holds now, here and elsewhere. None goes back to what is here."""
         self._set_allocation(queue, None if amounts is None else parsed(amounts))
+
+    def add_window(
+        self,
+        name: Name,
+        *,
+        start: float | None = None,
+        end: float,
+        nodes: Name | Iterable[Name] | None = None,
+        access: Name | None = None,
+        amounts: Amounts | None = None,
+        **more_amounts: Quantity,
+    ) -> None:
+        """Has rounds keep room free from `start`, by default now, until `end`.
+
+        It keeps `nodes` whole, or else the amounts in all, from those nodes or from any. Only jobs
+        with its `access` may use the room; without one it is for maintenance. Jobs that already run
+        are left alone.
+        """
+        names, kept = room_of(name, nodes, amounts, more_amounts)
+        self._add_window(WindowSpec(name, start, end, names, access, kept))
 
     def adopt(
         self, job: Job, on: Name | Seat | Iterable[Name | Seat], *, started: float | None = None

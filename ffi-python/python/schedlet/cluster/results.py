@@ -104,15 +104,73 @@ class Round(NamedTuple):
     considered: int
 
 
+class Case(NamedTuple):
+    """A job that could be evicted, as a judge sees it."""
+
+    job: Job
+    ran: float
+    """How long it has run since it last started."""
+    evictions: int
+    """How often it has been evicted before."""
+    displacer: Job
+    """The job that wants its room."""
+
+
+class Booking(NamedTuple):
+    """A promise. Only an overrun, a lost node, a new window or a more urgent job can delay it."""
+
+    job: Job
+    start: float | None
+    """When it starts at the latest; None if that turns on a job with no time limit."""
+    placements: tuple[Placement, ...]
+    """Where each member goes, unless it can start sooner elsewhere, and the least that it gets."""
+
+    @property
+    def nodes(self) -> tuple[Name, ...]:
+        return tuple(placement.node for placement in self.placements)
+
+
+class WindowStatus(NamedTuple):
+    """A window, and the room that it keeps."""
+
+    name: Name
+    start: float
+    """When it begins, or when it was added if that was later."""
+    end: float
+    nodes: tuple[Name, ...]
+    access: Name | None
+    amounts: dict[str, float]
+    """What it keeps in all; empty if it keeps its nodes whole."""
+
+
+class Shortage(NamedTuple):
+    """A limit that a job would pass: a cap, a pool's size, or what the nearest node has."""
+
+    resource: str
+    limit: float
+    used: float
+    """Against a cap, bookings count too."""
+    asked: float
+    """In all against a cap, and otherwise for one member."""
+
+
 class Wait(NamedTuple):
     """Why a job waits."""
 
     reason: str
     expected_start: float | None
-    """When it could start if running jobs end at their time limits and no other starts first."""
+    """When it could start if running jobs end at their time limits and no other starts first.
+
+    For a job with a booking it is a promise, and behind another job's it is when that job starts.
+    """
     message: str
     detail: str | None
-    """The numbers, if it lacks room."""
+    """What rules out each node, if it lacks room."""
+    shortage: Shortage | None = None
+    other_job: Name | None = None
+    """One that has a booking, is ahead of it under a cap, is last in view, or has yet to exit."""
+    window: Name | None = None
+    """A window that is in its way."""
 
     def __str__(self) -> str:
         detail = "" if self.detail is None else f" ({self.detail})"

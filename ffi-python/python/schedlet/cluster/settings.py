@@ -39,8 +39,16 @@ class RoundSettings:
     """The order among jobs of one priority."""
     backfill: bool = True
     """Whether jobs may pass a blocked one, where they cannot delay it."""
+    depth: int | None = 1
+    """How many blocked jobs that compete for nodes are promised a start. None is all of them."""
     preempt: bool = True
-    """Whether the first job of each queue may evict."""
+    """Whether jobs may evict."""
+    starved: float = 3600.0
+    """A queue that has been owed and below half its share this long evicts whatever that costs."""
+    owed: float = 21600.0
+    """The same, once it has been owed this long. At 0 no eviction for a share waits."""
+    retry: float = 60.0
+    """How long a job that found no victims for its queue's share waits before it looks again."""
     half_life: float | None = None
     """Past use counts in the fair order, and halves in this time."""
     ageing: float | None = None

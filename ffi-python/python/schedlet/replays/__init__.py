@@ -5,5 +5,15 @@ from schedlet.replays.generated import generate_log
 from schedlet.replays.result import Replay
 from schedlet.replays.running import compare, replay
 from schedlet.replays.scenario import Failure, Scenario
+from schedlet.replays.windows import Window
 
-__all__ = ["Comparison", "Failure", "Replay", "Scenario", "compare", "generate_log", "replay"]
+__all__ = [
+    "Comparison",
+    "Failure",
+    "Replay",
+    "Scenario",
+    "Window",
+    "compare",
+    "generate_log",
+    "replay",
+]

@@ -32,16 +32,16 @@ def count(number: Any, noun: str) -> str:
 def replay_lines(replay: "Replay") -> list[str]:
     """A title, and then the details."""
     figures = replay.summary
-    used = ", ".join(f"{name} {part:.1%}" for name, part in replay.utilisation.items())
     lines = [
         f"Replay of {_subject(replay)} under {replay.policy}, over {duration(figures['span'])}",
         f"wait: {_waits(figures, 'wait')}",
         f"bounded slowdown: {figures['bounded_slowdown']:.2f}",
-        f"utilisation: {used}",
+        f"utilisation: {_parts(replay.utilisation)}",
     ]
     if figures["lost_work"] or figures["evictions"]:
         evictions = count(figures["evictions"], "eviction")
         lines.append(f"{evictions}; {figures['lost_work']:.2%} of the cluster's time was lost")
+        lines.append(f"lost to runs that were cut short: {_parts(replay.lost_utilisation)}")
     if logged := replay.against_log:
         lines.append(f"logged wait: {_waits(logged, 'logged_wait')}; {_nearness(logged)}")
     return [*lines, *replay.notes]
@@ -116,6 +116,10 @@ def _subject(replay: "Replay") -> str:
     else:
         hardware = count(len(stage.cluster.nodes), "node")
     return f"{count(len(stage.jobs), 'job')} on {hardware} ({source or 'given'})"
+
+
+def _parts(parts: dict[str, float]) -> str:
+    return ", ".join(f"{name} {part:.1%}" for name, part in parts.items())
 
 
 def _waits(figures: dict[str, float], name: str) -> str:

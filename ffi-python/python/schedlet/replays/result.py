@@ -43,15 +43,18 @@ class Replay:
         self.policy = stage.policy
         self.log = stage.log
         self.utilisation: dict[str, float] = answer["utilisation"]
-        """The part of each resource that was in use, from the first arrival to the last end."""
+        """The part of each resource that went into finished runs, up to the last end."""
+        self.lost_utilisation: dict[str, float] = answer["lost_utilisation"]
+        """The same for the runs that were cut short."""
 
     @cached_property
     def jobs(self) -> pd.DataFrame:
         """A row for each job, with the index of the log's table.
 
-        `start` and `node`, its first member's, are those of its last run. `wait` is all of its
-        waiting, and `lost` its running in vain. They are missing unless its `outcome` is
-        "finished". The other outcomes are "never fits" and, after 1,000 stops, "given up".
+        `start` and `node`, its first member's, are those of its last run. `wait` is the time until
+        then, and `lost` the part of that in which it ran in vain. They are missing unless its
+        `outcome` is "finished". The other outcomes are "never fits" and, after 1,000 stops,
+        "given up".
         """
         stage, history, unfinished = self._stage, self._histories, ~self._finished
         logged = stage.jobs
@@ -89,7 +92,7 @@ class Replay:
 
     @cached_property
     def queues(self) -> pd.DataFrame:
-        """A row for each queue, the busiest first. `used` is the part of the cluster it used."""
+        """A row for each queue, the busiest first. `used` counts the runs that finished."""
         stage, count = self._stage, len(self._stage.queues)
         indexes = stage.queue_indexes[self._finished]
         finished = np.bincount(indexes, minlength=count)
@@ -109,7 +112,8 @@ class Replay:
     def summary(self) -> dict[str, float]:
         """The replay in figures. Waits are those of the jobs that finished, and NaN if none did.
 
-        `lost_work` is the part of the cluster's time that went to runs which were cut short.
+        `lost_work` is the part of the cluster's time that went to runs which were cut short, and
+        `cpu_lost` and the like are those runs' part of each resource. Utilisation leaves them out.
         """
         waits, span = self._histories["wait"][self._finished], self._answer["span"]
         return {
@@ -123,6 +127,7 @@ class Replay:
             "shrinks": int(self._histories["shrinks"].sum()),
             "lost_work": self._answer["lost_work"] / max(span, 1),
             **{f"{name}_utilisation": part for name, part in self.utilisation.items()},
+            **{f"{name}_lost": part for name, part in self.lost_utilisation.items()},
         }
 
     @cached_property

@@ -3,19 +3,21 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from schedlet._cluster import Job
 from schedlet.cluster.arguments import Name
 from schedlet.cluster.cluster import Cluster
+from schedlet.cluster.judges import Judge
 from schedlet.cluster.scores import ScoreInput
 from schedlet.cluster.settings import RoundSettings, Rules
 from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import Quantity
 from schedlet.readers import Source
+from schedlet.replays.windows import Window
 
 PerJob = Callable[[pd.DataFrame], ArrayLike]
 
@@ -33,7 +35,7 @@ class Failure(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """What differs from the log. Whatever is None stays as the log or the cluster has it.
+    """What differs from the log. Whatever is left out stays as the log or the cluster has it.
 
     A function of the jobs gets the log's table, without the run times and logged waits that a
     scheduler could not know, and returns a value for each row.
@@ -49,7 +51,7 @@ class Scenario:
     """Your own queue order: a number for each job. The lowest goes first."""
     score: str | Callable[[ScoreInput], ArrayLike] | None = field(default=None, kw_only=True)
     """The name of a score, or your own, as in `Cluster.plan`. A job is named by its row."""
-    judge: Callable[[Job], bool | int] | None = field(default=None, kw_only=True)
+    judge: Judge | None = field(default=None, kw_only=True)
     priority: int | PerJob | None = field(default=None, kw_only=True)
     preemptible: bool | PerJob | None = field(default=None, kw_only=True)
     members_min: int | PerJob | None = field(default=None, kw_only=True)
@@ -57,25 +59,33 @@ class Scenario:
     exit_time: float | None = field(default=None, kw_only=True)
     """The seconds that an evicted job takes to exit."""
     failures: Iterable[Failure] | None = field(default=None, kw_only=True)
+    windows: Iterable[Window] | None = field(default=None, kw_only=True)
+    """Maintenance and advance reservations, beside those of a cluster given as `nodes`."""
+    access: Name | PerJob | None = field(default=None, kw_only=True)
+    """The `access` of the windows that a job may use, or None."""
+    depth: int | EllipsisType | None = field(default=..., kw_only=True)
+    """The depth of backfill, in place of that of `round_settings`. None is no limit."""
     rules: Rules | None = field(default=None, kw_only=True)
     round_settings: RoundSettings | None = field(default=None, kw_only=True)
     """All but `order` and `backfill`, which the policy sets."""
 
     def __repr__(self) -> str:
-        given = [f"{name}={value!r}" for name, value in vars(self).items() if value is not None]
+        given = [f"{name}={it!r}" for name, it in vars(self).items() if it is not _LEFT_OUT[name]]
         return f"Scenario({', '.join(given)})"
+
+
+_LEFT_OUT = {it.name: it.default for it in fields(Scenario)}
 
 
 def scenario_of(given: Scenario | str | None, defaults: Mapping[str, Any]) -> Scenario:
     """The scenario or policy, with `defaults` for what it leaves open."""
-    known = [it.name for it in fields(Scenario)]
     for name in defaults:
-        if name not in known:
-            raise InputError(f"a scenario has no {name!r}.{did_you_mean(name, known)}")
+        if name not in _LEFT_OUT:
+            raise InputError(f"a scenario has no {name!r}.{did_you_mean(name, _LEFT_OUT)}")
     if given is None or isinstance(given, str):
         given = Scenario(given)
     elif not isinstance(given, Scenario):
         raise InputError(f"expected a policy's name or a Scenario, not {given!r}")
     return replace(
-        given, **{key: it for key, it in defaults.items() if getattr(given, key) is None}
+        given, **{key: it for key, it in defaults.items() if getattr(given, key) is _LEFT_OUT[key]}
     )

@@ -1,6 +1,7 @@
 """A log and a scenario, as a cluster and a trace that the kernel can run any number of times."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 from math import ceil
 from numbers import Real
@@ -14,12 +15,15 @@ from schedlet._cluster import Job
 from schedlet.cluster.arguments import Name, named
 from schedlet.cluster.cluster import Cluster
 from schedlet.cluster.tables import GPU, requests_of
+from schedlet.cluster.windows import WindowSpec
 from schedlet.errors import InputError, did_you_mean
 from schedlet.readers import Log
 from schedlet.readers.formats import check_counted, on_other_nodes
 from schedlet.readers.rows import Integers
 from schedlet.readers.times import SECONDS_MAX
+from schedlet.replays.access import access_codes
 from schedlet.replays.scenario import Failure, PerJob, Scenario
+from schedlet.replays.windows import take_windows, window_specs
 
 Progress = Callable[[int], object]
 
@@ -38,8 +42,10 @@ class Watch(NamedTuple):
 class _Trace(NamedTuple):
     kinds: list[Job]
     queues: list[Name]
+    accesses: list[Name]
     rows: Integers
     node_events: list[tuple[int, Name, bool]]
+    windows: list[WindowSpec]
 
 
 class _Run(NamedTuple):
@@ -50,6 +56,7 @@ class _Run(NamedTuple):
     until: int | None
     asked: int | None
     progress: Progress
+    id_of: Callable[[int], Name]
 
 
 class Stage:
@@ -77,7 +84,12 @@ class Stage:
         requests, self.kind_indexes = requests_of(self.jobs)
         self.kinds = [Job(0, request) for request in requests]
         self.failures = [self._failure(it) for it in scenario.failures or ()]
-        self._trace = _Trace(self.kinds, self.queues, self._rows(), self._node_events())
+        windows = take_windows(self.cluster, self.origin)
+        windows += window_specs(scenario.windows, self.origin, _moment)
+        access = self._by_row("access", scenario.access)
+        self._access_indexes, accesses = access_codes(access, self.jobs, windows)
+        rows, node_events = self._rows(), self._node_events()
+        self._trace = _Trace(self.kinds, self.queues, accesses, rows, node_events, windows)
 
     def run(
         self,
@@ -90,8 +102,12 @@ class Stage:
         scenario = self.scenario
         score = None if isinstance(scenario.score, str) else scenario.score
         exit_time = _seconds("exit_time", scenario.exit_time or 0, least=0)
-        run = _Run(self.policy, exit_time, score, scenario.judge, until, asked, progress)
+        run = _Run(self.policy, exit_time, score, scenario.judge, until, asked, progress, self._id)
         return self.cluster.copy()._replay(self._trace, run, watch or Watch())
+
+    def _id(self, row: int) -> Name:
+        job = self.jobs["job"].iloc[row]
+        return int(job) if isinstance(job, np.signedinteger) else str(job)
 
     def _add_queues(self) -> None:
         for queue in sorted(set(self.queues) - set(self.cluster.queues), key=str):
@@ -122,6 +138,7 @@ class Stage:
             ranks,
             self._whole("preemptible", scenario.preemptible),
             np.where(members > 1, members_min, 0),
+            self._access_indexes,
         )
         return np.stack(np.broadcast_arrays(*columns), axis=1).astype(np.int64, copy=False)
 
@@ -132,14 +149,17 @@ class Stage:
             raise InputError(f"{name} must be a whole number of 32 bits for each job")
         return values.astype(np.int64)
 
-    def _per_job(self, name: str, given: Any) -> NDArray[Any]:
+    def _by_row(self, name: str, given: Any) -> Any:
         if callable(given):
             given = given(self.jobs.drop(columns=_FUTURE_COLUMNS, errors="ignore"))
         if isinstance(given, pd.Series) and not given.index.equals(self.jobs.index):
             if not given.index.is_unique or not self.jobs.index.isin(given.index).all():
                 raise InputError(f"{name} gives a Series that lacks the jobs' index; give an array")
             given = given.reindex(self.jobs.index)
-        values = np.asarray(given)
+        return given
+
+    def _per_job(self, name: str, given: Any) -> NDArray[Any]:
+        values = np.asarray(self._by_row(name, given))
         if values.shape not in [(), (len(self.jobs),)] or values.dtype.kind not in "biuf":
             raise InputError(f"{name} must give a number for each of the {len(self.jobs):,} jobs")
         values = np.broadcast_to(values, len(self.jobs))
@@ -191,6 +211,8 @@ def _empty_cluster(log: Log, scenario: Scenario) -> Cluster:
         cluster.rules = scenario.rules
     if scenario.round_settings is not None:
         cluster.round_settings = scenario.round_settings
+    if scenario.depth is not ...:
+        cluster.round_settings = replace(cluster.round_settings, depth=scenario.depth)
     return cluster
 
 

@@ -11,7 +11,7 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 use schedlet::replay::{History, Observer, Policy, Replay, ReplayOptions, ReplaySettings, Trace};
-use schedlet::{Judge, NodeScore, RoundSettings, Rules};
+use schedlet::{Judge, NodeScore, Rules};
 
 use self::trace::NamedTrace;
 pub(crate) use self::trace::TraceSpec;
@@ -22,6 +22,7 @@ use super::bulk::SLICE;
 use super::callbacks::{Callbacks, Raised, Scene};
 use super::convert::{TICKS_PER_SECOND, exception, variant};
 use super::jobs::JobsByKey;
+use super::settings::rescaled;
 use super::storage::Storage;
 use crate::errors::StateError;
 
@@ -37,6 +38,8 @@ pub(crate) struct ReplaySpec<'py> {
     /// Where to stop, and the row of a job to ask about there.
     until: Option<u64>,
     asked: Option<u64>,
+    /// It gives the log's id for a row.
+    id_of: Bound<'py, PyAny>,
     /// It is told how many jobs have finished, and can stop the replay by raising.
     pub progress: Bound<'py, PyAny>,
 }
@@ -105,7 +108,11 @@ impl NamedCluster {
             let id = kernel.jobs().find(|&id| kernel.job(id).is_ok_and(|it| it.spec.key == key));
             let id = id.ok_or_else(|| StateError::new_err("the job was not waiting then"))?;
             let seconds = |tick: u64| tick.saturating_sub(origin) as f64;
-            answer.set_item("wait", self.describe_wait(py, (named.job(key), id), seconds)?)?;
+            let name_of = |_: &Self, row: u64| spec.id_of.call1((row,))?.extract();
+            answer.set_item(
+                "wait",
+                self.describe_wait(py, (named.job(key), id), seconds, name_of)?,
+            )?;
         }
         Ok(answer)
     }
@@ -147,11 +154,15 @@ impl NamedCluster {
         answer.set_item("bounded_slowdown", summary.bounded_slowdown)?;
         answer.set_item("lost_work", summary.lost_work)?;
 
-        let utilisation = (0..).zip(&self.resources.list).map(|(number, resource)| {
-            Ok((&resource.name, replay.utilisation(kernel, number, None).map_err(exception)?))
-        });
-        let utilisation = utilisation.collect::<PyResult<Vec<_>>>()?;
-        answer.set_item("utilisation", utilisation.into_py_dict(py)?)?;
+        for (figure, part) in [
+            ("utilisation", Replay::utilisation as fn(_, _, _, _) -> _),
+            ("lost_utilisation", Replay::lost_utilisation),
+        ] {
+            let parts = (0..).zip(&self.resources.list).map(|(number, resource)| {
+                Ok((&resource.name, part(replay, kernel, number, None).map_err(exception)?))
+            });
+            answer.set_item(figure, parts.collect::<PyResult<Vec<_>>>()?.into_py_dict(py)?)?;
+        }
         let shares = self.queues.names().into_iter().map(|name| {
             Ok((name, replay.share(kernel, self.queues.find(name)?).map_err(exception)?))
         });
@@ -164,12 +175,7 @@ impl NamedCluster {
 fn count_in_seconds(kernel: &mut schedlet::Cluster<'_>) -> schedlet::Result<()> {
     let (rules, settings) = (*kernel.rules(), *kernel.round_settings());
     let seconds = |ticks: u64| ticks.div_ceil(TICKS_PER_SECOND);
-    kernel.set_round_settings(&RoundSettings {
-        half_life_ticks: seconds(settings.half_life_ticks),
-        ageing_ticks: seconds(settings.ageing_ticks),
-        avoid_ticks: seconds(settings.avoid_ticks),
-        ..settings
-    })?;
+    kernel.set_round_settings(&rescaled(settings, seconds))?;
     kernel.set_rules(&Rules { run_min_ticks: seconds(rules.run_min_ticks), ..rules });
     Ok(())
 }

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use schedlet::replay::{Arrival, NodeEvent};
 
 use crate::cluster::NamedCluster;
+use crate::cluster::calendar::WindowSpec;
 use crate::cluster::convert::{Name, TICKS_PER_SECOND, integer};
 use crate::cluster::jobs::{Job, JobsByKey};
 use crate::errors::InputError;
@@ -17,21 +18,24 @@ pub(crate) struct TraceSpec<'py> {
     /// A job for each distinct request.
     kinds: Vec<Job>,
     queues: Vec<Name>,
+    /// The names of the jobs' accesses. A job that has none gives -1.
+    accesses: Vec<Name>,
     /// A row for each job; `NamedCluster::named_trace` names the columns.
     rows: PyReadonlyArray2<'py, i64>,
     /// A time, a node, and whether it works from then on.
     node_events: Vec<(u64, Name, bool)>,
+    windows: Vec<WindowSpec>,
 }
 
 pub(super) struct NamedTrace<'s> {
     pub arrivals: Vec<Arrival>,
     pub node_events: Vec<NodeEvent>,
-    /// Each arrival's kind and queue.
-    sources: Vec<(&'s Job, &'s Name)>,
+    /// Each arrival's kind, queue and access.
+    sources: Vec<(&'s Job, &'s Name, Option<&'s Name>)>,
 }
 
 impl NamedCluster {
-    /// The trace, moved to begin at the tick `origin`.
+    /// The trace, moved to begin at the tick `origin`. Its windows go into the cluster.
     pub(super) fn named_trace<'s>(
         &mut self,
         spec: &'s TraceSpec<'_>,
@@ -41,10 +45,12 @@ impl NamedCluster {
         let requests = requests.collect::<PyResult<Vec<_>>>()?;
         let queues = spec.queues.iter().map(|queue| self.queues.find(queue));
         let queues = queues.collect::<PyResult<Vec<_>>>()?;
+        spec.windows.iter().try_for_each(|window| self.add_replayed_window(window, origin))?;
         let (mut arrivals, mut sources) = (Vec::new(), Vec::new());
         for row in spec.rows.as_slice()?.as_chunks().0 {
-            let [kind, queue, user, submit, run_time, terms @ ..]: [i64; 10] = *row;
-            let [time_limit, priority, rank, preemptible, members_min] = terms;
+            let [kind, queue, user, submit, run_time, terms @ ..]: [i64; 11] = *row;
+            let [time_limit, priority, rank, preemptible, members_min, access] = terms;
+            let access = usize::try_from(access).ok().and_then(|index| spec.accesses.get(index));
             let (kind, queue) = (kind as usize, queue as usize);
             let (Some(&request), Some(&queue_id)) = (requests.get(kind), queues.get(queue)) else {
                 return Err(InputError::new_err("a job has no request, or no queue"));
@@ -56,6 +62,7 @@ impl NamedCluster {
                 time_limit: integer("time_limit", time_limit)?,
                 rank: integer("rank", rank)?,
                 members_min: integer("members_min", members_min)?,
+                access: self.windows.access_number(access),
                 ..schedlet::Job::new(0, request)
             };
             arrivals.push(Arrival {
@@ -65,7 +72,7 @@ impl NamedCluster {
                 user: integer("user", user)?,
                 reserved: 0,
             });
-            sources.push((&spec.kinds[kind], &spec.queues[queue]));
+            sources.push((&spec.kinds[kind], &spec.queues[queue], access));
         }
         let node_events = spec.node_events.iter().map(|(time, node, up)| {
             let (time, node) = (origin.saturating_add(*time), self.nodes.find(node)?.id);
@@ -78,16 +85,23 @@ impl NamedCluster {
 /// A job of a trace is named by its row.
 impl JobsByKey for NamedTrace<'_> {
     fn job(&self, key: u64) -> Job {
-        let ((kind, queue), row) = (self.sources[key as usize], self.arrivals[key as usize].job);
+        let ((kind, queue, access), row) =
+            (self.sources[key as usize], self.arrivals[key as usize].job);
         let mut job = kind.named(Name::Number(key as i64));
         let terms = Arc::make_mut(&mut job.terms);
         terms.queue = Some(queue.clone());
+        terms.access = access.cloned();
         terms.row = schedlet::Job {
             request: Default::default(),
             queue: Default::default(),
+            access: 0,
             time_limit: row.time_limit.saturating_mul(TICKS_PER_SECOND),
             ..row
         };
         job
+    }
+
+    fn seconds(&self, ticks: u64) -> f64 {
+        ticks as f64
     }
 }

@@ -35,12 +35,21 @@ def utilisation(replay: Replay, days: Days) -> Figure:
     figure = new_figure(f"Utilisation under {replay.policy}", 5.5)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[2, 1])
 
+    # A run is lost with all of its stints, so each goes by the next that is not a resize.
+    fates = stints["ended_by"].where(stints["ended_by"] != "resized").groupby(rows).bfill()
+    is_lost = (fates != "finished").to_numpy()
     lines, resources = {}, stage.cluster.resources
     offered = [it for it in replay.log.resources if it in resources and resources[it].capacity]
     for name, colour in zip(offered, COLOURS, strict=False):
         parts = stage.jobs[name].to_numpy() / (resources[name].capacity * unit_amount(name))
-        used = mean_in_steps(starts, ends, parts[rows] * stints["members"].to_numpy(), edges)
+        held = parts[rows] * stints["members"].to_numpy()
+        used = mean_in_steps(starts, ends, held * ~is_lost, edges)
         lines[name] = upper.stairs(used, edges / window.unit, color=colour, baseline=None)
+        if is_lost.any():
+            lost = mean_in_steps(starts, ends, held * is_lost, edges)
+            lines[f"{name}, lost"] = upper.stairs(
+                lost, edges / window.unit, color=colour, baseline=None, linestyle=":"
+            )
     upper.set(ylim=(0, 1.03), ylabel="in use")
     upper.yaxis.set_major_formatter(PercentFormatter(1))
     legend(upper, lines)

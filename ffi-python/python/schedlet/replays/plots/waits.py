@@ -44,10 +44,12 @@ def comparison(replays: Comparison) -> Figure:
         "mean wait": ("mean_wait", duration),
         "longest wait": ("longest_wait", duration),
         "bounded slowdown": ("bounded_slowdown", "{:,.1f}".format),
-        f"{resource} in use": (f"{resource}_utilisation", "{:.1%}".format),
+        f"{resource} used": (f"{resource}_utilisation", "{:.1%}".format),
     }
     if table["evictions"].any():
         panels["evictions"] = ("evictions", "{:,.0f}".format)
+    if table["lost_work"].any():
+        panels["lost work"] = ("lost_work", "{:.2%}".format)
     bars_height = 0.5 + 0.3 * len(replays)
     figure = new_figure(f"{len(baseline.jobs):,} jobs in each scenario", bars_height + 4)
     grid = figure.add_gridspec(2, height_ratios=[bars_height, 3.6])
