@@ -12,7 +12,7 @@ enum { CPU, GPU };
 enum { NODES = 70, JOBS = 600, SHAPES = 12 };
 
 static uint64_t random_state, digest;
-static char buffer[3 << 20], scratch[1 << 17];
+static char buffer[3 << 20], scratch[SCHEDLET_REPLAY_BYTES(JOBS, 16, 4)];
 
 static uint32_t below(uint32_t bound) {
     random_state = random_state * 6364136223846793005u + 1442695040888963407u;

@@ -43,6 +43,7 @@ static size_t *full_table(schedlet_capacity *capacity, schedlet_status status) {
     case SCHEDLET_ERROR_QUEUES_FULL: return &capacity->queues;
     case SCHEDLET_ERROR_DATA_FULL: return &capacity->data_bytes;
     case SCHEDLET_ERROR_VICTIMS_FULL: return &capacity->victims;
+    case SCHEDLET_ERROR_BOOKINGS_FULL: return &capacity->bookings;
     case SCHEDLET_ERROR_REQUEST_TOO_LARGE: return &capacity->request_bytes;
     case SCHEDLET_ERROR_UNKNOWN_RESOURCE: return &capacity->resources;
     case SCHEDLET_ERROR_UNKNOWN_LABEL: return &capacity->labels;

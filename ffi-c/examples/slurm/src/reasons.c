@@ -38,8 +38,10 @@ static void explain(job_record_t *job, entry_t *entry, time_t now) {
                &kernel_names, numbers, sizeof numbers, &len);
     if (len)
         reason_set(job, WAIT_RESOURCES, "%s; %s", wait.message, numbers);
-    else
-        reason_set(job, WAIT_PRIORITY, "%s", wait.message);
+    else if (KERNEL(schedlet_cluster_why_waiting_text, entry->id, &kernel.rows, &kernel_names,
+                    numbers, sizeof numbers, &len))
+        reason_set(job, wait.reason == SCHEDLET_WAIT_REASON_WINDOW ? WAIT_RESERVATION : WAIT_PRIORITY,
+                   "%s", numbers);
 }
 
 void reasons_show(List queue, time_t now) {
