@@ -111,7 +111,7 @@ static const schedlet_plan_buffer rows = SCHEDLET_PLAN_BUFFER(placements, grants
 static void describe_site(void) {
     schedlet_device gpus[4];
     schedlet_node_id id;
-    MUST(schedlet_cluster_init(buffer, sizeof buffer, &(schedlet_capacity){.nodes = NODES, .jobs = 2 * JOBS, .members = 4 * JOBS}, &cluster));
+    MUST(schedlet_cluster_init(buffer, sizeof buffer, &(schedlet_capacity){.nodes = NODES, .jobs = JOBS, .members = 4 * JOBS, .requests = 4 * SHAPES}, &cluster));
     MUST(schedlet_cluster_set_resource(cluster, GPU, &(schedlet_resource){.kind = SCHEDLET_RESOURCE_KIND_DEVICE}));
     for (uint64_t key = 0; key < 4; key++) gpus[key] = (schedlet_device){.resource = GPU, .key = key, .shareable = true};
     for (uint64_t key = 0; key < NODES; key++) {

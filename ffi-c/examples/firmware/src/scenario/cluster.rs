@@ -14,7 +14,8 @@ const GPU: u32 = 1;
 const NODES: usize = 70;
 const JOBS: usize = 600;
 const SHAPES: usize = 12;
-const CAPACITY: Capacity = Capacity { members: 4 * JOBS, ..Capacity::new(NODES, 2 * JOBS) };
+const CAPACITY: Capacity =
+    Capacity { members: 4 * JOBS, requests: 4 * SHAPES, ..Capacity::new(NODES, JOBS) };
 
 type Rows = PlanRows<64, 256, 64>;
 
