@@ -31,6 +31,7 @@ static inline void end_iteration(ListIterator *at) {
 typedef struct {
     bool preempt;
     uint32_t run_min_seconds;
+    uint32_t owed_seconds;
     /* Of "ACCOUNT:WEIGHT". */
     List weights;
 } settings_t;

@@ -23,10 +23,13 @@ static void configure_rounds(time_t now) {
     /* One start a round, so that each decision sees what Slurm really gave the job before it. */
     const schedlet_round_settings wanted = {.size = sizeof wanted, .starts_max = 1,
                                             .no_preempt = !settings.preempt || is_starting,
-                                            .avoid_ticks = AVOID_SECONDS};
+                                            .avoid_ticks = AVOID_SECONDS,
+                                            .owed_ticks = settings.owed_seconds,
+                                            .no_owed_wait = !settings.owed_seconds};
     schedlet_round_settings current = {.size = sizeof current};
     if (KERNEL(schedlet_cluster_round_settings, &current) &&
-        (current.no_preempt != wanted.no_preempt || current.starts_max != wanted.starts_max))
+        (current.no_preempt != wanted.no_preempt || current.starts_max != wanted.starts_max ||
+         current.owed_ticks != wanted.owed_ticks))
         KERNEL(schedlet_cluster_set_round_settings, &wanted);
 }
 

@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-enum { RUN_MIN_DEFAULT_SECONDS = 60, NUMBER_MAX = 1000 * 1000 };
+enum { RUN_MIN_DEFAULT_SECONDS = 60, OWED_DEFAULT_SECONDS = 6 * 3600, NUMBER_MAX = 1000 * 1000 };
 
 settings_t settings;
 
@@ -26,6 +26,8 @@ static const char *read_parameter(const char *parameter, settings_t *read) {
         read->preempt = true;
     } else if ((value = after(parameter, "schedlet_run_min="))) {
         if (!read_number(value, &read->run_min_seconds)) return "expected 0 to 1000000 seconds";
+    } else if ((value = after(parameter, "schedlet_owed="))) {
+        if (!read_number(value, &read->owed_seconds)) return "expected 0 to 1000000 seconds";
     } else if ((value = after(parameter, "schedlet_weight="))) {
         const char *colon = strrchr(value, ':');
         uint32_t weight;
@@ -33,7 +35,7 @@ static const char *read_parameter(const char *parameter, settings_t *read) {
             return "expected ACCOUNT:WEIGHT, with a whole weight from 1 to 1000000";
         list_append(read->weights, xstrdup(value));
     } else if (after(parameter, "schedlet")) {
-        return "expected schedlet_preempt, schedlet_run_min= or schedlet_weight=";
+        return "expected schedlet_preempt, schedlet_run_min=, schedlet_owed= or schedlet_weight=";
     }
     return NULL;
 }
@@ -56,7 +58,8 @@ bool settings_read(void) {
         error("schedlet: slurm.conf needs %s", problem);
         return false;
     }
-    settings_t read = {.run_min_seconds = RUN_MIN_DEFAULT_SECONDS, .weights = list_create(xfree_ptr)};
+    settings_t read = {.run_min_seconds = RUN_MIN_DEFAULT_SECONDS,
+                       .owed_seconds = OWED_DEFAULT_SECONDS, .weights = list_create(xfree_ptr)};
     char *parameters = xstrdup(slurm_conf.sched_params), *rest = parameters, *parameter;
     while (!problem && (parameter = strtok_r(NULL, ", ", &rest)))
         if ((problem = read_parameter(parameter, &read)))

@@ -15,8 +15,8 @@ def test_a_short_job_is_backfilled_and_a_long_one_is_not(slurm):
     short = slurm.submit("-c4 --time=5")
 
     slurm.runs(short)
-    slurm.waits(wide, "first in line")
-    slurm.waits(long, "could delay the job that is first in line")
+    slurm.waits(wide, "it has booked room")
+    slurm.waits(long, f"could delay a job that has a booking: it waits for job {wide}")
     promised = slurm.run("squeue", "-h", "-j", wide, "--format=%S")
     assert promised == slurm.run("squeue", "-h", "-j", running, "--format=%e")
 
