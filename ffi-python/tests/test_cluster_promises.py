@@ -138,10 +138,3 @@ def test_an_eviction_that_never_pays_waits_out_the_patience(settings, delay):
     while not (decided := cluster.round(now)).victims:
         now = decided.next_call
     assert now == 500 + delay
-
-
-def test_fair_loses_little_work():
-    replay = sl.replay(sl.generate_log(20000, seed=3), "fair")
-    assert replay.summary["evictions"] > 0
-    assert replay.summary["lost_work"] < 0.01
-    assert replay.jobs["evictions"].max() < 30

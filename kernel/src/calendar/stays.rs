@@ -108,7 +108,9 @@ impl Stays<'_> {
     /// When the last member of a place leaves; 0 if there is none.
     pub fn last_end(&self, place: Place) -> Result<u64> {
         let forest = if place == Place::POOLS { &self.in_pools } else { &self.on_nodes };
-        forest.last(self.places.at(place.0)?.sorted).map_or(Ok(0), |member| Ok(self.of(member)?.end))
+        forest
+            .last(self.places.at(place.0)?.sorted)
+            .map_or(Ok(0), |member| Ok(self.of(member)?.end))
     }
 
     /// Adds to some cells what the members give back that leave after one time and by another.

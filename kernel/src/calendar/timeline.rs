@@ -282,7 +282,9 @@ impl Timelines<'_> {
                         mark,
                     )?;
                     let from = last.map_or(Ok(state.now), |_| self.time_of(last))?;
-                    match time.saturating_sub(from) > self.stays.last_end(place)?.saturating_sub(time) {
+                    match time.saturating_sub(from)
+                        > self.stays.last_end(place)?.saturating_sub(time)
+                    {
                         true => self.fill_backwards(state, place, mark, index)?,
                         false => self.fill(state, place, last, mark)?,
                     }
@@ -346,12 +348,23 @@ impl Timelines<'_> {
     }
 
     /// The same from the empty place, for a mark that few members outlast. One hold is left out.
-    fn fill_backwards(&mut self, state: &State<'_>, place: Place, mark: u32, own: u32) -> Result<()> {
+    fn fill_backwards(
+        &mut self,
+        state: &State<'_>,
+        place: Place,
+        mark: u32,
+        own: u32,
+    ) -> Result<()> {
         let (time, taken) = (self.marks.at(mark)?.time, &mut self.walk);
         taken.fill(0);
-        for index in self.on_place.iter(self.strands.at(place.0)?.holds).filter(|&index| index != own) {
+        for index in
+            self.on_place.iter(self.strands.at(place.0)?.holds).filter(|&index| index != own)
+        {
             let hold = self.holds.at(index)?;
-            if !hold.is_hidden.is_set() && !hold.is_reservation() && hold.span.overlaps(Span::lasting(time, 1)) {
+            if !hold.is_hidden.is_set()
+                && !hold.is_reservation()
+                && hold.span.overlaps(Span::lasting(time, 1))
+            {
                 hold.for_each_cell(state, taken.len(), |cell, size| add(taken, cell, size))?;
             }
         }

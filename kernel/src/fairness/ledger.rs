@@ -99,7 +99,12 @@ impl Ledger<'_> {
 
     /// `old` is the stamp that the standings had.
     #[inline(never)]
-    fn work_out(&mut self, state: &State<'_>, planned: Option<(u32, u32, u32)>, old: Option<[u64; 2]>) -> Result<()> {
+    fn work_out(
+        &mut self,
+        state: &State<'_>,
+        planned: Option<(u32, u32, u32)>,
+        old: Option<[u64; 2]>,
+    ) -> Result<()> {
         let (end, epoch) = (state.queues.rows.end(), state.resources.costs_epoch);
         let current = old.filter(|old| old[1] == epoch).map(|old| old[0]);
         for queue in 0..end {
@@ -109,9 +114,15 @@ impl Ledger<'_> {
             } else if Some(row.revision) > current {
                 let (cost, known) = (self.cost(state, queue)?, self.known.at_mut(queue)?);
                 if known.demand_stamp != [row.revision, epoch] {
-                    (known.demand, known.demand_stamp) = (demand(state, queue, |_| 0)?, [row.revision, epoch]);
+                    (known.demand, known.demand_stamp) =
+                        (demand(state, queue, |_| 0)?, [row.revision, epoch]);
                 }
-                *self.standings.at_mut(queue)? = Standing { weight: row.weight, cost, demand: known.demand, ..Standing::default() };
+                *self.standings.at_mut(queue)? = Standing {
+                    weight: row.weight,
+                    cost,
+                    demand: known.demand,
+                    ..Standing::default()
+                };
             }
         }
         if let Some((queue, request, copies)) = planned {

@@ -70,7 +70,9 @@ pub fn fair_shares(queues: &mut [Standing]) {
         queue.share = match queue.weight {
             0 => 0,
             _ if is_satisfied(queue, water) => queue.demand,
-            weight => (u128::from(water.0) * u128::from(weight) / u128::from(water.1.max(1))) as u64,
+            weight => {
+                (u128::from(water.0) * u128::from(weight) / u128::from(water.1.max(1))) as u64
+            }
         };
     }
 }

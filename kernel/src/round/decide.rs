@@ -100,6 +100,7 @@ impl Pass<'_, '_, '_, '_> {
                     },
                 };
                 if let Some(entry) = ticket.booking().filter(|_| record.may_move_up != 0)
+                    && !pass.would_overreach(job)?
                     && let Some(span) = pass
                         .plan_earliest(job, pass.rounds.calendar.entry(entry)?.terms.span.start)?
                 {

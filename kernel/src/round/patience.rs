@@ -5,13 +5,13 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Pass, RoundSettings};
-use crate::Result;
+use super::{Pass, Rounds};
 use crate::calendar::NEVER;
 use crate::fairness::cost_in;
 use crate::preemption::FairnessTest;
 use crate::state::{Capacity, RequestId};
 use crate::storage::{Column, tables};
+use crate::{Error, Result};
 
 /// A job's searches for victims since it began to wait.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -39,16 +39,6 @@ struct Debt {
     cost_with_job: u64,
 }
 
-impl Debt {
-    /// When its patience ends for being starved, and for being owed.
-    fn deadlines(&self, settings: &RoundSettings) -> [u64; 2] {
-        [
-            self.starved_since.saturating_add(settings.starved_ticks),
-            self.owed_since.saturating_add(settings.owed_ticks),
-        ]
-    }
-}
-
 tables! {
     pub(super) struct Patience<'a>(capacity: &Capacity) {
         debts: Column<'a, Debt> = capacity.queues,
@@ -63,13 +53,6 @@ impl Patience<'_> {
         if let Some(debt) = self.debts.get_mut(queue as usize) {
             *debt = Debt::zeroed();
         }
-    }
-
-    /// The deadlines of a queue that was owed when the last round ended.
-    #[inline(always)]
-    fn deadlines(&self, queue: u32, settings: &RoundSettings) -> Result<[u64; 2]> {
-        let debt = self.debts.at(queue)?;
-        Ok(if debt.next_review > self.reviews { debt.deadlines(settings) } else { [NEVER; 2] })
     }
 }
 
@@ -98,20 +81,52 @@ impl Pass<'_, '_, '_, '_> {
             && self.is_owed(job)?)
     }
 
+    /// When a job's patience ends for its queue's being starved, and for its being owed. A queue
+    /// whose jobs keep starting can be owed for days at little harm, so the job must have waited too.
+    #[inline(always)]
+    fn deadlines(&self, job: u32) -> Result<[u64; 2]> {
+        let Rounds { patience, settings, records, .. } = &*self.rounds;
+        let debt = patience.debts.at(self.state.jobs.rows.at(job)?.queue())?;
+        if debt.next_review <= patience.reviews {
+            return Ok([NEVER; 2]);
+        }
+        Ok([
+            debt.starved_since.saturating_add(settings.starved_ticks),
+            debt.owed_since.max(records.at(job)?.waits_since).saturating_add(settings.owed_ticks),
+        ])
+    }
+
+    /// Whether a booked job must keep its time, since an earlier one would take room from a queue
+    /// that is within its share, only for that queue to evict for it.
+    pub(super) fn would_overreach(&mut self, job: u32) -> Result<bool> {
+        if !self.may_evict() || !self.has_rival_queues() || self.is_owed(job)? {
+            return Ok(false);
+        }
+        let (backlog, mut last) = (&self.rounds.backlog, None);
+        let own = backlog.lanes.rows.at(backlog.lane_of(job)?.ok_or(Error::Internal)?)?;
+        let priority = |job| self.state.jobs.rows.at(job).map(|row| row.spec.priority);
+        while let Some(lane) = backlog.lanes.next_of(own.class, last)? {
+            let other = backlog.lanes.rows.at(lane)?;
+            if priority(other.front.get().ok_or(Error::Internal)?)? < priority(job)? {
+                break;
+            } else if other.queue != own.queue
+                && !self.placer.ledger.is_above_its_share(self.state, other.queue)?
+            {
+                return Ok(true);
+            }
+            last = Some(lane);
+        }
+        Ok(false)
+    }
+
     /// At once, and then after each pause and at each of its queue's deadlines.
     #[inline(always)]
     fn next_search_for_a_share(&self, job: u32) -> Result<u64> {
         let Some(last) = self.rounds.records.at(job)?.searches.time.checked_sub(1) else {
             return Ok(0);
         };
-        let (settings, queue) = (&self.rounds.settings, self.state.jobs.rows.at(job)?.queue());
-        let deadlines = self
-            .rounds
-            .patience
-            .deadlines(queue, settings)?
-            .into_iter()
-            .filter(|&time| time > last);
-        Ok(deadlines.fold(last.saturating_add(settings.retry_ticks.max(1)), u64::min))
+        let deadlines = self.deadlines(job)?.into_iter().filter(|&time| time > last);
+        Ok(deadlines.fold(last.saturating_add(self.rounds.settings.retry_ticks.max(1)), u64::min))
     }
 
     /// Whether a job would leave its queue within its share. Other tests than shares ask nothing.
@@ -145,7 +160,7 @@ impl Pass<'_, '_, '_, '_> {
     pub(super) fn credit(&mut self, job: u32) -> Result<Option<f64>> {
         let (row, settings, now) =
             (*self.state.jobs.rows.at(job)?, self.rounds.settings, self.state.now);
-        let [starved, owed] = self.rounds.patience.deadlines(row.queue(), &settings)?;
+        let [starved, owed] = self.deadlines(job)?;
         if settings.owed_ticks == 0
             || owed <= now
             || ((settings.starved_ticks == 0 || starved <= now)

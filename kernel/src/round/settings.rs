@@ -23,7 +23,7 @@ pub struct RoundSettings {
     /// Once a queue has been owed and held less than half its share for this long, it evicts
     /// whatever that costs. At 0 it never waits.
     pub starved_ticks: u64,
-    /// The same, once it has been owed for this long.
+    /// The same, once it has been owed and the job has waited for this long.
     pub owed_ticks: u64,
     /// How long a job that found no victims for its queue's share waits before it looks again. At
     /// least 1 is used.
