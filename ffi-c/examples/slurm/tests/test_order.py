@@ -84,9 +84,10 @@ def test_changes_to_waiting_jobs_are_followed(slurm):
     slurm.runs(filler)
     held, moved, passed, raised = (slurm.submit("-p middle -N2 -c4") for _ in range(4))
     slurm.waits(raised, "schedlet: ")
+    # A job keeps a booking whatever its rank, so this one is lowered before it can get one.
+    slurm.run("scontrol", "update", f"jobid={passed}", "nice=100")
     slurm.run("scontrol", "hold", held)
     slurm.run("scontrol", "update", f"jobid={moved}", "partition=left")
-    slurm.run("scontrol", "update", f"jobid={passed}", "nice=100")
     assert slurm.runs(moved) == "n[1-2]"
     slurm.finish(filler)
     slurm.runs(raised)
