@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use schedlet_benches::cluster::simulation::{Tally, run_seed};
 
 /// A run stops once this many seeds have failed.
-const FAILURES_MAX: u32 = 10;
+const FAILURES_MAX: u32 = 30;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();

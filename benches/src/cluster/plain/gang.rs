@@ -139,6 +139,7 @@ impl<'p> Planner<'p> {
             let node = Some(&plain.nodes[index]).filter(|node| node.is_open())?;
             let devices = plain.fit(node, way, attempt.terms())?;
             let score = match self.options.score {
+                _ if self.task.late.contains(&index) => i64::MAX,
                 Some(own) => own(node),
                 None => plain.score_of(score, node, plain.grants(node, way, &devices, preferred)),
             };

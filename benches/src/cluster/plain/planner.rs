@@ -55,6 +55,8 @@ pub(super) struct Task<'t> {
     pub is_waiting: bool,
     /// The only jobs that may yield, if not all.
     pub offers: Option<&'t [Offer]>,
+    /// Nodes that come after all others.
+    pub late: &'t [usize],
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -32,6 +32,8 @@ pub struct Group {
     pub ways: Vec<Way>,
     /// How many there are.
     pub count: u32,
+    /// Whether their request is a plain one, and not a list of alternatives.
+    pub is_plain: bool,
 }
 
 /// What a job asks for. A lone job is one group of one.
@@ -110,8 +112,9 @@ impl Shape {
         let members: Vec<_> = cluster.members(id)?.collect();
         for member in members {
             let alternatives: Vec<_> = cluster.alternatives(member.request)?.collect();
+            let is_plain = matches!(cluster.request(member.request)?, RequestShape::Plain(_));
             let ways = alternatives.iter().map(|a| Way::read(cluster, a.request, a.speed));
-            groups.push(Group { ways: ways.collect::<Result<_>>()?, count: member.count });
+            groups.push(Group { ways: ways.collect::<Result<_>>()?, count: member.count, is_plain });
         }
         Ok(match cluster.request(id)? {
             RequestShape::Gang { uniform_label, one_per_node } => {

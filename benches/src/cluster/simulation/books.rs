@@ -272,8 +272,7 @@ impl Simulation<'_> {
 
     /// On a copy, a round before the next call decides nothing, and the calls come to a pause.
     fn check_next_call(&mut self, wishes: &Wishes) {
-        let (mut memory, mut capacity) = (Memory::default(), *self.tuned.cluster.capacity());
-        capacity.cache_bytes = 0;
+        let (mut memory, capacity) = (Memory::default(), *self.tuned.cluster.capacity());
         let mut copy = self.tuned.copy_into(&mut memory, &capacity).expect("a copy");
         let mut round = |time: u64| {
             let mut outcome = Outcome::default();

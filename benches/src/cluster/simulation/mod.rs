@@ -157,15 +157,9 @@ struct Simulation<'s> {
 
 impl Drop for Simulation<'_> {
     fn drop(&mut self) {
-        if self.trace && std::thread::panicking() {
-            let Plain { score, rules, resources, nodes, queues, jobs, .. } = &self.plain;
-            println!("the state: {score:?} {rules:?} {:?}", self.tuned.cluster.round_settings());
-            let print = |(slot, row): (usize, &dyn Debug)| println!("  {slot} {row:?}");
-            resources.iter().map(|row| row as _).enumerate().for_each(print);
-            queues.iter().map(|row| row as _).enumerate().for_each(print);
-            jobs.iter().map(|row| row as _).enumerate().for_each(print);
-            nodes.iter().map(|row| row as _).enumerate().for_each(print);
-            println!("{}", format!("{:?}", self.rounds).replace("Ticket", "\n  Ticket"));
+        if std::thread::panicking() {
+            eprintln!("SIZE {}", self.plain.jobs.iter().flatten().count() + self.plain.nodes.len()); // TEMP
+            self.log(|s| format!("the state:\n{}", s.describe_state()));
         }
     }
 }
@@ -203,6 +197,23 @@ impl Simulation<'_> {
         if self.trace {
             println!("{}", line(self));
         }
+    }
+
+    /// The reference's resources, queues, nodes, jobs and rounds, a line for each.
+    fn describe_state(&self) -> String {
+        let Plain { score, rules, resources, nodes, queues, jobs, .. } = &self.plain;
+        let lines = |name: &str, rows: Vec<&dyn Debug>| -> String {
+            rows.iter().enumerate().map(|(slot, row)| format!("  {name} {slot} {row:?}\n")).collect()
+        };
+        [
+            format!("  {score:?} {rules:?}\n"),
+            lines("resource", resources.iter().map(|row| row as _).collect()),
+            lines("queue", queues.iter().map(|row| row as _).collect()),
+            lines("node", nodes.iter().map(|row| row as _).collect()),
+            lines("job", jobs.iter().map(|row| row as _).collect()),
+            format!("  {:?}", self.rounds).replace("Ticket", "\n  Ticket"),
+        ]
+        .concat()
     }
 
     fn count(&mut self, event: &'static str) {

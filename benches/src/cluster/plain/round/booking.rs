@@ -1,15 +1,15 @@
 //! Earliest starts, and making and voiding bookings.
 
-use schedlet::JobState;
+use schedlet::{Ask, JobState, ResourceKind, WHOLE};
 
 use super::super::planner::Task;
 use super::super::Placement;
-use super::caps::Counting;
+use super::super::request::share;
 use super::time::{ENDLESS, Span};
 use super::{Booking, Pass};
 
 pub(super) const FIRST_FIT: Task =
-    Task { first_fit: true, minimums: true, spares_equals: false, is_waiting: true, offers: None };
+    Task { first_fit: true, minimums: true, spares_equals: false, is_waiting: true, offers: None, late: &[] };
 
 impl Pass<'_> {
     pub(super) fn avoided_at(&self, job: usize, time: u64) -> Vec<usize> {
@@ -30,6 +30,29 @@ impl Pass<'_> {
         }
     }
 
+    /// Whether it is the kind of gang that first takes the nodes that were already waiting for it.
+    fn is_countable_gang(&self, job: usize) -> bool {
+        let shape = &self.plain.job(job).shape;
+        let [group] = &shape.groups[..] else { return false };
+        let way = &group.ways[0];
+        let kind = |ask: &Ask| self.plain.resources[ask.resource as usize].spec.kind;
+        group.count > 1
+            && group.is_plain
+            && shape.uniform_label.is_none()
+            && way.amounts.iter().all(|ask| kind(ask) != ResourceKind::MACHINE_POOL)
+            && way.needs.len() <= 1
+            && way.needs.iter().all(|need| need.min <= 1 || share(need) == WHOLE)
+    }
+
+    fn nodes_with_events_at(&self, time: u64) -> Vec<usize> {
+        let holds = self.holds(|_| true).into_iter();
+        let holds = holds.filter(|hold| hold.span.start == time || hold.span.end == time);
+        let ends = (0..self.plain.nodes.len()).filter(|&node| {
+            self.plain.nodes[node].members.iter().any(|member| self.rounds.stay_end(member) == time)
+        });
+        holds.filter_map(|hold| hold.node).chain(ends).collect()
+    }
+
     /// A job's earliest start, if that is before a time.
     pub(super) fn earliest_start(&mut self, job: usize, before: u64) -> Option<(u64, Vec<Placement>)> {
         let members = self.plain.nodes.iter().flat_map(|node| &node.members);
@@ -42,12 +65,14 @@ impl Pass<'_> {
         let shortest = self.plain.job(job).shortest_duration();
         let (start, placements) = times.into_iter().find_map(|time| {
             let closed = self.avoided_at(job, time);
-            Some((time, self.plan_from(job, (time, shortest), FIRST_FIT, &closed)?))
+            let late = if self.is_countable_gang(job) { self.nodes_with_events_at(time) } else { Vec::new() };
+            Some((time, self.plan_from(job, (time, shortest), Task { late: &late, ..FIRST_FIT }, &closed)?))
         })?;
-        (!self.passes_a_cap(job, &placements, Counting::All)).then_some((start, placements))
+        (!self.passes_a_cap(job, &placements, ENDLESS)).then_some((start, placements))
     }
 
     pub(super) fn book(&mut self, job: usize, start: u64, placements: Vec<Placement>) {
+        if std::env::var_os("T").is_some() { println!("REF book {job} {start} {placements:?}"); } // TEMP
         let (duration, made) = (self.plain.job(job).duration(&placements), self.rounds.next_count());
         self.rounds.tickets[job].booking = Some(Booking { start, placements, duration, made, may_move_up: false });
     }
@@ -92,7 +117,7 @@ impl Pass<'_> {
             let is_uniform = shape.uniform_label.is_none_or(|label| {
                 node.label(label).is_some() && node.label(label) == nodes[placements[0].node].label(label)
             });
-            !node.drained && node.allows(way) && is_served && is_uniform
+            !node.drained && self.plain.fits_empty(node, way) && is_served && is_uniform
         })
     }
 
@@ -106,6 +131,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn void(&mut self, job: usize) {
+        if std::env::var_os("T").is_some() { println!("REF void {job}"); } // TEMP
         self.rounds.tickets[job].booking = None;
     }
 

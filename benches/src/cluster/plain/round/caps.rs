@@ -2,7 +2,7 @@
 
 use super::super::{Grant, Member, Placement};
 use super::Pass;
-use super::time::{ENDLESS, Span};
+use super::time::ENDLESS;
 
 fn sum<'g>(grants: impl Iterator<Item = &'g Grant>, resource: usize) -> u128 {
     grants.filter(|grant| grant.resource == resource).map(|grant| u128::from(grant.amount)).sum()
@@ -10,15 +10,6 @@ fn sum<'g>(grants: impl Iterator<Item = &'g Grant>, resource: usize) -> u128 {
 
 fn taken(placements: &[Placement], resource: usize) -> u128 {
     sum(placements.iter().flat_map(|placement| &placement.grants), resource)
-}
-
-/// The bookings that count against a cap.
-#[derive(Clone, Copy)]
-pub(super) enum Counting {
-    All,
-    /// Those that begin before a job that starts now would end.
-    Overlapping,
-    None,
 }
 
 impl Pass<'_> {
@@ -50,13 +41,9 @@ impl Pass<'_> {
         used.saturating_sub(sum(victims.flat_map(|member| &member.grants), resource))
     }
 
-    pub(super) fn passes_a_cap(&self, job: usize, placements: &[Placement], counting: Counting) -> bool {
+    /// Whether a plan passes a cap, beside the bookings that begin before a time.
+    pub(super) fn passes_a_cap(&self, job: usize, placements: &[Placement], before: u64) -> bool {
         self.caps(job).any(|(resource, cap)| {
-            let before = match counting {
-                Counting::All => ENDLESS,
-                Counting::Overlapping => Span::new(self.now, self.plain.job(job).duration(placements)).end,
-                Counting::None => 0,
-            };
             let more = taken(placements, resource);
             more > 0 && self.use_of(job, resource, before) + more > cap
         })

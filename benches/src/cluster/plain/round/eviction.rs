@@ -6,7 +6,6 @@ use super::super::planner::{Offer, Task};
 use super::super::{Plan, Victim};
 use super::Pass;
 use super::booking::FIRST_FIT;
-use super::caps::Counting;
 use super::time::Span;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,14 +95,15 @@ impl Pass<'_> {
             self.set_gone(true);
             let plan = self.plan_with_offers(job, grounds, &offers, &closed);
             let is_obstructed = plan.as_ref().is_some_and(|plan| {
-                self.without(&plan.victims, |pass| pass.is_obstructed(job, &plan.placements, |_| true))
+                let span = self.span_of(job, &plan.placements).after_exits();
+                self.without(&plan.victims, |pass| pass.is_obstructed(job, &plan.placements, span, |_| true))
             });
             self.set_gone(false);
             if !is_obstructed {
                 let most = self.rounds.settings.evictions_max as usize;
                 return plan.filter(|plan| most == 0 || plan.victims.len() <= most);
             }
-            let span = Span::new(self.now, self.plain.job(job).shortest_duration());
+            let span = Span::new(self.now, self.plain.job(job).shortest_duration()).after_exits();
             let holds = self.holds(|other| self.sees(job, other));
             closed.extend(holds.iter().filter(|hold| hold.span.overlaps(span)).filter_map(|hold| hold.node));
         }
@@ -143,10 +143,11 @@ impl Pass<'_> {
         let mut count = self.offers_needed(job, offers, closed)?;
         loop {
             let plan = self.plan(job, Task { offers: Some(&offers[..count]), ..task }, closed, true);
-            let plan = plan.filter(|plan| {
-                let staked = plan.victims.iter().filter(|v| v.reason == VictimReason::FAIR_SHARE && !v.shrinks);
-                staked.map(|victim| self.stake(victim.job)).sum::<f64>() <= grounds.credit()
-            });
+            let victims = plan.iter().flat_map(|plan| &plan.victims);
+            let staked = victims.filter(|v| v.reason == VictimReason::FAIR_SHARE && !v.shrinks);
+            if staked.map(|victim| self.stake(victim.job)).sum::<f64>() > grounds.credit() {
+                return None;
+            }
             let plan = plan.and_then(|plan| self.get_under_caps(job, plan, offers));
             if plan.is_some() || count == offers.len() {
                 return plan;
@@ -168,7 +169,8 @@ impl Pass<'_> {
     /// Adds victims from the job's own queue until its plan passes no cap.
     fn get_under_caps(&mut self, job: usize, plan: Plan, offers: &[Offer]) -> Option<Plan> {
         let Plan { placements, mut victims } = plan;
-        let passes = |pass: &Self| pass.passes_a_cap(job, &placements, Counting::Overlapping);
+        let end = self.span_of(job, &placements).after_exits().end;
+        let passes = |pass: &Self| pass.passes_a_cap(job, &placements, end);
         let (planned, mut offers) = (victims.len(), offers.iter());
         while self.without(&victims, passes) {
             let next = offers.find_map(|offer| {

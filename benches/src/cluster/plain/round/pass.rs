@@ -57,6 +57,7 @@ impl Pass<'_> {
     }
 
     fn carry_out(&mut self, job: usize, action: Action) -> bool {
+        if std::env::var_os("T").is_some() { println!("REF {job} {action:?}"); } // TEMP
         let starts_max = self.rounds.settings.starts_max as usize;
         match action {
             Action::Start(_) if starts_max > 0 && self.outcome.starts.len() >= starts_max => {
@@ -74,7 +75,8 @@ impl Pass<'_> {
 
     fn give_room(&mut self, job: usize, state: JobState, placements: &[Placement]) {
         self.rounds.tickets[job].booking = None;
-        self.rounds.begin_stay(job, self.now, self.plain.job(job).duration(placements));
+        let start = self.now + u64::from(state == JobState::CLAIMING);
+        self.rounds.begin_stay(job, start, self.plain.job(job).duration(placements));
         self.plain.set_state(job, state);
         self.plain.job_mut(job).started = self.now;
         self.plain.seat(job, placements.to_vec());

@@ -266,9 +266,8 @@ impl Pass<'_> {
         room < 0 || more > room + lent
     }
 
-    /// Whether a plan to start now runs into a window, or a booking that passes a test.
-    pub(super) fn is_obstructed(&self, job: usize, placements: &[Placement], counts: impl Fn(usize) -> bool) -> bool {
-        let span = Span::new(self.now, self.plain.job(job).duration(placements));
+    /// Whether a plan for a span from now runs into a window, or a booking that passes a test.
+    pub(super) fn is_obstructed(&self, job: usize, placements: &[Placement], span: Span, counts: impl Fn(usize) -> bool) -> bool {
         let mut holds = self.holds(|other| self.sees(job, other) && counts(other));
         holds.retain(|hold| hold.span.overlaps(span));
         let members: Vec<_> = self.tenants_of(job, placements, span).collect();

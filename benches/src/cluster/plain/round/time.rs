@@ -21,6 +21,11 @@ impl Span {
         Self { start, end: start.saturating_add(duration) }
     }
 
+    /// With the tick in which victims exit.
+    pub fn after_exits(self) -> Self {
+        Self { end: self.end.saturating_add(1), ..self }
+    }
+
     pub fn contains(self, time: u64) -> bool {
         self.start <= time && time < self.end
     }
@@ -66,6 +71,11 @@ impl Rounds {
 }
 
 impl Pass<'_> {
+    /// The span of a plan that starts now.
+    pub(super) fn span_of(&self, job: usize, placements: &[Placement]) -> Span {
+        Span::new(self.now, self.plain.job(job).duration(placements))
+    }
+
     /// Extends the stays that are overdue, moves late bookings to now, and drops past windows.
     pub(super) fn catch_up(&mut self) {
         let now = self.now;

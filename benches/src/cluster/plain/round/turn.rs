@@ -5,8 +5,9 @@ use schedlet::JobState;
 use super::super::planner::Task;
 use super::super::{Placement, Plan};
 use super::Pass;
-use super::caps::Counting;
+use super::time::Span;
 
+#[derive(Debug)] // TEMP
 pub(super) enum Action {
     Start(Vec<Placement>),
     MoveUp(u64, Vec<Placement>),
@@ -26,12 +27,12 @@ impl Pass<'_> {
             let mut seen = 0;
             while let duration = self.plain.job(job).duration(&placements)
                 && duration > seen
-                && self.is_obstructed(job, &placements, |_| true)
+                && self.is_obstructed(job, &placements, Span::new(self.now, duration), |_| true)
             {
-                let view = self.view(job, super::time::Span::new(self.now, duration));
+                let view = self.view(job, Span::new(self.now, duration));
                 (placements, seen) = (self.plan_in(view, job, task, &closed)?, duration);
             }
-            if !self.passes_a_cap(job, &placements, Counting::Overlapping) {
+            if !self.passes_a_cap(job, &placements, self.span_of(job, &placements).end) {
                 return Some(placements);
             }
         }
@@ -75,7 +76,7 @@ impl Pass<'_> {
                 return Action::Start(placements);
             }
         }
-        match self.passes_a_cap(job, &booked, Counting::None) {
+        match self.passes_a_cap(job, &booked, 0) {
             true => Action::LoseBooking,
             false => Action::Start(booked),
         }
@@ -94,13 +95,13 @@ impl Pass<'_> {
         let mut may_come: Vec<_> = lacks
             .map(|supply| supply.node.map_or_else(|| (0..self.plain.nodes.len()).any(has_exit), has_exit))
             .collect();
-        if self.passes_a_cap(job, claimed, Counting::None) {
+        if self.passes_a_cap(job, claimed, 0) {
             may_come.push(self.members_of_queue(self.queue(job)).any(|member| member.leaving));
         }
         if !may_come.is_empty() {
             return may_come.contains(&false).then_some(Action::GiveUpClaim);
         }
-        Some(match self.is_obstructed(job, claimed, |other| self.booking(other).made < *made) {
+        Some(match self.is_obstructed(job, claimed, self.span_of(job, claimed), |other| self.booking(other).made < *made) {
             true => Action::GiveUpClaim,
             false => Action::Start(claimed.clone()),
         })
