@@ -12,7 +12,7 @@ enum { CPU, GPU };
 enum { NODES = 70, JOBS = 600, SHAPES = 12 };
 
 static uint64_t random_state, digest;
-static char buffer[3 << 20], scratch[1 << 17];
+static char buffer[3 << 20], scratch[SCHEDLET_REPLAY_BYTES(JOBS, 16, 4)];
 
 static uint32_t below(uint32_t bound) {
     random_state = random_state * 6364136223846793005u + 1442695040888963407u;
@@ -111,7 +111,7 @@ static const schedlet_plan_buffer rows = SCHEDLET_PLAN_BUFFER(placements, grants
 static void describe_site(void) {
     schedlet_device gpus[4];
     schedlet_node_id id;
-    MUST(schedlet_cluster_init(buffer, sizeof buffer, &(schedlet_capacity){.nodes = NODES, .jobs = 2 * JOBS, .members = 4 * JOBS}, &cluster));
+    MUST(schedlet_cluster_init(buffer, sizeof buffer, &(schedlet_capacity){.nodes = NODES, .jobs = JOBS, .members = 4 * JOBS, .requests = 4 * SHAPES}, &cluster));
     MUST(schedlet_cluster_set_resource(cluster, GPU, &(schedlet_resource){.kind = SCHEDLET_RESOURCE_KIND_DEVICE}));
     for (uint64_t key = 0; key < 4; key++) gpus[key] = (schedlet_device){.resource = GPU, .key = key, .shareable = true};
     for (uint64_t key = 0; key < NODES; key++) {
