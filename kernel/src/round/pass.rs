@@ -250,6 +250,7 @@ impl Pass<'_, '_, '_, '_> {
     fn file_fresh_jobs(&mut self) -> Result<()> {
         while let Some(job) = self.rounds.backlog.next_in(Phase::FRESH, None) {
             self.rounds.turns.forget_all();
+            self.rounds.is_at_rest = false;
             let is_hopeless = self.is_hopeless(job)?;
             let Self { rounds, state, .. } = self;
             let Some(entry) = rounds.backlog.ticket(job)?.booking() else {
