@@ -28,6 +28,16 @@ tables! {
     }
 }
 
+/// What all of a job's members are certain to take of a resource.
+fn least_of(state: &State<'_>, request: u32, resource: u32) -> Result<u64> {
+    let (mut groups, mut sum) = (state.members_of(request)?, 0u64);
+    while let Some(group) = groups.next(state)? {
+        let each = *state.requests.least.at(group.request, resource)? as u64;
+        sum = sum.saturating_add(each.saturating_mul(group.count.into()));
+    }
+    Ok(sum)
+}
+
 impl Quota<'_> {
     /// Counts what a member holds or has booked, or takes it out again.
     pub fn count(
@@ -44,11 +54,11 @@ impl Quota<'_> {
         Ok(())
     }
 
-    fn ask_least(&mut self, least: &[i64], size: u32) {
-        self.asked
-            .iter_mut()
-            .zip(least)
-            .for_each(|(asked, &each)| *asked = (each as u64).saturating_mul(size.into()));
+    fn ask_least(&mut self, state: &State<'_>, request: u32) -> Result<()> {
+        for (resource, asked) in (0..).zip(self.asked.iter_mut()) {
+            *asked = least_of(state, request, resource)?;
+        }
+        Ok(())
     }
 
     /// Each cap that would be passed.
@@ -135,11 +145,7 @@ impl Pass<'_, '_, '_, '_> {
 
     fn ask_least_of(&mut self, job: u32) -> Result<()> {
         let request = self.state.jobs.rows.at(job)?.request();
-        self.rounds.quota.ask_least(
-            self.state.requests.least.line(request)?,
-            self.state.requests.rows.at(request)?.size,
-        );
-        Ok(())
+        self.rounds.quota.ask_least(self.state, request)
     }
 
     /// Sets the quota to a job's queue with the plan from a mark on, which ends at `until`.
@@ -221,11 +227,7 @@ impl Pass<'_, '_, '_, '_> {
                 && self.excess_of_least(front)?.is_some()
             {
                 let takes = |excess: &Excess| {
-                    self.state
-                        .requests
-                        .least
-                        .at(row.request(), excess.resource)
-                        .is_ok_and(|&least| least > 0)
+                    least_of(self.state, row.request(), excess.resource).is_ok_and(|least| least > 0)
                 };
                 first = self
                     .rounds
