@@ -236,7 +236,8 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
         if self.is_elastic && self.members_placed > 0 && self.attempt(&frugal)?.is_ok() {
             return Ok(true);
         }
-        if !self.placer.rules.retry || self.members_placed == 0 {
+        // What a round's first fit cannot arrange would never start, so it always tries its best.
+        if !(self.placer.rules.retry || self.task.score.is_some()) || self.members_placed == 0 {
             return Ok(false);
         }
         let largest_first = Attempt { largest_first: true, ..frugal };
