@@ -229,11 +229,12 @@ impl<'p> Planner<'p> {
         if outcome.is_err() && self.members_placed > 0 && self.wants_more() {
             outcome = self.attempt(frugal);
         }
-        let differ = self.plain.rules.retry && self.groups.len() > 1;
+        let retry = self.plain.rules.retry || self.task.first_fit;
+        let differ = retry && self.groups.len() > 1;
         if outcome.is_err() && self.members_placed > 0 && differ {
             outcome = self.attempt(Attempt { largest_first: true, ..frugal });
         }
-        let retries = self.plain.rules.retry && self.members_placed > 0;
+        let retries = retry && self.members_placed > 0;
         outcome.ok().or_else(|| retries.then(|| self.arrange(frugal))?)
     }
 

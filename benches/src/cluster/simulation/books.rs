@@ -24,6 +24,8 @@ pub struct Books {
     pub next_call: Option<u64>,
     /// Whether the host has changed anything since.
     pub has_news: bool,
+    /// What the last round promised, excused or not.
+    last_promised: Vec<(JobId, Option<u64>)>,
     round_time: u64,
     /// Whether some member that is exiting may have been told before the last round.
     has_slow_exit: bool,
@@ -93,10 +95,12 @@ impl Simulation<'_> {
         assert!(within(outcome.victims.len(), settings.evictions_max), "too many evictions");
         assert!(outcome.next_call.is_none_or(|time| time > self.now), "the next call is not ahead");
         (self.books.next_call, self.books.has_news) = (outcome.next_call, false);
+        let before = promised.iter().map(|promise| (promise.0, promise.1)).collect();
+        let before = std::mem::replace(&mut self.books.last_promised, before);
         if !within(outcome.starts.len() + 1, settings.starts_max) {
             return self.books.excuse();
         }
-        self.check_promises(outcome, promised);
+        self.check_promises(outcome, promised, &before);
         match self.dice.below(8) {
             0 => self.check_next_call(wishes),
             1 | 2 => self.check_nothing_fits(promised),
@@ -186,13 +190,17 @@ impl Simulation<'_> {
         }
     }
 
+    pub(super) fn is_capped(&self, job: usize) -> bool {
+        self.plain.queues[self.plain.job(job).spec.queue.slot() as usize].caps.iter().any(|&cap| cap > 0)
+    }
+
     fn urgency(&self, job: usize) -> (i32, i64) {
         let (spec, settings) = (&self.plain.job(job).spec, &self.rounds.settings);
         (spec.priority, if settings.order == Order::Submission { -i64::from(spec.rank) } else { 0 })
     }
 
     /// A job that was promised a start has started by then, or is still promised one by then.
-    fn check_promises(&mut self, outcome: &Outcome, promised: &[Promise]) {
+    fn check_promises(&mut self, outcome: &Outcome, promised: &[Promise], before: &[(JobId, Option<u64>)]) {
         let slot = |id: &JobId| id.slot() as usize;
         let claims = self.jobs_that_are(JobState::CLAIMING);
         let starts = outcome.starts.iter().map(|start| start.0);
@@ -211,15 +219,19 @@ impl Simulation<'_> {
                 let (theirs, own) = (self.urgency(other), self.urgency(slot(&id)));
                 other != slot(&id) && (theirs > own || (ages && theirs.0 == own.0))
             };
+            let queue = |job| self.plain.job(job).spec.queue;
             assert!(is_kept || served.iter().any(outranks), "the promise of {time} to {id:?} is broken");
             match status.state {
                 _ if !is_kept => self.count("promises that gave way to urgency"),
                 JobState::RUNNING => self.count("promises kept"),
+                _ if self.is_capped(slot(&id)) && served.iter().any(|other| outranks(other) && queue(*other) == status.spec.queue) => {}
                 _ => self.books.promises.push((id, time)),
             }
         }
         for &(id, start, _) in promised {
-            let Some(start) = start else { continue };
+            // A booking that a cap has doomed stands until it is due, so only a new one counts.
+            let is_new = !self.is_capped(slot(&id)) || !before.contains(&(id, start));
+            let Some(start) = start.filter(|_| is_new) else { continue };
             self.books.promises.retain(|promise| promise.0 != id);
             self.books.promises.push((id, start));
         }
@@ -233,7 +245,7 @@ impl Simulation<'_> {
         if !settings.backfill
             || (1..u32::MAX).contains(&settings.look_back)
             || record.shape.is_gang
-            || self.plain.queues[record.spec.queue.slot() as usize].caps.iter().any(|&cap| cap > 0)
+            || self.is_capped(id.slot() as usize)
             || promised.iter().any(|promise| promise.0 == id)
             || self.books.avoided.iter().any(|avoided| avoided.0 == id)
         {
@@ -264,9 +276,6 @@ impl Simulation<'_> {
         if let Some(id) = self.any_job(Some(JobState::WAITING)) {
             let reason = self.ask_why(id);
             assert_ne!(reason, Some(WaitReason::NextRound), "{id:?} after a finished round");
-            let queue = &self.plain.queues[self.plain.job(id.slot() as usize).spec.queue.slot() as usize];
-            let is_capped = queue.caps.iter().any(|&cap| cap > 0);
-            assert!(reason != Some(WaitReason::Never) || is_capped || self.plain.job(id.slot() as usize).shape.is_gang || !self.fits_now(id));
         }
     }
 

@@ -66,9 +66,7 @@ impl Simulation<'_> {
 
     fn check_nothing_is_stuck(&mut self) {
         for id in self.jobs_that_are(JobState::WAITING) {
-            let queue = self.tuned.cluster.queue(self.plain.job(id.slot() as usize).spec.queue);
-            let is_capped = queue.expect("a queue").caps.iter().any(|&cap| cap > 0);
-            if !is_capped && self.fits_now(id) {
+            if !self.is_capped(id.slot() as usize) && self.fits_now(id) {
                 panic!("{id:?} fits an idle cluster, but waits: {}", self.describe_waits());
             }
         }

@@ -118,7 +118,7 @@ const OPERATIONS: [Operation; 30] = [
     (|s| s.resize(), 4, Upsets),
     (|s| s.adopt(), 2, Upsets),
     (|s| s.release(), 16, Routine),
-    (|s| s.submit(), 16, Routine),
+    (|s| s.submit(), 24, Routine),
     (|s| s.reorder(), 2, Routine),
     (|s| s.round(), 20, Routine),
     (|s| s.confirm_exit(), 6, Routine),

@@ -71,6 +71,7 @@ impl Simulation<'_> {
         }
         let wait = self.unless_full(wait)?;
         assert!(wait.expected_start.is_none_or(|time| time >= self.now), "{wait:?} is in the past");
+        assert!(wait.reason != WaitReason::Never || !self.fits_now(id), "{id:?} fits");
         Some(wait.reason)
     }
 

@@ -268,11 +268,15 @@ impl Pass<'_> {
 
     /// Whether a plan for a span from now runs into a window, or a booking that passes a test.
     pub(super) fn is_obstructed(&self, job: usize, placements: &[Placement], span: Span, counts: impl Fn(usize) -> bool) -> bool {
-        let mut holds = self.holds(|other| self.sees(job, other) && counts(other));
-        holds.retain(|hold| hold.span.overlaps(span));
+        let mut all = self.holds(|_| true);
+        all.retain(|hold| hold.span.overlaps(span));
+        if all.is_empty() {
+            return false;
+        }
+        let holds = self.holds(|other| self.sees(job, other) && counts(other));
         let members: Vec<_> = self.tenants_of(job, placements, span).collect();
         self.plain.supplies_for(&members).iter().any(|supply| {
-            let here = holds.iter().filter(|hold| match supply.node {
+            let here = all.iter().filter(|hold| match supply.node {
                 Some(_) => hold.node == supply.node,
                 None => self.plain.pools().any(|pool| pool.taken_by(hold) > 0),
             });
