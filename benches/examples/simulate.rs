@@ -28,7 +28,10 @@ fn main() -> ExitCode {
     let (mut done, mut seed, mut failures) = (0, first, 0);
     while done < wanted && failures < FAILURES_MAX {
         let run = std::panic::AssertUnwindSafe(|| run_seed(seed, false, &mut tally));
-        match std::panic::catch_unwind(run) {
+        let t = std::time::Instant::now(); // TEMP
+        let run = std::panic::catch_unwind(run);
+        if t.elapsed().as_millis() > 700 { println!("SLOW {seed} {:?}", t.elapsed()); } // TEMP
+        match run {
             Ok(operations) => done += operations,
             Err(_) => failures += 1,
         }

@@ -77,7 +77,10 @@ impl Simulation<'_> {
         let is_late = self.books.next_call.is_some_and(|time| time < self.now);
         let has_exit = self.occupants().any(|(_, member)| member.leaving);
         self.books.has_slow_exit = has_exit && (self.books.has_slow_exit || self.now > self.books.round_time);
-        if is_late || self.books.has_slow_exit || self.first_end() <= self.now {
+        // A claim that has waited for a slow exit starts later than the calendar expects.
+        let mut jobs = self.plain.jobs.iter().flatten();
+        let is_held_up = jobs.any(|job| job.state == JobState::CLAIMING && job.started + 1 < self.now);
+        if is_late || is_held_up || self.books.has_slow_exit || self.first_end() <= self.now {
             self.books.excuse();
         }
         self.books.round_time = self.now;
@@ -212,7 +215,7 @@ impl Simulation<'_> {
             let Ok(status) = self.tuned.cluster.job(id) else { continue };
             let is_kept = match promised.iter().find(|promise| promise.0 == id) {
                 Some((_, start, _)) => start.is_some_and(|start| start <= time),
-                None if status.state == JobState::CLAIMING => self.now <= time,
+                None if status.state == JobState::CLAIMING => self.now < time,
                 None => status.state == JobState::RUNNING && self.now <= time,
             };
             let outranks = |&other: &usize| {

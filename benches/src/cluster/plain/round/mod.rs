@@ -9,6 +9,7 @@ mod orders;
 mod pass;
 mod patience;
 mod room;
+mod supply;
 mod time;
 mod turn;
 

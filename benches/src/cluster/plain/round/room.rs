@@ -1,142 +1,10 @@
-//! Room at a time, by adding up stays and holds; and the views and obstructions that follow.
-
-use schedlet::ResourceKind;
+//! The calendar as a job sees it: its view of a span, and whether a plan is obstructed.
 
 use super::super::planner::Task;
-use super::super::{DeviceState, Grant, Options, Placement, Plain, Plan, Room};
+use super::super::{DeviceState, Options, Placement, Plan, Room};
 use super::Pass;
+use super::supply::{Item, Kind, SLOTS, Supply, Tenant};
 use super::time::Span;
-
-/// The job slots of a node that sets no limit.
-const SLOTS: i64 = u32::MAX as i64;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Job,
-    Window,
-    WholeNode,
-}
-
-/// A stay or a hold, on one node or on the pools.
-#[derive(Clone, Copy)]
-pub(super) struct Tenant<'t> {
-    pub span: Span,
-    pub node: Option<usize>,
-    grants: &'t [Grant],
-    access: u32,
-    kind: Kind,
-}
-
-/// Something that can run out.
-#[derive(Clone, Copy)]
-enum Item<'i> {
-    Slot,
-    Amount(usize),
-    Device(&'i DeviceState),
-    Pool(usize),
-    MachinePool(usize),
-}
-
-/// An item with its capacity. Its node is `None` for a pool.
-#[derive(Clone, Copy)]
-pub(super) struct Supply<'s> {
-    pub node: Option<usize>,
-    item: Item<'s>,
-    capacity: i64,
-}
-
-impl Supply<'_> {
-    fn taken_by(&self, tenant: &Tenant) -> i64 {
-        let grants = tenant.grants.iter();
-        match self.item {
-            _ if self.node.is_some() && self.node != tenant.node => 0,
-            _ if self.node.is_some() && tenant.kind == Kind::WholeNode => self.capacity,
-            Item::Slot => i64::from(tenant.kind == Kind::Job),
-            Item::Device(device) => grants.map(|grant| device.taken_by(grant)).sum(),
-            Item::Amount(resource) | Item::Pool(resource) | Item::MachinePool(resource) => {
-                grants.filter(|grant| grant.resource == resource).map(|g| g.amount as i64).sum()
-            }
-        }
-    }
-
-    /// What some tenants take together. The jobs on one node share a machine pool.
-    fn total<'t>(&self, tenants: impl Iterator<Item = &'t Tenant<'t>>) -> i64 {
-        let mut holders = Vec::new();
-        let take = |tenant: &Tenant| match (self.item, self.taken_by(tenant)) {
-            (Item::MachinePool(_), 1..) if tenant.kind == Kind::Job => {
-                let is_new = !holders.contains(&tenant.node);
-                holders.push(tenant.node);
-                i64::from(is_new)
-            }
-            (_, amount) => amount,
-        };
-        tenants.map(take).sum()
-    }
-
-    /// The room at a time, and the part of what is kept that a job with an access could get back.
-    fn room(&self, tenants: &[Tenant], time: u64, access: u32) -> (i64, i64) {
-        let present = || tenants.iter().filter(|tenant| tenant.span.contains(time));
-        let is_reservation = |tenant: &&Tenant| tenant.kind != Kind::Job && tenant.access != 0;
-        let mut room = self.capacity - self.total(present().filter(|t| !is_reservation(t)));
-        let mut accesses: Vec<_> = present().filter(is_reservation).map(|t| t.access).collect();
-        accesses.sort_unstable();
-        accesses.dedup();
-        let mut lent = 0;
-        for kept_for in accesses {
-            let own = || present().filter(|tenant| tenant.access == kept_for);
-            let used = self.total(own().filter(|tenant| tenant.kind == Kind::Job));
-            let unused = (self.total(own().filter(is_reservation)) - used).max(0);
-            room -= unused;
-            lent += if kept_for == access { unused } else { 0 };
-        }
-        (room, lent)
-    }
-
-    fn least_room(&self, tenants: &[Tenant], span: Span, access: u32) -> i64 {
-        let rooms = times(tenants, span).map(|time| self.room(tenants, time, access));
-        rooms.map(|(room, lent)| if room < 0 { room } else { room + lent }).min().expect("a time")
-    }
-}
-
-/// The start of a span, and each time in it at which room may shrink: only a hold brings one.
-fn times(tenants: &[Tenant], span: Span) -> impl Iterator<Item = u64> {
-    let holds = tenants.iter().filter(|tenant| tenant.span.start > 0 || tenant.kind != Kind::Job);
-    let edges = holds.flat_map(|tenant| [tenant.span.start, tenant.span.end]);
-    edges.filter(move |&time| time > span.start && time < span.end).chain([span.start])
-}
-
-impl Plain {
-    fn supplies_on(&self, index: usize) -> impl Iterator<Item = Supply<'_>> {
-        let node = &self.nodes[index];
-        let slots = if node.jobs_max == 0 { SLOTS } else { node.jobs_max.into() };
-        let amounts = (0..node.capacity.len())
-            .filter(|&resource| self.resources[resource].spec.kind == ResourceKind::AMOUNT)
-            .map(|resource| (Item::Amount(resource), node.capacity[resource] as i64));
-        let devices = node.room.devices.iter().map(|device| (Item::Device(device), device.whole()));
-        let items = amounts.chain(devices).chain([(Item::Slot, slots)]);
-        items.map(move |(item, capacity)| Supply { node: Some(index), item, capacity })
-    }
-
-    fn pools(&self) -> impl Iterator<Item = Supply<'_>> {
-        self.resources.iter().enumerate().filter_map(|(resource, stock)| {
-            let item = match stock.spec.kind {
-                ResourceKind::POOL => Item::Pool(resource),
-                ResourceKind::MACHINE_POOL => Item::MachinePool(resource),
-                _ => return None,
-            };
-            Some(Supply { node: None, item, capacity: stock.spec.total as i64 })
-        })
-    }
-
-    /// Each supply that some members take from.
-    fn supplies_for(&self, members: &[Tenant]) -> Vec<Supply<'_>> {
-        let mut nodes: Vec<_> = members.iter().filter_map(|member| member.node).collect();
-        nodes.sort_unstable();
-        nodes.dedup();
-        let all = nodes.into_iter().flat_map(|node| self.supplies_on(node)).chain(self.pools());
-        all.filter(|supply| members.iter().any(|member| supply.taken_by(member) > 0)).collect()
-    }
-}
 
 /// What is free in place of what really is.
 pub(super) struct View {
@@ -144,6 +12,11 @@ pub(super) struct View {
     taken: Vec<i64>,
     /// The nodes with no job slot.
     pub closed: Vec<usize>,
+}
+
+fn during(mut holds: Vec<Tenant>, span: Span) -> Vec<Tenant> {
+    holds.retain(|hold| hold.span.overlaps(span));
+    holds
 }
 
 impl Pass<'_> {
@@ -189,12 +62,12 @@ impl Pass<'_> {
     /// A job's view of a span.
     pub(super) fn view(&self, job: usize, span: Span) -> View {
         let (holds, access) = (self.holds(|other| self.sees(job, other)), self.plain.job(job).spec.access);
-        let mut view = self.empty_view();
+        let (holds, mut view) = (during(holds, span), self.empty_view());
         for &node in &self.nature(job).class {
             let (tenants, room) = (self.tenants(Some(node), &holds, span), &mut view.rooms[node]);
             let mut devices = room.devices.iter_mut();
             for supply in self.plain.supplies_on(node).filter(|_| !tenants.is_empty()) {
-                let least = supply.least_room(&tenants, span, access);
+                let least = supply.uses(&tenants).least_room(span, access);
                 match supply.item {
                     Item::Amount(resource) => room.free[resource] = least,
                     Item::Slot if least <= 0 => view.closed.push(node),
@@ -210,15 +83,14 @@ impl Pass<'_> {
         }
         for supply in self.plain.pools().filter(|_| self.asks_for_a_pool(job)) {
             let (Item::Pool(pool) | Item::MachinePool(pool)) = supply.item else { continue };
-            let mut tenants = self.tenants(None, &holds, span);
-            tenants.retain(|tenant| supply.taken_by(tenant) > 0);
+            let mut uses = supply.uses(&self.tenants(None, &holds, span));
             if let Item::MachinePool(_) = supply.item {
-                for holder in tenants.iter_mut().filter(|tenant| tenant.kind == Kind::Job) {
+                for holder in &mut uses.all {
                     holder.span = span;
                     view.rooms[holder.node.expect("a node")].free[pool] = -1;
                 }
             }
-            view.taken[pool] = supply.capacity - supply.least_room(&tenants, span, access);
+            view.taken[pool] = supply.capacity - uses.least_room(span, access);
         }
         view
     }
@@ -240,7 +112,7 @@ impl Pass<'_> {
         pools.for_each(|(stock, taken)| std::mem::swap(&mut stock.taken, taken));
     }
 
-    /// Plans without some nodes. It evicts only if it is given a task with `evicts`.
+    /// Plans without some nodes.
     pub(super) fn plan(&mut self, job: usize, task: Task, closed: &[usize], evicts: bool) -> Option<Plan> {
         let score = self.options.score.filter(|_| !task.first_fit);
         let options = Options { score, never_evict: !evicts, ..self.options };
@@ -258,18 +130,9 @@ impl Pass<'_> {
         plan.map(|plan| plan.placements)
     }
 
-    /// Whether members take more of a supply at a time than there is room for.
-    fn overdraws(supply: &Supply, tenants: &[Tenant], members: &[Tenant], time: u64) -> bool {
-        let jobs = || tenants.iter().filter(|t| t.kind == Kind::Job && t.span.contains(time));
-        let more = supply.total(jobs().chain(members)) - supply.total(jobs());
-        let (room, lent) = supply.room(tenants, time, members[0].access);
-        room < 0 || more > room + lent
-    }
-
     /// Whether a plan for a span from now runs into a window, or a booking that passes a test.
     pub(super) fn is_obstructed(&self, job: usize, placements: &[Placement], span: Span, counts: impl Fn(usize) -> bool) -> bool {
-        let mut all = self.holds(|_| true);
-        all.retain(|hold| hold.span.overlaps(span));
+        let all = during(self.holds(|_| true), span);
         if all.is_empty() {
             return false;
         }
@@ -281,9 +144,8 @@ impl Pass<'_> {
                 None => self.plain.pools().any(|pool| pool.taken_by(hold) > 0),
             });
             let edges = here.flat_map(|hold| [hold.span.start.max(self.now), hold.span.end]);
-            edges.filter(|&time| span.contains(time)).any(|time| {
-                Self::overdraws(supply, &self.tenants(supply.node, &holds, span), &members, time)
-            })
+            let (uses, own) = (supply.uses(&self.tenants(supply.node, &holds, span)), supply.uses(&members));
+            edges.filter(|&time| span.contains(time)).any(|time| uses.is_overdrawn_by(&own, time))
         })
     }
 
@@ -293,7 +155,7 @@ impl Pass<'_> {
         let span = Span::new(booking.start, booking.duration);
         let members: Vec<_> = self.tenants_of(job, &booking.placements, span).collect();
         let supplies = self.plain.supplies_for(&members);
-        supplies.iter().any(|supply| supply.least_room(&self.tenants(supply.node, &holds, span), span, 0) < 0)
+        supplies.iter().any(|supply| supply.uses(&self.tenants(supply.node, &holds, span)).least_room(span, 0) < 0)
     }
 
     /// The supplies of which too little is free now for some members.
@@ -301,7 +163,7 @@ impl Pass<'_> {
         let span = Span::new(self.now, 1);
         let members: Vec<_> = self.tenants_of(job, placements, span).collect();
         let mut supplies = self.plain.supplies_for(&members);
-        supplies.retain(|supply| Self::overdraws(supply, &self.tenants(supply.node, &[], span), &members, self.now));
+        supplies.retain(|supply| supply.uses(&self.tenants(supply.node, &[], span)).is_overdrawn_by(&supply.uses(&members), self.now));
         supplies
     }
 }
