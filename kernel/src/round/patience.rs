@@ -40,12 +40,10 @@ struct Debt {
 }
 
 impl Debt {
-    /// When its patience ends for being starved, and for being owed.
+    /// When its patience ends for being starved, and for being owed. Without any, there is none to end.
     fn deadlines(&self, settings: &RoundSettings) -> [u64; 2] {
-        [
-            self.starved_since.saturating_add(settings.starved_ticks),
-            self.owed_since.saturating_add(settings.owed_ticks),
-        ]
+        [(self.starved_since, settings.starved_ticks), (self.owed_since, settings.owed_ticks)]
+            .map(|(since, ticks)| if ticks == 0 { NEVER } else { since.saturating_add(ticks) })
     }
 }
 
