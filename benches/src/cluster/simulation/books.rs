@@ -104,10 +104,12 @@ impl Simulation<'_> {
             return self.books.excuse();
         }
         self.check_promises(outcome, promised, &before);
-        match self.dice.below(8) {
+        let is_eventful = !outcome.starts.is_empty() && !promised.is_empty();
+        match self.dice.below(16) {
             0 => self.check_next_call(wishes),
-            1 | 2 => self.check_nothing_fits(promised),
-            3 if !wishes.has_score() => self.check_reason(),
+            1..5 if is_eventful => self.check_next_call(wishes),
+            5..8 => self.check_nothing_fits(promised),
+            8..12 if !wishes.has_score() => self.check_reason(),
             _ => {}
         }
     }

@@ -51,6 +51,9 @@ impl Simulation<'_> {
     /// Acts as a host whose jobs all finish, and that calls for a round only when it should.
     fn work_off(&mut self) {
         for _ in 0..10_000 {
+            if self.is_too_dear() {
+                return self.count("ends that were cut short");
+            }
             let round = self.round_with(Manner::default(), &Wishes::default());
             let is_busy = self.plain.nodes.iter().any(|node| !node.members.is_empty());
             while self.confirm_exit().is_some() {}

@@ -7,6 +7,7 @@
 //!
 //! A disagreement is a panic.
 
+mod abandon;
 mod audit;
 mod books;
 mod describe;
@@ -34,6 +35,9 @@ use crate::random::Random;
 
 /// The steps of one seed, before the faults stop.
 const STEPS: u64 = 1500;
+
+/// A run ends early once the reference round has made this effort.
+const EFFORT_MAX: usize = 100_000;
 
 /// How often each thing happened, which shows what a run has put to the test.
 pub type Tally = BTreeMap<&'static str, u64>;
@@ -96,7 +100,7 @@ enum Nature {
     Upsets,
 }
 
-const OPERATIONS: [Operation; 30] = [
+const OPERATIONS: [Operation; 31] = [
     (|s| s.add_node(), 2, Upsets),
     (|s| s.update_node(), 2, Upsets),
     (|s| s.drain_node(), 1, Upsets),
@@ -121,6 +125,7 @@ const OPERATIONS: [Operation; 30] = [
     (|s| s.submit(), 24, Routine),
     (|s| s.reorder(), 2, Routine),
     (|s| s.round(), 20, Routine),
+    (|s| s.abandon_round(), 2, Routine),
     (|s| s.confirm_exit(), 6, Routine),
     (|s| s.fail_start(), 2, Routine),
     (|s| s.why_waiting(), 4, Routine),
@@ -172,12 +177,12 @@ impl Simulation<'_> {
         let mix = OPERATIONS.map(|(_, usual, nature)| {
             total += match nature {
                 Upsets if self.world.punctual => self.dice.below(2),
-                Routine if self.world.punctual => usual * self.dice.pick(&[8, 16, 4]),
+                Routine if self.world.punctual => usual * self.dice.pick(&[8, 16, 4, 2]),
                 _ => usual * self.dice.pick(&[2, 2, 2, 1, 6, 0]),
             };
             total
         });
-        while self.step < STEPS && total > 0 && !self.dice.is_spent() {
+        while self.step < STEPS && total > 0 && !self.dice.is_spent() && !self.is_too_dear() {
             self.tick();
             let draw = self.dice.below(total);
             let before = self.step;
@@ -191,6 +196,11 @@ impl Simulation<'_> {
         self.calm_down();
         self.audit(1);
         self.clear_out();
+    }
+
+    /// A deep calendar on many nodes costs the reference as much as thousands of other runs.
+    fn is_too_dear(&self) -> bool {
+        self.rounds.effort > EFFORT_MAX
     }
 
     fn log(&self, line: impl FnOnce(&Self) -> String) {

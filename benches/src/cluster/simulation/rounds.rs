@@ -40,7 +40,7 @@ pub fn call_round(
     })
 }
 
-fn promises(Kernel { cluster, rows }: &mut Kernel) -> Vec<Promise> {
+pub fn promises(Kernel { cluster, rows }: &mut Kernel) -> Vec<Promise> {
     let promise = |id| {
         let booking = cluster.booking(id, rows).expect("a job").expect("a booking");
         (id, booking.start, Plan::from_rows(booking.placements, booking.grants, &[]).placements)

@@ -12,7 +12,14 @@ impl Simulation<'_> {
     }
 
     pub(super) fn submit(&mut self) -> Option<()> {
-        let (job, clock) = (self.new_job()?, self.clock);
+        let (mut job, clock) = (self.new_job()?, self.clock);
+        // Jobs that never start would otherwise fill the table.
+        for _ in 0..self.dice.below(4) {
+            let options = Options { never_evict: true, ..Options::default() };
+            if self.plain.plan_with(&job, self.now, options).is_err_and(|no| no.is_never()) {
+                job = self.new_job()?;
+            }
+        }
         let id = self.tell(("submit", job), |cluster, _| cluster.submit(&job, clock));
         let id = self.unless_full(id)?;
         self.now = self.now.max(clock);

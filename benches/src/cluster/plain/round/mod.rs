@@ -108,6 +108,8 @@ pub struct Rounds {
     pub settings: RoundSettings,
     /// The windows that are not over.
     pub windows: Vec<Window>,
+    /// How many nodes all views have covered, which is roughly what rounds have cost.
+    pub effort: usize,
     tickets: Vec<Ticket>,
     histories: Vec<History>,
     /// The nodes on which room has come back, with `None` for the pools.

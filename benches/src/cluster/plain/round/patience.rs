@@ -37,10 +37,8 @@ impl Pass<'_> {
     /// When a queue will have been owed, and starved, for long enough.
     fn deadlines(&self, queue: usize) -> [Option<u64>; 2] {
         let (history, settings) = (&self.rounds.histories[queue], &self.rounds.settings);
-        [
-            history.owed_since.map(|since| since.saturating_add(settings.owed_ticks)),
-            history.starved_since.map(|since| since.saturating_add(settings.starved_ticks)),
-        ]
+        [(history.owed_since, settings.owed_ticks), (history.starved_since, settings.starved_ticks)]
+            .map(|(since, ticks)| Some(since?.saturating_add(ticks)).filter(|_| ticks > 0))
     }
 
     fn credit(&self, job: usize) -> f64 {

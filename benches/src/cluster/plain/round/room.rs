@@ -123,6 +123,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn plan_in(&mut self, mut view: View, job: usize, task: Task, closed: &[usize]) -> Option<Vec<Placement>> {
+        self.rounds.effort += view.rooms.len();
         view.closed.extend(closed);
         self.swap_in(&mut view);
         let plan = self.plan(job, task, &view.closed, false);
