@@ -30,6 +30,12 @@ impl Span {
         Self::lasting(now, ticks.saturating_add(1))
     }
 
+    /// Whether it starts after the latest time, as behind a job with no limit.
+    #[inline(always)]
+    pub const fn never_begins(self) -> bool {
+        self.start > TIME_MAX
+    }
+
     #[inline(always)]
     pub const fn overlaps(self, other: Self) -> bool {
         self.start < other.end && other.start < self.end

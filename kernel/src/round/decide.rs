@@ -4,7 +4,7 @@ use super::caps::Excess;
 use super::patience::Searches;
 use super::{Pass, Rounds};
 use crate::backlog::{Order, Phase, Precedence};
-use crate::calendar::{Span, Stay, duration, planned_duration};
+use crate::calendar::{NEVER, Span, Stay, duration, planned_duration};
 use crate::matching::{Extent, might_fit, might_hold, serves};
 use crate::placement::{PlanOptions, Planner, Task};
 use crate::state::{BLOCK, Mark, MemberRow, Place, State, Trial, Unpacker};
@@ -100,10 +100,9 @@ impl Pass<'_, '_, '_, '_> {
                     },
                 };
                 if let Some(entry) = ticket.booking().filter(|_| record.may_move_up != 0)
-                    && let Some(span) = pass
-                        .plan_earliest(job, pass.rounds.calendar.entry(entry)?.terms.span.start)?
+                    && let Some(verdict) = pass.move_up(job, entry)?
                 {
-                    return Ok(Verdict::Later(span));
+                    return Ok(verdict);
                 }
                 if pass.may_evict() {
                     pass.decide_eviction(job, cause)
@@ -112,6 +111,22 @@ impl Pass<'_, '_, '_, '_> {
                 }
             },
         )
+    }
+
+    /// Finds a booking a sooner start. One that will never fall due is given up if its job has no
+    /// earliest start, or it could outlast all that it waits for.
+    #[inline(always)]
+    fn move_up(&mut self, job: u32, entry: u32) -> Result<Option<Verdict>> {
+        let (booked, start) = (self.rounds.calendar.entry(entry)?.terms.span, self.rows.mark());
+        let before = if booked.never_begins() { NEVER } else { booked.start };
+        Ok(match self.plan_earliest(job, before)? {
+            Some(span) if span.start < booked.start => Some(Verdict::Later(span)),
+            Some(_) => {
+                self.rows.truncate(start);
+                None
+            }
+            None => booked.never_begins().then_some(Verdict::GiveUp),
+        })
     }
 
     /// The last precedence at which a job like this one, in its queue, is considered, and why.

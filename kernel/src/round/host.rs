@@ -249,6 +249,8 @@ impl<'a> Rounds<'a> {
         let Some(entry) = self.backlog.ticket(job)?.booking() else { return Ok(()) };
         self.records.at_mut(job)?.may_move_up = 0;
         self.backlog.set_booking(job, None)?;
+        // Those behind a booking that would never fall due cannot wait for their own time.
+        let is_returned = is_returned || self.calendar.entry(entry)?.terms.span.never_begins();
         self.calendar.remove(state, entry, is_returned)
     }
 
