@@ -30,7 +30,7 @@ fn main() -> ExitCode {
         let run = std::panic::AssertUnwindSafe(|| run_seed(seed, false, &mut tally));
         let t = std::time::Instant::now(); // TEMP
         let run = std::panic::catch_unwind(run);
-        if t.elapsed().as_millis() > 400 { println!("SLOW {seed} {:?}", t.elapsed()); } // TEMP
+        if t.elapsed().as_millis() > 3000 { println!("SLOW {seed} {:?}", t.elapsed()); } // TEMP
         match run {
             Ok(operations) => done += operations,
             Err(_) => failures += 1,

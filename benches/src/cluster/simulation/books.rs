@@ -236,7 +236,7 @@ impl Simulation<'_> {
         for &(id, start, _) in promised {
             // A booking that a cap has doomed stands until it is due, so only a new one counts.
             let is_new = !self.is_capped(slot(&id)) || !before.contains(&(id, start));
-            let Some(start) = start.filter(|_| is_new) else { continue };
+            let Some(start) = start.filter(|&start| is_new && start <= TIME_MAX) else { continue };
             self.books.promises.retain(|promise| promise.0 != id);
             self.books.promises.push((id, start));
         }

@@ -280,7 +280,7 @@ impl Simulation<'_> {
             Error::VictimsFull => used.members > most.victims as u64,
             Error::MembersFull => used.members + self.gang_max() > most.members as u64,
             Error::DataFull => used.data_bytes + 1024 * self.gang_max() > most.data_bytes as u64,
-            Error::BookingsFull => used.bookings + self.gang_max().max(2 * used.nodes) + 1 > most.bookings as u64,
+            Error::BookingsFull => used.bookings + 2 * self.gang_max().max(used.nodes) + 1 > most.bookings as u64,
             Error::Overflow => self.world.extremes,
             _ => false,
         };

@@ -73,6 +73,7 @@ impl Pass<'_> {
 
     pub(super) fn book(&mut self, job: usize, start: u64, placements: Vec<Placement>) {
         if std::env::var_os("T").is_some() { println!("REF book {job} {start} {placements:?}"); } // TEMP
+        self.void(job);
         let (duration, made) = (self.plain.job(job).duration(&placements), self.rounds.next_count());
         self.rounds.tickets[job].booking = Some(Booking { start, placements, duration, made, may_move_up: false });
     }
@@ -131,13 +132,13 @@ impl Pass<'_> {
     }
 
     pub(super) fn void(&mut self, job: usize) {
-        if std::env::var_os("T").is_some() { println!("REF void {job}"); } // TEMP
-        self.rounds.tickets[job].booking = None;
+        self.rounds.end_booking(self.plain, job, false);
     }
 
     pub(super) fn void_overbooked(&mut self) {
         for job in self.booked.clone().into_iter().rev() {
             if self.is_overbooked(job) {
+        if std::env::var_os("T").is_some() { println!("REF void {job}"); } // TEMP
                 self.void(job);
                 self.line_up();
             }

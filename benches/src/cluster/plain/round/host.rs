@@ -43,6 +43,15 @@ impl Rounds {
         }
     }
 
+    /// Takes away a job's booking, if it has one.
+    pub(super) fn end_booking(&mut self, plain: &Plain, job: usize, is_cancelled: bool) {
+        let booking = self.tickets[job].booking.take();
+        let returned = booking.filter(|booking| is_cancelled || booking.is_out_of_reach());
+        for own in returned.iter().flat_map(|booking| &booking.placements) {
+            self.give_back(plain, Some(own.node), &own.grants);
+        }
+    }
+
     fn issue_ticket(&mut self, job: usize, time: u64) {
         let submitted = self.next_count();
         *slot(&mut self.tickets, job) =
@@ -120,9 +129,8 @@ impl Rounds {
     /// Ends or cancels a job.
     pub fn release(&mut self, plain: &mut Plain, job: usize) {
         self.give_back_seats(plain, job, false);
-        for own in std::mem::take(&mut self.tickets[job]).booking.iter().flat_map(|b| &b.placements) {
-            self.give_back(plain, Some(own.node), &own.grants);
-        }
+        self.end_booking(plain, job, true);
+        self.tickets[job] = Ticket::default();
         plain.release(job);
     }
 
@@ -153,9 +161,11 @@ impl Rounds {
             self.stop(plain, member.job);
         }
         plain.remove_node(node);
-        for ticket in &mut self.tickets {
-            ticket.booking.take_if(|booking| booking.placements.iter().any(|own| own.node == node));
-            ticket.avoids.iter_mut().for_each(|avoided| avoided.0 = avoided.0.filter(|&own| own != node));
+        for job in 0..self.tickets.len() {
+            if self.booking(job).is_some_and(|booking| booking.placements.iter().any(|own| own.node == node)) {
+                self.end_booking(plain, job, false);
+            }
+            self.tickets[job].avoids.iter_mut().for_each(|avoided| avoided.0 = avoided.0.filter(|&own| own != node));
         }
         self.windows.iter_mut().for_each(|window| window.parts.retain(|part| part.0 != Some(node)));
         self.note_reshape();

@@ -33,6 +33,12 @@ pub struct Booking {
     may_move_up: bool,
 }
 
+impl Booking {
+    fn is_out_of_reach(&self) -> bool {
+        self.start > schedlet::TIME_MAX
+    }
+}
+
 /// A maintenance window or an advance reservation, with the room that was chosen for it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Window {

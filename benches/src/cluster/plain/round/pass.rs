@@ -74,7 +74,7 @@ impl Pass<'_> {
     }
 
     fn give_room(&mut self, job: usize, state: JobState, placements: &[Placement]) {
-        self.rounds.tickets[job].booking = None;
+        self.void(job);
         let start = self.now + u64::from(state == JobState::CLAIMING);
         self.rounds.begin_stay(job, start, self.plain.job(job).duration(placements));
         self.plain.set_state(job, state);
@@ -131,14 +131,13 @@ impl Pass<'_> {
         if self.held_back {
             return Some(self.now + 1);
         }
+        self.jobs(JobState::WAITING).chain(self.jobs(JobState::CLAIMING)).next()?;
         let states = [JobState::WAITING, JobState::CLAIMING, JobState::EXITING];
-        let pending: Vec<_> = states.into_iter().flat_map(|state| self.jobs(state)).collect();
-        pending.first()?;
         let mut times = self.times_to_look();
         times.extend(self.booked.iter().map(|&job| self.booking(job).start));
         times.extend(self.rounds.windows.iter().map(|window| window.end));
         times.extend(self.waiting.iter().filter_map(|&job| self.ages_at(job)).filter(|&time| time > self.now));
-        for job in pending {
+        for job in states.into_iter().flat_map(|state| self.jobs(state)) {
             times.extend(self.ticket(job).avoids.iter().map(|&(_, until)| until));
         }
         times.into_iter().min().filter(|&time| time <= TIME_MAX).map(|time| time.max(self.now + 1))

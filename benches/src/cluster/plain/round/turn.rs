@@ -5,7 +5,7 @@ use schedlet::JobState;
 use super::super::planner::Task;
 use super::super::{Placement, Plan};
 use super::Pass;
-use super::time::Span;
+use super::time::{ENDLESS, Span};
 
 #[derive(Debug)] // TEMP
 pub(super) enum Action {
@@ -53,10 +53,15 @@ impl Pass<'_> {
             Some((_, false)) => {}
             None if self.is_barred(job) => return None,
             _ if let Some(placements) = self.can_start(job, &[]) => return Some(Action::Start(placements)),
-            Some((start, true)) if let Some((sooner, placements)) = self.earliest_start(job, start) => {
-                return Some(Action::MoveUp(sooner, placements));
+            Some((start, true)) => {
+                let is_out_of_reach = self.booking(job).is_out_of_reach();
+                match self.earliest_start(job, if is_out_of_reach { ENDLESS } else { start }) {
+                    Some((sooner, placements)) if sooner < start => return Some(Action::MoveUp(sooner, placements)),
+                    None if is_out_of_reach => return Some(Action::LoseBooking),
+                    _ => {}
+                }
             }
-            _ => {}
+            None => {}
         }
         self.look_for_victims(job).map(Action::Claim)
     }
