@@ -75,8 +75,9 @@ tables! {
 }
 
 impl Calendar<'_> {
-    /// Completes a copy, whose rows of cells may be laid out differently.
+    /// Completes a copy, whose rows of cells and log of gains may be laid out differently.
     pub fn relayout(&mut self, state: &State<'_>) -> Result<()> {
+        self.gains.forget();
         let places = if self.entries.is_empty() { 0 } else { Place::of(state.nodes.rows.end()).0 };
         (0..places).try_for_each(|place| self.timelines.rebuild(state, Place(place)))
     }

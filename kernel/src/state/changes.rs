@@ -51,6 +51,11 @@ impl Changes<'_> {
         Ok(())
     }
 
+    /// Puts all that has been recorded out of reach.
+    pub fn forget(&mut self) {
+        self.position += self.ring.len() as u64 + 1;
+    }
+
     /// Rises whenever a node changes.
     #[inline(always)]
     pub fn latest(&self, node: u32) -> Result<u64> {
