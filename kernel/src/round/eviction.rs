@@ -50,13 +50,18 @@ impl Pass<'_, '_, '_, '_> {
         let (by_priority, for_a_share) =
             (self.may_search_by_priority(job)?, self.may_search_for_a_share(job)?);
         let (mut searches, by_stake) = (
-            Searches { visit: progress.visit, ..old },
+            Searches { visit: progress.visit, obstructed: if old.visit == progress.visit { old.obstructed } else { 0 }, ..old },
             self.placer.rules.test == FairnessTest::Shares,
         );
-        let mut is_found = by_priority && (by_stake || !for_a_share) && self.hunt(job, None)?;
+        let mut is_found = false;
+        if by_priority && (by_stake || !for_a_share) {
+            let catch = self.hunt(job, None)?;
+            is_found = catch == Catch::Found;
+            searches.obstructed = if catch == Catch::Obstructed { progress.changes + 1 } else { 0 };
+        }
         if for_a_share && !is_found {
             let credit = if by_stake { self.credit(job)? } else { None };
-            is_found = self.hunt(job, Some(credit.unwrap_or(f64::INFINITY)))?;
+            is_found = self.hunt(job, Some(credit.unwrap_or(f64::INFINITY)))? == Catch::Found;
             let all_are_ripe = progress.starts == 0
                 && now.saturating_sub(self.rounds.stakes.latest_start)
                     >= self.placer.rules.run_min_ticks;
@@ -68,14 +73,14 @@ impl Pass<'_, '_, '_, '_> {
         if is_found && (most == 0 || progress.evictions.saturating_add(count) <= most) {
             return Ok(Verdict::Evict);
         } else if is_found {
-            (cause, searches) = (Cause::EvictionsMax, Searches { visit: progress.visit, ..old });
+            (cause, searches) = (Cause::EvictionsMax, Searches { time: old.time, changes: old.changes, ..searches });
         }
         self.rows.truncate(start);
         Ok(Verdict::Sleep(cause, searches))
     }
 
     /// With `stake_max`, jobs of the same priority may yield too, and lose that much in all.
-    fn hunt(&mut self, job: u32, stake_max: Option<f64>) -> Result<bool> {
+    fn hunt(&mut self, job: u32, stake_max: Option<f64>) -> Result<Catch> {
         let (priority, is_at_cap) =
             (self.state.jobs.rows.at(job)?.spec.priority, self.excess_of_least(job)?.is_some());
         let reach = Reach {
@@ -88,7 +93,7 @@ impl Pass<'_, '_, '_, '_> {
             self.state.jobs.yielding.any_below(priority),
         );
         if by_shares && !may_outrank && !self.placer.ledger.is_any_above_its_share(self.state)? {
-            return Ok(false);
+            return Ok(Catch::Nothing);
         }
         let hunt = Hunt { job, reach, is_at_cap, shuns_holds: false };
         let (state, ledger, own) =
@@ -97,25 +102,24 @@ impl Pass<'_, '_, '_, '_> {
             Ok(queue != own && ledger.is_above_its_share(state, queue)?)
         })?;
         if (by_shares || stake_max.is_none()) && self.offer(&hunt, 1)? == 0 {
-            return Ok(false);
+            return Ok(Catch::Nothing);
         }
         // Room that is free but booked is soon enough for a queue that can still wait.
         if stake_max.is_some_and(f64::is_finite) && self.has_room_with(&hunt, None)? {
-            return Ok(false);
+            return Ok(Catch::Nothing);
         }
         let start = self.rows.mark();
-        let is_found = match self.hunt_among_offers(&hunt)? {
-            Catch::Obstructed => {
-                self.hunt_among_offers(&Hunt { shuns_holds: true, ..hunt })? == Catch::Found
-            }
-            catch => catch == Catch::Found,
+        let first = self.hunt_among_offers(&hunt)?;
+        let last = match first {
+            Catch::Obstructed => self.hunt_among_offers(&Hunt { shuns_holds: true, ..hunt })?,
+            catch => catch,
         };
         let most = self.rounds.settings.evictions_max as usize;
-        if most > 0 && self.rows.victims.len() - start.victims > most {
-            self.rows.truncate(start);
-            return Ok(false);
+        if last == Catch::Found && (most == 0 || self.rows.victims.len() - start.victims <= most) {
+            return Ok(Catch::Found);
         }
-        Ok(is_found)
+        self.rows.truncate(start);
+        Ok(if first == Catch::Obstructed { first } else { Catch::Nothing })
     }
 
     /// Extends the offers to a count, and returns how many of those there are.
