@@ -10,6 +10,7 @@ use crate::cluster::{Kernel, Memory};
 
 impl Simulation<'_> {
     pub(super) fn abandon_round(&mut self) -> Option<()> {
+        self.cancel_vast_gangs();
         let (capacity, wishes) = (*self.tuned.cluster.capacity(), self.wishes());
         let [first, second] = &mut <[Memory; 2]>::default();
         let mut sleepy = self.tuned.copy_into(first, &capacity).expect("a copy");
@@ -21,6 +22,7 @@ impl Simulation<'_> {
         wakeful.cluster.set_sleep(false);
 
         let (id, job) = (self.dice.any(sleepy.cluster.jobs())?, self.new_job()?);
+        (self.plain.shape(&job).groups.iter().all(|group| group.count <= 4)).then_some(())?;
         let (change, later) = (self.dice.below(3), now + self.dice.pick(&[0, 0, 1, 20]));
         self.step += 1;
         self.log(|s| format!("{} at {now}: abandon {budget} {wishes:?} {change} {id:?} {job:?} {later}", s.step));

@@ -58,6 +58,7 @@ impl Simulation<'_> {
     }
 
     pub(super) fn round_with(&mut self, manner: Manner, wishes: &Wishes) -> Outcome {
+        self.cancel_vast_gangs();
         self.step += 1;
         self.log(|s| format!("{} at {}: round {manner:?} {wishes:?}", s.step, s.clock));
         self.log(|s| s.describe_state()); // TEMP

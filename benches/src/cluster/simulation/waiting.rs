@@ -3,7 +3,10 @@
 use schedlet::{Error, JobId, JobState, WaitReason};
 
 use super::Simulation;
+use super::world::SEAT;
 use crate::cluster::plain::Options;
+
+const ARRANGED_MEMBERS_MAX: u32 = 12;
 
 impl Simulation<'_> {
     pub(super) fn jobs_that_are(&self, state: JobState) -> Vec<JobId> {
@@ -25,6 +28,21 @@ impl Simulation<'_> {
         self.now = self.now.max(clock);
         self.rounds.submit(&mut self.plain, id.slot() as usize, &job, self.now);
         Some(())
+    }
+
+    /// Cancels the large gangs that need a search for their arrangement. A round would repeat it
+    /// for each time that it tries, and the reference has no limit on its steps.
+    pub(super) fn cancel_vast_gangs(&mut self) {
+        if self.gang_max() <= ARRANGED_MEMBERS_MAX.into() {
+            return;
+        }
+        for id in self.jobs_that_are(JobState::WAITING) {
+            let shape = &self.plain.job(id.slot() as usize).shape;
+            let needs_a_search = shape.ways().count() > 1 || shape.demand(SEAT as usize) > 0;
+            if needs_a_search && shape.groups.iter().map(|group| group.count).sum::<u32>() > ARRANGED_MEMBERS_MAX {
+                self.end(id);
+            }
+        }
     }
 
     pub(super) fn reorder(&mut self) -> Option<()> {
@@ -66,6 +84,7 @@ impl Simulation<'_> {
     }
 
     pub(super) fn why_waiting(&mut self) -> Option<()> {
+        self.cancel_vast_gangs();
         let id = self.any_job(None)?;
         self.ask_why(id).map(drop)
     }

@@ -103,6 +103,9 @@ impl Pass<'_> {
                 let most = self.rounds.settings.evictions_max as usize;
                 return plan.filter(|plan| most == 0 || plan.victims.len() <= most);
             }
+            if grounds == Grounds::Priority {
+                self.obstructed.push((job, self.rounds.changes));
+            }
             let span = Span::new(self.now, self.plain.job(job).shortest_duration()).after_exits();
             let holds = self.holds(|other| self.sees(job, other));
             closed.extend(holds.iter().filter(|hold| hold.span.overlaps(span)).filter_map(|hold| hold.node));

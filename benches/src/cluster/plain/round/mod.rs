@@ -157,6 +157,8 @@ struct Pass<'p> {
     /// The front of each lane.
     fronts: Vec<usize>,
     looked_by_priority: Vec<usize>,
+    /// Each of those whose search was obstructed, and the count of changes at the time.
+    obstructed: Vec<(usize, u64)>,
     /// Whether a limit on starts or evictions has held something back.
     held_back: bool,
 }

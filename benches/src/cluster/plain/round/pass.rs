@@ -21,6 +21,7 @@ impl Rounds {
             firsts: Vec::new(),
             fronts: Vec::new(),
             looked_by_priority: Vec::new(),
+            obstructed: Vec::new(),
             held_back: false,
         };
         pass.catch_up();
@@ -67,7 +68,11 @@ impl Pass<'_> {
             Action::Start(placements) => self.start(job, placements),
             Action::MoveUp(start, placements) => self.book(job, start, placements),
             Action::Claim(plan) => self.evict_for(job, plan),
-            Action::GiveUpClaim => self.rounds.send_back(self.plain, job),
+            Action::GiveUpClaim => {
+                self.looked_by_priority.retain(|&other| other != job);
+                self.obstructed.retain(|other| other.0 != job);
+                self.rounds.send_back(self.plain, job);
+            }
             Action::LoseBooking => self.void(job),
         }
         true

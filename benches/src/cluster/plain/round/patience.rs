@@ -66,7 +66,7 @@ impl Pass<'_> {
         let for_a_share = self.may_look_for_a_share()
             && self.ticket(job).look.is_none_or(|last| self.next_look(job, last) <= self.now)
             && self.is_owed(job);
-        let mut plan = None;
+        let (mut plan, obstructed) = (None, self.obstructed.len());
         if !self.looked_by_priority.contains(&job) && (self.tests_shares() || !for_a_share) {
             plan = self.search(job, Grounds::Priority);
         }
@@ -86,6 +86,8 @@ impl Pass<'_> {
         }
         if plan.is_none() {
             self.looked_by_priority.push(job);
+        } else {
+            self.obstructed.truncate(obstructed);
         }
         plan
     }
@@ -112,6 +114,8 @@ impl Pass<'_> {
         if !self.may_look() {
             return times;
         }
+        let is_stale = |(job, changes): &(usize, u64)| self.firsts.contains(job) && *changes < self.rounds.changes;
+        times.extend(self.obstructed.iter().any(is_stale).then_some(self.now));
         let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
         for job in self.jobs(JobState::RUNNING) {
             let record = self.plain.job(job);
