@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use schedlet_benches::cluster::simulation::{Tally, run_seed};
 
 /// A run stops once this many seeds have failed.
-const FAILURES_MAX: u32 = 30;
+const FAILURES_MAX: u32 = 10;
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -28,10 +28,7 @@ fn main() -> ExitCode {
     let (mut done, mut seed, mut failures) = (0, first, 0);
     while done < wanted && failures < FAILURES_MAX {
         let run = std::panic::AssertUnwindSafe(|| run_seed(seed, false, &mut tally));
-        let t = std::time::Instant::now(); // TEMP
-        let run = std::panic::catch_unwind(run);
-        if t.elapsed().as_millis() > 3000 { println!("SLOW {seed} {:?}", t.elapsed()); } // TEMP
-        match run {
+        match std::panic::catch_unwind(run) {
             Ok(operations) => done += operations,
             Err(_) => failures += 1,
         }

@@ -4,8 +4,8 @@ use schedlet::replay::{Arrival, History, NodeEvent, Replay, ReplaySettings, Trac
 use schedlet::{
     AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, Cluster, DEVICE_MEMORY_MAX,
     DEVICES_MAX, Device, Error, GANG_MAX, Gang, Job, Label, Member, NEEDS_MAX, Need, Node, ONE,
-    PlanRows, Queue, RESOURCES_MAX, ROWS_MAX, Request, RequestId, Resource, Result, Selector,
-    TIME_MAX, TOTAL_MAX, Taint, WHOLE,
+    PlanRows, Queue, RESOURCES_MAX, ROWS_MAX, Request, RequestId, Resource, Result, RoundSettings,
+    Selector, TIME_MAX, TOTAL_MAX, Taint, WHOLE, Window,
 };
 use schedlet_benches::cluster::{Kernel, Memory};
 
@@ -44,7 +44,7 @@ fn place(kernel: &mut Kernel, count: usize) -> Result<()> {
         .try_for_each(|_| kernel.cluster.place(&job, 0, &mut kernel.rows).map(|it| _ = it.unwrap()))
 }
 
-const TABLES: [(Size, Use, Error); 11] = [
+const TABLES: [(Size, Use, Error); 12] = [
     (
         |it| &mut it.nodes,
         |it, count| (0..count).try_for_each(|_| add_node(Node::default())(it)),
@@ -111,6 +111,20 @@ const TABLES: [(Size, Use, Error); 11] = [
         },
         Error::VictimsFull,
     ),
+    (
+        |it| &mut it.bookings,
+        |it, count| {
+            add_node(Node { amounts: &[1], ..Node::default() })(it)?;
+            it.cluster.set_round_settings(&RoundSettings { depth: 0, ..Default::default() })?;
+            let job = Job { time_limit: 10, ..Job::new(0, cpu(it, 1)?) };
+            it.cluster.place(&job, 0, &mut it.rows)?.unwrap();
+            (0..count).try_for_each(|_| it.cluster.submit(&job, 0).map(drop))?;
+            it.cluster.round(0, &mut it.rows)?;
+            assert_eq!(it.cluster.booked_jobs().count(), count);
+            Ok(())
+        },
+        Error::BookingsFull,
+    ),
 ];
 
 #[test]
@@ -129,7 +143,7 @@ fn each_table_holds_its_capacity_and_no_more() {
 fn each_capacity_has_a_limit_and_a_copy_cannot_shrink() {
     let limits = [RESOURCES_MAX, ROWS_MAX, DEVICES_MAX, ATTRIBUTES_MAX];
     for ((size, ..), limit) in
-        TABLES.into_iter().zip([ROWS_MAX; 5].into_iter().chain(limits).chain([ROWS_MAX; 2]))
+        TABLES.into_iter().zip([ROWS_MAX; 5].into_iter().chain(limits).chain([ROWS_MAX; 3]))
     {
         let with = |rows| {
             let mut capacity = USUAL;
@@ -200,7 +214,7 @@ fn need(kernel: &mut Kernel, needs: &[Need]) -> Result<()> {
     add_request(Request { needs, ..Request::default() })(kernel).map(drop)
 }
 
-const NUMBERS: [(u64, Try, Error); 13] = [
+const NUMBERS: [(u64, Try, Error); 14] = [
     (
         AMOUNT_MAX,
         |it, amount| add_node(Node { amounts: &[amount], ..Node::default() })(it),
@@ -256,6 +270,16 @@ const NUMBERS: [(u64, Try, Error); 13] = [
             it.cluster.add_queue(&Queue { share: Some(share), ..Queue::default() }).map(drop)
         },
         Error::BadWeight,
+    ),
+    (
+        TIME_MAX,
+        |it, end| {
+            let nodes = &[it.cluster.add_node(&Node::default())?];
+            it.cluster
+                .add_window(&Window { end, nodes, ..Window::default() }, &mut it.rows)
+                .map(drop)
+        },
+        Error::BadTime,
     ),
     (TIME_MAX, |it, now| it.cluster.round(now, &mut it.rows).map(drop), Error::BadTime),
     (

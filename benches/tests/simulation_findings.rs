@@ -1,10 +1,11 @@
 //! Faults that the simulation and the fuzzers have found, each as the smallest case that shows it.
 
 use schedlet::{
-    Alternative, Ask, Capacity, Device, Error, Gang, Job, JobId, JobState, Member, Need, Node,
-    NodeId, Plan, Queue, Request, RequestId, Resource, RoundSettings, Rules, Score, Seat, Taint,
+    Alternative, Ask, Capacity, Case, Device, Error, Gang, Job, JobId, JobState, Member, Need,
+    Node, NodeId, Plan, Queue, Request, RequestId, Resource, RoundOptions, RoundSettings, Rules,
+    Score, Seat, Taint, Verdict, Window,
 };
-use schedlet_benches::cluster::Kernel;
+use schedlet_benches::cluster::{Kernel, Memory};
 
 const CPU: u32 = 0;
 const MEMORY: u32 = 1;
@@ -62,6 +63,15 @@ impl Site {
     fn round(&mut self, now: u64) -> Vec<(JobId, NodeId)> {
         let round = self.0.cluster.round(now, &mut self.0.rows).unwrap();
         round.placements.iter().map(|placement| (placement.job, placement.node)).collect()
+    }
+
+    /// The start that a job is promised, if it has a booking.
+    fn promise(&mut self, job: JobId) -> Option<Option<u64>> {
+        self.0.cluster.booking(job, &mut self.0.rows).unwrap().map(|booking| booking.start)
+    }
+
+    fn queue(&mut self, caps: &[u64]) -> schedlet::QueueId {
+        self.0.cluster.add_queue(&Queue { caps, ..Queue::default() }).unwrap()
     }
 
     fn state(&self, job: JobId) -> JobState {
@@ -272,4 +282,165 @@ fn a_gang_is_not_spared_on_the_strength_of_a_member_that_has_yet_to_exit() {
     let plan = site.0.cluster.plan(&job(two, 1), 0, &mut site.0.rows).unwrap().unwrap();
     assert_eq!(plan.victims.iter().map(|victim| victim.job).collect::<Vec<_>>(), [shrunk]);
     site.0.cluster.commit(&plan).unwrap();
+}
+
+#[test]
+fn a_victim_that_exits_within_a_tick_breaks_no_promise() {
+    let (mut site, [node]) = Site::new([1]);
+    let request = site.cpu(1);
+    let victim = site.run(job(request, 0), &[node]);
+    let [displacer, next] = [0; 2].map(|_| site.submit(job(request, 1)));
+    site.round(0);
+    assert_eq!(site.promise(next), Some(Some(101)));
+    site.0.cluster.confirm_exit(victim).unwrap();
+    assert_eq!(site.round(1), [(displacer, node)]);
+    assert_eq!(site.promise(next), Some(Some(101)));
+}
+
+#[test]
+fn asking_why_a_new_job_waits_does_not_keep_it_waiting() {
+    let (mut site, [node]) = Site::new([1]);
+    let request = site.cpu(1);
+    site.round(0);
+    let id = site.submit(job(request, 0));
+    site.0.cluster.why_waiting(id, &mut site.0.rows).unwrap();
+    assert_eq!(site.round(1), [(id, node)]);
+}
+
+#[test]
+fn a_copy_with_more_nodes_starts_a_job_that_was_asleep() {
+    for turnover in 0..8 {
+        let mut site = Site(Kernel::new(&Capacity { cache_bytes: 1000, ..Capacity::new(4, 16) }));
+        site.settings(RoundSettings { preempt: false, ..RoundSettings::default() });
+        let [small, large] = [1, 4].map(|cores| {
+            site.0.cluster.add_node(&Node { amounts: &[cores], ..Node::default() }).unwrap()
+        });
+        let [one, two, four] = [1, 2, 4].map(|cores| site.cpu(cores));
+        let [first, _] = [0; 2].map(|_| site.run(job(two, 0), &[large]));
+        site.submit(job(four, 0));
+        let sleeper = site.submit(Job { time_limit: 10, ..job(two, 0) });
+        for _ in 0..turnover {
+            let passing = site.run(job(one, 0), &[small]);
+            site.0.cluster.release(passing).unwrap();
+        }
+        assert_eq!(site.round(0), []);
+        site.0.cluster.release(first).unwrap();
+        let (memory, capacity) = (&mut Memory::default(), site.0.cluster.capacity());
+        let mut copy = site.0.copy_into(memory, &Capacity { nodes: 64, ..*capacity }).unwrap();
+        let round = copy.cluster.round(1, &mut copy.rows).unwrap();
+        assert_eq!(round.placements.iter().map(|own| own.job).collect::<Vec<_>>(), [sleeper]);
+    }
+}
+
+#[test]
+fn a_gang_whose_unlike_members_pass_a_cap_together_hides_nobody() {
+    let (mut site, [node]) = Site::new([8]);
+    let ([one, four, all], queue) = ([1, 4, 8].map(|cores| site.cpu(cores)), site.queue(&[4]));
+    let gang = site.gang(&[(one, 1), (four, 1)]);
+    site.run(job(all, 1), &[node]);
+    site.submit(Job { queue, ..job(gang, 0) });
+    let behind = site.submit(Job { queue, ..job(four, 0) });
+    site.round(0);
+    assert_eq!(site.promise(behind), Some(Some(100)));
+}
+
+#[test]
+fn a_booking_behind_an_endless_job_is_not_stranded_by_a_cap() {
+    let (mut site, [node]) = Site::new([2]);
+    let (request, queue) = (site.cpu(2), site.queue(&[2]));
+    let endless = site.run(Job::new(1, request), &[node]);
+    let id = site.submit(Job { queue, ..job(request, 0) });
+    site.round(0);
+    assert_eq!(site.promise(id), Some(None));
+    site.0.cluster.set_allocation(queue, Some(&[1])).unwrap();
+    site.0.cluster.release(endless).unwrap();
+    assert_eq!(site.round(1), []);
+    site.0.cluster.set_allocation(queue, None).unwrap();
+    assert_eq!(site.round(2), [(id, node)]);
+}
+
+#[test]
+fn a_window_that_is_refused_uses_up_no_id() {
+    let id = |fails_first: bool| {
+        let (Site(Kernel { mut cluster, mut rows }), _) = Site::new([1]);
+        let window = |amounts| Window { end: 10, amounts, ..Window::default() };
+        if fails_first {
+            assert_eq!(cluster.add_window(&window(&[2]), &mut rows), Err(Error::BadWindow));
+        }
+        cluster.add_window(&window(&[1]), &mut rows).unwrap()
+    };
+    assert_eq!(id(true), id(false));
+}
+
+#[test]
+fn no_job_starts_on_part_of_a_device_that_is_no_longer_shared() {
+    let (mut site, [node]) = Site::new([8]);
+    site.set_gpu(node, Device::new(GPU, 1, 16).shared());
+    let [whole, half] = [1000, 500].map(|share| site.request(&[], &[Need::fraction(GPU, share)]));
+    let (running, _) = (site.run(job(whole, 0), &[node]), site.submit(job(half, 0)));
+    site.round(0);
+    site.set_gpu(node, Device::new(GPU, 1, 16));
+    site.0.cluster.release(running).unwrap();
+    assert_eq!(site.0.cluster.round(100, &mut site.0.rows).unwrap().grants[0].amount, 1000);
+}
+
+#[test]
+fn the_oldest_job_with_no_limit_is_expected_to_end_first() {
+    let (mut site, nodes) = Site::new([1, 1]);
+    let request = site.cpu(1);
+    for (node, started) in nodes.into_iter().zip([5, 2]) {
+        let seats = [Seat::on(node)];
+        site.0.cluster.adopt(&Job::new(1, request), started, &seats, &mut site.0.rows).unwrap();
+    }
+    let id = site.submit(job(request, 0));
+    site.round(5);
+    let booking = site.0.cluster.booking(id, &mut site.0.rows).unwrap().unwrap();
+    assert_eq!(booking.placements[0].node, nodes[1]);
+}
+
+#[test]
+fn a_gang_is_shrunk_before_a_job_of_the_lowest_order_is_ended() {
+    let (mut site, [node]) = Site::new([3]);
+    let one = site.cpu(1);
+    let pair = site.gang(&[(one, 2)]);
+    site.run(job(one, 0), &[node]);
+    let gang = site.run(Job { key: 2, members_min: 1, ..job(pair, 0) }, &[node, node]);
+    site.submit(job(one, 1));
+    let judge = &mut |_: &Case| Ok(Verdict::Order(i32::MIN));
+    let options = RoundOptions { judge: Some(judge), ..RoundOptions::default() };
+    assert_eq!(
+        site.0.cluster.round_with(0, options, &mut site.0.rows).unwrap().victims[0].job,
+        gang
+    );
+}
+
+#[test]
+fn a_job_whose_lower_priorities_are_too_many_still_evicts_for_its_share() {
+    let (mut site, [first, second, third]) = Site::new([2, 2, 2]);
+    site.settings(RoundSettings { evictions_max: 1, owed_ticks: 0, ..RoundSettings::default() });
+    let ([one, two], queue) = ([1, 2].map(|cores| site.cpu(cores)), site.queue(&[]));
+    let rival = site.run(job(two, 1), &[first]);
+    site.run(Job { preemptible: false.into(), ..job(two, 1) }, &[second]);
+    for _ in 0..2 {
+        site.run(Job { key: 2, ..job(one, 0) }, &[third]);
+    }
+    site.submit(Job { queue, ..job(two, 1) });
+    site.round(0);
+    assert_eq!(site.state(rival), JobState::EXITING);
+}
+
+#[test]
+fn a_job_whose_search_was_obstructed_is_called_again_after_a_later_start() {
+    let (mut site, [free, busy]) = Site::new([1, 1]);
+    let request = site.cpu(1);
+    for (node, access) in [(free, 2), (busy, 1)] {
+        let window = Window { start: 50, end: 500, access, nodes: &[node], ..Window::default() };
+        site.0.cluster.add_window(&window, &mut site.0.rows).unwrap();
+    }
+    let victim = site.run(Job { access: 1, ..job(request, 0) }, &[busy]);
+    site.submit(Job { access: 1, ..job(request, 1) });
+    site.submit(Job { time_limit: 10, ..Job::new(2, request) });
+    assert_eq!(site.0.cluster.round(0, &mut site.0.rows).unwrap().next_call, Some(1));
+    site.round(1);
+    assert_eq!(site.state(victim), JobState::EXITING);
 }

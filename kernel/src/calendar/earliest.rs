@@ -182,7 +182,8 @@ impl Calendar<'_> {
             || {
                 for (block, nodes) in blocks.filter(|&(_, nodes)| nodes != 0) {
                     let time = self
-                        .prospects.0
+                        .prospects
+                        .0
                         .bounds(state, block, wanted.ticks)?
                         .fold(NEVER, u64::min)
                         .max(starts.start);
@@ -247,7 +248,9 @@ impl Calendar<'_> {
         starts: Span,
     ) -> Result<()> {
         let (mut first, mut second) = ((NEVER, 0), NEVER);
-        for (lane, time) in (0..).zip(self.prospects.0.bounds(state, block.subject, wanted.ticks)?) {
+        for (lane, time) in
+            (0..).zip(self.prospects.0.bounds(state, block.subject, wanted.ticks)?)
+        {
             let time = if block.detail & bit(lane) != 0 { time.max(starts.start) } else { NEVER };
             second = second.min(time.max(first.0));
             first = if time < first.0 { (time, lane) } else { first };
@@ -304,14 +307,19 @@ impl Calendar<'_> {
         if state.nodes.rows.end() == 1 {
             return visit(0);
         }
-        self.prospects.0.open(state, (&self.revisions, &self.timelines.stays.first_ends), wanted)?;
+        self.prospects.0.open(
+            state,
+            (&self.revisions, &self.timelines.stays.first_ends),
+            wanted,
+        )?;
         vectorised(
             true,
             #[inline(always)]
             || {
                 for (block, nodes) in blocks {
                     let hopeful = crate::matching::pack(
-                        self.prospects.0
+                        self.prospects
+                            .0
                             .bounds(state, block, wanted.ticks)?
                             .map(|bound| bound <= time),
                     );

@@ -227,7 +227,8 @@ impl Pass<'_, '_, '_, '_> {
                 && self.excess_of_least(front)?.is_some()
             {
                 let takes = |excess: &Excess| {
-                    least_of(self.state, row.request(), excess.resource).is_ok_and(|least| least > 0)
+                    least_of(self.state, row.request(), excess.resource)
+                        .is_ok_and(|least| least > 0)
                 };
                 first = self
                     .rounds

@@ -50,7 +50,11 @@ impl Pass<'_, '_, '_, '_> {
         let (by_priority, for_a_share) =
             (self.may_search_by_priority(job)?, self.may_search_for_a_share(job)?);
         let (mut searches, by_stake) = (
-            Searches { visit: progress.visit, obstructed: if old.visit == progress.visit { old.obstructed } else { 0 }, ..old },
+            Searches {
+                visit: progress.visit,
+                obstructed: if old.visit == progress.visit { old.obstructed } else { 0 },
+                ..old
+            },
             self.placer.rules.test == FairnessTest::Shares,
         );
         let mut is_found = false;
@@ -73,7 +77,10 @@ impl Pass<'_, '_, '_, '_> {
         if is_found && (most == 0 || progress.evictions.saturating_add(count) <= most) {
             return Ok(Verdict::Evict);
         } else if is_found {
-            (cause, searches) = (Cause::EvictionsMax, Searches { time: old.time, changes: old.changes, ..searches });
+            (cause, searches) = (
+                Cause::EvictionsMax,
+                Searches { time: old.time, changes: old.changes, ..searches },
+            );
         }
         self.rows.truncate(start);
         Ok(Verdict::Sleep(cause, searches))

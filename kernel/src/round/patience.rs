@@ -170,15 +170,19 @@ impl Pass<'_, '_, '_, '_> {
 
     fn review_first_jobs(&mut self) -> Result<u64> {
         let (review, now, mut last) = (self.rounds.patience.reviews, self.state.now, None);
-        let (mut next_for_a_share, mut next_by_priority, mut priority_max) = (NEVER, NEVER, i32::MIN);
+        let (mut next_for_a_share, mut next_by_priority, mut priority_max) =
+            (NEVER, NEVER, i32::MIN);
         while let Some(lane) = self.rounds.backlog.lanes.rows.next(last) {
             let job = self.rounds.backlog.first_of(lane)?;
             let (queue, priority) =
                 self.state.jobs.rows.at(job).map(|row| (row.queue(), row.spec.priority))?;
             (priority_max, last) = (priority.max(priority_max), Some(lane));
             // Any change may lead a search that was obstructed to other nodes.
-            let (searches, progress) = (&self.rounds.records.at(job)?.searches, &self.rounds.progress);
-            if searches.visit == progress.visit && (1..=progress.changes).contains(&searches.obstructed) {
+            let (searches, progress) =
+                (&self.rounds.records.at(job)?.searches, &self.rounds.progress);
+            if searches.visit == progress.visit
+                && (1..=progress.changes).contains(&searches.obstructed)
+            {
                 next_by_priority = now;
             }
             if !self.has_rival_queues() || !self.is_owed(job)? {

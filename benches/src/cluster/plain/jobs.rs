@@ -26,8 +26,15 @@ impl Plain {
     /// Adds a job that holds nothing yet.
     pub fn add_job(&mut self, job: usize, spec: &Job, state: JobState, started: u64) {
         let (shape, submitted) = (self.shape(spec), state != JobState::RUNNING);
-        *slot(&mut self.jobs, job) =
-            Some(JobRecord { spec: *spec, shape, started, evictions: 0, state, submitted, seats: Vec::new() });
+        *slot(&mut self.jobs, job) = Some(JobRecord {
+            spec: *spec,
+            shape,
+            started,
+            evictions: 0,
+            state,
+            submitted,
+            seats: Vec::new(),
+        });
         self.count_demand(job, 1);
         if submitted {
             self.note_job(job);

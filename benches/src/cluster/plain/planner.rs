@@ -122,11 +122,19 @@ impl Plain {
     }
 
     /// Plans for a round, which has no use for the reason of a refusal.
-    pub(super) fn plan_task(&mut self, job: usize, now: u64, options: Options, task: Task) -> Option<Plan> {
+    pub(super) fn plan_task(
+        &mut self,
+        job: usize,
+        now: u64,
+        options: Options,
+        task: Task,
+    ) -> Option<Plan> {
         let (spec, shape) = (self.job(job).spec, self.job(job).shape.clone());
         let mut planner = Planner::new(self, &spec, &shape, now, options);
         planner.task = Task { is_waiting: true, ..task };
-        planner.in_free_room().or_else(|| (!options.never_evict).then(|| planner.with_evictions().ok())?)
+        planner
+            .in_free_room()
+            .or_else(|| (!options.never_evict).then(|| planner.with_evictions().ok())?)
     }
 
     /// Plans `more` members for a running gang of like members.

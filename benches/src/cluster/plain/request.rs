@@ -114,7 +114,11 @@ impl Shape {
             let alternatives: Vec<_> = cluster.alternatives(member.request)?.collect();
             let is_plain = matches!(cluster.request(member.request)?, RequestShape::Plain(_));
             let ways = alternatives.iter().map(|a| Way::read(cluster, a.request, a.speed));
-            groups.push(Group { ways: ways.collect::<Result<_>>()?, count: member.count, is_plain });
+            groups.push(Group {
+                ways: ways.collect::<Result<_>>()?,
+                count: member.count,
+                is_plain,
+            });
         }
         Ok(match cluster.request(id)? {
             RequestShape::Gang { uniform_label, one_per_node } => {

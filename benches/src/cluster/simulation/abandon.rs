@@ -16,7 +16,8 @@ impl Simulation<'_> {
         let mut sleepy = self.tuned.copy_into(first, &capacity).expect("a copy");
         let (now, budget) = (self.now.max(self.clock), 1 + self.dice.small(3));
         let input = (now, budget, &wishes);
-        let finished = call_round(&mut sleepy.cluster, input, &mut sleepy.rows, &mut Outcome::default());
+        let finished =
+            call_round(&mut sleepy.cluster, input, &mut sleepy.rows, &mut Outcome::default());
         (finished == Ok(false)).then_some(())?;
         let mut wakeful = sleepy.copy_into(second, &capacity).expect("a copy");
         wakeful.cluster.set_sleep(false);
@@ -25,7 +26,12 @@ impl Simulation<'_> {
         (self.plain.shape(&job).groups.iter().all(|group| group.count <= 4)).then_some(())?;
         let (change, later) = (self.dice.below(3), now + self.dice.pick(&[0, 0, 1, 20]));
         self.step += 1;
-        self.log(|s| format!("{} at {now}: abandon {budget} {wishes:?} {change} {id:?} {job:?} {later}", s.step));
+        self.log(|s| {
+            format!(
+                "{} at {now}: abandon {budget} {wishes:?} {change} {id:?} {job:?} {later}",
+                s.step
+            )
+        });
         let go_on = |kernel: &mut Kernel| {
             let Kernel { cluster, rows } = kernel;
             match (change, cluster.job(id)?.state) {

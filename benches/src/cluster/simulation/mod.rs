@@ -3,12 +3,14 @@
 //! - the *tuned* kernel, with SIMD, caches and sleeping, which gets every call;
 //! - the *quiet* kernel, with none of them, which gets only the calls that change something. So if a
 //!   failed call, a plan or an explanation changed a later answer, the two would part;
-//! - the plain reference, against which the read-back is audited after each step.
+//! - the plain reference, which decides every plan and round for itself, and against which the
+//!   read-back is audited after each step.
 //!
 //! A disagreement is a panic.
 
 mod abandon;
 mod audit;
+mod backlog;
 mod books;
 mod describe;
 mod dice;
@@ -16,7 +18,8 @@ mod host;
 mod misuse;
 mod placing;
 mod rounds;
-mod waiting;
+mod starts;
+mod waits;
 mod windows;
 mod world;
 
@@ -25,8 +28,8 @@ use std::fmt::Debug;
 
 use schedlet::{Capacity, Cluster, Error, JobId, NodeId, PlanBuffer, RequestId, Result};
 
-pub use self::dice::Dice;
 use self::Nature::{Routine, Upsets};
+pub use self::dice::Dice;
 use self::world::World;
 use super::plain::Plain;
 use super::plain::round::Rounds;
@@ -163,7 +166,6 @@ struct Simulation<'s> {
 impl Drop for Simulation<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("SIZE {}", self.plain.jobs.iter().flatten().count() + self.plain.nodes.len()); // TEMP
             self.log(|s| format!("the state:\n{}", s.describe_state()));
         }
     }
@@ -213,7 +215,10 @@ impl Simulation<'_> {
     fn describe_state(&self) -> String {
         let Plain { score, rules, resources, nodes, queues, jobs, .. } = &self.plain;
         let lines = |name: &str, rows: Vec<&dyn Debug>| -> String {
-            rows.iter().enumerate().map(|(slot, row)| format!("  {name} {slot} {row:?}\n")).collect()
+            rows.iter()
+                .enumerate()
+                .map(|(slot, row)| format!("  {name} {slot} {row:?}\n"))
+                .collect()
         };
         [
             format!("  {score:?} {rules:?}\n"),
@@ -280,7 +285,9 @@ impl Simulation<'_> {
             Error::VictimsFull => used.members > most.victims as u64,
             Error::MembersFull => used.members + self.gang_max() > most.members as u64,
             Error::DataFull => used.data_bytes + 1024 * self.gang_max() > most.data_bytes as u64,
-            Error::BookingsFull => used.bookings + 2 * self.gang_max().max(used.nodes) + 1 > most.bookings as u64,
+            Error::BookingsFull => {
+                used.bookings + 2 * self.gang_max().max(used.nodes) + 1 > most.bookings as u64
+            }
             Error::Overflow => self.world.extremes,
             _ => false,
         };
@@ -298,7 +305,8 @@ impl Simulation<'_> {
         let mut capacity = *self.tuned.cluster.capacity();
         (self.memories.len() >= 240 && self.dice.one_in(4)).then_some(())?;
         if self.dice.one_in(2) {
-            let Capacity { nodes, jobs, members, requests, queues, victims, bookings, .. } = &mut capacity;
+            let Capacity { nodes, jobs, members, requests, queues, victims, bookings, .. } =
+                &mut capacity;
             for size in [nodes, jobs, members, requests, queues, victims, bookings] {
                 *size += self.dice.pick(&[0, 1, 5, 64]);
             }

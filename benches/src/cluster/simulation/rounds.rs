@@ -61,7 +61,6 @@ impl Simulation<'_> {
         self.cancel_vast_gangs();
         self.step += 1;
         self.log(|s| format!("{} at {}: round {manner:?} {wishes:?}", s.step, s.clock));
-        self.log(|s| s.describe_state()); // TEMP
         self.count("round");
         self.now = self.now.max(self.clock);
         self.excuse_lateness();
@@ -71,11 +70,18 @@ impl Simulation<'_> {
         let quiet = (self.drive(false, Manner::default(), wishes), promises(&mut self.quiet));
         assert_eq!((&outcome, &promised), (&quiet.0, &quiet.1), "the tuned and the quiet kernel");
 
-        let expected = wishes.for_plain(|options| self.rounds.round(&mut self.plain, self.now, options));
-        assert_eq!(outcome.victims, expected.victims, "the victims of the kernel and the reference");
+        let expected =
+            wishes.for_plain(|options| self.rounds.round(&mut self.plain, self.now, options));
+        assert_eq!(
+            outcome.victims, expected.victims,
+            "the victims of the kernel and the reference"
+        );
         assert_eq!(outcome.starts, expected.starts, "the starts of the kernel and the reference");
         let claims = self.compare_jobs(&promised);
-        assert_eq!(outcome.next_call, expected.next_call, "the next call of the kernel and the reference");
+        assert_eq!(
+            outcome.next_call, expected.next_call,
+            "the next call of the kernel and the reference"
+        );
         self.compare_windows();
         self.count_many("starts by rounds", outcome.starts.len());
         self.count_many("evictions by rounds", outcome.victims.len());
@@ -92,7 +98,12 @@ impl Simulation<'_> {
             let Kernel { cluster, rows } = if is_tuned { &mut self.tuned } else { &mut self.quiet };
             let (is_cramped, starts) = (calls < manner.cramped_calls, outcome.starts.len());
             let finished = match is_cramped {
-                true => call_round(cluster, input, &mut PlanRows::<2, 6, 1>::new().buffer(), &mut outcome),
+                true => call_round(
+                    cluster,
+                    input,
+                    &mut PlanRows::<2, 6, 1>::new().buffer(),
+                    &mut outcome,
+                ),
                 false => call_round(cluster, input, rows, &mut outcome),
             };
             match finished {
@@ -142,7 +153,11 @@ impl Simulation<'_> {
             claims.extend((state == JobState::CLAIMING).then_some(id));
             let promise = promised.iter().find(|promise| promise.0 == id);
             let expected = self.rounds.booking(job).map(|booking| {
-                (id, Some(booking.start).filter(|&start| start < FOREVER), booking.placements.clone())
+                (
+                    id,
+                    Some(booking.start).filter(|&start| start < FOREVER),
+                    booking.placements.clone(),
+                )
             });
             assert_eq!(promise, expected.as_ref(), "the promise of the kernel and the reference");
         }

@@ -28,9 +28,18 @@ impl Simulation<'_> {
         self.keys += 1;
         let start = (self.clock + dice.below(150)).saturating_sub(20);
         let end = start + 1 + dice.pick(&[5, 30, 100, 400]);
-        let window = Window { key: self.keys, start, end, access: dice.small(3), nodes: &nodes, amounts: &amounts };
-        let id = self.tell(("add_window", window), |cluster, rows| cluster.add_window(&window, rows));
-        let names_nothing = amounts.iter().all(|&amount| amount == 0) && (nodes.is_empty() || !amounts.is_empty());
+        let window = Window {
+            key: self.keys,
+            start,
+            end,
+            access: dice.small(3),
+            nodes: &nodes,
+            amounts: &amounts,
+        };
+        let id =
+            self.tell(("add_window", window), |cluster, rows| cluster.add_window(&window, rows));
+        let names_nothing =
+            amounts.iter().all(|&amount| amount == 0) && (nodes.is_empty() || !amounts.is_empty());
         let id = match id {
             Err(Error::BadTime) if end <= self.now => return None,
             Err(Error::BadWindow) if names_nothing || self.asks_too_much(&window) => return None,
@@ -52,10 +61,11 @@ impl Simulation<'_> {
             let nodes = nodes.filter(|id| window.nodes.is_empty() || window.nodes.contains(id));
             let nodes = nodes.map(|id| &self.plain.nodes[id.slot() as usize]);
             let nodes = nodes.filter(|node| !node.drained || !window.nodes.is_empty());
-            amount > match &self.plain.resources[resource] {
-                pool if pool.is_pool() => pool.spec.total,
-                _ => nodes.map(|node| node.capacity[resource]).sum(),
-            }
+            amount
+                > match &self.plain.resources[resource] {
+                    pool if pool.is_pool() => pool.spec.total,
+                    _ => nodes.map(|node| node.capacity[resource]).sum(),
+                }
         })
     }
 
@@ -65,11 +75,16 @@ impl Simulation<'_> {
         assert_eq!((kept.key, kept.start, kept.end, kept.access), terms);
         let named: Vec<_> = asked.nodes.iter().map(|id| Some(id.slot() as usize)).collect();
         if asked.amounts.is_empty() {
-            return assert_eq!(kept.parts, named.iter().map(|&node| (node, Vec::new())).collect::<Vec<_>>());
+            return assert_eq!(
+                kept.parts,
+                named.iter().map(|&node| (node, Vec::new())).collect::<Vec<_>>()
+            );
         }
         let mut sums = [0; RESOURCES];
         for (node, grants) in &kept.parts {
-            assert!(!grants.is_empty() && (node.is_none() || named.is_empty() || named.contains(node)));
+            assert!(
+                !grants.is_empty() && (node.is_none() || named.is_empty() || named.contains(node))
+            );
             for grant in grants {
                 assert_eq!(node.is_none(), self.plain.resources[grant.resource].is_pool());
                 sums[grant.resource] += grant.amount;
@@ -78,7 +93,8 @@ impl Simulation<'_> {
         for (resource, &sum) in sums.iter().enumerate() {
             let wanted = asked.amounts.get(resource).copied().unwrap_or(0);
             // A device that cannot be shared is kept whole.
-            let is_device = self.plain.resources[resource].spec.kind == schedlet::ResourceKind::DEVICE;
+            let is_device =
+                self.plain.resources[resource].spec.kind == schedlet::ResourceKind::DEVICE;
             let spare = if is_device && wanted > 0 { 999 } else { 0 };
             assert!((wanted..=wanted + spare).contains(&sum), "{kept:?} for {asked:?}");
         }
@@ -94,7 +110,8 @@ impl Simulation<'_> {
 
     pub(super) fn compare_windows(&mut self) {
         let ids: Vec<_> = self.tuned.cluster.windows().collect();
-        let mut windows: Vec<_> = ids.into_iter().map(|id| read_back(&mut self.tuned, id)).collect();
+        let mut windows: Vec<_> =
+            ids.into_iter().map(|id| read_back(&mut self.tuned, id)).collect();
         windows.sort_by_key(|window| window.key);
         assert_eq!(windows, self.rounds.windows, "the windows of the kernel and the reference");
     }

@@ -2,14 +2,20 @@
 
 use schedlet::{Ask, JobState, ResourceKind, WHOLE};
 
-use super::super::planner::Task;
 use super::super::Placement;
+use super::super::planner::Task;
 use super::super::request::share;
 use super::time::{ENDLESS, Span};
 use super::{Booking, Pass};
 
-pub(super) const FIRST_FIT: Task =
-    Task { first_fit: true, minimums: true, spares_equals: false, is_waiting: true, offers: None, late: &[] };
+pub(super) const FIRST_FIT: Task = Task {
+    first_fit: true,
+    minimums: true,
+    spares_equals: false,
+    is_waiting: true,
+    offers: None,
+    late: &[],
+};
 
 impl Pass<'_> {
     pub(super) fn avoided_at(&self, job: usize, time: u64) -> Vec<usize> {
@@ -18,7 +24,13 @@ impl Pass<'_> {
     }
 
     /// Plans in the view of a duration, and of a longer one for as long as the plan needs that.
-    pub(super) fn plan_from(&mut self, job: usize, (start, mut duration): (u64, u64), task: Task, closed: &[usize]) -> Option<Vec<Placement>> {
+    pub(super) fn plan_from(
+        &mut self,
+        job: usize,
+        (start, mut duration): (u64, u64),
+        task: Task,
+        closed: &[usize],
+    ) -> Option<Vec<Placement>> {
         loop {
             let view = self.view(job, Span::new(start, duration));
             let placements = self.plan_in(view, job, task, closed)?;
@@ -54,7 +66,11 @@ impl Pass<'_> {
     }
 
     /// A job's earliest start, if that is before a time.
-    pub(super) fn earliest_start(&mut self, job: usize, before: u64) -> Option<(u64, Vec<Placement>)> {
+    pub(super) fn earliest_start(
+        &mut self,
+        job: usize,
+        before: u64,
+    ) -> Option<(u64, Vec<Placement>)> {
         let members = self.plain.nodes.iter().flat_map(|node| &node.members);
         let mut times: Vec<_> = members.map(|member| self.rounds.stay_end(member)).collect();
         times.extend(self.holds(|_| true).iter().flat_map(|hold| [hold.span.start, hold.span.end]));
@@ -65,17 +81,25 @@ impl Pass<'_> {
         let shortest = self.plain.job(job).shortest_duration();
         let (start, placements) = times.into_iter().find_map(|time| {
             let closed = self.avoided_at(job, time);
-            let late = if self.is_countable_gang(job) { self.nodes_with_events_at(time) } else { Vec::new() };
-            Some((time, self.plan_from(job, (time, shortest), Task { late: &late, ..FIRST_FIT }, &closed)?))
+            let late = if self.is_countable_gang(job) {
+                self.nodes_with_events_at(time)
+            } else {
+                Vec::new()
+            };
+            Some((
+                time,
+                self.plan_from(job, (time, shortest), Task { late: &late, ..FIRST_FIT }, &closed)?,
+            ))
         })?;
         (!self.passes_a_cap(job, &placements, ENDLESS)).then_some((start, placements))
     }
 
     pub(super) fn book(&mut self, job: usize, start: u64, placements: Vec<Placement>) {
-        if std::env::var_os("T").is_some() { println!("REF book {job} {start} {placements:?}"); } // TEMP
         self.void(job);
-        let (duration, made) = (self.plain.job(job).duration(&placements), self.rounds.next_count());
-        self.rounds.tickets[job].booking = Some(Booking { start, placements, duration, made, may_move_up: false });
+        let (duration, made) =
+            (self.plain.job(job).duration(&placements), self.rounds.next_count());
+        self.rounds.tickets[job].booking =
+            Some(Booking { start, placements, duration, made, may_move_up: false });
     }
 
     /// Books one job if it can: any, or one with a better claim than a job whose turn it is.
@@ -87,7 +111,8 @@ impl Pass<'_> {
         fronts.sort_by_key(|&job| self.claim(job));
         let mut about_to_start = Vec::new();
         for job in fronts {
-            let is_ahead = |&&other: &&usize| self.claim(other) < self.claim(job) && self.compete(job, other);
+            let is_ahead =
+                |&&other: &&usize| self.claim(other) < self.claim(job) && self.compete(job, other);
             if (depth > 0 && self.booked.iter().filter(is_ahead).count() >= depth)
                 || self.is_barred_in_its_queue(job)
                 || self.is_held_by_a_cap(job)
@@ -95,7 +120,9 @@ impl Pass<'_> {
             {
                 continue;
             }
-            if found.is_some_and(|found| self.turn(job) > self.turn(found)) && self.can_start(job, &[]).is_some() {
+            if found.is_some_and(|found| self.turn(job) > self.turn(found))
+                && self.can_start(job, &[]).is_some()
+            {
                 about_to_start.push(job);
             } else if let Some((start, placements)) = self.earliest_start(job, ENDLESS) {
                 self.book(job, start, placements);
@@ -113,10 +140,15 @@ impl Pass<'_> {
             let mut devices = own.grants.iter().filter_map(|grant| Some((grant, grant.device?)));
             let is_served = devices.all(|(grant, held)| {
                 let mut devices = node.room.devices.iter();
-                devices.any(|d| d.spec.key == held.key && d.serves(&way.needs[held.need]) && (d.is_shareable() || grant.amount == 1000))
+                devices.any(|d| {
+                    d.spec.key == held.key
+                        && d.serves(&way.needs[held.need])
+                        && (d.is_shareable() || grant.amount == 1000)
+                })
             });
             let is_uniform = shape.uniform_label.is_none_or(|label| {
-                node.label(label).is_some() && node.label(label) == nodes[placements[0].node].label(label)
+                node.label(label).is_some()
+                    && node.label(label) == nodes[placements[0].node].label(label)
             });
             !node.drained && self.plain.fits_empty(node, way) && is_served && is_uniform
         })
@@ -124,7 +156,8 @@ impl Pass<'_> {
 
     pub(super) fn void_unsuited(&mut self) {
         for job in self.jobs(JobState::WAITING).collect::<Vec<_>>() {
-            let is_void = |own: &Booking| self.is_hopeless(job) || !self.still_suits(job, &own.placements);
+            let is_void =
+                |own: &Booking| self.is_hopeless(job) || !self.still_suits(job, &own.placements);
             if self.rounds.booking(job).is_some_and(is_void) {
                 self.void(job);
             }
@@ -138,7 +171,6 @@ impl Pass<'_> {
     pub(super) fn void_overbooked(&mut self) {
         for job in self.booked.clone().into_iter().rev() {
             if self.is_overbooked(job) {
-        if std::env::var_os("T").is_some() { println!("REF void {job}"); } // TEMP
                 self.void(job);
                 self.line_up();
             }

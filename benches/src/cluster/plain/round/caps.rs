@@ -28,16 +28,23 @@ impl Pass<'_> {
     fn use_of(&self, job: usize, resource: usize, bookings_before: u64) -> u128 {
         let queue = self.queue(job);
         let mut used = u128::from(self.plain.queues[queue].allocation(resource));
-        used = used.saturating_sub(sum(self.plain.members(job).flat_map(|member| &member.grants), resource));
+        used = used.saturating_sub(sum(
+            self.plain.members(job).flat_map(|member| &member.grants),
+            resource,
+        ));
         let exiting = self.members_of_queue(queue).filter(|member| member.leaving && !member.gone);
         used += sum(exiting.flat_map(|member| &member.grants), resource);
         for &other in &self.booked {
             let booking = self.booking(other);
-            if self.queue(other) == queue && self.sees(job, other) && booking.start < bookings_before {
+            if self.queue(other) == queue
+                && self.sees(job, other)
+                && booking.start < bookings_before
+            {
                 used += taken(&booking.placements, resource);
             }
         }
-        let victims = self.members_of_queue(queue).filter(|m| m.lifted && !m.leaving && m.job != job);
+        let victims =
+            self.members_of_queue(queue).filter(|m| m.lifted && !m.leaving && m.job != job);
         used.saturating_sub(sum(victims.flat_map(|member| &member.grants), resource))
     }
 
@@ -77,15 +84,18 @@ impl Pass<'_> {
             ahead.filter(|&&other| self.queue(other) == self.queue(job))
         };
         let bars = |&other: &usize| {
-            self.fronts.contains(&other) && self.holding_caps(other).any(|resource| self.minimum(job, resource) > 0)
+            self.fronts.contains(&other)
+                && self.holding_caps(other).any(|resource| self.minimum(job, resource) > 0)
         };
-        (look_back > 0 && ahead().count() >= look_back) || (self.caps(job).next().is_some() && ahead().any(bars))
+        (look_back > 0 && ahead().count() >= look_back)
+            || (self.caps(job).next().is_some() && ahead().any(bars))
     }
 
     /// For a job with no booking.
     pub(super) fn is_barred(&self, job: usize) -> bool {
         let is_behind = || {
-            !self.fronts.contains(&job) || self.booked.iter().any(|&other| self.claim(other) < self.claim(job))
+            !self.fronts.contains(&job)
+                || self.booked.iter().any(|&other| self.claim(other) < self.claim(job))
         };
         (!self.rounds.settings.backfill && is_behind()) || self.is_barred_in_its_queue(job)
     }

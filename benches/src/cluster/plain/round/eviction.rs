@@ -46,11 +46,14 @@ impl Pass<'_> {
             if !(is_lower || is_rival) || !self.is_old_enough(other) || self.has_started(other) {
                 continue;
             }
-            let Verdict::Order(order) = self.options.verdict(record, own, self.now) else { continue };
+            let Verdict::Order(order) = self.options.verdict(record, own, self.now) else {
+                continue;
+            };
             let mut offer = |shrinks: bool, order: i32, stake: f64| {
                 let comes_later = is_held && spec.queue != own.queue;
                 let submitted = self.ticket(other).submitted_at;
-                let key = (comes_later, order, stake.to_bits(), submitted, spec.key, other, !shrinks);
+                let key =
+                    (comes_later, order, stake.to_bits(), submitted, spec.key, other, !shrinks);
                 offers.push((key, Offer { job: other, shrinks }));
             };
             if spec.members_min > 0 && self.plain.size(other) > spec.members_min {
@@ -68,7 +71,11 @@ impl Pass<'_> {
     fn set_gone(&mut self, gone: bool) {
         for node in &mut self.plain.nodes {
             for member in node.members.iter_mut().filter(|member| member.leaving) {
-                node.room.apply(&mut self.plain.resources, &member.grants, if gone { -1 } else { 1 });
+                node.room.apply(
+                    &mut self.plain.resources,
+                    &member.grants,
+                    if gone { -1 } else { 1 },
+                );
                 member.gone = gone;
             }
         }
@@ -76,7 +83,8 @@ impl Pass<'_> {
 
     /// Answers a question with some victims off their nodes.
     fn without(&mut self, victims: &[Victim], question: impl Fn(&Self) -> bool) -> bool {
-        let members: Vec<_> = victims.iter().flat_map(|victim| self.plain.given_up(victim)).collect();
+        let members: Vec<_> =
+            victims.iter().flat_map(|victim| self.plain.given_up(victim)).collect();
         members.iter().for_each(|&member| self.plain.set_lifted(member, true));
         let answer = question(self);
         members.iter().for_each(|&member| self.plain.set_lifted(member, false));
@@ -96,7 +104,9 @@ impl Pass<'_> {
             let plan = self.plan_with_offers(job, grounds, &offers, &closed);
             let is_obstructed = plan.as_ref().is_some_and(|plan| {
                 let span = self.span_of(job, &plan.placements).after_exits();
-                self.without(&plan.victims, |pass| pass.is_obstructed(job, &plan.placements, span, |_| true))
+                self.without(&plan.victims, |pass| {
+                    pass.is_obstructed(job, &plan.placements, span, |_| true)
+                })
             });
             self.set_gone(false);
             if !is_obstructed {
@@ -108,7 +118,9 @@ impl Pass<'_> {
             }
             let span = Span::new(self.now, self.plain.job(job).shortest_duration()).after_exits();
             let holds = self.holds(|other| self.sees(job, other));
-            closed.extend(holds.iter().filter(|hold| hold.span.overlaps(span)).filter_map(|hold| hold.node));
+            closed.extend(
+                holds.iter().filter(|hold| hold.span.overlaps(span)).filter_map(|hold| hold.node),
+            );
         }
         None
     }
@@ -136,8 +148,15 @@ impl Pass<'_> {
         Some(enough)
     }
 
-    fn plan_with_offers(&mut self, job: usize, grounds: Grounds, offers: &[Offer], closed: &[usize]) -> Option<Plan> {
-        let task = Task { minimums: true, spares_equals: grounds == Grounds::Priority, ..Task::default() };
+    fn plan_with_offers(
+        &mut self,
+        job: usize,
+        grounds: Grounds,
+        offers: &[Offer],
+        closed: &[usize],
+    ) -> Option<Plan> {
+        let task =
+            Task { minimums: true, spares_equals: grounds == Grounds::Priority, ..Task::default() };
         if !self.tests_shares() {
             let plan = self.plan(job, task, closed, true)?;
             let is_fresh = plan.victims.iter().any(|victim| self.has_started(victim.job));
@@ -145,7 +164,8 @@ impl Pass<'_> {
         }
         let mut count = self.offers_needed(job, offers, closed)?;
         loop {
-            let plan = self.plan(job, Task { offers: Some(&offers[..count]), ..task }, closed, true);
+            let plan =
+                self.plan(job, Task { offers: Some(&offers[..count]), ..task }, closed, true);
             let victims = plan.iter().flat_map(|plan| &plan.victims);
             let staked = victims.filter(|v| v.reason == VictimReason::FAIR_SHARE && !v.shrinks);
             if staked.map(|victim| self.stake(victim.job)).sum::<f64>() > grounds.credit() {
@@ -165,8 +185,19 @@ impl Pass<'_> {
         let record = self.plain.job(job);
         (self.plain.rules.gangs_yield || !record.shape.is_gang).then_some(())?;
         let mut seats = record.seats.iter().zip(self.plain.members(job));
-        let (&(node, member), reason) = (seats.find(|(_, member)| !member.leaving)?.0, VictimReason::PRIORITY);
-        Some(Victim { job, node, member, shrinks: false, reason, for_member: 0, cost, price: 0, impact: 0 })
+        let (&(node, member), reason) =
+            (seats.find(|(_, member)| !member.leaving)?.0, VictimReason::PRIORITY);
+        Some(Victim {
+            job,
+            node,
+            member,
+            shrinks: false,
+            reason,
+            for_member: 0,
+            cost,
+            price: 0,
+            impact: 0,
+        })
     }
 
     /// Adds victims from the job's own queue until its plan passes no cap.

@@ -30,7 +30,8 @@ impl Rounds {
 
     fn give_back(&mut self, plain: &Plain, node: Option<usize>, grants: &[Grant]) {
         self.returned.push(node);
-        if grants.iter().any(|grant| grant.amount > 0 && plain.resources[grant.resource].is_pool()) {
+        if grants.iter().any(|grant| grant.amount > 0 && plain.resources[grant.resource].is_pool())
+        {
             self.returned.push(None);
         }
     }
@@ -54,8 +55,13 @@ impl Rounds {
 
     fn issue_ticket(&mut self, job: usize, time: u64) {
         let submitted = self.next_count();
-        *slot(&mut self.tickets, job) =
-            Ticket { submitted_at: time, submitted, waits_since: submitted, credit_since: time, ..Ticket::default() };
+        *slot(&mut self.tickets, job) = Ticket {
+            submitted_at: time,
+            submitted,
+            waits_since: submitted,
+            credit_since: time,
+            ..Ticket::default()
+        };
     }
 
     /// The jobs that were placed before rounds were first used count as submitted by slot.
@@ -90,7 +96,13 @@ impl Rounds {
     }
 
     /// Adds a job that the host has placed. The caller seats it.
-    pub fn admit(&mut self, plain: &mut Plain, job: usize, (spec, started): (&Job, u64), placements: &[Placement]) {
+    pub fn admit(
+        &mut self,
+        plain: &mut Plain,
+        job: usize,
+        (spec, started): (&Job, u64),
+        placements: &[Placement],
+    ) {
         plain.add_job(job, spec, JobState::RUNNING, started);
         self.issue_ticket(job, started);
         self.note_start(plain, job);
@@ -141,7 +153,8 @@ impl Rounds {
         }
         self.give_back_seats(plain, job, true);
         let seats = plain.job(job).seats.iter().zip(plain.members(job));
-        let leaving: Vec<_> = seats.filter(|(_, member)| member.leaving).map(|(&seat, _)| seat).collect();
+        let leaving: Vec<_> =
+            seats.filter(|(_, member)| member.leaving).map(|(&seat, _)| seat).collect();
         leaving.into_iter().for_each(|seat| plain.unseat(job, seat));
         self.tickets[job].exits.clear();
     }
@@ -162,10 +175,16 @@ impl Rounds {
         }
         plain.remove_node(node);
         for job in 0..self.tickets.len() {
-            if self.booking(job).is_some_and(|booking| booking.placements.iter().any(|own| own.node == node)) {
+            if self
+                .booking(job)
+                .is_some_and(|booking| booking.placements.iter().any(|own| own.node == node))
+            {
                 self.end_booking(plain, job, false);
             }
-            self.tickets[job].avoids.iter_mut().for_each(|avoided| avoided.0 = avoided.0.filter(|&own| own != node));
+            self.tickets[job]
+                .avoids
+                .iter_mut()
+                .for_each(|avoided| avoided.0 = avoided.0.filter(|&own| own != node));
         }
         self.windows.iter_mut().for_each(|window| window.parts.retain(|part| part.0 != Some(node)));
         self.note_reshape();

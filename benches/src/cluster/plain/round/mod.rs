@@ -195,7 +195,8 @@ impl Pass<'_> {
 
     fn jobs(&self, state: schedlet::JobState) -> impl Iterator<Item = usize> {
         let jobs = self.plain.jobs.iter().enumerate();
-        jobs.filter(move |(_, job)| job.as_ref().is_some_and(|job| job.state == state)).map(|(slot, _)| slot)
+        jobs.filter(move |(_, job)| job.as_ref().is_some_and(|job| job.state == state))
+            .map(|(slot, _)| slot)
     }
 
     fn has_started(&self, job: usize) -> bool {

@@ -71,7 +71,8 @@ impl Pass<'_> {
     pub(super) fn decay(&mut self) {
         slot(&mut self.rounds.histories, self.plain.queues.len());
         let half_life = self.rounds.settings.half_life_ticks;
-        let before = std::mem::replace(&mut self.rounds.counted_at, (half_life > 0).then_some(self.now));
+        let before =
+            std::mem::replace(&mut self.rounds.counted_at, (half_life > 0).then_some(self.now));
         if let Some(before) = before.filter(|&before| half_life > 0 && before < self.now) {
             let kept = (-((self.now - before) as f64) / half_life as f64).exp2();
             for queue in &mut self.rounds.histories {
@@ -96,7 +97,8 @@ impl Pass<'_> {
 
     /// Works out the class of each job that has yet to start, and whether it could ever fit.
     pub(super) fn study(&mut self) {
-        let jobs: Vec<_> = self.jobs(JobState::WAITING).chain(self.jobs(JobState::CLAIMING)).collect();
+        let jobs: Vec<_> =
+            self.jobs(JobState::WAITING).chain(self.jobs(JobState::CLAIMING)).collect();
         for &job in &jobs {
             if self.ticket(job).nature.is_some() {
                 continue;
@@ -137,7 +139,9 @@ impl Pass<'_> {
     fn first_of_each_lane(&self, jobs: impl Iterator<Item = usize>) -> Vec<usize> {
         let mut firsts = Vec::new();
         for job in jobs {
-            let in_lane = |&first: &usize| self.queue(first) == self.queue(job) && self.share_a_class(first, job);
+            let in_lane = |&first: &usize| {
+                self.queue(first) == self.queue(job) && self.share_a_class(first, job)
+            };
             if !firsts.iter().any(in_lane) {
                 firsts.push(job);
             }
@@ -147,9 +151,11 @@ impl Pass<'_> {
 
     /// Lists the waiting jobs, the booked ones, and each lane's first job and front.
     pub(super) fn line_up(&mut self) {
-        let mut waiting: Vec<_> = self.jobs(JobState::WAITING).filter(|&job| !self.is_hopeless(job)).collect();
+        let mut waiting: Vec<_> =
+            self.jobs(JobState::WAITING).filter(|&job| !self.is_hopeless(job)).collect();
         waiting.sort_by_cached_key(|&job| self.precedence(job));
-        let (mut booked, unbooked): (Vec<_>, Vec<_>) = waiting.iter().partition(|&&job| self.rounds.booking(job).is_some());
+        let (mut booked, unbooked): (Vec<_>, Vec<_>) =
+            waiting.iter().partition(|&&job| self.rounds.booking(job).is_some());
         booked.sort_by_key(|&job| self.claim(job));
         self.firsts = self.first_of_each_lane(waiting.iter().copied());
         self.fronts = self.first_of_each_lane(unbooked.into_iter());

@@ -46,7 +46,8 @@ impl Pass<'_> {
         self.line_up();
         self.void_overbooked();
         self.mark_movable();
-        let mut jobs: Vec<_> = self.waiting.iter().copied().chain(self.jobs(JobState::CLAIMING)).collect();
+        let mut jobs: Vec<_> =
+            self.waiting.iter().copied().chain(self.jobs(JobState::CLAIMING)).collect();
         jobs.sort_by_cached_key(|&job| self.turn(job));
         for job in jobs {
             if let Some(action) = self.decide(job) {
@@ -58,7 +59,6 @@ impl Pass<'_> {
     }
 
     fn carry_out(&mut self, job: usize, action: Action) -> bool {
-        if std::env::var_os("T").is_some() { println!("REF {job} {action:?}"); } // TEMP
         let starts_max = self.rounds.settings.starts_max as usize;
         match action {
             Action::Start(_) if starts_max > 0 && self.outcome.starts.len() >= starts_max => {
@@ -102,7 +102,8 @@ impl Pass<'_> {
     fn pass_the_claim_on(&mut self, job: usize) {
         let (queue, fronts) = (self.queue(job), self.fronts.iter().copied());
         let mut fronts = fronts.filter(|&front| self.share_a_class(front, job));
-        let is_early = fronts.clone().any(|front| self.level(self.queue(front)) < self.level(queue));
+        let is_early =
+            fronts.clone().any(|front| self.level(self.queue(front)) < self.level(queue));
         if let Some(front) = fronts.find(|&front| is_early && self.queue(front) == queue) {
             self.rounds.tickets[front].waits_since = self.rounds.next_count();
         }
@@ -141,7 +142,12 @@ impl Pass<'_> {
         let mut times = self.times_to_look();
         times.extend(self.booked.iter().map(|&job| self.booking(job).start));
         times.extend(self.rounds.windows.iter().map(|window| window.end));
-        times.extend(self.waiting.iter().filter_map(|&job| self.ages_at(job)).filter(|&time| time > self.now));
+        times.extend(
+            self.waiting
+                .iter()
+                .filter_map(|&job| self.ages_at(job))
+                .filter(|&time| time > self.now),
+        );
         for job in states.into_iter().flat_map(|state| self.jobs(state)) {
             times.extend(self.ticket(job).avoids.iter().map(|&(_, until)| until));
         }

@@ -43,7 +43,8 @@ impl Pass<'_> {
 
     fn credit(&self, job: usize) -> f64 {
         let (queue, settings) = (self.queue(job), &self.rounds.settings);
-        let [owed, starved] = self.deadlines(queue).map(|time| time.is_some_and(|time| time <= self.now));
+        let [owed, starved] =
+            self.deadlines(queue).map(|time| time.is_some_and(|time| time <= self.now));
         let is_starved = (starved || settings.starved_ticks == 0) && self.holds_under_half(queue);
         if !self.tests_shares() || owed || settings.owed_ticks == 0 || is_starved {
             return f64::INFINITY;
@@ -74,14 +75,20 @@ impl Pass<'_> {
             let credit = self.credit(job);
             plan = self.search(job, Grounds::Share { credit });
             if plan.is_none() {
-                let all_are_old = self.now.saturating_sub(self.rounds.latest_start) >= self.plain.rules.run_min_ticks;
-                let is_settled = credit.is_infinite() && all_are_old && self.outcome.starts.is_empty();
+                let all_are_old = self.now.saturating_sub(self.rounds.latest_start)
+                    >= self.plain.rules.run_min_ticks;
+                let is_settled =
+                    credit.is_infinite() && all_are_old && self.outcome.starts.is_empty();
                 let settled_at = is_settled.then_some(self.rounds.changes);
                 self.rounds.tickets[job].look = Some(Look { time: self.now, settled_at });
             }
         }
         let most = self.rounds.settings.evictions_max as usize;
-        if most > 0 && plan.as_ref().is_some_and(|plan| self.outcome.victims.len() + plan.victims.len() > most) {
+        if most > 0
+            && plan
+                .as_ref()
+                .is_some_and(|plan| self.outcome.victims.len() + plan.victims.len() > most)
+        {
             (self.held_back, plan) = (true, None);
         }
         if plan.is_none() {
@@ -114,20 +121,31 @@ impl Pass<'_> {
         if !self.may_look() {
             return times;
         }
-        let is_stale = |(job, changes): &(usize, u64)| self.firsts.contains(job) && *changes < self.rounds.changes;
+        let is_stale = |(job, changes): &(usize, u64)| {
+            self.firsts.contains(job) && *changes < self.rounds.changes
+        };
         times.extend(self.obstructed.iter().any(is_stale).then_some(self.now));
         let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
         for job in self.jobs(JobState::RUNNING) {
             let record = self.plain.job(job);
-            if record.could_yield() && Some(record.spec.priority) < highest && !self.is_old_enough(job) {
+            if record.could_yield()
+                && Some(record.spec.priority) < highest
+                && !self.is_old_enough(job)
+            {
                 times.push(record.started.saturating_add(self.plain.rules.run_min_ticks));
             }
         }
-        let is_any_above = || self.plain.standings(|_, _| 0).iter().any(|queue| queue.cost > queue.share);
+        let is_any_above =
+            || self.plain.standings(|_, _| 0).iter().any(|queue| queue.cost > queue.share);
         if self.may_look_for_a_share() && (!self.tests_shares() || is_any_above()) {
             for &job in self.firsts.iter().filter(|&&job| self.is_owed(job)) {
-                let look = self.ticket(job).look.filter(|last| last.settled_at != Some(self.rounds.changes));
-                times.extend(look.map(|last| self.next_look(job, last)).filter(|&time| time > self.now));
+                let look = self
+                    .ticket(job)
+                    .look
+                    .filter(|last| last.settled_at != Some(self.rounds.changes));
+                times.extend(
+                    look.map(|last| self.next_look(job, last)).filter(|&time| time > self.now),
+                );
             }
         }
         times

@@ -20,9 +20,20 @@ fn during(mut holds: Vec<Tenant>, span: Span) -> Vec<Tenant> {
 }
 
 impl Pass<'_> {
-    fn tenants_of<'t>(&self, job: usize, placements: &'t [Placement], span: Span) -> impl Iterator<Item = Tenant<'t>> + use<'t> {
+    fn tenants_of<'t>(
+        &self,
+        job: usize,
+        placements: &'t [Placement],
+        span: Span,
+    ) -> impl Iterator<Item = Tenant<'t>> + use<'t> {
         let access = self.plain.job(job).spec.access;
-        placements.iter().map(move |own| Tenant { span, node: Some(own.node), grants: &own.grants, access, kind: Kind::Job })
+        placements.iter().map(move |own| Tenant {
+            span,
+            node: Some(own.node),
+            grants: &own.grants,
+            access,
+            kind: Kind::Job,
+        })
     }
 
     /// The windows, and the bookings of the jobs that pass a test.
@@ -30,7 +41,11 @@ impl Pass<'_> {
         let mut holds = Vec::new();
         for &job in self.booked.iter().filter(|&&job| counts(job)) {
             let booking = self.booking(job);
-            holds.extend(self.tenants_of(job, &booking.placements, Span::new(booking.start, booking.duration)));
+            holds.extend(self.tenants_of(
+                job,
+                &booking.placements,
+                Span::new(booking.start, booking.duration),
+            ));
         }
         for window in &self.rounds.windows {
             let (span, access) = (Span { start: window.start, end: window.end }, window.access);
@@ -43,7 +58,12 @@ impl Pass<'_> {
     }
 
     /// The stays and holds during a span on a node, or for `None` everywhere.
-    fn tenants<'t>(&'t self, place: Option<usize>, holds: &[Tenant<'t>], span: Span) -> Vec<Tenant<'t>> {
+    fn tenants<'t>(
+        &'t self,
+        place: Option<usize>,
+        holds: &[Tenant<'t>],
+        span: Span,
+    ) -> Vec<Tenant<'t>> {
         let nodes = place.map_or(0..self.plain.nodes.len(), |node| node..node + 1);
         let stays = nodes.flat_map(|node| {
             let members = self.plain.nodes[node].members.iter().filter(|member| !member.lifted);
@@ -61,7 +81,8 @@ impl Pass<'_> {
 
     /// A job's view of a span.
     pub(super) fn view(&self, job: usize, span: Span) -> View {
-        let (holds, access) = (self.holds(|other| self.sees(job, other)), self.plain.job(job).spec.access);
+        let (holds, access) =
+            (self.holds(|other| self.sees(job, other)), self.plain.job(job).spec.access);
         let (holds, mut view) = (during(holds, span), self.empty_view());
         for &node in &self.nature(job).class {
             let (tenants, room) = (self.tenants(Some(node), &holds, span), &mut view.rooms[node]);
@@ -71,7 +92,9 @@ impl Pass<'_> {
                 match supply.item {
                     Item::Amount(resource) => room.free[resource] = least,
                     Item::Slot if least <= 0 => view.closed.push(node),
-                    Item::Slot if supply.capacity < SLOTS => room.jobs = (supply.capacity - least) as u32,
+                    Item::Slot if supply.capacity < SLOTS => {
+                        room.jobs = (supply.capacity - least) as u32
+                    }
                     Item::Device(_) => {
                         let device = devices.next().expect("its twin");
                         device.used = supply.capacity - least;
@@ -102,7 +125,11 @@ impl Pass<'_> {
             devices: node.room.devices.iter().map(|d| DeviceState { used: 0, ..*d }).collect(),
             jobs: 0,
         });
-        View { rooms: rooms.collect(), taken: vec![0; self.plain.resources.len()], closed: Vec::new() }
+        View {
+            rooms: rooms.collect(),
+            taken: vec![0; self.plain.resources.len()],
+            closed: Vec::new(),
+        }
     }
 
     fn swap_in(&mut self, view: &mut View) {
@@ -113,7 +140,13 @@ impl Pass<'_> {
     }
 
     /// Plans without some nodes.
-    pub(super) fn plan(&mut self, job: usize, task: Task, closed: &[usize], evicts: bool) -> Option<Plan> {
+    pub(super) fn plan(
+        &mut self,
+        job: usize,
+        task: Task,
+        closed: &[usize],
+        evicts: bool,
+    ) -> Option<Plan> {
         let score = self.options.score.filter(|_| !task.first_fit);
         let options = Options { score, never_evict: !evicts, ..self.options };
         closed.iter().for_each(|&node| self.plain.nodes[node].excluded = true);
@@ -122,7 +155,13 @@ impl Pass<'_> {
         plan
     }
 
-    pub(super) fn plan_in(&mut self, mut view: View, job: usize, task: Task, closed: &[usize]) -> Option<Vec<Placement>> {
+    pub(super) fn plan_in(
+        &mut self,
+        mut view: View,
+        job: usize,
+        task: Task,
+        closed: &[usize],
+    ) -> Option<Vec<Placement>> {
         self.rounds.effort += view.rooms.len();
         view.closed.extend(closed);
         self.swap_in(&mut view);
@@ -132,7 +171,13 @@ impl Pass<'_> {
     }
 
     /// Whether a plan for a span from now runs into a window, or a booking that passes a test.
-    pub(super) fn is_obstructed(&self, job: usize, placements: &[Placement], span: Span, counts: impl Fn(usize) -> bool) -> bool {
+    pub(super) fn is_obstructed(
+        &self,
+        job: usize,
+        placements: &[Placement],
+        span: Span,
+        counts: impl Fn(usize) -> bool,
+    ) -> bool {
         let all = during(self.holds(|_| true), span);
         if all.is_empty() {
             return false;
@@ -145,7 +190,8 @@ impl Pass<'_> {
                 None => self.plain.pools().any(|pool| pool.taken_by(hold) > 0),
             });
             let edges = here.flat_map(|hold| [hold.span.start.max(self.now), hold.span.end]);
-            let (uses, own) = (supply.uses(&self.tenants(supply.node, &holds, span)), supply.uses(&members));
+            let (uses, own) =
+                (supply.uses(&self.tenants(supply.node, &holds, span)), supply.uses(&members));
             edges.filter(|&time| span.contains(time)).any(|time| uses.is_overdrawn_by(&own, time))
         })
     }
@@ -156,7 +202,9 @@ impl Pass<'_> {
         let span = Span::new(booking.start, booking.duration);
         let members: Vec<_> = self.tenants_of(job, &booking.placements, span).collect();
         let supplies = self.plain.supplies_for(&members);
-        supplies.iter().any(|supply| supply.uses(&self.tenants(supply.node, &holds, span)).least_room(span, 0) < 0)
+        supplies.iter().any(|supply| {
+            supply.uses(&self.tenants(supply.node, &holds, span)).least_room(span, 0) < 0
+        })
     }
 
     /// The supplies of which too little is free now for some members.
@@ -164,7 +212,11 @@ impl Pass<'_> {
         let span = Span::new(self.now, 1);
         let members: Vec<_> = self.tenants_of(job, placements, span).collect();
         let mut supplies = self.plain.supplies_for(&members);
-        supplies.retain(|supply| supply.uses(&self.tenants(supply.node, &[], span)).is_overdrawn_by(&supply.uses(&members), self.now));
+        supplies.retain(|supply| {
+            supply
+                .uses(&self.tenants(supply.node, &[], span))
+                .is_overdrawn_by(&supply.uses(&members), self.now)
+        });
         supplies
     }
 }

@@ -109,13 +109,19 @@ impl Uses {
 
     /// The room at a time, for a job with an access.
     fn room(&self, time: u64, access: u32) -> i64 {
-        let mut room = self.capacity - self.total(self.at(time).filter(|own| !own.is_reservation()));
-        let mut accesses: Vec<_> = self.at(time).filter(|own| own.is_reservation()).map(|own| own.access).collect();
+        let mut room =
+            self.capacity - self.total(self.at(time).filter(|own| !own.is_reservation()));
+        let mut accesses: Vec<_> =
+            self.at(time).filter(|own| own.is_reservation()).map(|own| own.access).collect();
         accesses.sort_unstable();
         accesses.dedup();
         let mut lent = 0;
         for kept_for in accesses {
-            let total = |is_job| self.total(self.at(time).filter(|own| (own.access, own.is_job) == (kept_for, is_job)));
+            let total = |is_job| {
+                self.total(
+                    self.at(time).filter(|own| (own.access, own.is_job) == (kept_for, is_job)),
+                )
+            };
             let unused = (total(false) - total(true)).max(0);
             room -= unused;
             lent += if kept_for == access { unused } else { 0 };
@@ -169,4 +175,3 @@ impl Plain {
         all.filter(|supply| members.iter().any(|member| supply.taken_by(member) > 0)).collect()
     }
 }
-

@@ -7,7 +7,6 @@ use super::super::{Placement, Plan};
 use super::Pass;
 use super::time::{ENDLESS, Span};
 
-#[derive(Debug)] // TEMP
 pub(super) enum Action {
     Start(Vec<Placement>),
     MoveUp(u64, Vec<Placement>),
@@ -52,11 +51,15 @@ impl Pass<'_> {
             Some((start, _)) if start <= self.now => return Some(self.decide_due(job)),
             Some((_, false)) => {}
             None if self.is_barred(job) => return None,
-            _ if let Some(placements) = self.can_start(job, &[]) => return Some(Action::Start(placements)),
+            _ if let Some(placements) = self.can_start(job, &[]) => {
+                return Some(Action::Start(placements));
+            }
             Some((start, true)) => {
                 let is_out_of_reach = self.booking(job).is_out_of_reach();
                 match self.earliest_start(job, if is_out_of_reach { ENDLESS } else { start }) {
-                    Some((sooner, placements)) if sooner < start => return Some(Action::MoveUp(sooner, placements)),
+                    Some((sooner, placements)) if sooner < start => {
+                        return Some(Action::MoveUp(sooner, placements));
+                    }
                     None if is_out_of_reach => return Some(Action::LoseBooking),
                     _ => {}
                 }
@@ -76,7 +79,8 @@ impl Pass<'_> {
     fn decide_due(&mut self, job: usize) -> Action {
         let booked = self.booking(job).placements.clone();
         if self.plain.job(job).shape.is_elastic() {
-            let others = (0..self.plain.nodes.len()).filter(|&node| booked.iter().all(|own| own.node != node));
+            let others = (0..self.plain.nodes.len())
+                .filter(|&node| booked.iter().all(|own| own.node != node));
             if let Some(placements) = self.can_start(job, &others.collect::<Vec<_>>()) {
                 return Action::Start(placements);
             }
@@ -95,10 +99,13 @@ impl Pass<'_> {
         if !self.still_suits(job, claimed) {
             return Some(Action::GiveUpClaim);
         }
-        let has_exit = |node: usize| self.plain.nodes[node].members.iter().any(|member| member.leaving);
+        let has_exit =
+            |node: usize| self.plain.nodes[node].members.iter().any(|member| member.leaving);
         let lacks = self.lacks(job, claimed).into_iter();
         let mut may_come: Vec<_> = lacks
-            .map(|supply| supply.node.map_or_else(|| (0..self.plain.nodes.len()).any(has_exit), has_exit))
+            .map(|supply| {
+                supply.node.map_or_else(|| (0..self.plain.nodes.len()).any(has_exit), has_exit)
+            })
             .collect();
         if self.passes_a_cap(job, claimed, 0) {
             may_come.push(self.members_of_queue(self.queue(job)).any(|member| member.leaving));
@@ -106,9 +113,13 @@ impl Pass<'_> {
         if !may_come.is_empty() {
             return may_come.contains(&false).then_some(Action::GiveUpClaim);
         }
-        Some(match self.is_obstructed(job, claimed, self.span_of(job, claimed), |other| self.booking(other).made < *made) {
-            true => Action::GiveUpClaim,
-            false => Action::Start(claimed.clone()),
-        })
+        Some(
+            match self.is_obstructed(job, claimed, self.span_of(job, claimed), |other| {
+                self.booking(other).made < *made
+            }) {
+                true => Action::GiveUpClaim,
+                false => Action::Start(claimed.clone()),
+            },
+        )
     }
 }

@@ -39,7 +39,9 @@ impl Simulation<'_> {
         for id in self.jobs_that_are(JobState::WAITING) {
             let shape = &self.plain.job(id.slot() as usize).shape;
             let needs_a_search = shape.ways().count() > 1 || shape.demand(SEAT as usize) > 0;
-            if needs_a_search && shape.groups.iter().map(|group| group.count).sum::<u32>() > ARRANGED_MEMBERS_MAX {
+            if needs_a_search
+                && shape.groups.iter().map(|group| group.count).sum::<u32>() > ARRANGED_MEMBERS_MAX
+            {
                 self.end(id);
             }
         }
