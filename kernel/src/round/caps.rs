@@ -21,7 +21,8 @@ pub(super) struct Excess {
 tables! {
     /// One queue's use of each resource, and what one job would add.
     pub(super) struct Quota<'a>(capacity: &Capacity) {
-        used: Column<'a, u64> = capacity.resources,
+        /// Below 0 if victims hold more than the host's own account of the queue.
+        used: Column<'a, i64> = capacity.resources,
         asked: Column<'a, u64> = capacity.resources,
         ;
         queue: u32,
@@ -49,7 +50,7 @@ impl Quota<'_> {
         let mut held = member.held();
         while let Some(grant) = held.next(state)? {
             let used = self.used.at_mut(grant.resource)?;
-            *used = used.saturating_add_signed(direction.signed(grant.amount as i64));
+            *used = used.saturating_add(direction.signed(grant.amount as i64));
         }
         Ok(())
     }
@@ -66,7 +67,7 @@ impl Quota<'_> {
         let caps = state.queues.caps.line(self.queue).unwrap_or_default();
         let all = (0..).zip(caps).zip(self.used.iter().zip(self.asked.iter()));
         let all =
-            all.map(|((resource, &cap), (&used, &asked))| Excess { resource, cap, used, asked });
+            all.map(|((resource, &cap), (&used, &asked))| Excess { resource, cap, used: used.max(0) as u64, asked });
         all.filter(|own| {
             own.cap > 0 && own.asked > 0 && own.used.saturating_add(own.asked) > own.cap
         })
@@ -104,7 +105,7 @@ impl Pass<'_, '_, '_, '_> {
             .used
             .iter_mut()
             .zip(state.queues.allocation(queue)?)
-            .for_each(|(used, held)| *used = held);
+            .for_each(|(used, held)| *used = held as i64);
         counted
             .apart_from
             .into_iter()
