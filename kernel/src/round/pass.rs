@@ -25,6 +25,8 @@ pub(super) struct Progress {
     pub evictions: u32,
     /// Whether a limit has left something for the next round.
     is_limited: bool,
+    /// The lowest priority of a job whose claim it has ended. No job could evict that claim.
+    pub claim_priority_min: Option<i32>,
 }
 
 /// One call for a round.
@@ -72,6 +74,7 @@ impl Pass<'_, '_, '_, '_> {
         (progress.round, progress.visit) = (progress.round + 1, progress.visit + 1);
         (progress.time, progress.starts, progress.evictions, progress.is_limited) =
             (None, 0, 0, false);
+        progress.claim_priority_min = None;
         usage.decay(self.state, settings.half_life_ticks);
         turns.forget_all();
     }
@@ -163,6 +166,7 @@ impl Pass<'_, '_, '_, '_> {
                 self.book(job, span, start).map(|()| self.rows.truncate(start))?
             }
             _ if self.rounds.backlog.ticket(job)?.phase() == Phase::CLAIMING => {
+                self.note_end_of_claim(job)?;
                 self.rounds.requeue(self.state, job)?
             }
             _ => self.rounds.void(self.state, job)?,
@@ -331,13 +335,22 @@ impl Pass<'_, '_, '_, '_> {
     #[inline]
     fn start(&mut self, job: u32, planned: Mark) -> Result<()> {
         self.check_room(job, planned)?;
-        if self.rounds.backlog.ticket(job)?.phase() == Phase::BOOKED {
-            self.make_up_for_a_turn(job)?;
+        match self.rounds.backlog.ticket(job)?.phase() {
+            Phase::BOOKED => self.make_up_for_a_turn(job)?,
+            Phase::CLAIMING => self.note_end_of_claim(job)?,
+            _ => {}
         }
         self.seat(job, planned, JobState::RUNNING)?;
         self.rounds.progress.starts += 1;
         self.rounds.records.at_mut(job)?.serial = self.rounds.progress.round;
         self.rounds.backlog.set_phase(self.state, job, Phase::RUNNING)
+    }
+
+    fn note_end_of_claim(&mut self, job: u32) -> Result<()> {
+        let priority = self.state.jobs.rows.at(job)?.spec.priority;
+        let least = &mut self.rounds.progress.claim_priority_min;
+        *least = Some(least.map_or(priority, |least| least.min(priority)));
+        Ok(())
     }
 
     /// A booked job may start ahead of a poorer queue. The next of its lane then goes last in the

@@ -201,6 +201,9 @@ impl Pass<'_, '_, '_, '_> {
                 next_for_a_share = next_for_a_share.min(time);
             }
         }
+        if self.rounds.progress.claim_priority_min.is_some_and(|least| least < priority_max) {
+            next_by_priority = now;
+        }
         let by_shares = self.placer.rules.test == FairnessTest::Shares;
         if next_for_a_share < NEVER
             && by_shares
