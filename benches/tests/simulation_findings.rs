@@ -133,18 +133,16 @@ fn a_job_that_never_fits_does_not_fill_the_look_back() {
 }
 
 #[test]
-fn a_job_over_its_cap_gives_up_the_reservation() {
+fn a_job_whose_plan_passes_its_cap_keeps_no_room() {
     let (mut site, [node]) = Site::new([8]);
     let capped = site.0.cluster.add_queue(&Queue { caps: &[6], ..Queue::default() }).unwrap();
     let [large, medium, small] = [8, 6, 2].map(|cores| site.cpu(cores));
     let ways = [(large, 2.0), (medium, 1.0)].map(|(request, speed)| Alternative { request, speed });
     let either = site.0.cluster.add_alternatives(&ways).unwrap();
-    let running = site.run(Job::new(1, medium), &[node]);
+    site.run(Job::new(1, medium), &[node]);
     site.submit(Job { queue: capped, ..job(either, 0) });
     let endless = site.submit(Job::new(3, small));
-    assert_eq!(site.round(0), []);
-    site.0.cluster.release(running).unwrap();
-    assert!(site.round(1).contains(&(endless, node)));
+    assert_eq!(site.round(0), [(endless, node)]);
 }
 
 #[test]
@@ -443,4 +441,17 @@ fn a_job_whose_search_was_obstructed_is_called_again_after_a_later_start() {
     assert_eq!(site.0.cluster.round(0, &mut site.0.rows).unwrap().next_call, Some(1));
     site.round(1);
     assert_eq!(site.state(victim), JobState::EXITING);
+}
+
+#[test]
+fn an_urgent_job_is_called_for_once_a_lower_claim_has_started() {
+    let (mut site, [node]) = Site::new([1]);
+    let request = site.cpu(1);
+    let (victim, claimant) = (site.run(job(request, 0), &[node]), site.submit(job(request, 1)));
+    site.round(0);
+    site.submit(job(request, 2));
+    site.0.cluster.confirm_exit(victim).unwrap();
+    assert_eq!(site.0.cluster.round(1, &mut site.0.rows).unwrap().next_call, Some(2));
+    site.round(2);
+    assert_eq!(site.state(claimant), JobState::EXITING);
 }

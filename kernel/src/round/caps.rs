@@ -66,8 +66,12 @@ impl Quota<'_> {
     pub fn excesses<'s>(&'s self, state: &'s State<'_>) -> impl Iterator<Item = Excess> {
         let caps = state.queues.caps.line(self.queue).unwrap_or_default();
         let all = (0..).zip(caps).zip(self.used.iter().zip(self.asked.iter()));
-        let all =
-            all.map(|((resource, &cap), (&used, &asked))| Excess { resource, cap, used: used.max(0) as u64, asked });
+        let all = all.map(|((resource, &cap), (&used, &asked))| Excess {
+            resource,
+            cap,
+            used: used.max(0) as u64,
+            asked,
+        });
         all.filter(|own| {
             own.cap > 0 && own.asked > 0 && own.used.saturating_add(own.asked) > own.cap
         })

@@ -6,7 +6,7 @@ use schedlet::{
 };
 
 use super::Simulation;
-use super::world::{LABELS, RESOURCES};
+use super::world::{LABELS, RESOURCES, SEAT};
 use crate::cluster::plain::Account;
 
 impl Simulation<'_> {
@@ -232,7 +232,16 @@ impl Simulation<'_> {
         let groups = self.dice.pick(&[1, 3]);
         let ids =
             self.requests_that(groups, |shape| !matches!(shape, RequestShape::Gang { .. }))?;
-        let most = if self.dice.one_in(6) { self.gang_max() as u32 / ids.len() as u32 } else { 3 };
+        // With a machine pool, a large gang can use up the kernel's steps for its arrangement.
+        let shapes = ids.iter().flat_map(|id| &self.plain.requests[id.slot() as usize]);
+        let by_machine =
+            shapes.flat_map(|shape| shape.ways()).any(|way| way.demand[SEAT as usize] > 0);
+        let may_be_large = self.gang_max() <= 12 || !by_machine;
+        let most = if may_be_large && self.dice.one_in(6) {
+            self.gang_max() as u32 / ids.len() as u32
+        } else {
+            3
+        };
         let member = |request| Member { request, count: 1 + self.dice.small(most) };
         Some(ids.into_iter().map(member).collect())
     }

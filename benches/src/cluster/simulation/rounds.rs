@@ -120,14 +120,17 @@ impl Simulation<'_> {
 
     fn enlarge(&mut self, error: Error) {
         // Each line of waiting jobs takes a row too, which the rows in use do not show.
-        if error != Error::RequestsFull {
+        // A turn plans two jobs at once, and `Memory` sizes its rows by the table of members.
+        let lacks_rows = error == Error::PlanFull
+            && self.tuned.cluster.capacity().members < 2 * self.gang_max() as usize;
+        if error != Error::RequestsFull && !lacks_rows {
             self.unless_full::<()>(Err(error));
         }
         self.count("tables that a round filled");
         let mut capacity = *self.tuned.cluster.capacity();
         let Capacity { members, victims, bookings, requests, data_bytes, .. } = &mut capacity;
         match error {
-            Error::MembersFull => *members += *members / 2 + 4,
+            Error::MembersFull | Error::PlanFull => *members += *members / 2 + 4,
             Error::VictimsFull => *victims += *victims / 2 + 4,
             Error::BookingsFull => *bookings += *bookings / 2 + 4,
             Error::RequestsFull => *requests += *requests / 2 + 4,

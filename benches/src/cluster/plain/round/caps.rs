@@ -28,10 +28,6 @@ impl Pass<'_> {
     fn use_of(&self, job: usize, resource: usize, bookings_before: u64) -> u128 {
         let queue = self.queue(job);
         let mut used = u128::from(self.plain.queues[queue].allocation(resource));
-        used = used.saturating_sub(sum(
-            self.plain.members(job).flat_map(|member| &member.grants),
-            resource,
-        ));
         let exiting = self.members_of_queue(queue).filter(|member| member.leaving && !member.gone);
         used += sum(exiting.flat_map(|member| &member.grants), resource);
         for &other in &self.booked {
@@ -43,9 +39,8 @@ impl Pass<'_> {
                 used += taken(&booking.placements, resource);
             }
         }
-        let victims =
-            self.members_of_queue(queue).filter(|m| m.lifted && !m.leaving && m.job != job);
-        used.saturating_sub(sum(victims.flat_map(|member| &member.grants), resource))
+        let lifted = self.members_of_queue(queue).filter(|member| member.lifted && !member.leaving);
+        used.saturating_sub(sum(lifted.flat_map(|member| &member.grants), resource))
     }
 
     /// Whether a plan passes a cap, beside the bookings that begin before a time.

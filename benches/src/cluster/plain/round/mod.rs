@@ -159,6 +159,8 @@ struct Pass<'p> {
     looked_by_priority: Vec<usize>,
     /// Each of those whose search was obstructed, and the count of changes at the time.
     obstructed: Vec<(usize, u64)>,
+    /// The jobs whose claims it has ended.
+    ended_claims: Vec<usize>,
     /// Whether a limit on starts or evictions has held something back.
     held_back: bool,
 }

@@ -22,6 +22,7 @@ impl Rounds {
             fronts: Vec::new(),
             looked_by_priority: Vec::new(),
             obstructed: Vec::new(),
+            ended_claims: Vec::new(),
             held_back: false,
         };
         pass.catch_up();
@@ -69,6 +70,7 @@ impl Pass<'_> {
             Action::MoveUp(start, placements) => self.book(job, start, placements),
             Action::Claim(plan) => self.evict_for(job, plan),
             Action::GiveUpClaim => {
+                self.ended_claims.push(job);
                 self.looked_by_priority.retain(|&other| other != job);
                 self.obstructed.retain(|other| other.0 != job);
                 self.rounds.send_back(self.plain, job);
@@ -89,6 +91,7 @@ impl Pass<'_> {
 
     fn start(&mut self, job: usize, placements: Vec<Placement>) {
         if self.plain.job(job).state == JobState::CLAIMING {
+            self.ended_claims.push(job);
             self.rounds.send_back(self.plain, job);
         } else if self.rounds.booking(job).is_some() {
             self.pass_the_claim_on(job);

@@ -126,6 +126,8 @@ impl Pass<'_> {
         };
         times.extend(self.obstructed.iter().any(is_stale).then_some(self.now));
         let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
+        let is_lower = |&job: &usize| Some(self.plain.job(job).spec.priority) < highest;
+        times.extend(self.ended_claims.iter().any(is_lower).then_some(self.now));
         for job in self.jobs(JobState::RUNNING) {
             let record = self.plain.job(job);
             if record.could_yield()
