@@ -21,11 +21,22 @@ pub(super) struct Excess {
 tables! {
     /// One queue's use of each resource, and what one job would add.
     pub(super) struct Quota<'a>(capacity: &Capacity) {
-        used: Column<'a, u64> = capacity.resources,
+        /// Below 0 if victims hold more than the host's own account of the queue.
+        used: Column<'a, i64> = capacity.resources,
         asked: Column<'a, u64> = capacity.resources,
         ;
         queue: u32,
     }
+}
+
+/// What all of a job's members are certain to take of a resource.
+fn least_of(state: &State<'_>, request: u32, resource: u32) -> Result<u64> {
+    let (mut groups, mut sum) = (state.members_of(request)?, 0u64);
+    while let Some(group) = groups.next(state)? {
+        let each = *state.requests.least.at(group.request, resource)? as u64;
+        sum = sum.saturating_add(each.saturating_mul(group.count.into()));
+    }
+    Ok(sum)
 }
 
 impl Quota<'_> {
@@ -39,24 +50,28 @@ impl Quota<'_> {
         let mut held = member.held();
         while let Some(grant) = held.next(state)? {
             let used = self.used.at_mut(grant.resource)?;
-            *used = used.saturating_add_signed(direction.signed(grant.amount as i64));
+            *used = used.saturating_add(direction.signed(grant.amount as i64));
         }
         Ok(())
     }
 
-    fn ask_least(&mut self, least: &[i64], size: u32) {
-        self.asked
-            .iter_mut()
-            .zip(least)
-            .for_each(|(asked, &each)| *asked = (each as u64).saturating_mul(size.into()));
+    fn ask_least(&mut self, state: &State<'_>, request: u32) -> Result<()> {
+        for (resource, asked) in (0..).zip(self.asked.iter_mut()) {
+            *asked = least_of(state, request, resource)?;
+        }
+        Ok(())
     }
 
     /// Each cap that would be passed.
     pub fn excesses<'s>(&'s self, state: &'s State<'_>) -> impl Iterator<Item = Excess> {
         let caps = state.queues.caps.line(self.queue).unwrap_or_default();
         let all = (0..).zip(caps).zip(self.used.iter().zip(self.asked.iter()));
-        let all =
-            all.map(|((resource, &cap), (&used, &asked))| Excess { resource, cap, used, asked });
+        let all = all.map(|((resource, &cap), (&used, &asked))| Excess {
+            resource,
+            cap,
+            used: used.max(0) as u64,
+            asked,
+        });
         all.filter(|own| {
             own.cap > 0 && own.asked > 0 && own.used.saturating_add(own.asked) > own.cap
         })
@@ -94,7 +109,7 @@ impl Pass<'_, '_, '_, '_> {
             .used
             .iter_mut()
             .zip(state.queues.allocation(queue)?)
-            .for_each(|(used, held)| *used = held);
+            .for_each(|(used, held)| *used = held as i64);
         counted
             .apart_from
             .into_iter()
@@ -135,11 +150,7 @@ impl Pass<'_, '_, '_, '_> {
 
     fn ask_least_of(&mut self, job: u32) -> Result<()> {
         let request = self.state.jobs.rows.at(job)?.request();
-        self.rounds.quota.ask_least(
-            self.state.requests.least.line(request)?,
-            self.state.requests.rows.at(request)?.size,
-        );
-        Ok(())
+        self.rounds.quota.ask_least(self.state, request)
     }
 
     /// Sets the quota to a job's queue with the plan from a mark on, which ends at `until`.
@@ -221,11 +232,8 @@ impl Pass<'_, '_, '_, '_> {
                 && self.excess_of_least(front)?.is_some()
             {
                 let takes = |excess: &Excess| {
-                    self.state
-                        .requests
-                        .least
-                        .at(row.request(), excess.resource)
-                        .is_ok_and(|&least| least > 0)
+                    least_of(self.state, row.request(), excess.resource)
+                        .is_ok_and(|least| least > 0)
                 };
                 first = self
                     .rounds

@@ -55,6 +55,8 @@ pub(super) struct Task<'t> {
     pub is_waiting: bool,
     /// The only jobs that may yield, if not all.
     pub offers: Option<&'t [Offer]>,
+    /// Nodes that come after all others.
+    pub late: &'t [usize],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -120,11 +122,19 @@ impl Plain {
     }
 
     /// Plans for a round, which has no use for the reason of a refusal.
-    pub(super) fn plan_task(&mut self, job: usize, now: u64, options: Options, task: Task) -> Option<Plan> {
+    pub(super) fn plan_task(
+        &mut self,
+        job: usize,
+        now: u64,
+        options: Options,
+        task: Task,
+    ) -> Option<Plan> {
         let (spec, shape) = (self.job(job).spec, self.job(job).shape.clone());
         let mut planner = Planner::new(self, &spec, &shape, now, options);
         planner.task = Task { is_waiting: true, ..task };
-        planner.in_free_room().or_else(|| (!options.never_evict).then(|| planner.with_evictions().ok())?)
+        planner
+            .in_free_room()
+            .or_else(|| (!options.never_evict).then(|| planner.with_evictions().ok())?)
     }
 
     /// Plans `more` members for a running gang of like members.
@@ -227,11 +237,12 @@ impl<'p> Planner<'p> {
         if outcome.is_err() && self.members_placed > 0 && self.wants_more() {
             outcome = self.attempt(frugal);
         }
-        let differ = self.plain.rules.retry && self.groups.len() > 1;
+        let retry = self.plain.rules.retry || self.task.first_fit;
+        let differ = retry && self.groups.len() > 1;
         if outcome.is_err() && self.members_placed > 0 && differ {
             outcome = self.attempt(Attempt { largest_first: true, ..frugal });
         }
-        let retries = self.plain.rules.retry && self.members_placed > 0;
+        let retries = retry && self.members_placed > 0;
         outcome.ok().or_else(|| retries.then(|| self.arrange(frugal))?)
     }
 

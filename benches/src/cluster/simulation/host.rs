@@ -51,6 +51,9 @@ impl Simulation<'_> {
     /// Acts as a host whose jobs all finish, and that calls for a round only when it should.
     fn work_off(&mut self) {
         for _ in 0..10_000 {
+            if self.is_too_dear() {
+                return self.count("ends that were cut short");
+            }
             let round = self.round_with(Manner::default(), &Wishes::default());
             let is_busy = self.plain.nodes.iter().any(|node| !node.members.is_empty());
             while self.confirm_exit().is_some() {}
@@ -66,9 +69,7 @@ impl Simulation<'_> {
 
     fn check_nothing_is_stuck(&mut self) {
         for id in self.jobs_that_are(JobState::WAITING) {
-            let queue = self.tuned.cluster.queue(self.plain.job(id.slot() as usize).spec.queue);
-            let is_capped = queue.expect("a queue").caps.iter().any(|&cap| cap > 0);
-            if !is_capped && self.fits_now(id) {
+            if !self.is_capped(id.slot() as usize) && self.fits_now(id) {
                 panic!("{id:?} fits an idle cluster, but waits: {}", self.describe_waits());
             }
         }

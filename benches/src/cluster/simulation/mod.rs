@@ -3,11 +3,14 @@
 //! - the *tuned* kernel, with SIMD, caches and sleeping, which gets every call;
 //! - the *quiet* kernel, with none of them, which gets only the calls that change something. So if a
 //!   failed call, a plan or an explanation changed a later answer, the two would part;
-//! - the plain reference, against which the read-back is audited after each step.
+//! - the plain reference, which decides every plan and round for itself, and against which the
+//!   read-back is audited after each step.
 //!
 //! A disagreement is a panic.
 
+mod abandon;
 mod audit;
+mod backlog;
 mod books;
 mod describe;
 mod dice;
@@ -15,7 +18,8 @@ mod host;
 mod misuse;
 mod placing;
 mod rounds;
-mod waiting;
+mod starts;
+mod waits;
 mod windows;
 mod world;
 
@@ -24,8 +28,8 @@ use std::fmt::Debug;
 
 use schedlet::{Capacity, Cluster, Error, JobId, NodeId, PlanBuffer, RequestId, Result};
 
-pub use self::dice::Dice;
 use self::Nature::{Routine, Upsets};
+pub use self::dice::Dice;
 use self::world::World;
 use super::plain::Plain;
 use super::plain::round::Rounds;
@@ -34,6 +38,9 @@ use crate::random::Random;
 
 /// The steps of one seed, before the faults stop.
 const STEPS: u64 = 1500;
+
+/// A run ends early once the reference round has made this effort.
+const EFFORT_MAX: usize = 100_000;
 
 /// How often each thing happened, which shows what a run has put to the test.
 pub type Tally = BTreeMap<&'static str, u64>;
@@ -96,7 +103,7 @@ enum Nature {
     Upsets,
 }
 
-const OPERATIONS: [Operation; 30] = [
+const OPERATIONS: [Operation; 31] = [
     (|s| s.add_node(), 2, Upsets),
     (|s| s.update_node(), 2, Upsets),
     (|s| s.drain_node(), 1, Upsets),
@@ -118,9 +125,10 @@ const OPERATIONS: [Operation; 30] = [
     (|s| s.resize(), 4, Upsets),
     (|s| s.adopt(), 2, Upsets),
     (|s| s.release(), 16, Routine),
-    (|s| s.submit(), 16, Routine),
+    (|s| s.submit(), 24, Routine),
     (|s| s.reorder(), 2, Routine),
     (|s| s.round(), 20, Routine),
+    (|s| s.abandon_round(), 2, Routine),
     (|s| s.confirm_exit(), 6, Routine),
     (|s| s.fail_start(), 2, Routine),
     (|s| s.why_waiting(), 4, Routine),
@@ -157,15 +165,8 @@ struct Simulation<'s> {
 
 impl Drop for Simulation<'_> {
     fn drop(&mut self) {
-        if self.trace && std::thread::panicking() {
-            let Plain { score, rules, resources, nodes, queues, jobs, .. } = &self.plain;
-            println!("the state: {score:?} {rules:?} {:?}", self.tuned.cluster.round_settings());
-            let print = |(slot, row): (usize, &dyn Debug)| println!("  {slot} {row:?}");
-            resources.iter().map(|row| row as _).enumerate().for_each(print);
-            queues.iter().map(|row| row as _).enumerate().for_each(print);
-            jobs.iter().map(|row| row as _).enumerate().for_each(print);
-            nodes.iter().map(|row| row as _).enumerate().for_each(print);
-            println!("{}", format!("{:?}", self.rounds).replace("Ticket", "\n  Ticket"));
+        if std::thread::panicking() {
+            self.log(|s| format!("the state:\n{}", s.describe_state()));
         }
     }
 }
@@ -178,12 +179,12 @@ impl Simulation<'_> {
         let mix = OPERATIONS.map(|(_, usual, nature)| {
             total += match nature {
                 Upsets if self.world.punctual => self.dice.below(2),
-                Routine if self.world.punctual => usual * self.dice.pick(&[8, 16, 4]),
+                Routine if self.world.punctual => usual * self.dice.pick(&[8, 16, 4, 2]),
                 _ => usual * self.dice.pick(&[2, 2, 2, 1, 6, 0]),
             };
             total
         });
-        while self.step < STEPS && total > 0 && !self.dice.is_spent() {
+        while self.step < STEPS && total > 0 && !self.dice.is_spent() && !self.is_too_dear() {
             self.tick();
             let draw = self.dice.below(total);
             let before = self.step;
@@ -199,10 +200,35 @@ impl Simulation<'_> {
         self.clear_out();
     }
 
+    /// A deep calendar on many nodes costs the reference as much as thousands of other runs.
+    fn is_too_dear(&self) -> bool {
+        self.rounds.effort > EFFORT_MAX
+    }
+
     fn log(&self, line: impl FnOnce(&Self) -> String) {
         if self.trace {
             println!("{}", line(self));
         }
+    }
+
+    /// The reference's resources, queues, nodes, jobs and rounds, a line for each.
+    fn describe_state(&self) -> String {
+        let Plain { score, rules, resources, nodes, queues, jobs, .. } = &self.plain;
+        let lines = |name: &str, rows: Vec<&dyn Debug>| -> String {
+            rows.iter()
+                .enumerate()
+                .map(|(slot, row)| format!("  {name} {slot} {row:?}\n"))
+                .collect()
+        };
+        [
+            format!("  {score:?} {rules:?}\n"),
+            lines("resource", resources.iter().map(|row| row as _).collect()),
+            lines("queue", queues.iter().map(|row| row as _).collect()),
+            lines("node", nodes.iter().map(|row| row as _).collect()),
+            lines("job", jobs.iter().map(|row| row as _).collect()),
+            format!("  {:?}", self.rounds).replace("Ticket", "\n  Ticket"),
+        ]
+        .concat()
     }
 
     fn count(&mut self, event: &'static str) {
@@ -259,7 +285,9 @@ impl Simulation<'_> {
             Error::VictimsFull => used.members > most.victims as u64,
             Error::MembersFull => used.members + self.gang_max() > most.members as u64,
             Error::DataFull => used.data_bytes + 1024 * self.gang_max() > most.data_bytes as u64,
-            Error::BookingsFull => used.bookings + self.gang_max().max(2 * used.nodes) + 1 > most.bookings as u64,
+            Error::BookingsFull => {
+                used.bookings + 2 * self.gang_max().max(used.nodes) + 1 > most.bookings as u64
+            }
             Error::Overflow => self.world.extremes,
             _ => false,
         };
@@ -277,7 +305,8 @@ impl Simulation<'_> {
         let mut capacity = *self.tuned.cluster.capacity();
         (self.memories.len() >= 240 && self.dice.one_in(4)).then_some(())?;
         if self.dice.one_in(2) {
-            let Capacity { nodes, jobs, members, requests, queues, victims, bookings, .. } = &mut capacity;
+            let Capacity { nodes, jobs, members, requests, queues, victims, bookings, .. } =
+                &mut capacity;
             for size in [nodes, jobs, members, requests, queues, victims, bookings] {
                 *size += self.dice.pick(&[0, 1, 5, 64]);
             }

@@ -40,7 +40,7 @@ pub fn call_round(
     })
 }
 
-fn promises(Kernel { cluster, rows }: &mut Kernel) -> Vec<Promise> {
+pub fn promises(Kernel { cluster, rows }: &mut Kernel) -> Vec<Promise> {
     let promise = |id| {
         let booking = cluster.booking(id, rows).expect("a job").expect("a booking");
         (id, booking.start, Plan::from_rows(booking.placements, booking.grants, &[]).placements)
@@ -58,6 +58,7 @@ impl Simulation<'_> {
     }
 
     pub(super) fn round_with(&mut self, manner: Manner, wishes: &Wishes) -> Outcome {
+        self.cancel_vast_gangs();
         self.step += 1;
         self.log(|s| format!("{} at {}: round {manner:?} {wishes:?}", s.step, s.clock));
         self.count("round");
@@ -69,11 +70,18 @@ impl Simulation<'_> {
         let quiet = (self.drive(false, Manner::default(), wishes), promises(&mut self.quiet));
         assert_eq!((&outcome, &promised), (&quiet.0, &quiet.1), "the tuned and the quiet kernel");
 
-        let expected = wishes.for_plain(|options| self.rounds.round(&mut self.plain, self.now, options));
-        assert_eq!(outcome.victims, expected.victims, "the victims of the kernel and the reference");
+        let expected =
+            wishes.for_plain(|options| self.rounds.round(&mut self.plain, self.now, options));
+        assert_eq!(
+            outcome.victims, expected.victims,
+            "the victims of the kernel and the reference"
+        );
         assert_eq!(outcome.starts, expected.starts, "the starts of the kernel and the reference");
         let claims = self.compare_jobs(&promised);
-        assert_eq!(outcome.next_call, expected.next_call, "the next call of the kernel and the reference");
+        assert_eq!(
+            outcome.next_call, expected.next_call,
+            "the next call of the kernel and the reference"
+        );
         self.compare_windows();
         self.count_many("starts by rounds", outcome.starts.len());
         self.count_many("evictions by rounds", outcome.victims.len());
@@ -90,7 +98,12 @@ impl Simulation<'_> {
             let Kernel { cluster, rows } = if is_tuned { &mut self.tuned } else { &mut self.quiet };
             let (is_cramped, starts) = (calls < manner.cramped_calls, outcome.starts.len());
             let finished = match is_cramped {
-                true => call_round(cluster, input, &mut PlanRows::<2, 6, 1>::new().buffer(), &mut outcome),
+                true => call_round(
+                    cluster,
+                    input,
+                    &mut PlanRows::<2, 6, 1>::new().buffer(),
+                    &mut outcome,
+                ),
                 false => call_round(cluster, input, rows, &mut outcome),
             };
             match finished {
@@ -107,14 +120,17 @@ impl Simulation<'_> {
 
     fn enlarge(&mut self, error: Error) {
         // Each line of waiting jobs takes a row too, which the rows in use do not show.
-        if error != Error::RequestsFull {
+        // A turn plans two jobs at once, and `Memory` sizes its rows by the table of members.
+        let lacks_rows = error == Error::PlanFull
+            && self.tuned.cluster.capacity().members < 2 * self.gang_max() as usize;
+        if error != Error::RequestsFull && !lacks_rows {
             self.unless_full::<()>(Err(error));
         }
         self.count("tables that a round filled");
         let mut capacity = *self.tuned.cluster.capacity();
         let Capacity { members, victims, bookings, requests, data_bytes, .. } = &mut capacity;
         match error {
-            Error::MembersFull => *members += *members / 2 + 4,
+            Error::MembersFull | Error::PlanFull => *members += *members / 2 + 4,
             Error::VictimsFull => *victims += *victims / 2 + 4,
             Error::BookingsFull => *bookings += *bookings / 2 + 4,
             Error::RequestsFull => *requests += *requests / 2 + 4,
@@ -140,7 +156,11 @@ impl Simulation<'_> {
             claims.extend((state == JobState::CLAIMING).then_some(id));
             let promise = promised.iter().find(|promise| promise.0 == id);
             let expected = self.rounds.booking(job).map(|booking| {
-                (id, Some(booking.start).filter(|&start| start < FOREVER), booking.placements.clone())
+                (
+                    id,
+                    Some(booking.start).filter(|&start| start < FOREVER),
+                    booking.placements.clone(),
+                )
             });
             assert_eq!(promise, expected.as_ref(), "the promise of the kernel and the reference");
         }

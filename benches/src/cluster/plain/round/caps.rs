@@ -2,7 +2,7 @@
 
 use super::super::{Grant, Member, Placement};
 use super::Pass;
-use super::time::{ENDLESS, Span};
+use super::time::ENDLESS;
 
 fn sum<'g>(grants: impl Iterator<Item = &'g Grant>, resource: usize) -> u128 {
     grants.filter(|grant| grant.resource == resource).map(|grant| u128::from(grant.amount)).sum()
@@ -10,15 +10,6 @@ fn sum<'g>(grants: impl Iterator<Item = &'g Grant>, resource: usize) -> u128 {
 
 fn taken(placements: &[Placement], resource: usize) -> u128 {
     sum(placements.iter().flat_map(|placement| &placement.grants), resource)
-}
-
-/// The bookings that count against a cap.
-#[derive(Clone, Copy)]
-pub(super) enum Counting {
-    All,
-    /// Those that begin before a job that starts now would end.
-    Overlapping,
-    None,
 }
 
 impl Pass<'_> {
@@ -37,26 +28,24 @@ impl Pass<'_> {
     fn use_of(&self, job: usize, resource: usize, bookings_before: u64) -> u128 {
         let queue = self.queue(job);
         let mut used = u128::from(self.plain.queues[queue].allocation(resource));
-        used = used.saturating_sub(sum(self.plain.members(job).flat_map(|member| &member.grants), resource));
         let exiting = self.members_of_queue(queue).filter(|member| member.leaving && !member.gone);
         used += sum(exiting.flat_map(|member| &member.grants), resource);
         for &other in &self.booked {
             let booking = self.booking(other);
-            if self.queue(other) == queue && self.sees(job, other) && booking.start < bookings_before {
+            if self.queue(other) == queue
+                && self.sees(job, other)
+                && booking.start < bookings_before
+            {
                 used += taken(&booking.placements, resource);
             }
         }
-        let victims = self.members_of_queue(queue).filter(|m| m.lifted && !m.leaving && m.job != job);
-        used.saturating_sub(sum(victims.flat_map(|member| &member.grants), resource))
+        let lifted = self.members_of_queue(queue).filter(|member| member.lifted && !member.leaving);
+        used.saturating_sub(sum(lifted.flat_map(|member| &member.grants), resource))
     }
 
-    pub(super) fn passes_a_cap(&self, job: usize, placements: &[Placement], counting: Counting) -> bool {
+    /// Whether a plan passes a cap, beside the bookings that begin before a time.
+    pub(super) fn passes_a_cap(&self, job: usize, placements: &[Placement], before: u64) -> bool {
         self.caps(job).any(|(resource, cap)| {
-            let before = match counting {
-                Counting::All => ENDLESS,
-                Counting::Overlapping => Span::new(self.now, self.plain.job(job).duration(placements)).end,
-                Counting::None => 0,
-            };
             let more = taken(placements, resource);
             more > 0 && self.use_of(job, resource, before) + more > cap
         })
@@ -90,15 +79,18 @@ impl Pass<'_> {
             ahead.filter(|&&other| self.queue(other) == self.queue(job))
         };
         let bars = |&other: &usize| {
-            self.fronts.contains(&other) && self.holding_caps(other).any(|resource| self.minimum(job, resource) > 0)
+            self.fronts.contains(&other)
+                && self.holding_caps(other).any(|resource| self.minimum(job, resource) > 0)
         };
-        (look_back > 0 && ahead().count() >= look_back) || (self.caps(job).next().is_some() && ahead().any(bars))
+        (look_back > 0 && ahead().count() >= look_back)
+            || (self.caps(job).next().is_some() && ahead().any(bars))
     }
 
     /// For a job with no booking.
     pub(super) fn is_barred(&self, job: usize) -> bool {
         let is_behind = || {
-            !self.fronts.contains(&job) || self.booked.iter().any(|&other| self.claim(other) < self.claim(job))
+            !self.fronts.contains(&job)
+                || self.booked.iter().any(|&other| self.claim(other) < self.claim(job))
         };
         (!self.rounds.settings.backfill && is_behind()) || self.is_barred_in_its_queue(job)
     }

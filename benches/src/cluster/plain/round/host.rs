@@ -30,7 +30,8 @@ impl Rounds {
 
     fn give_back(&mut self, plain: &Plain, node: Option<usize>, grants: &[Grant]) {
         self.returned.push(node);
-        if grants.iter().any(|grant| grant.amount > 0 && plain.resources[grant.resource].is_pool()) {
+        if grants.iter().any(|grant| grant.amount > 0 && plain.resources[grant.resource].is_pool())
+        {
             self.returned.push(None);
         }
     }
@@ -43,10 +44,24 @@ impl Rounds {
         }
     }
 
+    /// Takes away a job's booking, if it has one.
+    pub(super) fn end_booking(&mut self, plain: &Plain, job: usize, is_cancelled: bool) {
+        let booking = self.tickets[job].booking.take();
+        let returned = booking.filter(|booking| is_cancelled || booking.is_out_of_reach());
+        for own in returned.iter().flat_map(|booking| &booking.placements) {
+            self.give_back(plain, Some(own.node), &own.grants);
+        }
+    }
+
     fn issue_ticket(&mut self, job: usize, time: u64) {
         let submitted = self.next_count();
-        *slot(&mut self.tickets, job) =
-            Ticket { submitted_at: time, submitted, waits_since: submitted, credit_since: time, ..Ticket::default() };
+        *slot(&mut self.tickets, job) = Ticket {
+            submitted_at: time,
+            submitted,
+            waits_since: submitted,
+            credit_since: time,
+            ..Ticket::default()
+        };
     }
 
     /// The jobs that were placed before rounds were first used count as submitted by slot.
@@ -81,7 +96,13 @@ impl Rounds {
     }
 
     /// Adds a job that the host has placed. The caller seats it.
-    pub fn admit(&mut self, plain: &mut Plain, job: usize, (spec, started): (&Job, u64), placements: &[Placement]) {
+    pub fn admit(
+        &mut self,
+        plain: &mut Plain,
+        job: usize,
+        (spec, started): (&Job, u64),
+        placements: &[Placement],
+    ) {
         plain.add_job(job, spec, JobState::RUNNING, started);
         self.issue_ticket(job, started);
         self.note_start(plain, job);
@@ -120,9 +141,8 @@ impl Rounds {
     /// Ends or cancels a job.
     pub fn release(&mut self, plain: &mut Plain, job: usize) {
         self.give_back_seats(plain, job, false);
-        for own in std::mem::take(&mut self.tickets[job]).booking.iter().flat_map(|b| &b.placements) {
-            self.give_back(plain, Some(own.node), &own.grants);
-        }
+        self.end_booking(plain, job, true);
+        self.tickets[job] = Ticket::default();
         plain.release(job);
     }
 
@@ -133,7 +153,8 @@ impl Rounds {
         }
         self.give_back_seats(plain, job, true);
         let seats = plain.job(job).seats.iter().zip(plain.members(job));
-        let leaving: Vec<_> = seats.filter(|(_, member)| member.leaving).map(|(&seat, _)| seat).collect();
+        let leaving: Vec<_> =
+            seats.filter(|(_, member)| member.leaving).map(|(&seat, _)| seat).collect();
         leaving.into_iter().for_each(|seat| plain.unseat(job, seat));
         self.tickets[job].exits.clear();
     }
@@ -153,9 +174,17 @@ impl Rounds {
             self.stop(plain, member.job);
         }
         plain.remove_node(node);
-        for ticket in &mut self.tickets {
-            ticket.booking.take_if(|booking| booking.placements.iter().any(|own| own.node == node));
-            ticket.avoids.iter_mut().for_each(|avoided| avoided.0 = avoided.0.filter(|&own| own != node));
+        for job in 0..self.tickets.len() {
+            if self
+                .booking(job)
+                .is_some_and(|booking| booking.placements.iter().any(|own| own.node == node))
+            {
+                self.end_booking(plain, job, false);
+            }
+            self.tickets[job]
+                .avoids
+                .iter_mut()
+                .for_each(|avoided| avoided.0 = avoided.0.filter(|&own| own != node));
         }
         self.windows.iter_mut().for_each(|window| window.parts.retain(|part| part.0 != Some(node)));
         self.note_reshape();

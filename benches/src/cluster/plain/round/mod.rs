@@ -9,6 +9,7 @@ mod orders;
 mod pass;
 mod patience;
 mod room;
+mod supply;
 mod time;
 mod turn;
 
@@ -30,6 +31,12 @@ pub struct Booking {
     duration: u64,
     made: u64,
     may_move_up: bool,
+}
+
+impl Booking {
+    fn is_out_of_reach(&self) -> bool {
+        self.start > schedlet::TIME_MAX
+    }
 }
 
 /// A maintenance window or an advance reservation, with the room that was chosen for it.
@@ -107,6 +114,8 @@ pub struct Rounds {
     pub settings: RoundSettings,
     /// The windows that are not over.
     pub windows: Vec<Window>,
+    /// How many nodes all views have covered, which is roughly what rounds have cost.
+    pub effort: usize,
     tickets: Vec<Ticket>,
     histories: Vec<History>,
     /// The nodes on which room has come back, with `None` for the pools.
@@ -148,6 +157,10 @@ struct Pass<'p> {
     /// The front of each lane.
     fronts: Vec<usize>,
     looked_by_priority: Vec<usize>,
+    /// Each of those whose search was obstructed, and the count of changes at the time.
+    obstructed: Vec<(usize, u64)>,
+    /// The jobs whose claims it has ended.
+    ended_claims: Vec<usize>,
     /// Whether a limit on starts or evictions has held something back.
     held_back: bool,
 }
@@ -184,7 +197,8 @@ impl Pass<'_> {
 
     fn jobs(&self, state: schedlet::JobState) -> impl Iterator<Item = usize> {
         let jobs = self.plain.jobs.iter().enumerate();
-        jobs.filter(move |(_, job)| job.as_ref().is_some_and(|job| job.state == state)).map(|(slot, _)| slot)
+        jobs.filter(move |(_, job)| job.as_ref().is_some_and(|job| job.state == state))
+            .map(|(slot, _)| slot)
     }
 
     fn has_started(&self, job: usize) -> bool {

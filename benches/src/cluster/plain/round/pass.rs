@@ -21,6 +21,8 @@ impl Rounds {
             firsts: Vec::new(),
             fronts: Vec::new(),
             looked_by_priority: Vec::new(),
+            obstructed: Vec::new(),
+            ended_claims: Vec::new(),
             held_back: false,
         };
         pass.catch_up();
@@ -45,7 +47,8 @@ impl Pass<'_> {
         self.line_up();
         self.void_overbooked();
         self.mark_movable();
-        let mut jobs: Vec<_> = self.waiting.iter().copied().chain(self.jobs(JobState::CLAIMING)).collect();
+        let mut jobs: Vec<_> =
+            self.waiting.iter().copied().chain(self.jobs(JobState::CLAIMING)).collect();
         jobs.sort_by_cached_key(|&job| self.turn(job));
         for job in jobs {
             if let Some(action) = self.decide(job) {
@@ -66,15 +69,21 @@ impl Pass<'_> {
             Action::Start(placements) => self.start(job, placements),
             Action::MoveUp(start, placements) => self.book(job, start, placements),
             Action::Claim(plan) => self.evict_for(job, plan),
-            Action::GiveUpClaim => self.rounds.send_back(self.plain, job),
+            Action::GiveUpClaim => {
+                self.ended_claims.push(job);
+                self.looked_by_priority.retain(|&other| other != job);
+                self.obstructed.retain(|other| other.0 != job);
+                self.rounds.send_back(self.plain, job);
+            }
             Action::LoseBooking => self.void(job),
         }
         true
     }
 
     fn give_room(&mut self, job: usize, state: JobState, placements: &[Placement]) {
-        self.rounds.tickets[job].booking = None;
-        self.rounds.begin_stay(job, self.now, self.plain.job(job).duration(placements));
+        self.void(job);
+        let start = self.now + u64::from(state == JobState::CLAIMING);
+        self.rounds.begin_stay(job, start, self.plain.job(job).duration(placements));
         self.plain.set_state(job, state);
         self.plain.job_mut(job).started = self.now;
         self.plain.seat(job, placements.to_vec());
@@ -82,6 +91,7 @@ impl Pass<'_> {
 
     fn start(&mut self, job: usize, placements: Vec<Placement>) {
         if self.plain.job(job).state == JobState::CLAIMING {
+            self.ended_claims.push(job);
             self.rounds.send_back(self.plain, job);
         } else if self.rounds.booking(job).is_some() {
             self.pass_the_claim_on(job);
@@ -95,7 +105,8 @@ impl Pass<'_> {
     fn pass_the_claim_on(&mut self, job: usize) {
         let (queue, fronts) = (self.queue(job), self.fronts.iter().copied());
         let mut fronts = fronts.filter(|&front| self.share_a_class(front, job));
-        let is_early = fronts.clone().any(|front| self.level(self.queue(front)) < self.level(queue));
+        let is_early =
+            fronts.clone().any(|front| self.level(self.queue(front)) < self.level(queue));
         if let Some(front) = fronts.find(|&front| is_early && self.queue(front) == queue) {
             self.rounds.tickets[front].waits_since = self.rounds.next_count();
         }
@@ -129,14 +140,18 @@ impl Pass<'_> {
         if self.held_back {
             return Some(self.now + 1);
         }
+        self.jobs(JobState::WAITING).chain(self.jobs(JobState::CLAIMING)).next()?;
         let states = [JobState::WAITING, JobState::CLAIMING, JobState::EXITING];
-        let pending: Vec<_> = states.into_iter().flat_map(|state| self.jobs(state)).collect();
-        pending.first()?;
         let mut times = self.times_to_look();
         times.extend(self.booked.iter().map(|&job| self.booking(job).start));
         times.extend(self.rounds.windows.iter().map(|window| window.end));
-        times.extend(self.waiting.iter().filter_map(|&job| self.ages_at(job)).filter(|&time| time > self.now));
-        for job in pending {
+        times.extend(
+            self.waiting
+                .iter()
+                .filter_map(|&job| self.ages_at(job))
+                .filter(|&time| time > self.now),
+        );
+        for job in states.into_iter().flat_map(|state| self.jobs(state)) {
             times.extend(self.ticket(job).avoids.iter().map(|&(_, until)| until));
         }
         times.into_iter().min().filter(|&time| time <= TIME_MAX).map(|time| time.max(self.now + 1))

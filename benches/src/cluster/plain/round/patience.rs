@@ -37,15 +37,14 @@ impl Pass<'_> {
     /// When a queue will have been owed, and starved, for long enough.
     fn deadlines(&self, queue: usize) -> [Option<u64>; 2] {
         let (history, settings) = (&self.rounds.histories[queue], &self.rounds.settings);
-        [
-            history.owed_since.map(|since| since.saturating_add(settings.owed_ticks)),
-            history.starved_since.map(|since| since.saturating_add(settings.starved_ticks)),
-        ]
+        [(history.owed_since, settings.owed_ticks), (history.starved_since, settings.starved_ticks)]
+            .map(|(since, ticks)| Some(since?.saturating_add(ticks)).filter(|_| ticks > 0))
     }
 
     fn credit(&self, job: usize) -> f64 {
         let (queue, settings) = (self.queue(job), &self.rounds.settings);
-        let [owed, starved] = self.deadlines(queue).map(|time| time.is_some_and(|time| time <= self.now));
+        let [owed, starved] =
+            self.deadlines(queue).map(|time| time.is_some_and(|time| time <= self.now));
         let is_starved = (starved || settings.starved_ticks == 0) && self.holds_under_half(queue);
         if !self.tests_shares() || owed || settings.owed_ticks == 0 || is_starved {
             return f64::INFINITY;
@@ -68,7 +67,7 @@ impl Pass<'_> {
         let for_a_share = self.may_look_for_a_share()
             && self.ticket(job).look.is_none_or(|last| self.next_look(job, last) <= self.now)
             && self.is_owed(job);
-        let mut plan = None;
+        let (mut plan, obstructed) = (None, self.obstructed.len());
         if !self.looked_by_priority.contains(&job) && (self.tests_shares() || !for_a_share) {
             plan = self.search(job, Grounds::Priority);
         }
@@ -76,18 +75,26 @@ impl Pass<'_> {
             let credit = self.credit(job);
             plan = self.search(job, Grounds::Share { credit });
             if plan.is_none() {
-                let all_are_old = self.now.saturating_sub(self.rounds.latest_start) >= self.plain.rules.run_min_ticks;
-                let is_settled = credit.is_infinite() && all_are_old && self.outcome.starts.is_empty();
+                let all_are_old = self.now.saturating_sub(self.rounds.latest_start)
+                    >= self.plain.rules.run_min_ticks;
+                let is_settled =
+                    credit.is_infinite() && all_are_old && self.outcome.starts.is_empty();
                 let settled_at = is_settled.then_some(self.rounds.changes);
                 self.rounds.tickets[job].look = Some(Look { time: self.now, settled_at });
             }
         }
         let most = self.rounds.settings.evictions_max as usize;
-        if most > 0 && plan.as_ref().is_some_and(|plan| self.outcome.victims.len() + plan.victims.len() > most) {
+        if most > 0
+            && plan
+                .as_ref()
+                .is_some_and(|plan| self.outcome.victims.len() + plan.victims.len() > most)
+        {
             (self.held_back, plan) = (true, None);
         }
         if plan.is_none() {
             self.looked_by_priority.push(job);
+        } else {
+            self.obstructed.truncate(obstructed);
         }
         plan
     }
@@ -114,18 +121,33 @@ impl Pass<'_> {
         if !self.may_look() {
             return times;
         }
+        let is_stale = |(job, changes): &(usize, u64)| {
+            self.firsts.contains(job) && *changes < self.rounds.changes
+        };
+        times.extend(self.obstructed.iter().any(is_stale).then_some(self.now));
         let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
+        let is_lower = |&job: &usize| Some(self.plain.job(job).spec.priority) < highest;
+        times.extend(self.ended_claims.iter().any(is_lower).then_some(self.now));
         for job in self.jobs(JobState::RUNNING) {
             let record = self.plain.job(job);
-            if record.could_yield() && Some(record.spec.priority) < highest && !self.is_old_enough(job) {
+            if record.could_yield()
+                && Some(record.spec.priority) < highest
+                && !self.is_old_enough(job)
+            {
                 times.push(record.started.saturating_add(self.plain.rules.run_min_ticks));
             }
         }
-        let is_any_above = || self.plain.standings(|_, _| 0).iter().any(|queue| queue.cost > queue.share);
+        let is_any_above =
+            || self.plain.standings(|_, _| 0).iter().any(|queue| queue.cost > queue.share);
         if self.may_look_for_a_share() && (!self.tests_shares() || is_any_above()) {
             for &job in self.firsts.iter().filter(|&&job| self.is_owed(job)) {
-                let look = self.ticket(job).look.filter(|last| last.settled_at != Some(self.rounds.changes));
-                times.extend(look.map(|last| self.next_look(job, last)).filter(|&time| time > self.now));
+                let look = self
+                    .ticket(job)
+                    .look
+                    .filter(|last| last.settled_at != Some(self.rounds.changes));
+                times.extend(
+                    look.map(|last| self.next_look(job, last)).filter(|&time| time > self.now),
+                );
             }
         }
         times

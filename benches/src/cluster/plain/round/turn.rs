@@ -5,7 +5,7 @@ use schedlet::JobState;
 use super::super::planner::Task;
 use super::super::{Placement, Plan};
 use super::Pass;
-use super::caps::Counting;
+use super::time::{ENDLESS, Span};
 
 pub(super) enum Action {
     Start(Vec<Placement>),
@@ -26,12 +26,12 @@ impl Pass<'_> {
             let mut seen = 0;
             while let duration = self.plain.job(job).duration(&placements)
                 && duration > seen
-                && self.is_obstructed(job, &placements, |_| true)
+                && self.is_obstructed(job, &placements, Span::new(self.now, duration), |_| true)
             {
-                let view = self.view(job, super::time::Span::new(self.now, duration));
+                let view = self.view(job, Span::new(self.now, duration));
                 (placements, seen) = (self.plan_in(view, job, task, &closed)?, duration);
             }
-            if !self.passes_a_cap(job, &placements, Counting::Overlapping) {
+            if !self.passes_a_cap(job, &placements, self.span_of(job, &placements).end) {
                 return Some(placements);
             }
         }
@@ -51,11 +51,20 @@ impl Pass<'_> {
             Some((start, _)) if start <= self.now => return Some(self.decide_due(job)),
             Some((_, false)) => {}
             None if self.is_barred(job) => return None,
-            _ if let Some(placements) = self.can_start(job, &[]) => return Some(Action::Start(placements)),
-            Some((start, true)) if let Some((sooner, placements)) = self.earliest_start(job, start) => {
-                return Some(Action::MoveUp(sooner, placements));
+            _ if let Some(placements) = self.can_start(job, &[]) => {
+                return Some(Action::Start(placements));
             }
-            _ => {}
+            Some((start, true)) => {
+                let is_out_of_reach = self.booking(job).is_out_of_reach();
+                match self.earliest_start(job, if is_out_of_reach { ENDLESS } else { start }) {
+                    Some((sooner, placements)) if sooner < start => {
+                        return Some(Action::MoveUp(sooner, placements));
+                    }
+                    None if is_out_of_reach => return Some(Action::LoseBooking),
+                    _ => {}
+                }
+            }
+            None => {}
         }
         self.look_for_victims(job).map(Action::Claim)
     }
@@ -70,12 +79,13 @@ impl Pass<'_> {
     fn decide_due(&mut self, job: usize) -> Action {
         let booked = self.booking(job).placements.clone();
         if self.plain.job(job).shape.is_elastic() {
-            let others = (0..self.plain.nodes.len()).filter(|&node| booked.iter().all(|own| own.node != node));
+            let others = (0..self.plain.nodes.len())
+                .filter(|&node| booked.iter().all(|own| own.node != node));
             if let Some(placements) = self.can_start(job, &others.collect::<Vec<_>>()) {
                 return Action::Start(placements);
             }
         }
-        match self.passes_a_cap(job, &booked, Counting::None) {
+        match self.passes_a_cap(job, &booked, 0) {
             true => Action::LoseBooking,
             false => Action::Start(booked),
         }
@@ -89,20 +99,27 @@ impl Pass<'_> {
         if !self.still_suits(job, claimed) {
             return Some(Action::GiveUpClaim);
         }
-        let has_exit = |node: usize| self.plain.nodes[node].members.iter().any(|member| member.leaving);
+        let has_exit =
+            |node: usize| self.plain.nodes[node].members.iter().any(|member| member.leaving);
         let lacks = self.lacks(job, claimed).into_iter();
         let mut may_come: Vec<_> = lacks
-            .map(|supply| supply.node.map_or_else(|| (0..self.plain.nodes.len()).any(has_exit), has_exit))
+            .map(|supply| {
+                supply.node.map_or_else(|| (0..self.plain.nodes.len()).any(has_exit), has_exit)
+            })
             .collect();
-        if self.passes_a_cap(job, claimed, Counting::None) {
+        if self.passes_a_cap(job, claimed, 0) {
             may_come.push(self.members_of_queue(self.queue(job)).any(|member| member.leaving));
         }
         if !may_come.is_empty() {
             return may_come.contains(&false).then_some(Action::GiveUpClaim);
         }
-        Some(match self.is_obstructed(job, claimed, |other| self.booking(other).made < *made) {
-            true => Action::GiveUpClaim,
-            false => Action::Start(claimed.clone()),
-        })
+        Some(
+            match self.is_obstructed(job, claimed, self.span_of(job, claimed), |other| {
+                self.booking(other).made < *made
+            }) {
+                true => Action::GiveUpClaim,
+                false => Action::Start(claimed.clone()),
+            },
+        )
     }
 }
