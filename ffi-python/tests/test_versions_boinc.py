@@ -248,3 +248,29 @@ def test_a_rejection_names_the_device_that_came_nearest():
     tags = {"gpu_type": "nvidia", "min_nvidia_compcap": 700, "min_cuda_version": 9000}
     gpus = [NVIDIA, replace(NVIDIA, cuda_version=9000), replace(NVIDIA, compcap=700), NVIDIA]
     assert re.match("device [12]: ", str(verdict(tags, gpus=gpus).rejection))
+
+
+def test_the_version_of_boincs_own_distribution_is_read():
+    request = REQUEST.format(2).replace("<libc_v", "<distro_version>7</distro_version><libc_v")
+    assert load_host(request.encode()).wsl == (Wsl("U", version=7, libc="2.35"),)
+
+
+@pytest.mark.parametrize("tag", [b"stderr_out", b"msg_from_host"])
+@pytest.mark.parametrize(
+    "output",
+    [
+        b"x[y[1]]> 0 && z",
+        b"\x00\x07\xfe\xff",
+        b"<host_info><p_ncpus>1",
+        b"<stderr_out></stderr_out>",
+    ],
+)
+def test_a_tasks_output_may_hold_any_bytes(tag, output):
+    result = b"<result><%b><![CDATA[\n%b\n]]></%b></result>" % (tag, output, tag)
+
+    def request(cpus):
+        return REQUEST.format(cpus).encode().replace(b"<host_info>", result * 2 + b"<host_info>")
+
+    assert load_host(request(6)) == load_host(REQUEST.format(6).encode())
+    with pytest.raises(InputError, match="line 6: <p_ncpus> must be a number"):
+        load_host(request("six"))

@@ -15,6 +15,8 @@ _VENDORS = {
 }
 _WSL_NAMES = {"nvidia": "nvidia", "amd": "ati", "intel": "intel_gpu"}
 _CUDA_MEMORY_CAP = 2**32 - 1
+# The client copies what a task wrote into these, whatever the bytes.
+_TASK_OUTPUT = (b"stderr_out", b"msg_from_host")
 
 
 def load_host(
@@ -25,7 +27,7 @@ def load_host(
     A bare <host_info> has no platforms or client version, so give them here. The host has all its
     CPUs and memory: apply a user's limits with `dataclasses.replace`.
     """
-    root = read_xml(source)
+    root = read_xml(source, skipped=_TASK_OUTPUT)
     info = root if root.name == "host_info" else root.first("host_info")
     if info is None:
         raise root.error(f"<{root.name}> has no <host_info>")
@@ -125,7 +127,7 @@ def _opencl(record: Element) -> OpenCL:
 def _wsl(distro: Element) -> Wsl:
     return Wsl(
         _text(distro, "distro_name"),
-        version=_whole(distro, "boinc_buda_runner_version"),
+        version=_whole(distro, "distro_version"),
         libc=_text(distro, "libc_version"),
         docker_version=_text(distro, "docker_version"),
         disallowed=_flag(distro, "disallowed"),

@@ -1,8 +1,9 @@
 """XML with line numbers, which ElementTree does not keep."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from xml.parsers import expat
 
@@ -35,8 +36,15 @@ class Element:
         return InputError(f"{self.place}: {cause}")
 
 
-def read_xml(source: Source, check: Callable[[Element], None] = lambda root: None) -> Element:
-    """The root. `check` also sees a malformed file's start, where the true fault often lies."""
+def read_xml(
+    source: Source,
+    check: Callable[[Element], None] = lambda root: None,
+    skipped: Sequence[bytes] = (),
+) -> Element:
+    """The root. `check` also sees a malformed file's start, where the true fault often lies.
+
+    Elements with a `skipped` name are left out, and need not hold XML.
+    """
     prefix = "" if isinstance(source, bytes) else f"{os.fspath(source)}, "
     parser = expat.ParserCreate()
     document = Element("", "")
@@ -58,7 +66,8 @@ def read_xml(source: Source, check: Callable[[Element], None] = lambda root: Non
     parser.CharacterDataHandler = lambda text: still_open[-1].pieces.append(text)
     parser.StartDoctypeDeclHandler = refuse_doctype
     try:
-        parser.Parse(source if isinstance(source, bytes) else Path(source).read_bytes(), True)
+        data = source if isinstance(source, bytes) else Path(source).read_bytes()
+        parser.Parse(reduce(_without, skipped, data), True)
     except InputError:
         raise
     except (OSError, LookupError, ValueError) as error:
@@ -76,3 +85,18 @@ def read_xml(source: Source, check: Callable[[Element], None] = lambda root: Non
         raise InputError(prefix + fault) from None
     check(document.children[0])
     return document.children[0]
+
+
+def _without(data: bytes, name: bytes) -> bytes:
+    """Each such element gives way to its line ends, so that later lines keep their numbers."""
+    before, *elements = data.split(b"<%b>" % name)
+    pieces, unclosed = [before], []
+    for element in elements:
+        # The content may itself hold either tag.
+        content, closed, after = element.rpartition(b"</%b>" % name)
+        if closed:
+            pieces += [b"\n" * b"".join([*unclosed, content]).count(b"\n"), after]
+            unclosed.clear()
+        else:
+            unclosed.append(element)
+    return b"".join(pieces)
