@@ -17,15 +17,16 @@ from schedlet.cycles import Farm, StepError, WorkerError, context
 # Workers get this module's functions whole, as they would a script's.
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
+ON_LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+ON_LOOPBACK["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+
 
 @pytest.fixture(scope="module")
 def client():
     from distributed import Client, LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **options) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=0, **ON_LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -86,6 +87,45 @@ def test_state_reaches_each_worker_once_and_in_order(backend, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == [story, story]
 
 
+def test_a_late_worker_catches_up_on_the_cycles_that_succeeded(backend, tmp_path):
+    def note(state):
+        context().startup.append(state)
+
+    def step(item):
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            die()
+        (tmp_path / str(item)).touch()
+        await_file(tmp_path / str(1 - item))
+        return context().startup
+
+    with Farm(startup=[], on_begin=note, on_end=note, **backend) as farm:
+        for state in "ab":
+            with farm.cycle(state) as cycle:
+                cycle.end_state = farm.map(str.upper, state)[0]
+        assert farm.map(step, [0, 1], state="c") == [list("aAbBc")] * 2
+
+
+def test_a_worker_on_dask_stays_on_one_thread():
+    from distributed import Client, LocalCluster, get_worker, worker_client
+
+    def step(item):
+        time.sleep(0.002 * (item % 4))
+        with worker_client() as inner:
+            assert inner.submit(abs, -item).result() == item
+        return context().startup == [threading.get_ident()], get_worker().state.nthreads
+
+    options = {"n_workers": 1, "threads_per_worker": 3, "memory_limit": 0}
+    with (
+        LocalCluster(**options, **ON_LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+        Farm(
+            client=client, startup=[], on_start=lambda it: it.append(threading.get_ident())
+        ) as farm,
+    ):
+        assert farm.map(step, range(30)) == [(True, 3)] * 30
+
+
 def test_killed_workers_lose_no_step_and_repeat_no_result(backend, tmp_path):
     def step(item):
         if item in (3, 11) and not (tmp_path / str(item)).exists():
@@ -128,7 +168,7 @@ def test_a_dask_cluster_is_left_as_it_was_found(client):
     def residents():
         from schedlet.cycles._dask import _residents
 
-        return sum(worker.context.startup == "mine" for worker in list(_residents.values()))
+        return sum(it.worker.context.startup == "mine" for it in list(_residents.values()))
 
     client.wait_for_workers(2)
     with Farm(1, client=client, startup="mine") as farm:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from schedlet._cycles import Assignment, Dispatcher, LostStep
@@ -19,6 +20,7 @@ _PLACES = {
     "begin_cycle": "the beginning of the cycle",
     "end_cycle": "the end of the cycle",
 }
+_PAST_BYTES_MAX = 64 << 20
 
 
 class Step(NamedTuple):
@@ -68,6 +70,9 @@ class Crew:
         self._recruits: list[Hashable] = []
         self._failed_starts = self._failed_starts_max = 0
         self._unsent: set[Hashable] = set()
+        # The beginning and end of each cycle that a worker which joins later must catch up on.
+        self._past: deque[list[Order]] = deque()
+        self._past_bytes = 0
 
     def dispatch(self, work: Work) -> None:
         """Starts the workers that are wanted, and the steps that should start now."""
@@ -100,6 +105,16 @@ class Crew:
             failures += self._receive(None)
             self._flush()
         return failures
+
+    def remember_cycle(self) -> None:
+        """Keeps the messages of a cycle whose end the workers have heard, for later workers."""
+        if "end_cycle" not in self.messages or len(self.links) == len(self._recruits):
+            return
+        begin, end = self.messages["begin_cycle"], self.messages["end_cycle"]
+        self._past.append([("begin_cycle", begin), ("end_cycle", end)])
+        self._past_bytes += len(begin) + len(end)
+        while self._past_bytes > _PAST_BYTES_MAX and len(self._past) > 1:
+            self._past_bytes -= sum(len(packed) for _, packed in self._past.popleft())
 
     def abandon(self) -> None:
         """Drops the steps that wait, and lets those that run end unheard."""
@@ -135,6 +150,7 @@ class Crew:
         if not any(self.links[worker].awaited for worker in self._recruits):
             for worker in self._recruits:
                 self.dispatcher.join(worker)
+                self.links[worker].outbox += chain.from_iterable(self._past)
                 self._failed_starts = 0
             self._recruits.clear()
         for _ in range(self.dispatcher.headcount().wanted - len(self.links)):

@@ -8,8 +8,12 @@ import time
 import uuid
 from collections.abc import Hashable
 from contextlib import suppress
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 from typing import Any
+
+from distributed import threadpoolexecutor
+from distributed.utils import thread_state  # type: ignore[attr-defined]
 
 from schedlet.cycles._pool import Died, Reply
 from schedlet.cycles._worker import Order, Worker
@@ -18,22 +22,54 @@ from schedlet.errors import StateError
 # Dask lets a task wait for ever for a worker that has gone, so its list is read this often.
 _ROLL_CALL_SECONDS = 0.2
 
+
+class _Resident:
+    """A farm's worker in a Dask worker's process.
+
+    Dask promises no task a particular thread, and what `on_start` makes may be bound to one. So
+    the worker has a thread of its own, for which each task waits.
+    """
+
+    def __init__(self, name: Hashable) -> None:
+        self.worker = Worker(name)
+        # Dask's own kind of pool, which `distributed.worker_client` expects.
+        self._pool: Any = threadpoolexecutor.ThreadPoolExecutor(1)  # type: ignore[no-untyped-call]
+
+    def serve(self, batch: list[Order]) -> Reply:
+        # The task still counts as running, but leaves its thread to any tasks that a step submits.
+        with suppress(AttributeError):
+            threadpoolexecutor.secede()  # type: ignore[no-untyped-call]
+        task = dict(vars(thread_state)), copy_context()
+        reply: Reply = self._pool.submit(self._work, batch, *task).result()
+        return reply
+
+    def stop(self) -> None:
+        self._pool.shutdown(wait=False)
+
+    def _work(self, batch: list[Order], state: dict[str, Any], variables: Context) -> Reply:
+        # These are how `distributed.get_worker` and its like know the task.
+        vars(thread_state).update(state)
+        for variable, value in variables.items():
+            variable.set(value)
+        return self.worker.serve(batch)
+
+
 # In each Dask worker's process: the farm workers that live there, by their token.
-_residents: dict[str, Worker] = {}
+_residents: dict[str, _Resident] = {}
 
 
 def _serve(token: str, packed: bytes) -> bytes:
     name, batch = pickle.loads(packed)
     if batch[0][0] == "startup":
-        _residents[token] = Worker(name)
-    if token not in _residents:
-        return pickle.dumps(Died("was restarted"))
-    return pickle.dumps(_residents[token].serve(batch))
+        _residents[token] = _Resident(name)
+    resident = _residents.get(token)
+    return pickle.dumps(Died("was restarted") if resident is None else resident.serve(batch))
 
 
 def _evict(tokens: list[str]) -> None:
     for token in tokens:
-        _residents.pop(token, None)
+        if (resident := _residents.pop(token, None)) is not None:
+            resident.stop()
 
 
 @dataclass

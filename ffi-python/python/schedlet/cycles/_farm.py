@@ -47,6 +47,7 @@ class Farm:
         on_start: Called on each worker with `startup`, before anything else.
         on_begin: Called on each worker with a cycle's `state`, before its steps.
         on_end: Called on each worker with a cycle's `end_state`, if the cycle succeeded.
+            A worker that starts late first goes through the hooks of the earlier cycles.
         ordering: If false, steps start in the order given.
         retries: How often a step whose worker died is given out again.
         progress: Whether to show a progress bar. By default, on a terminal or in a notebook.
@@ -225,7 +226,8 @@ class Farm:
             self._cycle = None
             self._dispatcher.end_cycle()
         with self._or_dismiss():
-            failures = self._crew.settle()
+            if not (failures := self._crew.settle()):
+                self._crew.remember_cycle()
             self._crew.retire_surplus()
         if cycle.number % _MEMORY_CYCLES == 0:
             for step, seen in list(self._last_seen.items()):
