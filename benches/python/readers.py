@@ -60,7 +60,7 @@ def write_dated_csv(jobs: pd.DataFrame, path: Path, date_format: str) -> None:
 
 
 def write_sacct(jobs: pd.DataFrame, path: Path) -> None:
-    """The columns of the command that the reader suggests."""
+    """A usual choice of columns, with ISO dates."""
 
     def dates(seconds: Any) -> Any:
         return seconds.to_numpy().astype("datetime64[s]").astype(str).tolist()

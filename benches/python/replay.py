@@ -65,7 +65,7 @@ def easy_in_simpy(log: sl.Log, processors: int) -> int:
         call_for_a_pass()
 
     for key, row in enumerate(
-        log.jobs[["submit", "run_time", "time_limit", "cpu"]].values.tolist()
+        log.jobs[["submit", "run_time", "time_limit", "cpu"]].astype(int).values.tolist()
     ):
         world.process(live(key, *row))
     world.run()
@@ -83,7 +83,7 @@ def best_of(runs: int, call: Callable[[], Any]) -> tuple[float, Any]:
 def time_replays(logs: Path) -> None:
     log = sl.read_log(logs / "KTH-SP2.easy.swf.gz")
     ours, result = best_of(20, partial(sl.replay, log))
-    theirs, total_wait = best_of(3, partial(easy_in_simpy, log, 100_000))
+    theirs, total_wait = best_of(3, partial(easy_in_simpy, log, 100))
     assert total_wait == result.summary["total_wait"]
     rates = [f"{len(log.jobs) / seconds:,.0f} jobs a second" for seconds in (ours, theirs)]
     print(f"KTH from Python: {rates[0]}; SimPy: {rates[1]}; ratio {theirs / ours:.1f}")

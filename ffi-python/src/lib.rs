@@ -8,6 +8,7 @@ mod cycles;
 mod errors;
 mod resize;
 mod spreadsheets;
+mod timeline;
 mod versions;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
@@ -18,6 +19,7 @@ const PARTS: &[(&str, Register)] = &[
     ("schedlet._cycles", cycles::register),
     ("schedlet._resize", resize::register),
     ("schedlet._spreadsheets", spreadsheets::register),
+    ("schedlet._timeline", timeline::register),
     ("schedlet._versions", versions::register),
 ];
 

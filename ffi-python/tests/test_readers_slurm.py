@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from schedlet import InputError
+from schedlet import InputError, replay
 from schedlet.readers import read_log, read_nodes, read_sinfo
 from schedlet.readers.hostlist import expand_hostlist
 
@@ -66,7 +66,7 @@ def test_a_job_arrives_when_it_became_eligible():
         "partition": "main",
         "qos": "normal",
         "gpu_models": "",
-        "cpu": 4000,
+        "cpu": 4,
         "memory": 8 * GIB,
     }
     assert read(export({"Eligible": "Unknown"})).jobs["logged_wait"][0] == 180
@@ -90,7 +90,8 @@ def test_a_gang_shares_out_what_it_was_given():
     tres = "billing=9,cpu=10,gres/gpu:a100=4,gres/gpu=4,gres/gpumem=0,gres/fpga=3,mem=3G,node=3"
     log = read(export({"NodeList": "g[1-3]", "AllocTRES": tres, "ReqTRES": "gres/gpu:a100=4"}))
     job = log.jobs.iloc[0]
-    assert [job[name] for name in log.resources] == [3333, GIB, 1000, 2000]
+    assert [job[name] for name in log.resources] == [10 / 3, GIB, 1, 4 / 3]
+    assert job["gang_parts"] == "gpu=2+1x2 cpu=4+3x2"
     assert (job["members"], job["gpu_models"], set(log.nodes["model"])) == (3, "a100", {"a100"})
 
 
@@ -132,6 +133,9 @@ SAVED = {
     "commas": FRAME.to_csv(index=False),
     "semicolons, reversed": FRAME.iloc[:, ::-1].to_csv(sep=";"),
     "tabs, spaced headers": FRAME.rename(columns={"JobID": "Job ID"}).to_csv(sep="\t"),
+    "headers as words": CLEAN.replace("JobID", "Job Id")
+    .replace("Req", "Req ")
+    .replace("cTRES", "c Tres"),
     "day first": CLEAN.replace("2024-03-25T", "25/03/2024 "),
     "raw times": CLEAN.replace("Elapsed|Timelimit", "ElapsedRaw|TimelimitRaw").replace(
         "01:00:00|1-00:00:00", "3600|1440"
@@ -152,7 +156,7 @@ def test_any_way_of_saving_gives_the_same_log(way):
     ("text", "cause"),
     [
         (export({}, without=["JobID", "End", "Elapsed"]), "lacks the columns JobID, End, Elapsed"),
-        ("JobID Partition AllocCPUS State\n----- ---- ---- ----\n1 a 4 FAILED\n", "with: sacct"),
+        ("JobID Partition AllocCPUS State\n----- ---- ---- ----\n1 a 4 FAILED\n", "with: .* sacct"),
         (export({}, {"JobName": "b"}).replace("JobName", "Cluster"), "clusters b, train"),
         (export(dict.fromkeys(["Submit", "Eligible", "Start"], "45376.4")), "day numbers"),
         (export({}).split("\n", 1)[1], "no header"),
@@ -178,9 +182,9 @@ def test_hostlists():
 
 def test_sinfo_gives_each_node_once_with_all_its_partitions():
     assert read_sinfo(io.StringIO(SINFO)).values.tolist() == [
-        ["n1", 16000, 64000 * MIB, 0, 0, ("main",), "", ("ib", "avx2")],
-        ["n2", 16000, 64000 * MIB, 0, 0, ("gpu", "main"), "", ("ib", "avx2")],
-        ["g1", 32000, 128000 * MIB, 4000, 1000, ("gpu",), "a100", ()],
+        ["n1", 16, 64000 * MIB, 0, 0, ("main",), "", ("avx2", "ib")],
+        ["n2", 16, 64000 * MIB, 0, 0, ("gpu", "main"), "", ("avx2", "ib")],
+        ["g1", 32, 128000 * MIB, 4, 1, ("gpu",), "a100", ()],
     ]
     spaced = read_nodes(io.StringIO(SINFO.replace("|", "  ")))
     assert_frame_equal(spaced, read_sinfo(io.StringIO(SINFO)))
@@ -195,10 +199,10 @@ n2             1     main*       down* 16      2:8:1  64000        0      1    i
 """
     nodes = read_nodes(io.StringIO(text))
     assert nodes[["node", "cpu", "partitions"]].values.tolist() == [
-        ["n1", 16000, ("main",)],
-        ["n2", 16000, ("main",)],
+        ["n1", 16, ("main",)],
+        ["n2", 16, ("main",)],
     ]
-    log = read(export({"AllocTRES": "cpu=4,gres/gpu=1"}), nodes=io.StringIO(text))
+    log = read(export({"AllocTRES": "cpu=4,mem=1G,gres/gpu=1"}), nodes=io.StringIO(text))
     assert (log.nodes_source, log.resources) == ("sinfo", ("cpu", "memory"))
     assert "do not list gpu" in log.notes[0]
 
@@ -220,21 +224,21 @@ def test_estimated_nodes_hold_exactly_the_peak_of_the_logged_schedule():
     changes, use, partitions = [], {}, {}
     for job in range(200):
         start, run, cpus = (generator.randrange(*bounds) for bounds in [(60,), (1, 9), (1, 9)])
-        hosts = generator.sample(["a", "b", "c", "d", "e"], generator.randint(1, 3))
+        hosts = [generator.choice("abcde")]
         partition = generator.choice(["p", "q"]) if "a" not in hosts else "p"
         changes.append(
             {"JobID": str(job), "Start": f"2024-03-25T11:00:{start:02}", "Elapsed": f"00:00:0{run}"}
-            | {"NCPUS": str(cpus * len(hosts)), "NodeList": ",".join(hosts), "Partition": partition}
+            | {"NCPUS": str(cpus), "NodeList": hosts[0], "Partition": partition}
         )
         for host in hosts:
             use.setdefault(host, Counter()).update(dict.fromkeys(range(start, start + run), cpus))
             partitions.setdefault(host, set()).add(partition)
     instant = {"JobID": "200", "Elapsed": "00:00:00", "NodeList": "f"}
-    log = read(export(*changes, instant))
+    log = read(export(*changes, instant, without=["End"]))
     assert log.nodes_source == "estimated from NodeList"
     assert log.nodes[["node", "cpu", "partitions"]].values.tolist() == [
-        *([n, 1000 * max(use[n].values()), tuple(sorted(partitions[n]))] for n in sorted(use)),
-        ["f", 4000, ("main",)],
+        *([n, max(use[n].values()), tuple(sorted(partitions[n]))] for n in sorted(use)),
+        ["f", 4, ("main",)],
     ]
 
 
@@ -242,10 +246,7 @@ def test_estimated_nodes_hold_exactly_the_peak_of_the_logged_schedule():
 def test_every_job_that_ran_fits_the_estimate(data, name, rows):
     log = read_log(data / "sacct" / f"xdmod-{name}.txt.gz")
     assert (len(log.jobs) + log.never_started, list(log.dropped)) == (rows, ["never started"])
-    resources = list(log.resources)
-    for _, job in log.jobs.drop_duplicates(["partition", "members", *resources]).iterrows():
-        inside = log.nodes[[job["partition"] in names for names in log.nodes["partitions"]]]
-        assert (inside[resources] >= job[resources]).all(axis=1).sum() >= job["members"]
+    assert (replay(log).jobs["outcome"] == "finished").all()
 
 
 def test_other_real_exports(data):

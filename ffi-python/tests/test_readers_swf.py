@@ -25,12 +25,12 @@ def test_jobs_are_sorted_sized_and_cut():
     log = read(HEADER + ROWS)
     columns = ["job", "submit", "run_time", "time_limit", "cpu", "members", "queue"]
     assert log.jobs[columns].values.tolist() == [
-        [9, 0, 10, 20, 2000, 1, "1"],
-        [2, 5, 10, 20, 4000, 1, "1"],
-        [3, 5, 20, 20, 2000, 1, "1"],
+        [9, 0, 10, 20, 2, 1, "1"],
+        [2, 5, 10, 20, 4, 1, "1"],
+        [3, 5, 20, 20, 2, 1, "1"],
     ]
     assert log.jobs["logged_wait"].dropna().tolist() == [7]
-    assert (log.nodes["cpu"].tolist(), log.nodes_source) == ([8000], "log header")
+    assert (log.nodes["cpu"].tolist(), log.nodes_source) == ([8], "log header")
 
 
 def test_each_dropped_row_has_one_reason():
@@ -78,10 +78,10 @@ def test_run_times_stand_in_where_no_job_has_a_requested_time():
 
 def test_the_processors_may_be_given_or_estimated():
     text = row(1, wait=0) + row(2, wait=9) + row(3, wait=10)
-    assert read(text).nodes["cpu"].tolist() == [4000]
+    assert read(text).nodes["cpu"].tolist() == [4]
     assert read(text).nodes_source == "estimated from the jobs"
-    assert read_swf(io.StringIO(HEADER + text), processors=3).nodes["cpu"].tolist() == [3000]
-    assert read(text, nodes=io.StringIO("node,cpu\na,2\nb,4\n")).nodes["cpu"].tolist() == [6000]
+    assert read_swf(io.StringIO(HEADER + text), processors=3).nodes["cpu"].tolist() == [3]
+    assert read(text, nodes=io.StringIO("node,cpu\na,2\nb,4\n")).nodes["cpu"].tolist() == [6]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_log_without_jobs_says_why(text, cause):
 def test_every_row_of_an_archive_log_is_accounted_for(data, name, rows, processors):
     log = read_log(data / "swf" / f"{name}.swf.gz")
     assert len(log.jobs) + sum(log.dropped.values()) == rows
-    assert log.nodes["cpu"].tolist() == [processors * 1000]
+    assert log.nodes["cpu"].tolist() == [processors]
 
 
 def test_cleaning_gives_the_published_jobs(data):
@@ -112,3 +112,22 @@ def test_cleaning_gives_the_published_jobs(data):
     ours = read_log(data / "swf/KTH-SP2-1996.swf.gz").jobs
     published = read_log(data / "swf-easy-reference/KTH-SP2.easy.swf.gz").jobs
     assert_frame_equal(ours[columns], published[columns])
+
+
+def test_the_parts_of_a_preempted_job_are_one_job():
+    def part(job, status, **fields):
+        return row(job, limit=99, **fields).replace(" 99 -1 1 ", f" 99 -1 {status} ")
+
+    parts = [part(1, 2, run=5), part(1, 2, run=6, submit=-1), part(1, 4, run=7, submit=-1)]
+    for rows in (parts, [part(1, 0, run=18), *parts]):
+        log = read(HEADER + "".join(rows) + part(2, 2, run=3))
+        assert log.jobs[["job", "run_time"]].values.tolist() == [[1, 18], [2, 3]]
+        assert (log.dropped, log.dropped_work) == ({"parts of jobs": len(rows) - 1}, {})
+
+
+def test_work_that_is_dropped_or_cut_is_reported():
+    log = read(HEADER + row(1, run=5400, limit=3600) + row(2, run=1800, requested=10))
+    assert (log.work, log.dropped_work) == (
+        {"cpu": 2},
+        {"more processors than the machine": {"cpu": 5}, "past the requested time": {"cpu": 1}},
+    )

@@ -33,12 +33,12 @@ def with_dates(first, second):
     return LOG.replace("2024-03-25 14:30:00", first).replace("2024-03-04 09:05:00", second)
 
 
-def test_a_log_comes_in_order_of_arrival_and_in_the_kernels_units():
+def test_a_log_comes_in_order_of_arrival_and_in_cores_and_bytes():
     log = read_log(file(LOG))
     assert log.resources == ("cpu", "memory")
     assert log.jobs[["job", "queue", "submit", "run_time", "cpu", "memory"]].values.tolist() == [
-        [2, "bob", 1709543100, 90, 2000, 16 << 30],
-        [1, "zoë", 1711377000, 600, 500, 4 * 10**9],
+        [2, "bob", 1709543100, 90, 2, 16 << 30],
+        [1, "zoë", 1711377000, 600, 0.5, 4 * 10**9],
     ]
     assert "no requested times" in log.notes[0]
 
@@ -99,9 +99,7 @@ def test_a_mapping_names_columns_and_their_units():
     text = "Ticket,When,Took,Fat,seats,retries\n7,10,2,1.5,1,3\n"
     columns = {"job": "Ticket", "submit": "when", "run_time_h": "Took", "memory_gib": "Fat"}
     log = read_log(file(text), columns=columns | {"seats": "seats"})
-    assert log.jobs[["job", "run_time", *log.resources]].values.tolist() == [
-        [7, 7200, 3 << 29, 1000]
-    ]
+    assert log.jobs[["job", "run_time", *log.resources]].values.tolist() == [[7, 7200, 3 << 29, 1]]
     assert "not used: retries" in log.notes[0]
     with pytest.raises(InputError, match=r"no column 'Tiket'. Did you mean 'Ticket'"):
         read_log(file(text), columns={"job": "Tiket"})
@@ -184,15 +182,15 @@ def test_only_local_files_are_opened(tmp_path):
 
 def test_a_gang_has_amounts_for_each_member():
     log = read_log(file("submit,run_time,nodes,total_cpu,gpus_per_node\n1,1,3,10,2\n"))
-    assert log.jobs[["members", "cpu", "gpu"]].values.tolist() == [[3, 3333, 2000]]
+    assert log.jobs[["members", "cpu", "gpu"]].values.tolist() == [[3, 10 / 3, 2]]
 
 
 def test_a_pod_list_keeps_its_order_and_every_row():
     jobs = read_jobs(file(PODS)).jobs
     assert jobs[["job", "cpu", "memory", "gpu", "gpu_models"]].values.tolist() == [
-        ["b", 6000, 1 << 30, 460, "A10|T4"],
-        ["a", 500, 0, 2000, ""],
-        ["b", 1000, 1 << 20, 0, ""],
+        ["b", 6, 1 << 30, 0.46, "A10|T4"],
+        ["a", 0.5, 0, 2, ""],
+        ["b", 1, 1 << 20, 0, ""],
     ]
 
 
@@ -237,17 +235,14 @@ def test_nodes_have_resources_partitions_and_labels():
     )
     assert resource_columns(nodes) == ("cpu", "memory", "gpu")
     assert nodes.values.tolist() == [
-        ["z", 8000, 64 * 10**9, 2000, ("a", "b"), "T4", (), "x"],
-        ["y", 4000, 8 * 10**9, 0, (), "", (), ""],
+        ["z", 8, 64 * 10**9, 2, ("a", "b"), "T4", (), "x"],
+        ["y", 4, 8 * 10**9, 0, (), "", (), ""],
     ]
 
 
-def test_nodes_that_were_read_are_not_scaled_again():
-    nodes = read_nodes(pd.DataFrame({"node": ["big"], "count": [2], "cpu": [8], "memory": ["1T"]}))
-    log = read_log(file(LOG), nodes=nodes)
-    assert log.nodes[["node", "cpu"]].values.tolist() == [["big-1", 8000], ["big-2", 8000]]
-    with pytest.raises(InputError, match="a Log's own jobs"):
-        read_log(log.jobs)
+def test_a_count_repeats_a_node():
+    nodes = read_nodes(file("node,count,cpu\nbig,2,8\nlone,,4\n"))
+    assert nodes[["node", "cpu"]].values.tolist() == [["big-1", 8], ["big-2", 8], ["lone", 4]]
 
 
 @pytest.mark.parametrize(
@@ -287,8 +282,8 @@ def test_markup_stays_text_in_html():
 def test_the_alibaba_lists(data):
     folder = data / "alibaba-gpu-2023"
     nodes = read_nodes(folder / "openb_node_list_gpu_node.csv")
-    assert (len(nodes), nodes["gpu"].sum()) == (1213, 6_212_000)
+    assert (len(nodes), nodes["gpu"].sum()) == (1213, 6212)
     for name, rows, demand in [("gpuspec33", 8152, 98.0), ("multigpu50", 9061, 182.9)]:
         jobs = read_jobs(folder / f"openb_pod_list_{name}.csv.gz", nodes=nodes).jobs
-        assert (len(jobs), round(jobs["gpu"].sum() / 62_120, 1)) == (rows, demand)
+        assert (len(jobs), round(jobs["gpu"].sum() / 62.12, 1)) == (rows, demand)
     assert read_log(folder / "openb_pod_list_default.csv.gz").dropped == {"never started": 897}

@@ -137,7 +137,7 @@ def test_no_node_is_ever_over_committed(generated):
         stints = result.stints
         held = generated.jobs["gpu"].to_numpy()[stints["row"]] * stints["members"]
         steps = pd.concat([held.set_axis(stints["start"]), -held.set_axis(stints["end"])])
-        assert 60_000 < steps.groupby(level=0).sum().cumsum().max() <= 64_000
+        assert 60 < steps.groupby(level=0).sum().cumsum().max() <= 64
         assert result.summary["finished"] == 1500
 
 
@@ -279,7 +279,7 @@ def test_a_slurm_job_takes_the_gpus_of_other_nodes():
     assert sl.replay(log, nodes=nodes).notes == ()
     result = sl.replay(log, nodes=nodes.assign(model="H100"))
     assert result.summary["finished"] == 1
-    assert result.notes == ("No node has only A100 GPUs, so those jobs take any GPU.",)
+    assert result.notes == ("No node has the GPU models A100, so those jobs take any GPU.",)
 
 
 def test_sizes_without_a_unit_are_read_only_if_both_tables_have_them():

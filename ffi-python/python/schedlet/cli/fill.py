@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from schedlet import Cluster
 from schedlet.cli.common import Report, add_score, check_output
+from schedlet.cli.log_arguments import add_columns, columns
 from schedlet.cluster.arguments import Name
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="write job,node,devices for each job: no node if it is refused, and its GPUs' "
         "numbers from 0 joined by | (the members of a gang are joined by ;)",
     )
+    add_columns(parser)
     add_score(parser)
 
 
@@ -35,16 +37,15 @@ def run(arguments: Namespace) -> Report:
     import pandas as pd
 
     from schedlet.cluster.tables import requests_of
-    from schedlet.readers import read_jobs, read_nodes
+    from schedlet.readers import read_jobs
+    from schedlet.replays.hardware import with_pools
     from schedlet.spreadsheets import write_csv
 
     check_output(arguments.out, arguments.jobs, arguments.nodes)
-    log = read_jobs(arguments.jobs, nodes=(nodes := read_nodes(arguments.nodes)))
-    cluster = Cluster.from_nodes(nodes if log.nodes is None else log.nodes, score=arguments.score)
-    if "gpu" in log.resources:
-        # The nodes' column may hold only zeros, and such jobs are then refused like any other.
-        cluster.add_device_type("gpu")
-    requests, indexes = requests_of(log.jobs)
+    log = read_jobs(arguments.jobs, nodes=arguments.nodes, columns=columns(arguments))
+    assert log.nodes is not None
+    log, cluster = with_pools(log, Cluster.from_nodes(log.nodes, score=arguments.score))
+    requests, indexes = requests_of(log)
     # A file's ids may repeat, so the jobs go by their rows.
     placed = cluster.place_many(range(len(indexes)), [requests[it] for it in indexes.tolist()])
     if arguments.out:
@@ -56,8 +57,8 @@ def run(arguments: Namespace) -> Report:
 def _rows(ids: list[Name], placed: "Placed") -> Iterator[tuple[Name, str, str]]:
     members: list[list[tuple[str, str]]] = [[] for _ in ids]
     numbers = cache(_numbers)
-    columns = (placed.job.tolist(), placed.node.tolist(), placed.devices.tolist())
-    for job, node, devices in zip(*columns, strict=True):
+    lists = (placed.job.tolist(), placed.node.tolist(), placed.devices.tolist())
+    for job, node, devices in zip(*lists, strict=True):
         members[job].append((str(placed.nodes[node]), numbers(devices)))
     for job, seats in zip(ids, members, strict=True):
         devices = [it for _, it in seats]

@@ -1,6 +1,13 @@
 """The arguments that `replay` and `compare` share: the log, how to read it, and what to assume."""
 
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+import re
+from argparse import (
+    ArgumentParser,
+    ArgumentTypeError,
+    BooleanOptionalAction,
+    Namespace,
+    _ArgumentGroup,
+)
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,10 +26,32 @@ POLICIES = (
 
 def pairs(text: str) -> dict[str, str]:
     """NAME=VALUE, several joined by commas."""
-    parts = [part.rpartition("=") for part in text.split(",")]
+    return dict(_listed_pairs(text, ","))
+
+
+def _listed_pairs(text: str, separator: str) -> list[tuple[str, str]]:
+    parts = [part.rpartition("=") for part in re.split(separator, text)]
     if not all(name.strip() and value.strip() for name, _, value in parts):
         raise ArgumentTypeError(f"expected NAME=VALUE, or several joined by commas, not {text!r}")
-    return {name.strip(): value.strip() for name, _, value in parts}
+    return [(name.strip(), value.strip()) for name, _, value in parts]
+
+
+def add_columns(parser: ArgumentParser | _ArgumentGroup) -> None:
+    parser.add_argument(
+        "--columns",
+        # A header may hold a comma.
+        type=lambda text: _listed_pairs(text, r",(?=[^,=]*=)"),
+        action="extend",
+        metavar="OURS=YOURS,...",
+        help='names for columns of the jobs or the nodes, such as "submit=Queued at"',
+    )
+
+
+def columns(arguments: Namespace) -> dict[str, list[str]]:
+    headers: dict[str, list[str]] = {}
+    for ours, theirs in arguments.columns or ():
+        headers.setdefault(ours, []).append(theirs)
+    return headers
 
 
 def policy(text: str) -> str:
@@ -33,23 +62,34 @@ def policy(text: str) -> str:
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "log", type=Path, metavar="LOG", help="an SWF log, a sacct export or a table of jobs"
+        "log", type=Path, metavar="LOG", help="an SWF log, accounting of Slurm or PBS, or a table"
     )
     parser.add_argument(
         "--plot", type=Path, metavar="F.png", help="draw the result, as PNG, SVG or PDF"
     )
     reading = parser.add_argument_group("reading the log")
     reading.add_argument(
-        "--nodes", type=Path, help="sinfo's output or a table of nodes (default: from the log)"
+        "--nodes",
+        type=Path,
+        help="from sinfo, scontrol, slurm.conf or a table (default: from the log)",
     )
-    reading.add_argument(
-        "--columns", type=pairs, metavar="OURS=YOURS,...", help='such as "submit=Queued at"'
-    )
+    add_columns(reading)
     reading.add_argument(
         "--qos-priority", type=pairs, metavar="QOS=N,...", help="higher priorities go first"
     )
     reading.add_argument(
         "--day-first", action=BooleanOptionalAction, help="whether 03/04/2024 is the 3rd of April"
+    )
+    reading.add_argument(
+        "--timezone",
+        metavar="ZONE",
+        help="of the log's dates, such as Europe/Berlin (default: UTC)",
+    )
+    reading.add_argument(
+        "--licenses",
+        type=pairs,
+        metavar="NAME=N,...",
+        help="how many the site has (default: from slurm.conf, or the most in use at once)",
     )
     assuming = parser.add_argument_group("what to assume")
     assuming.add_argument(
@@ -63,24 +103,31 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def read(arguments: Namespace, *more_inputs: Path) -> "Log":
+    from dataclasses import replace
+
     from schedlet.readers import read_log
 
     for output in (arguments.out, arguments.plot):
         check_output(output, arguments.log, arguments.nodes, *more_inputs)
     if arguments.plot:
         _check_plot(arguments.plot, arguments.out)
-    priorities = arguments.qos_priority or {}
-    try:
-        priorities = {qos: int(priority) for qos, priority in priorities.items()}
-    except ValueError:
-        raise InputError("each priority in --qos-priority must be a whole number") from None
-    return read_log(
+    licenses = _whole_numbers(arguments.licenses, "count in --licenses")
+    log = read_log(
         arguments.log,
         nodes=arguments.nodes,
-        columns=arguments.columns,
-        qos_priority=priorities,
+        columns=columns(arguments),
+        qos_priority=_whole_numbers(arguments.qos_priority, "priority in --qos-priority"),
         day_first=arguments.day_first,
+        timezone=arguments.timezone,
     )
+    return replace(log, licenses={**log.licenses, **licenses})
+
+
+def _whole_numbers(given: dict[str, str] | None, what: str) -> dict[str, int]:
+    try:
+        return {name: int(number) for name, number in (given or {}).items()}
+    except ValueError:
+        raise InputError(f"each {what} must be a whole number") from None
 
 
 def settings(arguments: Namespace) -> dict[str, Any]:
@@ -97,11 +144,17 @@ def settings(arguments: Namespace) -> dict[str, Any]:
 
 
 def notes(log: "Log") -> list[str]:
-    return [*(f"dropped {count:,}: {reason}" for reason, count in log.dropped.items()), *log.notes]
+    return [*log.dropped_lines(), *log.notes]
 
 
 def figures(log: "Log") -> dict[str, Any]:
-    return {"nodes_source": log.nodes_source, "dropped": log.dropped, "notes": log.notes}
+    return {
+        "nodes_source": log.nodes_source,
+        "dropped": log.dropped,
+        "work": log.work,
+        "dropped_work": log.dropped_work,
+        "notes": log.notes,
+    }
 
 
 def _check_plot(plot: Path, out: Path | None) -> None:

@@ -1,12 +1,14 @@
 """What a column of a plain table means, going by its header."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 
 from schedlet.errors import InputError
-from schedlet.quantities import unit_amount
+from schedlet.quantities import parse_quantity, unit_amount
+from schedlet.readers.durations import SECONDS_PER
 from schedlet.readers.table import Table, key
-from schedlet.readers.times import SECONDS_PER
 
 Roles = dict[str, list[str]]
 
@@ -23,23 +25,32 @@ RESOURCES = _roles(
 )
 TIMES = _roles(
     submit="submittime submitted submittedat submission submissiontime arrival arrivaltime "
-    "creationtime created createdat",
+    "creationtime created createdat submittedtime",
     start="starttime started startedat scheduledtime",
     end="endtime ended endedat finish finishtime finished finishedat deletiontime",
-    run_time="duration elapsed",
-    time_limit="requestedtime walltime limit estimate",
-    logged_wait="wait waittime",
+    run_time="duration elapsed wallclockused walltimeused",
+    time_limit="requestedtime walltime limit estimate wallclockreq wallclocklimit walltimereq "
+    "timereq reqtime",
+    logged_wait="wait waittime queuewait",
 )
 JOB_ROLES = TIMES | _roles(
     job="jobid id name jobname pod podname task taskid",
     members="",
     nodes="nnodes numnodes nodecount",
+    workers="workernum",
+    one_per_node="",
+    gang_parts="",
     user="username userid owner",
-    queue="account project team",
+    queue="account project team organization organisation vc",
     priority="prio",
+    logged_priority="",
+    preemptible="",
+    state="status jobstate jobstatus podphase",
     partition="",
     qos="",
     gpu_models="gpuspec gpumodel gputype model models",
+    constraints="constraint",
+    licenses="licences",
 )
 NODE_ROLES = _roles(
     node="nodename name sn hostname host machine nodeid id",
@@ -48,6 +59,11 @@ NODE_ROLES = _roles(
     model="gpumodel gputype",
     features="feature",
 )
+# Words that may stand beside what is counted, as in `cpu_request` or `node_num`, best first.
+_QUALIFIER_WORDS = "capacity num number count alloc allocated req request requests requested"
+_QUALIFIERS = _QUALIFIER_WORDS.split()
+QUALIFIED = 100
+"""The least rank of a header with such a word."""
 _SIZE_UNIT = re.compile(r"[kmgtp](?:i|b|ib)?|bytes")
 
 
@@ -64,19 +80,43 @@ class Heading:
     """"total" or "node", if the header says whether an amount is a gang's or a member's."""
     rank: int = 0
 
+    @property
+    def suffix(self) -> str:
+        """The unit as a quantity writes it."""
+        return {"milli": "m", "bytes": ""}.get(self.unit, self.unit)
 
-def is_known(header: str) -> bool:
+
+def is_leftover(header: str) -> bool:
+    """pandas leaves such columns behind."""
+    return header.startswith("Unnamed: ") or header in ("index", "level_0")
+
+
+def _is_known(header: str) -> bool:
     return any(
         _heading(0, header, roles).name in (*roles, *RESOURCES) for roles in (JOB_ROLES, NODE_ROLES)
     )
 
 
-def read_headings(table: Table, roles: Roles) -> dict[str, Heading]:
+def role_of(header: str, roles: Roles) -> str | None:
+    return name if (name := _heading(0, header, roles).name) in roles else None
+
+
+def _resource_named(header: str) -> tuple[str, float]:
+    """The resource that a header stands for, and how much of it a bare 1 is."""
+    heading = _heading(0, header, {})
+    name = heading.name
+    return name, parse_quantity(name, f"1{heading.suffix}") / unit_amount(name)
+
+
+is_known = lru_cache(1024)(_is_known)
+resource_named = lru_cache(1024)(_resource_named)
+
+
+def read_headings(table: Table, roles: Roles, skipped: Collection[int] = ()) -> dict[str, Heading]:
     """The table's columns by role or resource, in the table's order."""
     headings: dict[str, Heading] = {}
     for column, title in enumerate(table.titles):
-        # pandas and spreadsheets leave such columns behind.
-        if not key(title) or title.startswith("Unnamed: "):
+        if not key(title) or is_leftover(title) or column in skipped:
             continue
         new = _heading(column, title, roles)
         # The Alibaba lists give a count of GPUs, and beside it the share of each.
@@ -84,7 +124,8 @@ def read_headings(table: Table, roles: Roles) -> dict[str, Heading]:
         old = headings.setdefault(name, new)
         if old is new or (old.column in table.mapped and column not in table.mapped):
             continue
-        if column not in table.mapped and (name not in roles or old.rank == new.rank):
+        is_ranked = name in roles or max(old.rank, new.rank) >= QUALIFIED
+        if column not in table.mapped and (not is_ranked or old.rank == new.rank):
             raise InputError(
                 f"{table.name} has two columns for {name}, {table.headers[old.column]!r} and "
                 f"{title!r}; choose one with columns={{{name!r}: ...}} or --columns"
@@ -120,4 +161,10 @@ def _canonical(words: list[str], roles: Roles) -> tuple[str, int]:
     for name, spellings in (*roles.items(), *RESOURCES.items()):
         if joined in spellings:
             return name, spellings.index(joined)
+    stem = "".join(word for word in words if word not in _QUALIFIERS)
+    counted = {"nodes": ["node", "nodes"]} if "nodes" in roles else {}
+    for name, spellings in (RESOURCES | counted).items():
+        if stem in spellings and stem != joined:
+            worst = max(_QUALIFIERS.index(word) for word in words if word in _QUALIFIERS)
+            return name, QUALIFIED + worst
     return "_".join(words), 0

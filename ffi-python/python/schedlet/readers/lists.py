@@ -1,281 +1,231 @@
-"""Plain tables of jobs or of nodes, with a column for each resource. Alibaba's lists are such."""
+"""Plain tables of jobs, with a column for each resource. Alibaba's lists are such."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from schedlet.errors import InputError, did_you_mean
-from schedlet.quantities import AMOUNT_MAX, parse_quantity
+from schedlet.readers.amounts import (
+    INTEGER_MAX,
+    Headings,
+    amount_kinds,
+    column_of,
+    holds_amounts,
+    is_total,
+    read_integers,
+    read_resources,
+    split_names,
+)
+from schedlet.readers.assembly import arrival_order, job_table, qos_priorities
+from schedlet.readers.columns import missing_columns
+from schedlet.readers.constraints import tidy_constraint
+from schedlet.readers.dates import holds_dates
+from schedlet.readers.edges import read_job_times
 from schedlet.readers.headings import (
     JOB_ROLES,
-    NODE_ROLES,
+    QUALIFIED,
     RESOURCES,
     TIMES,
     Heading,
     read_headings,
+    role_of,
 )
-from schedlet.readers.hostlist import NODES_MAX
-from schedlet.readers.log import (
-    LABEL_COLUMNS,
-    NEVER_STARTED,
-    Log,
-    arrival_order,
-    job_table,
-    node_table,
-)
-from schedlet.readers.rows import Numbers, Rows, is_absent, is_number, with_decimal_point
-from schedlet.readers.sacct import qos_priorities
-from schedlet.readers.table import Kind, Table
-from schedlet.readers.times import SECONDS_PER, read_durations, read_times
+from schedlet.readers.licenses import format_licenses, parse_licenses
+from schedlet.readers.log import FLAG_COLUMNS, LABEL_COLUMNS, OPTIONAL_LABELS, Log, resource_columns
+from schedlet.readers.marks import read_with_numbers
+from schedlet.readers.parts import PARTS, even_parts
+from schedlet.readers.rows import Numbers, Rows, cell_text, is_number
+from schedlet.readers.scopes import total_columns
+from schedlet.readers.table import Kind, Table, key
+from schedlet.readers.times import Clock
 
-Headings = Mapping[str, Heading]
-
-_QUANTITY_LIKE = re.compile(r"-?[\d.,]+ ?(?:[kmgtp]i?)?b?", re.I)
-_PLAIN_INTEGERS = re.compile(r"(?:(?:0|[1-9][0-9]{0,17})\n)*+")
-_INTEGER_MAX = 2**31 - 1
-# From 1990 to 2060.
-_SPREADSHEET_DAYS = (32_874, 58_441)
+_PLAIN_INTEGERS = re.compile(r"(?:(?:0|[1-9][0-9]{0,17})(?:\.0)?\n)*+")
+_LABELS = (*LABEL_COLUMNS, *OPTIONAL_LABELS)
+_GANG_SIZES = ("members", "nodes", "workers")
+_FLAGS = dict.fromkeys(["true", "yes", "y", "1"], 1) | dict.fromkeys(["false", "no", "n", "0"], 0)
 
 
-def job_list(table: Table) -> Log:
+def job_list(table: Table, nodes: pd.DataFrame | None) -> Log:
     """Every row in file order, without times. Any further column of amounts is a resource."""
-    headings = read_headings(table, JOB_ROLES)
-    others = [name for name in headings if name not in JOB_ROLES]
-    resources = [name for name in others if _holds_amounts(table, headings[name])]
-    used = {name: headings[name] for name in headings if name in JOB_ROLES and name not in TIMES}
-    rows, columns, amounts = _read_jobs(table, headings, used, resources, strict=True)
+    headings, roles = _headings(table)
+    resources = [it for it in headings if it not in roles and holds_amounts(table, headings[it])]
+    if not resources:
+        raise missing_columns(table, headings, ["cpu"])
+    used = {name: it for name, it in roles.items() if name not in (*TIMES, "state")}
+    rows = _read_rows(table, headings, used, resources, strict=True)
+    columns, amounts = _read_jobs(rows, headings, used, resources, nodes)
     return Log(job_table(rows, columns, amounts), notes=tuple(rows.notes))
 
 
 def plain_log(
     table: Table,
-    *,
-    node_resources: Collection[str],
+    nodes: pd.DataFrame | None,
     qos_priority: Mapping[str, int],
-    day_first: bool | None,
+    clock: Clock,
+    skipped: tuple[int, ...] = (),
 ) -> Log:
-    """The jobs that ran, by submit time.
+    """The jobs that ran, by submit time."""
+    headings, used = _headings(table, skipped)
+    resources, uncounted = _sort_amounts(table, headings, used, nodes)
+    missing = [] if "submit" in used else ["submit"]
+    if "run_time" not in used and not {"start", "end"} <= used.keys():
+        missing.append("run_time")
+    if missing or not resources:
+        raise missing_columns(table, headings, missing + ["cpu"] * (not resources))
+    rows = _read_rows(table, headings, used, resources, strict=False)
+    times, start = read_job_times(rows, used, clock)
+    if _queue_is_wait(table, rows, used, start - times["submit"]):
+        return plain_log(table, nodes, qos_priority, clock, (used["queue"].column,))
+    columns, amounts = _read_jobs(rows, headings, used, resources, nodes)
+    if qos_priority:
+        by_qos = qos_priorities(rows, rows.texts(column_of(used, "qos")), qos_priority)
+        columns["priority"] = np.where(np.isnan(by_qos), columns.get("priority", 0), by_qos)
+    jobs = job_table(rows, columns | times, amounts, arrival_order(rows, times["submit"]))
+    members = np.fmax(columns.get("members", 1), 1)
+    totals = {name: it * members for name, it in amounts.items() if rows.dropped}
+    work = rows.dropped_work(times["run_time"], totals)
+    return Log.of_rows(rows, jobs, work, uncounted=tuple(uncounted))
+
+
+def _headings(table: Table, skipped: tuple[int, ...] = ()) -> tuple[Headings, Headings]:
+    """All the columns, and those among them that have a role."""
+    headings = read_headings(table, JOB_ROLES, skipped)
+    roles = {name: it for name, it in headings.items() if name in JOB_ROLES and _suits(table, it)}
+    # A trace without submit times can let its starts serve as both.
+    if "submit" in roles and role_of(table.headers[roles["submit"].column], JOB_ROLES) == "start":
+        roles.setdefault("start", roles["submit"])
+    return headings, roles
+
+
+def _suits(table: Table, heading: Heading) -> bool:
+    """Tables use some of our names for other things."""
+    values = table.sampled(heading.column)
+    if heading.column in table.mapped:
+        return True
+    if heading.name == "licenses":
+        return not any(map(is_number, values))
+    if heading.name in FLAG_COLUMNS:
+        return all(value.lower() in _FLAGS for value in values)
+    return heading.name != "workers" or key(table.headers[heading.column]) != "workers"
+
+
+def _sort_amounts(
+    table: Table, headings: Headings, roles: Headings, nodes: pd.DataFrame | None
+) -> tuple[list[str], list[str]]:
+    """The resources, and the other columns of amounts.
 
     Logs have many columns of numbers, so a further one is a resource only if the nodes have it
     or the caller's mapping names it.
     """
-    headings = read_headings(table, JOB_ROLES)
-    _check_times(table, headings)
+    offered = () if nodes is None else resource_columns(nodes)
     resources, uncounted = [], []
-    for name, heading in headings.items():
-        if heading.name in (*RESOURCES, *node_resources) or (
-            heading.column in table.mapped and name not in JOB_ROLES
-        ):
+    for name, heading in [it for it in headings.items() if it[0] not in roles]:
+        # A column such as mem_req has no unit, and may be for a core, a node or the job.
+        is_vague = name == "memory" and heading.rank >= QUALIFIED and not heading.unit
+        is_named = name in offered or f"{name}_bytes" in offered or heading.column in table.mapped
+        if is_named or (heading.name in RESOURCES and not is_vague):
             resources.append(name)
-        elif name not in JOB_ROLES and _holds_amounts(table, heading):
-            unused = [resource for resource in node_resources if resource not in headings]
-            if hint := did_you_mean(name, unused):
+        elif holds_amounts(table, heading):
+            if hint := did_you_mean(name, [it for it in offered if it not in headings]):
                 raise InputError(f"{table.name} asks for {name!r}, which no node has.{hint}")
             uncounted.append(name)
-    used = {name: heading for name, heading in headings.items() if name in JOB_ROLES}
-    rows, columns, amounts = _read_jobs(table, headings, used, resources, strict=False)
-    columns |= _read_times(rows, used, day_first)
-    if qos_priority:
-        by_qos = qos_priorities(rows, rows.texts(_column(used, "qos")), qos_priority)
-        columns["priority"] = np.where(np.isnan(by_qos), columns.get("priority", 0), by_qos)
-    jobs = job_table(rows, columns, amounts, arrival_order(rows, columns["submit"]))
-    return Log(jobs, None, dict(rows.dropped), tuple(rows.notes), uncounted=tuple(uncounted))
+    return resources, uncounted
 
 
-def node_list(table: Table) -> pd.DataFrame:
-    """Every row in file order. A further column is a resource if it holds amounts, else text."""
-    headings = read_headings(table, NODE_ROLES)
-    others = [name for name in headings if name not in NODE_ROLES]
-    resources = [name for name in others if _holds_amounts(table, headings[name])]
-    kinds = {heading.column: Kind.LABEL for heading in headings.values()}
-    rows = table.read(kinds | _amount_kinds(table, headings, resources), strict=True)
-    if not len(rows):
-        raise InputError(f"{table.name} holds no nodes")
-    amounts = _read_resources(rows, headings, resources)
-    if "gpu" in amounts:
-        rows.reject(amounts["gpu"] % 1000 > 0, "a node's GPUs must be a whole number")
-
-    def each(name: str) -> list[str]:
-        texts = rows.texts(_column(headings, name))
-        return [texts.values[code] for code in texts.codes.tolist()]
-
-    names = each("node") if "node" in headings else [str(row) for row in range(len(rows))]
-    rows.reject(np.array([not name for name in names]), "the node has no name")
-    texts: dict[str, list[Any]] = {name: each(name) for name in others if name not in resources}
-    texts["model"] = ["" if is_absent(model) else model for model in each("model")]
-    for name in ["partitions", "features"]:
-        texts[name] = [_split_names(text) for text in each(name)]
-    nodes = node_table(names, amounts, texts)
-    rows.reject(
-        nodes["node"].duplicated().to_numpy(),
-        "repeated node",
-        lambda row: f"the node {names[row]!r} is listed twice",
-    )
-    if "count" not in headings:
-        return nodes
-    counts = np.nan_to_num(_read_integers(rows, headings["count"], least=0), nan=1).astype(np.int64)
-    if not 0 < counts.sum() <= NODES_MAX:
-        raise InputError(f"{table.name} counts {counts.sum():,} nodes, not 1 to {NODES_MAX:,}")
-    nodes = nodes.loc[nodes.index.repeat(counts)]
-    numbered = nodes["node"] + "-" + (nodes.groupby(level=0).cumcount() + 1).astype(str)
-    return nodes.assign(node=numbered).reset_index(drop=True)
-
-
-def _read_jobs(
+def _read_rows(
     table: Table, headings: Headings, used: Headings, resources: list[str], *, strict: bool
-) -> tuple[Rows, dict[str, Any], dict[str, Numbers]]:
-    """The rows, their columns apart from the times, and their amounts for each member."""
-    kinds = _amount_kinds(table, headings, resources)
+) -> Rows:
+    kinds = amount_kinds(table, headings, resources)
+    numbers = list(kinds)
     for name, heading in used.items():
+        column = heading.column
         if name == "job":
-            kinds[heading.column] = table.id_kind(heading.column)
-        elif name in LABEL_COLUMNS:
-            kinds[heading.column] = Kind.LABEL
+            kinds[column] = table.id_kind(column)
+        elif name in (*_LABELS, *FLAG_COLUMNS, "state"):
+            kinds[column] = Kind.LABEL
+        elif name in ("submit", "start", "end") and holds_dates(table.sampled(column)):
+            kinds[column] = table.time_kind(column)
         else:
-            kinds[heading.column] = table.kind(heading.column, otherwise=Kind.TEXT)
-    rows = table.read(kinds, strict=strict)
-    job = _column(used, "job")
+            kinds[column] = table.kind(column, otherwise=Kind.TEXT)
+            numbers.append(column)
+    rows = read_with_numbers(table, kinds, numbers, strict=strict)
+    job = column_of(used, "job")
     if job is not None and kinds[job] is Kind.NUMBER and rows.frame[job].dtype != np.int64:
         # Further down, the ids were not all plain numbers after all.
-        rows = table.read(kinds | {job: Kind.TEXT}, strict=strict)
+        rows = read_with_numbers(table, kinds | {job: Kind.TEXT}, numbers, strict=strict)
+    _remove_total(rows, [min(kinds), job], [headings[name].column for name in resources])
     unused = [header for column, header in enumerate(table.headers) if column not in kinds]
     if any(unused):
         rows.notes.append(f"These columns are not used: {', '.join(filter(None, unused))}.")
-
-    columns: dict[str, Any] = {"job": _read_ids(rows, job)}
-    for name in used.keys() & LABEL_COLUMNS:
-        tidy = _tidy_models if name == "gpu_models" else str
-        columns[name] = rows.texts(used[name].column).labels(tidy)
-    if "priority" in used:
-        columns["priority"] = _read_integers(rows, used["priority"], least=-_INTEGER_MAX)
-    amounts = _read_resources(rows, headings, resources)
-    if gang := used.get("members") or used.get("nodes"):
-        members = columns["members"] = _read_integers(rows, gang, least=1)
-        for name in amounts.keys() & headings.keys():
-            if headings[name].scope == "total":
-                amounts[name] = np.floor(amounts[name] / np.fmax(members, 1))
-            elif gang.name == "nodes" and not headings[name].scope and (members > 1).any():
-                raise InputError(
-                    f"{table.name} has jobs on several nodes, and {name} may be for each node or "
-                    f"for all; name its column {name}_per_node or total_{name}"
-                )
-    return rows, columns, amounts
+    return rows
 
 
-def _check_times(table: Table, headings: Headings) -> None:
-    missing = [] if "submit" in headings else ["submit"]
-    if "run_time" not in headings and not {"start", "end"} <= headings.keys():
-        missing.append("run_time")
-    if missing:
-        mapping = ", ".join(f"{name!r}: ..." for name in missing)
-        raise InputError(
-            f"{table.name} has no column for {' or '.join(missing)} among "
-            f"{', '.join(table.headers)}. Rename them, or pass columns={{{mapping}}} or --columns"
-        )
-
-
-def _read_times(rows: Rows, headings: Headings, day_first: bool | None) -> dict[str, Numbers]:
-    def located(name: str) -> tuple[int | None, float]:
-        unit = headings[name].unit if name in headings else ""
-        return _column(headings, name), SECONDS_PER.get(unit, 1)
-
-    present = [name for name in ["submit", "start", "end"] if name in headings]
-    times = dict(zip(present, read_times(rows, [*map(located, present)], day_first), strict=True))
-    _check_day_numbers(rows, headings["submit"], times["submit"])
-    for name in ["run_time", "time_limit", "logged_wait"]:
-        if name in headings:
-            times[name] = read_durations(rows, *located(name))
-    start, end = times.pop("start", None), times.pop("end", None)
-    rows.reject(np.isnan(times["submit"]), "no submit time")
-    if start is not None:
-        rows.drop(np.isnan(start), NEVER_STARTED)
-        rows.reject(start < times["submit"], "starts before it is submitted")
-        times.setdefault("logged_wait", start - times["submit"])
-        if end is not None:
-            times.setdefault("run_time", end - start)
-    rows.drop(np.isnan(times["run_time"]), "no run time")
-    rows.reject(times["run_time"] < 0, "ends before it starts")
-    return times
-
-
-def _check_day_numbers(rows: Rows, heading: Heading, submit: Numbers) -> None:
-    """A spreadsheet saves an unformatted date as days since 1900, with the time as a fraction."""
-    first, last = _SPREADSHEET_DAYS
-    if heading.unit or ((submit < first) | (submit > last)).any():
+def _remove_total(rows: Rows, labels: list[int | None], amounts: list[int]) -> None:
+    """A job may well be called "sum", so a last row of that name must also be one."""
+    names = [cell_text(rows.frame[it].iloc[-1]) for it in labels if it is not None and len(rows)]
+    if not (name := next(filter(is_total, names), None)):
         return
-    if (read_durations(rows, heading.column, SECONDS_PER["d"]) % SECONDS_PER["d"] > 0).any():
-        raise InputError(
-            f"{rows.name} may have a spreadsheet's day numbers as its times; "
-            "save them as dates, or end their headers in _days or _s"
-        )
+    numbers = rows.frame[amounts].astype(object).apply(pd.to_numeric, errors="coerce")
+    if (
+        name.lower().strip(":") in ("total", "grand total")
+        or np.isclose(numbers.iloc[-1], numbers.iloc[:-1].sum()).any()
+    ):
+        rows.kept[-1] = False
+        rows.compact()
 
 
-def _column(headings: Headings, name: str) -> int | None:
-    return headings[name].column if name in headings else None
+def _queue_is_wait(table: Table, rows: Rows, used: Headings, waits: Numbers) -> bool:
+    """Some traces give the seconds that a job waited as its `queue`."""
+    column = column_of(used, "queue")
+    if column is None or key(table.titles[column]) != "queue" or column in table.mapped:
+        return False
+    if not any(map(is_number, table.sampled(column))) or not used.keys() & {"start", "end"}:
+        return False
+    numbers = rows.texts(column).numbers(lambda text: float(text) if is_number(text) else np.nan)
+    return bool(2 * (rows.kept & (np.abs(numbers - waits) < 1)).sum() > rows.kept.sum())
 
 
-def _holds_amounts(table: Table, heading: Heading) -> bool:
-    """By the majority, so that one slip is reported instead of turning a resource into text."""
-    if heading.name in RESOURCES or heading.unit or heading.column in table.mapped:
-        return True
-    values = [value for value in table.sampled(heading.column) if not is_absent(value)]
-    return 2 * sum(bool(_QUANTITY_LIKE.fullmatch(value)) for value in values) >= len(values)
+def _read_jobs(
+    rows: Rows, headings: Headings, used: Headings, resources: list[str], nodes: pd.DataFrame | None
+) -> tuple[dict[str, Any], dict[str, Numbers]]:
+    """The columns apart from the times, and the amounts for each member."""
+    columns: dict[str, Any] = {"job": _read_ids(rows, column_of(used, "job"))}
+    tidy: dict[str, Any] = {"gpu_models": _tidy_models, "constraints": tidy_constraint}
+    for name in used.keys() & _LABELS:
+        columns[name] = rows.texts(used[name].column).labels(tidy.get(name, str))
+    if "licenses" in used:
+        asked = rows.parsed(used["licenses"].column, parse_licenses, dict[str, int]())
+        columns["licenses"] = asked.labels(format_licenses)
+    for name in used.keys() & FLAG_COLUMNS:
+        flags = rows.numbers(used[name].column, _parse_flag)
+        columns[name] = np.nan_to_num(flags, nan=name == "one_per_node") > 0
+    if "priority" in used:
+        columns["priority"] = read_integers(rows, used["priority"], least=-INTEGER_MAX)
+    if "logged_priority" in used:
+        columns["logged_priority"] = rows.numeric(used["logged_priority"].column)
+    gang = next((used[name] for name in _GANG_SIZES if name in used), None)
+    if gang is None:
+        return columns, read_resources(rows, headings, resources)
+    # A trace may count no nodes for a job that needs only part of one.
+    least = int(gang.name != "nodes")
+    members = columns["members"] = np.fmax(read_integers(rows, gang, least), 1)
+    amounts = read_resources(rows, headings, resources, members > 1)
+    if gang.name == "workers":
+        columns.setdefault("one_per_node", np.zeros(len(rows), np.bool_))
+    if totals := {
+        it: amounts[it] for it in total_columns(rows, headings, gang, members, amounts, nodes)
+    }:
+        columns[PARTS] = even_parts(members, totals)
+    return columns, amounts | {name: total / members for name, total in totals.items()}
 
 
-def _amount_kinds(table: Table, headings: Headings, resources: list[str]) -> dict[int, Kind]:
-    if not resources:
-        raise InputError(
-            f"{table.name} has no column for a resource, such as cpu, memory or gpu, among "
-            f"{', '.join(table.headers)}"
-        )
-    columns = [headings[name].column for name in resources]
-    return {column: table.kind(column, otherwise=Kind.LABEL) for column in columns}
-
-
-def _read_resources(rows: Rows, headings: Headings, resources: list[str]) -> dict[str, Numbers]:
-    amounts = {name: _read_amounts(rows, headings[name]) for name in resources}
-    empty = np.logical_and.reduce([np.isnan(column) for column in amounts.values()])
-    rows.reject(empty, "no amount of any resource")
-    if (share := amounts.pop("gpu_milli", None)) is not None:
-        gpus = amounts.setdefault("gpu", share)
-        if gpus is not share:
-            # Only one GPU can be shared.
-            amounts["gpu"] = np.where((gpus == 1000) & (share > 0), share, gpus)
-    return amounts
-
-
-def _read_amounts(rows: Rows, heading: Heading) -> Numbers:
-    suffix = {"milli": "m", "bytes": ""}.get(heading.unit, heading.unit)
-
-    def parse(text: str) -> int:
-        text = with_decimal_point(text)
-        return parse_quantity(heading.name, text + suffix if is_number(text) else text)
-
-    if (numbers := rows.numeric(heading.column)) is not None:
-        exact: Numbers = numbers * parse("1")
-        # Anything doubtful goes the slow way, where the rules and their messages are.
-        in_range = not ((exact < 0) | (exact >= AMOUNT_MAX)).any()
-        if in_range and rows.frame[heading.column].dtype.kind != "f":
-            return exact
-        if in_range and not (np.abs(exact - np.rint(exact)) > exact * 1e-15).any():
-            return np.rint(exact)
-    return rows.numbers(heading.column, parse)
-
-
-def _read_integers(rows: Rows, heading: Heading, least: int) -> Numbers:
-    numbers = rows.numeric(heading.column)
-    if numbers is None:
-        numbers = rows.numbers(heading.column, lambda t: float(t) if is_number(t) else np.inf)
-    header = rows.headers[heading.column]
-    rows.reject(
-        (numbers < least) | (numbers > _INTEGER_MAX) | (numbers > np.floor(numbers)),
-        f"unreadable {header}",
-        lambda row: f"{header} is not a whole number from {least:,} to {_INTEGER_MAX:,}",
-    )
-    return numbers
+def _parse_flag(text: str) -> float:
+    if text.lower() not in _FLAGS:
+        raise InputError(f"{text!r} is neither true nor false")
+    return _FLAGS[text.lower()]
 
 
 def _read_ids(rows: Rows, column: int | None) -> np.ndarray:
@@ -288,13 +238,9 @@ def _read_ids(rows: Rows, column: int | None) -> np.ndarray:
     for some in (ids[:1], ids):
         if not _PLAIN_INTEGERS.fullmatch("\n".join([*some.tolist(), ""])):
             return ids
-    return ids.astype(np.int64)
-
-
-def _split_names(text: str) -> tuple[str, ...]:
-    names = (name.strip() for name in re.split(r"[|,;]", text))
-    return tuple(sorted({name for name in names if not is_absent(name)}))
+    # pandas saves integers as 7.0 once a column has had a gap.
+    return np.array([int(it.removesuffix(".0")) for it in ids.tolist()], np.int64)
 
 
 def _tidy_models(text: str) -> str:
-    return "|".join(_split_names(text))
+    return "|".join(split_names(text))

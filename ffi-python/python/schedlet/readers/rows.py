@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -16,7 +16,9 @@ T = TypeVar("T")
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 Numbers = NDArray[np.float64]
-"""Whole numbers, which are exact up to the largest amount, and NaN where there is none."""
+"""NaN where there is none."""
+Work = dict[str, dict[str, float]]
+"""For each reason, the hours for which one of each resource was held."""
 
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.I | re.ASCII)
 # Three digits after a comma may as well be thousands.
@@ -41,10 +43,19 @@ def with_decimal_point(text: str) -> str:
     return text.replace(",", ".")
 
 
+def first_known(*choices: Numbers) -> Numbers:
+    """For each row, the first choice that is known."""
+    result = choices[0]
+    for choice in choices[1:]:
+        if (unknown := np.isnan(result)).any():
+            result = np.where(unknown, choice, result)
+    return result
+
+
 def cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return cell.strip()
-    if isinstance(cell, tuple | list):
+    if isinstance(cell, tuple | list | np.ndarray):
         return ",".join(map(str, cell))
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
@@ -57,6 +68,10 @@ class Coded(Generic[T]):
 
     codes: NDArray[np.intp]
     values: Sequence[T]
+
+    @staticmethod
+    def of(labels: pd.Categorical) -> "Coded[str]":
+        return Coded(labels.codes.astype(np.intp), list(map(str, labels.categories)))
 
     def numbers(self, pick: Callable[[T], float]) -> Numbers:
         return np.array(list(map(pick, self.values)), np.float64).take(self.codes)
@@ -82,17 +97,39 @@ class Rows:
         self.kept: Mask = np.ones(len(frame), np.bool_)
         self.dropped: Counter[str] = Counter()
         self.notes: list[str] = []
+        self._drops: list[tuple[str, Integers]] = []
         self._row_word = row_word
-        self._strict = strict
+        self.strict = strict
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def drop(self, mask: Mask, reason: str) -> None:
         """Counts each row under the first reason that applies to it."""
-        if count := int(np.count_nonzero(mask & self.kept)):
-            self.dropped[reason] += count
-            self.kept &= ~mask
+        if len(positions := np.flatnonzero(mask & self.kept)):
+            self.dropped[reason] += len(positions)
+            self._drops.append((reason, positions))
+            self.kept[positions] = False
+
+    def drop_repeats(self, mask: Mask, reason: str) -> None:
+        """Drops rows whose work is in other rows."""
+        drops = list(self._drops)
+        self.drop(mask, reason)
+        self._drops = drops
+
+    def dropped_work(self, seconds: Numbers, totals: Mapping[str, Numbers]) -> Work:
+        """What the dropped rows held, as far as they say."""
+        work: Work = {}
+        for reason, positions in self._drops:
+            for name in [name for name in ("cpu", "gpu") if name in totals]:
+                held = totals[name][positions].clip(0) * seconds[positions].clip(0)
+                if hours := float(held[np.isfinite(held)].sum()) / 3600:
+                    so_far = work.setdefault(reason, {})
+                    so_far[name] = so_far.get(name, 0) + hours
+        return work
+
+    def place(self, position: int) -> str:
+        return f"{self.name}, {self._row_word} {self.frame.index[position]}"
 
     def reject(self, mask: Mask, reason: str, cause: Callable[[int], str] | None = None) -> None:
         """Drops bad rows and reports the first. `cause` explains a row, given its position."""
@@ -102,7 +139,7 @@ class Rows:
             self.drop(mask, reason)
 
     def report(self, row: object, cause: str) -> None:
-        if self._strict:
+        if self.strict:
             raise InputError(f"{self.name}, {self._row_word} {row}: {cause}")
         self.notes.append(f"Dropped {self._row_word} {row} and any like it: {cause}.")
 
@@ -111,6 +148,7 @@ class Rows:
         if not self.kept.all():
             self.frame = self.frame[self.kept]
             self.kept = np.ones(len(self.frame), np.bool_)
+            self._drops.clear()
 
     def remove_filler(self) -> None:
         """Removes empty rows, and the further headers of files that were joined end to end."""

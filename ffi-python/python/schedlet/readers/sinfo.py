@@ -1,15 +1,17 @@
 """Slurm's table of nodes, as `sinfo --Node` prints it."""
 
-from dataclasses import dataclass, field
+import re
 
 import numpy as np
 import pandas as pd
 
 from schedlet.errors import InputError
 from schedlet.readers.hostlist import expand_hostlist
-from schedlet.readers.log import node_table
-from schedlet.readers.rows import Coded, is_absent
+from schedlet.readers.rows import Coded
+from schedlet.readers.slurm_nodes import SlurmNode, slurm_node_table, split_names
 from schedlet.readers.slurm_values import Tres, parse_count, parse_gres, parse_memory
+from schedlet.readers.source import Text
+from schedlet.readers.spill import FreeText
 from schedlet.readers.table import Kind, Table, key
 
 COMMAND = 'sinfo --Node --format="%N|%P|%c|%m|%G|%f"'
@@ -25,14 +27,8 @@ _SPELLINGS = {
     "REASON": ["reason"],
 }
 KEYS = set().union(*_SPELLINGS.values())
-
-
-@dataclass
-class _Node:
-    amounts: dict[str, float]
-    model: str
-    features: tuple[str, ...]
-    partitions: list[str] = field(default_factory=list)
+_FORMAT_WIDTH = 20
+_LONG_FEATURES_WIDTH = 8
 
 
 def is_sinfo(table: Table) -> bool:
@@ -40,7 +36,7 @@ def is_sinfo(table: Table) -> bool:
 
 
 def sinfo_nodes(table: Table) -> pd.DataFrame:
-    """A row for each node, with all its partitions. A node that is down today still counts."""
+    """A row for each node, with all its partitions."""
     keys = [key(title) for title in table.titles]
     found = {
         name: keys.index(spelling)
@@ -52,7 +48,12 @@ def sinfo_nodes(table: Table) -> pd.DataFrame:
         raise InputError(
             f"{table.name} lacks the columns {', '.join(missing)}. Export them with: {COMMAND}"
         )
-    free_text = [found.pop("REASON")] if "REASON" in found else []
+    if keys[found.get("FEATURES", 0)] == "availfe" and any(
+        len(cell) >= _LONG_FEATURES_WIDTH for cell in table.sampled(found["FEATURES"])
+    ):
+        # --long cuts them short, and half a list would keep jobs from nodes that suit them.
+        del found["FEATURES"]
+    free_text = FreeText([found.pop("REASON")]) if "REASON" in found else None
     rows = table.read(dict.fromkeys(found.values(), Kind.LABEL), strict=True, free_text=free_text)
 
     hosts: Coded[list[str]] = rows.parsed(found["NODELIST"], expand_hostlist, [])
@@ -62,41 +63,38 @@ def sinfo_nodes(table: Table) -> pd.DataFrame:
     rows.reject(np.isnan(cpus), "no count of CPUs")
     memory = rows.numbers(found.get("MEMORY"), lambda text: parse_memory(_exact(text))[0])
     gres = rows.parsed(found.get("GRES"), parse_gres, Tres())
-    partitions: Coded[tuple[str, ...]] = rows.parsed(found.get("PARTITION"), _names, ())
-    features: Coded[tuple[str, ...]] = rows.parsed(found.get("FEATURES"), _names, ())
+    partitions: Coded[tuple[str, ...]] = rows.parsed(found.get("PARTITION"), split_names, ())
+    features: Coded[tuple[str, ...]] = rows.parsed(found.get("FEATURES"), split_names, ())
 
-    nodes: dict[str, _Node] = {}
+    nodes: dict[str, SlurmNode] = {}
     for row in range(len(rows)):
-        devices = gres.values[gres.codes[row]]
-        amounts = {"cpu": cpus[row] * 1000, "memory": memory[row]} | devices.amounts
-        model = "|".join(sorted(devices.models))
+        described = gres.values[gres.codes[row]], features.values[features.codes[row]]
         for name in hosts.values[hosts.codes[row]]:
-            node = nodes.setdefault(
-                name, _Node(amounts, model, features.values[features.codes[row]])
-            )
-            node.partitions += partitions.values[partitions.codes[row]]
-    if not nodes:
-        raise InputError(f"{table.name} holds no nodes")
-    names = dict.fromkeys(name for node in nodes.values() for name in node.amounts)
-    if "MEMORY" not in found:
-        del names["memory"]
-    return node_table(
-        list(nodes),
-        {name: [node.amounts.get(name, 0) for node in nodes.values()] for name in names},
-        {
-            "partitions": [tuple(sorted(set(node.partitions))) for node in nodes.values()],
-            "model": [node.model for node in nodes.values()],
-            "features": [node.features for node in nodes.values()],
-        },
-    )
+            node = nodes.setdefault(name, SlurmNode(cpus[row], memory[row], *described))
+            node.partitions.update(partitions.values[partitions.codes[row]])
+    return slurm_node_table(table.name, nodes)
+
+
+def refuse_cut_cells(text: Text, table: Table) -> None:
+    """`sinfo --Format` pads each cell to its column's width, and silently cuts a longer one."""
+    header, *lines = text.data.decode().split("\n")[table.header_line - 1 :]
+    titles = list(re.finditer(r"\S+ *", header))
+    is_usual = all(title.start() % _FORMAT_WIDTH == 0 for title in titles)
+    if len(titles) != len(table.headers) or not (is_usual or header.endswith("  ")):
+        return
+    for title in [it for it in titles if key(it[0]) in KEYS - {"reason"}]:
+        start = title.start()
+        end = title.end() if title[0].endswith(" ") else start + _FORMAT_WIDTH
+        for number, line in enumerate(lines, start=table.header_line + 1):
+            fills = len(cell := line[start:end]) == end - start and " " not in cell
+            if fills and (title is not titles[-1] or len(line) == end):
+                raise InputError(
+                    f"{text.name}, line {number}: {cell!r} fills its column of {len(cell)} "
+                    f"characters, so sinfo may have cut it short. Export with: {COMMAND}"
+                )
 
 
 def _exact(text: str) -> str:
     if text.endswith("+"):
         raise InputError(f"{text!r} stands for nodes of several sizes; export with: {COMMAND}")
     return text
-
-
-def _names(text: str) -> tuple[str, ...]:
-    """A star marks the default partition."""
-    return tuple(name.strip(" *") for name in text.split(",") if not is_absent(name))

@@ -1,8 +1,8 @@
-"""Opens a local file, however it is compressed and encoded."""
+"""Opens a local file or a DataFrame."""
 
 import bz2
-import codecs
 import gzip
+import io
 import lzma
 import os
 import zlib
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import pandas as pd
+from charset_normalizer import from_bytes
 
 from schedlet.errors import InputError
 
@@ -24,6 +25,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[bytes], bytes]] = {
     b"\xfd7zXZ": lzma.decompress,
 }
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,28 @@ class Text:
     data: bytes
 
 
+@dataclass(frozen=True)
+class Frame:
+    """A table that is already in columns. Messages call its index `row_word`."""
+
+    name: str
+    data: pd.DataFrame
+    row_word: str = "row"
+
+
+def open_source(source: Source) -> Text | Frame:
+    if isinstance(source, pd.DataFrame):
+        return Frame("the DataFrame", source)
+    name, data = _read(source)
+    return _parquet(name, data) if data.startswith(b"PAR1") else _text(name, data)
+
+
 def open_text(file: File) -> Text:
-    """Reads the whole file. pandas is never given a path, since it would fetch a URL."""
+    return _text(*_read(file))
+
+
+def _read(file: File) -> tuple[str, bytes]:
+    """The whole file. pandas is never given a path, since it would fetch a URL."""
     if isinstance(file, str | os.PathLike):
         name = os.fspath(file)
         content: str | bytes = _read_path(name)
@@ -44,17 +66,7 @@ def open_text(file: File) -> Text:
         content = file.read()
     else:
         raise InputError(f"expected a path or an open file, not {type(file).__name__}")
-    data = content.encode() if isinstance(content, str) else _decompress(name, content)
-    if data.startswith(_WORKBOOKS):
-        raise InputError(f"{name} is a workbook or a zip archive; save the table as CSV")
-    data = _to_utf8(data)
-    if b"\0" in data:
-        raise InputError(f"{name} is not a text file: it holds a zero byte")
-    if not data or data.isspace():
-        raise InputError(f"{name} is empty")
-    if b"\r" in data:
-        data = data.replace(b"\r", b"" if b"\n" in data else b"\n")
-    return Text(name, data if data.endswith(b"\n") else data + b"\n")
+    return name, content.encode() if isinstance(content, str) else _decompress(name, content)
 
 
 def _read_path(name: str) -> bytes:
@@ -76,13 +88,30 @@ def _decompress(name: str, data: bytes) -> bytes:
     return data
 
 
-def _to_utf8(data: bytes) -> bytes:
-    if data.isascii():
-        return data
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace").encode()
+def _text(name: str, data: bytes) -> Text:
+    if data.startswith(_WORKBOOKS):
+        raise InputError(f"{name} is a workbook or a zip archive; save the table as CSV")
+    # With no sample of the text to judge, valid UTF-8 is never taken for anything else.
+    decoded = from_bytes(
+        data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{name} is not a text file in UTF-8, UTF-16 or Windows-1252")
+    # Files that were joined end to end have a byte-order mark each.
+    data = str(decoded).replace("\ufeff", "").encode()
+    if not data or data.isspace():
+        raise InputError(f"{name} is empty")
+    if b"\r" in data:
+        data = data.replace(b"\r", b"" if b"\n" in data else b"\n")
+    return Text(name, data if data.endswith(b"\n") else data + b"\n")
+
+
+def _parquet(name: str, data: bytes) -> Frame:
     try:
-        return data.decode("utf-8").replace("\ufeff", "").encode()
-    except UnicodeDecodeError:
-        # What spreadsheets on Windows write when not told otherwise.
-        return data.decode("cp1252", errors="replace").encode()
+        return Frame(name, pd.read_parquet(io.BytesIO(data)))
+    except ImportError:
+        raise InputError(
+            f"{name} is Parquet, which needs: pip install 'schedlet[parquet]'"
+        ) from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{name} is damaged or cut short: {error}") from None

@@ -1,22 +1,25 @@
 """The Standard Workload Format of the Parallel Workloads Archive."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from schedlet.errors import InputError
-from schedlet.readers.estimate import peak_use
-from schedlet.readers.log import Log, job_table, node_table
-from schedlet.readers.rows import Rows
+from schedlet.readers.assembly import job_table, node_table
+from schedlet.readers.durations import SECONDS_MAX
+from schedlet.readers.log import Log
+from schedlet.readers.rows import Numbers, Rows
 from schedlet.readers.source import Text
 from schedlet.readers.table import read_csv
-from schedlet.readers.times import SECONDS_MAX
+from schedlet.readers.timeline import peak_use
 
 _FIELDS = 18
 # Job, submit, wait, run time, allocated and requested processors, requested time, user; and the
 # last field, which shows that a row is whole.
 _WANTED = [0, 1, 2, 3, 4, 7, 8, 11, _FIELDS - 1]
+_STATUS = 10
 _HEADER_BYTES_MAX = 1 << 17
 _FIRST_ROW = re.compile(rb"^[ \t]*\d+([ \t,;])[ \t]*(?:-?[\d.]+[ \t,;]+){16}-?[\d.]+", re.M)
 _COMMENT = re.compile(rb'^[ \t"]*;.*', re.M)
@@ -33,11 +36,13 @@ def is_swf(text: Text) -> bool:
 
 def swf_log(text: Text, processors: int | None) -> Log:
     """Reads and cleans a log. `processors` replaces the header's count."""
-    header, rows = _read_rows(text)
+    header, rows = _read_rows(text, _WANTED)
     job, submit, wait, run_time, allocated, requested, limit = (
         rows.frame[field].to_numpy(np.float64) for field in _WANTED[:7]
     )
-    source = "given"
+    if (job[1:] <= job[:-1]).any() and not pd.Index(rows.frame[0]).is_unique:
+        run_time = _join_parts(text, rows, run_time)
+    source, size, logged = "given", np.where(requested > 0, requested, allocated), run_time
     if processors is None:
         processors, source = _header_processors(header), "log header"
 
@@ -50,12 +55,13 @@ def swf_log(text: Text, processors: int | None) -> Log:
             rows.notes.append(f"{overran:,} jobs ran past their requested time, and are cut to it.")
         run_time = np.minimum(run_time, limit)
     rows.drop(submit < 0, "negative submit time")
-    size = np.where(requested > 0, requested, allocated)
     rows.drop(size <= 0, "no processors")
 
-    order = np.flatnonzero(rows.kept)
-    order = order[np.argsort(job[order], kind="stable")]
-    order = order[np.argsort(submit[order], kind="stable")]
+    order = None
+    if (job[1:] < job[:-1]).any() or (submit[1:] < submit[:-1]).any():
+        order = np.flatnonzero(rows.kept)
+        order = order[np.argsort(job[order], kind="stable")]
+        order = order[np.argsort(submit[order], kind="stable")]
     columns = {
         "job": job.astype(np.int64),
         "submit": submit,
@@ -64,44 +70,67 @@ def swf_log(text: Text, processors: int | None) -> Log:
         "logged_wait": np.where(wait >= 0, wait, np.nan),
         "user": rows.texts(11).labels(lambda user: "" if user == "-1" else user),
     }
-    jobs = job_table(rows, columns, {"cpu": size * 1000}, order)
+    jobs = job_table(rows, columns, {"cpu": size}, order)
     if processors is None:
         processors, source = _processors_used(jobs), "estimated from the jobs"
-    nodes = pool(processors)
-    return Log(jobs, nodes, dict(rows.dropped), tuple(rows.notes), source, is_pooled=True)
+    work = rows.dropped_work(logged, {"cpu": size})
+    cut = np.flatnonzero(rows.kept & (logged > run_time))
+    if len(cut):
+        seconds = (logged[cut] - run_time[cut]) @ size[cut]
+        work["past the requested time"] = {"cpu": float(seconds) / 3600}
+    log = Log.of_rows(rows, jobs, work, is_pooled=True)
+    return replace(log, nodes=pool(processors), nodes_source=source)
 
 
 def pool(processors: int) -> pd.DataFrame:
     """The one node of a log in this format."""
-    return node_table(["processors"], {"cpu": [processors * 1000]}, {})
+    return node_table(["processors"], {"cpu": [processors]}, {})
 
 
-def _read_rows(text: Text) -> tuple[bytes, Rows]:
+def _join_parts(text: Text, rows: Rows, run_time: Numbers) -> Numbers:
+    """Run times. A preempted job has a row for each part, and may have one for the whole."""
+    status = _read_rows(text, [_STATUS, *_WANTED])[1].frame[_STATUS].reindex(rows.frame.index)
+    is_part, job = status.between(2, 4).to_numpy(), rows.frame[0]
+    rows.drop_repeats(is_part & job.isin(job[~is_part]).to_numpy(), "parts of jobs")
+    parts = np.flatnonzero(is_part & rows.kept)
+    by_job = pd.Series(run_time[parts].clip(0)).groupby(job.to_numpy()[parts])
+    joined, later = run_time.copy(), np.zeros(len(rows), np.bool_)
+    joined[parts], later[parts] = by_job.transform("sum"), by_job.cumcount() > 0
+    rows.drop_repeats(later, "parts of jobs")
+    return joined
+
+
+def _read_rows(text: Text, fields: list[int]) -> tuple[bytes, Rows]:
     first = _FIRST_ROW.search(text.data, 0, _HEADER_BYTES_MAX)
     if first is None:
         raise InputError(f"{text.name} has no row of the Standard Workload Format's 18 numbers")
     # Damaged rows above the first whole one are still rows, and must be counted.
     start = re.search(rb"^[ \t]*\d+[ \t,;]+-?\d", text.data, re.M) or first
-    header, body = text.data[: start.start()], text.data[start.start() :]
-    if b";" in body:
-        body = _COMMENT.sub(b"", body)
-    if first[1] in b",;":
-        body = body.replace(first[1], b" ")
-    names = [str(field) for field in range(_FIELDS)]
+    header, data = text.data[: start.start()], text.data
+    above, names = header.count(b"\n"), [str(field) for field in range(_FIELDS)]
+    skipped: int | None = above
+    if start.start() < first.start() or first[1] in b",;" or data.find(b";", len(header)) >= 0:
+        body = _COMMENT.sub(b"", data[len(header) :]).replace(first[1], b" ")
+        # pandas takes the number of fields from the first line that it reads.
+        data, skipped = " ".join(names).encode() + b"\n" + body, None
     frame = read_csv(
         text.name,
-        " ".join(names).encode() + b"\n" + body,
-        sep=r"\s+",
-        usecols=_WANTED,
+        # pandas splits at spaces alone a third faster than at any white space.
+        data.replace(b"\t", b" "),
+        sep=" ",
+        skipinitialspace=True,
+        skiprows=skipped,
+        header=0 if skipped is None else None,
+        usecols=fields,
         skip_blank_lines=False,
         quoting=3,
-    ).set_axis(_WANTED, axis="columns")
-    frame.index += header.count(b"\n") + 1
+    ).set_axis(sorted(fields), axis="columns")
+    frame.index += above + 1
     rows = Rows(text.name, names, frame, "line", strict=False)
     rows.remove_filler()
 
     bad = np.zeros(len(rows), np.bool_)
-    numbers = {field: pd.to_numeric(rows.frame[field], errors="coerce") for field in _WANTED}
+    numbers = {field: pd.to_numeric(rows.frame[field], errors="coerce") for field in fields}
     for values in numbers.values():
         bad |= ~(np.abs(values.to_numpy()) <= SECONDS_MAX)
     rows.frame = pd.DataFrame(numbers, copy=False)
@@ -121,9 +150,5 @@ def _header_processors(header: bytes) -> int | None:
 
 def _processors_used(jobs: pd.DataFrame) -> int:
     """The most processors that were in use at once, or failing logged waits, by one job."""
-    most = int(jobs["cpu"].max())
-    if "logged_wait" in jobs:
-        known = jobs[jobs["logged_wait"].notna()]
-        every = np.arange(len(known))
-        most = max(most, int(peak_use(known, every, np.zeros_like(every), 1)["cpu"][0]))
-    return most // 1000
+    sizes = np.ceil(jobs["cpu"].to_numpy()).astype(np.int64)
+    return peak_use(jobs, sizes) if "logged_wait" in jobs else int(sizes.max())

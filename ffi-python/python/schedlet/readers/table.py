@@ -4,8 +4,8 @@ import csv
 import io
 import re
 import warnings
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from itertools import islice
 from typing import Any
@@ -13,14 +13,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from schedlet.errors import InputError, did_you_mean
-from schedlet.readers.rows import Integers, Rows, cell_text, is_number
-from schedlet.readers.source import Text
+from schedlet.errors import InputError
+from schedlet.readers.cells import NAME, STAMP, clock_seconds, plain_column, short_names, stamps
+from schedlet.readers.rows import Integers, Rows, cell_text, is_absent, is_number
+from schedlet.readers.source import Frame, Text
+from schedlet.readers.spill import FreeText
 
 _TITLE_LINES_MAX = 50
 _SAMPLE_ROWS = 200
+_SHORT_NAME_MAX = 20
 _BLOCK_BYTES = 1 << 16
 _SEPARATORS = "|\t;,"
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 
 
 class Kind(Enum):
@@ -30,7 +34,15 @@ class Kind(Enum):
     """Text with few distinct values."""
     TEXT = "text"
     """Text with many."""
+    NAME = "name"
+    """Short text that seldom repeats."""
     NUMBER = "number"
+    SECONDS = "seconds"
+    """Numbers, with Slurm's words for none."""
+    STAMP = "stamp"
+    """ISO dates with a time to the second."""
+    CLOCK = "clock"
+    """Slurm's durations."""
 
 
 def key(header: str) -> str:
@@ -50,6 +62,7 @@ class Table:
     separator: str = ","
     quoted: bool = True
     header_line: int = 1
+    row_word: str = "line"
     mapped: dict[int, str] = field(default_factory=dict)
     """The names that the caller gave to columns, by position."""
 
@@ -58,19 +71,11 @@ class Table:
         """The headers, after the caller's mapping."""
         return [self.mapped.get(column, header) for column, header in enumerate(self.headers)]
 
-    def with_mapping(self, columns: Mapping[str, str]) -> "Table":
-        """Applies a mapping from our names to the table's headers."""
-        mapped = {}
-        keys = [key(header) for header in self.headers]
-        for ours, theirs in columns.items():
-            if key(str(theirs)) not in keys:
-                hint = did_you_mean(str(theirs), self.headers)
-                if key(ours) in keys:
-                    hint += f" It has {ours!r}: our name comes first, and then the table's."
-                raise InputError(f"{self.name} has no column {theirs!r}.{hint}")
-            exact = theirs in self.headers
-            mapped[self.headers.index(theirs) if exact else keys.index(key(str(theirs)))] = ours
-        return replace(self, mapped=mapped)
+    def find(self, header: str) -> int | None:
+        """The column with this header, or else with the same letters and digits."""
+        if header in self.headers:
+            return self.headers.index(header)
+        return next((at for at, it in enumerate(self.headers) if key(it) == key(header)), None)
 
     def sampled(self, column: int) -> list[str]:
         """The column's first values, without the empty ones."""
@@ -80,13 +85,25 @@ class Table:
         """NUMBER if the column starts with numbers."""
         return Kind.NUMBER if all(map(is_number, self.sampled(column))) else otherwise
 
+    def time_kind(self, column: int) -> Kind:
+        values = [value for value in self.sampled(column) if not is_absent(value)]
+        if values and all(map(_STAMP.fullmatch, values)):
+            return Kind.STAMP
+        return Kind.SECONDS if values and all(map(is_number, values)) else Kind.TEXT
+
     def id_kind(self, column: int) -> Kind:
         """NUMBER only if that cannot cost an id its leading zeros."""
         if isinstance(self.body, pd.DataFrame):
             return Kind.TEXT
         before = self.separator if column else "\n"
         plain = all(re.fullmatch(r"0|[1-9]\d*", value) for value in self.sampled(column))
-        return Kind.NUMBER if plain and not _has_leading_zero(self.body, before) else Kind.TEXT
+        if plain and not _has_leading_zero(self.body, before):
+            return Kind.NUMBER
+        return self.name_kind(column)
+
+    def name_kind(self, column: int) -> Kind:
+        is_short = all(len(value) <= _SHORT_NAME_MAX for value in self.sampled(column))
+        return Kind.NAME if is_short else Kind.TEXT
 
     def read(
         self,
@@ -94,26 +111,23 @@ class Table:
         *,
         strict: bool,
         short_rows: bool = True,
-        free_text: Collection[int] = (),
+        free_text: FreeText | None = None,
     ) -> Rows:
         """Reads some columns. A bad row is an error if `strict`, and is otherwise counted.
 
-        `short_rows` allows a row to leave out its last fields. `free_text` gives unwanted
-        columns that may hold a bare separator.
+        `short_rows` allows a row to leave out its last fields.
         """
         misshapen: list[int] = []
         if isinstance(self.body, pd.DataFrame):
-            frame = self.body.iloc[:, list(kinds)].set_axis(list(kinds), axis="columns")
-            rows = Rows(self.name, self.headers, frame, "row", strict)
+            columns = {column: plain_column(self.body.iloc[:, column]) for column in kinds}
+            frame = pd.DataFrame(columns, copy=False)
         else:
-            spans_wanted = free_text and any(min(free_text) < c < max(free_text) for c in kinds)
-            spill = None if spans_wanted else min(free_text, default=None)
-            body, removed = self._straighten(self.body, short_rows, spill)
+            body, removed = self._straighten(self.body, short_rows, free_text, kinds)
             frame = self._parse(body, kinds)
             lines = np.arange(len(frame) + len(removed)) + self.header_line + 1
             frame.index = pd.Index(np.delete(lines, list(removed)))
             misshapen = [lines[row] for row, held_data in removed.items() if held_data]
-            rows = Rows(self.name, self.headers, frame, "line", strict)
+        rows = Rows(self.name, self.headers, frame, self.row_word, strict)
         if misshapen:
             cause = f"the row does not have the header's {len(self.headers)} fields"
             rows.report(misshapen[0], cause)
@@ -122,7 +136,10 @@ class Table:
         return rows
 
     def _parse(self, body: bytes, kinds: Mapping[int, Kind]) -> pd.DataFrame:
+        parsers = {Kind.STAMP: stamps, Kind.CLOCK: clock_seconds, Kind.NAME: short_names}
         dtypes: dict[Kind, Any] = {Kind.LABEL: "category", Kind.TEXT: object}
+        dtypes |= {Kind.STAMP: STAMP, Kind.CLOCK: STAMP, Kind.NAME: NAME}
+        absent = {Kind.NUMBER: [""], Kind.SECONDS: ["", "Unknown", "None"]}
         frame = read_csv(
             self.name,
             body,
@@ -131,17 +148,23 @@ class Table:
             sep=self.separator,
             usecols=list(kinds),
             dtype={str(column): dtypes[kind] for column, kind in kinds.items() if kind in dtypes},
-            na_values={str(column): [""] for column, kind in kinds.items() if kind not in dtypes},
+            na_values={
+                str(column): absent[kind] for column, kind in kinds.items() if kind in absent
+            },
             keep_default_na=False,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
             # It slows pandas by a third, and only `a, "b"` needs it.
             skipinitialspace=self.quoted and b'"' in body,
             skip_blank_lines=False,
         )
-        return frame.set_axis(sorted(kinds), axis="columns")
+        columns: dict[int, Any] = {column: frame[str(column)] for column in kinds}
+        parsed = {it: parsers[kind](columns[it]) for it, kind in kinds.items() if kind in parsers}
+        if other := [column for column, values in parsed.items() if values is None]:
+            return self._parse(body, {**kinds, **dict.fromkeys(other, Kind.TEXT)})
+        return pd.DataFrame(columns | parsed, copy=False)
 
     def _straighten(
-        self, body: bytes, short_rows: bool, spill: int | None
+        self, body: bytes, short_rows: bool, free_text: FreeText | None, kinds: Mapping[int, Kind]
     ) -> tuple[bytes, dict[int, bool]]:
         """Mends or removes the rows of another width, whose values pandas would silently shift.
 
@@ -164,9 +187,13 @@ class Table:
             extra, mended = len(fields) - width, ""
             if not any(fields) or (extra < 0 and line.lstrip().startswith("#")):
                 removed[row] = False
-            elif extra > 0 and spill is not None and not self.quoted:
-                del fields[spill : spill + extra]
-                mended = self.separator.join(fields) + "\n"
+            elif (
+                extra > 0
+                and free_text is not None
+                and not self.quoted
+                and (joined := free_text.rejoin(fields, width, kinds))
+            ):
+                mended = self.separator.join(joined) + "\n"
             elif any(fields[width:]) or (extra < 0 and (not short_rows or len(fields) == 1)):
                 removed[row] = True
             else:
@@ -201,7 +228,7 @@ class Table:
 
 
 def read_csv(name: str, data: bytes, **options: Any) -> pd.DataFrame:
-    """`pandas.read_csv` of bytes whose first line is the header."""
+    """`pandas.read_csv`, with a message in place of its errors."""
     with warnings.catch_warnings():
         # Columns of mixed types and rows with extra fields are the callers' to deal with.
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -213,13 +240,16 @@ def read_csv(name: str, data: bytes, **options: Any) -> pd.DataFrame:
     return frame
 
 
-def open_table(source: Text | pd.DataFrame, is_known: Callable[[str], bool]) -> Table:
+def open_table(source: Text | Frame, is_known: Callable[[str], bool]) -> Table:
     """The table under the line that has the most known headers."""
-    if isinstance(source, pd.DataFrame):
-        frame = source.reset_index() if any(source.index.names) else source
+    if isinstance(source, Frame):
+        frame = source.data
+        if named := [name for name in frame.index.names if name and name not in frame]:
+            frame = frame.reset_index(named)
         first = frame.head(_SAMPLE_ROWS).itertuples(index=False)
         sample = [[cell_text(cell) for cell in row] for row in first]
-        return Table("the DataFrame", [str(header) for header in frame.columns], sample, frame)
+        headers = [str(header) for header in frame.columns]
+        return Table(source.name, headers, sample, frame, row_word=source.row_word)
 
     raw_lines = list(islice(io.BytesIO(source.data), _TITLE_LINES_MAX + _SAMPLE_ROWS))
     lines = [line.decode().rstrip("\n") for line in raw_lines]

@@ -1,234 +1,145 @@
-"""Dates and durations, as seconds."""
+"""When jobs were submitted, started and ended, as seconds on one steady clock."""
 
-import re
-from collections.abc import Iterable, Sequence
-from datetime import date
-from functools import partial
-from itertools import chain
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 import numpy as np
 import pandas as pd
 
-from schedlet._spreadsheets import cut_at_colon
-from schedlet.errors import InputError
-from schedlet.readers.rows import Numbers, Rows, cell_text, is_absent, is_number, with_decimal_point
+from schedlet.errors import InputError, did_you_mean
+from schedlet.readers.dates import holds_dates, names_its_zone, read_dates
+from schedlet.readers.durations import SECONDS_PER, read_durations
+from schedlet.readers.rows import Mask, Numbers, Rows, first_known
 
-SECONDS_MAX = 10**11
-SECONDS_PER: dict[str, float] = {
-    spelling: seconds
-    for seconds, spellings in {
-        0.001: "ms",
-        1: "s sec secs second seconds",
-        60: "m min mins minute minutes",
-        3600: "h hr hrs hour hours",
-        86400: "d day days",
-    }.items()
-    for spelling in spellings.split()
-}
-
-_NO_LIMIT = frozenset(["unlimited", "infinite", "inf", "partition_limit", "invalid"])
-_CLOCK_DURATION = re.compile(r"(?:(\d+)(?:-| days?,? ))?(\d+):(\d\d)(?::(\d\d))?(\.\d+)?")
-_WORDED_PART = re.compile(rf"(\d+(?:\.\d+)?) *({'|'.join(SECONDS_PER)})(?![a-z]) *")
-_DAY_AND_HOUR = re.compile(r"(.*\D)([01]?\d|2[0-3])")
-_PAST_HOUR = re.compile(r"([0-5]\d)(?::([0-5]\d)(?:\.\d+)?)?(.*)")
-_ENDING = re.compile(r" ?([ap]m)?(?: ?(?:utc|gmt|z))?( ?\d{4})?", re.I)
-_NUMERIC_DAY = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)")
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_EPOCH = date(1970, 1, 1)
+# From 1990 to 2060.
+_SPREADSHEET_DAYS = (32_874, 58_441)
+# Seconds above this count from 1970, and not from a log's beginning.
+_EPOCH_MIN = 3 * 10**8
 
 
-def read_durations(
-    rows: Rows, column: int | None, unit: float = 1, *, slurm: bool = False
-) -> Numbers:
-    """Seconds, or NaN for no limit. A bare number counts `unit` seconds."""
-    numbers = rows.numeric(column)
-    if numbers is None:
-        seconds = rows.numbers(column, partial(_parse_duration, unit=unit, slurm=slurm))
-    else:
-        seconds = numbers * unit
-        seconds[seconds == np.inf] = np.nan
-    return _whole_seconds(rows, column, seconds)
+@dataclass(frozen=True)
+class Clock:
+    """How to read dates that do not say it themselves."""
+
+    day_first: bool | None = None
+    timezone: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.timezone is None:
+            return
+        try:
+            ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
+            hint = did_you_mean(str(self.timezone), available_timezones())
+            raise InputError(
+                f"{self.timezone!r} is not a time zone such as 'Europe/Berlin'.{hint}"
+            ) from None
+
+
+class Times(NamedTuple):
+    """NaN where unknown. `is_repeated` marks the starts in an hour that the clocks showed twice."""
+
+    submit: Numbers
+    start: Numbers
+    end: Numbers
+    is_repeated: Mask
+
+    def latest(self, run_time: Numbers, rows: Mask) -> float:
+        """The last moment that these rows speak of."""
+        moments = (
+            self.submit,
+            self.start,
+            self.end,
+            first_known(self.start, self.submit) + run_time,
+        )
+        return max(float(np.fmax.reduce(it[rows], initial=0)) for it in moments)
 
 
 def read_times(
-    rows: Rows, columns: Sequence[tuple[int | None, float]], day_first: bool | None
-) -> list[Numbers]:
-    """Epoch seconds of dates, for each column and its unit. A bare number counts that unit.
+    rows: Rows,
+    columns: Mapping[str, tuple[int, str]],
+    run_time: Numbers,
+    clock: Clock,
+    *,
+    always_dates: bool = False,
+) -> Times:
+    """Reads each column, given with the unit of its bare numbers.
 
-    Columns are read together because one date such as 25/03 settles the order for all.
+    They are "submit", "start", "end", and "eligible", which takes the place of "submit" where it
+    is known. `always_dates` says that numbers cannot count from the log's beginning.
     """
-    results, spelled, dated = [], {}, set()
-    for position, (column, unit) in enumerate(columns):
-        if column is None or not _holds_dates(rows, column):
-            results.append(read_durations(rows, column, unit))
-            if not np.isnan(results[-1]).all():
-                dated.add(False)
+    dated = [column for column, _ in columns.values() if _holds_dates(rows, column)]
+    dates, unknown = read_dates(rows, dated, clock.day_first), np.full(len(rows), np.nan)
+    early, late = {}, {}
+    for name, (column, unit) in columns.items():
+        if column in dates:
+            early[name], late[name] = _both_readings(rows, column, dates[column], clock.timezone)
             continue
-        dated.add(True)
-        seconds = _iso_dates(rows.frame[column])
-        results.append(seconds)
-        unread = rows.frame[column].iloc[np.flatnonzero(np.isnan(seconds))]
-        if not all(is_absent(cell_text(cell)) for cell in unread):
-            spelled[position] = column
-    if len(dated) > 1:
-        raise InputError(f"{rows.name} has dates in one column of times and numbers in another")
-    dates = {position: _Dates(rows.cells(column).tolist()) for position, column in spelled.items()}
-    if day_first is None:
-        hours = chain.from_iterable(column.hours for column in dates.values())
-        day_first = _is_day_first(rows.name, hours)
-    for position, column in spelled.items():
-        seconds = dates[position].seconds(day_first)
-        results[position] = np.where(np.isnan(results[position]), seconds, results[position])
-        _reject_unread(rows, column, dates[position].texts, results[position])
-    return results
-
-
-def _iso_dates(cells: "pd.Series[Any]") -> Numbers:
-    # pandas is slow to fail, so it does not get a column that starts in another form.
-    if cells.empty or _NUMERIC_DAY.match(str(cells.iloc[0])):
-        return np.full(len(cells), np.nan)
-    stamps = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True, cache=False)
-    seconds = stamps.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
-    return np.where(np.isnat(seconds), np.nan, seconds.astype(np.int64))
-
-
-def _reject_unread(rows: Rows, column: int, texts: list[str], seconds: Numbers) -> None:
-    bad = np.isnan(seconds)
-    bad[bad] = [not is_absent(texts[row]) for row in np.flatnonzero(bad).tolist()]
-    header = rows.headers[column]
-    rows.reject(
-        bad,
-        f"unreadable {header}",
-        lambda row: f"in column {header!r}, {texts[row]!r} is not a date like 2024-03-25 14:30:00",
-    )
+        seconds = read_durations(rows, column, SECONDS_PER.get(unit, 1), signed=not always_dates)
+        early[name] = late[name] = seconds
+        if not unit:
+            _refuse_day_numbers(rows, column, seconds, always_dates)
+        if dates and (seconds > 0).any():
+            raise InputError(f"{rows.name} has dates in one column of times and numbers in another")
+    for times in (early, late):
+        times["submit"] = first_known(times.get("eligible", unknown), times.get("submit", unknown))
+        if np.fmax.reduce(times["submit"], initial=0) > _EPOCH_MIN:
+            # Databases write 0 for what has not happened.
+            times |= {
+                it: np.where(times[it] == 0, np.nan, times[it])
+                for it in ("start", "end")
+                if it in times
+            }
+        if clock.timezone is None:
+            submit, start, end = (times.get(it, unknown) for it in Times._fields[:3])
+            return Times(submit, start, end, np.zeros(len(rows), np.bool_))
+    pairs = ((early.get(it, unknown), late.get(it, unknown)) for it in Times._fields[:3])
+    return _most_consistent(run_time, *pairs)
 
 
 def _holds_dates(rows: Rows, column: int) -> bool:
     cells = rows.frame[column]
-    if cells.dtype.kind != "O":
-        return cells.dtype.kind == "M"
-    votes = []
-    for cell in cells:
-        if not is_absent(text := str(cell).strip()) and cell is not pd.NA:
-            plain = is_number(text.replace(",", ".")) or _CLOCK_DURATION.fullmatch(text)
-            votes.append(not plain and not _WORDED_PART.fullmatch(text))
-            if len(votes) == 9:
-                break
-    return 2 * sum(votes) > len(votes)
+    return holds_dates(cells) if cells.dtype.kind == "O" else cells.dtype.kind == "M"
 
 
-def _whole_seconds(rows: Rows, column: int | None, seconds: Numbers) -> Numbers:
-    if column is None:
-        return seconds
-    header = rows.headers[column]
-    rows.reject(seconds < 0, f"negative {header}")
-    rows.reject(
-        seconds > SECONDS_MAX,
-        f"{header} out of range",
-        lambda row: f"{header} is over 3,000 years; if it counts milliseconds, end it in _ms",
-    )
-    return np.rint(seconds, out=seconds)
-
-
-def _parse_duration(text: str, unit: float, slurm: bool) -> float:
-    if match := _CLOCK_DURATION.fullmatch(text):
-        days, first, second, third, fraction = match.groups()
-        if days is None and third is None:
-            if not slurm:
-                raise InputError(f"{text!r} may be hours and minutes, or minutes and seconds")
-            first, second, third = "0", first, second
-        hours = float(days or 0) * 24 + float(first)
-        return hours * 3600 + int(second) * 60 + int(third or 0) + float(fraction or 0)
-    text = with_decimal_point(text).lower()
-    if text in _NO_LIMIT:
-        return np.nan
-    if is_number(text):
-        return float(text) * unit
-    if _WORDED_PART.sub("", text):
-        raise InputError(f"{text!r} is not a duration such as 90, '1h 30m' or '2-01:30:00'")
-    return sum(float(count) * SECONDS_PER[word] for count, word in _WORDED_PART.findall(text))
-
-
-def _is_day_first(name: str, texts: Iterable[str]) -> bool:
-    orders, doubtful = set(), []
-    for day in filter(None, map(_NUMERIC_DAY.match, texts)):
-        first, second = int(day[1]), int(day[3])
-        if first > 12 >= second or day[2] == ".":
-            orders.add(True)
-        elif second > 12 >= first:
-            orders.add(False)
-        elif first != second:
-            doubtful.append(day[0])
-    if len(orders) > 1:
-        raise InputError(f"{name} has dates with the day first and the month first")
-    if doubtful and not orders:
+def _refuse_day_numbers(rows: Rows, column: int, numbers: Numbers, always_dates: bool) -> None:
+    """A spreadsheet saves an unformatted date as days since 1900, with the time as a fraction."""
+    first, last = _SPREADSHEET_DAYS
+    if ((numbers < first) | (numbers > last)).any() or np.isnan(numbers).all():
+        return
+    day = SECONDS_PER["d"]
+    if always_dates or (read_durations(rows, column, day) % day > 0).any():
+        others = "" if always_dates else ", or end their headers in _days or _s"
         raise InputError(
-            f"{name}: in dates such as {min(doubtful)}, the day or the month may come first; "
-            "pass day_first=True or False (--day-first or --no-day-first), or write YYYY-MM-DD"
+            f"{rows.name} may have a spreadsheet's day numbers as its times; "
+            f"save them as dates{others}"
         )
-    return True in orders
 
 
-class _Dates:
-    """Dates in other forms than ISO 8601, cut at the first colon so that both parts repeat."""
-
-    def __init__(self, texts: list[str]) -> None:
-        self.texts = texts
-        # A day with no time of day is at midnight.
-        (hour_codes, hours), (self._rest_codes, rests) = cut_at_colon(texts)
-        is_midnight = np.array([not rest for rest in rests])[self._rest_codes]
-        self._hour_codes = hour_codes + len(hours) * is_midnight
-        self.hours = [*hours, *(f"{day} 0" for day in hours)]
-        self._rests = [rest[1:] if rest else "00" for rest in rests]
-
-    def seconds(self, day_first: bool) -> Numbers:
-        """Epoch seconds, or NaN."""
-        past_hour, endings = zip(*map(_parse_past_hour, self._rests), strict=True)
-        ending_codes, distinct = pd.factorize(np.array(endings, object))
-        codes, pairs = pd.factorize(
-            self._hour_codes * len(distinct) + ending_codes[self._rest_codes]
-        )
-        starts = [
-            _parse_hour(
-                self.hours[pair // len(distinct)], distinct[pair % len(distinct)], day_first
-            )
-            for pair in pairs.tolist()
-        ]
-        seconds: Numbers = np.array(starts, np.float64)[codes]
-        return seconds + np.array(past_hour, np.float64)[self._rest_codes]
+def _both_readings(
+    rows: Rows, column: int, shown: Numbers, timezone: str | None
+) -> tuple[Numbers, Numbers]:
+    """The earliest and the latest moment at which the zone's clocks showed each time."""
+    if timezone is None:
+        return shown, shown
+    is_local = ~np.isnan(shown) & ~names_its_zone(rows, column)
+    stamps = pd.DatetimeIndex(shown[is_local].astype(np.int64).astype("datetime64[s]"))
+    readings = []
+    for is_summer in (True, False):
+        flags = np.full(len(stamps), is_summer)
+        zoned = stamps.tz_localize(ZoneInfo(timezone), flags, "shift_forward").tz_convert(None)
+        readings.append(shown.copy())
+        readings[-1][is_local] = zoned.to_numpy("datetime64[s]").astype(np.int64)
+    return np.minimum(*readings), np.maximum(*readings)
 
 
-def _parse_past_hour(text: str) -> tuple[float, str]:
-    """The seconds in "30:00 PM", and what follows them."""
-    match = _PAST_HOUR.fullmatch(text)
-    if match is None:
-        return np.nan, ""
-    return int(match[1]) * 60 + int(match[2] or 0), match[3]
-
-
-def _parse_hour(before: str, ending: str, day_first: bool) -> float:
-    """The start of the hour in "3/25/24 2" with the ending " PM"."""
-    start, end = _DAY_AND_HOUR.fullmatch(before), _ENDING.fullmatch(ending)
-    if start is None or end is None:
-        return np.nan
-    hour = int(start[2]) % 12 + 12 * (end[1].lower() == "pm") if end[1] else int(start[2])
-    try:
-        return _parse_day(f"{start[1]} {end[2] or ''}".strip(" ,-T"), day_first) + hour * 3600
-    except (ValueError, OverflowError):
-        return np.nan
-
-
-def _parse_day(text: str, day_first: bool) -> int:
-    numbers = re.findall(r"\d+", text)
-    if _NUMERIC_DAY.fullmatch(text):
-        first, second, year = map(int, numbers)
-        day, month = (first, second) if day_first else (second, first)
-    elif len(numbers) == 3 and len(numbers[0]) == 4:
-        year, month, day = map(int, numbers)
-    else:
-        (month,) = (n for n, name in enumerate(_MONTHS, start=1) if name in text.lower())
-        day, year = map(int, sorted(numbers, key=len))
-    if year < 100:
-        year += 2000 if year < 70 else 1900
-    return (date(year, month, day) - _EPOCH).days * 86400
+def _most_consistent(run_time: Numbers, *readings: tuple[Numbers, Numbers]) -> Times:
+    """In a repeated hour, takes the readings that keep a job's times in order and its run time."""
+    submits, starts, ends = readings
+    misfits = [np.fmin(*(np.abs(end - start - run_time) for end in ends)) for start in starts]
+    start = np.where((misfits[1] < misfits[0]) | (starts[0] < submits[0]), starts[1], starts[0])
+    is_late = (ends[0] < start) | (2 * (start + run_time) > ends[0] + ends[1])
+    submit = np.where(submits[1] <= start, submits[1], submits[0])
+    return Times(submit, start, np.where(is_late, ends[1], ends[0]), starts[0] < starts[1])

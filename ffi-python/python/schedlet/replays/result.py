@@ -13,6 +13,7 @@ from schedlet.errors import InputError, StateError
 from schedlet.replays import report
 from schedlet.replays.progress import progress_bar
 from schedlet.replays.stage import Stage, Watch
+from schedlet.replays.usage import log_span, use_by_queue
 from schedlet.spreadsheets import write_csv
 
 if TYPE_CHECKING:
@@ -25,13 +26,15 @@ _OUTCOMES = ("never fits", "finished", "given up")
 _STINT_ENDS = ("finished", "evicted", "node lost", "resized")
 # A replayed wait this near the logged one counts as the same.
 _NEAR_SECONDS = 300
+# A log whose own span is less than this part of its replay gets a note.
+_SPAN_PART_MIN = 0.75
 
 
 class Replay:
     """What happened to each job, and the figures that sum it up. Times are the log's seconds.
 
     Each plot returns a matplotlib figure. `days` limits it to a stretch of time, counted from the
-    first arrival.
+    first arrival, and by default it covers `log_span`.
     """
 
     def __init__(self, stage: Stage, answer: dict[str, Any]) -> None:
@@ -42,8 +45,20 @@ class Replay:
         self._finished = self._histories["outcome"] == _OUTCOMES.index("finished")
         self.policy = stage.policy
         self.log = stage.log
-        self.utilisation: dict[str, float] = answer["utilisation"]
-        """The part of each resource that was in use, from the first arrival to the last end."""
+
+    @cached_property
+    def log_span(self) -> tuple[int, int]:
+        """The times between which the log is whole. Utilisation and plots cover this stretch."""
+        return log_span(self._stage, self.stints)
+
+    @cached_property
+    def utilisation(self) -> dict[str, float]:
+        """The part of each resource that was in use within `log_span`."""
+        return {str(name): float(parts.sum()) for name, parts in self._use.items()}
+
+    @cached_property
+    def _use(self) -> pd.DataFrame:
+        return use_by_queue(self._stage, self.stints, self.log_span)
 
     @cached_property
     def jobs(self) -> pd.DataFrame:
@@ -95,12 +110,13 @@ class Replay:
         finished = np.bincount(indexes, minlength=count)
         waited = np.bincount(indexes, self._histories["wait"][self._finished], count)
         evictions = np.bincount(stage.queue_indexes, self._histories["evictions"], count)
+        multipliers = [stage.cluster.resources[str(name)].multiplier for name in self._use]
         columns = {
             "weight": [stage.cluster.standing(queue).weight for queue in stage.queues],
             "jobs": np.bincount(stage.queue_indexes, minlength=count),
             "mean_wait": waited / np.where(finished > 0, finished, np.nan),
             "evictions": evictions.astype(np.int64),
-            "used": [self._answer["shares"][queue] for queue in stage.queues],
+            "used": (self._use * multipliers).max(axis="columns").to_numpy(),
         }
         table = pd.DataFrame(columns, index=pd.Index(stage.queues, name="queue"))
         return table.sort_values("used", ascending=False, kind="stable")
@@ -149,7 +165,7 @@ class Replay:
             refusal = stage.cluster.plan(stage.kinds[stage.kind_indexes[row]])
             why = "it fits only nodes that stay down, or no cap" if refusal else refusal
             job, members = stage.jobs["job"].iloc[row], stage.jobs["members"].iloc[row]
-            job = f"{job}, in equal parts on {members:,} nodes" if members > 1 else job
+            job = f"{job}, a gang of {members:,}" if members > 1 else job
             notes.append(f"{report.count(never.sum(), 'job')} never found room. Job {job}: {why}.")
         if given_up := np.count_nonzero(outcomes == _OUTCOMES.index("given up")):
             notes.append(f"{report.count(given_up, 'job')} given up after 1,000 stops.")
@@ -158,6 +174,12 @@ class Replay:
         if stage.cluster.round_settings.half_life and self.policy != "fair":
             notes.append(f'Past use counts under "fair", and not under "{self.policy}".')
         first, last = stage.origin, stage.origin + self.summary["span"]
+        opens, closes = (time - first for time in self.log_span)
+        if closes - opens < _SPAN_PART_MIN * (last - first):
+            notes.append(
+                f"Utilisation and plots cover the log's own span, from {report.duration(opens)} "
+                f"to {report.duration(closes)} after the first arrival."
+            )
         notes += [
             f"{node} fails at {start}, outside the replay, which runs from {first} to {last}."
             for node, start, _ in stage.failures

@@ -1,6 +1,7 @@
 """A log and a scenario, as a cluster and a trace that the kernel can run any number of times."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 from math import ceil
 from numbers import Real
@@ -13,12 +14,14 @@ from numpy.typing import NDArray
 from schedlet._cluster import Job
 from schedlet.cluster.arguments import Name, named
 from schedlet.cluster.cluster import Cluster
-from schedlet.cluster.tables import GPU, requests_of
+from schedlet.cluster.requests import Gang
+from schedlet.cluster.tables import requests_of
 from schedlet.errors import InputError, did_you_mean
 from schedlet.readers import Log
-from schedlet.readers.formats import check_counted, on_other_nodes
+from schedlet.readers.durations import SECONDS_MAX
 from schedlet.readers.rows import Integers
-from schedlet.readers.times import SECONDS_MAX
+from schedlet.replays.components import Components
+from schedlet.replays.hardware import on_hardware
 from schedlet.replays.scenario import Failure, PerJob, Scenario
 
 Progress = Callable[[int], object]
@@ -59,10 +62,8 @@ class Stage:
         if "submit" not in log.jobs or log.jobs.empty:
             raise InputError("a replay needs jobs with their times; see read_log")
         notes_as_read = log.notes
-        if isinstance(scenario.nodes, Cluster):
-            check_counted(log, scenario.nodes.resources, "the cluster")
-        elif scenario.nodes is not None:
-            log = on_other_nodes(log, scenario.nodes)
+        log, self.cluster = on_hardware(log, scenario.nodes)
+        _apply_settings(self.cluster, scenario)
         self.notes = [note for note in log.notes if note not in notes_as_read]
         self.log, self.scenario = log, scenario
         self.policy = str("easy" if scenario.policy is None else scenario.policy).lower()
@@ -70,11 +71,12 @@ class Stage:
         if not self.jobs["submit"].is_monotonic_increasing:
             self.jobs = self.jobs.sort_values("submit", kind="stable")
         self.origin = int(self.jobs["submit"].iloc[0])
-        self.cluster = _empty_cluster(log, scenario)
         self.queue_indexes, names = _codes(self.jobs["queue"])
         self.queues: list[Name] = [name or "default" for name in names]
         self._add_queues()
-        requests, self.kind_indexes = requests_of(self.jobs)
+        requests, self.kind_indexes = requests_of(replace(log, jobs=self.jobs))
+        self._components = Components(self.jobs)
+        self._components.join_requests(requests, self.kind_indexes, self.cluster)
         self.kinds = [Job(0, request) for request in requests]
         self.failures = [self._failure(it) for it in scenario.failures or ()]
         self._trace = _Trace(self.kinds, self.queues, self._rows(), self._node_events())
@@ -90,8 +92,10 @@ class Stage:
         scenario = self.scenario
         score = None if isinstance(scenario.score, str) else scenario.score
         exit_time = _seconds("exit_time", scenario.exit_time or 0, least=0)
+        asked = None if asked is None else int(self._components.arrivals[asked])
         run = _Run(self.policy, exit_time, score, scenario.judge, until, asked, progress)
-        return self.cluster.copy()._replay(self._trace, run, watch or Watch())
+        answer = self.cluster.copy()._replay(self._trace, run, watch or Watch())
+        return self._components.by_row(answer)
 
     def _add_queues(self) -> None:
         for queue in sorted(set(self.queues) - set(self.cluster.queues), key=str):
@@ -111,19 +115,23 @@ class Stage:
             _, ranks = np.unique(self._per_job("order", scenario.order), return_inverse=True)
         members = jobs["members"].to_numpy()
         members_min = np.minimum(self._whole("members_min", scenario.members_min), members)
+        # Only a gang of like members can shrink.
+        requests = (kind.request for kind in self.kinds)
+        is_malleable = [isinstance(it, Gang) and len(it.members) == 1 for it in requests]
         columns = (
             self.kind_indexes,
             self.queue_indexes,
             _codes(jobs["user"])[0],
             jobs["submit"].to_numpy() - self.origin,
-            jobs["run_time"].to_numpy(),
-            jobs["time_limit"].to_numpy(),
+            self._components.longest(jobs["run_time"].to_numpy()),
+            self._components.longest(jobs["time_limit"].to_numpy()),
             self._whole("priority", scenario.priority),
             ranks,
             self._whole("preemptible", scenario.preemptible),
-            np.where(members > 1, members_min, 0),
+            np.where(np.take(is_malleable, self.kind_indexes), members_min, 0),
         )
-        return np.stack(np.broadcast_arrays(*columns), axis=1).astype(np.int64, copy=False)
+        rows = np.stack(np.broadcast_arrays(*columns), axis=1).astype(np.int64, copy=False)
+        return rows[self._components.leaders] if self._components.groups else rows
 
     def _whole(self, name: str, given: int | PerJob | None) -> Integers:
         """What the scenario gives each job, or else the log."""
@@ -151,10 +159,10 @@ class Stage:
         if not isinstance(given, tuple) or len(given) not in (2, 3):
             raise InputError(f"expected Failure(node, start, end), not {given!r}")
         node, start, end = Failure(*given)
-        start = _moment("a failure's start", start)
+        start = _moment("a failure's start", start, self.log.timezone)
         if end is None:
             return node, start, None
-        end = _moment("a failure's end", end, least=start)
+        end = _moment("a failure's end", end, self.log.timezone, least=start)
         if end < self.origin:
             raise InputError(
                 f"the failure of {node!r} ends at {end}, before the log begins at {self.origin}; "
@@ -174,24 +182,13 @@ class Stage:
         return events
 
 
-def _empty_cluster(log: Log, scenario: Scenario) -> Cluster:
-    if isinstance(scenario.nodes, Cluster):
-        cluster = scenario.nodes.copy()
-        for job in cluster.jobs:
-            cluster.release(job)
-    elif log.nodes is None:
-        raise InputError("this log does not say what it ran on: give its nodes too")
-    else:
-        cluster = Cluster.from_nodes(log.nodes)
-    if GPU in log.resources and GPU not in cluster.resources:
-        cluster.add_device_type(GPU)
+def _apply_settings(cluster: Cluster, scenario: Scenario) -> None:
     if isinstance(scenario.score, str):
         cluster.score = scenario.score
     if scenario.rules is not None:
         cluster.rules = scenario.rules
     if scenario.round_settings is not None:
         cluster.round_settings = scenario.round_settings
-    return cluster
 
 
 def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:
@@ -199,11 +196,15 @@ def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:
     return codes.astype(np.int64), [str(name) for name in names]
 
 
-def _moment(what: str, value: float | str | date, least: int = -SECONDS_MAX) -> int:
+def _moment(
+    what: str, value: float | str | date, zone: str | None, least: int = -SECONDS_MAX
+) -> int:
     if isinstance(value, str | date):
-        stamp = pd.to_datetime(str(value), format="ISO8601", errors="coerce", utc=True)
+        stamp = pd.to_datetime(str(value), format="ISO8601", errors="coerce")
         if pd.isna(stamp):
             raise InputError(f"{what} must be seconds or a date like 2024-03-25 14:30: {value!r}")
+        if stamp.tzinfo is None:
+            stamp = stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
         value = stamp.timestamp()
     return _seconds(what, value, least)
 

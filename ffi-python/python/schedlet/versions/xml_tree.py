@@ -90,7 +90,7 @@ def read_xml(
 def _without(data: bytes, name: bytes) -> bytes:
     """Each such element gives way to its line ends, so that later lines keep their numbers."""
     before, *elements = data.split(b"<%b>" % name)
-    pieces, unclosed = [before], []
+    pieces, unclosed = [before], list[bytes]()
     for element in elements:
         # The content may itself hold either tag.
         content, closed, after = element.rpartition(b"</%b>" % name)

@@ -62,9 +62,10 @@ class Window(NamedTuple):
 
     @classmethod
     def of(cls, replay: Replay, days: Days) -> "Window":
-        span = max(replay.summary["span"], 1)
+        first, last = (time - replay._stage.origin for time in replay.log_span)
         if days is None:
-            return cls(0, span)
+            return cls(first, max(last, first + 1))
+        span = max(replay.summary["span"], last, 1)
         if np.shape(days) != (2,) or not 0 <= days[0] < min(days[1], span / _DAY):
             raise InputError(f"days must be a pair within 0 to {span / _DAY:.4g}, not {days!r}")
         return cls(days[0] * _DAY, min(days[1] * _DAY, span))

@@ -11,7 +11,6 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from schedlet.errors import InputError, did_you_mean
-from schedlet.quantities import unit_amount
 from schedlet.replays.plots.canvas import (
     COLOURS,
     GREY,
@@ -44,7 +43,7 @@ def schedule(replay: Replay, resource: str | None, days: Days) -> Figure:
         raise InputError(f"no node has {resource!r}")
     nodes = having[:: ceil(len(having) / _NODES_MAX)]
     tops = np.cumsum([sizes[node] for node in nodes], dtype=np.float64)
-    amounts = stage.jobs[resource].to_numpy() / unit_amount(resource)
+    amounts = stage.jobs[resource].to_numpy()
     colours = dict(zip(replay.queues.index, COLOURS, strict=False))
     hues = [colours.get(queue, GREY) for queue in stage.queues]
 

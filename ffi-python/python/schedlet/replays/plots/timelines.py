@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from schedlet.errors import InputError, did_you_mean
-from schedlet.quantities import unit_amount
 from schedlet.replays.plots.canvas import (
     COLOURS,
     GREY,
@@ -38,7 +37,7 @@ def utilisation(replay: Replay, days: Days) -> Figure:
     lines, resources = {}, stage.cluster.resources
     offered = [it for it in replay.log.resources if it in resources and resources[it].capacity]
     for name, colour in zip(offered, COLOURS, strict=False):
-        parts = stage.jobs[name].to_numpy() / (resources[name].capacity * unit_amount(name))
+        parts = stage.jobs[name].to_numpy() / resources[name].capacity
         used = mean_in_steps(starts, ends, parts[rows] * stints["members"].to_numpy(), edges)
         lines[name] = upper.stairs(used, edges / window.unit, color=colour, baseline=None)
     upper.set(ylim=(0, 1.03), ylabel="in use")
