@@ -281,3 +281,9 @@ def test_slurms_priority_is_kept_apart():
 
 def test_ids_that_were_saved_as_floats_are_no_steps():
     assert read([job(f"{n}.0", "a", "cpu=1") for n in (8, 9)]).jobs["job"].tolist() == ["8", "9"]
+
+
+def test_a_job_without_alloctres_among_others_holds_what_it_asked_for():
+    jobs = [job(n, "a", "cpu=1,mem=1G,node=1", NCPUS=1) for n in ("1", "1.batch", "2", "3")]
+    log = read([*jobs, job(4, "a", "", NCPUS=5, ReqMem="2Gc")])
+    assert log.jobs[["cpu", "memory"]].values.tolist() == [[1, 1 << 30]] * 3 + [[5, 10 << 30]]

@@ -18,7 +18,7 @@ from schedlet.readers.models import format_models
 from schedlet.readers.parts import PARTS, even_parts
 from schedlet.readers.placements import Placements, with_placements
 from schedlet.readers.rows import Coded, Mask, Numbers, Rows, first_known, is_absent, is_number
-from schedlet.readers.sacct_columns import DATES, find_columns, read_allocations
+from schedlet.readers.sacct_columns import DATES, find_columns, read_allocations, without_fallbacks
 from schedlet.readers.slurm_values import Tres, parse_count, parse_gres, parse_memory, parse_tres
 from schedlet.readers.table import Table
 from schedlet.readers.times import Clock, Times, read_times
@@ -31,7 +31,8 @@ def sacct_log(
     table: Table, nodes: pd.DataFrame | None, qos_priority: Mapping[str, int], clock: Clock
 ) -> Log:
     """The jobs that ran, in the order they became eligible. Without `nodes`, they are estimated."""
-    found = find_columns(table)
+    every = find_columns(table)
+    found = without_fallbacks(table, every)
     rows, ids = read_allocations(table, found)
     times, run_time = _read_times(rows, found, clock)
     rows.drop_repeats(_repeats(ids, times.start, rows.kept), "listed twice")
@@ -40,7 +41,11 @@ def sacct_log(
 
     allocated = rows.parsed(found.get("AllocTRES"), parse_tres, Tres())
     requested = rows.parsed(found.get("ReqTRES"), parse_tres, Tres())
-    hosts = _read_hosts(rows, found, strict=nodes is None) if "NodeList" in found else None
+    hosts = _read_hosts(rows, every, strict=nodes is None) if "NodeList" in found else None
+    if found != every and not allocated.test(_is_whole)[rows.kept].all():
+        columns_left = [column for name, column in every.items() if name not in found]
+        rows.frame = rows.frame.join(read_allocations(table, every)[0].frame[columns_left])
+        found = every
     members = _read_members(rows, found, hosts, allocated)
     totals = _read_totals(rows, found, members, allocated, requested)
     rows.reject(~(totals["cpu"] > 0), "no CPUs")
@@ -185,6 +190,10 @@ def _read_priorities(rows: Rows, column: int | None) -> Numbers:
     if numbers is None:
         return rows.numbers(column, lambda text: float(text) if is_number(text) else np.nan)
     return numbers
+
+
+def _is_whole(tres: Tres) -> bool:
+    return "cpu" in tres.amounts and tres.nodes > 0
 
 
 def _either(first: Coded[Tres], second: Coded[Tres]) -> Coded[Tres]:

@@ -101,6 +101,14 @@ def find_columns(table: Table) -> dict[str, int]:
     return found
 
 
+def without_fallbacks(table: Table, found: dict[str, int]) -> dict[str, int]:
+    """Without the columns that AllocTRES replaces, if the first rows have it. That saves time."""
+    lists = table.sampled(found["AllocTRES"]) if "AllocTRES" in found else []
+    if 2 * sum("node=" in text for text in lists) <= len(table.sample):
+        return found
+    return {name: it for name, it in found.items() if name not in ("NCPUS", "NNodes", "ReqMem")}
+
+
 def read_allocations(table: Table, found: Mapping[str, int]) -> tuple[Rows, np.ndarray]:
     """The rows that are jobs rather than their steps, and their ids."""
     kinds = dict.fromkeys(found.values(), Kind.LABEL)
@@ -123,7 +131,9 @@ def read_allocations(table: Table, found: Mapping[str, int]) -> tuple[Rows, np.n
     rows = table.read(kinds, strict=False, short_rows=False, free_text=free_text)
 
     ids = rows.cells(found["JobID"])
-    steps = np.array(["." in job for job in ids.tolist()], np.bool_)
+    steps = np.zeros(len(ids), np.bool_)
+    if "." in "".join(ids.tolist()):
+        steps = np.array(["." in job for job in ids.tolist()], np.bool_)
     if steps.all() and all(job.endswith(".0") for job in ids.tolist()):
         # There are no steps without jobs: these ids were saved as floats.
         ids, steps = np.array([job.removesuffix(".0") for job in ids.tolist()], object), ~steps

@@ -152,6 +152,7 @@ class Table:
                 str(column): absent[kind] for column, kind in kinds.items() if kind in absent
             },
             keep_default_na=False,
+            na_filter=any(kind in absent for kind in kinds.values()),
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
             # It slows pandas by a third, and only `a, "b"` needs it.
             skipinitialspace=self.quoted and b'"' in body,
