@@ -173,3 +173,22 @@ def test_a_judge_with_a_second_parameter_sees_the_case():
     assert cases[-1] == sl.Case(low, 4, 1, urgent)
     assert cluster.plan(urgent, judge=lambda job, name="low": job.name == name)
     assert cluster.plan(urgent, judge=bool)
+
+
+def test_a_wait_names_the_booking_that_the_job_would_run_into():
+    cluster = sl.Cluster(round_settings=sl.RoundSettings(depth=2))
+    cluster.add_node("n", cpu=4)
+    for name, cpu, limit in [("runs", 3, 10), ("half", 2, 10), ("whole", 4, 10), ("long", 1, 30)]:
+        cluster.submit(sl.Job(name, cpu=cpu, time_limit=limit))
+    cluster.round(0)
+    assert cluster.why_waiting("long").other_job == "whole"
+
+
+def test_a_wait_names_the_window_that_the_job_would_run_into():
+    cluster = sl.Cluster()
+    cluster.add_node("n", cpu=8)
+    cluster.add_window("lesson", start=0, end=600, cpu=6, access="class")
+    cluster.add_window("upgrade", start=600, end=900, nodes="n")
+    cluster.submit(sl.Job("long", cpu=2, time_limit=3600))
+    cluster.round(0)
+    assert cluster.why_waiting("long").window == "upgrade"

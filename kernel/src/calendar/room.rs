@@ -72,12 +72,12 @@ impl Calendar<'_> {
         self.timelines.is_marked_before(Place::of(node), time)
     }
 
-    /// A window that keeps some of a place during a span, or else the booking that does so first.
+    /// Of the windows and bookings that keep some of a place during a span, the last to begin.
     pub fn keeper(&self, place: Place, span: Span) -> Result<Option<&Terms>> {
         let hold = self
             .timelines
             .holds_during(place, span)?
-            .min_by_key(|hold| (hold.kind == Kind::SEAT, hold.span.start));
+            .min_by_key(|hold| (core::cmp::Reverse(hold.span.start), hold.kind == Kind::SEAT));
         hold.map(|hold| Ok(&self.entry(hold.entry)?.terms)).transpose()
     }
 

@@ -105,7 +105,7 @@ fn kinds_in(state: &State<'_>, block: u32, rule: &Eligibility<'_, '_>) -> Result
     let gangs = if whole_gangs { sets.with_gangs & !malleable } else { 0 };
     let lone = if lone_jobs { !(gangs | malleable) } else { 0 };
     Ok(match (rule.offer, &rule.judge) {
-        (Some(offer), _) => ([0, 0], (lone | gangs | malleable) & offer.nodes().mask(block)),
+        (Some(offer), _) => ([0, 0], (lone | gangs | malleable) & offer.hopeful().mask(block)),
         (None, Some(_)) => ([0, 0], lone | gangs | malleable),
         (None, None) => ([lone, gangs], malleable),
     })

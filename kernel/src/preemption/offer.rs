@@ -78,7 +78,7 @@ impl<'a> Offer<'a> {
         Ok(())
     }
 
-    pub(super) fn nodes(&self) -> &SlotSet<'a> {
+    pub(super) fn hopeful(&self) -> &SlotSet<'a> {
         &self.hopeful
     }
 

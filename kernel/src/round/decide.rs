@@ -242,7 +242,7 @@ impl Pass<'_, '_, '_, '_> {
 
     /// Plans in the room that stays free for some ticks from now.
     #[inline(always)]
-    fn plan_in_room_for(
+    pub(super) fn plan_in_room_for(
         &mut self,
         job: u32,
         task: Task,

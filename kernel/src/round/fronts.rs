@@ -38,9 +38,8 @@ impl Pass<'_, '_, '_, '_> {
                 (lane.front.get().ok_or(Error::Internal)?, lane.step == step);
             if backlog.lanes.classes.at(class)?.step == step
                 || bound.is_some_and(|bound| backlog.claim(job).is_ok_and(|own| own >= bound))
+                || self.is_beyond_depth(job)?
             {
-                break;
-            } else if self.is_beyond_depth(job)? {
                 break;
             } else if !is_passed_over && self.may_book(job)? {
                 return Ok(Some(job));

@@ -6,10 +6,10 @@ use super::Pass;
 use super::caps::Excess;
 use super::decide::Cause;
 use crate::backlog::Phase;
-use crate::calendar::{FOREVER, NEVER};
+use crate::calendar::{FOREVER, NEVER, Span, Terms};
 use crate::matching::{Causes, Condition};
 use crate::placement::Planner;
-use crate::state::{JobState, Place, WHOLE, column};
+use crate::state::{JobState, Mark, Place, WHOLE, column};
 use crate::{Error, Result};
 
 /// What keeps a job waiting.
@@ -204,6 +204,28 @@ impl Pass<'_, '_, '_, '_> {
         self.explain_cause(job, excess.map_or(cause, |excess| Cause::Cap(job, excess)))
     }
 
+    /// The booking or window that a job would run into first, if it took what is free now.
+    fn first_in_the_way(
+        &mut self,
+        job: u32,
+        mut place: Place,
+        mut span: Span,
+    ) -> Result<Option<Terms>> {
+        let (task, mut clear_until) = (self.task(job)?, span.start);
+        let is_planned = self.plan_in_room_for(job, task, 0, None)?;
+        while is_planned && clear_until + 1 < span.end {
+            let shorter = Span { end: clear_until.midpoint(span.end), ..span };
+            let plan = self.rows.since(Mark::default());
+            match self.rounds.calendar.obstacle(self.state, &plan, shorter, task.job.access)? {
+                Some(own) => (place, span) = (own, shorter),
+                None => clear_until = shorter.end,
+            }
+        }
+        self.rows.clear();
+        let (calendar, moment) = (&self.rounds.calendar, Span { start: clear_until, ..span });
+        Ok(calendar.keeper(place, moment)?.or(calendar.keeper(place, span)?).copied())
+    }
+
     fn explain_cause(&mut self, job: u32, cause: Cause) -> Result<Wait> {
         let calendar = &self.rounds.calendar;
         let keeper = match cause {
@@ -232,7 +254,7 @@ impl Pass<'_, '_, '_, '_> {
                     });
                 }
             },
-            Cause::Kept(place, span) => calendar.keeper(place, span)?.copied(),
+            Cause::Kept(place, span) => self.first_in_the_way(job, place, span)?,
             _ => None,
         };
         if let Some(booking) = keeper.filter(|terms| !terms.job.is_none()) {

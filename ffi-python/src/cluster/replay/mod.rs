@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict};
+use pyo3::types::PyDict;
 use schedlet::replay::{History, Observer, Policy, Replay, ReplayOptions, ReplaySettings, Trace};
 use schedlet::{Judge, NodeScore, Rules};
 
@@ -140,7 +140,7 @@ impl NamedCluster {
         replay: &Replay<'_>,
         origin: u64,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (kernel, answer, summary) = (self.storage.kernel(), PyDict::new(py), replay.summary());
+        let (answer, summary) = (PyDict::new(py), replay.summary());
         let nodes = self.nodes.in_order();
         let histories = replay.histories().iter().flat_map(|it| {
             let [start, end] = [it.start, it.end].map(|tick| tick.saturating_sub(origin));
@@ -153,20 +153,6 @@ impl NamedCluster {
         answer.set_item("span", summary.span)?;
         answer.set_item("bounded_slowdown", summary.bounded_slowdown)?;
         answer.set_item("lost_work", summary.lost_work)?;
-
-        for (figure, part) in [
-            ("utilisation", Replay::utilisation as fn(_, _, _, _) -> _),
-            ("lost_utilisation", Replay::lost_utilisation),
-        ] {
-            let parts = (0..).zip(&self.resources.list).map(|(number, resource)| {
-                Ok((&resource.name, part(replay, kernel, number, None).map_err(exception)?))
-            });
-            answer.set_item(figure, parts.collect::<PyResult<Vec<_>>>()?.into_py_dict(py)?)?;
-        }
-        let shares = self.queues.names().into_iter().map(|name| {
-            Ok((name, replay.share(kernel, self.queues.find(name)?).map_err(exception)?))
-        });
-        answer.set_item("shares", shares.collect::<PyResult<Vec<_>>>()?.into_py_dict(py)?)?;
         Ok(answer)
     }
 }

@@ -34,17 +34,30 @@ impl Pass<'_> {
         2 * self.cost_of_queue(queue) < self.share(queue)
     }
 
-    /// When a queue will have been owed, and starved, for long enough.
-    fn deadlines(&self, queue: usize) -> [Option<u64>; 2] {
-        let (history, settings) = (&self.rounds.histories[queue], &self.rounds.settings);
-        [(history.owed_since, settings.owed_ticks), (history.starved_since, settings.starved_ticks)]
+    pub(super) fn would_overreach(&self, job: usize) -> bool {
+        let priority = |job| self.plain.job(job).spec.priority;
+        let is_wronged = |&front: &usize| {
+            let queue = self.queue(front);
+            queue != self.queue(job)
+                && self.share_a_class(front, job)
+                && priority(front) >= priority(job)
+                && self.cost_of_queue(queue) <= self.share(queue)
+        };
+        self.may_look_for_a_share() && !self.is_owed(job) && self.fronts.iter().any(is_wronged)
+    }
+
+    /// When a job's queue will have been owed, and starved, for long enough.
+    fn deadlines(&self, job: usize) -> [Option<u64>; 2] {
+        let (history, settings) = (&self.rounds.histories[self.queue(job)], &self.rounds.settings);
+        let owed_since = history.owed_since.map(|since| since.max(self.ticket(job).credit_since));
+        [(owed_since, settings.owed_ticks), (history.starved_since, settings.starved_ticks)]
             .map(|(since, ticks)| Some(since?.saturating_add(ticks)).filter(|_| ticks > 0))
     }
 
     fn credit(&self, job: usize) -> f64 {
         let (queue, settings) = (self.queue(job), &self.rounds.settings);
         let [owed, starved] =
-            self.deadlines(queue).map(|time| time.is_some_and(|time| time <= self.now));
+            self.deadlines(job).map(|time| time.is_some_and(|time| time <= self.now));
         let is_starved = (starved || settings.starved_ticks == 0) && self.holds_under_half(queue);
         if !self.tests_shares() || owed || settings.owed_ticks == 0 || is_starved {
             return f64::INFINITY;
@@ -56,7 +69,7 @@ impl Pass<'_> {
     /// When a job is to look for a share again.
     fn next_look(&self, job: usize, last: Look) -> u64 {
         let retry = last.time.saturating_add(self.rounds.settings.retry_ticks.max(1));
-        let deadlines = self.deadlines(self.queue(job)).into_iter().flatten();
+        let deadlines = self.deadlines(job).into_iter().flatten();
         deadlines.filter(|&time| time > last.time).fold(retry, u64::min)
     }
 

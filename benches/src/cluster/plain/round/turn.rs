@@ -54,6 +54,7 @@ impl Pass<'_> {
             _ if let Some(placements) = self.can_start(job, &[]) => {
                 return Some(Action::Start(placements));
             }
+            Some(_) if self.would_overreach(job) => {}
             Some((start, true)) => {
                 let is_out_of_reach = self.booking(job).is_out_of_reach();
                 match self.earliest_start(job, if is_out_of_reach { ENDLESS } else { start }) {

@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from schedlet.errors import InputError, did_you_mean
-from schedlet.quantities import unit_amount
 from schedlet.replays.plots.canvas import (
     COLOURS,
     GREY,
@@ -20,6 +19,7 @@ from schedlet.replays.plots.canvas import (
 )
 from schedlet.replays.result import Days, Replay
 from schedlet.replays.stage import Watch
+from schedlet.replays.usage import is_cut_short
 
 _STEPS = 240
 # What is not known exactly is the mean of so many looks at the cluster in each step.
@@ -35,13 +35,11 @@ def utilisation(replay: Replay, days: Days) -> Figure:
     figure = new_figure(f"Utilisation under {replay.policy}", 5.5)
     upper, lower = figure.subplots(2, sharex=True, height_ratios=[2, 1])
 
-    # A run is lost with all of its stints, so each goes by the next that is not a resize.
-    fates = stints["ended_by"].where(stints["ended_by"] != "resized").groupby(rows).bfill()
-    is_lost = (fates != "finished").to_numpy()
+    is_lost = is_cut_short(stints)
     lines, resources = {}, stage.cluster.resources
     offered = [it for it in replay.log.resources if it in resources and resources[it].capacity]
     for name, colour in zip(offered, COLOURS, strict=False):
-        parts = stage.jobs[name].to_numpy() / (resources[name].capacity * unit_amount(name))
+        parts = stage.jobs[name].to_numpy() / resources[name].capacity
         held = parts[rows] * stints["members"].to_numpy()
         used = mean_in_steps(starts, ends, held * ~is_lost, edges)
         lines[name] = upper.stairs(used, edges / window.unit, color=colour, baseline=None)
