@@ -72,6 +72,11 @@ impl Pass<'_, '_, '_, '_> {
             (searches.time, searches.changes) =
                 (now + 1, if credit.is_none() && all_are_ripe { progress.changes } else { 0 });
         }
+        if by_priority && !by_stake && for_a_share && !is_found {
+            let catch = self.hunt(job, None)?;
+            is_found = catch == Catch::Found;
+            searches.obstructed = if catch == Catch::Obstructed { progress.changes + 1 } else { 0 };
+        }
         let (count, most) =
             ((self.rows.victims.len() - start.victims) as u32, self.rounds.settings.evictions_max);
         if is_found && (most == 0 || progress.evictions.saturating_add(count) <= most) {

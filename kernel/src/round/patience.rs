@@ -217,10 +217,14 @@ impl Pass<'_, '_, '_, '_> {
                 next_for_a_share = next_for_a_share.min(time);
             }
         }
-        if self.rounds.progress.claim_priority_min.is_some_and(|least| least < priority_max) {
+        let (progress, by_shares) =
+            (&self.rounds.progress, self.placer.rules.test == FairnessTest::Shares);
+        // Other tests drop a plan that names a job which has just started, and try no other.
+        if progress.claim_priority_min.is_some_and(|least| least < priority_max)
+            || (!by_shares && progress.starts > 0 && last.is_some())
+        {
             next_by_priority = now;
         }
-        let by_shares = self.placer.rules.test == FairnessTest::Shares;
         if next_for_a_share < NEVER
             && by_shares
             && !self.placer.ledger.is_any_above_its_share(self.state)?

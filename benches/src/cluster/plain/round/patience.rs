@@ -87,6 +87,9 @@ impl Pass<'_> {
         if plan.is_none() && for_a_share {
             let credit = self.credit(job);
             plan = self.search(job, Grounds::Share { credit });
+            if plan.is_none() && !self.tests_shares() && !self.looked_by_priority.contains(&job) {
+                plan = self.search(job, Grounds::Priority);
+            }
             if plan.is_none() {
                 let all_are_old = self.now.saturating_sub(self.rounds.latest_start)
                     >= self.plain.rules.run_min_ticks;
@@ -139,6 +142,8 @@ impl Pass<'_> {
         };
         times.extend(self.obstructed.iter().any(is_stale).then_some(self.now));
         let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
+        let has_fresh_victims = !self.tests_shares() && !self.outcome.starts.is_empty();
+        times.extend((has_fresh_victims && highest.is_some()).then_some(self.now));
         let is_lower = |&job: &usize| Some(self.plain.job(job).spec.priority) < highest;
         times.extend(self.ended_claims.iter().any(is_lower).then_some(self.now));
         for job in self.jobs(JobState::RUNNING) {
