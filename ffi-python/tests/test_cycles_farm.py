@@ -56,6 +56,9 @@ def await_file(path):
 
 
 def die(*_):
+    # Dask gives up on a worker that dies before its nanny has heard that it started.
+    if "distributed" in sys.modules:
+        time.sleep(1)
     os.kill(os.getpid(), signal.SIGKILL)
 
 
