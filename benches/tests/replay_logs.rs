@@ -51,23 +51,23 @@ fn the_reference_logs_give_their_known_waits_and_smallest_halves_the_slowdown() 
     assert!(ratios.powf(0.2) <= 0.5);
 }
 
+/// The total waits of a log at depths of 4 and 32, and with no limit.
+fn check_depths(name: &str, total_waits: [u64; 3]) {
+    let Some(log) = Log::reference(name) else { return };
+    let waits = [4, 32, 0].map(|depth| log.replay_at_depth(Policy::Easy, depth).1.total_wait);
+    assert_eq!(waits, total_waits, "{name}");
+}
+
 #[test]
 fn deeper_backfill_gives_the_known_waits() {
-    let known = [
-        ("KTH-SP2", [206_337_912, 206_921_961, 208_373_805]),
-        ("SDSC-SP2", [1_199_883_163, 1_189_645_438, 1_173_312_561]),
-        ("CTC-SP2", [1_453_050_549, 1_515_029_355, 1_361_946_921]),
-        ("SDSC-BLUE", [2_002_430_647, 1_959_918_440, 1_773_028_306]),
-        ("CEA-curie", [2_336_650_367, 3_108_025_056, 2_353_306_411]),
-    ];
-    for (name, total_waits) in known {
-        let Some(log) = Log::reference(name) else { return };
-        for (depth, total_wait) in [4, 32, 0].into_iter().zip(total_waits) {
-            assert_eq!(
-                log.replay_at_depth(Policy::Easy, depth).1.total_wait,
-                total_wait,
-                "{name}, {depth}"
-            );
-        }
-    }
+    check_depths("KTH-SP2", [206_337_912, 206_921_961, 208_373_805]);
+    check_depths("SDSC-SP2", [1_199_883_163, 1_189_645_438, 1_173_312_561]);
+}
+
+#[test]
+#[ignore = "takes minutes; run it with --release"]
+fn deeper_backfill_gives_the_known_waits_of_the_large_logs() {
+    check_depths("CTC-SP2", [1_453_050_549, 1_515_029_355, 1_361_946_921]);
+    check_depths("SDSC-BLUE", [2_002_430_647, 1_959_918_440, 1_773_028_306]);
+    check_depths("CEA-curie", [2_336_650_367, 3_108_025_056, 2_353_306_411]);
 }
