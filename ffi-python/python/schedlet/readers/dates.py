@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta, timezone
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,17 @@ from schedlet.readers.durations import is_duration
 from schedlet.readers.rows import Coded, Mask, Numbers, Rows, cell_text, is_absent
 
 _NUMERIC_DAY = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
+_YEAR_FIRST = re.compile(
+    r"(?<![\d/.:-])(\d\d)([/.-])(0?[1-9]|1[0-2])\2(0?[1-9]|[12]\d|3[01])(?!\d)"
+)
+_COMPACT_DAY = r"(199\d|20[0-5]\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+_COMPACT = re.compile(rf"{_COMPACT_DAY}([01]\d|2[0-3])([0-5]\d)([0-5]\d)?")
 _ZONED = re.compile(r":\d\d(?:\.\d+)? ?(?:[ap]m )?(?:z|utc|gmt|[+-]\d\d)", re.I)
 # What a text leaves out comes from one of these, and so shows.
 _DEFAULTS = (datetime(4, 1, 1), datetime(8, 3, 2))
 _VOTES = 9
+# An order of year and day is ruled out if it spreads a log over this many more years.
+_YEARS_MORE = 2
 
 
 def holds_dates(cells: Iterable[Any]) -> bool:
@@ -33,6 +41,35 @@ def holds_dates(cells: Iterable[Any]) -> bool:
     return 2 * sum(votes) > len(votes)
 
 
+def is_compact_day(text: str) -> bool:
+    """Such as 20240325."""
+    return re.fullmatch(_COMPACT_DAY, text) is not None
+
+
+def spells_a_day(text: str) -> bool:
+    return is_compact_day(text) or not (is_duration(text) or np.isnan(_parse(text, False)))
+
+
+def spell_out_compact(rows: Rows, column: int) -> None:
+    """Rewrites a column of dates such as 20240325143000, which are too large to be seconds."""
+    cells = rows.frame[column]
+
+    def is_empty(text: str) -> bool:
+        return is_absent(text) or text in ("0", "-1")
+
+    def spelled(text: str) -> str:
+        if match := _COMPACT.fullmatch(text):
+            return "{}-{}-{} {}:{}:{}".format(*match.groups("00"))
+        return "" if is_empty(text) else text
+
+    if cells.dtype.kind == "M":
+        return
+    first = list(islice((it for it in map(cell_text, cells) if not is_empty(it)), _VOTES))
+    if 2 * sum(_COMPACT.fullmatch(text) is not None for text in first) > len(first):
+        texts = list(map(spelled, rows.cells(column).tolist()))
+        rows.frame[column] = pd.Series(texts, cells.index, object)
+
+
 def read_dates(rows: Rows, columns: Iterable[int], day_first: bool | None) -> dict[int, Numbers]:
     """Columns are read together because one date such as 25/03 settles the order for all."""
     results, spelled = {}, {}
@@ -44,7 +81,12 @@ def read_dates(rows: Rows, columns: Iterable[int], day_first: bool | None) -> di
         unread = cells.iloc[np.flatnonzero(np.isnan(results[column]))]
         if cells.dtype.kind == "O" and not all(is_absent(cell_text(cell)) for cell in unread):
             spelled[column] = rows.texts(column)
-    every = (text for texts in spelled.values() for text in texts.values)
+    every = [text for texts in spelled.values() for text in texts.values]
+    if _is_year_first(rows.name, every, day_first):
+        every = []
+        for column, texts in spelled.items():
+            whole = [_YEAR_FIRST.sub(_with_century, text) for text in texts.values]
+            spelled[column] = Coded(texts.codes, whole)
     day_first = _is_day_first(rows.name, every, day_first)
     for column, texts in spelled.items():
         seconds = np.full(len(texts.values), np.nan)
@@ -118,6 +160,35 @@ def _reject_unread(rows: Rows, column: int, texts: Coded[str], seconds: Numbers)
             f"in column {header!r}, {texts.values[texts.codes[row]]!r} is not a date like "
             "2024-03-25 14:30:00"
         ),
+    )
+
+
+def _with_century(day: re.Match[str]) -> str:
+    return f"{19 if int(day[1]) >= 70 else 20}{day[1]}-{day[3]:0>2}-{day[4]:0>2}"
+
+
+def _is_year_first(name: str, texts: Iterable[str], day_first: bool | None) -> bool:
+    """Of dates such as 24/03/13. A log has more days than years, which tells the two apart."""
+    days = {day[0]: day for day in map(_NUMERIC_DAY.search, texts) if day}
+    fitting = [day for text, day in days.items() if _YEAR_FIRST.fullmatch(text)]
+    # A damaged date or two must not decide the order.
+    if day_first or 2 * len(fitting) <= len(days):
+        return False
+    firsts, lasts = ([int(day[part]) for day in fitting] for part in (1, 4))
+    if not any(1 <= first <= 31 for first in firsts):
+        return True
+    years_saved = np.ptp(lasts) - np.ptp(firsts)
+    if years_saved >= _YEARS_MORE:
+        return True
+    if years_saved <= -_YEARS_MORE or max(firsts) <= 12:
+        return False
+    if day_first is not None:
+        return True
+    if fitting[0][2] == "." and min(lasts) == max(lasts):
+        return False
+    raise InputError(
+        f"{name}: in dates such as {fitting[0][0]}, the day or the year may come first; "
+        "pass day_first=True or False (--day-first or --no-day-first), or write YYYY-MM-DD"
     )
 
 

@@ -39,6 +39,7 @@ from schedlet.readers.marks import read_with_numbers
 from schedlet.readers.parts import PARTS, even_parts
 from schedlet.readers.rows import Numbers, Rows, cell_text, is_number
 from schedlet.readers.scopes import total_columns
+from schedlet.readers.split_dates import DATE_ROLES, date_headings, join_dates
 from schedlet.readers.table import Kind, Table, key
 from schedlet.readers.times import Clock
 
@@ -69,6 +70,9 @@ def plain_log(
 ) -> Log:
     """The jobs that ran, by submit time."""
     headings, used = _headings(table, skipped)
+    dates = date_headings(table, headings, used)
+    headings = {name: it for name, it in headings.items() if it not in dates.values()}
+    used = {**used, **dates}
     resources, uncounted = _sort_amounts(table, headings, used, nodes)
     missing = [] if "submit" in used else ["submit"]
     if "run_time" not in used and not {"start", "end"} <= used.keys():
@@ -76,6 +80,7 @@ def plain_log(
     if missing or not resources:
         raise missing_columns(table, headings, missing + ["cpu"] * (not resources))
     rows = _read_rows(table, headings, used, resources, strict=False)
+    join_dates(rows, used)
     times, start = read_job_times(rows, used, clock)
     if _queue_is_wait(table, rows, used, start - times["submit"]):
         return plain_log(table, nodes, qos_priority, clock, (used["queue"].column,))
@@ -144,7 +149,7 @@ def _read_rows(
         column = heading.column
         if name == "job":
             kinds[column] = table.id_kind(column)
-        elif name in (*_LABELS, *FLAG_COLUMNS, "state"):
+        elif name in (*_LABELS, *FLAG_COLUMNS, *DATE_ROLES, "state"):
             kinds[column] = Kind.LABEL
         elif name in ("submit", "start", "end") and holds_dates(table.sampled(column)):
             kinds[column] = table.time_kind(column)

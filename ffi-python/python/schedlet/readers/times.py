@@ -9,7 +9,13 @@ import numpy as np
 import pandas as pd
 
 from schedlet.errors import InputError, did_you_mean
-from schedlet.readers.dates import holds_dates, names_its_zone, read_dates
+from schedlet.readers.dates import (
+    holds_dates,
+    is_compact_day,
+    names_its_zone,
+    read_dates,
+    spell_out_compact,
+)
 from schedlet.readers.durations import SECONDS_PER, read_durations
 from schedlet.readers.rows import Mask, Numbers, Rows, first_known
 
@@ -70,6 +76,8 @@ def read_times(
     They are "submit", "start", "end", and "eligible", which takes the place of "submit" where it
     is known. `always_dates` says that numbers cannot count from the log's beginning.
     """
+    for column in {column for column, unit in columns.values() if not unit}:
+        spell_out_compact(rows, column)
     dated = [column for column, _ in columns.values() if _holds_dates(rows, column)]
     dates, unknown = read_dates(rows, dated, clock.day_first), np.full(len(rows), np.nan)
     early, late = {}, {}
@@ -81,6 +89,8 @@ def read_times(
         early[name] = late[name] = seconds
         if not unit:
             _refuse_day_numbers(rows, column, seconds, always_dates)
+            if name == "submit":
+                _refuse_compact_days(rows, column, seconds, always_dates)
         if dates and (seconds > 0).any():
             raise InputError(f"{rows.name} has dates in one column of times and numbers in another")
     for times in (early, late):
@@ -115,6 +125,17 @@ def _refuse_day_numbers(rows: Rows, column: int, numbers: Numbers, always_dates:
         raise InputError(
             f"{rows.name} may have a spreadsheet's day numbers as its times; "
             f"save them as dates{others}"
+        )
+
+
+def _refuse_compact_days(rows: Rows, column: int, numbers: Numbers, always_dates: bool) -> None:
+    """20240325 is also a second in the eighth month of a log."""
+    known = numbers[rows.kept & ~np.isnan(numbers)]
+    if len(known) and all(is_compact_day(f"{number:.0f}") for number in known):
+        others = "" if always_dates else ", or end the header in _s if they are seconds"
+        raise InputError(
+            f"{rows.name}: in column {rows.headers[column]!r}, numbers such as {known[0]:.0f} "
+            f"may be dates; write them as YYYY-MM-DD{others}"
         )
 
 
