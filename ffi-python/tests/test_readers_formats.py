@@ -300,3 +300,31 @@ def test_a_damaged_record_of_pbs_is_reported():
     log = read_log(file(whole.getvalue()[12:]))
     assert (len(log.jobs), log.dropped) == (2, {"unreadable Submit": 1})
     assert "line 1" in log.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("walltime", "run_time"),
+    [
+        ("00:40:07", 2407),
+        ("2407", 2407),
+        ("04:00:00", 14_400),
+        ("04:45:00", 18_000),
+        ("07:00:00", 18_000),
+        ("00:00:00", 18_000),
+        ("soon", 18_000),
+    ],
+)
+def test_a_suspended_job_of_pbs_runs_for_its_walltime(walltime, run_time):
+    ran = f"start={T + 5} end={T + 18_005} exec_host=a/0*3 resources_used.walltime={walltime}"
+    log = read_log(accounting(("E", 1, ran)))
+    assert log.jobs["run_time"].tolist() == [run_time]
+    assert not any("clocks" in note for note in log.notes)
+
+
+def test_uneven_cores_of_pbs_are_averaged_unless_the_nodes_force_otherwise():
+    def parts(*cores):
+        record = ("E", 1, f"start={T + 5} end={T + 9} exec_host=a/0*10+b/0*2")
+        nodes = pd.DataFrame({"node": ["a", "b"], "cpu": cores})
+        return read_log(accounting(record), nodes=nodes).jobs.iloc[0].get("gang_parts", "")
+
+    assert (parts(12, 12), parts(10, 2)) == ("", "cpu=10+2")

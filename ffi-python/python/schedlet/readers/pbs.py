@@ -15,8 +15,12 @@ _SLOTS = re.compile(r"(\d{1,9})(?:-(\d{1,9})|\*(\d{1,9}))?")
 _SIZE = re.compile(r"(\d{1,18}(?:\.\d+)?)([kmgtp]?)([bw]?)", re.I)
 _HEADER_BYTES_MAX = 1 << 14
 _ASKED = "Resource_List."
+_USED = "resources_used.walltime"
 # Queued, started, rerun, ended, deleted and aborted. The rest are not about a job's runs.
 _KINDS = "QSREDA"
+# Staging and epilogues hold a job's nodes outside its walltime too, but for less than this.
+_PAUSE_SECONDS_MIN = 1800
+_WALLTIME = re.compile(r"(?:(?:(\d{1,9}):)?(\d{1,9}):)?(\d{1,9})")
 
 
 class _Record(NamedTuple):
@@ -107,12 +111,24 @@ def _row(run: _Record, memories: list[str]) -> dict[str, Any]:
         "Eligible": _seconds(fields.get("etime")),
         "Start": _seconds(fields.get("start")),
         "End": _seconds(fields.get("end")),
-        "Elapsed": None if has_end else fields.get("resources_used.walltime"),
+        "Elapsed": _time_unsuspended(fields) if has_end else fields.get(_USED),
         "Timelimit": f"{limit}s" if limit.isdecimal() else limit,
         "State": "RUNNING" if run.kind == "S" else "COMPLETED",
         "NodeList": ",".join(hosts),
         "AllocTRES": f"cpu={cpus},mem={[*memory, 0][0]},gres/gpu={_gpus(fields)}",
     }
+
+
+def _time_unsuspended(fields: dict[str, str]) -> str | None:
+    """The walltime of a job that was suspended. Any other ran from its start to its end."""
+    start, end = (_seconds(fields.get(name)) for name in ("start", "end"))
+    match = _WALLTIME.fullmatch(fields.get(_USED, ""))
+    if match is None or not isinstance(start, int) or not isinstance(end, int):
+        return None
+    hours, minutes, seconds = map(int, match.groups("0"))
+    used = hours * 3600 + minutes * 60 + seconds
+    # A walltime of 0 was never reported.
+    return f"{used}s" if 0 < used <= end - start - _PAUSE_SECONDS_MIN else None
 
 
 def _hosts(exec_host: str) -> tuple[list[str], int]:

@@ -21,7 +21,7 @@ from schedlet.readers.rows import Coded, Mask, Numbers, Rows, first_known, is_ab
 from schedlet.readers.sacct_columns import DATES, find_columns, read_allocations, without_fallbacks
 from schedlet.readers.slurm_values import Tres, parse_count, parse_gres, parse_memory, parse_tres
 from schedlet.readers.table import Table
-from schedlet.readers.times import Clock, Times, read_times
+from schedlet.readers.times import Clock, Times, is_dated, read_times
 
 Found = Mapping[str, int]
 _HOUR = 3600
@@ -75,7 +75,7 @@ def sacct_log(
     jobs = job_table(rows, columns, {name: it / members for name, it in totals.items()}, order)
     if nodes is None and hosts is None:
         rows.notes.append("The export has no NodeList, so the nodes must come from sinfo.")
-    unsure = _overlap_is_unsure(rows, times, run_time, clock)
+    unsure = _overlap_is_unsure(rows, found, times, run_time, clock)
     log = Log.of_rows(rows, jobs, rows.dropped_work(run_time, totals), is_slurm=True)
     if hosts is None:
         return log
@@ -118,11 +118,14 @@ def _read_times(rows: Rows, found: Found, clock: Clock) -> tuple[Times, Numbers]
     return times._replace(submit=np.minimum(times.submit, start), start=start), run_time
 
 
-def _overlap_is_unsure(rows: Rows, times: Times, run_time: Numbers, clock: Clock) -> Mask:
+def _overlap_is_unsure(
+    rows: Rows, found: Found, times: Times, run_time: Numbers, clock: Clock
+) -> Mask:
     """The jobs that were suspended at some time, or whose start is in doubt by an hour."""
     paused = np.where(rows.kept, times.end - times.start - run_time, 0)
     unsure: Mask = (np.abs(paused) > 0) | times.is_repeated
-    if clock.timezone is None and (np.abs(paused) == _HOUR).any():
+    is_hour_off = clock.timezone is None and (np.abs(paused) == _HOUR).any()
+    if is_hour_off and is_dated(rows, found["End"]):
         rows.notes.append(
             "The clocks seem to have changed during the log, which moves waits by an hour; "
             "give its zone, as in timezone='Europe/Berlin' or --timezone."

@@ -78,7 +78,7 @@ def read_times(
     """
     for column in {column for column, unit in columns.values() if not unit}:
         spell_out_compact(rows, column)
-    dated = [column for column, _ in columns.values() if _holds_dates(rows, column)]
+    dated = [column for column, _ in columns.values() if is_dated(rows, column)]
     dates, unknown = read_dates(rows, dated, clock.day_first), np.full(len(rows), np.nan)
     early, late = {}, {}
     for name, (column, unit) in columns.items():
@@ -109,7 +109,7 @@ def read_times(
     return _most_consistent(run_time, *pairs)
 
 
-def _holds_dates(rows: Rows, column: int) -> bool:
+def is_dated(rows: Rows, column: int) -> bool:
     cells = rows.frame[column]
     return holds_dates(cells) if cells.dtype.kind == "O" else cells.dtype.kind == "M"
 
