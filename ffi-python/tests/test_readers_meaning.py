@@ -316,3 +316,20 @@ def test_short_floats_keep_their_whole_numbers():
     assert values(sl.read_log(frame.astype("float32")), "submit", "memory") == [
         [1_600_000_128, 3 << 33]
     ]
+
+
+def test_limits_that_most_jobs_far_exceed_get_a_note():
+    def notes(header, *limits):
+        rows = "".join(f"0,5000,{limit},1\n" for limit in limits)
+        return " ".join(read(f"submit,run_time,{header},cpu\n{rows}").notes)
+
+    assert "2 jobs ran for over twice their time limit" in notes("limit", 90, 120, 6000, "", "")
+    assert notes("limit_min", 90, 120, 6000) == notes("limit", 90, 4000, 4900) == ""
+
+
+def test_a_row_of_totals_needs_no_label_in_a_log():
+    text = "job,submit,run_time,cpu,gpu\n1,5,600,3,1\n2,9,300,6,0\n"
+    log = read(text + ",,900,9,\n")
+    assert (log.jobs["job"].tolist(), log.dropped, log.dropped_work) == ([1, 2], {}, {})
+    for row in [",,900,8,1\n", "3,,900,9,1\n"]:
+        assert read(text + row).dropped == {"no submit time": 1}

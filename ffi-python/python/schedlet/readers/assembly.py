@@ -160,6 +160,12 @@ def _time_limits(jobs: Mapping[str, Any], notes: list[str]) -> Numbers:
     if unknown.all():
         notes.append("The log has no requested times, so run times are used in their place.")
         return run_times
+    overruns = np.count_nonzero(~unknown & (run_times > 2 * limits))
+    if 2 * overruns > np.count_nonzero(~unknown):
+        notes.append(
+            f"{overruns:,} jobs ran for over twice their time limit, so the limits may be in "
+            "another unit. A plain table can name it in the header, as in time_limit_h."
+        )
     if not unknown.any():
         return limits
     # A job's own run time would tell the scheduler the future.

@@ -162,6 +162,8 @@ def _read_rows(
         # Further down, the ids were not all plain numbers after all.
         rows = read_with_numbers(table, kinds | {job: Kind.TEXT}, numbers, strict=strict)
     _remove_total(rows, [min(kinds), job], [headings[name].column for name in resources])
+    if "submit" in used:
+        _remove_bare_total(rows, used, [headings[name].column for name in resources])
     unused = [header for column, header in enumerate(table.headers) if column not in kinds]
     if any(unused):
         rows.notes.append(f"These columns are not used: {', '.join(filter(None, unused))}.")
@@ -178,6 +180,18 @@ def _remove_total(rows: Rows, labels: list[int | None], amounts: list[int]) -> N
         name.lower().strip(":") in ("total", "grand total")
         or np.isclose(numbers.iloc[-1], numbers.iloc[:-1].sum()).any()
     ):
+        rows.kept[-1] = False
+        rows.compact()
+
+
+def _remove_bare_total(rows: Rows, used: Headings, amounts: list[int]) -> None:
+    """A last row without an id or a moment, whose amounts are the sums of those above."""
+    marks = [used[name].column for name in ("job", "submit", "start", "end") if name in used]
+    if len(rows) < 3 or any(cell_text(rows.frame[it].iloc[-1]) for it in marks):
+        return
+    numbers = rows.frame[amounts].astype(object).apply(pd.to_numeric, errors="coerce")
+    given = numbers.iloc[-1].notna()
+    if given.any() and np.isclose(numbers.iloc[-1], numbers.iloc[:-1].sum())[given].all():
         rows.kept[-1] = False
         rows.compact()
 
