@@ -93,3 +93,16 @@ def test_lost_work_is_apart_from_utilisation_and_part_of_the_wait():
     assert "cut short: cpu 25.0%" in repr(replay)
     used, lost = (it.get_data().values.mean() for it in replay.plot_utilisation().axes[0].patches)
     assert (used, lost) == pytest.approx((0.75, 0.25), abs=0.02)
+
+
+def test_why_a_job_waited_on_a_date():
+    nodes = pd.DataFrame({"node": ["n"], "cpu": [4]})
+    replay = sl.replay(sl.read_log(table_of(*FOUR), nodes=nodes, timezone="Asia/Tokyo"))
+    wait = replay.why_waiting("c", at=ORIGIN + 15)
+    for at in ["2024-01-01T09:00:15", pd.Timestamp("2024-01-01 00:00:15Z"), ORIGIN + 15.5]:
+        assert replay.why_waiting("c", at=at)[:2] == wait[:2]
+    with pytest.raises(sl.StateError, match="was not waiting"):
+        replay.why_waiting("c", at="2024-01-01 00:00:15")
+    for at in ["noon", [3]]:
+        with pytest.raises(sl.InputError, match="`at` must be"):
+            replay.why_waiting("c", at=at)

@@ -1,6 +1,7 @@
 """What one replay yields."""
 
 from collections.abc import Hashable
+from datetime import date
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -12,7 +13,7 @@ from schedlet.cluster.results import Wait
 from schedlet.errors import InputError, StateError
 from schedlet.replays import report
 from schedlet.replays.progress import progress_bar
-from schedlet.replays.stage import Stage, Watch
+from schedlet.replays.stage import Stage, Watch, _moment
 from schedlet.replays.usage import is_cut_short, log_span, use_by_queue
 from schedlet.spreadsheets import write_csv
 
@@ -196,17 +197,19 @@ class Replay:
         ]
         return tuple(notes)
 
-    def why_waiting(self, job: Hashable, at: float | None = None) -> Wait:
+    def why_waiting(self, job: Hashable, at: float | str | date | None = None) -> Wait:
         """Why a job had not started at some time, by default when it arrived.
 
-        The log is replayed again up to then. Of jobs that share an id, it takes the first.
+        `at` is a date or the log's seconds. The log is replayed again up to then. Of jobs that
+        share an id, it takes the first.
         """
         stage, ids = self._stage, self._stage.jobs["job"]
         if not (matches := (ids.astype(str) == str(job)).to_numpy()).any():
             raise InputError(f"the log has no job {job!r}")
         row = int(matches.argmax())
         submit, start = int(stage.jobs["submit"].iloc[row]), self.jobs["start"].iloc[row]
-        at = submit if at is None else at
+        if not isinstance(at, float):
+            at = submit if at is None else _moment("`at`", at, self.log.timezone)
         if not submit <= at < (start if self._finished[row] else np.inf):
             started = f" and started at {start}" if self._finished[row] else ""
             raise StateError(f"job {job} was not waiting at {at}: it came at {submit}{started}")
