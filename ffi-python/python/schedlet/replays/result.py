@@ -13,7 +13,7 @@ from schedlet.cluster.results import Wait
 from schedlet.errors import InputError, StateError
 from schedlet.replays import report
 from schedlet.replays.progress import progress_bar
-from schedlet.replays.stage import Stage, Watch, _moment
+from schedlet.replays.stage import Stage, Watch, seconds_of_moment
 from schedlet.replays.usage import is_cut_short, log_span, use_by_queue
 from schedlet.spreadsheets import write_csv
 
@@ -209,7 +209,7 @@ class Replay:
         row = int(matches.argmax())
         submit, start = int(stage.jobs["submit"].iloc[row]), self.jobs["start"].iloc[row]
         if not isinstance(at, float):
-            at = submit if at is None else _moment("`at`", at, self.log.timezone)
+            at = submit if at is None else seconds_of_moment("`at`", at, self.log.timezone)
         if not submit <= at < (start if self._finished[row] else np.inf):
             started = f" and started at {start}" if self._finished[row] else ""
             raise StateError(f"job {job} was not waiting at {at}: it came at {submit}{started}")

@@ -87,7 +87,9 @@ class Stage:
         self.kinds = [Job(0, request) for request in requests]
         self.failures = [self._failure(it) for it in scenario.failures or ()]
         windows = take_windows(self.cluster, self.origin)
-        windows += window_specs(scenario.windows, self.origin, partial(_moment, zone=log.timezone))
+        windows += window_specs(
+            scenario.windows, self.origin, partial(seconds_of_moment, zone=log.timezone)
+        )
         access = self._by_row("access", scenario.access)
         self._access_indexes, accesses = access_codes(access, self.jobs, windows)
         rows, node_events = self._rows(), self._node_events()
@@ -179,10 +181,10 @@ class Stage:
         if not isinstance(given, tuple) or len(given) not in (2, 3):
             raise InputError(f"expected Failure(node, start, end), not {given!r}")
         node, start, end = Failure(*given)
-        start = _moment("a failure's start", start, self.log.timezone)
+        start = seconds_of_moment("a failure's start", start, self.log.timezone)
         if end is None:
             return node, start, None
-        end = _moment("a failure's end", end, self.log.timezone, least=start)
+        end = seconds_of_moment("a failure's end", end, self.log.timezone, least=start)
         if end < self.origin:
             raise InputError(
                 f"the failure of {node!r} ends at {end}, before the log begins at {self.origin}; "
@@ -218,7 +220,7 @@ def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:
     return codes.astype(np.int64), [str(name) for name in names]
 
 
-def _moment(
+def seconds_of_moment(
     what: str, value: float | str | date, zone: str | None, least: int = -SECONDS_MAX
 ) -> int:
     if isinstance(value, str | date):
