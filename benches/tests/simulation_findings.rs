@@ -455,3 +455,10 @@ fn an_urgent_job_is_called_for_once_a_lower_claim_has_started() {
     site.round(2);
     assert_eq!(site.state(claimant), JobState::EXITING);
 }
+
+#[test]
+fn a_cluster_for_one_node_refuses_a_job_before_it_has_that_node() {
+    let Kernel { mut cluster, mut rows } = Kernel::new(&Capacity::new(1, 4));
+    let request = cluster.add_request(&Request::default()).unwrap();
+    assert!(cluster.plan(&job(request, 0), 0, &mut rows).unwrap().is_err());
+}

@@ -167,7 +167,7 @@ impl<'r> Ranker<'r, '_, '_> {
 
 impl Search<'_> {
     pub(super) fn best(&mut self, state: &State<'_>, query: Query<'_>) -> Result<Option<u32>> {
-        if lacks_a_pool(state, query.request)? {
+        if state.nodes.rows.end() == 0 || lacks_a_pool(state, query.request)? {
             return Ok(None);
         }
         if state.nodes.rows.end() == 1 {
