@@ -101,12 +101,7 @@ impl Pass<'_, '_, '_, '_> {
     fn lower_bound_in_scope(&mut self, job: u32, mut starts: Span) -> Result<Option<u64>> {
         let (state, Placer { search, unpacker, .. }) = (&*self.state, &mut *self.placer);
         let (spec, scope) = (&state.jobs.rows.at(job)?.spec, &search.scope);
-        let per_node =
-            if state.requests.rows.at(spec.request.slot())?.identity.one_per_node.is_set() {
-                1
-            } else {
-                u32::MAX
-            };
+        let per_node = state.requests.rows.at(spec.request.slot())?.identity.per_node(u32::MAX);
         let blocks = (0..scope.block_count(state)).map(|place| scope.block(place));
         let blocks = blocks.map(|block| (block, scope.open(state, block).unwrap_or(0)));
         let shortest =
@@ -173,12 +168,7 @@ impl Pass<'_, '_, '_, '_> {
             .members_of(spec.request.slot())?
             .next(trial.state)?
             .ok_or(Error::Internal)?;
-        let per_node =
-            if trial.state.requests.rows.at(spec.request.slot())?.identity.one_per_node.is_set() {
-                1
-            } else {
-                count
-            };
+        let per_node = trial.state.requests.rows.at(spec.request.slot())?.identity.per_node(count);
         let request = &self.placer.unpacker.open(trial.state, slot)?;
         let (wanted, state) = (
             &Wanted { slot, request, figures: &[], count, per_node, ticks, access: spec.access },
@@ -322,7 +312,7 @@ impl Pass<'_, '_, '_, '_> {
         let own = state.requests.rows.at(request)?;
         let (is_counted, per_node) = (
             is_countable || (own.size == 1 && own.identity.uniform_label.is_none()),
-            if own.identity.one_per_node.is_set() { 1 } else { own.size },
+            own.identity.per_node(own.size),
         );
         shortlist.seen.clear()?;
         for_each_way(state, &mut self.placer.unpacker, request, |_, way| {

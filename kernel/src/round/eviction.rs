@@ -229,12 +229,8 @@ impl Pass<'_, '_, '_, '_> {
     /// No fewer offers than this free the amounts of a countable job.
     fn offers_needed_by_amounts(&mut self, hunt: &Hunt) -> Result<Option<usize>> {
         let request = self.state.jobs.rows.at(hunt.job)?.request();
-        let (size, one_per_node) = self
-            .state
-            .requests
-            .rows
-            .at(request)
-            .map(|row| (row.size, row.identity.one_per_node.is_set()))?;
+        let most =
+            self.state.requests.rows.at(request).map(|row| row.identity.per_node(row.size))?;
         let (mut missing, mut count) = (self.members_without_room(hunt.job)?, 0);
         self.placer.offer.clear()?;
         while missing > 0 || count == 0 {
@@ -242,8 +238,7 @@ impl Pass<'_, '_, '_, '_> {
                 return Ok(None);
             }
             let (state, Placer { offer, unpacker, .. }) = (&*self.state, &mut *self.placer);
-            let (least, most) =
-                (state.requests.least.line(request)?, if one_per_node { 1 } else { size });
+            let least = state.requests.least.line(request)?;
             for member in state.members(self.rounds.stakes.offers.at(count)?.job)? {
                 let node = state.jobs.members.at(member)?.node;
                 let before = offer.copies(state, node, least, most)?;

@@ -181,7 +181,7 @@ impl Pass<'_, '_, '_, '_> {
         let (state, Rounds { survey, calendar, .. }) = (&*self.state, &mut *self.rounds);
         let (&Probe { figures, ticks, access, .. }, identity) =
             (probe, state.requests.rows.at(probe.request)?.identity);
-        let per_node = if identity.one_per_node.is_set() { 1 } else { u32::MAX };
+        let per_node = identity.per_node(u32::MAX);
         let mut groups = state.members_of(probe.request)?;
         while let Some(group) = groups.next(state)? {
             let (mut ways, mut missing) = (state.alternatives_of(group.request)?, group.count);

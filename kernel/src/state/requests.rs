@@ -30,6 +30,14 @@ pub(crate) struct Identity {
     pub one_per_node: Flag,
 }
 
+impl Identity {
+    /// How many of some members may share a node.
+    #[inline(always)]
+    pub fn per_node(&self, members: u32) -> u32 {
+        if self.one_per_node.is_set() { 1 } else { members }
+    }
+}
+
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct RequestRow {

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from schedlet.cluster.results import Wait
 from schedlet.errors import InputError, StateError
@@ -60,12 +61,16 @@ class Replay:
     @cached_property
     def lost_utilisation(self) -> dict[str, float]:
         """The same for the runs that were cut short."""
-        lost = use_by_queue(self._stage, self.stints[is_cut_short(self.stints)], self.log_span)
+        lost = use_by_queue(self._stage, self.stints[self._is_lost], self.log_span)
         return {str(name): float(parts.sum()) for name, parts in lost.items()}
 
     @cached_property
+    def _is_lost(self) -> NDArray[np.bool_]:
+        return is_cut_short(self.stints)
+
+    @cached_property
     def _use(self) -> pd.DataFrame:
-        return use_by_queue(self._stage, self.stints[~is_cut_short(self.stints)], self.log_span)
+        return use_by_queue(self._stage, self.stints[~self._is_lost], self.log_span)
 
     @cached_property
     def jobs(self) -> pd.DataFrame:
