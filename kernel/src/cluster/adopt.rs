@@ -104,14 +104,13 @@ fn write_seat(
                     == seat.devices.count_ones()
         };
         if chosen.is_none() {
-            chosen = assign(state, node, request.needs, (basis, extent, among), &Tightest)?
+            chosen = assign(state.view(node), request.needs, (basis, extent, among), &Tightest)?
                 .filter(|slots| takes_all_named(slots));
         }
     }
     let first_grant = rows.grants.len();
     for_each_grant(
-        state,
-        node,
+        state.view(node),
         &request,
         (&chosen.ok_or(Error::BadSeat)?, Extent::Minimum),
         |grant| {

@@ -91,8 +91,7 @@ impl Cluster<'_> {
                 if fits && !state.nodes.is_drained(node)? {
                     rows.clear();
                     for_each_grant(
-                        state,
-                        node,
+                        state.view(node),
                         &request,
                         (&matches.taken, Extent::Preferred),
                         |grant| rows.push_grant(grant),

@@ -48,7 +48,7 @@ pub(crate) fn serving(
     };
     for lane in ones(if is_only_a_count { 0 } else { nodes }) {
         let terms = (Basis::Empty, Extent::Minimum, u64::MAX);
-        if assign(state, block * BLOCK + lane, request.needs, terms, &Tightest)?.is_none() {
+        if assign(state.view(block * BLOCK + lane), request.needs, terms, &Tightest)?.is_none() {
             nodes &= !bit(lane);
         }
     }
@@ -77,7 +77,7 @@ impl<'g, 'a> Gauge<'g, 'a> {
         let mut gauge = Self { state, node, request, figures, slots: None };
         for (index, need) in request.needs.iter().enumerate() {
             if let Some(slots) = gauge.slots.get_or_insert_default().get_mut(index) {
-                *slots = candidates(state, node, need, Basis::Empty)?;
+                *slots = candidates(state.view(node), need, Basis::Empty)?;
             }
         }
         Ok(gauge)

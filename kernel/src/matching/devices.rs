@@ -2,8 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Basis, Extent};
-use crate::state::{DeviceSets, MEMORY_ATTRIBUTE, NEEDS_MAX, Need, State, WHOLE};
+use super::{Basis, Extent, NodeView};
+use crate::state::{DeviceSets, MEMORY_ATTRIBUTE, NEEDS_MAX, Need, WHOLE};
 use crate::storage::{bit, ones};
 use crate::{Error, Result};
 
@@ -35,56 +35,43 @@ impl DeviceChoice for Tightest {
     }
 }
 
-impl Need {
-    /// The thousandths that it takes of a shareable device, rounded down.
-    #[inline(always)]
-    pub(crate) fn share_of(&self, state: &State<'_>, node: u32, slot: u32) -> u32 {
-        match self.memory {
-            0 => self.least_share(),
-            memory => state.devices.share_of_memory(node, slot, memory),
-        }
-    }
-}
-
 /// The thousandths that a need takes of the device in a slot.
 #[inline(always)]
-pub(crate) fn share_taken(state: &State<'_>, node: u32, need: &Need, slot: u32) -> Result<u32> {
-    let is_shared = state.devices.sets.at(node)?.shareable & bit(slot) != 0;
-    Ok(if is_shared { need.share_of(state, node, slot) } else { WHOLE })
+pub(crate) fn share_taken(node: impl NodeView, need: &Need, slot: u32) -> Result<u32> {
+    let is_shared = node.sets()?.shareable & bit(slot) != 0;
+    Ok(if is_shared { node.share_of(slot, need) } else { WHOLE })
 }
 
 /// The slots that could each serve a need.
 #[inline(always)]
-pub(crate) fn candidates(state: &State<'_>, node: u32, need: &Need, basis: Basis) -> Result<u64> {
-    let (devices, sets) = (&state.devices, state.devices.sets.at(node)?);
-    let mut slots = *devices.of_type.at(need.resource, node)?;
+pub(crate) fn candidates(node: impl NodeView, need: &Need, basis: Basis) -> Result<u64> {
+    let sets = node.sets()?;
+    let mut slots = node.of_type(need.resource)?;
     if need.among != 0 {
-        slots &= devices.slots_where(node, |row| need.among & bit(row.position) != 0)?;
+        slots &= node.at_positions(need.among)?;
     }
     if need.floors.iter().fold(need.memory, |any, floor| any | floor) != 0 {
         let mut unchecked = slots;
         while unchecked != 0 {
             let (run, slot) = (sets.first_run(unchecked), unchecked.trailing_zeros());
-            let has =
-                |attribute, floor| floor == 0 || devices.attribute(node, slot, attribute) >= floor;
+            let has = |attribute, floor| floor == 0 || node.attribute(slot, attribute) >= floor;
             let serves = has(MEMORY_ATTRIBUTE, need.memory)
                 && need.floors.iter().enumerate().all(|(attribute, &floor)| has(attribute, floor));
             slots &= if serves { u64::MAX } else { !run };
             unchecked &= !run;
         }
     }
-    if basis == Basis::Empty {
-        return Ok(slots);
-    }
+    if basis == Basis::Empty { Ok(slots) } else { with_room(node, need, slots) }
+}
+
+/// Those of some slots that have room for a need now.
+#[inline(always)]
+pub(crate) fn with_room(node: impl NodeView, need: &Need, slots: u64) -> Result<u64> {
+    let sets = node.sets()?;
     let mut free = slots & sets.idle;
-    let most_left_shared = || devices.room.at(need.resource, node).map(|&room| room as u32 % WHOLE);
-    if !need.is_whole() && most_left_shared()? >= need.share {
+    if !need.is_whole() && node.might_cover(need)? {
         for slot in ones(slots & sets.shareable & !sets.idle) {
-            let fits = match need.memory {
-                0 => u32::from(*devices.left.at(node, slot)?) >= need.share,
-                memory => devices.free_units(node, slot)? >= (memory * u64::from(WHOLE)) as i64,
-            };
-            free |= u64::from(fits) << (slot % 64);
+            free |= u64::from(node.covers(slot, need)?) << (slot % 64);
         }
     }
     Ok(free)
@@ -94,13 +81,12 @@ pub(crate) fn candidates(state: &State<'_>, node: u32, need: &Need, basis: Basis
 /// is any, and among equals to the one that `choice` prefers.
 #[inline(always)]
 fn pick<C: DeviceChoice + ?Sized>(
-    state: &State<'_>,
-    node: u32,
+    node: impl NodeView,
     need: &Need,
     free: u64,
     choice: &C,
 ) -> Result<u32> {
-    let sets = state.devices.sets.at(node)?;
+    let sets = node.sets()?;
     let shareable = free & sets.shareable;
     if need.is_whole() || shareable == 0 {
         return Ok(free.trailing_zeros());
@@ -112,17 +98,16 @@ fn pick<C: DeviceChoice + ?Sized>(
     if unlike.is_power_of_two() {
         return Ok(unlike.trailing_zeros());
     }
-    let (share, mut best) = (need.share_of(state, node, unlike.trailing_zeros()), (i64::MAX, 0, 0));
+    let (share, mut best) = (node.share_of(unlike.trailing_zeros(), need), (i64::MAX, 0, 0));
     for slot in ones(unlike) {
-        let left = u32::from(*state.devices.left.at(node, slot)?);
+        let left = node.left(slot)?;
         best = best.min((choice.cost(need.resource, left, share), left, slot));
     }
     Ok(best.2)
 }
 
-struct Matcher<'m, 'a, C: ?Sized> {
-    state: &'m State<'a>,
-    node: u32,
+struct Matcher<'m, V, C: ?Sized> {
+    node: V,
     sets: &'m DeviceSets,
     needs: &'m [Need],
     choice: &'m C,
@@ -131,7 +116,7 @@ struct Matcher<'m, 'a, C: ?Sized> {
     used: u64,
 }
 
-impl<C: DeviceChoice + ?Sized> Matcher<'_, '_, C> {
+impl<V: NodeView, C: DeviceChoice + ?Sized> Matcher<'_, V, C> {
     /// Gives a need one more device, moving other needs to other devices if that is the only way
     /// or spends a less capable one.
     #[inline(always)]
@@ -146,7 +131,7 @@ impl<C: DeviceChoice + ?Sized> Matcher<'_, '_, C> {
             let free = self.candidates[index] & !self.used;
             if free != 0 {
                 let need = self.needs.get(index).ok_or(Error::Internal)?;
-                let slot = pick(self.state, self.node, need, free, self.choice)?;
+                let slot = pick(self.node, need, free, self.choice)?;
                 let weaker = |other| self.sets.first_run(bit(slot) | bit(other)) & bit(other) == 0;
                 if best.is_none_or(|(_, other)| weaker(other)) {
                     best = Some((index, slot));
@@ -180,34 +165,32 @@ impl<C: DeviceChoice + ?Sized> Matcher<'_, '_, C> {
 /// preferred extent, each need in turn gets as many more as it can without cost to another.
 #[inline(always)]
 pub(crate) fn assign<C: DeviceChoice + ?Sized>(
-    state: &State<'_>,
-    node: u32,
+    node: impl NodeView,
     needs: &[Need],
     terms: (Basis, Extent, u64),
     choice: &C,
 ) -> Result<Option<Assignment>> {
     let mut matches = Matches::zeroed();
-    Ok(assign_in(&mut matches, state, node, needs, terms, choice)?.then_some(matches.taken))
+    Ok(assign_in(&mut matches, node, needs, terms, choice)?.then_some(matches.taken))
 }
 
 /// [`assign`], in space that the caller lends.
 #[inline(always)]
 pub(super) fn assign_in<C: DeviceChoice + ?Sized>(
     matches: &mut Matches,
-    state: &State<'_>,
-    node: u32,
+    node: impl NodeView,
     needs: &[Need],
     (basis, extent, among): (Basis, Extent, u64),
     choice: &C,
 ) -> Result<bool> {
     for ((slots, taken), need) in matches.candidates.iter_mut().zip(&mut matches.taken).zip(needs) {
-        (*slots, *taken) = (candidates(state, node, need, basis)? & among, 0);
+        (*slots, *taken) = (candidates(node, need, basis)? & among, 0);
         if slots.count_ones() < need.min {
             return Ok(false);
         }
     }
-    let (sets, Matches { candidates, taken }) = (state.devices.sets.at(node)?, matches);
-    let mut matcher = Matcher { state, node, sets, needs, choice, candidates, taken, used: 0 };
+    let (sets, Matches { candidates, taken }) = (node.sets()?, matches);
+    let mut matcher = Matcher { node, sets, needs, choice, candidates, taken, used: 0 };
     for extras in [false, true].into_iter().take(if extent == Extent::Preferred { 2 } else { 1 }) {
         for (index, need) in needs.iter().enumerate() {
             let mut wanted =
@@ -226,8 +209,7 @@ pub(super) fn assign_in<C: DeviceChoice + ?Sized>(
 /// [`assign`] in free room, with no matching where no two needs can compete.
 #[inline(always)]
 pub(crate) fn assign_free<C: DeviceChoice + ?Sized>(
-    state: &State<'_>,
-    node: u32,
+    node: impl NodeView,
     needs: &[Need],
     (extent, among): (Extent, u64),
     choice: &C,
@@ -236,16 +218,16 @@ pub(crate) fn assign_free<C: DeviceChoice + ?Sized>(
     match needs {
         [] => {}
         [need] => {
-            let free = candidates(state, node, need, Basis::Free)? & among;
+            let free = candidates(node, need, Basis::Free)? & among;
             if free.count_ones() < need.min {
                 return Ok(None);
             }
             let extras = need.preferred.min(free.count_ones());
             for _ in 0..if extent == Extent::Preferred { need.min.max(extras) } else { need.min } {
-                taken[0] |= bit(pick(state, node, need, free & !taken[0], choice)?);
+                taken[0] |= bit(pick(node, need, free & !taken[0], choice)?);
             }
         }
-        _ => return assign(state, node, needs, (Basis::Free, extent, among), choice),
+        _ => return assign(node, needs, (Basis::Free, extent, among), choice),
     }
     Ok(Some(taken))
 }

@@ -86,7 +86,7 @@ impl Cause {
         let amount = match (self.condition, basis) {
             (Condition::Need, _) => {
                 let need = request.needs.get(self.index as usize).ok_or(Error::Internal)?;
-                candidates(state, node, need, basis)?.count_ones().into()
+                candidates(state.view(node), need, basis)?.count_ones().into()
             }
             (Condition::Amount | Condition::Pool, Basis::Free) => {
                 state.free_for(node, &Grant::of(self.resource, 0))?
@@ -169,7 +169,7 @@ impl Causes {
             let mut together = u64::MAX;
             for lane in ones(sets.live & !tally.failed) {
                 let terms = (basis, Extent::Minimum, u64::MAX);
-                if assign(state, first + lane, request.needs, terms, &Tightest)?.is_none() {
+                if assign(state.view(first + lane), request.needs, terms, &Tightest)?.is_none() {
                     together &= !bit(lane);
                 }
             }

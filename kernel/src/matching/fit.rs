@@ -1,7 +1,9 @@
 //! What a request receives on a node.
 
 use super::devices::{assign_in, candidates};
-use super::{Assignment, Basis, DeviceChoice, Matches, Tightest, assign_free, node_passes};
+use super::{
+    Assignment, Basis, DeviceChoice, Matches, NodeView, Tightest, assign_free, node_passes,
+};
 use crate::Result;
 use crate::state::{Ask, Grant, MemberRow, Request, State, WHOLE};
 use crate::storage::{bit, ones};
@@ -23,7 +25,7 @@ pub(crate) fn fit(
     choice: &dyn DeviceChoice,
 ) -> Result<Option<Assignment>> {
     match node_passes(state, request, node, Basis::Free)? {
-        true => assign_free(state, node, request.needs, (extent, among), choice),
+        true => assign_free(state.view(node), request.needs, (extent, among), choice),
         false => Ok(None),
     }
 }
@@ -40,7 +42,7 @@ pub(crate) fn fit_tightest(
 ) -> Result<bool> {
     let terms = (basis, Extent::Preferred, u64::MAX);
     Ok(node_passes(state, request, node, basis)?
-        && assign_in(matches, state, node, request.needs, terms, &Tightest)?)
+        && assign_in(matches, state.view(node), request.needs, terms, &Tightest)?)
 }
 
 /// Whether a member's node, and the devices that it holds there, meet a request.
@@ -49,7 +51,8 @@ pub(crate) fn serves(state: &State<'_>, member: &MemberRow, request: &Request<'_
     while let Some(grant) = held.next(state)? {
         if let Some(need) = request.needs.get(usize::from(grant.need)).filter(|_| grant.is_device())
             && (grant.slot == Grant::DEVICE_GONE
-                || candidates(state, member.node, need, Basis::Empty)? & bit(grant.slot.into())
+                || candidates(state.view(member.node), need, Basis::Empty)?
+                    & bit(grant.slot.into())
                     == 0
                 || (grant.amount < WHOLE.into()
                     && state.devices.sets.at(member.node)?.shareable & bit(grant.slot.into()) == 0))
@@ -62,39 +65,32 @@ pub(crate) fn serves(state: &State<'_>, member: &MemberRow, request: &Request<'_
 
 /// How much an ask that fits receives.
 #[inline(always)]
-pub(crate) fn granted(state: &State<'_>, node: u32, ask: &Ask, extent: Extent) -> Result<u64> {
+pub(crate) fn granted(node: impl NodeView, ask: &Ask, extent: Extent) -> Result<u64> {
     if extent == Extent::Minimum || ask.preferred <= ask.min {
         return Ok(ask.min);
     }
-    let all = Grant::of(ask.resource, ask.preferred);
-    let free = state.free_for(node, &all)?;
-    Ok(if state.size_of(node, &all)? <= free {
-        ask.preferred
-    } else {
-        ask.min.max(free.max(0) as u64)
-    })
+    Ok(ask.min.max(node.free_up_to_preferred(ask)?))
 }
 
 /// Passes on the grants of a request that fits.
 #[inline(always)]
 pub(crate) fn for_each_grant(
-    state: &State<'_>,
-    node: u32,
+    node: impl NodeView,
     request: &Request<'_>,
     (assignment, extent): (&Assignment, Extent),
     mut consume: impl FnMut(Grant) -> Result<()>,
 ) -> Result<()> {
     for ask in request.amounts {
-        consume(Grant::of(ask.resource, granted(state, node, ask, extent)?))?;
+        consume(Grant::of(ask.resource, granted(node, ask, extent)?))?;
     }
     for (index, (need, &slots)) in request.needs.iter().zip(assignment).enumerate() {
         for slot in ones(slots) {
-            let shared = state.devices.sets.at(node)?.shareable & bit(slot) != 0;
+            let shared = node.sets()?.shareable & bit(slot) != 0;
             consume(Grant {
                 need: index as u8,
-                amount: if shared { need.share_of(state, node, slot) } else { WHOLE }.into(),
+                amount: if shared { node.share_of(slot, need) } else { WHOLE }.into(),
                 memory: if shared { need.memory } else { 0 },
-                ..state.device_grant(node, slot)?
+                ..node.device_grant(slot)?
             })?;
         }
     }

@@ -5,6 +5,7 @@ mod devices;
 mod explain;
 mod filter;
 mod fit;
+mod view;
 
 pub use explain::{CAUSES_MAX, Cause, Causes, Miss};
 pub use filter::Condition;
@@ -18,3 +19,4 @@ pub(crate) use filter::{
     selects, short_pools, vectorised,
 };
 pub(crate) use fit::{Extent, fit, fit_tightest, for_each_grant, granted, serves};
+pub(crate) use view::NodeView;

@@ -278,7 +278,7 @@ impl Planner<'_, '_, '_, '_> {
         let devices = fit(state, node, &request, (attempt.extent, u64::MAX), device_choice)?
             .ok_or(Error::Internal)?;
         let first_grant = rows.grants.len();
-        for_each_grant(state, node, &request, (&devices, attempt.extent), |grant| {
+        for_each_grant(state.view(node), &request, (&devices, attempt.extent), |grant| {
             rows.push_grant(grant)
         })?;
         let (job_key, speed) = (self.task.job.key, part.speed);

@@ -27,8 +27,13 @@ tables! {
 
 /// No more copies than this of a request could share a node that it fits when empty.
 fn copies_max(state: &State<'_>, node: u32, slot: u32, request: &Request<'_>) -> Result<u64> {
-    if assign(state, node, request.needs, (Basis::Empty, Extent::Minimum, u64::MAX), &Tightest)?
-        .is_none()
+    if assign(
+        state.view(node),
+        request.needs,
+        (Basis::Empty, Extent::Minimum, u64::MAX),
+        &Tightest,
+    )?
+    .is_none()
     {
         return Ok(0);
     }

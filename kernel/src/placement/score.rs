@@ -90,7 +90,7 @@ fn shortfall(
     for ask in request.amounts {
         match state.resources.kind(ask.resource)? {
             ResourceKind::AMOUNT if extent == Extent::Preferred => {
-                short += missing(granted(state, node, ask, extent)?, ask.preferred)
+                short += missing(granted(state.view(node), ask, extent)?, ask.preferred)
             }
             ResourceKind::MACHINE_POOL if ask.min.max(ask.preferred) > 0 => {
                 opened += u64::from(state.nodes.free(ask.resource, node)? == 0)
@@ -140,7 +140,8 @@ impl Scorer<'_> {
         is_exact: bool,
     ) -> Result<Rank> {
         let (mix, choice) = (&self.learner.snapshot, &self.device_choice(score));
-        let Some(devices) = assign_free(state, node, request.needs, (extent, u64::MAX), choice)?
+        let Some(devices) =
+            assign_free(state.view(node), request.needs, (extent, u64::MAX), choice)?
         else {
             return Ok(Rank::NONE);
         };
@@ -168,7 +169,7 @@ impl Scorer<'_> {
         fit: (&Assignment, Extent),
     ) -> Result<i64> {
         let mut left = free_part(state, &self.scales, node)?;
-        for_each_grant(state, node, request, fit, |grant| {
+        for_each_grant(state.view(node), request, fit, |grant| {
             left -= grant.amount as i64 * self.scales.at(grant.resource)?;
             Ok(())
         })?;

@@ -132,7 +132,7 @@ impl Planner<'_, '_, '_, '_> {
             };
             let mut own = rows.grants.iter_mut().skip(placement.first_grant as usize);
             let overwrite = |grant| own.next().map(|row| *row = grant).ok_or(Error::Internal);
-            for_each_grant(state, node, &request, (&devices, Extent::Minimum), overwrite)?;
+            for_each_grant(state.view(node), &request, (&devices, Extent::Minimum), overwrite)?;
             self.trial.set_seated(index as usize, true)?;
         }
         Ok(true)
@@ -168,8 +168,7 @@ impl Planner<'_, '_, '_, '_> {
                 .ok_or(Error::Internal)?;
             let first_grant = rows.grants.len();
             for_each_grant(
-                state,
-                node,
+                state.view(node),
                 &request,
                 (&devices, Extent::Preferred),
                 |grant: Grant| rows.push_grant(grant),

@@ -205,11 +205,12 @@ impl Pass<'_, '_, '_, '_> {
             for member in member..member + copies {
                 let (state, rows, terms) =
                     (&*trial.state, &mut *trial.rows, (Extent::Minimum, u64::MAX));
-                let (devices, first_grant) =
-                    (assign_free(state, node, request.needs, terms, &Tightest)?, rows.grants.len());
+                let (devices, first_grant) = (
+                    assign_free(state.view(node), request.needs, terms, &Tightest)?,
+                    rows.grants.len(),
+                );
                 for_each_grant(
-                    state,
-                    node,
+                    state.view(node),
                     request,
                     (&devices.ok_or(Error::Internal)?, Extent::Minimum),
                     |grant| rows.push_grant(grant),

@@ -186,8 +186,7 @@ impl Tables<'_> {
                 let devices = &self.matches.at(0)?.taken;
                 self.grants.clear();
                 for_each_grant(
-                    &self.state,
-                    NODE,
+                    self.state.view(NODE),
                     request,
                     (devices, Extent::Preferred),
                     |grant| self.grants.push(grant).ok_or(Error::Internal),

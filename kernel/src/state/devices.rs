@@ -3,10 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{
-    Capacity, DEVICE_MEMORY_MAX, DEVICES_MAX, Device, Direction, Grant, MEMORY_ATTRIBUTE,
-    ResourceKind, State, WHOLE,
-};
+use super::{Capacity, DEVICES_MAX, Device, Direction, Grant, MEMORY_ATTRIBUTE, State, WHOLE};
 use crate::storage::{Column, Grid, bit, insertion_sort, ones, tables};
 use crate::{Error, Result};
 
@@ -43,6 +40,38 @@ impl DeviceSets {
     }
 }
 
+/// Gives `place` each device with its slot and position, and returns their sets while all are idle.
+#[inline]
+pub(crate) fn deal_slots(
+    devices: &[Device],
+    mut place: impl FnMut(u32, u8, &Device) -> Result<()>,
+) -> Result<DeviceSets> {
+    let mut positions: [u8; DEVICES_MAX] = core::array::from_fn(|position| position as u8);
+    let positions = positions.get_mut(..devices.len()).ok_or(Error::Internal)?;
+    let model = |position: u8| {
+        let device = devices.get(usize::from(position))?;
+        Some((device.resource, &device.attributes, device.shareable.is_set()))
+    };
+    insertion_sort(positions, |&a, &b| (model(a), a) < (model(b), b));
+
+    let (mut sets, mut previous) = (DeviceSets::default(), None);
+    for (slot, &position) in (0..).zip(positions.iter()) {
+        let device = devices.get(usize::from(position)).ok_or(Error::Internal)?;
+        place(slot, position, device)?;
+        sets.all |= bit(slot);
+        sets.shareable |= if device.shareable.is_set() { bit(slot) } else { 0 };
+        sets.run_starts |= if previous == model(position) { 0 } else { bit(slot) };
+        previous = model(position);
+    }
+    Ok(DeviceSets { idle: sets.all, ..sets })
+}
+
+/// The thousandths that some memory is of a device with `size` of it, rounded down and at most all.
+#[inline(always)]
+pub(crate) fn share_of_memory(memory: u64, size: u64) -> u32 {
+    (memory * u64::from(WHOLE) / size.max(1)).min(WHOLE.into()) as u32
+}
+
 tables! {
     pub(crate) struct Devices<'a>(capacity: &Capacity) {
         pub sets: Column<'a, DeviceSets> = capacity.nodes,
@@ -63,7 +92,7 @@ tables! {
 }
 
 impl Devices<'_> {
-    fn attribute_count(&self) -> usize {
+    pub(super) fn attribute_count(&self) -> usize {
         self.attributes.width().checked_div(self.rows.width()).unwrap_or(0)
     }
 
@@ -105,7 +134,7 @@ impl Devices<'_> {
     /// The thousandths that some of a device's memory is, rounded down and at most all.
     #[inline(always)]
     pub fn share_of_memory(&self, node: u32, slot: u32, memory: u64) -> u32 {
-        (memory * u64::from(WHOLE) / self.thousandth(node, slot)).min(WHOLE.into()) as u32
+        share_of_memory(memory, self.thousandth(node, slot))
     }
 
     /// What a grant takes, in the units of [`DeviceRow::used`].
@@ -151,17 +180,7 @@ impl Devices<'_> {
             *self.of_type.at_mut(resource, node)? = 0;
             *self.room.at_mut(resource, node)? = 0;
         }
-        let mut positions: [u8; DEVICES_MAX] = core::array::from_fn(|position| position as u8);
-        let positions = positions.get_mut(..devices.len()).ok_or(Error::Internal)?;
-        let model = |position: u8| {
-            let device = devices.get(usize::from(position))?;
-            Some((device.resource, &device.attributes, device.shareable.is_set()))
-        };
-        insertion_sort(positions, |&a, &b| (model(a), a) < (model(b), b));
-
-        let (mut sets, mut previous) = (DeviceSets::default(), None);
-        for (slot, &position) in (0..).zip(positions.iter()) {
-            let device = devices.get(usize::from(position)).ok_or(Error::Internal)?;
+        let sets = deal_slots(devices, |slot, position, device| {
             let Device { key, tags, resource, .. } = *device;
             *self.rows.at_mut(node, slot)? =
                 DeviceRow { key, tags, used: 0, resource, position: position.into() };
@@ -169,12 +188,9 @@ impl Devices<'_> {
             self.set_attributes(node, slot, device)?;
             *self.of_type.at_mut(resource, node)? |= bit(slot);
             *self.room.at_mut(resource, node)? += i64::from(WHOLE);
-            sets.all |= bit(slot);
-            sets.shareable |= if device.shareable.is_set() { bit(slot) } else { 0 };
-            sets.run_starts |= if previous == model(position) { 0 } else { bit(slot) };
-            previous = model(position);
-        }
-        *self.sets.at_mut(node)? = DeviceSets { idle: sets.all, ..sets };
+            Ok(())
+        })?;
+        *self.sets.at_mut(node)? = sets;
         Ok(())
     }
 
@@ -216,24 +232,5 @@ impl State<'_> {
         let DeviceRow { key, tags, resource, position, .. } = *self.devices.rows.at(node, slot)?;
         let (position, slot) = (position as u8, slot as u8);
         Ok(Grant { device: 1, position, slot, key, tags, ..Grant::of(resource, WHOLE.into()) })
-    }
-
-    pub(super) fn check_devices(&self, devices: &[Device]) -> Result<()> {
-        if devices.len() > self.devices.rows.width() {
-            return Err(Error::TooManyDevices);
-        }
-        for (position, device) in devices.iter().enumerate() {
-            let mut beyond = device.attributes.iter().skip(self.devices.attribute_count());
-            if self.resources.find(device.resource)?.spec.kind != ResourceKind::DEVICE {
-                return Err(Error::WrongKind);
-            } else if beyond.any(|&value| value != 0) {
-                return Err(Error::UnknownAttribute);
-            } else if device.memory() > DEVICE_MEMORY_MAX {
-                return Err(Error::AmountTooLarge);
-            } else if devices.iter().take(position).any(|other| other.key == device.key) {
-                return Err(Error::Duplicate);
-            }
-        }
-        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 mod capacity;
 mod changes;
+mod check;
 mod devices;
 mod grants;
 mod ids;
@@ -27,7 +28,8 @@ pub use request::{Alternative, Ask, Gang, Member, Need, Request, Selector, Selec
 pub use resources::{Resource, ResourceKind};
 
 pub(crate) use changes::Changes;
-pub(crate) use devices::DeviceSets;
+pub(crate) use check::NodeLimits;
+pub(crate) use devices::{DeviceSets, share_of_memory};
 pub(crate) use grants::{Direction, SLOT, column};
 pub(crate) use jobs::MemberRow;
 pub(crate) use nodes::{BLOCK, Nodes};

@@ -3,9 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::grants::column;
-use super::{
-    Capacity, Direction, Node, NodeId, ResourceKind, SLOT, State, TOTAL_MAX, WHOLE, check_amount,
-};
+use super::{Capacity, Direction, Node, NodeId, NodeLimits, SLOT, State, TOTAL_MAX, WHOLE};
 use crate::storage::{Column, Grid, List, Table, bit, tables};
 use crate::{Error, Result};
 
@@ -163,27 +161,13 @@ impl State<'_> {
     }
 
     fn check_node(&self, node: &Node<'_>, replaces: Option<u32>) -> Result<()> {
-        for (resource, &amount) in (0..).zip(node.amounts) {
-            let kind = self.resources.find(resource)?.spec.kind;
-            if check_amount(amount)? > 0 && kind != ResourceKind::AMOUNT {
-                return Err(Error::WrongKind);
-            }
-        }
-        self.check_devices(node.devices)?;
-        for (position, label) in node.labels.iter().enumerate() {
-            if label.label as usize >= self.nodes.labels.line_count() {
-                return Err(Error::UnknownLabel);
-            } else if label.value == 0 {
-                return Err(Error::BadLabel);
-            } else if node.labels.iter().take(position).any(|other| other.label == label.label) {
-                return Err(Error::Duplicate);
-            }
-        }
-        if node.taints.len() > self.nodes.taints.line_count() {
-            return Err(Error::TooManyTaints);
-        } else if node.taints.iter().any(|taint| taint.key == 0) {
-            return Err(Error::BadLabel);
-        }
+        let limits = NodeLimits {
+            devices: self.devices.rows.width(),
+            attributes: self.devices.attribute_count(),
+            labels: self.nodes.labels.line_count(),
+            taints: self.nodes.taints.line_count(),
+        };
+        node.check(|resource| self.resources.find_kind(resource), &limits)?;
         for (resource, row) in (0..).zip(self.resources.rows.iter()) {
             let old = replaces.map_or(Ok(0), |index| self.nodes.capacity(resource, index))?;
             if row.installed - old + installed(node, resource) > TOTAL_MAX as i64 {

@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable, try_cast_slice};
 
 use super::{
-    AMOUNT_MAX, ASKS_MAX, Alternative, Capacity, DEVICES_MAX, Flag, GANG_MAX, Gang, NEEDS_MAX,
-    Request, RequestId, ResourceKind, SelectorTest, State, TOTAL_MAX, WHOLE, check_amount,
+    Alternative, Capacity, DEVICES_MAX, Flag, GANG_MAX, Gang, Request, RequestId, ResourceKind,
+    State, TOTAL_MAX, WHOLE,
 };
 use crate::storage::{Chains, Column, Cursor, Forest, Grid, Link, Table, Writer, tables};
 use crate::{Error, Result};
@@ -215,42 +215,7 @@ impl State<'_> {
     }
 
     pub fn check_request(&self, request: &Request<'_>) -> Result<()> {
-        if request.amounts.len() > ASKS_MAX || request.needs.len() > NEEDS_MAX {
-            return Err(Error::TooManyTerms);
-        }
-        for (position, ask) in request.amounts.iter().enumerate() {
-            let kind = self.resources.find(ask.resource)?.spec.kind;
-            let most = check_amount(ask.min.max(ask.preferred))?;
-            if kind == ResourceKind::DEVICE {
-                return Err(Error::WrongKind);
-            } else if kind == ResourceKind::MACHINE_POOL && most > 1 {
-                return Err(Error::BadMachinePoolAsk);
-            } else if request.amounts.iter().take(position).any(|a| a.resource == ask.resource) {
-                return Err(Error::Duplicate);
-            }
-        }
-        for need in request.needs {
-            if self.resources.find(need.resource)?.spec.kind != ResourceKind::DEVICE {
-                return Err(Error::WrongKind);
-            } else if need.share > WHOLE || (need.share > 0 && need.memory > 0) {
-                return Err(Error::BadShare);
-            } else if need.memory > AMOUNT_MAX {
-                return Err(Error::AmountTooLarge);
-            }
-        }
-        for (position, selector) in request.selectors.iter().enumerate() {
-            let compares = matches!(selector.test, SelectorTest::IS | SelectorTest::IS_NOT);
-            if selector.label as usize >= self.nodes.labels.line_count() {
-                return Err(Error::UnknownLabel);
-            } else if selector.test.0 > SelectorTest::ABSENT.0
-                || (compares && selector.value == 0)
-                || (position == 0 && selector.or_else.is_set())
-            {
-                return Err(Error::BadSelector);
-            }
-        }
-        let keyless = request.tolerations.iter().any(|toleration| toleration.key == 0);
-        if keyless { Err(Error::BadLabel) } else { Ok(()) }
+        request.check(|resource| self.resources.find_kind(resource), self.nodes.labels.line_count())
     }
 
     fn summarise_plain(&mut self, index: u32, request: &Request<'_>) -> Result<()> {

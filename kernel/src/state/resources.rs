@@ -3,7 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Capacity, Flag, TOTAL_MAX, check_amount};
+use super::{Capacity, Flag, TOTAL_MAX};
 use crate::storage::{Column, tables};
 use crate::{Error, Result};
 
@@ -120,6 +120,12 @@ impl Resources<'_> {
         self.rows.get(resource as usize).ok_or(Error::UnknownResource)
     }
 
+    /// The kind of a resource that the host named.
+    #[inline]
+    pub fn find_kind(&self, resource: u32) -> Result<ResourceKind> {
+        Ok(self.find(resource)?.spec.kind)
+    }
+
     #[inline(always)]
     pub fn kind(&self, resource: u32) -> Result<ResourceKind> {
         Ok(self.rows.at(resource)?.spec.kind)
@@ -127,15 +133,12 @@ impl Resources<'_> {
 
     pub fn set(&mut self, resource: u32, spec: &Resource) -> Result<()> {
         let old = *self.find(resource)?;
-        if spec.kind.0 > ResourceKind::MACHINE_POOL.0 {
-            return Err(Error::WrongKind);
-        } else if spec.kind != old.spec.kind && old.named.is_set() {
+        spec.check()?;
+        if spec.kind != old.spec.kind && old.named.is_set() {
             return Err(Error::ResourceInUse);
-        } else if spec.total > TOTAL_MAX || spec.victim_max > TOTAL_MAX {
-            return Err(Error::AmountTooLarge);
         }
-        let size = |spec: &Resource| check_amount(if spec.kind.is_pool() { spec.total } else { 0 });
-        let free = old.free + size(spec)? - size(&old.spec)?;
+        let size = |spec: &Resource| if spec.kind.is_pool() { spec.total as i64 } else { 0 };
+        let free = old.free + size(spec) - size(&old.spec);
         *self.rows.at_mut(resource)? = ResourceRow { spec: *spec, free, ..old };
         self.costs_epoch += 1;
         self.has_pools |= spec.kind.is_pool();

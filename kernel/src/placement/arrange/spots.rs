@@ -170,7 +170,7 @@ pub(super) fn copies_now(
     }
     for need in request.needs {
         let (shareable, mut parts) = (state.devices.sets.at(node)?.shareable, 0u64);
-        for slot in ones(candidates(state, node, need, Basis::Free)?) {
+        for slot in ones(candidates(state.view(node), need, Basis::Free)?) {
             let part = match need.memory {
                 0 => u64::from(need.least_share()) * state.devices.thousandth(node, slot),
                 memory => memory * u64::from(WHOLE),
@@ -277,7 +277,7 @@ impl Planner<'_, '_, '_, '_> {
                     spot.note(copies.into());
                     spot.members_max = spot.members_max.saturating_add(copies);
                     for need in request.needs.iter().filter(|_| copies > 0) {
-                        spot.note(candidates(state, spot.node, need, Basis::Free)?);
+                        spot.note(candidates(state.view(spot.node), need, Basis::Free)?);
                     }
                 }
             }

@@ -139,7 +139,7 @@ impl Appraiser<'_> {
                     continue;
                 }
                 for slot in ones(slots) {
-                    let share = share_taken(state, node, need, slot)?;
+                    let share = share_taken(state.view(node), need, slot)?;
                     let left = u32::from(*state.devices.left.at(node, slot)?);
                     worth -= worth_taken(mix.worth.at(kind.line)?, left, share) * kind.scale;
                     cost += i64::from(share) * toll;
@@ -164,7 +164,7 @@ impl Appraiser<'_> {
     ) -> Result<i64> {
         for ask in request.amounts {
             let (rate, taken) =
-                (*self.rates.at(kind, ask.resource)?, granted(state, node, ask, extent)?);
+                (*self.rates.at(kind, ask.resource)?, granted(state.view(node), ask, extent)?);
             if rate > 0 && taken > 0 {
                 let left = state.nodes.free(ask.resource, node)? - taken as i64;
                 worth = worth.min(left.saturating_mul(rate));

@@ -56,7 +56,7 @@ impl Niche {
         if !selects(state, selectors, node)? {
             return Ok(0);
         }
-        Ok(candidates(state, node, &self.need, Basis::Empty)?.count_ones())
+        Ok(candidates(state.view(node), &self.need, Basis::Empty)?.count_ones())
     }
 
     /// The devices of its type for each one that is in it.
