@@ -59,9 +59,11 @@ pub enum Error {
     NoRounds = 31,
     /// `Capacity::bookings` is reached.
     BookingsFull = 32,
+    /// `Capacity::rare_labels` is reached.
+    LabelsFull = 33,
     /// A resource is not below `Capacity::resources`.
     UnknownResource = 40,
-    /// A label is not below `Capacity::labels`.
+    /// A label is not below `Capacity::labels`, and there are no `Capacity::rare_labels`.
     UnknownLabel = 41,
     /// A device has an attribute that is not below `Capacity::attributes`.
     UnknownAttribute = 42,
@@ -133,6 +135,7 @@ impl Error {
             Self::StaleWindow => c"no such window",
             Self::BookingsFull => c"the table of bookings and windows is full",
             Self::BadWindow => c"a window must keep something, and no more than the nodes have",
+            Self::LabelsFull => c"the table of rare labels is full",
             Self::NodesFull => c"the table of nodes is full",
             Self::JobsFull => c"the table of jobs is full",
             Self::MembersFull => c"the table of members is full",

@@ -1,10 +1,10 @@
 //! How much a cluster can hold.
 
 use bytemuck::Zeroable;
-use schedlet::{Capacity, Flag};
+use schedlet::{Capacity, Error, Flag};
 
-use crate::pointers::options;
-use crate::status::CallError;
+use crate::pointers::{object, options, write_options};
+use crate::status::{CallError, Status, call};
 
 /// Means 0 in a field where 0 itself means the default.
 pub const NONE: u32 = 0xFFFF_FFFF;
@@ -35,7 +35,7 @@ pub struct CapacityForC {
     pub queues: usize,
     /// Resources, counting device types and pools. They are numbered from 0. Default: 4.
     pub resources: usize,
-    /// Label keys. They are numbered from 0. Default: 4.
+    /// Label keys that have a column, at 4 bytes for every node. They are numbered from 0. Default: 4.
     pub labels: usize,
     /// The most devices on a node. Default: 8.
     pub devices_per_node: usize,
@@ -46,8 +46,9 @@ pub struct CapacityForC {
     /// The longest plain request, as `schedlet_request_bytes` counts it. Default: 1,024.
     pub request_bytes: usize,
     /// Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member
-    /// takes 16 bytes for each amount and 40 for each device. Default: 128 a member and 256 a
-    /// request.
+    /// takes none if it holds its least or its preferred amounts, and equal parts of the devices of
+    /// one need. Any other, and a booking, takes 16 bytes for each amount and 40 for each device.
+    /// Default: 256 a request, and 128 a member for up to 4,096 and one to every two nodes.
     pub data_bytes: usize,
     /// Preemptible members kept in eviction order. One node's must fit. Default: `members`.
     pub victims: usize,
@@ -58,6 +59,9 @@ pub struct CapacityForC {
     /// more if that takes from a pool. Default: twice `members`, but at most 512 plus 4 for each
     /// node, and at most 131,072.
     pub bookings: usize,
+    /// Room for labels whose numbers are not below `labels`: a row of 28 bytes for each node that
+    /// has one. Default: none.
+    pub rare_labels: usize,
 }
 
 impl CapacityForC {
@@ -68,6 +72,7 @@ impl CapacityForC {
         let usual = Capacity::new(or(given.nodes, NODES_DEFAULT), or(given.jobs, JOBS_DEFAULT));
         let members = or(given.members, usual.members);
         let requests = or(given.requests, usual.requests);
+        let usual = usual.with_rows(members, requests);
         Ok(Capacity {
             nodes: usual.nodes,
             jobs: usual.jobs,
@@ -76,17 +81,38 @@ impl CapacityForC {
             queues: or(given.queues, usual.queues),
             resources: or(given.resources, usual.resources),
             labels: or(given.labels, usual.labels),
+            rare_labels: or(given.rare_labels, usual.rare_labels),
             devices_per_node: or(given.devices_per_node, usual.devices_per_node),
             attributes: or(given.attributes, usual.attributes),
             taints_per_node: or(given.taints_per_node, usual.taints_per_node),
             request_bytes: or(given.request_bytes, usual.request_bytes),
-            data_bytes: or(given.data_bytes, Capacity::data_bytes_for(members, requests)),
-            victims: or(given.victims, members),
-            bookings: or(given.bookings, Capacity::bookings_for(usual.nodes, members)),
+            data_bytes: or(given.data_bytes, usual.data_bytes),
+            victims: or(given.victims, usual.victims),
+            bookings: or(given.bookings, usual.bookings),
             cache_bytes: or(given.cache_bytes, usual.cache_bytes),
             rounds: !given.no_rounds.is_set(),
         })
     }
+}
+
+/// Enlarges a capacity after a call has returned `status`: the table that was full doubles, and the
+/// sizes whose defaults follow from it keep up, unless they were set below their defaults. Returns
+/// `status` itself, and changes nothing, if no capacity would help.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_capacity_grow(
+    capacity: *mut CapacityForC,
+    status: Status,
+) -> Status {
+    let Some(error) = Error::from_repr(status) else { return status };
+    call(|| unsafe {
+        let grown = CapacityForC::read(capacity)?.grown(error).ok_or(error)?;
+        let has_every_field =
+            object(capacity.cast::<u32>())? >= &(size_of::<CapacityForC>() as u32);
+        if grown.rare_labels > 0 && !has_every_field {
+            return Err(CallError::BadOptionSize.into());
+        }
+        write_options(capacity, CapacityForC::FIRST_SIZE, (&grown).into())
+    })
 }
 
 fn or(given: usize, default: usize) -> usize {
@@ -118,6 +144,7 @@ impl From<&Capacity> for CapacityForC {
             victims: exactly(capacity.victims),
             cache_bytes: exactly(capacity.cache_bytes),
             bookings: exactly(capacity.bookings),
+            rare_labels: capacity.rare_labels,
         }
     }
 }

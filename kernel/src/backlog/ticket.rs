@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::calendar::Claim;
-use crate::state::Job;
+use crate::state::Spec;
 use crate::storage::Link;
 
 /// How the waiting jobs of one priority are ordered.
@@ -57,7 +57,7 @@ impl Precedence {
     pub const LAST: Self = Self { standing: u64::MAX, sequence: u64::MAX };
 
     #[inline(always)]
-    pub(super) fn standing_of(job: &Job, has_aged: bool) -> u64 {
+    pub(super) fn standing_of(job: &Spec, has_aged: bool) -> u64 {
         let in_order = |number: i32| u64::from(number.cast_unsigned() ^ 1 << 31);
         !in_order(job.priority) << 32 | if has_aged { 0 } else { in_order(job.rank).max(1) }
     }

@@ -4,8 +4,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::timeline::{Hold, Kind};
 use super::{Calendar, Span};
-use crate::state::{Capacity, Flag, Grant, MemberRow, Place, Plan, State, WindowId};
-use crate::storage::{Chains, Forest, Link, List, Lists, Table, tables};
+use crate::state::{
+    Capacity, Flag, Grant, MemberRow, Place, Plan, State, WindowId, links_to_spell,
+};
+use crate::storage::{Forest, Link, List, Lists, Table, tables};
 use crate::{Error, Result};
 
 /// A job's right to a booking. The least goes first.
@@ -210,7 +212,7 @@ impl Calendar<'_> {
         for placement in plan.placements {
             let grants = placement.grants(plan.grants).ok_or(Error::Internal)?;
             holds += 1 + usize::from(takes_from_pools(state, grants));
-            links += Chains::links_for(grants.iter().map(|grant| grant.words().len()).sum());
+            links += links_to_spell(grants);
         }
         self.timelines.holds.check_room(holds).or(Err(Error::BookingsFull))?;
         self.entries.rows.check_room(1)?;
@@ -268,7 +270,7 @@ impl Calendar<'_> {
         self.timelines.remove_hold(state, index)?;
         // A seat's hold on the pools shares the grants of its hold on the node.
         if place != Place::POOLS || kind != Kind::SEAT {
-            state.chains.free(member.grants)?;
+            state.chains.free(member.chain())?;
         }
         self.note_gain(place, is_returned)
     }

@@ -6,9 +6,9 @@ use super::timeline::Kind;
 use super::{Calendar, Span, Terms, add};
 use crate::state::{
     Grant, NodeId, Place, Placement, PlanBuffer, ResourceKind, State, TIME_MAX, WHOLE, WindowId,
-    check_amount, column,
+    check_amount, column, links_to_spell,
 };
-use crate::storage::{Chains, ones};
+use crate::storage::ones;
 use crate::{Error, Result};
 
 /// Room that rounds keep free for a time. A job does not start if its time limit would carry it
@@ -91,7 +91,8 @@ impl Calendar<'_> {
         };
         if let Err(error) = kept {
             self.remove(state, entry, false)?;
-            return self.entries.rows.reuse_id(entry).and(Err(error));
+            self.entries.rows.reuse_id(entry);
+            return Err(error);
         }
         self.is_disturbed = true;
         self.entries.rows.id(entry)
@@ -144,9 +145,7 @@ impl Calendar<'_> {
     ) -> Result<()> {
         self.timelines.holds.check_room(1).or(Err(Error::BookingsFull))?;
         let (kind, grants) = grants.map_or((Kind::NODE, &[][..]), |grants| (Kind::AMOUNTS, grants));
-        state
-            .chains
-            .check_room(Chains::links_for(grants.iter().map(|grant| grant.words().len()).sum()))?;
+        state.chains.check_room(links_to_spell(grants))?;
         let mut member = state.store_member(0, &Placement::default(), grants)?;
         member.node = place.node().unwrap_or(0);
         self.add_hold(state, entry, (place, kind), &member)

@@ -77,7 +77,7 @@ impl Cluster<'_> {
 
     /// Takes a job's room away. It waits again if it was submitted, and otherwise ends.
     pub(super) fn stop(&mut self, job: u32) -> Result<()> {
-        match self.state.jobs.rows.at(job)?.submitted.is_set() {
+        match self.state.jobs.rows.at(job)?.is_submitted() {
             true => self.rounds.tell(&mut self.state, Event::SentBack(job)),
             false => self.end(job),
         }
@@ -87,7 +87,7 @@ impl Cluster<'_> {
         let job = self.state.jobs.rows.find(plan.resizes).or(Err(Error::StalePlan))?;
         let row = self.state.jobs.rows.at(job)?;
         self.state.like_members(row.request())?;
-        require(row.state == JobState::RUNNING && row.spec == plan.job)?;
+        require(row.state() == JobState::RUNNING && self.state.job(job)? == plan.job)?;
         require(row.size as usize + plan.placements.len() <= GANG_MAX)?;
         require(plan.placements.iter().all(|placement| placement.job_revision == row.revision))?;
         require(
@@ -183,12 +183,12 @@ fn check_members(state: &State<'_>, plan: &Plan<'_>) -> Result<()> {
 /// Checks that a victim still runs as it did and is named once. Says whether it was submitted.
 fn check_victim(state: &State<'_>, victim: &Victim) -> Result<bool> {
     let job = state.jobs.rows.at(state.jobs.rows.find(victim.job).or(Err(Error::StalePlan))?)?;
-    require(job.state == JobState::RUNNING && job.revision == victim.job_revision)?;
+    require(job.state() == JobState::RUNNING && job.revision == victim.job_revision)?;
     if victim.shrinks.is_set() {
         state.nodes.rows.find(victim.node).or(Err(Error::StalePlan))?;
         require(job.size > 1 && state.jobs.members.at(state.member_of(victim)?)?.lifted == 0)?;
     }
-    require(job.size > 0).map(|()| job.submitted.is_set())
+    require(job.size > 0).map(|()| job.is_submitted())
 }
 
 /// Each node and grant of a plan, with a grant for each member's job slot.

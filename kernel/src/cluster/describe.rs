@@ -79,7 +79,7 @@ impl Cluster<'_> {
         let mut next = trial.state.nodes.rows.at(node)?.members.first.get();
         while let Some(member) = next {
             let row = *trial.state.jobs.members.at(member)?;
-            if row.lifted == 0 && trial.state.jobs.rows.at(row.job)?.state != JobState::CLAIMING {
+            if row.lifted == 0 && trial.state.jobs.rows.at(row.job)?.state() != JobState::CLAIMING {
                 let lost =
                     Victim { reason: VictimReason::NODE_LOST, ..trial.state.victim_for(member)? };
                 trial.rows.victims.push(lost).ok_or(Error::PlanFull)?;

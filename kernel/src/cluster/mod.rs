@@ -47,12 +47,25 @@ impl<'a> Cluster<'a> {
     /// An empty cluster with the default queue, score and rules.
     #[inline(always)]
     pub fn new(buffer: &'a mut [u8], capacity: &Capacity) -> Result<Self> {
-        Self::carve(buffer, capacity, learns(capacity).then_some(Placer::LESSON))
+        capacity.check()?;
+        Self::in_carver(&mut Carver::new(buffer, Self::bytes(capacity))?, capacity)
     }
 
-    fn carve(buffer: &'a mut [u8], capacity: &Capacity, lesson: Option<Lesson>) -> Result<Self> {
+    /// [`Self::new`], for a buffer that is all zeros, as from `vec![0; bytes]`. Pages are written only
+    /// as rows come into use, so most systems spend no memory on the rest. Any other buffer gives
+    /// wrong answers.
+    #[inline(always)]
+    pub fn new_in_zeros(buffer: &'a mut [u8], capacity: &Capacity) -> Result<Self> {
         capacity.check()?;
-        let carver = &mut Carver::new(buffer, Self::bytes(capacity))?;
+        Self::in_carver(&mut Carver::of_zeros(buffer, Self::bytes(capacity))?, capacity)
+    }
+
+    #[inline(always)]
+    fn in_carver(carver: &mut Carver<'a>, capacity: &Capacity) -> Result<Self> {
+        Self::carve(carver, capacity, learns(capacity).then_some(Placer::LESSON))
+    }
+
+    fn carve(carver: &mut Carver<'a>, capacity: &Capacity, lesson: Option<Lesson>) -> Result<Self> {
         let mut cluster = Self {
             state: State::carve(carver, capacity),
             placer: Placer::carve(carver, capacity),
@@ -69,9 +82,23 @@ impl<'a> Cluster<'a> {
     /// and both give the same answers.
     pub fn copy_into<'b>(&self, buffer: &'b mut [u8], capacity: &Capacity) -> Result<Cluster<'b>> {
         capacity.check_holds(&self.capacity)?;
-        let mut copy = Cluster::new(buffer, capacity)?;
+        self.fill(Cluster::new(buffer, capacity)?)
+    }
+
+    /// [`Self::copy_into`], for a buffer that is all zeros; see [`Self::new_in_zeros`].
+    pub fn copy_into_zeros<'b>(
+        &self,
+        buffer: &'b mut [u8],
+        capacity: &Capacity,
+    ) -> Result<Cluster<'b>> {
+        capacity.check_holds(&self.capacity)?;
+        self.fill(Cluster::new_in_zeros(buffer, capacity)?)
+    }
+
+    fn fill<'b>(&self, mut copy: Cluster<'b>) -> Result<Cluster<'b>> {
         copy.state.copy_from(&self.state)?;
         copy.state.devices.copy_attributes(&self.state.devices)?;
+        copy.state.nodes.labels.fill_columns()?;
         copy.placer.inherit(&self.placer)?;
         copy.rounds.inherit(&copy.state, &self.rounds)?;
         Ok(copy)

@@ -145,7 +145,7 @@ impl Cluster<'_> {
             }
             Ok(())
         };
-        Ok(decision.map(|()| rows.as_plan(&row.spec, id, task.now)))
+        Ok(decision.map(|()| rows.as_plan(&task.job, id, task.now)))
     }
 
     /// The gang's slot, and a task that has a growth if it is to grow.
@@ -153,8 +153,8 @@ impl Cluster<'_> {
         let job = self.state.jobs.rows.find(id)?;
         let row = self.state.jobs.rows.at(job)?;
         self.state.like_members(row.request())?;
-        let task = Task::new(&row.spec, self.state.check_time(now)?);
-        if row.state != JobState::RUNNING {
+        let task = Task::new(&self.state.job(job)?, self.state.check_time(now)?);
+        if row.state() != JobState::RUNNING {
             return Err(Error::WrongState);
         } else if size == 0 || size as usize > GANG_MAX {
             return Err(Error::BadSize);

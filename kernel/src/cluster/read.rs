@@ -27,8 +27,10 @@ pub struct RowsInUse {
     pub data_bytes: u64,
     /// Rows of the calendar.
     pub bookings: u64,
+    /// The sum over the nodes of their rare labels.
+    pub rare_labels: u64,
     /// Room for later fields. Do not name it.
-    pub(crate) spare: [u32; 18],
+    pub(crate) spare: [u32; 16],
 }
 
 /// One resource over the whole cluster. Devices are counted in thousandths.
@@ -121,6 +123,7 @@ impl Cluster<'_> {
             queues: state.queues.rows.len().saturating_sub(1).into(),
             data_bytes: state.chains.used_bytes() as u64,
             bookings: self.rounds.calendar.rows_in_use().into(),
+            rare_labels: state.nodes.labels.rare_count() as u64,
             spare: [0; _],
         }
     }
@@ -178,11 +181,7 @@ impl Cluster<'_> {
 
     /// A node's labels, by number.
     pub fn node_labels(&self, id: NodeId) -> Result<impl Iterator<Item = Label>> {
-        let node = self.state.nodes.rows.find(id)? as usize;
-        let values = (0..).zip(self.state.nodes.labels.lines());
-        let labels = values
-            .filter_map(move |(label, values)| Some(Label { label, value: *values.get(node)? }));
-        Ok(labels.filter(|label| label.value != 0))
+        Ok(self.state.nodes.labels.of(self.state.nodes.rows.find(id)?))
     }
 
     /// A node's taints.
@@ -296,8 +295,9 @@ impl Cluster<'_> {
 
     /// One job.
     pub fn job(&self, id: JobId) -> Result<JobStatus> {
-        let row = self.state.jobs.rows.at(self.state.jobs.rows.find(id)?)?;
-        Ok(JobStatus { spec: row.spec, started: row.started, state: row.state, members: row.size })
+        let job = self.state.jobs.rows.find(id)?;
+        let (spec, row) = (self.state.job(job)?, self.state.jobs.rows.at(job)?);
+        Ok(JobStatus { spec, started: row.started, state: row.state(), members: row.size })
     }
 
     /// What a job holds, as the plan that would give it that.
@@ -306,6 +306,6 @@ impl Cluster<'_> {
         rows.clear();
         self.state.write_placements(job, rows)?;
         let row = self.state.jobs.rows.at(job)?;
-        Ok(rows.as_plan(&row.spec, JobId::default(), row.started))
+        Ok(rows.as_plan(&self.state.job(job)?, JobId::default(), row.started))
     }
 }

@@ -56,7 +56,11 @@ impl<'a> Cluster<'a> {
 
     pub(super) fn find_job(&self, id: JobId, state: JobState) -> Result<u32> {
         let job = self.state.jobs.rows.find(id)?;
-        if self.state.jobs.rows.at(job)?.state == state { Ok(job) } else { Err(Error::WrongState) }
+        if self.state.jobs.rows.at(job)?.state() == state {
+            Ok(job)
+        } else {
+            Err(Error::WrongState)
+        }
     }
 
     /// Starts what can start and evicts what must yield. Call it after anything has happened, and

@@ -168,7 +168,7 @@ impl Cluster<'_> {
         let (job, now) = (self.find_job(id, JobState::RUNNING)?, self.state.check_time(now)?);
         let (jobs, mut speed) = (&self.state.jobs, f64::MAX);
         for member in self.state.members(job)? {
-            speed = speed.min(jobs.members.at(member)?.speed);
+            speed = speed.min(self.state.speed_of(jobs.members.at(member)?)?);
         }
         let row = jobs.rows.at(job)?;
         Ok(JobProgress {

@@ -3,7 +3,8 @@
 
 use crate::Result;
 use crate::state::{
-    BLOCK, Request, ResourceKind, SLOT, Selector, SelectorTest, State, Taint, WHOLE, column,
+    BLOCK, Label, Labels, Request, ResourceKind, SLOT, Selector, SelectorTest, State, Taint, WHOLE,
+    column,
 };
 use crate::storage::bit;
 
@@ -82,11 +83,18 @@ pub(crate) fn lanes_of_pairs(left: &[i64], right: &[i64], test: impl Fn(i64, i64
 }
 
 #[inline(always)]
-fn selected(values: &[u32], selector: &Selector) -> u64 {
+fn selected(labels: &Labels<'_>, selector: &Selector, (first, len): (u32, usize)) -> Result<u64> {
     let compares = matches!(selector.test, SelectorTest::IS | SelectorTest::IS_NOT);
     let wanted = if compares { selector.value } else { 0 };
-    let equal = lanes(values, |value| value == wanted);
-    if matches!(selector.test, SelectorTest::IS | SelectorTest::ABSENT) { equal } else { !equal }
+    let equal = match labels.column(selector.label, first, len)? {
+        Some(values) => lanes(values, |value| value == wanted),
+        None => labels.rare_matches(Label { label: selector.label, value: wanted }, first),
+    };
+    Ok(if matches!(selector.test, SelectorTest::IS | SelectorTest::ABSENT) {
+        equal
+    } else {
+        !equal
+    })
 }
 
 #[inline(always)]
@@ -149,7 +157,7 @@ pub(super) fn conditions(
     }
     let (mut start, mut passing) = (0, 0);
     for (index, selector) in request.selectors.iter().enumerate() {
-        passing |= selected(nodes.labels.span(selector.label, first, len)?, selector);
+        passing |= selected(&nodes.labels, selector, (first, len))?;
         if request.selectors.get(index + 1).is_none_or(|next| !next.or_else.is_set()) {
             if !visit(Condition::Selector, start, passing) {
                 return Ok(());

@@ -105,7 +105,7 @@ impl Planner<'_, '_, '_, '_> {
             Some((job, _)) => {
                 let node =
                     state.jobs.members.at(state.first_member(job)?.ok_or(Error::Internal)?)?.node;
-                last.is_none().then_some(Some(*state.nodes.labels.at(label, node)?))
+                last.is_none().then_some(Some(state.nodes.labels.value(label, node)?))
             }
             None => scope.value_after(last.flatten().unwrap_or(0)).map(Some),
         })

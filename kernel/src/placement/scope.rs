@@ -11,7 +11,7 @@ tables! {
         listed: SlotSet<'a> = capacity.nodes,
         group: SlotSet<'a> = capacity.nodes,
         /// The nodes that have one label, each as its value and then its slot, rising.
-        by_value: Stack<'a, u64> = if capacity.labels > 0 { capacity.nodes } else { 0 },
+        by_value: Stack<'a, u64> = if capacity.labels > 0 || capacity.rare_labels > 0 { capacity.nodes } else { 0 },
         ;
         /// The label and shape epoch of `by_value`.
         sorted_for: Option<(u32, u64)>,
@@ -71,10 +71,10 @@ impl Scope<'_> {
         let wanted = Some((label, state.nodes.shape_epoch));
         if self.sorted_for != wanted {
             self.by_value.clear();
-            for (node, &value) in
-                (0..).zip(state.nodes.labels.line(label)?).filter(|(_, value)| **value != 0)
-            {
-                self.by_value.push(u64::from(value) << 32 | node).ok_or(Error::Internal)?;
+            for (node, value) in state.nodes.labels.holders(label) {
+                self.by_value
+                    .push(u64::from(value) << 32 | u64::from(node))
+                    .ok_or(Error::Internal)?;
             }
             sort_by(&mut self.by_value, |a, b| a < b);
             self.sorted_for = wanted;

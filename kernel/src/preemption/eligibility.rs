@@ -68,13 +68,13 @@ impl Appraiser<'_> {
     ) -> Result<Option<Candidate>> {
         let member = state.jobs.members.at(index)?;
         let job = state.jobs.rows.at(member.job)?;
-        if job.state != JobState::RUNNING || member.lifted | member.leaving != 0 {
+        if job.state() != JobState::RUNNING || member.lifted | member.leaving != 0 {
             return Ok(None);
         }
         let Some(may_end) = rule.offer.map_or(Ok(Some(true)), |offer| offer.may_end(index))? else {
             return Ok(None);
         };
-        let preemptible = job.spec.preemptible.is_set() && may_end;
+        let preemptible = job.is_preemptible() && may_end;
         let (cost, shrinks) = if member.in_yielding_gang == 0 {
             if !(preemptible && rule.reach.lone_jobs) {
                 return Ok(None);
@@ -99,8 +99,13 @@ impl Appraiser<'_> {
         if cost == OVERSIZE {
             return Ok(None);
         }
-        let case = || Case::of(state, member.job, rule.displacer, rule.now);
-        let order = match rule.judge.as_mut().map(|judge| judge.judge(&case()?)).transpose()? {
+        let bid = (rule.displacer, rule.now);
+        let order = match rule
+            .judge
+            .as_mut()
+            .map(|judge| Case::put(*judge, state, member.job, bid))
+            .transpose()?
+        {
             Some(Verdict::Veto) => return Ok(None),
             _ if shrinks => SHRINKS,
             Some(Verdict::Order(order)) => order.max(SHRINKS + 1),

@@ -108,11 +108,17 @@ pub struct Case<'c> {
     pub displacer: &'c Job,
 }
 
-impl<'c> Case<'c> {
-    pub(crate) fn of(state: &'c State<'_>, job: u32, displacer: &'c Job, now: u64) -> Result<Self> {
+impl Case<'_> {
+    /// Puts a job's case to a judge.
+    pub(crate) fn put(
+        judge: &mut dyn Judge,
+        state: &State<'_>,
+        job: u32,
+        (displacer, now): (&Job, u64),
+    ) -> Result<Verdict> {
         let (id, row) = (state.jobs.rows.id(job)?, state.jobs.rows.at(job)?);
-        let ran_ticks = now.saturating_sub(row.started);
-        Ok(Self { id, job: &row.spec, ran_ticks, evictions: row.evictions, displacer })
+        let (ran_ticks, evictions) = (now.saturating_sub(row.started), row.evictions.into());
+        judge.judge(&Case { id, job: &state.job(job)?, ran_ticks, evictions, displacer })
     }
 }
 

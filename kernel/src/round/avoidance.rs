@@ -73,7 +73,9 @@ impl Avoidance<'_> {
             next = self.on_list.after(job);
             match self.expiry_after(state, job, state.now)? {
                 None => self.forget(state, job)?,
-                Some(time) if state.jobs.rows.at(job)?.state != crate::state::JobState::RUNNING => {
+                Some(time)
+                    if state.jobs.rows.at(job)?.state() != crate::state::JobState::RUNNING =>
+                {
                     first = first.min(time)
                 }
                 Some(_) => {}

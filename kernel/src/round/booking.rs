@@ -101,12 +101,11 @@ impl Pass<'_, '_, '_, '_> {
     fn lower_bound_in_scope(&mut self, job: u32, mut starts: Span) -> Result<Option<u64>> {
         let (state, Placer { search, unpacker, .. }) = (&*self.state, &mut *self.placer);
         let (spec, scope) = (&state.jobs.rows.at(job)?.spec, &search.scope);
-        let per_node = state.requests.rows.at(spec.request.slot())?.identity.per_node(u32::MAX);
+        let per_node = state.requests.rows.at(spec.request)?.identity.per_node(u32::MAX);
         let blocks = (0..scope.block_count(state)).map(|place| scope.block(place));
         let blocks = blocks.map(|block| (block, scope.open(state, block).unwrap_or(0)));
-        let shortest =
-            duration(spec.time_limit, state.requests.rows.at(spec.request.slot())?.top_speed);
-        let mut groups = state.members_of(spec.request.slot())?;
+        let shortest = duration(spec.time_limit, state.requests.rows.at(spec.request)?.top_speed);
+        let mut groups = state.members_of(spec.request)?;
         while let Some(group) = groups.next(state)? {
             // One of the ways must hold at least its even part of the members.
             let (mut ways, mut first) = (state.alternatives_of(group.request)?, None);
@@ -163,12 +162,9 @@ impl Pass<'_, '_, '_, '_> {
         let (trial, span) =
             (&mut Trial::new(self.state, self.rows, false), Span::lasting(time, ticks));
         let spec = trial.state.jobs.rows.at(job)?.spec;
-        let Part { request: slot, count, .. } = trial
-            .state
-            .members_of(spec.request.slot())?
-            .next(trial.state)?
-            .ok_or(Error::Internal)?;
-        let per_node = trial.state.requests.rows.at(spec.request.slot())?.identity.per_node(count);
+        let Part { request: slot, count, .. } =
+            trial.state.members_of(spec.request)?.next(trial.state)?.ok_or(Error::Internal)?;
+        let per_node = trial.state.requests.rows.at(spec.request)?.identity.per_node(count);
         let request = &self.placer.unpacker.open(trial.state, slot)?;
         let (wanted, state) = (
             &Wanted { slot, request, figures: &[], count, per_node, ticks, access: spec.access },

@@ -52,7 +52,7 @@ impl Pass<'_, '_, '_, '_> {
         Ok(Task {
             is_waiting: true,
             evicts_equals: false,
-            ..Task::new(&self.state.jobs.rows.at(job)?.spec, self.state.now)
+            ..Task::new(&self.state.job(job)?, self.state.now)
         })
     }
 
@@ -424,8 +424,8 @@ fn suit<'m>(
     let mut first_value = None;
     for member in members {
         let value =
-            label.get().map_or(Ok(&1), |label| state.nodes.labels.at(label, member.node))?;
-        let is_uniform = *value != 0 && *first_value.get_or_insert(value) == value;
+            label.get().map_or(Ok(1), |label| state.nodes.labels.value(label, member.node))?;
+        let is_uniform = value != 0 && *first_value.get_or_insert(value) == value;
         if !is_uniform
             || state.nodes.is_drained(member.node)?
             || !serves(state, member, &unpacker.open(state, member.request)?)?

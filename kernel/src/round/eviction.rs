@@ -139,10 +139,10 @@ impl Pass<'_, '_, '_, '_> {
         let (state, Rounds { stakes, records, backlog, progress, .. }) =
             (&*self.state, &mut *self.rounds);
         let (Placer { ledger, rules, .. }, judge) = (&mut *self.placer, &mut self.options.judge);
-        let displacer = &state.jobs.rows.at(hunt.job)?.spec;
+        let displacer = &state.job(hunt.job)?;
         let sift = &mut |stake: Stake| {
             let row = state.jobs.rows.at(stake.job)?;
-            let (queue, is_own) = (row.queue(), row.spec.queue == displacer.queue);
+            let (queue, is_own) = (row.queue(), row.queue() == displacer.queue.slot());
             let may_yield = row.spec.priority < displacer.priority
                 || (row.spec.priority == displacer.priority
                     && !is_own
@@ -155,7 +155,7 @@ impl Pass<'_, '_, '_, '_> {
             }
             let order = match judge
                 .as_mut()
-                .map(|judge| judge.judge(&Case::of(state, stake.job, displacer, state.now)?))
+                .map(|judge| Case::put(*judge, state, stake.job, (displacer, state.now)))
                 .transpose()?
             {
                 Some(Ruling::Veto) => return Ok(None),
@@ -391,8 +391,12 @@ impl Pass<'_, '_, '_, '_> {
         }
         let (own, first) = (self.state.jobs.rows.at(hunt.job)?.spec, self.rows.victims.len());
         self.count_plan(hunt.job, planned, until, false)?;
-        for victim in
-            self.rows.since(planned).victims.iter().filter(|victim| victim.queue == own.queue)
+        for victim in self
+            .rows
+            .since(planned)
+            .victims
+            .iter()
+            .filter(|victim| victim.queue.slot() == own.queue)
         {
             count_victim(self.state, self.rounds, victim, Direction::Give)?;
         }

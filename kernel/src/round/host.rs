@@ -174,7 +174,7 @@ impl<'a> Rounds<'a> {
             return Err(Error::WrongState);
         }
         self.note_news();
-        if state.jobs.rows.at(job)?.state == JobState::EXITING {
+        if state.jobs.rows.at(job)?.state() == JobState::EXITING {
             return self.requeue(state, job);
         }
         self.backlog.set_phase(state, job, Phase::RUNNING)?;
@@ -265,10 +265,10 @@ impl<'a> Rounds<'a> {
     pub(super) fn begin_stay(&mut self, state: &State<'a>, job: u32) -> Result<()> {
         let (row, mut speed) = (state.jobs.rows.at(job)?, f64::INFINITY);
         for member in state.members(job)? {
-            speed = speed.min(state.jobs.members.at(member)?.speed);
+            speed = speed.min(state.speed_of(state.jobs.members.at(member)?)?);
         }
         // A claim is expected to start once its victims have exited, a tick later.
-        let start = row.started + u64::from(row.state == JobState::CLAIMING);
+        let start = row.started + u64::from(row.state() == JobState::CLAIMING);
         self.records.at_mut(job)?.end = end_of(start, duration(row.spec.time_limit, speed));
         self.enter(state, job)
     }
@@ -285,7 +285,7 @@ impl<'a> Rounds<'a> {
                 if is_leaving { self.calendar.stay_of(member)? } else { stay },
             )?;
         }
-        if row.yields() && row.state == JobState::RUNNING {
+        if row.yields() && row.state() == JobState::RUNNING {
             self.stakes.add(job, row.started)
         } else {
             Ok(())

@@ -466,7 +466,7 @@ impl Pass<'_, '_, '_, '_> {
         // With its old claim it would start ahead of its queue's turn, only to be evicted again.
         rounds.backlog.renew_claim(job)?;
         rounds.records.at_mut(job)?.waits_since = state.now;
-        state.jobs.rows.at_mut(job)?.submitted = true.into();
+        state.jobs.rows.at_mut(job)?.mark_submitted();
         state.count_eviction(job)?;
         state.set_job_state(job, JobState::EXITING)
     }

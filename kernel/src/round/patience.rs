@@ -139,14 +139,15 @@ impl Pass<'_, '_, '_, '_> {
         }
         let debt = self.rounds.patience.debts.at_mut(row.queue())?;
         let stamp = state.queues.rows.at(row.queue())?.revision + state.resources.costs_epoch;
-        if (debt.request, debt.stamp) != (row.spec.request, stamp) {
+        let request = state.requests.rows.id(row.request())?;
+        if (debt.request, debt.stamp) != (request, stamp) {
             let amounts = state
                 .queues
                 .allocation(row.queue())?
                 .zip(state.requests.demand.line(row.request())?);
             debt.cost_with_job =
                 cost_in(state, amounts.map(|(held, &more)| held.saturating_add(more as u64)));
-            (debt.request, debt.stamp) = (row.spec.request, stamp);
+            (debt.request, debt.stamp) = (request, stamp);
         }
         Ok(debt.cost_with_job <= self.placer.ledger.share(state, row.queue())?)
     }

@@ -257,7 +257,7 @@ impl Stakes<'_> {
                 continue;
             }
             let row = state.jobs.rows.at(first.job)?;
-            if row.spec.preemptible.is_set() && self.may_take(state, reach, first.job)? {
+            if row.is_preemptible() && self.may_take(state, reach, first.job)? {
                 self.offer(state, (first.job, true), sift)?;
             }
             self.look_on(state, reach, row.queue(), Some(first.job))?;

@@ -151,7 +151,7 @@ impl Survey<'_> {
         label: u32,
     ) -> Result<u32> {
         while self.extend(state, wanted)? {}
-        let value = |node: &u32| state.nodes.labels.at(label, *node).map_or(0, |&value| value);
+        let value = |node: &u32| state.nodes.labels.value(label, *node).unwrap_or(0);
         sort_by(&mut self.nodes, |a, b| value(a) < value(b));
         let mut most = 0;
         for nodes in runs_by(&self.nodes, value)

@@ -109,7 +109,7 @@ impl Wait {
 impl Pass<'_, '_, '_, '_> {
     /// Changes nothing that a round would see.
     pub fn why(mut self, job: u32) -> Result<Wait> {
-        match self.state.jobs.rows.at(job)?.state {
+        match self.state.jobs.rows.at(job)?.state() {
             JobState::WAITING => self.rows.clear(),
             JobState::EXITING => return Ok(Wait::of(WaitReason::Exiting, None)),
             JobState::CLAIMING => return self.why_claiming(job),

@@ -47,8 +47,10 @@ pub struct Capacity {
     pub queues: usize,
     /// Resources, counting device types and pools. They are numbered from 0.
     pub resources: usize,
-    /// Label keys. They are numbered from 0.
+    /// Label keys that have a column, at 4 bytes for every node. They are numbered from 0.
     pub labels: usize,
+    /// Room for labels with any higher number: a row of 28 bytes for each node that has one.
+    pub rare_labels: usize,
     /// The most devices on a node.
     pub devices_per_node: usize,
     /// The most attributes of a device.
@@ -58,7 +60,8 @@ pub struct Capacity {
     /// The longest plain request; see [`Request::bytes`](crate::Request::bytes).
     pub request_bytes: usize,
     /// Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member
-    /// takes 16 bytes for each amount and 40 for each device.
+    /// takes none if it holds its least or its preferred amounts, and equal parts of the devices of
+    /// one need. Any other, and a booking, takes 16 bytes for each amount and 40 for each device.
     pub data_bytes: usize,
     /// Preemptible members kept in eviction order. One node's must fit; all is fastest.
     pub victims: usize,
@@ -82,6 +85,7 @@ impl Capacity {
         queues: 0,
         resources: 0,
         labels: 0,
+        rare_labels: 0,
         devices_per_node: 0,
         attributes: 0,
         taints_per_node: 0,
@@ -101,24 +105,38 @@ impl Capacity {
         Self {
             nodes,
             jobs,
-            members,
-            requests,
             queues: 16,
             resources: 4,
             labels: 4,
+            rare_labels: 0,
             devices_per_node: 8,
             attributes: 4,
             taints_per_node: 2,
             request_bytes: 1024,
-            data_bytes: Self::data_bytes_for(members, requests),
-            victims: members,
-            bookings: Self::bookings_for(nodes, members),
             cache_bytes: if nodes > 64 { nodes.saturating_add(256).saturating_mul(256) } else { 0 },
             rounds: true,
+            ..Self::NONE
+        }
+        .with_rows(members, requests)
+    }
+
+    /// With so many members and requests, and the `data_bytes`, `victims` and `bookings` that suit
+    /// them.
+    #[must_use]
+    pub const fn with_rows(self, members: usize, requests: usize) -> Self {
+        // A member whose grants take room has mostly had the last of its node.
+        let with_data = least(members, self.nodes / 2 + 4096);
+        Self {
+            members,
+            requests,
+            data_bytes: Self::data_bytes_for(with_data, requests),
+            victims: members,
+            bookings: Self::bookings_for(self.nodes, members),
+            ..self
         }
     }
 
-    /// The `data_bytes` that suits so many members and requests of the usual size.
+    /// The `data_bytes` for so many members that take some, and requests, of the usual size.
     pub const fn data_bytes_for(members: usize, requests: usize) -> usize {
         let links = members.saturating_mul(2).saturating_add(requests.saturating_mul(4));
         links.saturating_mul(Chains::LINK_BYTES)
@@ -140,7 +158,7 @@ impl Capacity {
     }
 
     /// Each size that a copy may not reduce, with its limit.
-    const fn sizes(&self) -> [(usize, usize); 15] {
+    const fn sizes(&self) -> [(usize, usize); 16] {
         [
             (self.nodes, ROWS_MAX),
             (self.jobs, ROWS_MAX),
@@ -149,6 +167,7 @@ impl Capacity {
             (self.queues, ROWS_MAX),
             (self.resources, RESOURCES_MAX),
             (self.labels, ROWS_MAX),
+            (self.rare_labels, ROWS_MAX),
             (self.devices_per_node, DEVICES_MAX),
             (self.attributes, ATTRIBUTES_MAX),
             (self.taints_per_node, ROWS_MAX),

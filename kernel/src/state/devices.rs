@@ -174,6 +174,19 @@ impl Devices<'_> {
         Ok(passing & self.sets.at(node)?.all)
     }
 
+    /// The slots of a node that would hold another device, or none, if it had these.
+    pub(super) fn slots_changed_by(&self, node: u32, devices: &[Device]) -> Result<u64> {
+        let mut changed = self.sets.at(node)?.all;
+        deal_slots(devices, |slot, _, device| {
+            let row = self.rows.at(node, slot)?;
+            if (row.key, row.resource) == (device.key, device.resource) {
+                changed &= !bit(slot);
+            }
+            Ok(())
+        })?;
+        Ok(changed)
+    }
+
     /// Replaces a node's devices by checked, idle ones.
     pub(super) fn install(&mut self, node: u32, devices: &[Device]) -> Result<()> {
         for resource in 0..self.of_type.line_count() as u32 {

@@ -1,7 +1,6 @@
 //! Taking grants from nodes and giving them back. Every change to a free amount passes here.
 
-use super::{Grant, MemberRow, ResourceKind, State};
-use crate::storage::{Cursor, ones};
+use super::{Grant, ResourceKind, State};
 use crate::{Error, Result};
 
 /// A node's job slots, which are kept as one more resource.
@@ -27,35 +26,6 @@ impl Direction {
             Self::Take => amount,
             Self::Give => -amount,
         }
-    }
-}
-
-/// A place among a member's grants. It borrows nothing, so the state can change meanwhile.
-#[derive(Clone, Copy)]
-pub(crate) struct Held {
-    cursor: Cursor,
-    left: u32,
-}
-
-impl MemberRow {
-    #[inline(always)]
-    pub fn held(&self) -> Held {
-        Held { cursor: Cursor::start(self.grants), left: self.grant_count }
-    }
-}
-
-impl Held {
-    #[inline(always)]
-    pub fn next(&mut self, state: &State<'_>) -> Result<Option<Grant>> {
-        let Some(left) = self.left.checked_sub(1) else { return Ok(None) };
-        self.left = left;
-        let [head, amount] = state.chains.read(&mut self.cursor)?;
-        let grant: Grant = bytemuck::cast([head, amount, 0, 0, 0]);
-        if !grant.is_device() {
-            return Ok(Some(grant));
-        }
-        let [memory, key, tags] = state.chains.read(&mut self.cursor)?;
-        Ok(Some(Grant { memory, key, tags, ..grant }))
     }
 }
 
@@ -141,28 +111,6 @@ impl State<'_> {
         let shares = self.resources.kind(grant.resource) == Ok(ResourceKind::MACHINE_POOL)
             && self.nodes.free(grant.resource, node)? > 0;
         Ok(if shares { 0 } else { grant.amount as i64 })
-    }
-
-    /// Points each of a member's devices at its slot after its node's update. One that is gone is
-    /// remembered by its key, so that it is not granted twice if it comes back.
-    pub fn find_held_devices(&mut self, member: &MemberRow) -> Result<()> {
-        let (node, mut held) = (member.node, member.held());
-        let mut cursor = held.cursor;
-        while let Some(mut grant) = held.next(self)? {
-            if grant.is_device() {
-                let same = (grant.key, grant.resource);
-                let slots =
-                    self.devices.slots_where(node, |row| (row.key, row.resource) == same)?;
-                grant.slot = Grant::DEVICE_GONE;
-                if let Some(slot) = ones(slots).next() {
-                    let row = self.devices.rows.at(node, slot)?;
-                    (grant.slot, grant.position, grant.tags) =
-                        (slot as u8, row.position as u8, row.tags);
-                }
-            }
-            self.chains.overwrite(&mut cursor, grant.words())?;
-        }
-        Ok(())
     }
 
     /// Adds what a member counts against its queue to one sum for each resource.

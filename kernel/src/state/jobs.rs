@@ -3,38 +3,89 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    Capacity, Direction, Flag, Form, Grant, Job, JobId, JobState, Placement, State, TIME_MAX,
+    Capacity, Direction, Form, Grant, Job, JobId, JobState, MemberRow, Placement, State, TIME_MAX,
+    links_to_spell,
 };
-use crate::storage::{Chains, Link, List, Lists, Table, Unnamed, Writer, tables};
+use crate::storage::{Link, List, Lists, Table, Unnamed, tables};
 use crate::{Error, Result};
+
+/// What is kept of a [`Job`]. Its request and queue outlast it, so their slots are enough.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Spec {
+    pub key: u64,
+    pub time_limit: u64,
+    pub request: u32,
+    pub queue: u32,
+    pub priority: i32,
+    pub rank: i32,
+    pub members_min: u32,
+    pub access: u32,
+}
+
+const PREEMPTIBLE: u8 = 1;
+const SUBMITTED: u8 = 2;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct JobRow {
-    pub spec: Job,
+    pub spec: Spec,
     pub started: u64,
-    pub members: List,
-    pub state: JobState,
+    /// The first of a ring.
+    members: Link,
     /// Its members that are neither leaving nor lifted.
     pub size: u32,
     /// Counts its starts and changes of size, which make plans that name it stale.
     pub revision: u32,
-    /// Whether it came to wait for rounds, and so waits again if it loses its room.
-    pub submitted: Flag,
     /// How often it has been evicted whole.
-    pub evictions: u32,
-    padding: u32,
+    pub evictions: u16,
+    state: u8,
+    traits: u8,
 }
 
 impl JobRow {
     #[inline(always)]
+    fn new(job: &Job, state: JobState) -> Self {
+        let Job { key, time_limit, priority, rank, members_min, access, .. } = *job;
+        let (request, queue) = (job.request.slot(), job.queue.slot());
+        Self {
+            spec: Spec { key, time_limit, request, queue, priority, rank, members_min, access },
+            state: state.0 as u8,
+            traits: if job.preemptible.is_set() { PREEMPTIBLE } else { 0 }
+                | if state == JobState::WAITING { SUBMITTED } else { 0 },
+            ..Self::zeroed()
+        }
+    }
+
+    #[inline(always)]
     pub fn queue(&self) -> u32 {
-        self.spec.queue.slot()
+        self.spec.queue
     }
 
     #[inline(always)]
     pub fn request(&self) -> u32 {
-        self.spec.request.slot()
+        self.spec.request
+    }
+
+    #[inline(always)]
+    pub fn state(&self) -> JobState {
+        JobState(self.state.into())
+    }
+
+    #[inline(always)]
+    pub fn is_preemptible(&self) -> bool {
+        self.traits & PREEMPTIBLE != 0
+    }
+
+    /// Whether it came to wait for rounds, and so waits again if it loses its room.
+    #[inline(always)]
+    pub fn is_submitted(&self) -> bool {
+        self.traits & SUBMITTED != 0
+    }
+
+    #[inline(always)]
+    pub fn mark_submitted(&mut self) {
+        self.traits |= SUBMITTED;
     }
 
     /// Whether it has run for long enough to yield. An adopted job may have started after `now`.
@@ -46,29 +97,8 @@ impl JobRow {
     /// Whether it can be evicted or shrunk.
     #[inline(always)]
     pub fn yields(&self) -> bool {
-        self.spec.preemptible.is_set() || self.spec.members_min > 0
+        self.is_preemptible() || self.spec.members_min > 0
     }
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(crate) struct MemberRow {
-    pub speed: f64,
-    pub job: u32,
-    pub node: u32,
-    /// The plain request that it was placed with.
-    pub request: u32,
-    pub alternative: u32,
-    pub number: u32,
-    pub grants: Link,
-    pub grant_count: u32,
-    /// Told to exit: it still holds its grants, but no longer counts against its queue.
-    pub leaving: u8,
-    /// Off its node for the length of a trial.
-    pub lifted: u8,
-    /// Part of a gang that can be evicted or shrunk.
-    pub in_yielding_gang: u8,
-    padding: u8,
 }
 
 /// How many members of each sort could yield, so that a search for none is never made.
@@ -121,10 +151,30 @@ impl State<'_> {
         Ok((queue, request))
     }
 
+    /// A job as the host described it.
+    #[inline(always)]
+    pub fn job(&self, job: u32) -> Result<Job> {
+        let row = self.jobs.rows.at(job)?;
+        let Spec { key, time_limit, request, queue, priority, rank, members_min, access } =
+            row.spec;
+        Ok(Job {
+            key,
+            request: self.requests.rows.id(request)?,
+            queue: self.queues.id(queue)?,
+            priority,
+            preemptible: row.is_preemptible().into(),
+            time_limit,
+            rank,
+            members_min,
+            access,
+            reserved: 0,
+        })
+    }
+
     /// Whether a queue runs a job below some priority that can be evicted or shrunk.
     pub fn could_yield_below(&self, queue: u32, priority: i32) -> bool {
         let yields = |job: &JobRow| {
-            (job.queue(), job.state) == (queue, JobState::RUNNING)
+            (job.queue(), job.state()) == (queue, JobState::RUNNING)
                 && job.spec.priority < priority
                 && job.yields()
         };
@@ -152,9 +202,7 @@ impl State<'_> {
     /// Adds a checked job that holds nothing yet.
     #[inline]
     pub fn add_job(&mut self, job: &Job, state: JobState) -> Result<u32> {
-        let submitted = (state == JobState::WAITING).into();
-        let index =
-            self.jobs.rows.insert(JobRow { spec: *job, state, submitted, ..JobRow::zeroed() })?;
+        let index = self.jobs.rows.insert(JobRow::new(job, state))?;
         self.queues.rows.at_mut(job.queue.slot())?.jobs += 1;
         self.hold_request(job.request.slot())?;
         self.count_demand(index, Direction::Take)?;
@@ -165,16 +213,16 @@ impl State<'_> {
     #[inline]
     pub fn remove_job(&mut self, index: u32) -> Result<()> {
         self.count_demand(index, Direction::Give)?;
-        let Job { queue, request, .. } = self.jobs.rows.at(index)?.spec;
-        self.queues.rows.at_mut(queue.slot())?.jobs -= 1;
+        let Spec { queue, request, .. } = self.jobs.rows.at(index)?.spec;
+        self.queues.rows.at_mut(queue)?.jobs -= 1;
         self.jobs.rows.remove(index)?;
-        self.unhold_request(request.slot())
+        self.unhold_request(request)
     }
 
     #[inline]
     pub fn set_job_state(&mut self, index: u32, state: JobState) -> Result<()> {
         self.count_demand(index, Direction::Give)?;
-        self.jobs.rows.at_mut(index)?.state = state;
+        self.jobs.rows.at_mut(index)?.state = state.0 as u8;
         self.count_demand(index, Direction::Take)
     }
 
@@ -182,7 +230,7 @@ impl State<'_> {
     #[inline(always)]
     fn count_demand(&mut self, index: u32, direction: Direction) -> Result<()> {
         let job = self.jobs.rows.at(index)?;
-        if matches!(job.state, JobState::WAITING | JobState::EXITING) {
+        if matches!(job.state(), JobState::WAITING | JobState::EXITING) {
             let demand = self.requests.demand.line(job.request())?;
             for (waiting, amount) in
                 self.queues.waiting.line_mut(job.queue())?.iter_mut().zip(demand)
@@ -198,16 +246,28 @@ impl State<'_> {
     /// Checks that the tables can hold these placements once the lifted members have gone.
     #[inline]
     pub fn check_room_for(&self, placements: &[Placement], grants: &[Grant]) -> Result<()> {
+        self.jobs.members.check_room(placements.len().saturating_sub(self.lifted.len()))?;
+        let mut links = 0;
+        for placement in placements {
+            links += links_to_spell(placement.grants(grants).ok_or(Error::StalePlan)?);
+        }
+        self.chains.check_room(links).or_else(|_| self.check_links_for(placements, grants))
+    }
+
+    /// Counts only the grants that will be spelled out.
+    #[cold]
+    fn check_links_for(&self, placements: &[Placement], grants: &[Grant]) -> Result<()> {
         let mut links = 0;
         for placement in placements {
             let grants = placement.grants(grants).ok_or(Error::StalePlan)?;
-            links += Chains::links_for(grants.iter().map(|grant| grant.words().len()).sum());
+            if self.brief_member(0, placement, grants)?.is_none() {
+                links += links_to_spell(grants);
+            }
         }
         for &member in self.lifted.iter() {
-            links =
-                links.saturating_sub(self.chains.link_count(self.jobs.members.at(member)?.grants)?);
+            let freed = self.chains.link_count(self.jobs.members.at(member)?.chain())?;
+            links = links.saturating_sub(freed);
         }
-        self.jobs.members.check_room(placements.len().saturating_sub(self.lifted.len()))?;
         self.chains.check_room(links)
     }
 
@@ -229,7 +289,7 @@ impl State<'_> {
     /// Takes a job's members away, and makes it wait.
     pub fn send_back(&mut self, job: u32) -> Result<()> {
         self.unseat(job)?;
-        self.jobs.rows.at_mut(job)?.submitted = true.into();
+        self.jobs.rows.at_mut(job)?.mark_submitted();
         self.set_job_state(job, JobState::WAITING)
     }
 
@@ -242,37 +302,18 @@ impl State<'_> {
         Ok(())
     }
 
-    /// The row of a placement. Its grants go into a chain, for which there must be room.
-    #[inline(always)]
-    pub fn store_member(
-        &mut self,
-        job: u32,
-        placement: &Placement,
-        grants: &[Grant],
-    ) -> Result<MemberRow> {
-        let mut writer = Writer::default();
-        grants.iter().try_for_each(|grant| self.chains.write(&mut writer, grant.words()))?;
-        Ok(MemberRow {
-            speed: placement.speed,
-            job,
-            node: placement.node.slot(),
-            request: placement.request.slot(),
-            alternative: placement.alternative,
-            number: placement.member,
-            grants: writer.first,
-            grant_count: grants.len() as u32,
-            ..MemberRow::zeroed()
-        })
-    }
-
     #[inline]
     fn attach(&mut self, job: u32, placement: &Placement, grants: &[Grant]) -> Result<()> {
-        let (member, node) = (self.store_member(job, placement, grants)?, placement.node.slot());
+        let mut member = match self.brief_member(job, placement, grants)? {
+            Some(member) => member,
+            None => self.store_member(job, placement, grants)?,
+        };
+        let node = member.node;
         let row = self.jobs.rows.at_mut(job)?;
         let in_gang = self.requests.rows.at(row.request())?.identity.form == Form::GANG;
-        let in_yielding_gang = (in_gang && row.yields()).into();
-        let member = self.jobs.members.insert(MemberRow { in_yielding_gang, ..member })?;
-        self.jobs.of_job.push(&mut row.members, member)?;
+        member.in_yielding_gang = (in_gang && row.yields()).into();
+        let member = self.jobs.members.insert(member)?;
+        self.jobs.of_job.push_on_ring(&mut row.members, member)?;
         self.jobs.on_node.push(&mut self.nodes.rows.at_mut(node)?.members, member)?;
         let queue = row.queue();
         grants.iter().try_for_each(|grant| self.account(queue, grant, Direction::Take))?;
@@ -298,10 +339,10 @@ impl State<'_> {
     pub fn detach(&mut self, member: u32) -> Result<()> {
         self.mark_leaving(member)?;
         self.apply_member(member, Direction::Give)?;
-        let MemberRow { job, node, grants, .. } = *self.jobs.members.at(member)?;
-        self.jobs.of_job.remove(&mut self.jobs.rows.at_mut(job)?.members, member)?;
+        let row @ MemberRow { job, node, .. } = *self.jobs.members.at(member)?;
+        self.jobs.of_job.remove_from_ring(&mut self.jobs.rows.at_mut(job)?.members, member)?;
         self.jobs.on_node.remove(&mut self.nodes.rows.at_mut(node)?.members, member)?;
-        self.chains.free(grants)?;
+        self.chains.free(row.chain())?;
         self.jobs.leaving -= 1;
         self.jobs.members.remove(member)
     }
@@ -323,7 +364,7 @@ impl State<'_> {
         let (job, in_gang) = (self.jobs.rows.at_mut(member.job)?, member.in_yielding_gang != 0);
         step(&mut job.size, true);
         job.revision = job.revision.wrapping_add(1);
-        let preemptible = job.spec.preemptible.is_set();
+        let preemptible = job.is_preemptible();
         if preemptible || in_gang {
             let (yielding, priority) = (&mut self.jobs.yielding, job.spec.priority);
             yielding.priority_min =
@@ -365,19 +406,19 @@ impl State<'_> {
 
     #[inline]
     pub fn first_member(&self, job: u32) -> Result<Option<u32>> {
-        Ok(self.jobs.rows.at(job)?.members.first.get())
+        Ok(self.jobs.rows.at(job)?.members.get())
     }
 
     /// The number of the next member to be added to a job.
     pub fn next_member_number(&self, job: u32) -> Result<u32> {
-        let last = self.jobs.rows.at(job)?.members.last.get();
+        let last = self.jobs.of_job.last_of_ring(self.jobs.rows.at(job)?.members);
         last.map_or(Ok(0), |last| Ok(self.jobs.members.at(last)?.number.wrapping_add(1)))
     }
 
     /// A job's members in the order that they were attached, which is by number.
     #[inline]
     pub fn members(&self, job: u32) -> Result<impl Iterator<Item = u32>> {
-        Ok(self.jobs.of_job.iter(self.jobs.rows.at(job)?.members))
+        Ok(self.jobs.of_job.iter(List { first: self.jobs.rows.at(job)?.members, last: Link::NONE }))
     }
 
     #[inline]

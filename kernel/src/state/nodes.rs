@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::grants::column;
-use super::{Capacity, Direction, Node, NodeId, NodeLimits, SLOT, State, TOTAL_MAX, WHOLE};
+use super::{Capacity, Direction, Labels, Node, NodeId, NodeLimits, SLOT, State, TOTAL_MAX, WHOLE};
 use crate::storage::{Column, Grid, List, Table, bit, tables};
 use crate::{Error, Result};
 
@@ -16,6 +16,9 @@ const SLOTS_UNLIMITED: i64 = 1 << 40;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct NodeRow {
+    pub jobs_max: u32,
+    /// Counts updates, which make plans stale.
+    pub revision: u32,
     pub members: List,
     /// Changes whenever its members do, and is never reused.
     pub roster: u64,
@@ -28,9 +31,6 @@ pub(crate) struct NodeRow {
     /// How many of those belong to gangs that can be shrunk.
     pub malleable_members: u32,
     padding: u32,
-    /// Counts updates, which make plans stale.
-    pub revision: u32,
-    pub jobs_max: u32,
 }
 
 /// Which of 64 nodes are in each state.
@@ -62,7 +62,7 @@ tables! {
         /// As `capacity`, and negative where over-committed. A pool's line holds what the node's
         /// members have taken.
         pub free: Grid<'a, i64> = (capacity.resources.saturating_add(1), capacity.nodes),
-        pub labels: Grid<'a, u32> = (capacity.labels, capacity.nodes),
+        pub labels: Labels<'a> = capacity,
         pub taints: Grid<'a, u64> = (capacity.taints_per_node, capacity.nodes),
         ;
         /// Rises whenever what an empty cluster could hold changes.
@@ -125,7 +125,9 @@ impl State<'_> {
     /// Replaces a node's description. Its jobs keep what they hold, even if that is now too much.
     pub fn update_node(&mut self, index: u32, node: &Node<'_>) -> Result<()> {
         self.check_node(node, Some(index))?;
+        self.spell_holders(index, self.devices.slots_changed_by(index, node.devices)?)?;
         self.apply_members_of(index, Direction::Give)?;
+        self.nodes.labels.clear(index)?;
         self.describe(index, node)?;
         let mut next = self.nodes.rows.at(index)?.members.first.get();
         while let Some(member) = next {
@@ -137,6 +139,7 @@ impl State<'_> {
 
     /// The node must have no members.
     pub fn remove_node(&mut self, index: u32) -> Result<()> {
+        self.nodes.labels.clear(index)?;
         self.describe(index, &Node::default())?;
         self.nodes.mark(index, |block| &mut block.live, false)?;
         self.nodes.mark(index, |block| &mut block.drained, false)?;
@@ -164,10 +167,11 @@ impl State<'_> {
         let limits = NodeLimits {
             devices: self.devices.rows.width(),
             attributes: self.devices.attribute_count(),
-            labels: self.nodes.labels.line_count(),
+            labels: self.nodes.labels.end(),
             taints: self.nodes.taints.line_count(),
         };
         node.check(|resource| self.resources.find_kind(resource), &limits)?;
+        self.nodes.labels.check_room(node.labels, replaces)?;
         for (resource, row) in (0..).zip(self.resources.rows.iter()) {
             let old = replaces.map_or(Ok(0), |index| self.nodes.capacity(resource, index))?;
             if row.installed - old + installed(node, resource) > TOTAL_MAX as i64 {
@@ -177,7 +181,7 @@ impl State<'_> {
         Ok(())
     }
 
-    /// Writes a checked description over a node on which nothing is applied.
+    /// Writes a checked description over a node with no labels, on which nothing is applied.
     fn describe(&mut self, index: u32, node: &Node<'_>) -> Result<()> {
         let Self { nodes, resources, .. } = self;
         let drained = nodes.is_drained(index)?;
@@ -198,12 +202,7 @@ impl State<'_> {
         let slots = if node.jobs_max == 0 { SLOTS_UNLIMITED } else { node.jobs_max.into() };
         *nodes.capacity.at_mut(column(SLOT), index)? = slots;
         *nodes.free.at_mut(column(SLOT), index)? = slots;
-        for label in 0..nodes.labels.line_count() as u32 {
-            *nodes.labels.at_mut(label, index)? = 0;
-        }
-        for label in node.labels {
-            *nodes.labels.at_mut(label.label, index)? = label.value;
-        }
+        node.labels.iter().try_for_each(|&label| nodes.labels.add(index, label))?;
         for place in 0..nodes.taints.line_count() {
             let taint = node.taints.get(place).map_or(0, |taint| taint.pack());
             *nodes.taints.at_mut(place as u32, index)? = taint;

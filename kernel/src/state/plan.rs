@@ -330,9 +330,9 @@ impl State<'_> {
         let placement = Placement {
             job_key: self.jobs.rows.at(member.job)?.spec.key,
             job: self.jobs.rows.id(member.job)?,
-            speed: member.speed,
+            speed: self.speed_of(member)?,
             member: member.number,
-            alternative: member.alternative,
+            alternative: member.alternative.into(),
             ..self.placement_on(member.node, member.request)?
         };
         rows.push_placement(placement, first_grant)
@@ -355,10 +355,10 @@ impl State<'_> {
             key: job.spec.key,
             node_key: *self.nodes.keys.at(member.node)?,
             job: self.jobs.rows.id(member.job)?,
-            queue: job.spec.queue,
+            queue: self.queues.id(job.queue())?,
             node: self.nodes.rows.id(member.node)?,
             member: member.number,
-            requeued: job.submitted,
+            requeued: job.is_submitted().into(),
             job_revision: job.revision,
             ..Victim::default()
         })

@@ -41,8 +41,8 @@ impl Identity {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct RequestRow {
-    pub identity: Identity,
     hash: u64,
+    pub identity: Identity,
     /// No job with this request runs faster.
     pub top_speed: f64,
     host_holds: u64,
@@ -170,6 +170,14 @@ impl State<'_> {
         self.parts(request, Form::CHOICE)
     }
 
+    /// The place of a plain request's asks, which its needs follow, and the numbers of both.
+    #[inline(always)]
+    pub(super) fn open_asks(&self, request: u32) -> Result<(Cursor, [u32; 2])> {
+        let mut cursor = Cursor::start(self.requests.rows.at(request)?.chain);
+        let [asks, needs, ..]: Lengths = bytemuck::cast(self.chains.read::<3>(&mut cursor)?);
+        Ok((cursor, [asks, needs]))
+    }
+
     /// One of a member's alternatives; `None` past the last.
     #[inline]
     pub fn alternative(&self, request: u32, index: u32) -> Result<Option<Part>> {
@@ -215,7 +223,7 @@ impl State<'_> {
     }
 
     pub fn check_request(&self, request: &Request<'_>) -> Result<()> {
-        request.check(|resource| self.resources.find_kind(resource), self.nodes.labels.line_count())
+        request.check(|resource| self.resources.find_kind(resource), self.nodes.labels.end())
     }
 
     fn summarise_plain(&mut self, index: u32, request: &Request<'_>) -> Result<()> {
@@ -284,8 +292,7 @@ impl State<'_> {
                 return Err(Error::Overflow);
             }
         }
-        if gang.uniform_label.is_some_and(|label| label as usize >= self.nodes.labels.line_count())
-        {
+        if gang.uniform_label.is_some_and(|label| label as usize >= self.nodes.labels.end()) {
             return Err(Error::UnknownLabel);
         }
         let identity = Identity {

@@ -20,8 +20,14 @@ impl<'a> Carver<'a> {
     /// are built in place, with no copy on the stack and no path for errors.
     #[inline]
     pub fn new(buffer: &'a mut [u8], bytes: usize) -> Result<Self> {
+        buffer.get_mut(..bytes).ok_or(Error::BufferTooSmall)?.fill(0);
+        Self::of_zeros(buffer, bytes)
+    }
+
+    /// [`Self::new`], for a buffer that is all zeros already.
+    #[inline]
+    pub fn of_zeros(buffer: &'a mut [u8], bytes: usize) -> Result<Self> {
         let buffer = buffer.get_mut(..bytes).ok_or(Error::BufferTooSmall)?;
-        buffer.fill(0);
         let padding = buffer.as_ptr().addr().wrapping_neg() % ALIGN;
         let aligned =
             buffer.get_mut(padding..).and_then(|rest| rest.get_mut(..bytes - Self::SLACK));
@@ -37,6 +43,23 @@ impl<'a> Carver<'a> {
         let rows = piece.get_mut(..len.wrapping_mul(size_of::<T>())).unwrap_or_default();
         bytemuck::try_cast_slice_mut(rows).unwrap_or_default()
     }
+}
+
+/// Copies rows to the start of others; `None` if those are too few. It writes no zeros over zeros, so
+/// that the system need not back the pages of rows that were never used.
+pub(super) fn copy_rows<T: Pod>(to: &mut [T], from: &[T]) -> Option<()> {
+    const PIECE_BYTES: usize = 1024;
+    let is_blank = |rows: &[T]| {
+        bytemuck::try_cast_slice::<T, u8>(rows)
+            .is_ok_and(|bytes| bytes.iter().fold(0, |any, byte| any | byte) == 0)
+    };
+    let piece = const { PIECE_BYTES / (size_of::<T>() + 1) + 1 };
+    for (to, from) in to.get_mut(..from.len())?.chunks_mut(piece).zip(from.chunks(piece)) {
+        if !(is_blank(from) && is_blank(to)) {
+            to.get_mut(..from.len())?.copy_from_slice(from);
+        }
+    }
+    Some(())
 }
 
 /// A fixed number of rows, all zero at first.
@@ -60,8 +83,7 @@ impl<'a, T: Pod> Column<'a, T> {
 
     /// Copies a column that is no longer than this one.
     pub fn copy_from(&mut self, source: &Column<'_, T>) -> Result<()> {
-        self.0.get_mut(..source.len()).ok_or(Error::BufferTooSmall)?.copy_from_slice(source);
-        Ok(())
+        copy_rows(self.0, source).ok_or(Error::BufferTooSmall)
     }
 
     /// Gives up the column, for a result that outlives it.

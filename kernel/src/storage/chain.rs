@@ -26,7 +26,7 @@ tables! {
     }
 }
 
-/// A reader's place in a chain.
+/// A reader's place in a chain, which may be just past the words of a link.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor {
     link: Link,
@@ -99,29 +99,31 @@ impl Chains<'_> {
     }
 
     #[inline(always)]
-    fn advance(&self, cursor: &mut Cursor) -> Result<(u32, usize)> {
-        let (index, word) = (cursor.link.get().ok_or(Error::Internal)?, cursor.word as usize);
-        cursor.word += 1;
-        if word + 1 >= LINK_WORDS {
-            *cursor = Cursor::start(self.links.at(index)?.next);
-        }
-        Ok((index, word))
-    }
-
-    #[inline(always)]
     pub fn read<const WORDS: usize>(&self, cursor: &mut Cursor) -> Result<[u64; WORDS]> {
+        let mut link = self.links.get(cursor.link.place()).ok_or(Error::Internal)?;
+        let rest = link.words.get(cursor.word as usize..).unwrap_or_default();
+        if let Some(words) = rest.first_chunk() {
+            cursor.word += WORDS as u32;
+            return Ok(*words);
+        }
         let mut words = [0; WORDS];
         for word in &mut words {
-            let (link, place) = self.advance(cursor)?;
-            *word = *self.links.at(link)?.words.get(place).ok_or(Error::Internal)?;
+            if cursor.word as usize >= LINK_WORDS {
+                *cursor = Cursor::start(link.next);
+                link = self.links.get(cursor.link.place()).ok_or(Error::Internal)?;
+            }
+            *word = *link.words.get(cursor.word as usize).ok_or(Error::Internal)?;
+            cursor.word += 1;
         }
         Ok(words)
     }
 
     pub fn overwrite(&mut self, cursor: &mut Cursor, words: &[u64]) -> Result<()> {
         for &word in words {
-            let (link, place) = self.advance(cursor)?;
-            *self.links.at_mut(link)?.words.get_mut(place).ok_or(Error::Internal)? = word;
+            self.read::<1>(cursor)?;
+            let link = self.links.get_mut(cursor.link.place()).ok_or(Error::Internal)?;
+            let place = cursor.word.wrapping_sub(1) as usize;
+            *link.words.get_mut(place).ok_or(Error::Internal)? = word;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::carve::copy_rows;
 use super::{Carver, Column};
 use crate::{Error, Result};
 
@@ -25,8 +26,7 @@ impl<'a, T: Pod> Grid<'a, T> {
     /// Copies a grid that is no larger either way; every cell keeps its place.
     pub fn copy_from(&mut self, source: &Grid<'_, T>) -> Result<()> {
         for (index, line) in (0..).zip(source.lines()) {
-            let start = self.line_mut(index)?.get_mut(..line.len()).ok_or(Error::Internal)?;
-            start.copy_from_slice(line);
+            copy_rows(self.line_mut(index)?, line).ok_or(Error::Internal)?;
         }
         Ok(())
     }

@@ -54,6 +54,39 @@ impl Lists<'_> {
         Ok(())
     }
 
+    /// [`Self::push`] for a *ring*: a list whose owner keeps only the first slot, which points back
+    /// at the last.
+    #[inline(always)]
+    pub fn push_on_ring(&mut self, first: &mut Link, index: u32) -> Result<()> {
+        let mut list = self.open_ring(*first);
+        self.push(&mut list, index).map(|()| *first = self.close_ring(list))
+    }
+
+    #[inline(always)]
+    pub fn remove_from_ring(&mut self, first: &mut Link, index: u32) -> Result<()> {
+        let mut list = self.open_ring(*first);
+        self.remove(&mut list, index).map(|()| *first = self.close_ring(list))
+    }
+
+    #[inline(always)]
+    pub fn last_of_ring(&self, first: Link) -> Option<u32> {
+        self.neighbours.get(first.place())?[0].get()
+    }
+
+    #[inline(always)]
+    fn open_ring(&mut self, first: Link) -> List {
+        let own = self.neighbours.get_mut(first.place());
+        List { first, last: own.map_or(Link::NONE, |own| core::mem::take(&mut own[0])) }
+    }
+
+    #[inline(always)]
+    fn close_ring(&mut self, list: List) -> Link {
+        if let Some(first) = self.neighbours.get_mut(list.first.place()) {
+            first[0] = list.last;
+        }
+        list.first
+    }
+
     #[inline(always)]
     pub fn after(&self, index: u32) -> Option<u32> {
         self.neighbours.get(index as usize)?[1].get()

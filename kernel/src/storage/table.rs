@@ -46,6 +46,8 @@ impl From<Option<u32>> for Link {
 pub(crate) trait Id: Copy {
     const STALE: Error;
     const FULL: Error;
+    /// Whether rows have generations. Without them, none is found by id or known to be live.
+    const IS_NAMED: bool = true;
 
     fn new(slot: u32, generation: u32) -> Self;
     fn parts(self) -> (u32, u32);
@@ -58,6 +60,7 @@ pub(crate) struct Unnamed;
 impl Id for Unnamed {
     const STALE: Error = Error::Internal;
     const FULL: Error = Error::MembersFull;
+    const IS_NAMED: bool = false;
 
     fn new(_: u32, _: u32) -> Self {
         Self
@@ -68,17 +71,11 @@ impl Id for Unnamed {
     }
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Slot {
-    generation: u32,
-    next_free: Link,
-}
-
 /// Rows whose slots are reused. The kernel points at them by slot, and the host by id.
+/// The first four bytes of a removed row link it to the next free one.
 pub(crate) struct Table<'a, T, I> {
     rows: Column<'a, T>,
-    slots: Column<'a, Slot>,
+    generations: Column<'a, u32>,
     first_free: Link,
     /// No slot from here on has been used.
     end: u32,
@@ -88,19 +85,28 @@ pub(crate) struct Table<'a, T, I> {
 
 impl<'a, T: Pod, I: Id> Table<'a, T, I> {
     pub const fn bytes(len: usize) -> usize {
-        Column::<T>::bytes(len).saturating_add(Column::<Slot>::bytes(len))
+        Column::<T>::bytes(len).saturating_add(Column::<u32>::bytes(if I::IS_NAMED {
+            len
+        } else {
+            0
+        }))
     }
 
     #[inline(always)]
     pub fn carve(carver: &mut Carver<'a>, len: usize) -> Self {
-        let (rows, slots) = (Column::carve(carver, len), Column::carve(carver, len));
-        Self { rows, slots, first_free: Link::NONE, end: 0, len: 0, id: Default::default() }
+        let rows = Column::carve(carver, len);
+        let generations = Column::carve(carver, if I::IS_NAMED { len } else { 0 });
+        Self { rows, generations, first_free: Link::NONE, end: 0, len: 0, id: Default::default() }
     }
 
     pub fn copy_from(&mut self, source: &Table<'_, T, I>) -> Result<()> {
         (self.first_free, self.end, self.len) = (source.first_free, source.end, source.len);
         self.rows.copy_from(&source.rows)?;
-        self.slots.copy_from(&source.slots)
+        self.generations.copy_from(&source.generations)
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.rows.len()
     }
 
     pub fn len(&self) -> u32 {
@@ -120,24 +126,37 @@ impl<'a, T: Pod, I: Id> Table<'a, T, I> {
     pub fn insert(&mut self, row: T) -> Result<u32> {
         self.check_room(1)?;
         let index = self.first_free.get().unwrap_or(self.end);
-        let slot = self.slots.at_mut(index)?;
-        slot.generation = slot.generation.wrapping_add(1);
-        self.first_free = core::mem::take(&mut slot.next_free);
+        if !self.first_free.is_none() {
+            self.first_free = bytemuck::cast(*self.next_free(index)?);
+        }
+        self.age(index, 1);
         self.end = self.end.max(index + 1);
         self.len += 1;
         *self.rows.at_mut(index)? = row;
         Ok(index)
     }
 
+    #[inline(always)]
+    fn next_free(&mut self, index: u32) -> Result<&mut [u8; 4]> {
+        bytemuck::bytes_of_mut(self.rows.at_mut(index)?).first_chunk_mut().ok_or(Error::Internal)
+    }
+
+    #[inline(always)]
+    fn age(&mut self, index: u32, steps: i32) {
+        if let Some(generation) = self.generations.get_mut(index as usize).filter(|_| I::IS_NAMED) {
+            *generation = generation.wrapping_add_signed(steps);
+        }
+    }
+
     /// Lets a row that was removed before anyone saw its id give that id to the next.
-    pub fn reuse_id(&mut self, index: u32) -> Result<()> {
-        self.slots.at_mut(index).map(|slot| slot.generation = slot.generation.wrapping_sub(2))
+    pub fn reuse_id(&mut self, index: u32) {
+        self.age(index, -2);
     }
 
     #[inline]
     pub fn remove(&mut self, index: u32) -> Result<()> {
-        let slot = self.slots.at_mut(index)?;
-        *slot = Slot { generation: slot.generation.wrapping_add(1), next_free: self.first_free };
+        *self.next_free(index)? = bytemuck::cast(self.first_free);
+        self.age(index, 1);
         self.first_free = Link::to(index);
         self.len -= 1;
         Ok(())
@@ -147,15 +166,15 @@ impl<'a, T: Pod, I: Id> Table<'a, T, I> {
     #[inline(always)]
     pub fn find(&self, id: I) -> Result<u32> {
         let (index, generation) = id.parts();
-        match self.slots.get(index as usize) {
-            Some(slot) if slot.generation == generation && generation % 2 == 1 => Ok(index),
+        match self.generations.get(index as usize) {
+            Some(&own) if own == generation && generation % 2 == 1 => Ok(index),
             _ => Err(I::STALE),
         }
     }
 
     #[inline(always)]
     pub fn id(&self, index: u32) -> Result<I> {
-        Ok(I::new(index, self.slots.at(index)?.generation))
+        Ok(I::new(index, *self.generations.at(index)?))
     }
 
     #[inline(always)]
@@ -170,14 +189,13 @@ impl<'a, T: Pod, I: Id> Table<'a, T, I> {
 
     #[inline]
     pub fn is_live(&self, index: u32) -> bool {
-        self.slots.get(index as usize).is_some_and(|slot| slot.generation % 2 == 1)
+        const { assert!(I::IS_NAMED) };
+        self.generations.get(index as usize).is_some_and(|generation| generation % 2 == 1)
     }
 
     /// The ids of live rows, in slot order.
     pub fn ids(&self) -> impl Iterator<Item = I> {
-        let slots = (0..self.end).zip(self.slots.iter());
-        slots
-            .filter(|(_, slot)| slot.generation % 2 == 1)
-            .map(|(i, slot)| I::new(i, slot.generation))
+        let slots = (0..self.end).zip(self.generations.iter().copied());
+        slots.filter(|(_, generation)| generation % 2 == 1).map(|(slot, own)| I::new(slot, own))
     }
 }

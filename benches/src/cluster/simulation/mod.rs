@@ -310,6 +310,7 @@ impl Simulation<'_> {
             for size in [nodes, jobs, members, requests, queues, victims, bookings] {
                 *size += self.dice.pick(&[0, 1, 5, 64]);
             }
+            capacity.rare_labels = world::LABELS as usize * capacity.nodes;
             capacity.data_bytes += self.dice.index(4096);
             self.move_quiet_to(&capacity);
         }

@@ -55,7 +55,9 @@ impl World {
     pub fn capacity(&self, dice: &mut Dice) -> Capacity {
         let ample = Capacity {
             resources: RESOURCES,
-            labels: LABELS as usize,
+            // Any number of the labels may be rare.
+            labels: self.nodes % (LABELS as usize + 1),
+            rare_labels: LABELS as usize * (self.nodes + 2),
             attributes: 2,
             devices_per_node: 6,
             queues: 4,

@@ -34,23 +34,6 @@ static bool allocate(const schedlet_capacity *capacity) {
     return true;
 }
 
-static size_t *full_table(schedlet_capacity *capacity, schedlet_status status) {
-    switch (status) {
-    case SCHEDLET_ERROR_NODES_FULL: return &capacity->nodes;
-    case SCHEDLET_ERROR_JOBS_FULL: return &capacity->jobs;
-    case SCHEDLET_ERROR_MEMBERS_FULL: return &capacity->members;
-    case SCHEDLET_ERROR_REQUESTS_FULL: return &capacity->requests;
-    case SCHEDLET_ERROR_QUEUES_FULL: return &capacity->queues;
-    case SCHEDLET_ERROR_DATA_FULL: return &capacity->data_bytes;
-    case SCHEDLET_ERROR_VICTIMS_FULL: return &capacity->victims;
-    case SCHEDLET_ERROR_BOOKINGS_FULL: return &capacity->bookings;
-    case SCHEDLET_ERROR_REQUEST_TOO_LARGE: return &capacity->request_bytes;
-    case SCHEDLET_ERROR_UNKNOWN_RESOURCE: return &capacity->resources;
-    case SCHEDLET_ERROR_UNKNOWN_LABEL: return &capacity->labels;
-    default: return NULL;
-    }
-}
-
 bool kernel_grow(schedlet_status status) {
     if (status == SCHEDLET_OK) return false;
     if (status == SCHEDLET_ERROR_PLAN_FULL) {
@@ -58,10 +41,9 @@ bool kernel_grow(schedlet_status status) {
         return true;
     }
     schedlet_capacity capacity = {.size = sizeof capacity};
-    size_t *table = full_table(&capacity, status);
-    if (!table || schedlet_cluster_capacity(kernel.cluster, &capacity)) return false;
-    *table *= 2;
-    sched_info("schedlet: growing a table to %zu", *table);
+    if (schedlet_cluster_capacity(kernel.cluster, &capacity) || schedlet_capacity_grow(&capacity, status))
+        return false;
+    sched_info("schedlet: growing a table, since %s", schedlet_status_message(status));
     return allocate(&capacity);
 }
 

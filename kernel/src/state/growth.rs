@@ -1,0 +1,75 @@
+//! The rule for growing a cluster whose table is full.
+
+use super::{ATTRIBUTES_MAX, Capacity, DEVICES_MAX, RESOURCES_MAX, ROWS_MAX};
+use crate::Error;
+use crate::storage::Chains;
+
+/// Growth gives no more labels than this a column. Later ones are rare.
+const LABEL_COLUMNS: usize = 8;
+
+/// Doubles a size, up to its limit; `None` if it is there already.
+fn double(size: &mut usize, (least, limit): (usize, usize)) -> Option<()> {
+    (*size < limit).then(|| *size = size.saturating_mul(2).max(least).min(limit))
+}
+
+impl Capacity {
+    /// The capacity to [copy](crate::Cluster::copy_into) a cluster into after a call has failed with
+    /// `error`; `None` if no capacity would help. Repeat the call, and grow again if need be.
+    ///
+    /// The table that was full doubles. The sizes whose defaults follow from it keep up, so that the
+    /// cluster is as fast as one made at that size, unless they were set below their defaults.
+    #[must_use]
+    pub fn grown(&self, error: Error) -> Option<Self> {
+        let (mut new, rows) = (*self, (16, ROWS_MAX));
+        match error {
+            Error::NodesFull => double(&mut new.nodes, rows)?,
+            Error::JobsFull => double(&mut new.jobs, rows)?,
+            Error::MembersFull => double(&mut new.members, rows)?,
+            Error::RequestsFull => double(&mut new.requests, rows)?,
+            Error::QueuesFull => double(&mut new.queues, rows)?,
+            Error::VictimsFull => double(&mut new.victims, rows)?,
+            Error::BookingsFull => double(&mut new.bookings, rows)?,
+            Error::LabelsFull => double(&mut new.rare_labels, rows)?,
+            Error::RequestTooLarge => double(&mut new.request_bytes, (256, ROWS_MAX))?,
+            Error::DataFull => {
+                double(&mut new.data_bytes, (1024, ROWS_MAX.saturating_mul(Chains::LINK_BYTES)))?;
+            }
+            Error::TooManyDevices => double(&mut new.devices_per_node, (1, DEVICES_MAX))?,
+            Error::TooManyTaints => double(&mut new.taints_per_node, (1, ROWS_MAX))?,
+            Error::UnknownAttribute => double(&mut new.attributes, (1, ATTRIBUTES_MAX))?,
+            Error::UnknownLabel if self.rare_labels == 0 => {
+                double(&mut new.labels, (1, LABEL_COLUMNS))
+                    .or_else(|| double(&mut new.rare_labels, rows))?;
+            }
+            // A search reads a column for each resource, so few are left spare.
+            Error::UnknownResource if self.resources < RESOURCES_MAX => {
+                new.resources = (self.resources + self.resources / 4 + 1).min(RESOURCES_MAX);
+            }
+            Error::NoRounds if !self.rounds => new.rounds = true,
+            _ => return None,
+        }
+        // Members and requests come first, since the other defaults follow from them.
+        new.keep_up(self, |capacity| &mut capacity.members);
+        new.keep_up(self, |capacity| &mut capacity.requests);
+        new.keep_up(self, |capacity| &mut capacity.data_bytes);
+        new.keep_up(self, |capacity| &mut capacity.victims);
+        new.keep_up(self, |capacity| &mut capacity.bookings);
+        new.keep_up(self, |capacity| &mut capacity.cache_bytes);
+        Some(new)
+    }
+
+    /// Raises a size to its default, if it was no less than that before.
+    fn keep_up(&mut self, old: &Self, size: fn(&mut Self) -> &mut usize) {
+        if *size(&mut { *old }) >= *size(&mut old.defaults()) {
+            let usual = *size(&mut self.defaults());
+            *size(self) = usual.max(*size(self));
+        }
+    }
+
+    fn defaults(&self) -> Self {
+        let usual = Self::new(self.nodes, self.jobs);
+        let Self { members, requests, .. } = usual;
+        let usual = usual.with_rows(self.members, self.requests);
+        Self { members: members.min(ROWS_MAX), requests, ..usual }
+    }
+}
