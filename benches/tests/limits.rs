@@ -44,7 +44,7 @@ fn place(kernel: &mut Kernel, count: usize) -> Result<()> {
         .try_for_each(|_| kernel.cluster.place(&job, 0, &mut kernel.rows).map(|it| _ = it.unwrap()))
 }
 
-const TABLES: [(Size, Use, Error); 12] = [
+const TABLES: [(Size, Use, Error); 11] = [
     (
         |it| &mut it.nodes,
         |it, count| (0..count).try_for_each(|_| add_node(Node::default())(it)),
@@ -101,17 +101,6 @@ const TABLES: [(Size, Use, Error); 12] = [
         Error::TooManyTaints,
     ),
     (
-        |it| &mut it.victims,
-        |it, count| {
-            place(it, count)?;
-            let urgent = Job { priority: 1, ..Job::new(0, cpu(it, count as u64)?) };
-            it.cluster
-                .plan(&urgent, 0, &mut it.rows)
-                .map(|plan| assert_eq!(plan.unwrap().victims.len(), count))
-        },
-        Error::VictimsFull,
-    ),
-    (
         |it| &mut it.bookings,
         |it, count| {
             add_node(Node { amounts: &[1], ..Node::default() })(it)?;
@@ -140,10 +129,22 @@ fn each_table_holds_its_capacity_and_no_more() {
 }
 
 #[test]
+fn any_number_of_victims_but_0_serves_every_member() {
+    for (victims, evicted) in [(0, Err(Error::VictimsFull)), (1, Ok(5))] {
+        let answer = on(Capacity { victims, ..USUAL }, |it| {
+            place(it, 5)?;
+            let urgent = Job { priority: 1, ..Job::new(0, cpu(it, 5)?) };
+            it.cluster.plan(&urgent, 0, &mut it.rows).map(|plan| plan.unwrap().victims.len())
+        });
+        assert_eq!(answer, evicted);
+    }
+}
+
+#[test]
 fn each_capacity_has_a_limit_and_a_copy_cannot_shrink() {
     let limits = [RESOURCES_MAX, ROWS_MAX, DEVICES_MAX, ATTRIBUTES_MAX];
     for ((size, ..), limit) in
-        TABLES.into_iter().zip([ROWS_MAX; 5].into_iter().chain(limits).chain([ROWS_MAX; 3]))
+        TABLES.into_iter().zip([ROWS_MAX; 5].into_iter().chain(limits).chain([ROWS_MAX; 2]))
     {
         let with = |rows| {
             let mut capacity = USUAL;

@@ -175,7 +175,7 @@ enum {
     SCHEDLET_ERROR_TOO_MANY_DEVICES = 28,
     /** The node has more than `schedlet_capacity.taints_per_node`. */
     SCHEDLET_ERROR_TOO_MANY_TAINTS = 29,
-    /** One node runs more preemptible jobs than `schedlet_capacity.victims`. */
+    /** A plan must look for victims, and `schedlet_capacity.victims` leaves no room for any. */
     SCHEDLET_ERROR_VICTIMS_FULL = 30,
     /** The cluster was made without room for rounds. */
     SCHEDLET_ERROR_NO_ROUNDS = 31,
@@ -345,7 +345,7 @@ typedef struct schedlet_capacity {
      * 16 bytes for each amount and 40 for each device. Default: 128 a member and 256 a request.
      */
     size_t data_bytes;
-    /** Preemptible members kept in eviction order. One node's must fit. Default: `members`. */
+    /** Leave it. `SCHEDLET_NONE` saves memory if no plan evicts; any number serves all `members`. */
     size_t victims;
     /**
      * The budget for remembering where requests fit now, and as much again for when they will. It

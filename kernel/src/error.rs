@@ -53,7 +53,7 @@ pub enum Error {
     TooManyDevices = 28,
     /// The node has more than `Capacity::taints_per_node`.
     TooManyTaints = 29,
-    /// One node runs more preemptible jobs than `Capacity::victims`.
+    /// A plan must look for victims, and `Capacity::victims` leaves no room for any.
     VictimsFull = 30,
     /// The cluster was made without room for rounds.
     NoRounds = 31,
@@ -146,7 +146,7 @@ impl Error {
             Self::RequestTooLarge => c"the request is longer than the capacity allows",
             Self::TooManyDevices => c"the node has more devices than the capacity allows",
             Self::TooManyTaints => c"the node has more taints than the capacity allows",
-            Self::VictimsFull => c"a node runs more preemptible jobs than the capacity allows",
+            Self::VictimsFull => c"a plan needs victims, but the capacity has none",
             Self::NoRounds => c"the cluster was made without room for rounds",
             Self::UnknownResource => c"no such resource",
             Self::UnknownLabel => c"no such label",

@@ -50,7 +50,7 @@ pub struct CapacityForC {
     /// one need. Any other, and a booking, takes 16 bytes for each amount and 40 for each device.
     /// Default: 256 a request, and 128 a member for up to 4,096 and one to every two nodes.
     pub data_bytes: usize,
-    /// Preemptible members kept in eviction order. One node's must fit. Default: `members`.
+    /// Leave it. `SCHEDLET_NONE` saves memory if no plan evicts; any number serves all `members`.
     pub victims: usize,
     /// The budget for remembering where requests fit now, and as much again for when they will. It
     /// never changes an answer. Default: none up to 64 nodes, then 64 KiB and 256 bytes a node.

@@ -37,11 +37,13 @@ pub fn cost(resources: impl IntoIterator<Item = (u64, u64, u32)>) -> u64 {
     largest.min(COST_MAX.into()) as u64
 }
 
-/// A cost for each unit of weight, with 12 more fractional bits so that large weights keep their
-/// precision. It is at most 2^62.
+/// The further fractional bits of a level, with which large weights keep their precision.
+pub(crate) const LEVEL_BITS: u32 = 12;
+
+/// A cost for each unit of weight. It is at most 2^62.
 #[inline(always)]
 pub(crate) fn level(cost: u64, weight: u32) -> i64 {
-    ((cost.min(COST_MAX) << 12) / u64::from(weight.max(1))) as i64
+    ((cost.min(COST_MAX) << LEVEL_BITS) / u64::from(weight.max(1))) as i64
 }
 
 /// Sets each share from the weights and demands: the whole cluster is divided by weight, no queue

@@ -74,7 +74,11 @@ pub(crate) fn lanes<T: Copy>(cells: &[T], test: impl Fn(T) -> bool) -> u64 {
 
 /// [`lanes`] over two columns.
 #[inline(always)]
-pub(crate) fn lanes_of_pairs(left: &[i64], right: &[i64], test: impl Fn(i64, i64) -> bool) -> u64 {
+pub(crate) fn lanes_of_pairs<T: Copy>(
+    left: &[i64],
+    right: &[T],
+    test: impl Fn(i64, T) -> bool,
+) -> u64 {
     const LEN: usize = BLOCK as usize;
     match (left.first_chunk::<LEN>(), right.first_chunk::<LEN>()) {
         (Some(left), Some(right)) => pack(left.iter().zip(right).map(|(&a, &b)| test(a, b))),

@@ -141,15 +141,12 @@ impl Planner<'_, '_, '_, '_> {
             );
             if kind == ResourceKind::MACHINE_POOL {
                 let mut best = Toll::NO_ROOM;
-                for (node, users) in target
-                    .2
-                    .clone()
-                    .filter_map(|node| Some((node, state.nodes.free(ask.resource, node).ok()?)))
-                {
+                for node in target.2.clone() {
+                    let users = trial.state.nodes.free(ask.resource, node)?;
                     let whole_node = (ask.resource, users, node..node + 1);
                     if users > 0
                         && let Some(toll) = evictor.clear_pool(
-                            state,
+                            trial,
                             whole_node.clone(),
                             (rule, attempt.ranking),
                             best,
@@ -162,7 +159,7 @@ impl Planner<'_, '_, '_, '_> {
                     return Ok(false);
                 }
             }
-            if evictor.clear_pool(state, target, (rule, attempt.ranking), Toll::NO_ROOM)?.is_none()
+            if evictor.clear_pool(trial, target, (rule, attempt.ranking), Toll::NO_ROOM)?.is_none()
             {
                 return Ok(false);
             }
@@ -208,14 +205,14 @@ impl Planner<'_, '_, '_, '_> {
                 while seen < blocks && (seen < window || best.is_none()) {
                     let block = scope.block((*window_start + seen) % blocks.max(1));
                     let open = scope.open(trial.state, block)?;
-                    let hopeful = evictor.screen(trial.state, (block, open), rule, bound)?;
+                    let screened = evictor.screen(trial.state, (block, open), rule, bound)?;
                     let hopeful =
-                        block_passing(trial.state, request, block, Basis::Empty, hopeful)?;
+                        block_passing(trial.state, request, block, Basis::Empty, screened.hopeful)?;
                     for node in ones(hopeful).map(|lane| block * BLOCK + lane) {
                         if let Some(toll) =
-                            evictor.clear_node(trial, (node, request), rule, bound)?
+                            evictor.clear_node(trial, (node, &screened, request), rule, bound)?
                         {
-                            (bound, best) = (toll, Some(node));
+                            (bound, best) = (toll, Some((node, screened)));
                         }
                     }
                     seen += 1;
@@ -224,12 +221,12 @@ impl Planner<'_, '_, '_, '_> {
             },
         )?;
         *window_start = (*window_start + seen) % blocks.max(1);
-        let Some(node) = best else { return Ok(None) };
+        let Some((node, screened)) = best else { return Ok(None) };
         // Walking the winner again is cheaper than keeping the victims of each that led.
-        if evictor.clear_node_again(trial, (node, request), rule)?.is_none() {
+        if evictor.clear_node_again(trial, (node, &screened, request), rule)?.is_none() {
             return Ok(None);
         }
-        evictor.evict_taken(trial, ledger, cause).map(|()| best)
+        evictor.evict_taken(trial, ledger, cause).map(|()| Some(node))
     }
 
     /// Counts the newest member, and the victims from `first_victim` on, in their queues' costs.

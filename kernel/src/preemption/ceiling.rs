@@ -1,9 +1,9 @@
 //! The most that a lineup's first few victims could free, whatever the queues' standings. It is
 //! kept in columns, so that a search rules most nodes out 64 at a time without reading a job.
 
-use super::Lineup;
-use super::lineup::Step;
-use super::walk::Want;
+use super::entry::Rough;
+use super::estimate::Want;
+use super::shelf::{Run, Shelf};
 use crate::Result;
 use crate::matching::{block_range, lanes, lanes_of_pairs};
 use crate::state::{State, column};
@@ -15,7 +15,8 @@ const FIRST_MAX: usize = 4;
 /// A resource's lines: one for each number of first victims, and then these.
 const LARGEST: u32 = FIRST_MAX as u32;
 const ALL: u32 = LARGEST + 1;
-const LINES: u32 = ALL + 1;
+const ALL_LONE: u32 = ALL + 1;
+const LINES: u32 = ALL_LONE + 1;
 
 /// What a node must free to be worth a closer look.
 pub(super) struct Reckoning<'r> {
@@ -26,14 +27,14 @@ pub(super) struct Reckoning<'r> {
     pub victims_max: u32,
 }
 
-const fn cells((places, resources): (usize, usize)) -> (usize, usize) {
-    (resources.saturating_add(1).saturating_mul(LINES as usize), places + (places > 0) as usize)
+const fn cells((nodes, resources): (usize, usize)) -> (usize, usize) {
+    (resources.saturating_mul(LINES as usize), nodes.saturating_add((nodes > 0) as usize))
 }
 
 tables! {
-    /// Its size is the number of kept lineups, and of resources. It has one more place.
+    /// Its size is the number of nodes, and of resources. It has one more place.
     pub(super) struct Ceilings<'a>(size: (usize, usize)) {
-        freed: Grid<'a, i64> = cells(size),
+        freed: Grid<'a, Rough> = cells(size),
         /// The second lowest priority in each lineup. The lines of first victims hold for jobs up
         /// to that, for which all of the lowest priority go before any other.
         second_priority: Column<'a, i32> = cells(size).1,
@@ -41,78 +42,93 @@ tables! {
 }
 
 /// The largest of some amounts, falling.
-fn largest_of(amounts: impl Iterator<Item = Result<i64>>) -> Result<[i64; FIRST_MAX]> {
-    let mut largest = [0; FIRST_MAX];
-    for amount in amounts {
-        let mut amount = amount?;
+#[inline(always)]
+fn largest_of(amounts: impl Iterator<Item = Rough>) -> [Rough; FIRST_MAX] {
+    let mut largest = [Rough::default(); FIRST_MAX];
+    for mut amount in amounts {
         for kept in &mut largest {
             (*kept, amount) = (amount.max(*kept), amount.min(*kept));
         }
     }
-    Ok(largest)
+    largest
 }
 
 impl Ceilings<'_> {
-    pub fn set(&mut self, lineup: Lineup, steps: &[Step], frees: &Grid<'_, i64>) -> Result<()> {
-        let Lineup { start, len, place } = lineup;
-        let mut priorities = runs_by(steps, |step| step.priority);
+    pub fn set(&mut self, place: u32, shelf: &Shelf<'_>, run: Run) -> Result<()> {
+        let (entries, frees, width) =
+            (shelf.entries_of(run)?, shelf.frees_of(run)?, shelf.frees.width());
+        let mut priorities = runs_by(entries, |entry| entry.priority);
         let (lowest, second) = (priorities.next().unwrap_or(&[]), priorities.next().unwrap_or(&[]));
         *self.second_priority.at_mut(place)? =
-            second.first().map_or(i32::MAX, |step| step.priority);
-        let (middle, rest) = (start + lowest.len() as u32, second.len() as u32);
-        for column in 0..frees.width() as u32 {
-            let amounts = |entries: core::ops::Range<u32>| {
-                entries.map(move |entry| frees.at(entry, column).copied())
-            };
-            let (early, late) =
-                (largest_of(amounts(start..middle))?, largest_of(amounts(middle..middle + rest))?);
-            let mut sum = 0;
-            for (line, amount) in (0..LARGEST).zip(early.into_iter().take(lowest.len()).chain(late))
-            {
-                sum += amount;
-                *self.freed.at_mut(column * LINES + line, place)? = sum;
+            second.first().map_or(i32::MAX, |entry| entry.priority);
+        let (middle, end) = (lowest.len(), lowest.len() + second.len());
+        for resource in 0..width {
+            let amount =
+                |entry: usize| frees.get(entry * width + resource).copied().unwrap_or_default();
+            let (mut largest, mut all, mut lone) = (Rough::default(), 0, 0);
+            for (place, entry) in entries.iter().enumerate() {
+                (largest, all) = (largest.max(amount(place)), all + amount(place).get());
+                lone += if entry.is_whole_gang() { 0 } else { amount(place).get() };
             }
-            let (mut largest, mut all) = (0, 0);
-            for amount in amounts(start..start + len) {
-                (largest, all) = (largest.max(amount?), all + amount?);
+            let mut lines = [largest; LINES as usize];
+            if all > 0 {
+                let (early, late) =
+                    (largest_of((0..middle).map(amount)), largest_of((middle..end).map(amount)));
+                let (firsts, mut sum) = (early.into_iter().take(middle).chain(late), 0);
+                for (line, amount) in lines.iter_mut().take(FIRST_MAX).zip(firsts) {
+                    sum += amount.get();
+                    *line = Rough::above(sum);
+                }
+                (lines[ALL as usize], lines[ALL_LONE as usize]) =
+                    (Rough::above(all), Rough::above(lone));
             }
-            *self.freed.at_mut(column * LINES + LARGEST, place)? = largest;
-            *self.freed.at_mut(column * LINES + ALL, place)? = all;
+            for (line, amount) in (resource as u32 * LINES..).zip(lines) {
+                *self.freed.at_mut(line, place)? = amount;
+            }
         }
         Ok(())
     }
 
-    /// The most of a resource that one of a lineup's entries frees.
+    /// No less than any one of a lineup's entries frees of a resource.
     #[inline(always)]
-    pub fn largest(&self, lineup: Lineup, resource: u32) -> Result<i64> {
-        self.freed.at(column(resource) * LINES + LARGEST, lineup.place).copied()
+    pub fn largest(&self, place: u32, resource: u32) -> Option<i64> {
+        Some(self.freed.at(resource * LINES + LARGEST, place).ok()?.get())
     }
 
-    /// A block's nodes that might free enough. Their lineups' places start at `place`.
+    /// Those of some nodes in a block that might free enough. On those of `skipping`, gangs are out of reach.
     #[inline(always)]
     pub fn passing(
         &self,
         state: &State<'_>,
-        block: u32,
-        place: u32,
+        (block, mut passing): (u32, u64),
+        skipping: u64,
         &Reckoning { wants, priority, victims_max }: &Reckoning<'_>,
     ) -> Result<u64> {
-        let ((first, len), mut passing) = (block_range(state, block), u64::MAX);
+        let (first, len) = block_range(state, block);
         let is_few = (1..=LARGEST).contains(&victims_max);
-        let priorities = self.second_priority.span(place as usize, len)?;
-        let mixed = if is_few { lanes(priorities, |second| second < priority) } else { 0 };
-        for want in wants {
-            let (column, amount) = (column(want.resource), want.amount);
-            let free = state.nodes.free.span(column, first, len)?;
-            let freed = |line| self.freed.span(column * LINES + line, place, len);
-            let line = if is_few { victims_max - 1 } else { ALL };
+        let priorities = self.second_priority.span(first as usize, len)?;
+        let mixed = if is_few && passing != 0 {
+            skipping | lanes(priorities, |second| second < priority)
+        } else {
+            0
+        };
+        for &Want { resource, amount, .. } in wants {
+            if passing == 0 {
+                break;
+            }
+            let free = state.nodes.free.span(column(resource), first, len)?;
+            let freed = |line| self.freed.span(resource * LINES + line, first, len);
+            let suffices = |free: i64, freed: Rough| freed.get() >= amount - free;
             let mut enough =
-                lanes_of_pairs(free, freed(line)?, |free, freed| freed >= amount - free);
+                lanes_of_pairs(free, freed(if is_few { victims_max - 1 } else { ALL })?, suffices);
             if mixed != 0 {
-                enough |= mixed
-                    & lanes_of_pairs(free, freed(LARGEST)?, |free, each| {
-                        each.saturating_mul(victims_max.into()) >= amount - free
-                    });
+                let each = |free: i64, each: Rough| {
+                    each.get().saturating_mul(victims_max.into()) >= amount - free
+                };
+                enough |= mixed & lanes_of_pairs(free, freed(LARGEST)?, each);
+            }
+            if skipping != 0 {
+                enough &= !skipping | lanes_of_pairs(free, freed(ALL_LONE)?, suffices);
             }
             passing &= enough;
         }

@@ -2,10 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::entry::{Entry, Yields};
 use super::{Candidate, Case, Judge, Offer, Verdict};
 use crate::Result;
 use crate::fairness::cost_in;
-use crate::state::{Capacity, Job, JobId, JobState, State};
+use crate::state::{Capacity, Job, JobId, JobState, State, least};
 use crate::storage::{Column, tables};
 
 /// Who may be made to yield. Each is tried only when those before it do not suffice.
@@ -30,12 +31,6 @@ pub(crate) struct Eligibility<'e, 'h> {
 /// Candidates that only shrink go before all others of their queue and priority.
 const SHRINKS: i32 = i32::MIN;
 
-impl Candidate {
-    pub(super) fn shrinks(&self) -> bool {
-        self.order == SHRINKS
-    }
-}
-
 /// The cost of a whole gang, which would be slow to add up again on each of its nodes.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -51,21 +46,21 @@ const OVERSIZE: u64 = u64::MAX;
 
 tables! {
     pub(super) struct Appraiser<'a>(capacity: &Capacity) {
-        gang_costs: Column<'a, GangCost> = if capacity.victims < 256 { capacity.victims / 4 } else { 64 },
+        gang_costs: Column<'a, GangCost> = if capacity.victims > 0 { least(capacity.members / 4, 64) } else { 0 },
         amounts: Column<'a, u64> = capacity.resources,
     }
 }
 
 impl Appraiser<'_> {
-    /// The candidate that a member adds to those `listed` for its node, if any.
+    /// The entry that a member adds to those `listed` for its node, if any.
     #[inline]
-    pub fn candidate(
+    pub fn entry(
         &mut self,
         state: &State<'_>,
         index: u32,
-        listed: &[Candidate],
+        listed: &[Entry],
         rule: &mut Eligibility<'_, '_>,
-    ) -> Result<Option<Candidate>> {
+    ) -> Result<Option<Entry>> {
         let member = state.jobs.members.at(index)?;
         let job = state.jobs.rows.at(member.job)?;
         if job.state() != JobState::RUNNING || member.lifted | member.leaving != 0 {
@@ -75,14 +70,14 @@ impl Appraiser<'_> {
             return Ok(None);
         };
         let preemptible = job.is_preemptible() && may_end;
-        let (cost, shrinks) = if member.in_yielding_gang == 0 {
+        let (cost, yields) = if member.in_yielding_gang == 0 {
             if !(preemptible && rule.reach.lone_jobs) {
                 return Ok(None);
             }
-            (self.cost_of(state, core::iter::once(index))?, false)
+            (self.cost_of(state, core::iter::once(index))?, Yields::LoneJob)
         } else {
-            let same_job = |other: &&Candidate| {
-                state.jobs.members.at(other.index).is_ok_and(|other| other.job == member.job)
+            let same_job = |other: &&Entry| {
+                state.jobs.members.at(other.member).is_ok_and(|other| other.job == member.job)
             };
             let listed = listed.iter().filter(same_job).count() as u32;
             let whole = preemptible && rule.reach.whole_gangs;
@@ -90,9 +85,9 @@ impl Appraiser<'_> {
             let can_shrink = job.spec.members_min > 0 && job.size > job.spec.members_min + listed;
             match gang_cost {
                 OVERSIZE if rule.reach.spare_members && can_shrink => {
-                    (self.cost_of(state, core::iter::once(index))?, true)
+                    (self.cost_of(state, core::iter::once(index))?, Yields::SpareMember)
                 }
-                cost if listed == 0 => (cost, false),
+                cost if listed == 0 => (cost, Yields::WholeGang),
                 _ => return Ok(None),
             }
         };
@@ -107,22 +102,13 @@ impl Appraiser<'_> {
             .transpose()?
         {
             Some(Verdict::Veto) => return Ok(None),
-            _ if shrinks => SHRINKS,
+            _ if yields == Yields::SpareMember => SHRINKS,
             Some(Verdict::Order(order)) => order.max(SHRINKS + 1),
             None => 0,
         };
-        let (key, started, queue, priority) =
-            (job.spec.key, job.started, job.queue(), job.spec.priority);
-        Ok(Some(Candidate {
-            key,
-            cost,
-            started,
-            queue,
-            priority,
-            order,
-            index,
-            ..Candidate::default()
-        }))
+        let (queue, priority) = (job.queue(), job.spec.priority);
+        let candidate = Candidate { cost, queue, priority, order, index, ..Candidate::default() };
+        Ok(Some(Entry::new(&candidate, yields)))
     }
 
     fn gang_cost(&mut self, state: &State<'_>, job: u32) -> Result<u64> {

@@ -1,134 +1,119 @@
 //! Each node's possible victims, kept in the order that holds whoever asks: by priority, and then
-//! as within a queue. A lineup is redone only when its node's jobs or the costs change.
+//! as within a queue. When a node's jobs change, only the entries of those jobs are made again.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::ceiling::{Ceilings, Reckoning};
 use super::eligibility::Appraiser;
-use super::{Candidate, Eligibility, Reach};
-use crate::state::{BLOCK, Capacity, MemberRow, SLOT, State, column};
-use crate::storage::{Column, Grid, bit, sort_by, tables};
+use super::entry::{Rough, add_frees};
+use super::shelf::{Run, Shelf, node_count};
+use super::{Eligibility, Reach};
+use crate::state::{BLOCK, Capacity, MemberRow, State};
+use crate::storage::{Column, Link, bit, ones, sort_by, tables};
 use crate::{Error, Result};
 
-/// A run of entries.
+/// Entries in order, with those of each queue linked.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Lineup {
+    pub run: Run,
+    pub leaders: Leaders,
+    /// Its place among the [`Ceilings`].
+    pub place: u32,
+    /// Whether it may have whole gangs that are out of the search's reach.
+    pub skips_gangs: bool,
+}
+
+/// Where a lineup's queues start. [`Entry::leader`](super::entry::Entry::leader) lists those that
+/// could have a rung by their slots, and then the others.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Lineup {
-    pub(super) start: u32,
-    pub(super) len: u32,
-    /// Its place among the [`Ceilings`].
-    pub(super) place: u32,
+pub(super) struct Leaders {
+    /// Those that could have a rung.
+    pub queues: u64,
+    pub count: u32,
+    /// No queue starts from this place on.
+    pub end: u32,
 }
 
-/// What a search reads of every entry, apart from the rest so that it is dense.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Step {
-    pub fall: i64,
-    /// The cost of its queue's entries before it.
-    pub cost_before: u64,
-    pub queue: u32,
-    pub priority: i32,
-}
-
-/// Each node keeps a lineup of each kind. One that depends on a judge, an offer or the size of a
-/// malleable gang, is not kept.
+/// A block's nodes that are worth a closer look.
 #[derive(Clone, Copy)]
-enum Kind {
-    LoneJobs,
-    WithGangs,
+pub(crate) struct Screened {
+    pub hopeful: u64,
+    /// Those whose lineups are kept.
+    kept: u64,
+    /// Those on which gangs are out of reach.
+    skipping: u64,
 }
 
-const KINDS: [Kind; 2] = [Kind::LoneJobs, Kind::WithGangs];
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Kept {
-    lineup: Lineup,
-    /// The most entries that it can have without moving.
-    room: u32,
-    /// The node's roster and its lift stamp.
-    stamp: [u64; 2],
-    epoch: u64,
-    /// When the first job that was too young comes of age.
-    until: u64,
-}
-
-/// A block's nodes whose kept lineups of each kind are known to hold, and until when.
+/// A block's nodes whose kept lineups are known to hold, and until when.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Current {
-    nodes: [u64; KINDS.len()],
+    nodes: u64,
     until: u64,
 }
 
 impl Current {
-    const NONE: Self = Self { nodes: [0; KINDS.len()], until: u64::MAX };
-}
-
-const fn node_count(capacity: &Capacity) -> usize {
-    if capacity.victims > 0 { capacity.nodes } else { 0 }
+    const NONE: Self = Self { nodes: 0, until: u64::MAX };
 }
 
 tables! {
     pub(super) struct Lineups<'a>(capacity: &Capacity) {
-        /// By kind and then by node, as are the ceilings. Their last place is for those not kept.
-        kept: Column<'a, Kept> = node_count(capacity).saturating_mul(KINDS.len()),
-        pub ceilings: Ceilings<'a> = (node_count(capacity).saturating_mul(KINDS.len()), capacity.resources),
+        pub shelf: Shelf<'a> = capacity,
+        /// By node, with one more place for a lineup that is not kept.
+        pub ceilings: Ceilings<'a> = (node_count(capacity), capacity.resources),
+        leaders: Column<'a, Leaders> = node_count(capacity),
+        /// For each node, when the first job that was too young comes of age.
+        untils: Column<'a, u64> = node_count(capacity),
         current: Column<'a, Current> = node_count(capacity).div_ceil(BLOCK as usize),
-        /// A candidate's index is its member.
-        pub candidates: Column<'a, Candidate> = capacity.victims,
-        pub steps: Column<'a, Step> = capacity.victims,
-        /// For each entry and [`column`], what it frees.
-        pub frees: Grid<'a, i64> = (capacity.victims, capacity.resources.saturating_add(1)),
         appraiser: Appraiser<'a> = capacity,
-        /// All zero between calls.
-        so_far: Column<'a, u64> = capacity.queues.saturating_add(1),
+        /// For each queue, its latest entry so far. All none between calls.
+        latest: Column<'a, Link> = capacity.queues.saturating_add(1),
+        sums: Column<'a, i64> = capacity.resources,
         ;
-        /// No entry from here on is in use.
-        end: u32,
-        /// Rises to forget every lineup.
-        epoch: u64,
         /// The costs epoch and least run that the lineups were made with.
         made_with: [u64; 2],
         /// The latest time that any was made at.
         made_at: u64,
+        /// A gang's cost is slow to find, so gangs are left out until a search reaches for them.
+        has_gangs: bool,
     }
 }
 
-/// A block's nodes that use each kind of lineup, and those whose lineups cannot be kept.
+/// A block's nodes that use their kept lineups, and those whose lineups cannot be kept: they depend
+/// on a judge, an offer or the size of a malleable gang.
 #[inline(always)]
-fn kinds_in(state: &State<'_>, block: u32, rule: &Eligibility<'_, '_>) -> Result<([u64; 2], u64)> {
-    let (sets, Reach { spare_members, lone_jobs, whole_gangs }) =
+fn users_in(state: &State<'_>, block: u32, rule: &Eligibility<'_, '_>) -> Result<(u64, u64)> {
+    let (sets, Reach { spare_members, lone_jobs, .. }) =
         (state.nodes.blocks.at(block)?, rule.reach);
     let malleable = if spare_members { sets.with_malleable } else { 0 };
-    let gangs = if whole_gangs { sets.with_gangs & !malleable } else { 0 };
-    let lone = if lone_jobs { !(gangs | malleable) } else { 0 };
+    let all = if lone_jobs { u64::MAX } else { malleable };
     Ok(match (rule.offer, &rule.judge) {
-        (Some(offer), _) => ([0, 0], (lone | gangs | malleable) & offer.hopeful().mask(block)),
-        (None, Some(_)) => ([0, 0], lone | gangs | malleable),
-        (None, None) => ([lone, gangs], malleable),
+        (Some(offer), _) => (0, all & offer.hopeful().mask(block)),
+        (None, Some(_)) => (0, all),
+        (None, None) => (all & !malleable, malleable),
     })
 }
 
 impl Lineups<'_> {
     /// Call before a search.
-    pub fn revalidate(&mut self, state: &State<'_>, rule: &Eligibility<'_, '_>) {
+    pub fn revalidate(&mut self, state: &State<'_>, rule: &Eligibility<'_, '_>) -> Result<()> {
         let with = [state.resources.costs_epoch + 1, rule.run_min_ticks];
         if self.made_with != with || (rule.run_min_ticks > 0 && rule.now < self.made_at) {
-            self.forget();
+            self.has_gangs = false;
+            self.forget()?;
         }
         (self.made_with, self.made_at) = (with, rule.now);
+        if rule.reach.whole_gangs && !core::mem::replace(&mut self.has_gangs, true) {
+            let blocks = self.current.iter_mut().zip(state.nodes.blocks.iter());
+            blocks.for_each(|(current, sets)| current.nodes &= !sets.with_gangs);
+        }
+        Ok(())
     }
 
-    fn forget(&mut self) {
-        (self.epoch, self.end) = (self.epoch + 1, 0);
+    fn forget(&mut self) -> Result<()> {
         self.current.fill(Current::NONE);
-    }
-
-    #[inline(always)]
-    fn place(&self, kind: Kind, node: u32) -> u32 {
-        (self.kept.len() / KINDS.len()) as u32 * kind as u32 + node
+        self.shelf.tidy(|_| Ok(false))
     }
 
     /// Those of `among` in a block that their ceilings do not rule out.
@@ -139,76 +124,90 @@ impl Lineups<'_> {
         (block, among): (u32, u64),
         rule: &Eligibility<'_, '_>,
         reckoning: &Reckoning<'_>,
-    ) -> Result<u64> {
+    ) -> Result<Screened> {
         let current = self.current.get_mut(block as usize).ok_or(Error::VictimsFull)?;
-        let reshuffled = core::mem::take(&mut state.nodes.blocks.at_mut(block)?.reshuffled);
+        current.nodes &= !core::mem::take(&mut state.nodes.blocks.at_mut(block)?.reshuffled);
         if rule.now >= current.until {
-            *current = Current::NONE;
-        }
-        current.nodes = current.nodes.map(|nodes| nodes & !reshuffled);
-        let (current, (users, mut hopeful)) = (current.nodes, kinds_in(state, block, rule)?);
-        for ((kind, users), current) in KINDS.into_iter().zip(users).zip(current) {
-            hopeful |= users & !current;
-            if users & current & among != 0 {
-                let place = self.place(kind, block * BLOCK);
-                hopeful |= users & self.ceilings.passing(state, block, place, reckoning)?;
+            let nodes = core::mem::replace(current, Current::NONE).nodes;
+            for lane in ones(nodes) {
+                let until = *self.untils.at(block * BLOCK + lane)?;
+                if rule.now < until {
+                    (current.nodes, current.until) =
+                        (current.nodes | bit(lane), current.until.min(until));
+                }
             }
         }
-        Ok(hopeful & among)
+        let (current, (kept, unkept)) = (current.nodes, users_in(state, block, rule)?);
+        let skips = self.has_gangs && !rule.reach.whole_gangs;
+        let skipping = if skips { state.nodes.blocks.at(block)?.with_gangs } else { 0 };
+        let passing =
+            self.ceilings.passing(state, (block, kept & current & among), skipping, reckoning)?;
+        Ok(Screened { hopeful: passing | (unkept | (kept & !current)) & among, kept, skipping })
     }
 
-    /// A node's lineup, which lasts until the next one is asked for.
+    /// The lineup of a node whose block has been screened. It lasts until the next is asked for.
     #[inline(always)]
     pub fn of_node(
         &mut self,
-        state: &State<'_>,
-        node: u32,
+        state: &mut State<'_>,
+        (node, screened): (u32, &Screened),
         rule: &mut Eligibility<'_, '_>,
     ) -> Result<Lineup> {
-        let kind = match kinds_in(state, node / BLOCK, rule)? {
-            ([lone, _], _) if lone & bit(node) != 0 => Kind::LoneJobs,
-            ([_, gangs], _) if gangs & bit(node) != 0 => Kind::WithGangs,
-            _ if let Some(offer) = rule.offer => {
-                return self.make_unkept(state, rule, || offer.members_on(node));
-            }
-            _ => return self.make_unkept(state, rule, || state.members_on(node)),
-        };
-        let (place, block) = (self.place(kind, node), node / BLOCK);
-        let is_current = self.current.at(block)?.nodes[kind as usize]
-            & !state.nodes.blocks.at(block)?.reshuffled
-            & bit(node);
-        if is_current == 0 {
-            self.catch_up(state, (kind, node), rule)?;
+        if screened.kept & bit(node) == 0 {
+            return match rule.offer {
+                Some(offer) => self.make_unkept(state, rule, || offer.members_on(node)),
+                None => self.make_unkept(state, rule, || state.members_on(node)),
+            };
         }
-        Ok(self.kept.at(place)?.lineup)
+        if self.current.at(node / BLOCK)?.nodes & bit(node) == 0 {
+            self.catch_up(state, node, rule)?;
+        }
+        Ok(Lineup {
+            run: self.shelf.run(node)?,
+            leaders: *self.leaders.at(node)?,
+            place: node,
+            skips_gangs: screened.skipping & bit(node) != 0,
+        })
     }
 
-    /// Redoes a kept lineup, unless what changed on its node has changed back.
+    /// Brings a kept lineup up to date.
     #[inline(never)]
     fn catch_up(
         &mut self,
-        state: &State<'_>,
-        (kind, node): (Kind, u32),
-        rule: &mut Eligibility<'_, '_>,
+        state: &mut State<'_>,
+        node: u32,
+        rule: &Eligibility<'_, '_>,
     ) -> Result<()> {
-        let (place, row) = (self.place(kind, node), state.nodes.rows.at(node)?);
-        let stamp = [row.roster, if row.lifted == 0 { 0 } else { row.lift_stamp }];
-        let mut kept = *self.kept.at(place)?;
-        if (kept.stamp, kept.epoch) != (stamp, self.epoch) || rule.now >= kept.until {
-            let members = || state.members_on(node);
-            let (len, until) = self.list(state, rule, members()?, members()?.count())?;
-            if kept.epoch != self.epoch || len > kept.room {
-                (kept.lineup.start, kept.room) = (self.end, len);
-            }
-            let lineup = Lineup { start: kept.lineup.start, len, place };
-            self.fill(state, lineup, members)?;
-            self.end = self.end.max(lineup.start + len);
-            kept = Kept { lineup, stamp, epoch: self.epoch, until, ..kept };
-            *self.kept.at_mut(place)? = kept;
+        self.make_room(state, state.members_on(node)?.count())?;
+        let starts_anew = self.shelf.run(node)?.len == 0;
+        if starts_anew {
+            state.forget_lineup(node)?;
         }
+        let gone = self.shelf.retain(node, |entry| {
+            let member = state.jobs.members.at_mut(entry.member)?;
+            if member.node == node && member.lifted | member.leaving != 0 {
+                member.set_lined_up(false);
+            }
+            Ok(member.node == node && member.is_lined_up())
+        })?;
+
+        let reach = Reach { spare_members: false, lone_jobs: true, whole_gangs: self.has_gangs };
+        let rule = &mut Eligibility { reach, judge: None, ..*rule };
+        let is_new =
+            |&member: &u32| state.jobs.members.at(member).is_ok_and(|it| !it.is_lined_up());
+        let (new, until) = self.list(state, rule, || Ok(state.members_on(node)?.filter(is_new)))?;
+        // A gang's entry stands for members that come and go apart, so it is made anew each time.
+        for entry in self.shelf.entries_of(new)? {
+            state.jobs.members.at_mut(entry.member)?.set_lined_up(!entry.is_whole_gang());
+        }
+        let run = self.shelf.merge(node, new, |a, b| a.goes_before(b, state))?;
+        *self.leaders.at_mut(node)? = self.link(run)?;
+        if starts_anew || gone + new.len > 0 {
+            self.ceilings.set(node, &self.shelf, run)?;
+        }
+        *self.untils.at_mut(node)? = until;
         let current = self.current.at_mut(node / BLOCK)?;
-        current.nodes[kind as usize] |= bit(node);
-        current.until = current.until.min(kept.until);
+        (current.nodes, current.until) = (current.nodes | bit(node), current.until.min(until));
         Ok(())
     }
 
@@ -244,92 +243,95 @@ impl Lineups<'_> {
         rule: &mut Eligibility<'_, '_>,
         members: impl Fn() -> Result<I>,
     ) -> Result<Lineup> {
-        if self.kept.is_empty() {
+        if self.current.is_empty() {
             return Err(Error::VictimsFull);
         }
-        let (len, _) = self.list(state, rule, members()?, members()?.count())?;
-        let lineup = Lineup { start: self.end, len, place: self.kept.len() as u32 };
-        self.fill(state, lineup, members).map(|()| lineup)
+        self.make_room(state, members()?.count())?;
+        let ((run, _), place) = (self.list(state, rule, members)?, self.untils.len() as u32);
+        self.ceilings.set(place, &self.shelf, run)?;
+        Ok(Lineup { run, leaders: self.link(run)?, place, skips_gangs: false })
     }
 
-    /// Writes the candidates among `count` members, in order, after the entries in use. Returns
-    /// their number, and until when that holds.
-    fn list(
+    /// Leaves spare room for the entries of so many members.
+    #[inline]
+    fn make_room(&mut self, state: &State<'_>, count: usize) -> Result<()> {
+        if count > self.shelf.spare_room() {
+            // Only lineups that are out of date can have more entries than there are members.
+            let blocks = self.current.iter_mut().zip(state.nodes.blocks.iter());
+            blocks.for_each(|(current, sets)| current.nodes &= !sets.reshuffled);
+            self.shelf.tidy(|node| Ok(self.current.at(node / BLOCK)?.nodes & bit(node) != 0))?;
+        }
+        if count > self.shelf.spare_room() { self.forget() } else { Ok(()) }
+    }
+
+    /// Writes the entries of some members, in order, in the spare run. Returns that, and until when
+    /// it holds.
+    fn list<I: Iterator<Item = u32>>(
         &mut self,
         state: &State<'_>,
         rule: &mut Eligibility<'_, '_>,
-        members: impl Iterator<Item = u32>,
-        count: usize,
-    ) -> Result<(u32, u64)> {
-        if count > self.candidates.len() - self.end as usize {
-            self.forget();
-        }
-        let (start, mut len, mut until) = (self.end as usize, 0, u64::MAX);
-        for member in members {
+        members: impl Fn() -> Result<I>,
+    ) -> Result<(Run, u64)> {
+        let (mut run, mut until) = (self.shelf.spare_run(), u64::MAX);
+        for member in members()? {
             let job = state.jobs.rows.at(state.jobs.members.at(member)?.job)?;
-            let (of_age, listed) =
-                (job.started.saturating_add(rule.run_min_ticks), self.candidates.span(start, len)?);
+            let listed = self.shelf.entries_of(run)?;
             if !job.is_ripe(rule.now, rule.run_min_ticks) {
-                until = until.min(of_age);
-            } else if let Some(candidate) = self.appraiser.candidate(state, member, listed, rule)? {
-                *self.candidates.get_mut(start + len).ok_or(Error::VictimsFull)? = candidate;
-                len += 1;
+                until = until.min(job.started.saturating_add(rule.run_min_ticks));
+            } else if let Some(entry) = self.appraiser.entry(state, member, listed, rule)? {
+                *self.shelf.entries.at_mut(run.start + run.len)? = entry;
+                run.len += 1;
             }
         }
-        sort_by(self.candidates.span_mut(start, len)?, |a, b| a.goes_before(b, state));
-        Ok((len as u32, until))
-    }
+        // Of equal jobs the latest yields first, so this leaves them in order already.
+        let entries = self.shelf.entries_of_mut(run)?;
+        entries.reverse();
+        sort_by(entries, |a, b| a.goes_before(b, state));
 
-    /// Makes a lineup's entries of the candidates just listed.
-    fn fill<I: Iterator<Item = u32>>(
-        &mut self,
-        state: &State<'_>,
-        lineup: Lineup,
-        members: impl Fn() -> Result<I>,
-    ) -> Result<()> {
-        for (entry, listed) in (lineup.start..).zip(self.end..self.end + lineup.len) {
-            let mut candidate = *self.candidates.at(listed)?;
-            let Candidate { queue, priority, index, cost, .. } = candidate;
-            let so_far = self.so_far.at_mut(queue)?;
-            *so_far = candidate.follow(*so_far);
-            let fall = candidate.fall(state.queues.rows.at(queue)?.weight);
-            *self.steps.at_mut(entry)? =
-                Step { fall, cost_before: *so_far - cost, queue, priority };
-            *self.candidates.at_mut(entry)? = candidate;
-
-            let (frees, own) = (self.frees.line_mut(entry)?, state.jobs.members.at(index)?);
-            frees.fill(0);
-            if own.in_yielding_gang == 0 || candidate.shrinks() {
-                add_frees(state, own, frees)?;
+        for place in run.start..run.start + run.len {
+            let entry = self.shelf.entries.at(place)?;
+            let own = state.jobs.members.at(entry.member)?;
+            if !entry.is_whole_gang() {
+                add_frees(state, own, &mut self.sums)?;
             } else {
                 for member in members()? {
                     let other = state.jobs.members.at(member)?;
                     if other.job == own.job && other.lifted == 0 {
-                        add_frees(state, other, frees)?;
+                        add_frees(state, other, &mut self.sums)?;
                     }
                 }
             }
+            let frees = self.shelf.frees.line_mut(place)?.iter_mut().zip(self.sums.iter_mut());
+            frees.for_each(|(frees, sum)| *frees = Rough::above(core::mem::take(sum)));
         }
-        let steps = self.steps.span(lineup.start as usize, lineup.len as usize)?;
-        steps.iter().try_for_each(|step| self.so_far.at_mut(step.queue).map(|sum| *sum = 0))?;
-        self.ceilings.set(lineup, steps, &self.frees)
+        Ok((run, until))
     }
-}
 
-pub(super) fn add_frees(state: &State<'_>, member: &MemberRow, frees: &mut [i64]) -> Result<()> {
-    let mut add = |resource, amount| {
-        frees.get_mut(column(resource) as usize).map(|sum| *sum += amount).ok_or(Error::Internal)
-    };
-    let mut held = member.held();
-    while let Some(grant) = held.next(state)? {
-        // This must not be too little, and the device's memory may have changed since the grant.
-        let amount = match grant.memory {
-            0 => grant.amount,
-            memory => {
-                1 + u64::from(state.devices.share_of_memory(member.node, grant.slot.into(), memory))
+    /// Links the entries of each queue.
+    fn link(&mut self, run: Run) -> Result<Leaders> {
+        let (entries, mut leaders) = (self.shelf.entries_of_mut(run)?, Leaders::default());
+        for (place, entry) in entries.iter_mut().enumerate().rev() {
+            let later =
+                core::mem::replace(self.latest.at_mut(entry.queue)?, Link::to(place as u32));
+            entry.set_distance(later.get().map_or(0, |later| later as usize - place));
+            leaders.queues |= 1u64.checked_shl(entry.queue).unwrap_or(0);
+        }
+        leaders.count = leaders.queues.count_ones();
+        for place in 0..run.len {
+            let entry = entries.get_mut(place as usize).ok_or(Error::Internal)?;
+            if core::mem::take(self.latest.at_mut(entry.queue)?).get().is_some() {
+                entry.set_leads();
+                let index = match 1u64.checked_shl(entry.queue) {
+                    Some(own) => (leaders.queues & (own - 1)).count_ones(),
+                    None => {
+                        leaders.count += 1;
+                        leaders.count - 1
+                    }
+                };
+                entries.get_mut(index as usize).ok_or(Error::Internal)?.leader = place;
+                leaders.end = place + 1;
             }
-        };
-        add(grant.resource, amount as i64)?;
+        }
+        Ok(leaders)
     }
-    add(SLOT, 1)
 }

@@ -2,10 +2,13 @@
 
 mod ceiling;
 mod eligibility;
+mod entry;
+mod estimate;
 mod lineup;
 mod offer;
 mod order;
 mod rules;
+mod shelf;
 mod terms;
 mod turns;
 mod walk;
@@ -14,7 +17,6 @@ pub use order::{Candidate, order_victims};
 pub use rules::{Case, FairnessTest, Judge, Ranking, Rules, Verdict};
 
 pub(crate) use eligibility::{Eligibility, Reach};
-pub(crate) use lineup::Lineup;
 pub(crate) use offer::Offer;
 pub(crate) use terms::Terms;
 pub(crate) use walk::{Evictor, Toll};

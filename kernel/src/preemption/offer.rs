@@ -1,8 +1,8 @@
 //! The members that a round offers as victims, by node, so that a search looks at no others.
 
-use super::lineup::add_frees;
+use super::entry::add_frees;
 use crate::Result;
-use crate::state::{Capacity, State, column};
+use crate::state::{Capacity, State};
 use crate::storage::{Column, Grid, List, Lists, SlotSet, tables};
 
 const NOT_OFFERED: u8 = 0;
@@ -15,8 +15,8 @@ tables! {
         of_node: Column<'a, List> = capacity.nodes,
         on_node: Lists<'a> = capacity.members,
         terms: Column<'a, u8> = capacity.members,
-        /// For each node and [`column`], what its offered members free.
-        frees: Grid<'a, i64> = (capacity.nodes, capacity.resources.saturating_add(1)),
+        /// For each node and resource, what its offered members free.
+        frees: Grid<'a, i64> = (capacity.nodes, capacity.resources),
         /// The nodes on which that may be enough.
         hopeful: SlotSet<'a> = capacity.nodes,
     }
@@ -56,10 +56,8 @@ impl<'a> Offer<'a> {
         }
         let mut copies = i64::from(most);
         for (resource, &each) in (0..).zip(least).filter(|(_, each)| **each > 0) {
-            let room = state
-                .nodes
-                .free(resource, node)?
-                .saturating_add(*self.frees.at(node, column(resource))?);
+            let room =
+                state.nodes.free(resource, node)?.saturating_add(*self.frees.at(node, resource)?);
             if room < each.saturating_mul(copies) && !state.resources.kind(resource)?.is_pool() {
                 copies = if room < each { return Ok(0) } else { room / each.max(1) };
             }

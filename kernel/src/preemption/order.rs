@@ -5,7 +5,7 @@ use core::cmp::Reverse;
 use bytemuck::{Pod, Zeroable};
 
 use crate::fairness::{COST_MAX, Standing, level};
-use crate::state::{ONE, State};
+use crate::state::ONE;
 use crate::storage::sort_by;
 use crate::{Error, Result};
 
@@ -40,33 +40,6 @@ impl Candidate {
         (self.priority, self.order, self.cost, Reverse(self.started), self.key, self.index)
     }
 
-    /// [`Self::seniority`] for members of a cluster. Of one gang's, the newest yields first.
-    #[inline(always)]
-    pub(super) fn goes_before(&self, other: &Self, state: &State<'_>) -> bool {
-        let by_number = |own: &Self| {
-            let number = state.jobs.members.at(own.index).map_or(0, |member| member.number);
-            (Self { index: !number, ..*own }.seniority(), own.index)
-        };
-        if self.key == other.key {
-            by_number(self) < by_number(other)
-        } else {
-            self.seniority() < other.seniority()
-        }
-    }
-
-    /// Follows jobs of its queue that cost `so_far`, and returns the new sum.
-    #[inline(always)]
-    pub(super) fn follow(&mut self, so_far: u64) -> u64 {
-        self.cost_so_far = so_far.saturating_add(self.cost).min(COST_MAX);
-        self.cost_so_far
-    }
-
-    /// How far its queue's level has fallen once it has gone.
-    #[inline(always)]
-    pub(super) fn fall(&self, weight: u32) -> i64 {
-        level(self.cost_so_far, weight)
-    }
-
     #[inline(always)]
     pub(super) fn price_for(&self, priority: i32, queue: &Standing) -> u64 {
         let stays_above = queue.cost > queue.share.saturating_add(self.cost_so_far);
@@ -80,13 +53,12 @@ impl Candidate {
         part.unwrap_or(0).min(COST_MAX.into()) as u64
     }
 
-    /// Whether [`Self::impact`] is above `limit`, found without dividing.
+    /// Whether [`Self::impact`] is at least `limit`, found without dividing.
     #[inline(always)]
-    pub(super) fn impact_exceeds(&self, queue: &Standing, limit: u64) -> bool {
+    pub(super) fn impact_reaches(&self, queue: &Standing, limit: u64) -> bool {
         let scaled = u128::from(self.cost_so_far) * u128::from(ONE);
-        (limit < COST_MAX)
-            & (queue.cost > 0)
-            & (scaled >= u128::from(limit.wrapping_add(1)) * u128::from(queue.cost))
+        let reaches = scaled >= u128::from(limit) * u128::from(queue.cost);
+        (limit == 0) | (reaches & (limit <= COST_MAX) & (queue.cost > 0))
     }
 }
 
@@ -113,10 +85,11 @@ pub fn order_victims<'c>(
     let (mut previous, mut so_far) = (None, 0);
     for candidate in candidates.iter_mut() {
         let follows = previous.replace(candidate.queue) == Some(candidate.queue);
-        so_far = candidate.follow(if follows { so_far } else { 0 });
+        so_far = candidate.cost.saturating_add(if follows { so_far } else { 0 }).min(COST_MAX);
+        candidate.cost_so_far = so_far;
         // Until the sort is done, the price holds the level at which the queue is left.
         let Standing { cost, weight, .. } = *standing(candidate).ok_or(Error::Internal)?;
-        candidate.price = (level(cost, weight) - candidate.fall(weight)) as u64;
+        candidate.price = (level(cost, weight) - level(so_far, weight)) as u64;
     }
     let is_safe =
         |c: &Candidate| c.priority > priority || (c.priority == priority && c.queue == queue);

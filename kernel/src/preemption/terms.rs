@@ -3,18 +3,59 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{FairnessTest, Rules};
-use crate::Result;
-use crate::fairness::{Ledger, Standing, cost_in, level};
-use crate::state::{Capacity, State, Trial, Victim, VictimReason};
-use crate::storage::{Column, Grid, tables};
+use crate::fairness::{COST_MAX, LEVEL_BITS, Ledger, Standing, cost_in};
+use crate::state::{Capacity, State, Trial, Victim, VictimReason, least};
+use crate::storage::{Column, Grid, Stack, bit, sort_by, tables};
+use crate::{Error, Result};
 
 /// How a queue's jobs stand in line.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Exposure {
-    pub level: i64,
+    /// Its level plus 2^62, so that no loss makes it negative.
+    height: u64,
     /// Its jobs of equal priority yield while it has given up less than this cost on their node.
     pub excess: u64,
+    /// 2^(63 + `shift`) over the weight, rounded up.
+    reciprocal: u64,
+    shift: u32,
+    weight: u32,
+}
+
+impl Exposure {
+    fn set_weight(&mut self, weight: u32) {
+        if core::mem::replace(&mut self.weight, weight.max(1)) != weight.max(1) {
+            self.shift = u32::BITS - (self.weight - 1).leading_zeros();
+            self.reciprocal = (1u128 << (63 + self.shift)).div_ceil(weight.max(1).into()) as u64;
+        }
+    }
+
+    /// The [`level`](crate::fairness::level) of a cost up to [`COST_MAX`], by a multiplication that is
+    /// exact for all of them.
+    #[inline(always)]
+    fn level_of(&self, cost: u64) -> u64 {
+        let doubled = u128::from(cost << (LEVEL_BITS + 1));
+        ((doubled * u128::from(self.reciprocal)) >> 64) as u64 >> (self.shift % 64)
+    }
+
+    /// The height that giving up a cost leaves it at, in 63 bits. Only the highest of all would not
+    /// fit, and none is next below that.
+    #[inline(always)]
+    pub fn rank_after(&self, cost: u64) -> u64 {
+        (self.height - self.level_of(cost)).min(u64::MAX >> 1)
+    }
+}
+
+/// The first queues are kept in order of level, so that a walk finds a node's highest at once.
+const RUNGS: usize = 64;
+
+/// One of the first queues, whose jobs of equal priority may yield.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Rung {
+    pub rank: u64,
+    /// The bit of its slot.
+    pub queue: u64,
 }
 
 /// Costs are rounded down, so a smaller gain than this could be no gain at all.
@@ -25,6 +66,8 @@ tables! {
         /// As the ledger's, with the costs of this plan's victims and members taken into account.
         pub(super) standings: Column<'a, Standing> = capacity.queues.saturating_add(1),
         pub(super) exposures: Column<'a, Exposure> = capacity.queues.saturating_add(1),
+        /// From the highest down, as of [`Terms::rank_queues`].
+        pub(super) rungs: Stack<'a, Rung> = least(capacity.queues.saturating_add(1), RUNGS),
         /// For each queue, what it gives up.
         lost: Grid<'a, u64> = (capacity.queues.saturating_add(1), capacity.resources),
         gained: Column<'a, u64> = capacity.resources,
@@ -53,6 +96,19 @@ impl Terms<'_> {
         Ok(())
     }
 
+    /// Call before a search.
+    pub(super) fn rank_queues(&mut self, state: &State<'_>) -> Result<()> {
+        self.rungs.clear();
+        for (slot, queue) in (0..state.queues.rows.end()).zip(self.exposures.iter().take(RUNGS)) {
+            if queue.excess > 0 {
+                let rung = Rung { rank: queue.rank_after(0), queue: bit(slot) };
+                self.rungs.push(rung).ok_or(Error::Internal)?;
+            }
+        }
+        sort_by(&mut self.rungs, |a, b| a.rank > b.rank);
+        Ok(())
+    }
+
     /// Whether any queue's jobs of equal priority may be taken.
     pub fn admits_equals(&self) -> bool {
         let mut queues = self.exposures.iter().zip(self.standings.iter());
@@ -68,8 +124,10 @@ impl Terms<'_> {
             Some(FairnessTest::Shares) => standing.cost.saturating_sub(standing.share),
             Some(_) => u64::MAX,
         };
-        *self.exposures.at_mut(queue)? =
-            Exposure { level: level(standing.cost, standing.weight), excess };
+        let exposure = self.exposures.at_mut(queue)?;
+        exposure.set_weight(standing.weight);
+        exposure.height = (1 << 62) + exposure.level_of(standing.cost.min(COST_MAX));
+        exposure.excess = excess;
         Ok(())
     }
 
@@ -122,6 +180,28 @@ impl Terms<'_> {
             false => state
                 .members(victim.job.slot())?
                 .try_for_each(|member| state.add_held(member, lost)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fairness::level;
+
+    #[test]
+    fn multiplying_gives_the_levels_that_dividing_does() {
+        let mut exposure = Exposure::zeroed();
+        for weight in (0..1100).chain((11..32).map(|power| (1 << power) + 1)).chain([u32::MAX]) {
+            exposure.set_weight(weight);
+            let multiple = COST_MAX - COST_MAX % u64::from(weight.max(1));
+            for cost in [0, 1, weight.into(), multiple - 1, multiple, COST_MAX - 1, COST_MAX] {
+                assert_eq!(
+                    exposure.level_of(cost) as i64,
+                    level(cost, weight),
+                    "{cost} / {weight}"
+                );
+            }
         }
     }
 }

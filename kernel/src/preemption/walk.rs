@@ -1,16 +1,17 @@
-//! Taking victims from a lineup, in turn, until there is room.
-
-use bytemuck::{Pod, Zeroable};
+//! Taking victims from a lineup, in turn, until there is room. A walk on rough amounts rules most
+//! nodes out, and only one that could win is walked again exactly.
 
 use super::ceiling::Reckoning;
-use super::lineup::Lineups;
-use super::turns::{Turn, Turns};
-use super::{Candidate, Eligibility, Lineup, Ranking, Terms};
+use super::entry::Entry;
+use super::estimate::{Estimate, Estimator, Want};
+use super::lineup::{Lineup, Lineups, Screened};
+use super::turns::{Front, Turns};
+use super::{Eligibility, Ranking, Terms};
 use crate::fairness::Ledger;
 use crate::matching::{Extent, Tightest, fit};
 use crate::state::{
-    ASKS_MAX, Capacity, NEEDS_MAX, Request, ResourceKind, SLOT, State, Trial, Victim, VictimReason,
-    column,
+    ASKS_MAX, BLOCK, Capacity, NEEDS_MAX, Request, ResourceKind, SLOT, State, Trial, Victim,
+    VictimReason, least,
 };
 use crate::storage::{Column, Stack, tables};
 use crate::{Error, Result};
@@ -30,26 +31,15 @@ impl Toll {
         Self { price: u64::MAX, victims: u32::MAX, impact: u64::MAX, node_key: u64::MAX };
 }
 
-/// An amount that must be free.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Want {
-    pub amount: i64,
-    /// How much of it is still missing.
-    lack: i64,
-    pub resource: u32,
-    padding: u32,
-}
-
 tables! {
     pub(crate) struct Evictor<'a>(capacity: &Capacity) {
         pub terms: Terms<'a> = capacity,
         lineups: Lineups<'a> = capacity,
-        wants: Stack<'a, Want> = 1 + if capacity.resources < ASKS_MAX + NEEDS_MAX { capacity.resources } else { ASKS_MAX + NEEDS_MAX },
-        turns: Column<'a, Turn> = capacity.victims,
-        /// The entries that the last walk took.
-        taken: Stack<'a, u32> = capacity.victims,
+        wants: Stack<'a, Want> = least(capacity.resources, ASKS_MAX + NEEDS_MAX),
+        fronts: Column<'a, Front> = capacity.queues.saturating_add(2),
         ;
+        /// The lineup of the last walk that made room, and how many it took.
+        taken: (Lineup, u32),
         /// Whether amounts alone cannot tell that the request fits.
         needs_matching: bool,
         counts_victims: bool,
@@ -57,14 +47,20 @@ tables! {
 }
 
 impl Evictor<'_> {
-    fn begin(&mut self, state: &State<'_>, rule: &Eligibility<'_, '_>, ranking: Ranking) {
-        self.lineups.revalidate(state, rule);
+    fn begin(
+        &mut self,
+        state: &State<'_>,
+        rule: &Eligibility<'_, '_>,
+        ranking: Ranking,
+    ) -> Result<()> {
         self.wants.clear();
+        self.terms.rank_queues(state)?;
         (self.needs_matching, self.counts_victims) = (false, ranking == Ranking::FewestVictims);
+        self.lineups.revalidate(state, rule)
     }
 
     fn want(&mut self, resource: u32, amount: i64) -> Result<()> {
-        self.wants.push(Want { amount, lack: amount, resource, padding: 0 }).ok_or(Error::Internal)
+        self.wants.push(Want::new(resource, amount)).ok_or(Error::Internal)
     }
 
     /// Prepares for calls of [`Self::clear_node`] with one plain request.
@@ -75,7 +71,7 @@ impl Evictor<'_> {
         rule: &Eligibility<'_, '_>,
         ranking: Ranking,
     ) -> Result<()> {
-        self.begin(state, rule, ranking);
+        self.begin(state, rule, ranking)?;
         let amounts =
             state.requests.least.line(request)?.iter().zip(state.requests.demand.line(request)?);
         for (resource, (&least, _)) in (0..).zip(amounts).filter(|(_, (_, demand))| **demand > 0) {
@@ -85,11 +81,7 @@ impl Evictor<'_> {
                 self.want(resource, least)?;
             }
         }
-        if state.nodes.blocks.iter().any(|block| block.capped != 0) {
-            self.want(SLOT, 1)
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
     /// Those of `among` in a block where making room might take less than `bound`.
@@ -100,7 +92,7 @@ impl Evictor<'_> {
         nodes: (u32, u64),
         rule: &Eligibility<'_, '_>,
         bound: Toll,
-    ) -> Result<u64> {
+    ) -> Result<Screened> {
         let victims_max =
             if self.counts_victims && bound.price == 0 { bound.victims } else { u32::MAX };
         let reckoning =
@@ -108,32 +100,34 @@ impl Evictor<'_> {
         self.lineups.screen(state, nodes, rule, &reckoning)
     }
 
-    /// What it takes for the request to fit a node on which it does not fit now, if that is less
-    /// than `bound`.
+    /// What it takes for the request to fit a screened node on which it does not fit now, if that
+    /// is less than `bound`.
     #[inline(always)]
     pub fn clear_node(
         &mut self,
         trial: &mut Trial<'_, '_, '_>,
-        (node, request): (u32, &Request<'_>),
+        (node, screened, request): (u32, &Screened, &Request<'_>),
         rule: &mut Eligibility<'_, '_>,
         bound: Toll,
     ) -> Result<Option<Toll>> {
-        let lineup = self.lineups.of_node(trial.state, node, rule)?;
-        for want in self.wants.iter_mut() {
-            want.lack = want.amount - trial.state.nodes.free(want.resource, node)?;
-        }
-        let node_key = *trial.state.nodes.keys.at(node)?;
-        if !self.needs_matching {
-            return self.walk(lineup, node_key, bound, |_, _| Ok(true));
-        }
-        let (trial, mut lifted) = (&mut Trial::new(trial.state, trial.rows, false), 0);
-        trial.mute();
-        self.walk(lineup, node_key, bound, |taken, candidates| {
-            for &entry in taken.since(core::mem::replace(&mut lifted, taken.len())) {
-                lift(trial, candidates.at(entry)?)?;
-            }
-            Ok(fit(trial.state, node, request, (Extent::Minimum, u64::MAX), &Tightest)?.is_some())
-        })
+        let lineup = self.lineups.of_node(trial.state, (node, screened), rule)?;
+        let (nodes, node_key) = (&trial.state.nodes, *trial.state.nodes.keys.at(node)?);
+        let estimate = self.estimate(
+            (lineup, node_key),
+            bound,
+            #[inline(always)]
+            |resource| nodes.free(resource, node).ok(),
+        );
+        let Some(mut estimate) = estimate else { return Ok(None) };
+        estimate.is_sure &= !self.needs_matching && trial.state.nodes.free(SLOT, node)? >= 0;
+        let fits = |state: &State<'_>| {
+            Ok(fit(state, node, request, (Extent::Minimum, u64::MAX), &Tightest)?.is_some())
+        };
+        // All that the walk lifts is put back, which is no change to catch up with.
+        let reshuffled = trial.state.nodes.blocks.at(node / BLOCK)?.reshuffled;
+        let toll = self.walk(trial, (lineup, node_key), (estimate, bound), &fits)?;
+        trial.state.nodes.blocks.at_mut(node / BLOCK)?.reshuffled = reshuffled;
+        Ok(toll)
     }
 
     /// [`Self::clear_node`] with no bound, out of line.
@@ -141,104 +135,83 @@ impl Evictor<'_> {
     pub fn clear_node_again(
         &mut self,
         trial: &mut Trial<'_, '_, '_>,
-        target: (u32, &Request<'_>),
+        target: (u32, &Screened, &Request<'_>),
         rule: &mut Eligibility<'_, '_>,
     ) -> Result<Option<Toll>> {
         self.clear_node(trial, target, rule, Toll::NO_ROOM)
     }
 
     /// What it takes to free `lack` of a pool from its holders on some nodes, if that is less
-    /// than `bound`.
+    /// than `bound`. Those of a machine pool are one node, which must give it up.
     pub fn clear_pool(
         &mut self,
-        state: &State<'_>,
+        trial: &mut Trial<'_, '_, '_>,
         (pool, lack, nodes): (u32, i64, core::ops::Range<u32>),
         (rule, ranking): (&mut Eligibility<'_, '_>, Ranking),
         bound: Toll,
     ) -> Result<Option<Toll>> {
-        self.begin(state, rule, ranking);
+        let (state, node) = (&*trial.state, nodes.start);
+        self.begin(state, rule, ranking)?;
         self.want(pool, lack)?;
-        let node_key = state.nodes.keys.get(nodes.start as usize).copied().unwrap_or_default();
+        let node_key = state.nodes.keys.get(node as usize).copied().unwrap_or_default();
         let lineup = self.lineups.of_holders(state, pool, nodes, rule)?;
-        self.walk(lineup, node_key, bound, |_, _| Ok(true))
+        let Some(estimate) = self.estimate((lineup, node_key), bound, |_| Some(0)) else {
+            return Ok(None);
+        };
+        let enough = state.resources.rows.at(pool)?.free + lack;
+        let is_freed = |state: &State<'_>| match state.resources.kind(pool)? {
+            ResourceKind::POOL => Ok(state.resources.rows.at(pool)?.free >= enough),
+            _ => Ok(state.nodes.free(pool, node)? == 0),
+        };
+        self.walk(trial, (lineup, node_key), (estimate, bound), &is_freed)
     }
 
-    /// Whether a walk could beat a bound of price 0, given that the `lower` entries of lower
-    /// priority go first and that none after them is larger than the largest.
     #[inline(always)]
-    fn could_win(&self, lineup: Lineup, lower: u32, bound: Toll) -> Result<bool> {
-        let (Lineups { candidates, frees, ceilings, .. }, mut is_worse) = (&self.lineups, false);
-        for candidate in candidates.span(lineup.start as usize, lower as usize)? {
-            let queue = self.terms.standings.at(candidate.queue)?;
-            is_worse |= candidate.impact_exceeds(queue, bound.impact);
+    fn estimate(
+        &mut self,
+        target: (Lineup, u64),
+        bound: Toll,
+        free: impl Fn(u32) -> Option<i64>,
+    ) -> Option<Estimate> {
+        let Self { terms, lineups, wants, fronts, counts_victims, .. } = self;
+        let estimator =
+            Estimator { terms, lineups, fronts, bound, counts_victims: *counts_victims };
+        // The same walk, with its sums in registers when their number is known.
+        match **wants {
+            [a, b] => estimator.estimate(target, &mut [a, b], free),
+            [a, b, c] => estimator.estimate(target, &mut [a, b, c], free),
+            _ => estimator.estimate(target, wants, free),
         }
-        let others = bound.victims.saturating_sub(lower + u32::from(is_worse));
-        let mut suffices = true;
-        for want in self.wants.iter() {
-            let mut freed = ceilings.largest(lineup, want.resource)?.saturating_mul(others.into());
-            for entry in lineup.start..lineup.start + lower {
-                freed = freed.saturating_add(*frees.at(entry, column(want.resource))?);
-            }
-            suffices &= freed >= want.lack;
-        }
-        Ok(suffices)
     }
 
-    /// Takes entries until nothing is lacking and `fits` agrees, or `bound` is out of reach.
-    #[inline(always)]
+    /// Takes entries until `is_enough`, or `bound` is out of reach.
+    #[inline(never)]
     fn walk(
         &mut self,
-        lineup: Lineup,
-        node_key: u64,
-        bound: Toll,
-        mut fits: impl FnMut(&Stack<'_, u32>, &Column<'_, Candidate>) -> Result<bool>,
+        trial: &mut Trial<'_, '_, '_>,
+        (lineup, node_key): (Lineup, u64),
+        (estimate, bound): (Estimate, Toll),
+        is_enough: &dyn Fn(&State<'_>) -> Result<bool>,
     ) -> Result<Option<Toll>> {
-        let (priority, counts_victims) = (self.terms.priority, self.counts_victims);
-        let steps = self.lineups.steps.span(lineup.start as usize, lineup.len as usize)?;
-        let lower = steps.iter().take_while(|step| step.priority < priority).count();
-        if self.counts_victims
-            && bound.price == 0
-            && lower < bound.victims as usize
-            && !self.could_win(lineup, lower as u32, bound)?
-        {
-            return Ok(None);
-        }
-        let Self { terms, lineups, wants, turns, taken, .. } = self;
-        let (Lineups { candidates, frees, ceilings, .. }, wants) = (&*lineups, &mut **wants);
-        let steps = lineups.steps.span(lineup.start as usize, lineup.len as usize)?;
-        let (lower, equal) = steps.split_at_checked(lower).ok_or(Error::Internal)?;
-        let (mut toll, mut is_worse) = (Toll { node_key, ..Toll::default() }, false);
-        taken.clear();
-        for tier in [(lineup.start, lower), (lineup.start + lower.len() as u32, equal)] {
-            for entry in Turns::new(turns, tier, terms)? {
-                let candidate = candidates.at(entry)?;
-                let queue = terms.standings.at(candidate.queue)?;
-                toll.price = toll.price.saturating_add(candidate.price_for(priority, queue));
-                toll.victims += u32::from(counts_victims);
-                is_worse |= candidate.impact_exceeds(queue, bound.impact);
-                let spent = toll.victims + u32::from(is_worse);
-                if (toll.price, spent) > (bound.price, bound.victims) {
-                    return Ok(None);
-                }
-                taken.push(entry).ok_or(Error::Internal)?;
-                let (more, mut lacking, mut hopeless) =
-                    (bound.victims.wrapping_sub(spent), false, false);
-                for want in wants.iter_mut() {
-                    want.lack -= frees.at(entry, column(want.resource))?;
-                    lacking |= want.lack > 0;
-                    hopeless |= want.lack
-                        > ceilings.largest(lineup, want.resource)?.saturating_mul(more.into());
-                }
-                if hopeless & counts_victims & (toll.price == bound.price) {
-                    return Ok(None);
-                } else if !lacking {
-                    toll.impact = largest_impact(taken, candidates, terms)?;
-                    if toll >= bound {
-                        return Ok(None);
-                    } else if fits(taken, candidates)? {
-                        return Ok(Some(toll));
-                    }
-                }
+        let trial = &mut Trial::new(trial.state, trial.rows, false);
+        trial.mute();
+        let (terms, entries) = (&self.terms, self.lineups.shelf.entries_of(lineup.run)?);
+        let mut turns = Turns::new(&mut self.fronts, (lineup, entries), terms, false);
+        let (mut toll, mut victims) = (Toll { node_key, ..Toll::default() }, 0);
+        while let Some(victim) = turns.next() {
+            let queue = terms.standings.at(victim.queue)?;
+            victims += 1;
+            toll.price = toll.price.saturating_add(victim.price_for(terms.priority, queue));
+            toll.victims += u32::from(self.counts_victims);
+            toll.impact = toll.impact.max(victim.impact(queue));
+            if toll >= bound {
+                break;
+            } else if !estimate.is_sure {
+                lift(trial, entries.get(victim.index as usize).ok_or(Error::Internal)?)?;
+            }
+            if victims >= estimate.victims && (estimate.is_sure || is_enough(trial.state)?) {
+                self.taken = (lineup, victims);
+                return Ok(Some(toll));
             }
         }
         Ok(None)
@@ -246,57 +219,50 @@ impl Evictor<'_> {
 
     /// Makes victims of what the last walk took. `cause` names the displacer.
     pub fn evict_taken(
-        &self,
+        &mut self,
         trial: &mut Trial<'_, '_, '_>,
         ledger: &Ledger<'_>,
         cause: &Victim,
     ) -> Result<()> {
-        let own = ledger.standings.at(self.terms.queue)?;
-        for &entry in self.taken.iter() {
-            let candidate = self.lineups.candidates.at(entry)?;
+        let (terms, (lineup, count)) = (&self.terms, self.taken);
+        let (own, entries) =
+            (ledger.standings.at(terms.queue)?, self.lineups.shelf.entries_of(lineup.run)?);
+        let mut turns = Turns::new(&mut self.fronts, (lineup, entries), terms, false);
+        for _ in 0..count {
+            let candidate = turns.next().ok_or(Error::Internal)?;
+            let entry = entries.get(candidate.index as usize).ok_or(Error::Internal)?;
             let (now, before) =
-                (self.terms.standings.at(candidate.queue)?, ledger.standings.at(candidate.queue)?);
-            let named = trial.state.victim_for(candidate.index)?;
+                (terms.standings.at(entry.queue)?, ledger.standings.at(entry.queue)?);
+            let named = trial.state.victim_for(entry.member)?;
             let victim = Victim {
                 displacer_key: cause.displacer_key,
                 for_member: cause.for_member,
                 cost: candidate.cost,
-                price: candidate.price_for(self.terms.priority, now),
+                price: candidate.price_for(terms.priority, now),
                 impact: candidate.impact(now),
                 queue_cost: before.cost,
                 queue_share: before.share,
                 displacer_cost: own.cost,
                 displacer_share: own.share,
-                reason: if candidate.priority < self.terms.priority {
+                reason: if entry.priority < terms.priority {
                     VictimReason::PRIORITY
                 } else {
                     VictimReason::FAIR_SHARE
                 },
-                shrinks: candidate.shrinks().into(),
-                requeued: (named.requeued.is_set() && !candidate.shrinks()).into(),
+                shrinks: entry.shrinks().into(),
+                requeued: (named.requeued.is_set() && !entry.shrinks()).into(),
                 ..named
             };
             trial.rows.victims.push(victim).ok_or(Error::PlanFull)?;
-            lift(trial, candidate)?;
+            lift(trial, entry)?;
         }
         Ok(())
     }
 }
 
-fn largest_impact(
-    taken: &[u32],
-    candidates: &Column<'_, Candidate>,
-    terms: &Terms<'_>,
-) -> Result<u64> {
-    taken.iter().try_fold(0, |largest: u64, &entry| {
-        let candidate = candidates.at(entry)?;
-        Ok(largest.max(candidate.impact(terms.standings.at(candidate.queue)?)))
-    })
-}
-
-fn lift(trial: &mut Trial<'_, '_, '_>, candidate: &Candidate) -> Result<()> {
-    match candidate.shrinks() {
-        true => trial.lift(candidate.index),
-        false => trial.lift_job(trial.state.jobs.members.at(candidate.index)?.job),
+fn lift(trial: &mut Trial<'_, '_, '_>, entry: &Entry) -> Result<()> {
+    match entry.is_whole_gang() {
+        true => trial.lift_job(trial.state.jobs.members.at(entry.member)?.job),
+        false => trial.lift(entry.member),
     }
 }

@@ -63,7 +63,7 @@ pub struct Capacity {
     /// takes none if it holds its least or its preferred amounts, and equal parts of the devices of
     /// one need. Any other, and a booking, takes 16 bytes for each amount and 40 for each device.
     pub data_bytes: usize,
-    /// Preemptible members kept in eviction order. One node's must fit; all is fastest.
+    /// 0 if no plan evicts, which saves memory. Any other number makes room for all `members`.
     pub victims: usize,
     /// Rows of the calendar: one for each member of a booked job and each node of a window, and one
     /// more if that takes from a pool.

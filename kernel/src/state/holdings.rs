@@ -17,6 +17,8 @@ const PREFERRED: u8 = 2;
 const BY_MEMORY: u8 = 4;
 /// It runs as an alternative whose speed is not 1.
 const PACED: u8 = 8;
+/// It has an entry that still holds, if preemption keeps any for its node.
+const LINED_UP: u8 = 16;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -71,6 +73,16 @@ impl MemberRow {
     fn spelled(self, chain: Link, grants: u32) -> Self {
         let holds = bytemuck::cast(Spelling { chain, grants });
         Self { holds, traits: self.traits & PACED | SPELLED, ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_lined_up(&self) -> bool {
+        self.traits & LINED_UP != 0
+    }
+
+    #[inline(always)]
+    pub fn set_lined_up(&mut self, is_lined_up: bool) {
+        self.traits = self.traits & !LINED_UP | if is_lined_up { LINED_UP } else { 0 };
     }
 
     /// Its own chain; none unless it is spelled out.

@@ -131,8 +131,6 @@ tables! {
         pub yielding: Yielding,
         /// The number of members that were told to exit.
         pub leaving: u32,
-        /// The latest roster of any node.
-        pub rosters: u64,
     }
 }
 
@@ -389,16 +387,27 @@ impl State<'_> {
     /// Notes that a node's members, or what is known of them, changed.
     #[inline(always)]
     pub fn touch_roster(&mut self, node: u32) -> Result<()> {
-        self.jobs.rosters += 1;
-        self.nodes.rows.at_mut(node)?.roster = self.jobs.rosters;
         self.nodes.mark(node, |block| &mut block.reshuffled, true)
+    }
+
+    /// Has preemption make the entries of all of a node's members anew.
+    pub fn forget_lineup(&mut self, node: u32) -> Result<()> {
+        let mut next = self.nodes.rows.at(node)?.members.first.get();
+        while let Some(member) = next {
+            self.jobs.members.at_mut(member)?.set_lined_up(false);
+            next = self.jobs.on_node.after(member);
+        }
+        Ok(())
     }
 
     /// Notes that what is known of a job changed, on each of its nodes.
     pub fn touch_rosters_of(&mut self, job: u32) -> Result<()> {
         let mut next = self.first_member(job)?;
         while let Some(member) = next {
-            self.touch_roster(self.jobs.members.at(member)?.node)?;
+            let row = self.jobs.members.at_mut(member)?;
+            row.set_lined_up(false);
+            let node = row.node;
+            self.touch_roster(node)?;
             next = self.jobs.of_job.after(member);
         }
         Ok(())

@@ -20,17 +20,10 @@ pub(crate) struct NodeRow {
     /// Counts updates, which make plans stale.
     pub revision: u32,
     pub members: List,
-    /// Changes whenever its members do, and is never reused.
-    pub roster: u64,
-    /// Changes whenever a trial lifts or lowers one of its members.
-    pub lift_stamp: u64,
-    /// How many of its members are lifted now.
-    pub lifted: u32,
     /// How many of its members belong to gangs that can be evicted or shrunk.
     pub yielding_gang_members: u32,
     /// How many of those belong to gangs that can be shrunk.
     pub malleable_members: u32,
-    padding: u32,
 }
 
 /// Which of 64 nodes are in each state.
@@ -48,7 +41,7 @@ pub(crate) struct Block {
     pub with_gangs: u64,
     /// Those with members of gangs that can be shrunk.
     pub with_malleable: u64,
-    /// Those whose roster or lift stamp has changed since preemption last cleared this.
+    /// Those whose members have changed, or been lifted or lowered, since preemption last cleared this.
     pub reshuffled: u64,
 }
 
@@ -134,6 +127,7 @@ impl State<'_> {
             self.find_held_devices(&{ *self.jobs.members.at(member)? })?;
             next = self.jobs.on_node.after(member);
         }
+        self.forget_lineup(index)?;
         self.apply_members_of(index, Direction::Take)
     }
 

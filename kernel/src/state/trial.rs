@@ -246,10 +246,6 @@ impl State<'_> {
             let job = self.jobs.rows.at_mut(row.job)?;
             job.size = job.size.wrapping_add_signed(-step);
         }
-        let node = self.nodes.rows.at_mut(row.node)?;
-        node.lifted = node.lifted.wrapping_add_signed(step);
-        self.jobs.rosters += 1;
-        node.lift_stamp = self.jobs.rosters;
         self.nodes.mark(row.node, |block| &mut block.reshuffled, true)?;
         self.apply_member(member, direction)
     }

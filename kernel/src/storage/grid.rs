@@ -59,6 +59,13 @@ impl<'a, T: Pod> Grid<'a, T> {
         self.cells.span_mut((line as usize).wrapping_mul(self.width), self.width)
     }
 
+    /// Some lines, end to end.
+    #[inline(always)]
+    pub fn block(&self, first: u32, count: u32) -> Result<&[T]> {
+        let cells = |lines: u32| (lines as usize).wrapping_mul(self.width);
+        self.cells.span(cells(first), cells(count))
+    }
+
     #[inline(always)]
     pub fn span(&self, line: u32, start: u32, len: usize) -> Result<&[T]> {
         self.cells.span(self.offset(line, start), len)

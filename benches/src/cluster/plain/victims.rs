@@ -195,6 +195,7 @@ impl Planner<'_> {
         turns.retain_mut(|(key, index)| {
             let Candidate { victim, queue: slot, cost_so_far, .. } = &mut candidates[*index];
             let (queue, so_far) = (&moved[*slot], &mut so_far[*slot]);
+            let was_above = queue.cost > queue.share + *so_far;
             *so_far = (*so_far + victim.cost).min(COST_MAX);
             *cost_so_far = *so_far;
             let is_equal = victim.reason != VictimReason::PRIORITY;
@@ -204,7 +205,6 @@ impl Planner<'_> {
                 return true;
             }
             victim.price = if queue.cost > queue.share + *so_far { 0 } else { victim.cost };
-            let was_above = queue.cost > queue.share + (*so_far - victim.cost);
             *slot != own
                 && attempt.test.is_some_and(|test| test != FairnessTest::Shares || was_above)
         });

@@ -282,7 +282,7 @@ impl Simulation<'_> {
             Error::JobsFull => used.jobs == most.jobs as u64,
             Error::QueuesFull => used.queues == most.queues as u64,
             Error::RequestsFull => used.requests == most.requests as u64,
-            Error::VictimsFull => used.members > most.victims as u64,
+            Error::VictimsFull => most.victims == 0,
             Error::MembersFull => used.members + self.gang_max() > most.members as u64,
             Error::DataFull => used.data_bytes + 1024 * self.gang_max() > most.data_bytes as u64,
             Error::BookingsFull => {
