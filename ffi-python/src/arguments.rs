@@ -1,5 +1,6 @@
 //! Arguments that raise the package's own exception when they cannot be converted.
 
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 
 use crate::errors::InputError;
@@ -16,6 +17,9 @@ pub(crate) fn given<'a, 'py, T: FromPyObject<'a, 'py>>(
 fn refused(value: &Bound<'_, PyAny>, mut error: PyErr) -> PyErr {
     while let Some(cause) = error.cause(value.py()) {
         error = cause;
+    }
+    if error.is_instance_of::<PyMemoryError>(value.py()) {
+        return error;
     }
     let shown = format!("{value:?}");
     InputError::new_err(format!("{shown:.100} cannot be used: {}", error.value(value.py())))

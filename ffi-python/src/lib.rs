@@ -6,6 +6,7 @@ mod arguments;
 mod cluster;
 mod cycles;
 mod errors;
+mod memory;
 mod resize;
 mod spreadsheets;
 mod timeline;

@@ -11,6 +11,7 @@ use super::NamedCluster;
 use super::convert::{Name, exception_about};
 use super::jobs::Job;
 use crate::errors::InputError;
+use crate::memory::{self, NAME_BYTES, reserved};
 
 /// How long Ctrl-C can go unnoticed.
 pub(super) const SLICE: Duration = Duration::from_millis(50);
@@ -38,13 +39,13 @@ impl NamedCluster {
             return Err(InputError::new_err("each name needs the index of one kind of job"));
         }
         py.detach(|| self.check_new(names))?;
-        let rows = kinds.iter().map(|kind| self.job_row(kind)).collect::<PyResult<Vec<_>>>()?;
+        let rows = memory::collect(kinds.iter().map(|kind| self.job_row(kind)))?;
         let (mut members, mut left) = (Members::default(), (0..).zip(names.iter().zip(indexes)));
         let mut place_all = || loop {
             let finished = py.detach(|| {
                 let began = Instant::now();
                 for (number, (name, &index)) in left.by_ref() {
-                    let job = kinds[index as usize].named(name.clone());
+                    let job = kinds[index as usize].named(name.clone())?;
                     self.place_one(&job, (rows[index as usize], now), number, &mut members)?;
                     if number % 16 == 0 && began.elapsed() > SLICE {
                         return Ok(false);
@@ -57,12 +58,17 @@ impl NamedCluster {
                 return PyResult::Ok(());
             }
         };
-        if let Err(error) = place_all() {
+        let answer_bytes = |cluster: &Self, members: &Members| {
+            let nodes = cluster.storage.kernel().capacity().nodes;
+            names.len() + 8 * members.jobs.len() + 2 * NAME_BYTES * nodes
+        };
+        let done = place_all().and_then(|()| Ok(memory::afford(1, answer_bytes(self, &members))?));
+        if let Err(error) = done {
             members.jobs.dedup();
             members.jobs.iter().rev().try_for_each(|&job| self.release(&names[job as usize]))?;
             return Err(error);
         }
-        let nodes = self.nodes.in_order();
+        let nodes = self.nodes.in_order()?;
         let slots = nodes.iter().map(|node| node.id.slot() as usize + 1).max().unwrap_or(0);
         let mut by_slot = vec![0; slots];
         (0i64..).zip(&nodes).for_each(|(index, node)| by_slot[node.id.slot() as usize] = index);
@@ -80,7 +86,8 @@ impl NamedCluster {
 
     /// Before anything is placed, since releasing a job does not undo what the score learned.
     fn check_new(&self, names: &[Name]) -> PyResult<()> {
-        let mut seen = HashSet::with_capacity(names.len());
+        let mut seen = HashSet::new();
+        reserved(seen.try_reserve(names.len()))?;
         names.iter().try_for_each(|name| match seen.insert(name) {
             true => self.jobs.check_absent(name),
             false => Err(InputError::new_err(format!("job {name:?} is listed twice"))),
@@ -94,7 +101,11 @@ impl NamedCluster {
         number: i64,
         members: &mut Members,
     ) -> PyResult<()> {
-        let row = schedlet::Job { key: self.jobs.next_key(), ..row };
+        let row = schedlet::Job { key: self.jobs.next_key()?, ..row };
+        let size = job.terms.prepared.members();
+        memory::make_room(&mut members.jobs, size)?;
+        memory::make_room(&mut members.node_slots, size)?;
+        memory::make_room(&mut members.devices, size)?;
         let placed = self.storage.call(|kernel, rows| {
             let options = &mut PlanOptions { never_evict: true, ..PlanOptions::default() };
             let Ok((id, plan)) = kernel.place_with(&row, now, options, rows)? else {

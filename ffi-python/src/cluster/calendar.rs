@@ -10,6 +10,7 @@ use super::NamedCluster;
 use super::convert::{Name, exception, exception_about, record, seconds, ticks, unknown};
 use super::plan::Rows;
 use crate::errors::{InputError, StateError};
+use crate::memory::{self, Many, NAME_BYTES, RECORD_BYTES};
 
 #[derive(FromPyObject)]
 pub(crate) struct WindowSpec {
@@ -17,7 +18,7 @@ pub(crate) struct WindowSpec {
     /// `None` for now.
     start: Option<f64>,
     end: f64,
-    nodes: Vec<Name>,
+    nodes: Many<Name>,
     access: Option<Name>,
     amounts: Vec<(String, u64)>,
 }
@@ -76,12 +77,13 @@ impl NamedCluster {
 
     fn keep_window(&mut self, spec: &WindowSpec, start: u64, end: u64) -> PyResult<()> {
         let name = &spec.name;
+        memory::afford(self.windows.by_name.len() + 16, NAME_BYTES)?;
         self.windows.follow(self.storage.kernel());
         if self.windows.by_name.contains_key(name) {
             return Err(StateError::new_err(format!("window {name:?} is already in the cluster")));
         }
         let nodes = spec.nodes.iter().map(|node| Ok(self.nodes.find(node)?.id));
-        let nodes = nodes.collect::<PyResult<Vec<_>>>()?;
+        let nodes = memory::collect(nodes)?;
         for (resource, _) in &spec.amounts {
             if self.resources.find(resource)?.1.kind == ResourceKind::MACHINE_POOL {
                 let message =
@@ -117,6 +119,8 @@ impl NamedCluster {
 
     pub(super) fn window_statuses<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let Self { storage, windows, nodes, resources, .. } = self;
+        let rows = storage.kernel().rows_in_use().bookings as usize;
+        memory::afford_briefly(1, windows.by_name.len() * RECORD_BYTES + rows * 2 * NAME_BYTES)?;
         windows.follow(storage.kernel());
         let statuses = PyDict::new(py);
         for (name, access) in windows.by_key.values() {
@@ -147,7 +151,9 @@ impl NamedCluster {
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let read = self.storage.call(|kernel, rows| {
             let job = kernel.job(id)?.spec;
-            Ok(kernel.booking(id, rows)?.map(|schedlet::Booking { start, placements, grants }| {
+            let booking = kernel.booking(id, rows)?;
+            memory::afford_briefly(booking.map_or(0, |it| it.placements.len()), RECORD_BYTES)?;
+            Ok(booking.map(|schedlet::Booking { start, placements, grants }| {
                 (start, Rows::of(&schedlet::Plan { job, placements, grants, ..Default::default() }))
             }))
         });
@@ -159,7 +165,8 @@ impl NamedCluster {
 
     pub(super) fn bookings<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let bookings = PyDict::new(py);
-        for id in self.storage.kernel().booked_jobs().collect::<Vec<_>>() {
+        for id in memory::collect(self.storage.kernel().booked_jobs().map(Ok))? {
+            memory::afford(2, RECORD_BYTES)?;
             let key = self.storage.kernel().job(id).map_err(exception)?.spec.key;
             let booking = self.booking(py, id)?;
             bookings.set_item(&self.jobs[key].name, booking)?;

@@ -20,6 +20,7 @@ use super::replay::{ReplaySpec, TraceSpec, WatchSpec};
 use super::settings::{RoundSettingsSpec, RulesSpec};
 use crate::arguments::given;
 use crate::errors::InputError;
+use crate::memory::{self, Many};
 
 type Object<'py> = Bound<'py, PyAny>;
 
@@ -273,19 +274,19 @@ impl Cluster {
     /// The names of the nodes, in the order that they were added.
     #[getter]
     fn nodes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.0.lock()?.nodes.in_order().iter().map(|node| &node.name))
+        PyTuple::new(py, self.0.lock()?.nodes.in_order()?.iter().map(|node| &node.name))
     }
 
     /// The names of the jobs, running or waiting, in the order that they came.
     #[getter]
     fn jobs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.0.lock()?.jobs.names())
+        PyTuple::new(py, self.0.lock()?.jobs.names()?)
     }
 
     /// The names of the queues, "default" first.
     #[getter]
     fn queues<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, self.0.lock()?.queues.names())
+        PyTuple::new(py, self.0.lock()?.queues.names()?)
     }
 
     /// Each amount, device type and pool over the whole cluster.
@@ -407,21 +408,22 @@ impl Cluster {
     fn _adopt(
         &self,
         job: &Bound<'_, Job>,
-        #[pyo3(from_py_with = given)] seats: Vec<SeatSpec>,
+        #[pyo3(from_py_with = given)] seats: Many<SeatSpec>,
         #[pyo3(from_py_with = given)] started: Option<f64>,
     ) -> PyResult<()> {
         let mut cluster = self.0.change(job.py())?;
         let started = started.map_or(cluster.now(None), |started| ticks("started", started))?;
-        cluster.adopt(job.get(), started, &seats)
+        cluster.adopt(job.py(), job.get(), started, &seats)
     }
 
     fn _place_many<'py>(
         &self,
-        names: Vec<Name>,
-        kinds: Vec<Job>,
+        names: Many<Name>,
+        kinds: Many<Job>,
         indexes: PyReadonlyArray1<'py, i64>,
         #[pyo3(from_py_with = given)] now: Option<f64>,
     ) -> PyResult<Object<'py>> {
+        memory::afford(indexes.as_array().len(), size_of::<i64>())?;
         let (py, indexes) = (indexes.py(), indexes.as_array().to_vec());
         let mut cluster = self.0.change(py)?;
         let now = cluster.now(now)?;

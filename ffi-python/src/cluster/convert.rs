@@ -11,6 +11,7 @@ use schedlet::{Error, ONE, TIME_MAX};
 
 use crate::arguments::given;
 use crate::errors::{InputError, SchedletError, StalePlanError, StateError};
+use crate::memory::Exhausted;
 
 /// Python's times are seconds, and a tick is a millisecond.
 pub(crate) const TICKS_PER_SECOND: u64 = 1000;
@@ -96,6 +97,7 @@ pub(crate) fn exception_about(noun: &str, name: &Name, error: Error) -> PyErr {
 
 fn exception_with(error: Error, message: String) -> PyErr {
     match error {
+        Error::BufferTooSmall => Exhausted.into(),
         Error::Internal => SchedletError::new_err(message),
         Error::StalePlan => StalePlanError::new_err(message),
         Error::WrongState | Error::QueueInUse | Error::ResourceInUse => {

@@ -1,17 +1,16 @@
-//! A job as Python describes it, and the jobs that are in a cluster.
+//! A job as Python describes it.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use schedlet::JobId;
 
 use super::convert::{Name, call, integer, limit, optional_seconds, optional_ticks, seconds};
 use super::requests::Prepared;
+use super::roll::Jobs;
 use crate::arguments::given;
-use crate::errors::{InputError, StateError};
+use crate::memory::{self, NAME_BYTES, RECORD_BYTES};
 
 const REQUESTS: &str = "schedlet.cluster.requests";
 
@@ -26,6 +25,28 @@ pub(crate) struct Terms {
     pub access: Option<Name>,
     /// Without its key, request, queue and access, which are a cluster's to give.
     pub row: schedlet::Job,
+}
+
+impl Terms {
+    /// Equal for terms that are the same.
+    pub(super) fn digest(&self) -> u64 {
+        let queue = self.queue.as_ref().map_or(0, |queue| match queue {
+            Name::Text(text) => {
+                text.bytes().fold(0u64, |sum, byte| sum.rotate_left(5) ^ u64::from(byte))
+            }
+            Name::Number(number) => *number as u64,
+        });
+        let parts = [queue, self.row.time_limit, self.row.priority as u64, self.row.rank as u64];
+        parts
+            .iter()
+            .fold(self.request.as_ptr().addr() as u64, |sum, part| sum.rotate_left(11) ^ part)
+    }
+
+    /// Whether Python could not tell them apart.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
+        self.request.is(&*other.request)
+            && (&self.queue, &self.access, self.row) == (&other.queue, &other.access, other.row)
+    }
 }
 
 /// Work to be placed. It never changes, and can be used with any cluster.
@@ -63,6 +84,7 @@ impl Job {
         access: Option<Name>,
         asks: Option<Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
+        memory::afford(1, RECORD_BYTES)?;
         let prepared = intern!(py, "_prepared");
         let request = match (request, members, asks) {
             (Some(request), None, None) if request.hasattr(prepared)? => request,
@@ -82,8 +104,9 @@ impl Job {
     }
 
     /// The same job under another name. It is the quickest way to make many alike.
-    pub fn named(&self, name: Name) -> Self {
-        Self { name, terms: self.terms.clone() }
+    pub fn named(&self, name: Name) -> PyResult<Self> {
+        memory::afford(1, NAME_BYTES)?;
+        Ok(Self { name, terms: self.terms.clone() })
     }
 
     #[getter]
@@ -162,68 +185,6 @@ impl Job {
 
     fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {
         self.name.into_pyobject(py)?.hash()
-    }
-}
-
-/// The jobs in a cluster. Keys rise, so ties go to the job that came first.
-#[derive(Clone, Default)]
-pub(crate) struct Jobs {
-    by_name: HashMap<Name, (u64, JobId)>,
-    by_key: HashMap<u64, Job>,
-    last_key: u64,
-}
-
-impl Jobs {
-    pub fn next_key(&mut self) -> u64 {
-        self.last_key += 1;
-        self.last_key
-    }
-
-    pub fn contains(&self, name: &Name) -> bool {
-        self.by_name.contains_key(name)
-    }
-
-    pub fn check_absent(&self, name: &Name) -> PyResult<()> {
-        match self.contains(name) {
-            true => Err(StateError::new_err(format!("job {name:?} is already in the cluster"))),
-            false => Ok(()),
-        }
-    }
-
-    /// A job's key and id.
-    pub fn find(&self, name: &Name) -> PyResult<(u64, JobId)> {
-        let absent = || InputError::new_err(format!("the cluster has no job {name:?}"));
-        self.by_name.get(name).copied().ok_or_else(absent)
-    }
-
-    pub fn get(&self, key: u64) -> Option<&Job> {
-        self.by_key.get(&key)
-    }
-
-    pub fn insert(&mut self, job: &Job, key: u64, id: JobId) {
-        self.by_name.insert(job.name.clone(), (key, id));
-        self.by_key.insert(key, job.clone());
-    }
-
-    pub fn remove(&mut self, key: u64) {
-        if let Some(job) = self.by_key.remove(&key) {
-            self.by_name.remove(&job.name);
-        }
-    }
-
-    /// Their names, in the order that they came.
-    pub fn names(&self) -> Vec<&Name> {
-        let mut keyed: Vec<_> = self.by_key.iter().collect();
-        keyed.sort_unstable_by_key(|(key, _)| **key);
-        keyed.into_iter().map(|(_, job)| &job.name).collect()
-    }
-}
-
-impl std::ops::Index<u64> for Jobs {
-    type Output = Job;
-
-    fn index(&self, key: u64) -> &Job {
-        &self.by_key[&key]
     }
 }
 

@@ -20,6 +20,7 @@ mod refusal;
 mod replay;
 pub(crate) mod requests;
 pub(crate) mod resources;
+mod roll;
 mod rounds;
 pub(crate) mod settings;
 mod status;

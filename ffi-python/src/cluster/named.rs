@@ -8,17 +8,19 @@ use schedlet::{QueueId, RoundSettings, Victim};
 
 use super::calendar::Windows;
 use super::convert::{TICKS_PER_SECOND, exception, ticks};
-use super::jobs::{Job, Jobs};
+use super::jobs::Job;
 use super::nodes::Nodes;
 use super::queues::Queues;
 use super::refusal::Unexplained;
 use super::requests::Requests;
 use super::resources::Resources;
+use super::roll::Jobs;
 use super::rounds::Decided;
 use super::settings::rescaled;
 use super::storage::Storage;
 use super::words::Vocabulary;
 use crate::errors::{SchedletError, StateError};
+use crate::memory::{self, NAME_BYTES, RECORD_BYTES};
 
 pub(crate) struct NamedCluster {
     pub storage: Storage,
@@ -43,6 +45,7 @@ fn next_serial() -> u64 {
 
 impl NamedCluster {
     pub fn new() -> PyResult<Self> {
+        memory::afford(1, RECORD_BYTES)?;
         let (mut storage, usual) = (Storage::new().map_err(exception)?, RoundSettings::default());
         let settings = rescaled(usual, |seconds| seconds * TICKS_PER_SECOND);
         storage.call(|kernel, _| kernel.set_round_settings(&settings)).map_err(exception)?;
@@ -62,8 +65,13 @@ impl NamedCluster {
     }
 
     pub fn copy(&self) -> PyResult<Self> {
+        let storage = self.storage.copy().map_err(exception)?;
+        let rows = storage.kernel().rows_in_use();
+        let names = rows.nodes + rows.queues + 2 * rows.bookings;
+        let names = names as usize + 2 * (self.vocabulary.len() + self.requests.len());
+        memory::afford(1, names * NAME_BYTES + self.jobs.bytes() + self.undelivered.bytes())?;
         Ok(Self {
-            storage: self.storage.copy().map_err(exception)?,
+            storage,
             resources: self.resources.clone(),
             nodes: self.nodes.clone(),
             queues: self.queues.clone(),
@@ -81,10 +89,11 @@ impl NamedCluster {
     #[inline]
     pub fn job_row(&mut self, job: &Job) -> PyResult<schedlet::Job> {
         let terms = &job.terms;
+        memory::afford(1 + terms.prepared.members(), RECORD_BYTES)?;
         let queue = terms.queue.as_ref().map_or(Ok(QueueId::default()), |q| self.queues.find(q))?;
         let request = self.intern(&terms.prepared)?;
         let access = self.windows.access_number(terms.access.as_ref());
-        Ok(schedlet::Job { key: self.jobs.next_key(), request, queue, access, ..terms.row })
+        Ok(schedlet::Job { key: self.jobs.next_key()?, request, queue, access, ..terms.row })
     }
 
     /// The tick of a call: the latest that was given, if this one gives none.
@@ -115,6 +124,7 @@ impl Shared {
     /// For a call that changes no answer. Waiting for the lock would never end in a callback.
     #[inline]
     pub fn lock(&self) -> PyResult<MutexGuard<'_, NamedCluster>> {
+        memory::check_reserve()?;
         self.0.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => StateError::new_err(
                 "the cluster is busy: a callback cannot use it, nor can two threads at once",

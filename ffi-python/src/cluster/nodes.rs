@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use pyo3::intern;
 use pyo3::prelude::*;
 use schedlet::{DEVICES_MAX, Label, NodeId, ResourceKind};
 
@@ -11,6 +12,7 @@ use super::convert::{Name, exception, exception_about, unknown};
 use super::plan::Evicted;
 use super::words::Hold;
 use crate::errors::{InputError, StateError};
+use crate::memory::{self, Exhausted, Many, NAME_BYTES, RECORD_BYTES, reserved};
 
 #[derive(FromPyObject)]
 struct DeviceSpec {
@@ -25,20 +27,24 @@ struct DeviceSpec {
 #[derive(FromPyObject)]
 struct NodeSpec<'py> {
     amounts: Vec<(String, u64)>,
-    devices: Vec<Bound<'py, PyAny>>,
-    labels: Vec<(String, String)>,
-    groups: Vec<String>,
+    devices: Many<Bound<'py, PyAny>>,
+    labels: Many<(String, String)>,
+    groups: Many<String>,
     taints: Vec<(String, Option<String>)>,
     jobs_max: u32,
 }
 
-#[derive(Clone)]
 pub(crate) struct Device {
     pub key: u64,
     pub resource: u32,
-    pub name: String,
-    /// Python's description, with its tags.
-    pub source: Arc<Py<PyAny>>,
+    /// Python's description, with its name and tags.
+    pub source: Py<PyAny>,
+}
+
+impl Device {
+    pub fn name(&self, py: Python<'_>) -> PyResult<String> {
+        self.source.getattr(py, intern!(py, "name"))?.extract(py)
+    }
 }
 
 /// A node as it was last described.
@@ -49,8 +55,8 @@ pub(crate) struct Node {
     pub name: Name,
     pub source: Py<PyAny>,
     /// By position, and then any that an update took away while a job held them.
-    pub devices: Vec<Device>,
-    _holds: Vec<Hold>,
+    pub devices: Box<[Device]>,
+    _holds: Box<[Hold]>,
 }
 
 #[derive(Clone, Default)]
@@ -70,10 +76,11 @@ impl Nodes {
     }
 
     /// In the order that they were added.
-    pub fn in_order(&self) -> Vec<&Arc<Node>> {
+    pub fn in_order(&self) -> Result<Vec<&Arc<Node>>, Exhausted> {
+        memory::afford_briefly(self.by_name.len(), NAME_BYTES)?;
         let mut nodes: Vec<_> = self.by_slot.iter().flatten().collect();
-        nodes.sort_by_key(|node| node.key);
-        nodes
+        nodes.sort_unstable_by_key(|node| node.key);
+        Ok(nodes)
     }
 
     fn next_key(&mut self) -> u64 {
@@ -106,15 +113,20 @@ impl NamedCluster {
         if !is_update && self.nodes.by_name.contains_key(&name) {
             return Err(StateError::new_err(format!("node {name:?} is already in the cluster")));
         }
+        reserved(self.nodes.by_name.try_reserve(1))?;
+        memory::make_room(&mut self.nodes.by_slot, 1)?;
+        self.vocabulary.make_room(spec.groups.len() + spec.labels.len() + 2 * spec.taints.len())?;
+        memory::afford(2 + spec.devices.len() / 4, RECORD_BYTES)?;
         for (name, _) in &spec.amounts {
             self.resource(py, name, ResourceKind::AMOUNT)?;
         }
         let known = old.as_ref().map_or(&[][..], |old| &old.devices);
-        let (mut devices, rows) = self.devices(&name, &spec.devices, known)?;
+        let (mut devices, rows) = self.devices(py, &name, &spec.devices, known)?;
         if let Some(old) = &old {
             let held = self.held_devices(old.id)?;
             let is_gone = |old: &&Device| rows.iter().all(|row| row.key != old.key);
-            devices.extend(known.iter().filter(is_gone).filter(|d| held.contains(&d.key)).cloned());
+            let kept = known.iter().filter(is_gone).filter(|it| held.contains(&it.key));
+            devices.extend(kept.map(|it| Device { source: it.source.clone_ref(py), ..*it }));
         }
         let mut holds = Vec::new();
         let mut labels = self.vocabulary.memberships(&spec.groups, &mut holds);
@@ -136,13 +148,15 @@ impl NamedCluster {
         });
         let id = id.map_err(|error| exception_about("node", &name, error))?;
         let (key, source) = (node.key, source.clone().unbind());
-        self.nodes.insert(Node { id, key, name, source, devices, _holds: holds });
+        let (devices, _holds) = (devices.into(), holds.into());
+        self.nodes.insert(Node { id, key, name, source, devices, _holds });
         Ok(())
     }
 
     /// A device keeps its key for as long as it keeps its type and name.
     fn devices(
         &mut self,
+        py: Python<'_>,
         node: &Name,
         sources: &[Bound<'_, PyAny>],
         known: &[Device],
@@ -151,29 +165,33 @@ impl NamedCluster {
         if sources.len() > DEVICES_MAX {
             return Err(wrong(format!("has more than {DEVICES_MAX} devices")));
         }
-        let (mut devices, mut rows) = (Vec::<Device>::new(), Vec::new());
+        let (mut devices, mut rows) = (Vec::with_capacity(sources.len()), Vec::new());
+        let keyed = |device: &Device| Ok(((device.resource, device.name(py)?), device.key));
+        let (keys, mut seen) =
+            (known.iter().map(keyed).collect::<PyResult<HashMap<_, _>>>()?, Vec::new());
         for source in sources {
             let spec: DeviceSpec = source.extract()?;
-            let resource = self.resource(source.py(), &spec.resource, ResourceKind::DEVICE)?;
-            let is_same = |other: &&Device| (other.resource, &other.name) == (resource, &spec.name);
-            if devices.iter().any(|other| is_same(&other)) {
-                return Err(wrong(format!("lists the {} '{}' twice", spec.resource, spec.name)));
+            let resource = self.resource(py, &spec.resource, ResourceKind::DEVICE)?;
+            let identity = (resource, spec.name);
+            if seen.contains(&identity) {
+                return Err(wrong(format!("lists the {} '{}' twice", spec.resource, identity.1)));
             }
-            let key = known.iter().find(is_same).map_or_else(|| self.nodes.next_key(), |d| d.key);
+            let key = keys.get(&identity).copied().unwrap_or_else(|| self.nodes.next_key());
+            seen.push(identity);
             let shareable = spec.shareable.into();
             let mut row = schedlet::Device { key, resource, shareable, ..Default::default() };
             for (attribute, value) in &spec.attributes {
                 row.attributes[self.attribute(resource, attribute)?] = *value;
             }
             rows.push(row);
-            let source = source.clone().unbind().into();
-            devices.push(Device { key, resource, name: spec.name, source });
+            devices.push(Device { key, resource, source: source.clone().unbind() });
         }
         Ok((devices, rows))
     }
 
     /// The keys of the devices that the jobs on a node hold.
     fn held_devices(&mut self, node: NodeId) -> PyResult<HashSet<u64>> {
+        self.afford_members_on(node, NAME_BYTES)?;
         let held = self.storage.call(|kernel, rows| {
             let mut keys = HashSet::new();
             for job in kernel.node_jobs(node)?.collect::<HashSet<_>>() {
@@ -185,8 +203,15 @@ impl NamedCluster {
         held.map_err(exception)
     }
 
+    /// Checks that there is memory for so many bytes for each member on a node.
+    pub(super) fn afford_members_on(&self, node: NodeId, bytes: usize) -> PyResult<()> {
+        let members = self.storage.kernel().node(node).map_err(exception)?.members;
+        Ok(memory::afford_briefly(members as usize, bytes)?)
+    }
+
     pub(super) fn remove_node(&mut self, name: &Name) -> PyResult<Vec<Evicted>> {
         let id = self.nodes.find(name)?.id;
+        self.afford_members_on(id, RECORD_BYTES)?;
         let lost = self.storage.call(|kernel, rows| Ok(kernel.remove_node(id, rows)?.to_vec()));
         let lost = lost.map_err(exception)?;
         let evicted = self.evicted(&lost, None);

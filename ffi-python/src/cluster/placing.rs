@@ -3,7 +3,7 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
-use schedlet::{Decision, JobId, PlanBuffer, PlanOptions, Seat};
+use schedlet::{Decision, GANG_MAX, JobId, PlanBuffer, PlanOptions, Seat};
 
 use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised, Scene};
@@ -13,6 +13,7 @@ use super::named::Shared;
 use super::plan::{Plan, Rows};
 use super::refusal::Question;
 use crate::errors::{InputError, StateError};
+use crate::memory::{self, RECORD_BYTES};
 
 /// A name, or several. They are read before the cluster is locked, since a generator may use it.
 pub(super) struct NodeNames(Vec<Name>);
@@ -23,7 +24,7 @@ impl FromPyObject<'_, '_> for NodeNames {
     fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
         let names = match value.try_iter() {
             Ok(names) if !value.is_instance_of::<PyString>() => {
-                names.map(|name| name?.extract()).collect()
+                memory::collect(names.map(|name| name?.extract()))
             }
             _ => value.extract().map(|name| vec![name]),
         };
@@ -54,7 +55,7 @@ impl NamedCluster {
     fn question(&self, job: &Job, row: schedlet::Job, options: &Options<'_>) -> PyResult<Question> {
         options.callbacks.check()?;
         let ids = |only: &NodeNames| -> PyResult<_> {
-            only.0.iter().map(|name| Ok(self.nodes.find(name)?.id)).collect()
+            memory::collect(only.0.iter().map(|name| Ok(self.nodes.find(name)?.id)))
         };
         let (now, only) = (self.now(options.now)?, options.only.as_ref().map(ids).transpose()?);
         Ok(Question { job: job.clone(), row, resize: None, now, only })
@@ -159,6 +160,7 @@ impl NamedCluster {
     ) -> Answer<'py> {
         let (key, id) = self.jobs.find(name)?;
         let status = self.storage.kernel().job(id).map_err(exception)?;
+        memory::afford(status.members.abs_diff(size).min(GANG_MAX as u32) as usize, RECORD_BYTES)?;
         let question = self.question(&self.jobs[key], status.spec, options)?;
         let question = Question { resize: Some((id, size)), ..question };
         let decision = self.ask(&question, options, |kernel, options, rows| {
@@ -172,6 +174,7 @@ impl NamedCluster {
             return Err(StateError::new_err("the plan was made by another cluster: plan again"));
         } else if plan.rows.resizes == JobId::default() {
             self.jobs.check_absent(&plan.job.name)?;
+            self.jobs.make_room()?;
         }
         self.explain_refusals(py)?;
         let id = self.storage.call(|kernel, _| kernel.commit(&plan.rows.lend()));
@@ -188,27 +191,35 @@ impl NamedCluster {
         self.jobs.insert(&plan.job, plan.rows.job.key, id);
     }
 
-    pub(super) fn adopt(&mut self, job: &Job, started: u64, seats: &[SeatSpec]) -> PyResult<()> {
+    pub(super) fn adopt(
+        &mut self,
+        py: Python<'_>,
+        job: &Job,
+        started: u64,
+        seats: &[SeatSpec],
+    ) -> PyResult<()> {
         self.jobs.check_absent(&job.name)?;
         let row = self.job_row(job)?;
-        let seats = seats.iter().map(|seat| self.seat(seat)).collect::<PyResult<Vec<_>>>()?;
+        let seats = memory::collect(seats.iter().map(|seat| self.seat(py, seat)))?;
         let id = self.storage.call(|kernel, rows| kernel.adopt(&row, started, &seats, rows));
         self.jobs.insert(job, row.key, id.map_err(|it| exception_about("job", &job.name, it))?);
         Ok(())
     }
 
-    fn seat(&self, spec: &SeatSpec) -> PyResult<Seat> {
+    fn seat(&self, py: Python<'_>, spec: &SeatSpec) -> PyResult<Seat> {
         let node = self.nodes.find(&spec.node)?;
         let count = self.storage.kernel().node(node.id).map_err(exception)?.devices;
-        let names = node.devices.iter().take(count as usize).map(|device| &device.name);
+        let listed =
+            node.devices.iter().take(if spec.devices.is_empty() { 0 } else { count as usize });
+        let names = listed.map(|device| device.name(py)).collect::<PyResult<Vec<_>>>()?;
         let mut seat = Seat { alternative: spec.alternative, ..Seat::on(node.id) };
         for name in &spec.devices {
-            let mut positions = names.clone().enumerate().filter(|(_, known)| *known == name);
+            let mut positions = names.iter().enumerate().filter(|(_, known)| *known == name);
             match (positions.next(), positions.next()) {
                 (Some((position, _)), None) => seat.devices |= 1 << position,
                 (None, _) => {
                     let message = format!("node {:?} has no device '{name}'", node.name);
-                    return Err(unknown(message, name, names));
+                    return Err(unknown(message, name, names.iter()));
                 }
                 _ => {
                     let message = format!("node {:?} has several devices '{name}'", node.name);

@@ -13,6 +13,7 @@ use super::message::VictimNames;
 use super::nodes::Node;
 use super::resources::Resources;
 use crate::errors::{SchedletError, StateError};
+use crate::memory::{self, RECORD_BYTES};
 
 /// A kernel's plan that owns its rows.
 #[derive(Clone)]
@@ -129,7 +130,7 @@ impl Plan {
         let amounts = self.resources.dict(py, amounts.map(|it| (it.resource, it.amount as i64)))?;
         let devices = grants.filter(|grant| grant.is_device()).map(|grant| {
             let device = node.devices.iter().find(|device| device.key == grant.key);
-            let device = &*device.expect("a node keeps the devices that are held").source;
+            let device = &device.expect("a node keeps the devices that are held").source;
             let share = number(py, grant.amount as i64, WHOLE.into());
             let memory = Some(grant.memory).filter(|&memory| memory > 0);
             record(py, "DeviceGrant", (device, grant.position, grant.need, share, memory))
@@ -145,6 +146,7 @@ impl Plan {
     /// One for each member, by number.
     #[getter]
     pub fn placements<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        memory::afford_briefly(self.nodes.len() + self.rows.grants.len() / 8, RECORD_BYTES)?;
         let placements = (0..self.nodes.len()).map(|index| self.placement(py, index));
         PyTuple::new(py, placements.collect::<PyResult<Vec<_>>>()?)
     }
@@ -152,6 +154,7 @@ impl Plan {
     /// Who must yield first, in order.
     #[getter]
     fn victims<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        memory::afford_briefly(self.victims.len(), RECORD_BYTES)?;
         PyTuple::new(py, &self.victims)
     }
 
@@ -170,6 +173,7 @@ impl Plan {
     /// The node of each member.
     #[getter]
     fn nodes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        memory::afford_briefly(self.nodes.len(), memory::NAME_BYTES)?;
         PyTuple::new(py, self.nodes.iter().map(|node| &node.name))
     }
 

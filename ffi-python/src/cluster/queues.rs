@@ -8,6 +8,7 @@ use schedlet::{Queue, QueueId};
 use super::NamedCluster;
 use super::convert::{Name, exception_about, fixed, unknown};
 use crate::errors::StateError;
+use crate::memory::{self, Exhausted, NAME_BYTES, RECORD_BYTES, reserved};
 
 #[derive(FromPyObject)]
 pub(crate) struct QueueSpec {
@@ -40,10 +41,11 @@ impl Queues {
     }
 
     /// Their names, in the order that they were added.
-    pub fn names(&self) -> Vec<&Name> {
+    pub fn names(&self) -> Result<Vec<&Name>, Exhausted> {
+        memory::afford_briefly(self.by_name.len(), NAME_BYTES)?;
         let mut names: Vec<_> = self.by_name.keys().collect();
         names.sort_by_key(|name| self.by_name[name].0);
-        names
+        Ok(names)
     }
 }
 
@@ -54,6 +56,8 @@ impl NamedCluster {
         if !is_update && self.queues.by_name.contains_key(name) {
             return Err(StateError::new_err(format!("queue {name:?} is already in the cluster")));
         }
+        reserved(self.queues.by_name.try_reserve(1))?;
+        memory::afford(1, RECORD_BYTES)?;
         let mut caps = self.resources.vector(&spec.caps)?;
         for (resource, _) in &spec.caps {
             // To the kernel 0 is no cap. Its least amount keeps out every real job.

@@ -14,6 +14,7 @@ use super::jobs::Job;
 use super::message::RequestNames;
 use super::named::Shared;
 use crate::errors::SchedletError;
+use crate::memory::{self, Exhausted};
 
 /// What was asked.
 pub(super) struct Question {
@@ -43,12 +44,14 @@ struct Refused {
 pub(super) struct Unexplained(Vec<Weak<Refused>>);
 
 impl Unexplained {
-    fn add(&mut self, refused: &Arc<Refused>) {
+    fn add(&mut self, refused: &Arc<Refused>) -> Result<(), Exhausted> {
         if self.0.len() == self.0.capacity() {
             self.0.retain(|refused| refused.strong_count() > 0);
-            self.0.reserve(self.0.len());
+            let more = self.0.len();
+            memory::make_room(&mut self.0, more)?;
         }
         self.0.push(Arc::downgrade(refused));
+        Ok(())
     }
 
     #[inline]
@@ -87,6 +90,7 @@ impl NamedCluster {
         if let Some(explained) = refused.explained.get() {
             return Ok(explained);
         }
+        memory::check_reserve()?;
         let explained = self.explain(py, &refused.question, Some(refused.refusal), callbacks)?;
         let reason = word(refused.refusal.reason).replace('_', " ");
         let bare = || Explained { message: reason, causes: Vec::new(), nearest: None };
@@ -156,7 +160,7 @@ impl NamedCluster {
             // Where a gang's first members go depends on the score, which may not last.
             self.settle(py, &refused, callbacks)?;
         } else {
-            self.unexplained.add(&refused);
+            self.unexplained.add(&refused)?;
         }
         Ok(Refusal { refused, cluster: shared.clone() })
     }

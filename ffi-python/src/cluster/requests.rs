@@ -5,7 +5,8 @@ use std::sync::{Arc, Weak};
 
 use pyo3::prelude::*;
 use schedlet::{
-    Alternative, Ask, Gang, Member, Need, Request, RequestId, ResourceKind, Selector, WHOLE,
+    Alternative, Ask, GANG_MAX, Gang, Member, Need, Request, RequestId, ResourceKind, Selector,
+    WHOLE,
 };
 
 use super::NamedCluster;
@@ -13,6 +14,7 @@ use super::convert::exception;
 use super::resources::{Resource, Resources};
 use super::words::Hold;
 use crate::errors::InputError;
+use crate::memory::{self, Many, NAME_BYTES, RECORD_BYTES, reserved};
 
 /// The fewest requests that are kept before those that Python has dropped are looked for.
 const SWEEP_MIN: usize = 256;
@@ -40,7 +42,7 @@ pub(crate) struct NeedSpec {
 #[derive(FromPyObject)]
 pub(crate) struct SelectorSpec {
     label: String,
-    values: Vec<String>,
+    values: Many<String>,
     is_negated: bool,
 }
 
@@ -49,7 +51,7 @@ pub(crate) struct RequestSpec {
     asks: Vec<AskSpec>,
     needs: Vec<NeedSpec>,
     selectors: Vec<SelectorSpec>,
-    groups: Vec<String>,
+    groups: Many<String>,
     tolerations: Vec<(String, Option<String>)>,
 }
 
@@ -68,22 +70,36 @@ pub(crate) struct Prepared(Arc<Shape>);
 #[pymethods]
 impl Prepared {
     #[staticmethod]
-    fn plain(spec: RequestSpec) -> Self {
-        Self(Shape::Plain(spec).into())
+    fn plain(spec: RequestSpec) -> PyResult<Self> {
+        memory::afford(1, RECORD_BYTES)?;
+        Ok(Self(Shape::Plain(spec).into()))
     }
 
     #[staticmethod]
-    fn alternatives(alternatives: Vec<(Prepared, f64)>) -> Self {
-        Self(Shape::Alternatives(alternatives).into())
+    fn alternatives(alternatives: Many<(Prepared, f64)>) -> Self {
+        Self(Shape::Alternatives(alternatives.0).into())
     }
 
     #[staticmethod]
     fn gang(
-        members: Vec<(Prepared, u32)>,
+        members: Many<(Prepared, u32)>,
         uniform_label: Option<String>,
         one_per_node: bool,
     ) -> Self {
-        Self(Shape::Gang { members, uniform_label, one_per_node }.into())
+        Self(Shape::Gang { members: members.0, uniform_label, one_per_node }.into())
+    }
+}
+
+impl Prepared {
+    /// The number of members of a job that has it.
+    #[inline]
+    pub fn members(&self) -> usize {
+        match &*self.0 {
+            Shape::Gang { members, .. } => {
+                members.iter().map(|part| part.1 as usize).sum::<usize>().min(GANG_MAX)
+            }
+            _ => 1,
+        }
     }
 }
 
@@ -102,6 +118,12 @@ pub(super) struct Requests {
     sweep_at: usize,
 }
 
+impl Requests {
+    pub fn len(&self) -> usize {
+        self.interned.capacity()
+    }
+}
+
 impl NamedCluster {
     /// The kernel's id for a request. It lasts as long as a clone of `request` does.
     #[inline]
@@ -116,11 +138,16 @@ impl NamedCluster {
         if self.requests.interned.len() >= self.requests.sweep_at {
             self.sweep_requests()?;
         }
+        memory::afford(1, RECORD_BYTES)?;
         let mut holds = Vec::new();
         let added = match &**shape {
             Shape::Plain(spec) => {
+                let values: usize = spec.selectors.iter().map(|it| 1 + it.values.len()).sum();
+                self.vocabulary
+                    .make_room(values + spec.groups.len() + 2 * spec.tolerations.len())?;
+                reserved(self.requests.interned.try_reserve(1))?;
                 let (amounts, needs) = amounts_and_needs(spec, &self.resources)?;
-                let selectors = self.selectors(spec, &mut holds);
+                let selectors = self.selectors(spec, &mut holds)?;
                 let tolerations = self.vocabulary.taints(&spec.tolerations, &mut holds);
                 let request = Request {
                     amounts: &amounts,
@@ -135,14 +162,17 @@ impl NamedCluster {
                 let alternatives = parts.iter().map(|&(ref part, speed)| {
                     Ok(Alternative { request: self.intern(part)?, speed })
                 });
-                let alternatives = alternatives.collect::<PyResult<Vec<_>>>()?;
+                let alternatives = memory::collect(alternatives)?;
+                reserved(self.requests.interned.try_reserve(1))?;
                 self.storage.call(|kernel, _| kernel.add_alternatives(&alternatives))
             }
             Shape::Gang { members, uniform_label, one_per_node } => {
                 let members = members
                     .iter()
                     .map(|&(ref part, count)| Ok(Member { request: self.intern(part)?, count }));
-                let members = &members.collect::<PyResult<Vec<_>>>()?;
+                let members = &memory::collect(members)?;
+                self.vocabulary.make_room(1)?;
+                reserved(self.requests.interned.try_reserve(1))?;
                 let uniform_label =
                     uniform_label.as_ref().map(|label| self.vocabulary.label(label, &mut holds));
                 let gang = Gang { members, uniform_label, one_per_node: *one_per_node };
@@ -157,6 +187,7 @@ impl NamedCluster {
 
     fn sweep_requests(&mut self) -> PyResult<()> {
         let interned = &mut self.requests.interned;
+        memory::afford(interned.len(), NAME_BYTES)?;
         let dropped = interned.extract_if(|_, request| request.shape.strong_count() == 0);
         let mut dropped: Vec<_> = dropped.map(|(_, request)| request.id).collect();
         // Addresses differ from run to run, and the kernel's ids should not.
@@ -166,8 +197,8 @@ impl NamedCluster {
         dropped.into_iter().try_for_each(&mut remove).map_err(exception)
     }
 
-    fn selectors(&mut self, spec: &RequestSpec, holds: &mut Vec<Hold>) -> Vec<Selector> {
-        let mut selectors = self.vocabulary.in_any(&spec.groups, holds);
+    fn selectors(&mut self, spec: &RequestSpec, holds: &mut Vec<Hold>) -> PyResult<Vec<Selector>> {
+        let mut selectors = self.vocabulary.in_any(&spec.groups, holds)?;
         for SelectorSpec { label, values, is_negated } in &spec.selectors {
             let label = self.vocabulary.label(label, holds);
             if values.is_empty() {
@@ -183,7 +214,7 @@ impl NamedCluster {
                 });
             }
         }
-        selectors
+        Ok(selectors)
     }
 }
 

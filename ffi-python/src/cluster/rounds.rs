@@ -15,12 +15,33 @@ use super::plan::{Evicted, Plan, Rows};
 use super::refusal::Question;
 use super::status::state_word;
 use crate::errors::SchedletError;
+use crate::memory::{self, RECORD_BYTES};
+
+/// A round that has filled this many rows goes on in the same ones.
+const ROWS_AT_ONCE: usize = 256;
 
 /// What has happened in the cluster, and the host has yet to be told.
 #[derive(Clone, Default)]
 pub(super) struct Decided {
     starts: Vec<Plan>,
     victims: Vec<Evicted>,
+}
+
+impl Decided {
+    /// At least what a clone takes, with Python's records of it.
+    pub fn bytes(&self) -> usize {
+        let members: usize = self.starts.iter().map(|start| start.rows.placements.len()).sum();
+        (members + self.victims.len()) * RECORD_BYTES
+    }
+
+    /// Makes sure that what is decided in so many rows can be kept.
+    fn make_room(&mut self, rows: usize) -> PyResult<()> {
+        if !self.starts.is_empty() || !self.victims.is_empty() {
+            memory::make_room(&mut self.starts, rows)?;
+            memory::make_room(&mut self.victims, rows)?;
+        }
+        Ok(memory::afford(rows, RECORD_BYTES)?)
+    }
 }
 
 /// The rows of each start, with its own grants.
@@ -98,11 +119,12 @@ impl NamedCluster {
         self.drop_overtaken();
         let mut considered = 0;
         let (finished, next_call) = loop {
+            self.undelivered.make_room(self.storage.row_count())?;
             let (Self { storage, resources, nodes, jobs, .. }, mut raised) =
                 (&mut *self, Raised::default());
             let scene = Scene { resources, nodes, jobs, planned: None, raised: &raised };
             let budget = if budget == 0 { 0 } else { budget.saturating_sub(considered).max(1) };
-            let done = storage.call(|kernel, rows| {
+            let done = storage.try_call(|kernel, rows| {
                 callbacks.lend(scene, |score, judge| {
                     let options = RoundOptions { budget, score, judge };
                     let round = kernel.round_with(now, options, rows)?;
@@ -111,7 +133,13 @@ impl NamedCluster {
                 })
             });
             let mut failure = |error| raised.take().unwrap_or_else(|| exception(error));
-            let (starts, victims, round) = done.map_err(&mut failure)?;
+            let (starts, victims, round) = match done {
+                Ok(decided) => decided,
+                Err(error) => {
+                    self.storage.grow(error).map_err(&mut failure)?;
+                    continue;
+                }
+            };
             for rows in starts {
                 let start = self.named_plan(&self.jobs[rows.job.key], rows);
                 self.undelivered.starts.push(start);
@@ -120,10 +148,12 @@ impl NamedCluster {
             self.undelivered.victims.extend(victims);
             considered += round.considered;
             match round.interrupted {
+                Some(Error::PlanFull) if self.storage.row_count() >= ROWS_AT_ONCE => {}
                 Some(error) => self.storage.grow(error).map_err(failure)?,
                 None => break (round.finished, round.next_call),
             }
         };
+        memory::afford(1, self.undelivered.bytes())?;
         let Decided { starts, victims } = &self.undelivered;
         let (starts, victims) = (PyTuple::new(py, starts.clone())?, PyTuple::new(py, victims)?);
         let fields = (starts, victims, next_call.map(seconds), finished, considered);

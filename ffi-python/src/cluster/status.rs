@@ -7,6 +7,7 @@ use schedlet::{JobState, ResourceKind, WHOLE};
 use super::NamedCluster;
 use super::convert::{Name, exception, fraction, number, record, seconds};
 use super::plan::Rows;
+use crate::memory::{self, NAME_BYTES, RECORD_BYTES};
 
 type Record<'py> = PyResult<Bound<'py, PyAny>>;
 
@@ -42,6 +43,7 @@ impl NamedCluster {
 
     pub(super) fn node_status<'py>(&self, py: Python<'py>, name: &Name) -> Record<'py> {
         let (node, kernel) = (self.nodes.find(name)?, self.storage.kernel());
+        self.afford_members_on(node.id, NAME_BYTES)?;
         let read = || {
             let (mut capacity, mut free) = (Vec::new(), Vec::new());
             for (index, _) in (0..).zip(&self.resources.list).filter(|(_, it)| !it.is_pool()) {
@@ -86,7 +88,9 @@ impl NamedCluster {
 
     pub(super) fn job_status<'py>(&mut self, py: Python<'py>, name: &Name) -> Record<'py> {
         let (status, rows) = self.with_job(name, |kernel, id, rows| {
-            Ok((kernel.job(id)?, Rows::of(&kernel.holdings(id, rows)?)))
+            let holdings = kernel.holdings(id, rows)?;
+            memory::afford_briefly(holdings.placements.len(), RECORD_BYTES)?;
+            Ok((kernel.job(id)?, Rows::of(&holdings)))
         })?;
         let has_started = matches!(status.state, JobState::RUNNING | JobState::EXITING);
         let job = &self.jobs[status.spec.key];

@@ -1,10 +1,12 @@
 //! The kernel's numbers for labels and their values, which are used again once nothing holds them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::Hash;
 use std::sync::{Arc, Weak};
 
 use schedlet::{Label, Selector, Taint};
+
+use crate::memory::{self, Exhausted, NAME_BYTES, reserved};
 
 /// A word's number, which is the word's for as long as a clone of this lives.
 pub(super) type Hold = Arc<u32>;
@@ -33,6 +35,12 @@ impl<T: Clone + Eq + Hash> Words<T> {
         number
     }
 
+    fn make_room(&mut self, more: usize) -> Result<(), Exhausted> {
+        reserved(self.numbers.try_reserve(more))?;
+        memory::make_room(&mut self.words, more)?;
+        memory::make_room(&mut self.free, self.numbers.len() + more)
+    }
+
     fn add(&mut self, word: T) -> u32 {
         if self.numbers.len() >= self.sweep_at {
             let unheld = |number: &u32| self.words[*number as usize].1.strong_count() == 0;
@@ -49,9 +57,11 @@ impl<T: Clone + Eq + Hash> Words<T> {
         number
     }
 
-    /// The words that are held and pass a test.
-    fn held(&self, test: impl Fn(&T) -> bool) -> Vec<T> {
-        let held = self.words.iter().filter(|(word, hold)| hold.strong_count() > 0 && test(word));
+    /// Those of some words that are held and pass a test.
+    fn held(&self, among: impl Iterator<Item = u32>, test: impl Fn(&T) -> bool) -> Vec<T> {
+        let held = among
+            .map(|number| &self.words[number as usize])
+            .filter(|(word, hold)| hold.strong_count() > 0 && test(word));
         held.map(|(word, _)| word.clone()).collect()
     }
 }
@@ -69,11 +79,24 @@ pub(super) enum Meaning {
 #[derive(Clone, Default)]
 pub(super) struct Vocabulary {
     labels: Words<Meaning>,
+    /// Every label that is a pattern, among others that once were.
+    patterns: BTreeSet<u32>,
     /// Values of labels, and keys and values of taints.
     values: Words<String>,
 }
 
 impl Vocabulary {
+    pub fn len(&self) -> usize {
+        self.labels.words.len() + self.values.words.len()
+    }
+
+    /// Call before using so many words that may be new.
+    pub fn make_room(&mut self, words: usize) -> Result<(), Exhausted> {
+        self.labels.make_room(words)?;
+        self.values.make_room(words)?;
+        memory::afford(words, 2 * NAME_BYTES)
+    }
+
     pub fn label(&mut self, name: &str, holds: &mut Vec<Hold>) -> u32 {
         self.labels.hold(Meaning::Label(name.into()), holds)
     }
@@ -111,7 +134,7 @@ impl Vocabulary {
         let mut groups: Vec<_> = groups.iter().map(|group| group.to_lowercase()).collect();
         groups.sort_unstable();
         groups.dedup();
-        let patterns = self.labels.held(|meaning| {
+        let patterns = self.labels.held(self.patterns.iter().copied(), |meaning| {
             matches!(meaning, Meaning::Pattern(pattern)
                 if groups.iter().any(|group| is_match(pattern, group)))
         });
@@ -120,14 +143,21 @@ impl Vocabulary {
     }
 
     /// One condition: the node is in a group that matches one of these patterns.
-    pub fn in_any(&mut self, patterns: &[String], holds: &mut Vec<Hold>) -> Vec<Selector> {
+    pub fn in_any(
+        &mut self,
+        patterns: &[String],
+        holds: &mut Vec<Hold>,
+    ) -> Result<Vec<Selector>, Exhausted> {
         let mut selectors = Vec::new();
         for pattern in patterns.iter().map(|pattern| pattern.to_lowercase()) {
             let mut meanings = vec![Meaning::Group(pattern.clone())];
             if pattern.contains(['*', '?']) {
+                memory::afford(self.labels.words.len() + selectors.len(), NAME_BYTES)?;
                 meanings = self.labels.held(
+                    0..self.labels.words.len() as u32,
                     |meaning| matches!(meaning, Meaning::Group(group) if is_match(&pattern, group)),
                 );
+                self.patterns.insert(self.labels.hold(Meaning::Pattern(pattern.clone()), holds));
                 meanings.push(Meaning::Pattern(pattern));
             }
             for meaning in meanings {
@@ -135,7 +165,7 @@ impl Vocabulary {
                 selectors.push(Selector { or_else: (!selectors.is_empty()).into(), ..selector });
             }
         }
-        selectors
+        Ok(selectors)
     }
 }
 

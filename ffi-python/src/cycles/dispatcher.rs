@@ -11,6 +11,7 @@ use super::numbering::Numbering;
 use super::records::{Assignment, Event, Headcount, LostStep, Message, Progress};
 use crate::arguments::given;
 use crate::errors::{InputError, SchedletError, StateError};
+use crate::memory;
 
 /// Events are read after every call, and no call makes more than this.
 const EVENTS_PER_CALL: u32 = 2;
@@ -30,7 +31,7 @@ impl Owned {
         capacity: DispatcherCapacity,
         make: impl for<'a> FnOnce(&'a mut [u8]) -> schedlet::Result<Kernel<'a>>,
     ) -> PyResult<Self> {
-        let buffer = MutBorrow::new(vec![0; Kernel::buffer_bytes(capacity)]);
+        let buffer = MutBorrow::new(memory::filled(0, Kernel::buffer_bytes(capacity))?);
         Self::try_new(buffer, |buffer| make(buffer.borrow_mut()))
             .map_err(|error| SchedletError::new_err(error.to_string()))
     }

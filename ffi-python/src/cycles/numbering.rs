@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::InputError;
+use crate::memory::{self, NAME_BYTES};
 
 /// Numbers hashable names in the order of their first use, and uses freed numbers again.
 pub(super) struct Numbering {
@@ -35,6 +36,9 @@ impl Numbering {
         if let Some(number) = self.find(name)? {
             return Ok(number);
         }
+        memory::make_room(&mut self.names, 1)?;
+        memory::make_room(&mut self.free, self.names.len() + 1)?;
+        memory::afford(1, NAME_BYTES)?;
         let number = self.free.pop().unwrap_or(self.bound());
         match self.names.get_mut(number as usize) {
             Some(place) => *place = name.clone().unbind(),

@@ -10,6 +10,10 @@ use pyo3::prelude::*;
 
 use self::division::Division;
 use self::events::Events;
+use crate::memory::{self, Many};
+
+/// At least what any call here takes for each seat, job and node.
+const ROW_BYTES: usize = 160;
 
 type Given<'py> = PyReadonlyArray1<'py, i64>;
 type Made<'py> = PyResult<Bound<'py, PyArray1<i64>>>;
@@ -25,6 +29,7 @@ impl Seats {
     fn new(start: Given, end: Given, job: Given, node: Given, nodes: usize) -> PyResult<Self> {
         let (times, job, node) =
             ([start.as_slice()?, end.as_slice()?], job.as_slice()?, node.as_slice()?);
+        memory::afford((job.len() + times[0].len()).saturating_add(nodes), ROW_BYTES)?;
         let events = Events::new(times, job, node, nodes);
         events.map(Self).ok_or_else(|| PyValueError::new_err("these are not jobs' seats"))
     }
@@ -57,6 +62,7 @@ impl Seats {
 
 impl Seats {
     fn each_seat<'a>(&self, amounts: &'a Given<'_>) -> PyResult<&'a [i64]> {
+        memory::afford(self.0.stays.len() + self.0.nodes(), ROW_BYTES)?;
         of_length(amounts, self.0.stays.len())
     }
 }
@@ -68,10 +74,11 @@ fn of_length<'a>(values: &'a Given<'_>, length: usize) -> PyResult<&'a [i64]> {
 
 /// The most even whole parts of a total, each within its ceiling.
 #[pyfunction]
-fn even_within(total: i64, ceilings: Vec<i64>) -> Vec<i64> {
+fn even_within(total: i64, ceilings: Many<i64>) -> PyResult<Vec<i64>> {
+    memory::afford(ceilings.len(), ROW_BYTES)?;
     let mut parts = vec![0; ceilings.len()];
     division::spread(&mut parts, total.into(), &ceilings);
-    parts
+    Ok(parts)
 }
 
 pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -18,6 +18,7 @@ use super::input_error;
 use super::usage::{Callback, positions, read_usage, rejection_fields, usage_fields};
 use crate::arguments::given;
 use crate::errors::InputError;
+use crate::memory;
 
 /// The fields of one of Python's records, in order.
 type Row<'py> = Bound<'py, PyTuple>;
@@ -58,7 +59,7 @@ impl NativeApplication {
             rows.push(AppVersion { platform, plan_class, number: it.whole("number")? });
             class_names.insert(plan_class, name);
         }
-        let owner = (classes, MutBorrow::new(vec![0; Application::bytes(rows.len())]));
+        let owner = (classes, MutBorrow::new(memory::filled(0, Application::bytes(rows.len()))?));
         let cell = ApplicationCell::try_new(owner, |(classes, buffer)| {
             Application::new(buffer.borrow_mut(), classes.get().get().classes(), &rows)
         });
@@ -136,7 +137,7 @@ impl NativeApplication {
             context,
             planner,
             |Question { application, described, host, mut planner }| {
-                let mut buffer = vec![0; application.mix_bytes(host)];
+                let mut buffer = memory::filled(0, application.mix_bytes(host))?;
                 let steps_max = steps_max.map_or(0, |steps| steps.max(1));
                 let mix = application.mix(host, &mut planner, steps_max, &mut buffer);
                 let mix = mix.map_err(|error| planner.error(error))?;

@@ -12,6 +12,7 @@ use self_cell::{MutBorrow, self_cell};
 use super::fields::{Fields, whole};
 use super::{input_error, patterns};
 use crate::errors::InputError;
+use crate::memory;
 
 self_cell!(
     struct ClassesCell {
@@ -55,7 +56,7 @@ impl NativeClasses {
     ) -> PyResult<Self> {
         let general: Vec<_> = general.iter().map(General::read).collect::<PyResult<_>>()?;
         let (capacity, mut patterns) = (capacity(&tagged, &general), Vec::new());
-        let buffer = MutBorrow::new(vec![0; BoincClasses::bytes(capacity)]);
+        let buffer = MutBorrow::new(memory::filled(0, BoincClasses::bytes(capacity))?);
         let cell = ClassesCell::try_new(buffer, |buffer| {
             let mut classes =
                 BoincClasses::new(buffer.borrow_mut(), capacity).map_err(input_error)?;
@@ -84,7 +85,7 @@ impl NativeClasses {
         host: &BoincHost,
         buffer: &'b mut Vec<u8>,
     ) -> PyResult<PreparedHost<'b>> {
-        buffer.resize(self.get().host_bytes(host), 0);
+        memory::resize(buffer, self.get().host_bytes(host), 0)?;
         let mut matches = |pattern: u32, text: &str| {
             let pattern = self.patterns.get(pattern as usize).ok_or(VersionsError::Internal)?;
             Ok(pattern.is_match(text.as_bytes()))

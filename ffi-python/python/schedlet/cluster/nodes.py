@@ -1,14 +1,38 @@
 """What a node has."""
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from schedlet.cluster import arguments
 from schedlet.cluster.arguments import Amounts, Name, Taints, listed, named
-from schedlet.cluster.value import Value
+from schedlet.cluster.value import Value, not_empty, shared
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity
+
+
+_dict_of = lru_cache(4096)(dict[str, str])
+
+
+def _shared_tags(tags: dict[str, str]) -> dict[str, str]:
+    are_texts = all(type(value) is str for value in tags.values())
+    return _dict_of(tuple(tags.items())) if are_texts else tags
+
+
+class _Model(Value):
+    """What a device can do, which equal devices share."""
+
+    def __init__(self, shareable: bool, attributes: Amounts | None, more: Amounts) -> None:
+        self.shareable = shareable
+        self.attributes = MappingProxyType(named("attribute", attributes, more))
+        self.amounts = arguments.attribute_amounts(self.attributes)
+        self._made_by(
+            (shareable, frozenset(self.amounts)),
+            **more,
+            attributes=dict(attributes or {}),
+            shareable=shareable or None,
+        )
 
 
 class Device(Value):
@@ -17,6 +41,13 @@ class Device(Value):
     Tags are never matched: they come back with the grant. Several jobs can each hold a part of a
     `shareable` device.
     """
+
+    __slots__ = ("__weakref__", "_model", "_tags", "name", "type")
+
+    type: str
+    name: str
+    _tags: dict[str, str]
+    _model: _Model
 
     def __init__(
         self,
@@ -28,21 +59,41 @@ class Device(Value):
         attributes: Amounts | None = None,
         **more_attributes: Quantity,
     ) -> None:
-        self.type = arguments.text("a device type", type)
-        self.name = arguments.label_value("a device's name", name)
-        self.shareable = bool(shareable)
-        self.tags = MappingProxyType(named("tag", tags))
-        self.attributes = MappingProxyType(named("attribute", attributes, more_attributes))
-        self._attributes = arguments.attribute_amounts(self.attributes)
-        self._made_by(
-            (type, self.name, self.shareable, frozenset(self._attributes), dict(self.tags)),
-            type,
-            self.name,
-            **more_attributes,
-            attributes=dict(attributes or {}),
-            shareable=self.shareable or None,
-            tags=dict(self.tags),
-        )
+        tags = named("tag", tags)
+        for slot, value in {
+            "type": shared(arguments.text("a device type", type)),
+            "name": shared(arguments.label_value("a device's name", name)),
+            "_tags": _shared_tags(tags),
+            "_model": shared(_Model(bool(shareable), attributes, more_attributes)),
+        }.items():
+            object.__setattr__(self, slot, value)
+
+    @property
+    def shareable(self) -> bool:
+        return self._model.shareable
+
+    @property
+    def tags(self) -> Mapping[str, str]:
+        return MappingProxyType(self._tags)
+
+    @property
+    def attributes(self) -> Amounts:
+        return self._model.attributes
+
+    @property
+    def _attributes(self) -> tuple[tuple[str, int], ...]:
+        return self._model.amounts
+
+    @property
+    def _meaning(self) -> object:  # type: ignore[override]
+        return self.type, self.name, self._model._meaning, self._tags
+
+    @property
+    def _call(self) -> tuple[tuple[Any, ...], dict[str, Any]]:  # type: ignore[override]
+        return (self.type, self.name), self._model._call[1] | not_empty({"tags": dict(self._tags)})
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a {type(self).__name__} cannot be changed")
 
     def __hash__(self) -> int:
         return hash((self.type, self.name))
@@ -76,9 +127,9 @@ class NodeSpec(NamedTuple):
         labels = dict(self.labels) if labels is None else named("label", labels)
         return NodeSpec(
             self.name,
-            tuple((dict(self.amounts) | dict(amounts)).items()),
+            shared(tuple((dict(self.amounts) | dict(amounts)).items())),
             devices,
-            tuple((name, arguments.label_value(name, value)) for name, value in labels.items()),
+            tuple(shared((name, arguments.label_value(name, it))) for name, it in labels.items()),
             self.groups if groups is None else arguments.texts("a group", groups),
             self.taints if taints is None else arguments.taint_pairs(taints),
             jobs_max,

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 from schedlet._cluster import Prepared
 from schedlet.cluster import arguments
 from schedlet.cluster.arguments import Amounts, Taints, listed, named
-from schedlet.cluster.value import Value
+from schedlet.cluster.value import Value, shared
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity, parse_quantity
 
@@ -236,17 +236,21 @@ AnyRequest = Request | Alternatives | Gang
 _prepare_plain = lru_cache(1024)(Prepared.plain)
 _prepare_alternatives = lru_cache(256)(Prepared.alternatives)
 _prepare_gang = lru_cache(256)(Prepared.gang)
+# Jobs that are each made from keywords share their request.
+_plain_request = lru_cache(1024)(Request)
 
 
 def request_of_job(request: Any, members: int | None, asks: dict[str, Any] | None) -> Any:
     """The request that the arguments of `Job` describe."""
     if request is None:
-        request = Request(**(asks or {}))
+        asks = asks or {}
+        are_plain = all(type(it) in (int, str) for it in asks.values())
+        request = _plain_request(**asks) if are_plain else shared(Request(**asks))
     elif not isinstance(request, AnyRequest):
         raise InputError(f"a job's request is a Request, Alternatives or Gang, not {request!r}")
     elif asks:
         raise InputError(f"a job that is given a request takes no {', '.join(asks)} beside it")
-    return request if members is None else Gang((request, members))
+    return request if members is None else shared(Gang((request, members)))
 
 
 def _bounds(amount: Quantity | Range) -> tuple[Quantity, Quantity]:

@@ -1,19 +1,22 @@
 """The base of the descriptions that callers write."""
 
-from functools import partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, TypeVar, cast
+
+T = TypeVar("T")
 
 
 class Value:
     """Immutable and equal by meaning. It prints, copies and pickles as the call that made it."""
+
+    __slots__ = ()
 
     _call: tuple[tuple[Any, ...], dict[str, Any]]
     _meaning: object
 
     def _made_by(self, meaning: object, *arguments: Any, **keywords: Any) -> None:
         """Keywords that are None or empty are at their defaults."""
-        given = {name: value for name, value in keywords.items() if not _is_empty(value)}
-        vars(self).update(_meaning=meaning, _call=(arguments, given))
+        vars(self).update(_meaning=meaning, _call=(arguments, not_empty(keywords)))
 
     def __setattr__(self, name: str, value: object) -> None:
         if "_call" in vars(self):
@@ -34,6 +37,20 @@ class Value:
         arguments, keywords = self._call
         parts = [*map(repr, arguments), *(f"{name}={it!r}" for name, it in keywords.items())]
         return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def shared(value: T) -> T:
+    """A recent value that is equal and prints alike, if there is one. A large cluster keeps many."""
+    return cast(T, _first_of(value, repr(value)))
+
+
+@lru_cache(4096)
+def _first_of(value: object, _text: str) -> object:
+    return value
+
+
+def not_empty(keywords: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in keywords.items() if not _is_empty(value)}
 
 
 def _is_empty(value: object) -> bool:

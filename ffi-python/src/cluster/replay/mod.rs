@@ -25,6 +25,7 @@ use super::jobs::JobsByKey;
 use super::settings::rescaled;
 use super::storage::Storage;
 use crate::errors::StateError;
+use crate::memory;
 
 /// The rounds between two looks at the time.
 const ROUNDS_AT_ONCE: u32 = 64;
@@ -87,8 +88,8 @@ impl NamedCluster {
         let settings = ReplaySettings { policy, ticks_per_second: 1, exit_ticks: spec.exit_time };
 
         self.storage.call(|kernel, _| count_in_seconds(kernel)).map_err(exception)?;
-        let mut buffer = vec![0; Replay::bytes(self.storage.kernel(), &trace)];
-        let mut histories = vec![History::default(); trace.arrivals.len()];
+        let mut buffer = memory::zeros(Replay::bytes(self.storage.kernel(), &trace))?;
+        let mut histories = memory::filled(History::default(), trace.arrivals.len())?;
         let replay = self
             .storage
             .once(|kernel| Replay::new(&mut buffer, kernel, trace, &mut histories, &settings));
@@ -96,6 +97,7 @@ impl NamedCluster {
         let mut running = Running { replay: replay.map_err(exception)?, watch, until };
         while !self.advance(py, &mut running, &callbacks, &named)? {
             py.check_signals()?;
+            running.watch.check()?;
             spec.progress.call1((running.replay.summary().finished,))?;
         }
 
@@ -141,7 +143,7 @@ impl NamedCluster {
         origin: u64,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (answer, summary) = (PyDict::new(py), replay.summary());
-        let nodes = self.nodes.in_order();
+        let nodes = self.nodes.in_order()?;
         let histories = replay.histories().iter().flat_map(|it| {
             let [start, end] = [it.start, it.end].map(|tick| tick.saturating_sub(origin));
             let node = nodes.partition_point(|node| node.key < it.node_key) as u64;
@@ -149,7 +151,10 @@ impl NamedCluster {
                 [it.starts, it.evictions, it.shrinks, it.outcome.0].map(u64::from);
             [start, end, it.wait, it.lost, node, starts, evictions, shrinks, outcome]
         });
-        answer.set_item("histories", PyArray1::from_iter(py, histories.map(u64::cast_signed)))?;
+        let mut cells = Vec::new();
+        memory::make_room(&mut cells, histories.size_hint().0)?;
+        memory::extend(&mut cells, histories.map(u64::cast_signed))?;
+        answer.set_item("histories", PyArray1::from_vec(py, cells))?;
         answer.set_item("span", summary.span)?;
         answer.set_item("bounded_slowdown", summary.bounded_slowdown)?;
         answer.set_item("lost_work", summary.lost_work)?;

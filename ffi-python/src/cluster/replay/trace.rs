@@ -11,20 +11,21 @@ use crate::cluster::calendar::WindowSpec;
 use crate::cluster::convert::{Name, TICKS_PER_SECOND, integer};
 use crate::cluster::jobs::{Job, JobsByKey};
 use crate::errors::InputError;
+use crate::memory::{self, Many};
 
 /// Times are whole seconds from the trace's beginning.
 #[derive(FromPyObject)]
 pub(crate) struct TraceSpec<'py> {
     /// A job for each distinct request.
-    kinds: Vec<Job>,
-    queues: Vec<Name>,
+    kinds: Many<Job>,
+    queues: Many<Name>,
     /// The names of the jobs' accesses. A job that has none gives -1.
-    accesses: Vec<Name>,
+    accesses: Many<Name>,
     /// A row for each job; `NamedCluster::named_trace` names the columns.
     rows: PyReadonlyArray2<'py, i64>,
     /// A time, a node, and whether it works from then on.
-    node_events: Vec<(u64, Name, bool)>,
-    windows: Vec<WindowSpec>,
+    node_events: Many<(u64, Name, bool)>,
+    windows: Many<WindowSpec>,
 }
 
 pub(super) struct NamedTrace<'s> {
@@ -42,12 +43,15 @@ impl NamedCluster {
         origin: u64,
     ) -> PyResult<NamedTrace<'s>> {
         let requests = spec.kinds.iter().map(|kind| self.intern(&kind.terms.prepared));
-        let requests = requests.collect::<PyResult<Vec<_>>>()?;
+        let requests = memory::collect(requests)?;
         let queues = spec.queues.iter().map(|queue| self.queues.find(queue));
-        let queues = queues.collect::<PyResult<Vec<_>>>()?;
+        let queues = memory::collect(queues)?;
         spec.windows.iter().try_for_each(|window| self.add_replayed_window(window, origin))?;
         let (mut arrivals, mut sources) = (Vec::new(), Vec::new());
-        for row in spec.rows.as_slice()?.as_chunks().0 {
+        let rows = spec.rows.as_slice()?.as_chunks().0;
+        memory::make_room(&mut arrivals, rows.len())?;
+        memory::make_room(&mut sources, rows.len())?;
+        for row in rows {
             let [kind, queue, user, submit, run_time, terms @ ..]: [i64; 11] = *row;
             let [time_limit, priority, rank, preemptible, members_min, access] = terms;
             let access = usize::try_from(access).ok().and_then(|index| spec.accesses.get(index));
@@ -78,7 +82,7 @@ impl NamedCluster {
             let (time, node) = (origin.saturating_add(*time), self.nodes.find(node)?.id);
             Ok(NodeEvent { time, node, up: (*up).into(), reserved: 0 })
         });
-        Ok(NamedTrace { arrivals, node_events: node_events.collect::<PyResult<_>>()?, sources })
+        Ok(NamedTrace { arrivals, node_events: memory::collect(node_events)?, sources })
     }
 }
 
@@ -87,7 +91,7 @@ impl JobsByKey for NamedTrace<'_> {
     fn job(&self, key: u64) -> Job {
         let ((kind, queue, access), row) =
             (self.sources[key as usize], self.arrivals[key as usize].job);
-        let mut job = kind.named(Name::Number(key as i64));
+        let mut job = Job { name: Name::Number(key as i64), terms: kind.terms.clone() };
         let terms = Arc::make_mut(&mut job.terms);
         terms.queue = Some(queue.clone());
         terms.access = access.cloned();

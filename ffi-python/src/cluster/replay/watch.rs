@@ -8,13 +8,14 @@ use schedlet::{Cluster, NodeId, QueueId, WHOLE};
 
 use crate::cluster::NamedCluster;
 use crate::cluster::convert::{Name, exception, fraction};
+use crate::memory::{self, Many};
 
 /// When to look, and at what.
 #[derive(FromPyObject)]
 pub(crate) struct WatchSpec {
-    times: Vec<u64>,
-    queues: Vec<Name>,
-    nodes: Vec<Name>,
+    times: Many<u64>,
+    queues: Many<Name>,
+    nodes: Many<Name>,
     device_type: Option<String>,
 }
 
@@ -45,9 +46,11 @@ impl NamedCluster {
         let nodes = spec.nodes.iter().map(|name| Ok(self.nodes.find(name)?.id));
         Ok(Watch {
             origin,
-            times: spec.times.iter().rev().map(|time| origin.saturating_add(*time)).collect(),
-            queues: spec.queues.iter().map(|it| self.queues.find(it)).collect::<PyResult<_>>()?,
-            nodes: nodes.collect::<PyResult<_>>()?,
+            times: memory::collect(
+                spec.times.iter().rev().map(|it| Ok(origin.saturating_add(*it))),
+            )?,
+            queues: memory::collect(spec.queues.iter().map(|it| self.queues.find(it)))?,
+            nodes: memory::collect(nodes)?,
             device_type: device_type.transpose()?.map(|(number, _)| number),
             ..Watch::default()
         })
@@ -58,24 +61,29 @@ impl Watch {
     fn look(&mut self, cluster: &mut Cluster<'_>) -> schedlet::Result<()> {
         for &queue in &self.queues {
             let standing = cluster.standing(queue)?;
-            self.standings.extend([standing.cost, standing.share].map(fraction));
+            memory::extend(&mut self.standings, [standing.cost, standing.share].map(fraction))?;
         }
         for &node in &self.nodes {
-            self.crowds.push(cluster.node(node)?.members);
+            memory::extend(&mut self.crowds, [cluster.node(node)?.members])?;
             for job in cluster.node_jobs(node)? {
-                self.occupants.push(cluster.job(job)?.spec.key as u32);
+                memory::extend(&mut self.occupants, [cluster.job(job)?.spec.key as u32])?;
             }
         }
         if let Some(resource) = self.device_type {
             let idle = idle_devices(cluster, resource)?;
-            self.idle.extend(idle.map(|amount| amount as f64 / f64::from(WHOLE)));
+            memory::extend(&mut self.idle, idle.map(|amount| amount as f64 / f64::from(WHOLE)))?;
         }
         Ok(())
     }
 
+    /// Fails if anything could not be noted.
+    pub fn check(&self) -> PyResult<()> {
+        self.error.map_or(Ok(()), |error| Err(exception(error)))
+    }
+
     pub fn write(self, answer: &Bound<'_, PyDict>) -> PyResult<()> {
         let py = answer.py();
-        self.error.map_or(Ok(()), |error| Err(exception(error)))?;
+        self.check()?;
         answer.set_item("stints", PyArray1::from_vec(py, self.stints))?;
         answer.set_item("standings", PyArray1::from_vec(py, self.standings))?;
         answer.set_item("crowds", PyArray1::from_vec(py, self.crowds))?;
@@ -110,12 +118,13 @@ impl Observer for Watch {
     fn stint(&mut self, stint: &Stint) {
         let (start, end) = (stint.start - self.origin, stint.end - self.origin);
         let row = [stint.arrival, start, end, stint.members.into(), stint.ended_by as u64];
-        self.stints.extend(row.map(u64::cast_signed));
+        let noted = memory::extend(&mut self.stints, row.map(u64::cast_signed));
+        self.error = self.error.or(noted.err().map(Into::into));
     }
 
     fn settled(&mut self, _: u64, until: u64, cluster: &mut Cluster<'_>) {
         while self.times.pop_if(|time| *time < until).is_some() {
-            self.error = self.error.or(self.look(cluster).err());
+            self.error = self.error.or_else(|| self.look(cluster).err());
         }
     }
 }
