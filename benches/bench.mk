@@ -36,6 +36,7 @@ bench-replay: examples python
 	$(EXAMPLES)/replay 10000 200000 1000
 	$(EXAMPLES)/replay 10000 200000 10000
 	$(EXAMPLES)/growth
+	$(EXAMPLES)/regrown 2000 100000
 	$(EXAMPLES)/calendar
 
 bench-scale: examples

@@ -61,7 +61,8 @@ extern "C" {
                                   ((jobs) < 4096 ? (jobs) : 4096) + 16ull)
 #define SCHEDLET_CLUSTER_BYTES_USUAL_(nodes, jobs, resources, members, requests)             \
     SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, 16, resources, 4, 8, 4, 2,    \
-                               1024, 128 * (members) + 256 * (requests), members,            \
+                               1024, 128 * SCHEDLET_LEAST_(members, (nodes) / 2 + 4096) +    \
+                               256 * (requests), members,                                    \
                                (nodes) > 64 ? 256ull * (nodes) + 65536 : 0, 1)
 
 /**
@@ -93,6 +94,9 @@ extern "C" {
 /** What to add to either of those for a capacity that sets `bookings`. */
 #define SCHEDLET_BOOKINGS_BYTES(bookings, resources, devices) \
     ((bookings) * (384 + 32ull * (resources) + 32ull * (devices)))
+
+/** Likewise for `rare_labels`. */
+#define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 9ull * (nodes) + 24)
 
 /* =================================================================================================
  * 3. Resources and nodes

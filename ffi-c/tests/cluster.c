@@ -216,6 +216,33 @@ static void grows_by_a_copy(void) {
     CHECK_OK(schedlet_cluster_release(cluster, id));
 }
 
+static void grows_by_the_rule(void) {
+    schedlet_capacity capacity = {.size = sizeof capacity, .nodes = 1, .jobs = 1};
+    schedlet_label label = {.label = 4000000000u, .value = 1};
+    schedlet_rows_in_use used;
+    schedlet_status status;
+    schedlet_node_id id;
+    start(&capacity);
+    for (int count = 0; count < 100; count++) {
+        while ((status = schedlet_cluster_add_node(cluster, &(schedlet_node){.labels = &label, .labels_len = 1}, &id))) {
+            CHECK_OK(schedlet_cluster_capacity(cluster, &capacity));
+            CHECK_OK(schedlet_capacity_grow(&capacity, status));
+            CHECK_OK(schedlet_cluster_bytes(&capacity, &memory_len));
+            char *larger = malloc(memory_len);
+            CHECK_OK(schedlet_cluster_copy(cluster, larger, memory_len, &capacity, &cluster));
+            free(memory), memory = larger;
+        }
+    }
+    CHECK_OK(schedlet_cluster_rows_in_use(cluster, &used));
+    CHECK(used.rare_labels == 100 && capacity.nodes == 128 && capacity.labels == 8);
+    CHECK(capacity.members == 129 && capacity.cache_bytes != SCHEDLET_NONE);
+    CHECK_STATUS(schedlet_capacity_grow(&capacity, SCHEDLET_ERROR_STALE_JOB), SCHEDLET_ERROR_STALE_JOB);
+    CHECK_STATUS(schedlet_capacity_grow(&capacity, SCHEDLET_ERROR_PLAN_FULL), SCHEDLET_ERROR_PLAN_FULL);
+    /* A struct of the first size has no place for rare labels. */
+    CHECK_STATUS(schedlet_capacity_grow(&(schedlet_capacity){.labels = 8}, SCHEDLET_ERROR_UNKNOWN_LABEL),
+                 SCHEDLET_CALL_ERROR_BAD_OPTION_SIZE);
+}
+
 int main(void) {
     grants_amounts_devices_and_pools();
     reads_nodes_and_requests_back();
@@ -225,4 +252,5 @@ int main(void) {
     scores();
     explains();
     grows_by_a_copy();
+    grows_by_the_rule();
 }

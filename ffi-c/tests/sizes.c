@@ -49,6 +49,9 @@ static void any_cluster(void) {
     SUITS(SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources, labels, devices, attributes,
                                      taints, request, data, victims, cache, rounds) +
           SCHEDLET_BOOKINGS_BYTES(capacity.bookings, resources, devices), cluster_bytes(capacity), INFINITY);
+    size_t without = cluster_bytes(capacity);
+    capacity.size = sizeof capacity, capacity.rare_labels = 1 + any(20);
+    SUITS(SCHEDLET_RARE_LABELS_BYTES(capacity.rare_labels, nodes), cluster_bytes(capacity) - without, INFINITY);
 }
 
 static void replay(void) {

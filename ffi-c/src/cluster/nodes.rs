@@ -65,7 +65,7 @@ pub unsafe extern "C" fn schedlet_cluster_add_node(
 }
 
 /// Replaces a node's description. Its jobs keep what they hold, even if that is now more than it
-/// has.
+/// has. Moving or removing a device that a job holds takes room in `data_bytes`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_update_node(
     cluster: *mut ClusterForC,
