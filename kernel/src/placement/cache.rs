@@ -64,8 +64,7 @@ impl Cache<'_> {
 /// Place 1 is the root, the children of `i` are `2i` and `2i + 1`, and the blocks are the leaves.
 pub(super) struct Tree<'t> {
     ranks: &'t mut [Rank],
-    /// The blocks whose best node has changed. Their leaves are only lower bounds, and they are
-    /// looked at again only if they reach the root.
+    /// The blocks whose leaves are only floors. They are looked at again only if they reach the root.
     loose: &'t mut [u8],
 }
 
@@ -86,14 +85,18 @@ impl Tree<'_> {
         Ok(core::mem::replace(above, winner) != winner)
     }
 
-    /// Starts again from each block's best.
+    /// Starts again from each block's best, or from floors under them.
     #[inline(always)]
-    pub fn rebuild(&mut self, bests: impl Iterator<Item = Result<(u32, Rank)>>) -> Result<()> {
+    pub fn rebuild(
+        &mut self,
+        are_floors: bool,
+        blocks: impl Iterator<Item = u32>,
+        mut leaf_of: impl FnMut(u32) -> Result<Rank>,
+    ) -> Result<()> {
         self.ranks.fill(Rank::NONE);
-        self.loose.fill(0);
-        for best in bests {
-            let (block, rank) = best?;
-            *self.leaf(block)?.0 = rank;
+        self.loose.fill(are_floors.into());
+        for block in blocks {
+            *self.leaf(block)?.0 = leaf_of(block)?;
         }
         (1..self.loose.len()).rev().try_for_each(|place| self.replay(place).map(drop))
     }
@@ -110,11 +113,13 @@ impl Tree<'_> {
         Ok(())
     }
 
-    /// Takes in the new rank of a node that changed.
+    /// Takes in a node that changed. `rank` is given the rank to match, and may answer
+    /// [`Rank::NONE`] for any that is worse.
     #[inline(always)]
-    pub fn update(&mut self, node: u32, rank: Rank) -> Result<()> {
+    pub fn update(&mut self, node: u32, rank: impl FnOnce(&Rank) -> Result<Rank>) -> Result<()> {
         let (leaf, loose) = self.leaf(node / BLOCK)?;
-        if rank <= *leaf {
+        let rank = rank(leaf)?;
+        if rank.node().is_some() && rank <= *leaf {
             return self.settle(node / BLOCK, rank);
         }
         *loose |= u8::from(leaf.node() == Some(node));

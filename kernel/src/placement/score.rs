@@ -6,7 +6,7 @@ use super::learned::{Appraiser, Learner, LeastLoss};
 use super::search::Query;
 use crate::Result;
 use crate::matching::{Assignment, Extent, assign_free, for_each_grant, granted};
-use crate::state::{Capacity, Request, ResourceKind, State};
+use crate::state::{BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{Column, tables};
 
 /// How a node is chosen among those that fit. Each first takes the nodes that come nearest to the
@@ -127,6 +127,46 @@ impl Scorer<'_> {
         } else {
             LeastLoss::default()
         }
+    }
+
+    /// Call before the floors of a query are asked for.
+    #[inline(always)]
+    pub(super) fn aim(&mut self, state: &State<'_>, query: Query<'_>) -> Result<()> {
+        match query.score {
+            Score::Learned => self.appraiser.aim(state, query.slot, query.request),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a node could rank as well as `rival`.
+    #[inline(always)]
+    pub(super) fn might_match(
+        &mut self,
+        state: &State<'_>,
+        node: u32,
+        score: Score,
+        rival: &Rank,
+    ) -> Result<bool> {
+        let lens = (&self.learner.snapshot, &*self.scales);
+        let floor = match score {
+            Score::Learned => self.appraiser.floor(state, lens, node, rival.score)?,
+            Score::FirstFit => 0,
+            Score::BestFit | Score::Spread => return Ok(true),
+        };
+        Ok(floor < i64::MAX
+            && (rival.shortfall > 0
+                || floor < rival.score
+                || (floor == rival.score && *state.nodes.keys.at(node)? <= rival.key)))
+    }
+
+    /// A rank in the block that none of these nodes beats by the learned score. It is rough if its
+    /// score is above `bar`.
+    #[inline(always)]
+    pub(super) fn floor(&mut self, state: &State<'_>, nodes: (u32, u64), bar: i64) -> Result<Rank> {
+        let lens = (&self.learner.snapshot, &*self.scales);
+        let (score, key) = self.appraiser.lowest_floor(state, lens, nodes, bar)?;
+        let node = (nodes.0 * BLOCK).into();
+        Ok(if score == i64::MAX { Rank::NONE } else { Rank { shortfall: 0, score, key, node } })
     }
 
     /// The rank of a node that passed the filter; [`Rank::NONE`] if its devices do not serve. A

@@ -1,12 +1,13 @@
 //! Finding the best node on which a plain request fits now.
 
-use super::cache::{Cache, Subject};
+use super::cache::{Cache, Subject, Tree};
 use super::custom::{Batch, NodeScore};
 use super::scope::Scope;
 use super::score::{Rank, Score, Scorer};
 use crate::Result;
 use crate::matching::{
-    Basis, Extent, Tightest, block_passing, fit, lacks_a_pool, node_passes, short_pools, vectorised,
+    Basis, Extent, Tightest, block_passing, block_range, fit, lacks_a_pool, lanes, node_passes,
+    short_pools, vectorised,
 };
 use crate::state::{Ask, BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{bit, ones, tables};
@@ -61,10 +62,7 @@ impl<'r> Ranker<'r, '_, '_> {
     ) -> Result<Rank> {
         let (state, scorer) = (self.state, &mut *self.scorer);
         for node in ones(nodes.1).map(|lane| nodes.0 * BLOCK + lane) {
-            let beaten = query.score == Score::FirstFit
-                && best.shortfall == 0
-                && best.key < *state.nodes.keys.at(node)?;
-            if !beaten {
+            if scorer.might_match(state, node, query.score, &best)? {
                 let rank = scorer.rank(state, node, query, is_exact)?;
                 if rank < best {
                     best = rank;
@@ -97,20 +95,52 @@ impl<'r> Ranker<'r, '_, '_> {
         )
     }
 
+    /// A node's rank, or [`Rank::NONE`] if it is plainly worse than `rival`.
     #[inline(always)]
-    fn of_node(&mut self, node: u32) -> Result<Rank> {
-        let fits = node_passes(self.state, self.query.request, node, Basis::Free)?
+    fn of_node(&mut self, node: u32, rival: &Rank) -> Result<Rank> {
+        let fits = self.scorer.might_match(self.state, node, self.query.score, rival)?
+            && node_passes(self.state, self.query.request, node, Basis::Free)?
             && self.scope.open(self.state, node / BLOCK)? & bit(node) != 0;
         if fits { self.best_of((node / BLOCK, bit(node)), Rank::NONE) } else { Ok(Rank::NONE) }
     }
 
     /// The better of `best` and a block's best.
     #[inline(always)]
-    fn of_block(&mut self, block: u32, best: Rank) -> Result<Rank> {
-        match self.passing(block)? {
-            0 => Ok(best),
-            passing => self.best_of((block, passing), best),
+    fn of_block(&mut self, block: u32, mut best: Rank) -> Result<Rank> {
+        let mut nodes = self.passing(block)?;
+        if self.query.score == Score::Learned && nodes & nodes.wrapping_sub(1) != 0 {
+            // The node with the lowest floor is likely the best, and then rules the others out.
+            let floor = self.scorer.floor(self.state, (block, nodes), best.score)?;
+            if floor >= best {
+                return Ok(best);
+            }
+            let (first, len) = block_range(self.state, block);
+            let keys = self.state.nodes.keys.span(first as usize, len)?;
+            let likely = nodes & lanes(keys, |key| key == floor.key);
+            best = self.best_of((block, likely), best)?;
+            nodes &= if (Rank { node: floor.node, ..best }) == floor { 0 } else { !likely };
         }
+        if nodes == 0 { Ok(best) } else { self.best_of((block, nodes), best) }
+    }
+
+    /// Fills a tree afresh. The learned score is dear, so it starts from floors.
+    #[inline(always)]
+    fn rebuild(&mut self, tree: &mut Tree<'_>) -> Result<()> {
+        let (are_floors, mut bar) = (self.query.score == Score::Learned, i64::MAX);
+        tree.rebuild(
+            are_floors,
+            self.blocks(),
+            #[inline(always)]
+            |block| {
+                let leaf = match self.passing(block)? {
+                    0 => Rank::NONE,
+                    nodes if are_floors => self.scorer.floor(self.state, (block, nodes), bar)?,
+                    nodes => self.best_of((block, nodes), Rank::NONE)?,
+                };
+                bar = bar.min(leaf.score);
+                Ok(leaf)
+            },
+        )
     }
 
     #[inline(always)]
@@ -121,6 +151,7 @@ impl<'r> Ranker<'r, '_, '_> {
 
     #[inline(always)]
     fn scan(&mut self) -> Result<Option<u32>> {
+        self.scorer.aim(self.state, self.query)?;
         let mut best = Rank::NONE;
         for block in self.blocks() {
             best = self.of_block(block, best)?;
@@ -144,16 +175,24 @@ impl<'r> Ranker<'r, '_, '_> {
         let lag_max = u64::from(self.scope.block_count(state) * (BLOCK / 2));
         let is_near =
             entry.subject == subject && state.changes.position() - entry.position <= lag_max;
+        if is_near
+            && entry.position == state.changes.position()
+            && let Ok(best) = tree.best()?
+        {
+            return Ok(best);
+        }
+        self.scorer.aim(state, query)?;
         match state.changes.since(entry.position).filter(|_| is_near) {
             Some(changed) => {
                 for node in changed {
-                    tree.update(node, self.of_node(node)?)?;
+                    tree.update(
+                        node,
+                        #[inline(always)]
+                        |rival| self.of_node(node, rival),
+                    )?;
                 }
             }
-            None => tree.rebuild(self.blocks().map(
-                #[inline(always)]
-                |block| Ok((block, self.of_block(block, Rank::NONE)?)),
-            ))?,
+            None => self.rebuild(&mut tree)?,
         }
         (entry.subject, entry.position) = (subject, state.changes.position());
         loop {

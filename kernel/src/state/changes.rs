@@ -62,6 +62,12 @@ impl Changes<'_> {
         self.latest.at(node).copied()
     }
 
+    /// [`Self::latest`] for the `len` nodes from `first` on.
+    #[inline(always)]
+    pub fn latest_of(&self, first: u32, len: usize) -> Result<&[u64]> {
+        self.latest.span(first as usize, len)
+    }
+
     /// Each node that changed since `position`, once; `None` if the log no longer reaches back.
     #[inline(always)]
     pub fn since(&self, position: u64) -> Option<impl Iterator<Item = u32>> {

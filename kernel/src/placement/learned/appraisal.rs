@@ -3,15 +3,18 @@
 //! All is in the unit of the scales: a part of the largest node. No product is rounded, so that
 //! nodes which would lose the same tie exactly and are filled in order.
 
+use core::mem::replace;
+
 use bytemuck::{Pod, Zeroable};
 
+use super::floor::{Bite, FEEDS, Outline, Remainders, Stock};
 use super::snapshot::{Snapshot, worth_of, worth_taken};
 use super::{PLAIN, kinds, learns};
-use crate::Result;
-use crate::matching::{Assignment, Extent, granted, share_taken};
+use crate::matching::{Assignment, Extent, block_range, granted, share_taken};
 use crate::placement::score::{LARGEST, free_part};
 use crate::state::{Capacity, MEMORY_ATTRIBUTE, Request, ResourceKind, State, WHOLE, column};
-use crate::storage::{Column, Grid, Stack, ones, tables};
+use crate::storage::{Column, Grid, Stack, bit, ones, tables};
+use crate::{Error, Result};
 
 /// Where jobs leave, the fuller node is preferred, so that others can drain for large jobs. This is
 /// the weight of what is free, out of 2^[`PACKING_BITS`].
@@ -32,23 +35,11 @@ const PLAIN_HEAD_START: i64 = 1 << 61;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Appraisal {
-    /// Sums of counters that only rise: those that all of it depends on, and those that tolls do.
+    /// A sum of the counters that it depends on, which only rise.
     stamp: u64,
-    tolls_stamp: u64,
-    /// The part of the cost that is the same for every request.
-    base: i64,
-}
-
-/// What one node holds for one kind of job.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Stock {
-    /// The worth of what is left of its devices.
-    worth: i64,
-    /// As much of that as its free amounts can feed.
-    usable: i64,
-    /// The cost of each thousandth of a device that niches compete for.
-    toll: i64,
+    /// The line of the kind of job that the outline is for.
+    kind: u64,
+    outline: Outline,
 }
 
 /// A kind of job that some node has had room for.
@@ -59,6 +50,9 @@ struct Kind {
     resource: u32,
     scale: i64,
 }
+
+/// The mix and the scales that nodes are appraised by.
+pub(crate) type Lens<'l> = (&'l Snapshot<'l>, &'l [i64]);
 
 const fn nodes(capacity: &Capacity) -> usize {
     if learns(capacity) { capacity.nodes } else { 0 }
@@ -71,7 +65,12 @@ tables! {
         /// For each kind, the worth that one unit of each amount can feed; 0 if it needs none.
         rates: Grid<'a, i64> = (kinds(capacity), capacity.resources),
         appraisals: Column<'a, Appraisal> = nodes(capacity),
-        stocks: Grid<'a, Stock> = (kinds(capacity), nodes(capacity)),
+        /// For each device type and node.
+        stocks: Grid<'a, Stock> = (capacity.resources, nodes(capacity)),
+        /// As an appraisal's stamp, for its tolls alone.
+        toll_stamps: Column<'a, u64> = nodes(capacity),
+        /// For each kind, what the request that is being searched for takes.
+        bites: Column<'a, Bite> = kinds(capacity),
         ;
         epoch: u64,
     }
@@ -94,7 +93,7 @@ impl Appraiser<'_> {
                 continue;
             }
             let line = column(resource);
-            self.types.push(Kind { line, resource, scale }).ok_or(crate::Error::Internal)?;
+            self.types.push(Kind { line, resource, scale }).ok_or(Error::Internal)?;
             let appetites = mix.appetites.line(line)?;
             let is_known = appetites.iter().any(|&appetite| appetite > 0.0);
             let rates = self.rates.line_mut(line)?.iter_mut();
@@ -110,6 +109,78 @@ impl Appraiser<'_> {
         Ok(())
     }
 
+    /// Prepares [`Self::lowest_floor`] for a plain request.
+    #[inline]
+    pub fn aim(&mut self, state: &State<'_>, slot: u32, request: &Request<'_>) -> Result<()> {
+        let least = state.requests.least.line(slot)?;
+        let plain = Kind { line: PLAIN, resource: u32::MAX, scale: 0 };
+        for kind in self.types.iter().chain([&plain]) {
+            let needs = request.needs.iter().filter(|need| need.resource == kind.resource);
+            let rates = self.rates.line(kind.line)?.iter().copied();
+            let amounts = least.iter().copied().zip(rates).filter(|&(_, rate)| rate > 0);
+            *self.bites.at_mut(kind.line)? = Bite::new(needs, amounts, kind.scale);
+        }
+        Ok(())
+    }
+
+    /// A floor under the cost of a node; [`i64::MAX`] if the request cannot fit. One above `bar`
+    /// is rough.
+    #[inline(always)]
+    pub fn floor(&mut self, state: &State<'_>, lens: Lens<'_>, node: u32, bar: i64) -> Result<i64> {
+        self.update(state, lens, node)?;
+        let Appraisal { kind, outline, .. } = self.appraisals.at(node)?;
+        Ok(outline.floor(self.bites.at(*kind as u32)?, lens.0.worth.at(*kind as u32)?, bar))
+    }
+
+    /// The lowest floor among some nodes of a block, with the lowest key that has it.
+    #[inline(never)]
+    pub fn lowest_floor(
+        &mut self,
+        state: &State<'_>,
+        lens: Lens<'_>,
+        (block, nodes): (u32, u64),
+        bar: i64,
+    ) -> Result<(i64, u64)> {
+        let (first, len) = block_range(state, block);
+        let (keys, changes) =
+            (state.nodes.keys.span(first as usize, len)?, state.changes.latest_of(first, len)?);
+        loop {
+            // With no call in it, this loop keeps all that it needs in registers.
+            let (rows, mut stale) = (self.appraisals.span(first as usize, len)?, 0);
+            let (mut lowest, mut kind, mut bite, mut worth) =
+                (i128::MAX, PLAIN.into(), self.bites.at(PLAIN)?, lens.0.worth.at(PLAIN)?);
+            for lane in ones(nodes) {
+                let place = lane as usize;
+                let ((row, &key), change) = (rows.get(place).zip(keys.get(place)))
+                    .zip(changes.get(place))
+                    .ok_or(Error::Internal)?;
+                if row.stamp != change + self.epoch {
+                    stale |= bit(lane);
+                    continue;
+                }
+                if row.kind != kind {
+                    kind = row.kind;
+                    (bite, worth) = (self.bites.at(kind as u32)?, lens.0.worth.at(kind as u32)?);
+                }
+                let floor = row.outline.floor(bite, worth, bar);
+                lowest = lowest.min(i128::from(floor) << 64 | i128::from(key));
+            }
+            if stale == 0 {
+                return Ok(((lowest >> 64) as i64, lowest as u64));
+            }
+            ones(stale).try_for_each(|lane| self.update(state, lens, first + lane))?;
+        }
+    }
+
+    #[inline(always)]
+    fn update(&mut self, state: &State<'_>, lens: Lens<'_>, node: u32) -> Result<()> {
+        let stamp = state.changes.latest(node)? + self.epoch;
+        if self.appraisals.at(node)?.stamp != stamp {
+            self.appraise(state, lens, node, stamp)?;
+        }
+        Ok(())
+    }
+
     /// The score of a request that fits a node with these devices.
     #[inline(always)]
     pub fn cost(
@@ -120,17 +191,14 @@ impl Appraiser<'_> {
         request: &Request<'_>,
         (devices, extent): (&Assignment, Extent),
     ) -> Result<i64> {
-        let stamp = state.changes.latest(node)? + self.epoch;
-        if self.appraisals.at(node)?.stamp != stamp {
-            self.appraise(state, (mix, scales), node, stamp)?;
-        }
-        let mut cost = self.appraisals.at(node)?.base;
+        self.update(state, (mix, scales), node)?;
+        let mut cost = self.appraisals.at(node)?.outline.base;
         if state.devices.sets.at(node)?.all == 0 {
-            let usable = self.stocks.at(PLAIN, node)?.usable;
+            let usable = self.appraisals.at(node)?.outline.stock.usable;
             return Ok(cost + usable - self.fed_after(state, node, PLAIN, request, extent, usable)?);
         }
         for kind in self.types.iter() {
-            let Stock { mut worth, usable, toll } = *self.stocks.at(kind.line, node)?;
+            let Stock { mut worth, usable, toll } = *self.stocks.at(kind.resource, node)?;
             for (need, &slots) in request.needs.iter().zip(devices) {
                 let slots = if need.resource == kind.resource { slots } else { 0 };
                 if need.is_whole() {
@@ -173,62 +241,81 @@ impl Appraiser<'_> {
         Ok(worth)
     }
 
-    /// How much of `worth` a node's free amounts can feed. An amount that it never had is for
-    /// other nodes' jobs, and is no limit.
+    /// How much of `worth` a node's free amounts can feed, and how much each of the first could. An
+    /// amount that it never had is for other nodes' jobs, and is no limit.
     #[inline(always)]
-    fn fed(&self, state: &State<'_>, node: u32, kind: u32, mut worth: i64) -> Result<i64> {
-        for (resource, &rate) in (0..).zip(self.rates.line(kind)?).filter(|(_, rate)| **rate > 0) {
+    fn fed(
+        &self,
+        state: &State<'_>,
+        node: u32,
+        kind: u32,
+        mut worth: i64,
+    ) -> Result<(i64, [i64; FEEDS])> {
+        let mut feeds = [i64::MAX; FEEDS];
+        let rates = (0..).zip(self.rates.line(kind)?).filter(|(_, rate)| **rate > 0);
+        for (place, (resource, &rate)) in rates.enumerate() {
             let free = state.nodes.free(resource, node)?;
             if free > 0 || state.nodes.capacity(resource, node)? > 0 {
-                worth = worth.min(free.max(0).saturating_mul(rate));
+                let feed = free.max(0).saturating_mul(rate);
+                worth = worth.min(feed);
+                feeds.get_mut(place).into_iter().for_each(|known| *known = feed);
             }
         }
-        Ok(worth)
+        Ok((worth, feeds))
     }
 
     #[inline(never)]
     fn appraise(
         &mut self,
         state: &State<'_>,
-        (mix, scales): (&Snapshot<'_>, &[i64]),
+        (mix, scales): Lens<'_>,
         node: u32,
         stamp: u64,
     ) -> Result<()> {
         let (sets, mut free) = (state.devices.sets.at(node)?, free_part(state, scales, node)?);
         let [packing, plain_packing] =
             if mix.turns_over { [PACKING, PLAIN_PACKING] } else { [0, 1] };
+        let mut appraisal = Appraisal { stamp, ..Appraisal::zeroed() };
         if sets.all == 0 {
-            self.stocks.at_mut(PLAIN, node)?.usable = self.fed(state, node, PLAIN, PLAIN_WORTH)?;
+            let (usable, feeds) = self.fed(state, node, PLAIN, PLAIN_WORTH)?;
             let base = (free >> PACKING_BITS) * plain_packing - PLAIN_HEAD_START;
-            *self.appraisals.at_mut(node)? = Appraisal { stamp, tolls_stamp: 0, base };
-            return Ok(());
+            let stock = Stock { worth: PLAIN_WORTH, usable, toll: 0 };
+            appraisal.outline = Outline { base, stock, feeds, ..appraisal.outline };
+            return self.appraisals.at_mut(node).map(|known| *known = appraisal);
         }
-        let tolls_stamp = state.nodes.shape_epoch + self.epoch;
-        let knows_tolls = self.appraisals.at(node)?.tolls_stamp == tolls_stamp;
-        let mut has_room = 0u64;
-        for kind in self.types.iter() {
+        let toll_stamp = state.nodes.shape_epoch + self.epoch;
+        let knows_tolls = replace(self.toll_stamps.at_mut(node)?, toll_stamp) == toll_stamp;
+        let mut has_room = sets.idle;
+        for kind in self.types.iter().rev() {
             let (slots, table) =
                 (*state.devices.of_type.at(kind.resource, node)?, mix.worth.at(kind.line)?);
             let idle = i64::from((slots & sets.idle).count_ones() * WHOLE) * kind.scale;
-            let mut worth = idle;
+            let (mut worth, mut remainders) = (idle, Remainders::default());
+            remainders.add(if idle > 0 { WHOLE } else { 0 });
             for slot in ones(slots & !sets.idle) {
                 let left = u32::from(*state.devices.left.at(node, slot)?);
-                worth += worth_of(table, left) * kind.scale;
-                has_room |= u64::from(left > 0) << (slot % 64);
+                if left > 0 {
+                    worth += worth_of(table, left) * kind.scale;
+                    has_room |= bit(slot);
+                    remainders.add(left);
+                }
             }
             free += IDLE_WEIGHT * idle;
-            let usable = self.fed(state, node, kind.line, worth)?;
-            let stock = self.stocks.at_mut(kind.line, node)?;
+            let (usable, feeds) = self.fed(state, node, kind.line, worth)?;
+            let stock = self.stocks.at_mut(kind.resource, node)?;
             let toll = if knows_tolls { stock.toll } else { toll(state, mix, node, kind)? };
             *stock = Stock { worth, usable, toll };
+            if slots != 0 {
+                appraisal.kind = kind.line.into();
+                appraisal.outline = Outline { base: 0, stock: *stock, feeds, remainders };
+            }
         }
         // Too small to outweigh anything: among equals, the weaker devices are used first.
-        let weakest = ones(has_room | sets.idle).next();
+        let weakest = ones(has_room).next();
         let memory =
             weakest.map_or(0, |slot| state.devices.attribute(node, slot, MEMORY_ATTRIBUTE));
-        let base = (free >> PACKING_BITS) * packing + memory.isqrt() as i64;
-        *self.appraisals.at_mut(node)? = Appraisal { stamp, tolls_stamp, base };
-        Ok(())
+        appraisal.outline.base = (free >> PACKING_BITS) * packing + memory.isqrt() as i64;
+        self.appraisals.at_mut(node).map(|known| *known = appraisal)
     }
 }
 

@@ -5,6 +5,7 @@
 //! *kind* of job: line 0 for those with no device, and a resource's [`column`] for a device type.
 
 mod appraisal;
+mod floor;
 mod fractions;
 mod niches;
 mod snapshot;
