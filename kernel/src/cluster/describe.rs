@@ -27,6 +27,7 @@ impl Cluster<'_> {
     pub fn update_node(&mut self, id: NodeId, node: &Node<'_>) -> Result<()> {
         let index = self.state.nodes.rows.find(id)?;
         self.state.update_node(index, node)?;
+        self.placer.search.scorer.learner.note_update(&self.state, index)?;
         self.rounds.tell(&mut self.state, Event::Reshaped(Place::of(index)))
     }
 
@@ -69,6 +70,7 @@ impl Cluster<'_> {
     ) -> Result<&'p [Victim]> {
         let lost = self.fail_node(id, rows)?;
         self.rounds.tell(&mut self.state, Event::Removing(id.slot()))?;
+        self.placer.search.scorer.learner.note_removal(&self.state, id.slot())?;
         self.state.remove_node(id.slot())?;
         Ok(lost)
     }

@@ -2,13 +2,14 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::menus::Item;
 use super::planner::Planner;
 use super::score::Score;
 use super::search::Query;
 use crate::fairness::cost_in;
-use crate::matching::{Basis, Causes, Extent, fit, for_each_grant};
+use crate::matching::{Basis, Causes, Extent, fit, for_each_grant, lacks_a_pool, short_pools};
 use crate::preemption::{FairnessTest, Ranking, Reach};
-use crate::state::{Part, Placement};
+use crate::state::{Label, Part, Placement, ResourceKind};
 use crate::storage::sort_by;
 use crate::{Error, Result};
 
@@ -228,6 +229,16 @@ impl Planner<'_, '_, '_, '_> {
     /// The best node with room for a plain request.
     #[inline]
     pub(super) fn search(&mut self, slot: u32, attempt: &Attempt) -> Result<Option<u32>> {
+        self.search_pinned(slot, None, attempt)
+    }
+
+    #[inline]
+    fn search_pinned(
+        &mut self,
+        slot: u32,
+        pin: Option<Label>,
+        attempt: &Attempt,
+    ) -> Result<Option<u32>> {
         let (state, placer) = (&*self.trial.state, &mut *self.placer);
         let request = &placer.unpacker.open(state, slot)?;
         let query = Query {
@@ -236,6 +247,7 @@ impl Planner<'_, '_, '_, '_> {
             score: attempt.score,
             extent: attempt.extent,
             repeats: self.size > 2,
+            pin,
         };
         match &mut self.options.score {
             Some(score) => placer.search.best_by(state, query, self.task.job.key, &mut **score),
@@ -252,16 +264,44 @@ impl Planner<'_, '_, '_, '_> {
         attempt: &Attempt,
     ) -> Result<bool> {
         let (mut parts, mut best) = (self.trial.state.alternatives_of(request)?, None::<Choice>);
-        let mut alternative = 0;
-        while let Some(part) = parts.next(self.trial.state)? {
-            if best.is_none_or(|best| part.speed > best.part.speed)
-                && let Some(node) = self.search(part.request, attempt)?
-            {
-                best = Some(Choice { part, alternative, node });
+        if self.placer.menus.suits(self.trial.state, parts.len()) {
+            best = self.choose_from_menu(request, attempt)?;
+        } else {
+            let mut alternative = 0;
+            while let Some(part) = parts.next(self.trial.state)? {
+                if best.is_none_or(|best| part.speed > best.part.speed)
+                    && let Some(node) = self.search(part.request, attempt)?
+                {
+                    best = Some(Choice { part, alternative, node });
+                }
+                alternative += 1;
             }
-            alternative += 1;
         }
         best.map_or(Ok(false), |choice| self.write_member(choice, number, attempt).map(|()| true))
+    }
+
+    #[inline(never)]
+    fn choose_from_menu(&mut self, request: u32, attempt: &Attempt) -> Result<Option<Choice>> {
+        let menu = self.placer.menus.open(self.trial.state, &mut self.placer.unpacker, request)?;
+        let mut from = menu.start;
+        while let Some((place, item)) = self.placer.menus.next(&menu, from)? {
+            let (Item { part, alternative, .. }, pin) = (item, menu.pin_of(&item));
+            if let Some(node) = self.search_pinned(part.request, pin, attempt)? {
+                return Ok(Some(Choice { part, alternative, node }));
+            }
+            // Only a lack that is the nodes' own lasts until they change.
+            let (state, placer) = (&*self.trial.state, &mut *self.placer);
+            let request = &placer.unpacker.open(state, part.request)?;
+            if pin.is_some()
+                && placer.search.scope.serial() == 0
+                && !lacks_a_pool(state, request)?
+                && short_pools(state, request, ResourceKind::MACHINE_POOL)? == 0
+            {
+                placer.menus.close(place)?;
+            }
+            from = place + 1;
+        }
+        Ok(None)
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 use super::arrange::Arranger;
 use super::custom::NodeScore;
 use super::gang::{Attempt, Failure, Group};
+use super::menus::Menus;
 use super::never::Verdicts;
 use super::score::Score;
 use super::search::Search;
@@ -77,6 +78,7 @@ tables! {
         pub(super) evictor: Evictor<'a> = capacity,
         pub offer: Offer<'a> = &capacity.of_rounds(),
         pub(super) groups: Stack<'a, Group> = gang_len(capacity),
+        pub(super) menus: Menus<'a> = capacity,
         pub(super) seats: Seats<'a> = capacity,
         pub(super) arranger: Arranger<'a> = capacity,
         pub(super) verdicts: Verdicts<'a> = capacity,
@@ -97,7 +99,8 @@ impl Placer<'_> {
     }
 
     pub const LESSON: Lesson = |placer, state, request| {
-        placer.search.scorer.learner.learn(state, &mut placer.unpacker, request)
+        let Search { scorer, pins, scalar_only, .. } = &mut placer.search;
+        scorer.learner.learn(state, (&mut placer.unpacker, pins), request, !*scalar_only)
     };
 
     /// Call once for each job that comes, when it is in the cluster.
@@ -175,6 +178,14 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
             return Err(Error::MembersFull);
         }
         placer.search.scope.limit_to(state, options.only)?;
+        let Search { scorer, pins, score, .. } = &mut placer.search;
+        if task.score.unwrap_or(*score) == Score::Learned {
+            scorer.learner.focus_on(
+                state,
+                (&mut placer.unpacker, pins),
+                task.job.request.slot(),
+            )?;
+        }
         let trial = Trial::new(state, rows, request.identity.one_per_node.is_set());
         let (uniform_label, is_elastic) =
             (request.identity.uniform_label.get(), request.elastic.is_set());

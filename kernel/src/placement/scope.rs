@@ -1,20 +1,16 @@
 //! The nodes that a search may use: all, those that the caller listed, or one label's group.
 
-use core::ops::Range;
-
+use super::label_index::LabelIndex;
+use crate::Result;
 use crate::state::{BLOCK, Capacity, NodeId, State};
-use crate::storage::{SlotSet, Stack, bit, sort_by, tables};
-use crate::{Error, Result};
+use crate::storage::{SlotSet, bit, tables};
 
 tables! {
     pub(crate) struct Scope<'a>(capacity: &Capacity) {
         listed: SlotSet<'a> = capacity.nodes,
         group: SlotSet<'a> = capacity.nodes,
-        /// The nodes that have one label, each as its value and then its slot, rising.
-        by_value: Stack<'a, u64> = if capacity.labels > 0 || capacity.rare_labels > 0 { capacity.nodes } else { 0 },
+        by_value: LabelIndex<'a> = capacity,
         ;
-        /// The label and shape epoch of `by_value`.
-        sorted_for: Option<(u32, u64)>,
         is_listed: bool,
         is_grouped: bool,
         /// Rises whenever the nodes of a narrow scope change.
@@ -68,28 +64,12 @@ impl Scope<'_> {
 
     /// Prepares the groups of a label, and says whether any node has it.
     pub fn group_by(&mut self, state: &State<'_>, label: u32) -> Result<bool> {
-        let wanted = Some((label, state.nodes.shape_epoch));
-        if self.sorted_for != wanted {
-            self.by_value.clear();
-            for (node, value) in state.nodes.labels.holders(label) {
-                self.by_value
-                    .push(u64::from(value) << 32 | u64::from(node))
-                    .ok_or(Error::Internal)?;
-            }
-            sort_by(&mut self.by_value, |a, b| a < b);
-            self.sorted_for = wanted;
-        }
-        Ok(!self.by_value.is_empty())
+        self.by_value.sort_by(state, label)
     }
 
     /// The lowest value above `value` that any node has.
     pub fn value_after(&self, value: u32) -> Option<u32> {
-        self.by_value.get(self.places_of(value).end).map(|&entry| (entry >> 32) as u32)
-    }
-
-    fn places_of(&self, value: u32) -> Range<usize> {
-        let start = self.by_value.partition_point(|&entry| entry >> 32 < value.into());
-        start..self.by_value.partition_point(|&entry| entry >> 32 <= value.into())
+        self.by_value.value_after(value)
     }
 
     /// Narrows the scope to the nodes with one value, or with `None` widens it again.
@@ -97,8 +77,7 @@ impl Scope<'_> {
         (self.is_grouped, self.changes) = (false, self.changes + 1);
         let Some(value) = value else { return Ok(()) };
         self.group.clear()?;
-        for place in self.places_of(value) {
-            let node = *self.by_value.at(place)? as u32;
+        for node in self.by_value.nodes_with(value) {
             if self.allowed(node / BLOCK) & bit(node) != 0 {
                 self.group.insert(node)?;
             }

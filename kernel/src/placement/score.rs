@@ -2,12 +2,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::learned::{Appraiser, Learner, LeastLoss};
+use super::learned::{Appraiser, LENSES, Learner, LeastLoss};
 use super::search::Query;
-use crate::Result;
 use crate::matching::{Assignment, Extent, assign_free, for_each_grant, granted};
 use crate::state::{BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{Column, tables};
+use crate::{Error, Result};
 
 /// How a node is chosen among those that fit. Each first takes the nodes that come nearest to the
 /// preferred amounts, then those that open the fewest machine pools, and last the lowest key.
@@ -48,6 +48,15 @@ impl Rank {
 /// In a score, all that the largest node has of one resource.
 pub(super) const LARGEST: i64 = 1 << 50;
 
+/// What the ranks by one partition's mix depend on, apart from the nodes.
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+struct Sources {
+    /// The revision of its snapshot.
+    revision: u64,
+    /// The epoch of the whole cluster's scales, if those are used; otherwise 0.
+    scales_epoch: u64,
+}
+
 tables! {
     pub(crate) struct Scorer<'a>(capacity: &Capacity) {
         /// For each resource, [`LARGEST`] over the most that any node has had; 0 for a pool.
@@ -55,8 +64,11 @@ tables! {
         pub learner: Learner<'a> = capacity,
         appraiser: Appraiser<'a> = capacity,
         ;
-        /// Rises whenever an unchanged node could get another rank.
-        pub epoch: u64,
+        /// For each partition and then for the other scores, its latest sources and their epoch.
+        epochs: [(Sources, u64); LENSES + 1],
+        epoch_count: u64,
+        /// The epoch that the scales and the appraiser are set for.
+        epoch: u64,
     }
 }
 
@@ -105,25 +117,48 @@ fn shortfall(
 }
 
 impl Scorer<'_> {
-    /// Call before a search among several nodes.
+    /// Call before a search among several nodes. Ranks with one epoch differ only if their nodes do.
     #[inline]
-    pub fn refresh(&mut self, state: &State<'_>) -> Result<()> {
-        let epoch = 1 + state.resources.scales_epoch + self.learner.snapshot.revision;
-        if self.epoch != epoch {
-            for (scale, row) in self.scales.iter_mut().zip(state.resources.rows.iter()) {
-                *scale = LARGEST.checked_div(row.largest).unwrap_or(0);
-            }
-            self.appraiser.reset(state, &self.learner.snapshot, &self.scales)?;
-            self.epoch = epoch;
+    pub fn refresh(&mut self, state: &State<'_>, score: Score) -> Result<u64> {
+        if score == Score::FirstFit {
+            return Ok(0);
         }
-        Ok(())
+        let (mix, is_learned) = (self.learner.mix(), score == Score::Learned);
+        let cluster_wide = || state.resources.rows.iter().map(|row| &row.largest);
+        // A partition goes by its own nodes' sizes, unless the plan may use others that are larger.
+        let is_own = is_learned
+            && (self.learner.is_at_home || cluster_wide().zip(&*mix.largest).all(|(a, b)| a == b));
+        let lens = if is_learned { self.learner.focus } else { LENSES as u32 };
+        let sources = Sources {
+            revision: if is_learned { mix.snapshot.revision } else { 0 },
+            scales_epoch: if is_own { 0 } else { state.resources.scales_epoch + 1 },
+        };
+        let (known, epoch) = self.epochs.get_mut(lens as usize).ok_or(Error::Internal)?;
+        if *epoch == 0 || *known != sources {
+            self.epoch_count += 1;
+            (*known, *epoch) = (sources, self.epoch_count);
+            if is_learned {
+                self.appraiser.forget(lens)?;
+            }
+        }
+        if core::mem::replace(&mut self.epoch, *epoch) != *epoch {
+            for ((scale, &own), &any) in
+                self.scales.iter_mut().zip(&*mix.largest).zip(cluster_wide())
+            {
+                *scale = LARGEST.checked_div(if is_own { own } else { any }).unwrap_or(0);
+            }
+            if is_learned {
+                self.appraiser.turn_to(state, (&mix.snapshot, &self.scales), (lens, *epoch))?;
+            }
+        }
+        Ok(self.epoch)
     }
 
     /// How a score chooses among shared devices.
     #[inline(always)]
     pub fn device_choice(&self, score: Score) -> LeastLoss<'_> {
         if score == Score::Learned {
-            self.learner.snapshot.device_choice()
+            self.learner.mix().snapshot.device_choice()
         } else {
             LeastLoss::default()
         }
@@ -133,7 +168,9 @@ impl Scorer<'_> {
     #[inline(always)]
     pub(super) fn aim(&mut self, state: &State<'_>, query: Query<'_>) -> Result<()> {
         match query.score {
-            Score::Learned => self.appraiser.aim(state, query.slot, query.request),
+            Score::Learned => {
+                self.appraiser.aim(state, &self.learner.mix().snapshot, query.slot, query.request)
+            }
             _ => Ok(()),
         }
     }
@@ -147,26 +184,24 @@ impl Scorer<'_> {
         score: Score,
         rival: &Rank,
     ) -> Result<bool> {
-        let lens = (&self.learner.snapshot, &*self.scales);
+        let lens = (&self.learner.mix().snapshot, &*self.scales);
         let floor = match score {
+            // The scales may not suit it.
+            Score::Learned if self.learner.is_foreign(node) => None,
             Score::Learned => self.appraiser.floor(state, lens, node, rival.score)?,
-            Score::FirstFit => 0,
+            Score::FirstFit => Some((0, *state.nodes.keys.at(node)?)),
             Score::BestFit | Score::Spread => return Ok(true),
         };
-        Ok(floor < i64::MAX
-            && (rival.shortfall > 0
-                || floor < rival.score
-                || (floor == rival.score && *state.nodes.keys.at(node)? <= rival.key)))
+        Ok(floor.is_some_and(|floor| rival.shortfall > 0 || floor <= (rival.score, rival.key)))
     }
 
     /// A rank in the block that none of these nodes beats by the learned score. It is rough if its
     /// score is above `bar`.
     #[inline(always)]
     pub(super) fn floor(&mut self, state: &State<'_>, nodes: (u32, u64), bar: i64) -> Result<Rank> {
-        let lens = (&self.learner.snapshot, &*self.scales);
+        let lens = (&self.learner.mix().snapshot, &*self.scales);
         let (score, key) = self.appraiser.lowest_floor(state, lens, nodes, bar)?;
-        let node = (nodes.0 * BLOCK).into();
-        Ok(if score == i64::MAX { Rank::NONE } else { Rank { shortfall: 0, score, key, node } })
+        Ok(Rank { shortfall: 0, score, key, node: (nodes.0 * BLOCK).into() })
     }
 
     /// The rank of a node that passed the filter; [`Rank::NONE`] if its devices do not serve. A
@@ -179,7 +214,7 @@ impl Scorer<'_> {
         Query { request, score, extent, .. }: Query<'_>,
         is_exact: bool,
     ) -> Result<Rank> {
-        let (mix, choice) = (&self.learner.snapshot, &self.device_choice(score));
+        let (mix, choice) = (&self.learner.mix().snapshot, &self.device_choice(score));
         let Some(devices) =
             assign_free(state.view(node), request.needs, (extent, u64::MAX), choice)?
         else {

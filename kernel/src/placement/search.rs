@@ -2,6 +2,7 @@
 
 use super::cache::{Cache, Subject, Tree};
 use super::custom::{Batch, NodeScore};
+use super::label_index::LabelIndex;
 use super::scope::Scope;
 use super::score::{Rank, Score, Scorer};
 use crate::Result;
@@ -9,7 +10,7 @@ use crate::matching::{
     Basis, Extent, Tightest, block_passing, block_range, fit, lacks_a_pool, lanes, node_passes,
     short_pools, vectorised,
 };
-use crate::state::{Ask, BLOCK, Capacity, Request, ResourceKind, State};
+use crate::state::{Ask, BLOCK, Capacity, Label, Request, ResourceKind, State};
 use crate::storage::{bit, ones, tables};
 
 #[derive(Clone, Copy)]
@@ -20,12 +21,15 @@ pub(super) struct Query<'q> {
     pub extent: Extent,
     /// Whether the same search is about to be made again, as for a gang.
     pub repeats: bool,
+    /// A label that the request insists on, if it is worth looking up which nodes have it.
+    pub pin: Option<Label>,
 }
 
 tables! {
     pub(crate) struct Search<'a>(capacity: &Capacity) {
         pub scope: Scope<'a> = capacity,
         pub scorer: Scorer<'a> = capacity,
+        pub pins: LabelIndex<'a> = capacity,
         cache: Cache<'a> = capacity,
         batch: Batch<'a> = capacity,
         ;
@@ -160,14 +164,29 @@ impl<'r> Ranker<'r, '_, '_> {
     }
 
     #[inline(always)]
-    fn through(&mut self, cache: &mut Cache<'_>, usual: bool) -> Result<Option<u32>> {
+    fn among(&mut self, nodes: impl Iterator<Item = u32>) -> Result<Option<u32>> {
+        self.scorer.aim(self.state, self.query)?;
+        let mut best = Rank::NONE;
+        for node in nodes {
+            best = best.min(self.of_node(node, &best)?);
+        }
+        Ok(best.node())
+    }
+
+    #[inline(always)]
+    fn through(
+        &mut self,
+        cache: &mut Cache<'_>,
+        scorer_epoch: u64,
+        usual: bool,
+    ) -> Result<Option<u32>> {
         let Self { state, query, .. } = *self;
         let Some((entry, mut tree)) = cache.open(query.slot, usual)? else { return self.scan() };
         let subject = Subject {
             request: state.requests.rows.id(query.slot)?,
             scope: self.scope.serial(),
             short_pools: short_pools(state, query.request, ResourceKind::MACHINE_POOL)?,
-            scorer_epoch: self.scorer.epoch,
+            scorer_epoch,
             score: query.score as u32,
             extent: query.extent as u32,
         };
@@ -215,8 +234,9 @@ impl Search<'_> {
                 (is_open && fit(state, 0, query.request, terms, &Tightest)?.is_some()).then_some(0)
             );
         }
-        self.scorer.refresh(state)?;
-        let Self { scope, scorer, cache, .. } = self;
+        let epoch = self.scorer.refresh(state, query.score)?;
+        let Self { scope, scorer, cache, pins, .. } = self;
+        let pinned = query.pin.map_or(Ok(None), |pin| pins.few_with(state, pin))?;
         let usual = scope.serial() == 0 && query.score == self.score;
         let worth_caching =
             scope.block_count(state) > 1 && (usual || query.repeats) && !state.changes.is_muted();
@@ -229,7 +249,11 @@ impl Search<'_> {
         vectorised(
             simd,
             #[inline(always)]
-            || if worth_caching { ranker.through(cache, usual) } else { ranker.scan() },
+            || match pinned {
+                Some(nodes) => ranker.among(nodes),
+                None if worth_caching => ranker.through(cache, epoch, usual),
+                None => ranker.scan(),
+            },
         )
     }
 

@@ -56,18 +56,6 @@ impl Changes<'_> {
         self.position += self.ring.len() as u64 + 1;
     }
 
-    /// Rises whenever a node changes.
-    #[inline(always)]
-    pub fn latest(&self, node: u32) -> Result<u64> {
-        self.latest.at(node).copied()
-    }
-
-    /// [`Self::latest`] for the `len` nodes from `first` on.
-    #[inline(always)]
-    pub fn latest_of(&self, first: u32, len: usize) -> Result<&[u64]> {
-        self.latest.span(first as usize, len)
-    }
-
     /// Each node that changed since `position`, once; `None` if the log no longer reaches back.
     #[inline(always)]
     pub fn since(&self, position: u64) -> Option<impl Iterator<Item = u32>> {

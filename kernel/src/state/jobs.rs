@@ -339,7 +339,9 @@ impl State<'_> {
         self.apply_member(member, Direction::Give)?;
         let row @ MemberRow { job, node, .. } = *self.jobs.members.at(member)?;
         self.jobs.of_job.remove_from_ring(&mut self.jobs.rows.at_mut(job)?.members, member)?;
-        self.jobs.on_node.remove(&mut self.nodes.rows.at_mut(node)?.members, member)?;
+        let home = self.nodes.rows.at_mut(node)?;
+        home.departures = home.departures.wrapping_add(1);
+        self.jobs.on_node.remove(&mut home.members, member)?;
         self.chains.free(row.chain())?;
         self.jobs.leaving -= 1;
         self.jobs.members.remove(member)

@@ -24,6 +24,8 @@ pub(crate) struct NodeRow {
     pub yielding_gang_members: u32,
     /// How many of those belong to gangs that can be shrunk.
     pub malleable_members: u32,
+    /// How many members have left it, wrapping.
+    pub departures: u32,
 }
 
 /// Which of 64 nodes are in each state.

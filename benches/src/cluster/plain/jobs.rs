@@ -106,6 +106,9 @@ impl Plain {
         let place = self.mark_leaving(job, seat);
         let machine = &mut self.nodes[seat.0];
         machine.room.apply(&mut self.resources, &machine.members.remove(place).grants, -1);
+        if let Some(mix) = self.partitions.of(machine) {
+            mix.departures += 1.0;
+        }
         let seats = &mut self.job_mut(job).seats;
         seats.remove(seats.iter().rposition(|&own| own == seat).expect("a member"));
     }

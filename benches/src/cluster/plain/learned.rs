@@ -4,7 +4,7 @@ use schedlet::{Need, ResourceKind, Selector, WHOLE};
 
 use super::fractions;
 use super::request::share;
-use super::{DeviceState, Grant, Machine, Plain, Way};
+use super::{DeviceState, Grant, Machine, Plain, Shape, Stock, Way};
 
 /// Some devices that a request singles out.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -35,17 +35,21 @@ struct Kind {
     worth: [i64; 100],
 }
 
-/// What has been learned.
+/// What one partition has learned.
 #[derive(Clone, Debug)]
 pub struct Mix {
     /// By resource, with jobs that take no device last.
     kinds: Vec<Kind>,
     niches: [NicheTally; 16],
-    jobs: i64,
+    pub(super) jobs: i64,
     next_review: i64,
     unpriced: usize,
-    /// Jobs that have ended and members that run: the faded changes, and the last totals.
-    flow: [(f64, i64); 2],
+    /// The members that have come and that have left, faded.
+    flow: [f64; 2],
+    /// Those that have left since the last review.
+    pub(super) departures: f64,
+    /// For each resource, the most that any of its nodes has had.
+    pub(super) largest: Vec<u64>,
     turns_over: bool,
 }
 
@@ -79,7 +83,9 @@ impl Mix {
             jobs: 0,
             next_review: 0,
             unpriced: 0,
-            flow: Default::default(),
+            flow: [0.0; 2],
+            departures: 0.0,
+            largest: vec![0; resources],
             turns_over: false,
         }
     }
@@ -122,38 +128,39 @@ impl Mix {
             kind.amounts.iter_mut().chain(&mut kind.fractions).chain([&mut kind.demand])
         });
         let niches = self.niches.iter_mut().flat_map(|tally| [&mut tally.demand, &mut tally.claim]);
-        for sum in sums.chain(niches).chain(self.flow.iter_mut().map(|flow| &mut flow.0)) {
+        for sum in sums.chain(niches).chain(&mut self.flow) {
             *sum = if sum.abs() < 1e-6 { 0.0 } else { *sum * factor };
         }
     }
 }
 
-fn sample(nodes: &[Machine], count: usize) -> impl Iterator<Item = &Machine> + Clone {
-    (0..count.min(nodes.len())).map(|index| &nodes[index * 2_654_435_761 % nodes.len()])
+fn sample<'m>(nodes: &[&'m Machine], count: usize) -> impl Iterator<Item = &'m Machine> + Clone {
+    (0..count.min(nodes.len())).map(|index| nodes[index * 2_654_435_761 % nodes.len()])
 }
 
 fn of_type(node: &Machine, resource: usize) -> impl Iterator<Item = &DeviceState> {
     node.room.devices.iter().filter(move |device| device.spec.resource as usize == resource)
 }
 
-impl Plain {
-    /// Learns from a job that has just come.
-    pub(super) fn note_job(&mut self, job: usize) {
-        let live = || self.nodes.iter().filter(|node| node.live);
-        if self.score != schedlet::Score::Learned || live().nth(1).is_none() {
-            return;
+impl Mix {
+    /// Learns from a job that has just come to a partition's nodes.
+    pub(super) fn learn<'m>(
+        &mut self,
+        shape: &Shape,
+        nodes: impl Iterator<Item = &'m Machine>,
+        resources: &[Stock],
+    ) {
+        for group in &shape.groups {
+            self.count_way(group.fastest(), group.count.into(), resources);
         }
-        for group in &self.job(job).shape.clone().groups {
-            self.count_way(group.fastest(), group.count.into());
-        }
-        self.mix.jobs += 1;
-        if self.mix.jobs >= self.mix.next_review {
-            self.review();
+        self.jobs += 1;
+        if self.jobs >= self.next_review {
+            self.review(&nodes.collect::<Vec<_>>());
         }
         let has_fractions = |kind: &Kind| kind.fractions[..100].iter().any(|&count| count > 0.0);
-        let next = self.mix.kinds[..self.mix.unpriced].iter().rposition(has_fractions);
-        self.mix.unpriced = next.unwrap_or(0);
-        if let Some(kind) = next.map(|resource| &mut self.mix.kinds[resource]) {
+        let next = self.kinds[..self.unpriced].iter().rposition(has_fractions);
+        self.unpriced = next.unwrap_or(0);
+        if let Some(kind) = next.map(|resource| &mut self.kinds[resource]) {
             let worth = fractions::worth(&kind.fractions, &mut kind.prices);
             if worth.iter().zip(kind.worth).map(|(a, b)| (a - b).abs()).sum::<i64>() > 800 {
                 kind.worth = worth;
@@ -161,37 +168,33 @@ impl Plain {
         }
     }
 
-    fn count_way(&mut self, way: &Way, members: f64) {
+    fn count_way(&mut self, way: &Way, members: f64, resources: &[Stock]) {
+        self.flow[0] += members;
         let mut kinds = Vec::new();
         for need in way.needs.iter().filter(|need| need.min > 0) {
-            self.mix.count_need(need, &way.selectors, members);
+            self.count_need(need, &way.selectors, members);
             kinds.push(need.resource as usize);
         }
         kinds.sort();
         kinds.dedup();
         if kinds.is_empty() {
-            kinds.push(self.resources.len());
-            self.mix.kinds[self.resources.len()].demand += members;
+            kinds.push(resources.len());
+            self.kinds[resources.len()].demand += members;
         }
         for ask in &way.amounts {
-            if self.resources[ask.resource as usize].spec.kind == ResourceKind::AMOUNT {
+            if resources[ask.resource as usize].spec.kind == ResourceKind::AMOUNT {
                 for &kind in &kinds {
-                    self.mix.kinds[kind].amounts[ask.resource as usize] += ask.min as f64 * members;
+                    self.kinds[kind].amounts[ask.resource as usize] += ask.min as f64 * members;
                 }
             }
         }
     }
 
-    fn review(&mut self) {
-        let (mix, nodes) = (&mut self.mix, &self.nodes);
-        let ended = mix.jobs - self.jobs.iter().flatten().count() as i64;
-        let members = nodes.iter().map(|node| node.members.len() as i64).sum();
-        for (flow, total) in mix.flow.iter_mut().zip([ended, members]) {
-            *flow = (flow.0 + (total - flow.1) as f64, total);
-        }
-        mix.turns_over = mix.flow[0].0 > 0.0 && 3.0 * mix.flow[0].0 > mix.flow[1].0;
+    fn review(&mut self, nodes: &[&Machine]) {
+        self.flow[1] += std::mem::take(&mut self.departures);
+        self.turns_over = 4.0 * self.flow[1] > self.flow[0];
 
-        for (resource, kind) in mix.kinds.iter_mut().enumerate() {
+        for (resource, kind) in self.kinds.iter_mut().enumerate() {
             let devices = sample(nodes, 256).flat_map(|node| of_type(node, resource));
             let shared: Vec<_> = devices.filter(|device| device.is_shareable()).collect();
             let memory: u64 = shared.iter().map(|device| device.spec.memory()).sum();
@@ -208,35 +211,49 @@ impl Plain {
             let (resource, nodes) = (niche.need.resource as usize, sample(nodes, 512));
             let all = nodes.clone().flat_map(|node| of_type(node, resource)).count();
             let own: usize = nodes.map(|node| niche.supply_on(node)).sum();
-            demand / mix.kinds[resource].demand.max(*demand) * (all as f64 / own.max(1) as f64)
+            demand / self.kinds[resource].demand.max(*demand) * (all as f64 / own.max(1) as f64)
         };
-        let levels = mix.niches.each_ref().map(|n| if n.demand > 0.0 { pressure(n) } else { 0.0 });
-        let has_moved = mix.niches.iter().zip(levels).any(|(tally, level)| {
+        let levels = self.niches.each_ref().map(|n| if n.demand > 0.0 { pressure(n) } else { 0.0 });
+        let has_moved = self.niches.iter().zip(levels).any(|(tally, level)| {
             let (niche, known) = &tally.known;
             (if *niche == tally.niche { known - level } else { known + level }).abs() > 1.0 / 16.0
         });
-        for (tally, level) in mix.niches.iter_mut().zip(levels).filter(|_| has_moved) {
+        for (tally, level) in self.niches.iter_mut().zip(levels).filter(|_| has_moved) {
             tally.known = (tally.niche.clone(), level);
         }
 
-        let period = nodes.iter().filter(|node| node.live).count().max(512) as i64;
-        let gap = mix.jobs.min(period);
-        (mix.next_review, mix.unpriced) = (mix.jobs + gap, self.resources.len());
-        mix.fade(1.0 - gap as f64 / (4 * period) as f64);
+        let period = nodes.len().max(512) as i64;
+        let gap = self.jobs.min(period);
+        (self.next_review, self.unpriced) = (self.jobs + gap, self.largest.len());
+        self.fade(1.0 - gap as f64 / (4 * period) as f64);
     }
 
+    fn toll(&self, node: &Machine, resource: usize, scale: i64) -> i64 {
+        let mut level = if self.turns_over { 0.0 } else { -0.35 };
+        for (niche, pressure) in self.niches.iter().map(|tally| &tally.known) {
+            let is_own = *pressure > 0.0 && niche.need.resource as usize == resource;
+            level += if is_own && niche.supply_on(node) > 0 { *pressure } else { 0.0 };
+        }
+        (level.clamp(0.0, 2.0) * scale as f64) as i64
+    }
+}
+
+impl Plain {
     /// The usable worth that a node loses by some grants, and the small terms that order equals.
     pub(super) fn learned_cost(
         &self,
         node: &Machine,
         grants: impl Iterator<Item = Grant> + Clone,
     ) -> i64 {
-        let (mix, mut free) = (&self.mix, self.left_after(node, std::iter::empty()));
+        let mix = self.partitions.in_focus();
+        let scale_of = |resource| self.partitions.scale(resource, &self.resources);
+        let mut free: i64 =
+            (0..).zip(&node.room.free).map(|(r, &free)| free.max(0) * scale_of(r)).sum();
         let [packing, plain_packing] =
             if mix.turns_over { [(1 << 20) / 12, (1 << 20) / 4] } else { [0, 1] };
         if node.room.devices.is_empty() {
             let appetites = &mix.kinds[self.resources.len()].appetites;
-            let parts = appetites.iter().zip(&self.resources).map(|(a, r)| a * r.scale as f64);
+            let parts = (0..).zip(appetites).map(|(r, appetite)| appetite * scale_of(r) as f64);
             let size = parts.fold(0.0, f64::max);
             let rate = |r: usize| if appetites[r] > 0.0 { (size / appetites[r]) as i64 } else { 0 };
             return loss(node, [1 << 54; 2], rate, grants) + (free >> 20) * plain_packing
@@ -245,9 +262,9 @@ impl Plain {
         let mut cost = 0;
         for devices in node.room.devices.chunk_by(|a, b| a.spec.resource == b.spec.resource) {
             let resource = devices[0].spec.resource as usize;
-            let (kind, scale) = (&mix.kinds[resource], self.resources[resource].scale);
+            let (kind, scale) = (&mix.kinds[resource], scale_of(resource));
             let before: i64 = devices.iter().map(|device| kind.worth_of(device.left())).sum();
-            let (mut after, toll) = (before, self.toll(node, resource));
+            let (mut after, toll) = (before, mix.toll(node, resource, scale));
             for grant in grants.clone().filter(|grant| grant.resource == resource) {
                 let device =
                     devices.iter().find(|d| Some(d.spec.key) == grant.device.map(|h| h.key));
@@ -258,7 +275,7 @@ impl Plain {
             let rate = |other: usize| match (kind.appetites[other], &self.resources[other]) {
                 (appetite, _) if appetite > 0.0 => (scale as f64 / appetite) as i64,
                 (_, stock) if !is_known && stock.spec.kind == ResourceKind::AMOUNT => {
-                    2 * stock.scale
+                    2 * scale_of(other)
                 }
                 _ => 0,
             };
@@ -268,15 +285,6 @@ impl Plain {
         let weakest = node.room.devices.iter().find(|device| device.left() > 0);
         cost + (free >> 20) * packing
             + weakest.map_or(0, |device| device.spec.memory().isqrt() as i64)
-    }
-
-    fn toll(&self, node: &Machine, resource: usize) -> i64 {
-        let mut level = if self.mix.turns_over { 0.0 } else { -0.35 };
-        for (niche, pressure) in self.mix.niches.iter().map(|tally| &tally.known) {
-            let is_own = *pressure > 0.0 && niche.need.resource as usize == resource;
-            level += if is_own && niche.supply_on(node) > 0 { *pressure } else { 0.0 };
-        }
-        (level.clamp(0.0, 2.0) * self.resources[resource].scale as f64) as i64
     }
 }
 

@@ -16,6 +16,7 @@ mod learned;
 mod matching;
 mod never;
 mod outcome;
+mod partitions;
 mod planner;
 mod request;
 pub mod round;

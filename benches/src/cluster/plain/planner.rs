@@ -167,6 +167,7 @@ impl<'p> Planner<'p> {
         now: u64,
         options: Options<'p>,
     ) -> Self {
+        plain.focus_on(shape);
         let mut end = 0;
         let groups = shape.groups.iter().map(|group| {
             end += group.count;

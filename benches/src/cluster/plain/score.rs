@@ -34,7 +34,7 @@ impl Plain {
     /// lowest wins, and then the tightest fit.
     pub(super) fn device_cost(&self, score: Score, need: &Need, left: i64, share: u64) -> i64 {
         if score == Score::Learned {
-            self.mix.worth_taken(need.resource as usize, left, share)
+            self.partitions.in_focus().worth_taken(need.resource as usize, left, share)
         } else {
             0
         }

@@ -7,7 +7,7 @@ use schedlet::{
     ResourceKind, Result, Rules, Score, Taint, WHOLE,
 };
 
-use super::learned::Mix;
+use super::partitions::Partitions;
 use super::{Grant, Plan, Shape};
 
 /// A resource over the whole cluster.
@@ -86,6 +86,7 @@ pub struct Machine {
     pub members: Vec<Member>,
     /// Ruled out for the plan being made.
     pub(super) excluded: bool,
+    pub(super) partition: Option<u64>,
 }
 
 /// A queue.
@@ -147,7 +148,7 @@ pub struct Plain {
     pub(super) vacant: Vec<usize>,
     /// The numbers of members of preemptible lone jobs, preemptible gangs and malleable gangs.
     pub(super) yielding: [i64; 3],
-    pub(super) mix: Mix,
+    pub(super) partitions: Partitions,
 }
 
 pub(super) fn slot<T: Default>(rows: &mut Vec<T>, index: usize) -> &mut T {
@@ -265,7 +266,7 @@ impl Plain {
             jobs: Vec::new(),
             vacant: Vec::new(),
             yielding: [0; 3],
-            mix: Mix::new(resources),
+            partitions: Partitions::new(resources),
         };
         plain.set_queue(0, &Queue::default());
         plain
@@ -353,6 +354,8 @@ impl Plain {
         (machine.live, machine.key, machine.jobs_max) = (true, node.key, node.jobs_max);
         (machine.labels, machine.taints) = (node.labels.to_vec(), node.taints.to_vec());
         machine.members.iter().for_each(|m| machine.room.apply(resources, &m.grants, 1));
+        self.partitions.measure(machine);
+        self.partitions.is_whole &= machine.partition.is_some();
     }
 
     /// Drains a node, or opens it again.
@@ -371,7 +374,9 @@ impl Plain {
             self.stop(member.job);
         }
         self.set_drained(index, true);
-        self.nodes[index] = Machine::default();
+        if let Some(partition) = std::mem::take(&mut self.nodes[index]).partition {
+            self.note_removal(partition);
+        }
     }
 
     /// Adds a queue or replaces its description.

@@ -7,12 +7,14 @@ use core::mem::replace;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::floor::{Bite, FEEDS, Outline, Remainders, Stock};
+use super::floor::{Bite, FEEDS, Outline, Remainders, Stock, lowest};
 use super::snapshot::{Snapshot, worth_of, worth_taken};
-use super::{PLAIN, kinds, learns};
-use crate::matching::{Assignment, Extent, block_range, granted, share_taken};
+use super::{LENSES, Lens, PLAIN, kinds, learns};
+use crate::matching::{Assignment, Extent, block_range, granted, lanes, share_taken};
 use crate::placement::score::{LARGEST, free_part};
-use crate::state::{Capacity, MEMORY_ATTRIBUTE, Request, ResourceKind, State, WHOLE, column};
+use crate::state::{
+    BLOCK, Capacity, MEMORY_ATTRIBUTE, Request, ResourceKind, State, WHOLE, column,
+};
 use crate::storage::{Column, Grid, Stack, bit, ones, tables};
 use crate::{Error, Result};
 
@@ -32,16 +34,6 @@ const PLAIN_WORTH: i64 = LARGEST << 4;
 /// Puts a node with no devices before any that has some.
 const PLAIN_HEAD_START: i64 = 1 << 61;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Appraisal {
-    /// A sum of the counters that it depends on, which only rise.
-    stamp: u64,
-    /// The line of the kind of job that the outline is for.
-    kind: u64,
-    outline: Outline,
-}
-
 /// A kind of job that some node has had room for.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -51,35 +43,50 @@ struct Kind {
     scale: i64,
 }
 
-/// The mix and the scales that nodes are appraised by.
-pub(crate) type Lens<'l> = (&'l Snapshot<'l>, &'l [i64]);
-
 const fn nodes(capacity: &Capacity) -> usize {
     if learns(capacity) { capacity.nodes } else { 0 }
 }
 
 tables! {
-    /// All of this follows from the snapshot and the nodes, and is worked out when it is needed.
+    /// All of this follows from a lens and the nodes, and is worked out when it is needed.
     pub(crate) struct Appraiser<'a>(capacity: &Capacity) {
         types: Stack<'a, Kind> = kinds(capacity),
         /// For each kind, the worth that one unit of each amount can feed; 0 if it needs none.
         rates: Grid<'a, i64> = (kinds(capacity), capacity.resources),
-        appraisals: Column<'a, Appraisal> = nodes(capacity),
-        /// For each device type and node.
-        stocks: Grid<'a, Stock> = (capacity.resources, nodes(capacity)),
-        /// As an appraisal's stamp, for its tolls alone.
-        toll_stamps: Column<'a, u64> = nodes(capacity),
         /// For each kind, what the request that is being searched for takes.
         bites: Column<'a, Bite> = kinds(capacity),
+        /// For each device type and node.
+        stocks: Grid<'a, Stock> = (capacity.resources, nodes(capacity)),
+        /// For each node, its outline for the first kind that it serves, and that kind.
+        outlines: Column<'a, Outline> = nodes(capacity),
+        outlined_for: Column<'a, u16> = nodes(capacity),
+        /// For each node, the epochs of its tolls, and the lens that last appraised it.
+        toll_epochs: Column<'a, [u64; 2]> = nodes(capacity),
+        appraised_by: Column<'a, u8> = nodes(capacity),
+        /// For each lens and block, the nodes whose appraisals hold.
+        fresh: Grid<'a, u64> = (LENSES, nodes(capacity).div_ceil(BLOCK as usize)),
         ;
+        /// The lens in use, its epoch, and how much of the log of changes has been taken in.
+        lens: u32,
         epoch: u64,
+        position: u64,
     }
 }
 
 impl Appraiser<'_> {
-    /// Takes in another snapshot or other scales.
-    pub fn reset(&mut self, state: &State<'_>, mix: &Snapshot<'_>, scales: &[i64]) -> Result<()> {
-        self.epoch += 1;
+    /// Drops what was seen through a lens that has changed.
+    pub fn forget(&mut self, lens: u32) -> Result<()> {
+        self.fresh.line_mut(lens).map(|blocks| blocks.fill(0))
+    }
+
+    /// Turns to a lens, which has a number and an epoch.
+    pub fn turn_to(
+        &mut self,
+        state: &State<'_>,
+        (mix, scales): Lens<'_>,
+        id: (u32, u64),
+    ) -> Result<()> {
+        (self.lens, self.epoch) = id;
         self.types.clear();
         let resources = || state.resources.rows.iter().zip(scales);
         let appetites = mix.appetites.line(PLAIN)?;
@@ -109,76 +116,94 @@ impl Appraiser<'_> {
         Ok(())
     }
 
-    /// Prepares [`Self::lowest_floor`] for a plain request.
+    /// Call before any cost or floor of a plain request.
     #[inline]
-    pub fn aim(&mut self, state: &State<'_>, slot: u32, request: &Request<'_>) -> Result<()> {
+    pub fn aim(
+        &mut self,
+        state: &State<'_>,
+        mix: &Snapshot<'_>,
+        slot: u32,
+        request: &Request<'_>,
+    ) -> Result<()> {
+        match state.changes.since(replace(&mut self.position, state.changes.position())) {
+            Some(mut changed) => changed.try_for_each(|node| self.outdate(node))?,
+            None => (0..LENSES as u32).try_for_each(|lens| self.forget(lens))?,
+        }
         let least = state.requests.least.line(slot)?;
         let plain = Kind { line: PLAIN, resource: u32::MAX, scale: 0 };
         for kind in self.types.iter().chain([&plain]) {
             let needs = request.needs.iter().filter(|need| need.resource == kind.resource);
             let rates = self.rates.line(kind.line)?.iter().copied();
             let amounts = least.iter().copied().zip(rates).filter(|&(_, rate)| rate > 0);
-            *self.bites.at_mut(kind.line)? = Bite::new(needs, amounts, kind.scale);
+            let worth = (mix.worth.at(kind.line)?, kind.scale);
+            *self.bites.at_mut(kind.line)? = Bite::new(needs, amounts, worth);
         }
         Ok(())
     }
 
-    /// A floor under the cost of a node; [`i64::MAX`] if the request cannot fit. One above `bar`
-    /// is rough.
     #[inline(always)]
-    pub fn floor(&mut self, state: &State<'_>, lens: Lens<'_>, node: u32, bar: i64) -> Result<i64> {
-        self.update(state, lens, node)?;
-        let Appraisal { kind, outline, .. } = self.appraisals.at(node)?;
-        Ok(outline.floor(self.bites.at(*kind as u32)?, lens.0.worth.at(*kind as u32)?, bar))
+    fn outdate(&mut self, node: u32) -> Result<()> {
+        let lens = (*self.appraised_by.at(node)?).into();
+        self.fresh.at_mut(lens, node / BLOCK).map(|fresh| *fresh &= !bit(node))
     }
 
-    /// The lowest floor among some nodes of a block, with the lowest key that has it.
-    #[inline(never)]
-    pub fn lowest_floor(
+    /// Appraises those of a block's nodes that need it.
+    #[inline(always)]
+    fn update(
         &mut self,
         state: &State<'_>,
         lens: Lens<'_>,
         (block, nodes): (u32, u64),
-        bar: i64,
-    ) -> Result<(i64, u64)> {
-        let (first, len) = block_range(state, block);
-        let (keys, changes) =
-            (state.nodes.keys.span(first as usize, len)?, state.changes.latest_of(first, len)?);
-        loop {
-            // With no call in it, this loop keeps all that it needs in registers.
-            let (rows, mut stale) = (self.appraisals.span(first as usize, len)?, 0);
-            let (mut lowest, mut kind, mut bite, mut worth) =
-                (i128::MAX, PLAIN.into(), self.bites.at(PLAIN)?, lens.0.worth.at(PLAIN)?);
-            for lane in ones(nodes) {
-                let place = lane as usize;
-                let ((row, &key), change) = (rows.get(place).zip(keys.get(place)))
-                    .zip(changes.get(place))
-                    .ok_or(Error::Internal)?;
-                if row.stamp != change + self.epoch {
-                    stale |= bit(lane);
-                    continue;
-                }
-                if row.kind != kind {
-                    kind = row.kind;
-                    (bite, worth) = (self.bites.at(kind as u32)?, lens.0.worth.at(kind as u32)?);
-                }
-                let floor = row.outline.floor(bite, worth, bar);
-                lowest = lowest.min(i128::from(floor) << 64 | i128::from(key));
-            }
-            if stale == 0 {
-                return Ok(((lowest >> 64) as i64, lowest as u64));
-            }
-            ones(stale).try_for_each(|lane| self.update(state, lens, first + lane))?;
-        }
-    }
-
-    #[inline(always)]
-    fn update(&mut self, state: &State<'_>, lens: Lens<'_>, node: u32) -> Result<()> {
-        let stamp = state.changes.latest(node)? + self.epoch;
-        if self.appraisals.at(node)?.stamp != stamp {
-            self.appraise(state, lens, node, stamp)?;
+    ) -> Result<()> {
+        for lane in ones(nodes & !self.fresh.at(self.lens, block)?) {
+            self.appraise(state, lens, block * BLOCK + lane)?;
         }
         Ok(())
+    }
+
+    /// A floor under the cost of a node, with its key; `None` if the request cannot fit. One above
+    /// `bar` is rough.
+    #[inline(always)]
+    pub fn floor(
+        &mut self,
+        state: &State<'_>,
+        lens: Lens<'_>,
+        node: u32,
+        bar: i64,
+    ) -> Result<Option<(i64, u64)>> {
+        self.update(state, lens, (node / BLOCK, bit(node)))?;
+        let (outline, kind) = (self.outlines.at(node)?, (*self.outlined_for.at(node)?).into());
+        let bite = self.bites.at(kind)?;
+        if !outline.might_hold(bite) {
+            return Ok(None);
+        }
+        let worth = lens.0.worth.get(kind as usize).filter(|_| bite.fraction > 0);
+        Ok(Some((outline.floor(bite, worth, bar), outline.key)))
+    }
+
+    /// The lowest floor among some nodes of a block, with the lowest key that has it.
+    #[inline(always)]
+    pub fn lowest_floor(
+        &mut self,
+        state: &State<'_>,
+        lens: Lens<'_>,
+        (block, mut nodes): (u32, u64),
+        bar: i64,
+    ) -> Result<(i64, u64)> {
+        self.update(state, lens, (block, nodes))?;
+        let ((first, len), mut floor) = (block_range(state, block), i128::MAX);
+        let outlines = self.outlines.span(first as usize, len)?;
+        let kinds = self.outlined_for.span(first as usize, len)?;
+        while let Some(&kind) = kinds.get(nodes.trailing_zeros() as usize) {
+            let alike = (outlines, nodes & lanes(kinds, |other| other == kind));
+            let (bite, worth) = (self.bites.at(kind.into())?, lens.0.worth.at(kind.into())?);
+            floor = floor.min(match bite.fraction {
+                0 => lowest::<false>(alike, bite, worth, bar),
+                _ => lowest::<true>(alike, bite, worth, bar),
+            });
+            nodes &= !alike.1;
+        }
+        Ok(((floor >> 64) as i64, floor as u64))
     }
 
     /// The score of a request that fits a node with these devices.
@@ -186,15 +211,15 @@ impl Appraiser<'_> {
     pub fn cost(
         &mut self,
         state: &State<'_>,
-        (mix, scales): (&Snapshot<'_>, &[i64]),
+        (mix, scales): Lens<'_>,
         node: u32,
         request: &Request<'_>,
         (devices, extent): (&Assignment, Extent),
     ) -> Result<i64> {
-        self.update(state, (mix, scales), node)?;
-        let mut cost = self.appraisals.at(node)?.outline.base;
+        self.update(state, (mix, scales), (node / BLOCK, bit(node)))?;
+        let Outline { base: mut cost, ceiling, .. } = *self.outlines.at(node)?;
         if state.devices.sets.at(node)?.all == 0 {
-            let usable = self.appraisals.at(node)?.outline.stock.usable;
+            let usable = ceiling - cost;
             return Ok(cost + usable - self.fed_after(state, node, PLAIN, request, extent, usable)?);
         }
         for kind in self.types.iter() {
@@ -265,28 +290,42 @@ impl Appraiser<'_> {
     }
 
     #[inline(never)]
-    fn appraise(
+    fn appraise(&mut self, state: &State<'_>, lens: Lens<'_>, node: u32) -> Result<()> {
+        let (kind, outline) = match state.devices.sets.at(node)?.all {
+            0 => (PLAIN, self.appraise_plain(state, lens, node)?),
+            _ => self.appraise_devices(state, lens, node)?,
+        };
+        self.outdate(node)?;
+        (*self.outlines.at_mut(node)?, *self.outlined_for.at_mut(node)?) = (outline, kind as u16);
+        *self.appraised_by.at_mut(node)? = self.lens as u8;
+        self.fresh.at_mut(self.lens, node / BLOCK).map(|fresh| *fresh |= bit(node))
+    }
+
+    #[inline(always)]
+    fn appraise_plain(
+        &self,
+        state: &State<'_>,
+        (mix, scales): Lens<'_>,
+        node: u32,
+    ) -> Result<Outline> {
+        let packing = if mix.turns_over { PLAIN_PACKING } else { 1 };
+        let base = (free_part(state, scales, node)? >> PACKING_BITS) * packing - PLAIN_HEAD_START;
+        let (usable, feeds) = self.fed(state, node, PLAIN, PLAIN_WORTH)?;
+        let stock = (Stock { worth: PLAIN_WORTH, usable, toll: 0 }, feeds);
+        Ok(Outline::new((*state.nodes.keys.at(node)?, base), stock, Remainders::default()))
+    }
+
+    #[inline(always)]
+    fn appraise_devices(
         &mut self,
         state: &State<'_>,
         (mix, scales): Lens<'_>,
         node: u32,
-        stamp: u64,
-    ) -> Result<()> {
-        let (sets, mut free) = (state.devices.sets.at(node)?, free_part(state, scales, node)?);
-        let [packing, plain_packing] =
-            if mix.turns_over { [PACKING, PLAIN_PACKING] } else { [0, 1] };
-        let mut appraisal = Appraisal { stamp, ..Appraisal::zeroed() };
-        if sets.all == 0 {
-            let (usable, feeds) = self.fed(state, node, PLAIN, PLAIN_WORTH)?;
-            let base = (free >> PACKING_BITS) * plain_packing - PLAIN_HEAD_START;
-            let stock = Stock { worth: PLAIN_WORTH, usable, toll: 0 };
-            appraisal.outline = Outline { base, stock, feeds, ..appraisal.outline };
-            return self.appraisals.at_mut(node).map(|known| *known = appraisal);
-        }
-        let toll_stamp = state.nodes.shape_epoch + self.epoch;
-        let knows_tolls = replace(self.toll_stamps.at_mut(node)?, toll_stamp) == toll_stamp;
-        let mut has_room = sets.idle;
-        for kind in self.types.iter().rev() {
+    ) -> Result<(u32, Outline)> {
+        let (sets, epochs) = (state.devices.sets.at(node)?, [state.nodes.shape_epoch, self.epoch]);
+        let knows_tolls = replace(self.toll_epochs.at_mut(node)?, epochs) == epochs;
+        let (mut has_room, mut all_idle, mut first) = (sets.idle, 0, None);
+        for kind in self.types.iter() {
             let (slots, table) =
                 (*state.devices.of_type.at(kind.resource, node)?, mix.worth.at(kind.line)?);
             let idle = i64::from((slots & sets.idle).count_ones() * WHOLE) * kind.scale;
@@ -300,22 +339,26 @@ impl Appraiser<'_> {
                     remainders.add(left);
                 }
             }
-            free += IDLE_WEIGHT * idle;
+            all_idle += idle;
             let (usable, feeds) = self.fed(state, node, kind.line, worth)?;
             let stock = self.stocks.at_mut(kind.resource, node)?;
             let toll = if knows_tolls { stock.toll } else { toll(state, mix, node, kind)? };
             *stock = Stock { worth, usable, toll };
-            if slots != 0 {
-                appraisal.kind = kind.line.into();
-                appraisal.outline = Outline { base: 0, stock: *stock, feeds, remainders };
+            if slots != 0 && first.is_none() {
+                first = Some((kind.line, (*stock, feeds), remainders));
             }
         }
         // Too small to outweigh anything: among equals, the weaker devices are used first.
         let weakest = ones(has_room).next();
         let memory =
             weakest.map_or(0, |slot| state.devices.attribute(node, slot, MEMORY_ATTRIBUTE));
-        appraisal.outline.base = (free >> PACKING_BITS) * packing + memory.isqrt() as i64;
-        self.appraisals.at_mut(node).map(|known| *known = appraisal)
+        let mut base = memory.isqrt() as i64;
+        if mix.turns_over {
+            let free = free_part(state, scales, node)? + IDLE_WEIGHT * all_idle;
+            base += (free >> PACKING_BITS) * PACKING;
+        }
+        let (kind, stock, remainders) = first.ok_or(Error::Internal)?;
+        Ok((kind, Outline::new((*state.nodes.keys.at(node)?, base), stock, remainders)))
     }
 }
 

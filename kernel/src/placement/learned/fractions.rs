@@ -5,6 +5,8 @@
 //! devices. A fraction that nothing pairs with costs nearly a whole device, and one that fills
 //! gaps costs little. A remainder is worth the most that fits in it.
 
+use core::hint::select_unpredictable;
+
 use crate::state::WHOLE;
 
 /// Shares are told apart in this many cells to a device.
@@ -34,59 +36,78 @@ pub(super) const fn cell_of(share: u32) -> usize {
     (share / CELL) as usize
 }
 
-/// The best filling of every room up to a whole device.
+/// The rooms that are filled at a time.
+const LANES: usize = 4;
+
+/// The best filling of every room up to a whole device, and of a few more that round the lanes off.
 struct Fillings {
-    price: [f64; CELLS + 1],
+    price: [f64; CELLS + LANES],
     /// The size that was put in last; 0 for none.
-    last: [u8; CELLS + 1],
+    last: [u64; CELLS + LANES],
 }
 
 impl Fillings {
+    #[inline(always)]
     fn at(prices: &Prices) -> Self {
-        let mut best = Self { price: [0.0; CELLS + 1], last: [0; CELLS + 1] };
+        let mut best = Self { price: [0.0; _], last: [0; _] };
         for (size, &price) in prices.iter().enumerate().take(CELLS) {
             // A size that smaller ones can replace is in no best filling.
             if best.price.get(size).is_some_and(|&smaller| price > smaller) {
-                for room in size..CELLS + 1 {
-                    let with = best.price.get(room - size).map(|rest| rest + price);
-                    if let Some(with) = with.filter(|&with| with > best.price[room]) {
-                        (best.price[room], best.last[room]) = (with, size as u8);
-                    }
+                match size {
+                    LANES.. => best.offer::<LANES>(size, price),
+                    _ => best.offer::<1>(size, price),
                 }
             }
         }
         best
     }
 
+    /// Puts a size into each room that gains by it. No room of the `N` at a time builds on another.
+    #[inline(always)]
+    fn offer<const N: usize>(&mut self, size: usize, price: f64) {
+        let mut room = size;
+        while room <= CELLS
+            && let Some(&rests) = self.price.get(room - size..).and_then(<[_]>::first_chunk::<N>)
+            && let Some(prices) = self.price.get_mut(room..).and_then(<[_]>::first_chunk_mut::<N>)
+            && let Some(lasts) = self.last.get_mut(room..).and_then(<[_]>::first_chunk_mut::<N>)
+        {
+            for ((best, last), rest) in prices.iter_mut().zip(lasts).zip(rests) {
+                let gains = rest + price > *best;
+                *last = select_unpredictable(gains, size as u64, *last);
+                *best = select_unpredictable(gains, rest + price, *best);
+            }
+            room += N;
+        }
+    }
+
     /// How many of each size fill a whole device.
+    #[inline(always)]
     fn of_whole(&self) -> [u8; CELLS + 1] {
         let (mut copies, mut room) = ([0; CELLS + 1], CELLS);
         while let Some(&size) = self.last.get(room).filter(|&&size| size > 0)
-            && let Some(copies) = copies.get_mut(usize::from(size))
+            && let Some(copies) = copies.get_mut(size as usize)
         {
             *copies += 1;
-            room -= usize::from(size);
+            room -= size as usize;
         }
         copies
     }
 }
 
 /// Moves the prices towards the optimum, and returns their sums over the second half of the steps.
+#[inline(always)]
 fn settle(shares: &Counts, prices: &mut Prices) -> Prices {
     let mut sums = [0.0; CELLS + 1];
     for step in 0..STEPS {
         let best = Fillings::at(prices);
-        let mut mix_price = 0.0;
-        for (price, share) in prices.iter_mut().zip(shares) {
-            *price /= best.price[CELLS];
-            mix_price += *price * share;
-        }
+        prices.iter_mut().for_each(|price| *price /= best.price[CELLS]);
+        let mix_price: f64 = prices.iter().zip(shares).map(|(price, share)| price * share).sum();
         if step >= STEPS / 2 {
             sums.iter_mut().zip(&*prices).for_each(|(sum, price)| *sum += price);
         }
         // A size gets cheaper if the best filling has more of it than the mix has to a device.
         let stride = STRIDE / libm::sqrt(f64::from(step + 1));
-        for ((price, share), copies) in prices.iter_mut().zip(shares).zip(best.of_whole()) {
+        for ((price, share), &copies) in prices.iter_mut().zip(shares).zip(&best.of_whole()) {
             *price *= (1.0 + stride * share / mix_price) / (1.0 + stride * f64::from(copies));
         }
     }
@@ -109,6 +130,7 @@ fn filled_by_chance(shares: &Counts) -> [f64; CELLS] {
 }
 
 /// Prices a mix again, and returns what each remainder is then worth.
+#[inline(always)]
 pub(super) fn worth(counts: &Counts, prices: &mut Prices) -> Worth {
     let total: f64 = counts.iter().sum();
     let mut shares = counts.map(|count| if count < RARE * total { 0.0 } else { count / total });

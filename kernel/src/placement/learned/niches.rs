@@ -12,7 +12,7 @@ pub(super) const NICHES: usize = 16;
 /// A request with more selectors than this has no niche.
 const SELECTORS_MAX: usize = 8;
 /// The nodes that are looked at to estimate a niche's supply.
-const SURVEY: u32 = 512;
+const SURVEY: usize = 512;
 
 /// The devices of one type that pass some floors, on the nodes that pass some selectors.
 #[derive(Clone, Copy, PartialEq, Pod, Zeroable)]
@@ -60,9 +60,9 @@ impl Niche {
     }
 
     /// The devices of its type for each one that is in it.
-    pub fn rarity(&self, state: &State<'_>) -> Result<f64> {
+    pub fn rarity(&self, state: &State<'_>, nodes: &[u32]) -> Result<f64> {
         let (mut all, mut own) = (0, 0);
-        for node in sample(state, SURVEY) {
+        for node in sample(nodes, SURVEY) {
             all += state.devices.of_type.at(self.need.resource, node)?.count_ones();
             own += self.supply_on(state, node)?;
         }

@@ -35,7 +35,7 @@ tables! {
         ;
         /// Whether jobs leave as well as come.
         pub(super) turns_over: bool,
-        /// Rises whenever anything else here changes.
+        /// Rises whenever anything else here changes, or the size of the largest node.
         pub revision: u64,
     }
 }
@@ -70,7 +70,12 @@ impl Snapshot<'_> {
     }
 
     /// Takes in all of a tally but its fractions.
-    pub(super) fn revise(&mut self, state: &State<'_>, tally: &Tally<'_>) -> Result<()> {
+    pub(super) fn revise(
+        &mut self,
+        state: &State<'_>,
+        nodes: &[u32],
+        tally: &Tally<'_>,
+    ) -> Result<()> {
         self.revision += u64::from(self.turns_over != tally.turns_over());
         self.turns_over = tally.turns_over();
         for (kind, &demand) in (0..).zip(tally.demand.iter()).filter(|(_, demand)| **demand > 0.0) {
@@ -81,15 +86,20 @@ impl Snapshot<'_> {
                 self.revision += 1;
             }
         }
-        self.revise_pressures(state, tally)
+        self.revise_pressures(state, nodes, tally)
     }
 
-    fn revise_pressures(&mut self, state: &State<'_>, tally: &Tally<'_>) -> Result<()> {
+    fn revise_pressures(
+        &mut self,
+        state: &State<'_>,
+        nodes: &[u32],
+        tally: &Tally<'_>,
+    ) -> Result<()> {
         let (mut levels, mut has_moved) = ([0.0; NICHES], false);
         for ((level, entry), known) in levels.iter_mut().zip(&*tally.niches).zip(&*self.pressures) {
             if entry.demand > 0.0 {
                 let all = tally.demand.at(column(entry.niche.need.resource))?.max(entry.demand);
-                *level = entry.demand / all * entry.niche.rarity(state)?;
+                *level = entry.demand / all * entry.niche.rarity(state, nodes)?;
             }
             let is_same = known.niche == entry.niche;
             let change = if is_same { (known.level - *level).abs() } else { known.level + *level };

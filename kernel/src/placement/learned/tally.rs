@@ -8,7 +8,7 @@ use crate::storage::{Column, Grid, ones, tables};
 use crate::{Error, Result};
 
 /// The nodes that are looked at to find the usual memory of a device.
-const SURVEY: u32 = 256;
+const SURVEY: usize = 256;
 
 /// A sum that has faded below this is dropped.
 const FORGOTTEN: f64 = 1e-6;
@@ -26,10 +26,9 @@ tables! {
         pub niches: Column<'a, Entry> = if learns(capacity) { NICHES } else { 0 },
         seen: Column<'a, Seen> = kinds(capacity),
         ;
-        /// The jobs that have ended, and the growth in running members.
-        flow: [f64; 2],
-        /// At the last survey, the jobs that had come less those still here, and the members.
-        levels: [i64; 2],
+        /// The members that have come, and those that have left their nodes.
+        came: f64,
+        left: f64,
     }
 }
 
@@ -37,6 +36,7 @@ impl Tally<'_> {
     /// Counts the minimums of some like members.
     #[inline]
     pub fn add(&mut self, state: &State<'_>, request: &Request<'_>, members: f64) -> Result<()> {
+        self.came += members;
         let needs = || request.needs.iter().filter(|need| need.min > 0);
         for (index, need) in needs().enumerate() {
             let (kind, share) = (column(need.resource), self.usual_share(need)?);
@@ -85,16 +85,11 @@ impl Tally<'_> {
         Ok(share.map_or(WHOLE, |share| share.min(WHOLE.into()).max(1) as u32))
     }
 
-    /// Takes in what only the cluster can tell, now that `jobs` have come.
-    pub fn survey(&mut self, state: &State<'_>, jobs: u64) -> Result<()> {
-        let levels =
-            [jobs as i64 - i64::from(state.jobs.rows.len()), state.jobs.members.len().into()];
-        for ((flow, before), now) in self.flow.iter_mut().zip(self.levels).zip(levels) {
-            *flow += (now - before) as f64;
-        }
-        self.levels = levels;
+    /// Takes in what only the nodes can tell, with the members that have left them since last time.
+    pub fn survey(&mut self, state: &State<'_>, nodes: &[u32], departures: u32) -> Result<()> {
+        self.left += f64::from(departures);
         self.seen.fill([0; 2]);
-        for node in sample(state, SURVEY) {
+        for node in sample(nodes, SURVEY) {
             for slot in ones(state.devices.sets.at(node)?.shareable) {
                 let kind = column(state.devices.rows.at(node, slot)?.resource);
                 let [devices, memory] = self.seen.at_mut(kind)?;
@@ -107,8 +102,7 @@ impl Tally<'_> {
 
     /// Whether jobs come and go, rather than only fill the cluster: one in four has ended.
     pub fn turns_over(&self) -> bool {
-        let [ended, growth] = self.flow;
-        ended > 0.0 && 3.0 * ended > growth
+        4.0 * self.left > self.came
     }
 
     /// Makes all that has been counted weigh less.
@@ -125,7 +119,7 @@ impl Tally<'_> {
             .iter_mut()
             .flat_map(|entry| [&mut entry.demand, &mut entry.claim])
             .for_each(fade);
-        self.flow.iter_mut().for_each(fade);
+        [&mut self.came, &mut self.left].into_iter().for_each(fade);
         Ok(())
     }
 }
