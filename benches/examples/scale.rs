@@ -39,7 +39,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
     let (mut queues, mut shapes) = (Vec::new(), Vec::new());
     for key in 0..100 {
-        let amounts = &[Ask::new(CPU, 1 + random.below(10)), Ask::new(MEMORY, 1 + random.below(48))];
+        let amounts =
+            &[Ask::new(CPU, 1 + random.below(10)), Ask::new(MEMORY, 1 + random.below(48))];
         let needs = &[Need::fraction(GPU, random.pick(&[250, 500, 1000, 1000]))];
         shapes.push(cluster.add_request(&Request { amounts, needs, ..Request::default() })?);
         queues.push(cluster.add_queue(&Queue { key, ..Queue::default() })?);
@@ -66,7 +67,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let request = cluster.add_request(&Request { needs, ..Request::default() })?;
     // It may not use the idle nodes, so it must look for victims on all the others.
     let (urgent, mut victims) = (Job { priority: 1, ..Job::new(u64::MAX, request) }, 0);
-    let busy: Vec<_> = cluster.nodes().filter(|&id| cluster.node(id).is_ok_and(|it| it.members > 0)).collect();
+    let busy: Vec<_> =
+        cluster.nodes().filter(|&id| cluster.node(id).is_ok_and(|it| it.members > 0)).collect();
     let options = &mut schedlet::PlanOptions { only: Some(&busy), ..Default::default() };
     if let Ok(plan) = cluster.plan_with(&urgent, 1, options, &mut rows.buffer())? {
         victims = plan.victims.len();

@@ -29,12 +29,22 @@ fn each_row_keeps_to_its_budget() {
     };
     let budgets = [
         ("a node", each(usual, |it, rows| it.nodes += rows), 1500),
-        ("a running job", each(Capacity { victims: 0, ..usual }, |it, rows| (it.jobs, it.members) = (it.jobs + rows, it.members + rows)), 120),
+        (
+            "a running job",
+            each(Capacity { victims: 0, ..usual }, |it, rows| {
+                (it.jobs, it.members) = (it.jobs + rows, it.members + rows)
+            }),
+            120,
+        ),
         ("one that may be evicted", each(usual, running_job), 170),
         ("a node, with rounds", each(with_rounds, |it, rows| it.nodes += rows), 2000),
         ("a running job, with rounds", each(with_rounds, running_job), 640),
         ("a waiting job", each(with_rounds, |it, rows| it.jobs += rows), 400),
-        ("a rare label", each(Capacity { rare_labels: 1, ..usual }, |it, rows| it.rare_labels += rows), 28),
+        (
+            "a rare label",
+            each(Capacity { rare_labels: 1, ..usual }, |it, rows| it.rare_labels += rows),
+            28,
+        ),
     ];
     assert!(budgets.iter().all(|(_, bytes, budget)| bytes <= budget), "{budgets:?}");
 }
@@ -44,7 +54,8 @@ fn gpus(keys: impl IntoIterator<Item = u64>) -> Vec<Device> {
 }
 
 fn with_a_node(memory: &mut Memory, data_bytes: usize) -> (Kernel<'_>, NodeId) {
-    let mut kernel = Kernel::new_in(memory, &Capacity { data_bytes, ..Capacity::new(1, 64) }).unwrap();
+    let mut kernel =
+        Kernel::new_in(memory, &Capacity { data_bytes, ..Capacity::new(1, 64) }).unwrap();
     kernel.cluster.set_resource(GPU, &Resource::device()).unwrap();
     let node = Node { amounts: &[100], devices: &gpus(0..8), ..Node::default() };
     let id = kernel.cluster.add_node(&node).unwrap();
@@ -95,7 +106,8 @@ fn each_member_of_a_gang_keeps_the_speed_of_its_own_alternative() {
     let (kernel, _) = &mut with_a_node(memory, 4096);
     let [small, huge] = [1, 1000].map(|cores| request(kernel, Ask::new(CPU, cores), &[]));
     let members = &[(0.5, 2), (1.0, 1), (3.0, 2)].map(|(speed, count)| {
-        let ways = [Alternative { request: huge, speed: 9.0 }, Alternative { request: small, speed }];
+        let ways =
+            [Alternative { request: huge, speed: 9.0 }, Alternative { request: small, speed }];
         Member { request: kernel.cluster.add_alternatives(&ways).unwrap(), count }
     });
     let gang = kernel.cluster.add_gang(&Gang { members, ..Gang::default() }).unwrap();
@@ -107,10 +119,13 @@ fn an_update_that_moves_held_devices_needs_data_and_otherwise_changes_nothing() 
     let (memory, larger) = (&mut Memory::default(), &mut Memory::default());
     let (mut kernel, node) = with_a_node(memory, 192);
     let request = request(&mut kernel, Ask::new(CPU, 1), &[Need::new(GPU, 3)]);
-    let (job, _) = kernel.cluster.place(&Job::new(0, request), 0, &mut kernel.rows).unwrap().unwrap();
+    let (job, _) =
+        kernel.cluster.place(&Job::new(0, request), 0, &mut kernel.rows).unwrap().unwrap();
     let before = grants(&mut kernel, job);
     let update = |kernel: &mut Kernel, keys| {
-        kernel.cluster.update_node(node, &Node { amounts: &[50], devices: &gpus(keys), ..Node::default() })
+        kernel
+            .cluster
+            .update_node(node, &Node { amounts: &[50], devices: &gpus(keys), ..Node::default() })
     };
     assert_eq!(update(&mut kernel, 0..4), Ok(()));
     assert_eq!(update(&mut kernel, 1..4), Err(Error::DataFull));

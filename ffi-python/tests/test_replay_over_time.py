@@ -45,7 +45,7 @@ def test_a_share_comes_back_from_a_hog(age, members):
     assert evicted["members"].sum() == 32
 
 
-def partition(name, seed):
+def partition(name, seed, cpu=16, gpu=4):
     random, count = np.random.default_rng(seed), 1500
     run_time = random.integers(60, 2 * HOUR, count)
     jobs = {
@@ -58,19 +58,21 @@ def partition(name, seed):
         "members": random.choice([1, 1, 1, 2, 4], count),
         "partition": name,
     }
-    nodes = {"node": name, "count": 16, "cpu": 16, "gpu": 4, "partitions": name}
+    nodes = {"node": name, "count": 16, "cpu": cpu, "gpu": gpu, "partitions": name}
     return pd.DataFrame(jobs), pd.DataFrame([nodes])
 
 
 @pytest.mark.parametrize("depth", [1, 4, None])
-def test_partitions_replay_as_each_does_alone(depth):
+@pytest.mark.parametrize(
+    ("score", "west_nodes"), [("best_fit", {}), ("learned", {}), ("learned", {"cpu": 40, "gpu": 2})]
+)
+def test_partitions_replay_as_each_does_alone(depth, score, west_nodes):
     def waits(*partitions):
         jobs, nodes = (pd.concat(it, ignore_index=True) for it in zip(*partitions, strict=True))
-        return sl.replay(
-            sl.read_log(jobs, nodes=nodes), depth=depth, score="best_fit"
-        ).jobs.set_index("job")["wait"]
+        replay = sl.replay(sl.read_log(jobs, nodes=nodes), depth=depth, score=score)
+        return replay.jobs.set_index("job")["wait"]
 
-    east, west = partition("east", 1), partition("west", 2)
+    east, west = partition("east", 1), partition("west", 2, **west_nodes)
     alone = pd.concat([waits(east), waits(west)])
     assert alone.mean() > 60
     assert waits(east, west).to_dict() == alone.to_dict()

@@ -3,8 +3,8 @@
 
 use crate::Result;
 use crate::state::{
-    BLOCK, Label, Labels, Request, ResourceKind, SLOT, Selector, SelectorTest, State, Taint, WHOLE,
-    column,
+    BLOCK, Label, Labels, Need, Request, ResourceKind, SLOT, Selector, SelectorTest, State, Taint,
+    WHOLE, column,
 };
 use crate::storage::bit;
 
@@ -111,6 +111,30 @@ fn tolerated(taints: &[u64], tolerations: &[Taint]) -> u64 {
     mask
 }
 
+#[inline(always)]
+fn least_room(need: &Need) -> i64 {
+    let count = if need.is_whole() { need.min } else { need.min.min(1) };
+    i64::from(count) * i64::from(need.least_share())
+}
+
+/// A request's first condition alone, for any node. In a busy cluster most nodes fail it.
+#[inline(always)]
+pub(crate) fn first_test<'s>(
+    state: &'s State<'_>,
+    request: &Request<'_>,
+) -> Result<impl Fn(u32) -> bool + use<'s>> {
+    let (cells, least) = match (request.needs, request.amounts) {
+        ([need, ..], _) => (state.devices.room.line(need.resource)?, least_room(need)),
+        (_, [ask, ..])
+            if ask.min > 0 && state.resources.kind(ask.resource)? == ResourceKind::AMOUNT =>
+        {
+            (state.nodes.free.line(column(ask.resource))?, ask.min as i64)
+        }
+        _ => (&[][..], 0),
+    };
+    Ok(move |node: u32| cells.get(node as usize).is_none_or(|&cell| cell >= least))
+}
+
 /// Gives `visit` each condition, its index in the request, and the nodes that pass it, until
 /// `visit` returns false. The nodes are the `len` from `first` on, all in one block. Needs are
 /// only screened here; [`assign`](super::assign) decides them.
@@ -126,11 +150,7 @@ pub(super) fn conditions(
     let amounts = if basis == Basis::Free { &nodes.free } else { &nodes.capacity };
     for (index, need) in request.needs.iter().enumerate() {
         let (room, least) = match basis {
-            Basis::Free => {
-                let count = if need.is_whole() { need.min } else { need.min.min(1) };
-                let least = i64::from(count) * i64::from(need.least_share());
-                (state.devices.room.span(need.resource, first, len)?, least)
-            }
+            Basis::Free => (state.devices.room.span(need.resource, first, len)?, least_room(need)),
             Basis::Empty => {
                 let least = i64::from(need.min) * i64::from(WHOLE);
                 (amounts.span(column(need.resource), first, len)?, least)

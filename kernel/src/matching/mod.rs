@@ -15,8 +15,8 @@ pub(crate) use devices::{
     Assignment, DeviceChoice, Matches, Tightest, assign, assign_free, candidates, share_taken,
 };
 pub(crate) use filter::{
-    Basis, block_passing, block_range, lacks_a_pool, lanes, lanes_of_pairs, node_passes, pack,
-    selects, short_pools, vectorised,
+    Basis, block_passing, block_range, first_test, lacks_a_pool, lanes, lanes_of_pairs,
+    node_passes, pack, selects, short_pools, vectorised,
 };
 pub(crate) use fit::{Extent, fit, fit_tightest, for_each_grant, granted, serves};
 pub(crate) use view::NodeView;

@@ -113,16 +113,21 @@ impl Tree<'_> {
         Ok(())
     }
 
-    /// Takes in a node that changed. `rank` is given the rank to match, and may answer
-    /// [`Rank::NONE`] for any that is worse.
+    /// What a node must match to be the best of its block.
     #[inline(always)]
-    pub fn update(&mut self, node: u32, rank: impl FnOnce(&Rank) -> Result<Rank>) -> Result<()> {
+    pub fn rival_of(&mut self, node: u32) -> Result<&Rank> {
+        Ok(self.leaf(node / BLOCK)?.0)
+    }
+
+    /// Takes in the new rank of a node that changed. [`Rank::NONE`] serves for any that is worse
+    /// than its rival.
+    #[inline(always)]
+    pub fn update(&mut self, node: u32, rank: Rank) -> Result<()> {
         let (leaf, loose) = self.leaf(node / BLOCK)?;
-        let rank = rank(leaf)?;
         if rank.node().is_some() && rank <= *leaf {
             return self.settle(node / BLOCK, rank);
         }
-        *loose |= u8::from(leaf.node() == Some(node));
+        *loose |= u8::from(leaf.node == node.into());
         Ok(())
     }
 

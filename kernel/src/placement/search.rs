@@ -7,8 +7,8 @@ use super::scope::Scope;
 use super::score::{Rank, Score, Scorer};
 use crate::Result;
 use crate::matching::{
-    Basis, Extent, Tightest, block_passing, block_range, fit, lacks_a_pool, lanes, node_passes,
-    short_pools, vectorised,
+    Basis, Extent, Tightest, block_passing, block_range, first_test, fit, lacks_a_pool, lanes,
+    node_passes, short_pools, vectorised,
 };
 use crate::state::{Ask, BLOCK, Capacity, Label, Request, ResourceKind, State};
 use crate::storage::{bit, ones, tables};
@@ -203,12 +203,13 @@ impl<'r> Ranker<'r, '_, '_> {
         self.scorer.aim(state, query)?;
         match state.changes.since(entry.position).filter(|_| is_near) {
             Some(changed) => {
+                let might_fit = first_test(state, query.request)?;
                 for node in changed {
-                    tree.update(
-                        node,
-                        #[inline(always)]
-                        |rival| self.of_node(node, rival),
-                    )?;
+                    let rank = match might_fit(node) {
+                        true => self.of_node(node, tree.rival_of(node)?)?,
+                        false => Rank::NONE,
+                    };
+                    tree.update(node, rank)?;
                 }
             }
             None => self.rebuild(&mut tree)?,

@@ -59,10 +59,11 @@ impl Changes<'_> {
     /// Each node that changed since `position`, once; `None` if the log no longer reaches back.
     #[inline(always)]
     pub fn since(&self, position: u64) -> Option<impl Iterator<Item = u32>> {
-        (self.position - position <= self.ring.len() as u64).then(|| {
-            (position..self.position).filter_map(|position| {
-                let node = *self.ring.get(self.place(position) as usize)?;
-                (*self.latest.get(node as usize)? == position).then_some(node)
+        let (ring, latest) = (&*self.ring, &*self.latest);
+        (self.position - position <= ring.len() as u64).then(|| {
+            (position..self.position).filter_map(move |position| {
+                let node = *ring.get(position as usize & ring.len().wrapping_sub(1))?;
+                (*latest.get(node as usize)? == position).then_some(node)
             })
         })
     }

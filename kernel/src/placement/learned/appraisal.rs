@@ -8,9 +8,9 @@ use core::mem::replace;
 use bytemuck::{Pod, Zeroable};
 
 use super::floor::{Bite, FEEDS, Outline, Remainders, Stock, lowest};
-use super::snapshot::{Snapshot, worth_of, worth_taken};
+use super::snapshot::{Pressure, Snapshot, worth_of, worth_taken};
 use super::{LENSES, Lens, PLAIN, kinds, learns};
-use crate::matching::{Assignment, Extent, block_range, granted, lanes, share_taken};
+use crate::matching::{Assignment, Extent, block_range, granted, lanes, pack, share_taken};
 use crate::placement::score::{LARGEST, free_part};
 use crate::state::{
     BLOCK, Capacity, MEMORY_ATTRIBUTE, Request, ResourceKind, State, WHOLE, column,
@@ -41,6 +41,8 @@ struct Kind {
     line: u32,
     resource: u32,
     scale: i64,
+    /// A bit for each niche of its type that is under pressure.
+    niches: u64,
 }
 
 const fn nodes(capacity: &Capacity) -> usize {
@@ -100,7 +102,9 @@ impl Appraiser<'_> {
                 continue;
             }
             let line = column(resource);
-            self.types.push(Kind { line, resource, scale }).ok_or(Error::Internal)?;
+            let is_own = |it: &Pressure| it.level > 0.0 && it.niche.need.resource == resource;
+            let niches = pack(mix.pressures.iter().map(is_own));
+            self.types.push(Kind { line, resource, scale, niches }).ok_or(Error::Internal)?;
             let appetites = mix.appetites.line(line)?;
             let is_known = appetites.iter().any(|&appetite| appetite > 0.0);
             let rates = self.rates.line_mut(line)?.iter_mut();
@@ -130,7 +134,7 @@ impl Appraiser<'_> {
             None => (0..LENSES as u32).try_for_each(|lens| self.forget(lens))?,
         }
         let least = state.requests.least.line(slot)?;
-        let plain = Kind { line: PLAIN, resource: u32::MAX, scale: 0 };
+        let plain = Kind { line: PLAIN, resource: u32::MAX, scale: 0, niches: 0 };
         for kind in self.types.iter().chain([&plain]) {
             let needs = request.needs.iter().filter(|need| need.resource == kind.resource);
             let rates = self.rates.line(kind.line)?.iter().copied();
@@ -362,11 +366,12 @@ impl Appraiser<'_> {
     }
 }
 
+#[inline(always)]
 fn toll(state: &State<'_>, mix: &Snapshot<'_>, node: u32, kind: &Kind) -> Result<i64> {
     let mut level = if mix.turns_over { 0.0 } else { -PRESSURE_BORNE };
-    for pressure in mix.pressures.iter().filter(|pressure| pressure.level > 0.0) {
-        let niche = &pressure.niche;
-        if niche.need.resource == kind.resource && niche.supply_on(state, node)? > 0 {
+    for niche in ones(kind.niches) {
+        let pressure = mix.pressures.at(niche)?;
+        if pressure.niche.supply_on(state, node)? > 0 {
             level += pressure.level;
         }
     }

@@ -131,8 +131,11 @@ impl Outline {
 
     #[inline(always)]
     fn rough_floor(&self, bite: &Bite) -> i64 {
-        let by_feeds = self.by_feeds.iter().zip(bite.feeds).map(|(own, taken)| own + taken);
-        by_feeds.fold(self.base.max(self.by_worth + bite.worth), i64::max)
+        let mut floor = self.base.max(self.by_worth + bite.worth);
+        for (own, taken) in self.by_feeds.iter().zip(&bite.feeds) {
+            floor = floor.max(own + taken);
+        }
+        floor
     }
 
     /// False only if a bite does not fit.

@@ -5,9 +5,9 @@
 //! devices. A fraction that nothing pairs with costs nearly a whole device, and one that fills
 //! gaps costs little. A remainder is worth the most that fits in it.
 
-use core::hint::select_unpredictable;
-
+use crate::matching::pack;
 use crate::state::WHOLE;
+use crate::storage::ones;
 
 /// Shares are told apart in this many cells to a device.
 pub(super) const CELLS: usize = 100;
@@ -43,19 +43,21 @@ const LANES: usize = 4;
 struct Fillings {
     price: [f64; CELLS + LANES],
     /// The size that was put in last; 0 for none.
-    last: [u64; CELLS + LANES],
+    last: [f64; CELLS + LANES],
 }
 
 impl Fillings {
     #[inline(always)]
     fn at(prices: &Prices) -> Self {
-        let mut best = Self { price: [0.0; _], last: [0; _] };
-        for (size, &price) in prices.iter().enumerate().take(CELLS) {
-            // A size that smaller ones can replace is in no best filling.
-            if best.price.get(size).is_some_and(|&smaller| price > smaller) {
-                match size {
-                    LANES.. => best.offer::<LANES>(size, price),
-                    _ => best.offer::<1>(size, price),
+        let mut best = Self { price: [0.0; _], last: [0.0; _] };
+        for (first, prices) in (0..).step_by(64).zip(prices.chunks(64)) {
+            for lane in ones(pack(prices.iter().map(|&price| price > 0.0))) {
+                let (size, price) = (first + lane as usize, prices.get(lane as usize));
+                // A size that smaller ones can replace is in no best filling.
+                match price.filter(|&price| Some(price) > best.price.get(size)) {
+                    Some(&price) if size >= LANES => best.offer::<LANES>(size, price),
+                    Some(&price) => best.offer::<1>(size, price),
+                    None => {}
                 }
             }
         }
@@ -72,9 +74,9 @@ impl Fillings {
             && let Some(lasts) = self.last.get_mut(room..).and_then(<[_]>::first_chunk_mut::<N>)
         {
             for ((best, last), rest) in prices.iter_mut().zip(lasts).zip(rests) {
-                let gains = rest + price > *best;
-                *last = select_unpredictable(gains, size as u64, *last);
-                *best = select_unpredictable(gains, rest + price, *best);
+                // Sizes rise, and maxima are quicker than branches or masked stores.
+                *last = last.max(if rest + price > *best { size as f64 } else { 0.0 });
+                *best = best.max(rest + price);
             }
             room += N;
         }
@@ -84,7 +86,7 @@ impl Fillings {
     #[inline(always)]
     fn of_whole(&self) -> [u8; CELLS + 1] {
         let (mut copies, mut room) = ([0; CELLS + 1], CELLS);
-        while let Some(&size) = self.last.get(room).filter(|&&size| size > 0)
+        while let Some(&size) = self.last.get(room).filter(|&&size| size > 0.0)
             && let Some(copies) = copies.get_mut(size as usize)
         {
             *copies += 1;
