@@ -140,6 +140,29 @@ fn an_update_that_moves_held_devices_needs_data_and_otherwise_changes_nothing() 
     assert_eq!(grants(&mut kernel, job), before);
 }
 
+#[test]
+fn like_nodes_share_their_attributes_until_the_last_has_gone() {
+    let memory = &mut Memory::default();
+    let Kernel { cluster, rows } = &mut Kernel::new_in(memory, &Capacity::new(64, 1)).unwrap();
+    cluster.set_resource(GPU, &Resource::device()).unwrap();
+    let devices = |sort| [9, 7, 9].map(|cc| Device::new(GPU, 0, 80).with(3, cc + sort));
+    let devices =
+        |sort| Vec::from_iter((0..).zip(devices(sort)).map(|(key, it)| Device { key, ..it }));
+    let ids: Vec<_> = (0..64)
+        .map(|key| {
+            cluster.add_node(&Node { devices: &devices(key % 4), ..Node::default() }).unwrap()
+        })
+        .collect();
+    // Four sorts of node, each with two sorts of device.
+    assert_eq!(cluster.rows_in_use().data_bytes, 4 * 2 * 64);
+    for (key, id) in (0..).zip(ids) {
+        let read = (0..3).map(|position| cluster.node_device(id, position).unwrap().unwrap().spec);
+        assert!(read.eq(devices(key % 4)));
+        cluster.remove_node(id, rows).unwrap();
+    }
+    assert_eq!(cluster.rows_in_use().data_bytes, 0);
+}
+
 /// Nodes come, change and go over several blocks, and copies move the line between the two sorts.
 #[test]
 fn rare_labels_agree_with_a_map() {
@@ -241,7 +264,7 @@ fn growth_always_gains_and_stops_at_the_limits() {
 }
 
 #[test]
-fn a_buffer_of_zeros_serves_as_one_that_is_cleared() -> Result<()> {
+fn every_way_of_copying_writes_the_same_bytes() -> Result<()> {
     let memory = &mut Memory::default();
     let (kernel, _) = &mut with_a_node(memory, 4096);
     let request = request(kernel, Ask::new(CPU, 4), &[Need::new(GPU, 2)]);
@@ -251,5 +274,8 @@ fn a_buffer_of_zeros_serves_as_one_that_is_cleared() -> Result<()> {
     kernel.cluster.copy_into(&mut cleared, &capacity)?;
     kernel.cluster.copy_into_zeros(&mut zeros, &capacity)?;
     assert!(cleared == zeros);
+    let mut moved = vec![0; zeros.len()];
+    kernel.cluster.drain_into_zeros(&mut moved, &capacity, |spent| spent.fill(0xFF))?;
+    assert!(moved == zeros);
     Ok(())
 }

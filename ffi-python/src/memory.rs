@@ -165,6 +165,22 @@ pub(crate) fn zeros(bytes: usize) -> Result<MmapMut, Exhausted> {
     MmapMut::map_anon(bytes).or(Err(Exhausted))
 }
 
+/// Lets the system have the whole pages among some bytes of [`zeros`] that are no longer needed.
+#[cfg(target_os = "linux")]
+pub(crate) fn hand_back(bytes: &mut [u8]) {
+    // SAFETY: the call has no conditions.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    let aligned = bytes.get_mut(bytes.as_ptr().align_offset(page)..).unwrap_or_default();
+    if aligned.len() >= page {
+        let len = aligned.len() / page * page;
+        // SAFETY: these bytes are borrowed alone, and at most become zeros.
+        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), len, libc::MADV_DONTNEED) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn hand_back(_: &mut [u8]) {}
+
 /// `Vec::resize`.
 pub(crate) fn resize<T: Clone>(rows: &mut Vec<T>, len: usize, row: T) -> Result<(), Exhausted> {
     make_room(rows, len.saturating_sub(rows.len()))?;

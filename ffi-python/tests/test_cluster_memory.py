@@ -43,16 +43,18 @@ def run(*parts: str) -> str:
 
 
 @linux_only
-def test_a_node_with_8_gpus_and_8_jobs_takes_6_kb_at_the_peak() -> None:
+@pytest.mark.parametrize("start", ["cluster.place(job)", "cluster.submit(job) or cluster.round()"])
+def test_a_node_with_8_gpus_and_8_jobs_takes_6_kb_at_the_peak(start: str) -> None:
     """Just past a power of two, where growth has the most to copy."""
-    peak = run("""
+    peak = run(f"""
         before, nodes = status("VmRSS"), 4100
         for number in range(nodes):
             add_gpu_node(number)
         for number in range(8 * nodes):
-            job = sl.Job(f"job-{number}", cpu=4, memory="16G", gpu=1, preemptible=True)
-            assert cluster.place(job)
+            job = sl.Job(f"job-{{number}}", cpu=4, memory="16G", gpu=1, preemptible=True)
+            {start}
         print((status("VmHWM") - before) // nodes)
+        assert cluster.resources["gpu"].free == 0
     """)
     assert int(peak) <= 6000
 

@@ -49,6 +49,17 @@ impl<'m> Kernel<'m> {
         Ok(Self { cluster: Cluster::new(bytes, capacity)?, rows })
     }
 
+    /// Moves to the same or a larger capacity, and spoils what it leaves behind.
+    pub fn drain_into<'c>(
+        &mut self,
+        memory: &'c mut Memory,
+        capacity: &Capacity,
+    ) -> Result<Kernel<'c>> {
+        let (bytes, rows) = memory.lend(capacity);
+        let cluster = self.cluster.drain_into_zeros(bytes, capacity, |spent| spent.fill(0xA5))?;
+        Ok(Kernel { cluster, rows })
+    }
+
     /// A copy with the same or a larger capacity.
     pub fn copy_into<'c>(&self, memory: &'c mut Memory, capacity: &Capacity) -> Result<Kernel<'c>> {
         let (bytes, rows) = memory.lend(capacity);

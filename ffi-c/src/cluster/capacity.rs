@@ -48,6 +48,7 @@ pub struct CapacityForC {
     /// Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member
     /// takes none if it holds its least or its preferred amounts, and equal parts of the devices of
     /// one need. Any other, and a booking, takes 16 bytes for each amount and 40 for each device.
+    /// Attributes besides memory take 64 for each sort of device on a node, which like nodes share.
     /// Default: 256 a request, and 128 a member for up to 4,096 and one to every two nodes.
     pub data_bytes: usize,
     /// Leave it. `SCHEDLET_NONE` saves memory if no plan evicts; any number serves all `members`.

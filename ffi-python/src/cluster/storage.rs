@@ -47,8 +47,15 @@ pub(crate) struct Storage {
 
 impl Storage {
     pub fn new() -> Result<Self> {
-        // Search reads a column for each resource, so there are no spare ones to begin with.
-        let capacity = Capacity { resources: 1, labels: 1, rounds: false, ..Capacity::new(16, 64) };
+        // Each of these costs every node something, so there are no spare ones to begin with.
+        let capacity = Capacity {
+            resources: 1,
+            labels: 1,
+            devices_per_node: 0,
+            taints_per_node: 0,
+            rounds: false,
+            ..Capacity::new(16, 64)
+        };
         let kernel = Owned::build(&capacity, |buffer| Cluster::new_in_zeros(buffer, &capacity))?;
         Ok(Self { kernel, rows: Rows::default() })
     }
@@ -63,11 +70,10 @@ impl Storage {
     }
 
     pub fn copy(&self) -> Result<Self> {
-        Ok(Self { kernel: self.copied(self.kernel().capacity())?, rows: Rows::default() })
-    }
-
-    fn copied(&self, capacity: &Capacity) -> Result<Owned> {
-        Owned::build(capacity, |buffer| self.kernel().copy_into_zeros(buffer, capacity))
+        let capacity = self.kernel().capacity();
+        let kernel =
+            Owned::build(capacity, |buffer| self.kernel().copy_into_zeros(buffer, capacity))?;
+        Ok(Self { kernel, rows: Rows::default() })
     }
 
     /// Repeats a call until it has the room that it needs. A failed call changes nothing.
@@ -108,7 +114,11 @@ impl Storage {
             self.rows.double()?;
         } else {
             let capacity = self.kernel().capacity().grown(error).ok_or(error)?;
-            self.kernel = self.copied(&capacity)?;
+            self.kernel = self.kernel.with_dependent_mut(|_, old| {
+                Owned::build(&capacity, |buffer| {
+                    old.drain_into_zeros(buffer, &capacity, memory::hand_back)
+                })
+            })?;
         }
         Ok(memory::afford(1, memory::RECORD_BYTES)?)
     }

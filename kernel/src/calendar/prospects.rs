@@ -8,7 +8,7 @@ use super::{NEVER, Wanted};
 use crate::Result;
 use crate::matching::{Basis, block_passing, block_range, node_passes, serving, vectorised};
 use crate::state::{BLOCK, Capacity, Changes, RequestId, State, least};
-use crate::storage::{Carver, Column, Grid, bit, tables};
+use crate::storage::{Carver, Column, Grid, Spent, bit, tables};
 
 const SHEETS_MAX: usize = 32;
 
@@ -67,6 +67,10 @@ impl<'a> Cache<'a> {
 
     pub fn copy_from(&mut self, _: &Cache<'_>) -> Result<()> {
         Ok(())
+    }
+
+    pub fn move_from(&mut self, source: &mut Cache<'_>, _: Spent<'_>) -> Result<()> {
+        self.copy_from(source)
     }
 }
 

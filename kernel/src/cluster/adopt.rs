@@ -93,7 +93,7 @@ fn write_seat(
         0 => (Extent::Minimum, u64::MAX),
         named => (
             Extent::Preferred,
-            state.devices.slots_where(node, |row| named & bit(row.position) != 0)?,
+            state.devices.slots_where(node, |row| named & bit(row.position()) != 0)?,
         ),
     };
     let mut chosen = None;

@@ -4,8 +4,8 @@ use super::{Cluster, Decision};
 use crate::placement::PlanOptions;
 use crate::round::Event;
 use crate::state::{
-    AMOUNT_MAX, DEVICES_MAX, Direction, GANG_MAX, Grant, Job, JobId, JobState, MEMORY_ATTRIBUTE,
-    Placement, Plan, PlanBuffer, ResourceKind, SLOT, State, Trial, Victim, WHOLE,
+    AMOUNT_MAX, DEVICES_MAX, Direction, GANG_MAX, Grant, Job, JobId, JobState, Placement, Plan,
+    PlanBuffer, ResourceKind, SLOT, State, Trial, Victim, WHOLE,
 };
 use crate::storage::{bit, runs_by};
 use crate::{Error, Result};
@@ -265,14 +265,14 @@ fn check_placement(state: &State<'_>, placement: &Placement, grants: &[Grant]) -
 fn check_device(state: &State<'_>, node: u32, grant: &Grant) -> Result<()> {
     let (devices, slot) = (&state.devices, grant.slot.into());
     let row = devices.rows.at(node, slot)?;
-    require((row.key, row.tags, row.position) == (grant.key, grant.tags, grant.position.into()))?;
+    require((row.key, row.tags, row.position()) == (grant.key, grant.tags, grant.position.into()))?;
     let is_shareable = devices.sets.at(node)?.shareable & bit(slot) != 0;
     require(match grant.memory {
         0 if is_shareable => (1..=WHOLE.into()).contains(&grant.amount),
         0 => grant.amount == WHOLE.into(),
         memory => {
             is_shareable
-                && memory <= devices.attribute(node, slot, MEMORY_ATTRIBUTE)
+                && memory <= devices.memory(node, slot)
                 && grant.amount == devices.share_of_memory(node, slot, memory).into()
         }
     })

@@ -95,12 +95,33 @@ impl<'a> Cluster<'a> {
         self.fill(Cluster::new_in_zeros(buffer, capacity)?)
     }
 
+    /// [`Self::copy_into_zeros`], for a host that cannot afford both buffers at once. `spent` is given
+    /// each piece of the old one that has been copied, to hand back to the system. Unless the call
+    /// fails, this cluster is then fit only to be dropped.
+    pub fn drain_into_zeros<'b>(
+        &mut self,
+        buffer: &'b mut [u8],
+        capacity: &Capacity,
+        mut spent: impl FnMut(&mut [u8]),
+    ) -> Result<Cluster<'b>> {
+        capacity.check_holds(&self.capacity)?;
+        let mut copy = Cluster::new_in_zeros(buffer, capacity)?;
+        copy.state.move_from(&mut self.state, &mut spent)?;
+        copy.rounds.move_from(&mut self.rounds, &mut spent)?;
+        self.complete(copy)
+    }
+
     fn fill<'b>(&self, mut copy: Cluster<'b>) -> Result<Cluster<'b>> {
         copy.state.copy_from(&self.state)?;
-        copy.state.devices.copy_attributes(&self.state.devices)?;
+        copy.rounds.copy_from(&self.rounds)?;
+        self.complete(copy)
+    }
+
+    /// Adapts the copied tables to their new sizes.
+    fn complete<'b>(&self, mut copy: Cluster<'b>) -> Result<Cluster<'b>> {
         copy.state.nodes.labels.fill_columns()?;
         copy.placer.inherit(&self.placer)?;
-        copy.rounds.inherit(&copy.state, &self.rounds)?;
+        copy.rounds.relayout(&copy.state)?;
         Ok(copy)
     }
 

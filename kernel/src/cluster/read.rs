@@ -169,12 +169,12 @@ impl Cluster<'_> {
     /// The device at a position on a node; `None` past the last.
     pub fn node_device(&self, id: NodeId, position: u32) -> Result<Option<DeviceStatus>> {
         let (devices, node) = (&self.state.devices, self.state.nodes.rows.find(id)?);
-        let Some(slot) = ones(devices.slots_where(node, |row| row.position == position)?).next()
+        let Some(slot) = ones(devices.slots_where(node, |row| row.position() == position)?).next()
         else {
             return Ok(None);
         };
         let (spec, free_share) =
-            (devices.describe(node, slot)?, (*devices.left.at(node, slot)?).into());
+            (self.state.describe_device(node, slot)?, (*devices.left.at(node, slot)?).into());
         let free_memory = devices.free_units(node, slot)?.max(0) as u64 / u64::from(WHOLE);
         Ok(Some(DeviceStatus { spec, free_share, free_memory: free_memory.min(spec.memory()) }))
     }

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{CycleEvent, CycleEventKind};
-use crate::storage::{Carver, Column};
+use crate::storage::{Carver, Column, Spent};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -39,6 +39,10 @@ impl<'a> Journal<'a> {
             self.write(*source.line(sequence).ok_or(Error::Internal)?);
         }
         Ok(())
+    }
+
+    pub fn move_from(&mut self, source: &mut Journal<'_>, _: Spent<'_>) -> Result<()> {
+        self.copy_from(source)
     }
 
     #[inline]

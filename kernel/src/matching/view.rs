@@ -72,12 +72,12 @@ impl NodeView for InCluster<'_, '_> {
 
     #[inline(always)]
     fn at_positions(self, positions: u64) -> Result<u64> {
-        self.state.devices.slots_where(self.node, |row| positions & bit(row.position) != 0)
+        self.state.devices.slots_where(self.node, |row| positions & bit(row.position()) != 0)
     }
 
     #[inline(always)]
     fn attribute(self, slot: u32, attribute: usize) -> u64 {
-        self.state.devices.attribute(self.node, slot, attribute)
+        self.state.device_attribute(self.node, slot, attribute)
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 
 use super::decide::{Cause, Verdict};
 use super::patience::Searches;
-use super::stakes::{Reach, Stake, USUAL_PRECEDENCE};
+use super::stakes::{Offered, Reach, Stake, USUAL_PRECEDENCE};
 use super::{Pass, Rounds};
 use crate::Result;
 use crate::backlog::{Phase, serving_any};
@@ -406,7 +406,7 @@ impl Pass<'_, '_, '_, '_> {
             if self.offer(hunt, seen + 1)? == seen {
                 return Ok(false);
             }
-            let Stake { job, ends, .. } = *self.rounds.stakes.offers.at(seen)?;
+            let Offered { job, ends } = *self.rounds.stakes.offers.at(seen)?;
             seen += 1;
             let is_named =
                 self.rows.since(planned).victims.iter().any(|victim| victim.job.slot() == job);

@@ -96,8 +96,7 @@ impl<'a> Rounds<'a> {
     }
 
     /// Completes a copy.
-    pub fn inherit(&mut self, state: &State<'a>, source: &Rounds<'_>) -> Result<()> {
-        self.copy_from(source)?;
+    pub fn relayout(&mut self, state: &State<'a>) -> Result<()> {
         if self.observer.is_some() { self.calendar.relayout(state) } else { Ok(()) }
     }
 

@@ -46,8 +46,17 @@ impl Stake {
     }
 }
 
+/// What is kept of a stake that has been offered.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Offered {
+    pub job: u32,
+    pub ends: u32,
+}
+
+/// A job is offered twice only if it can be shrunk, and so has several members.
 const fn offer_count(capacity: &Capacity) -> usize {
-    least(capacity.jobs, capacity.members).saturating_mul(2).saturating_add(capacity.queues)
+    least(capacity.jobs.saturating_mul(2), capacity.members).saturating_add(capacity.queues)
 }
 
 tables! {
@@ -62,7 +71,7 @@ tables! {
         is_exposed: Column<'a, u8> = capacity.queues,
         coming: Heap<'a, Stake> = offer_count(capacity),
         /// The offers of the search in progress, in order.
-        pub offers: Stack<'a, Stake> = offer_count(capacity),
+        pub offers: Stack<'a, Offered> = offer_count(capacity),
         amounts: Column<'a, u64> = capacity.resources,
         ;
         unsorted: List,
@@ -253,7 +262,9 @@ impl Stakes<'_> {
         while let Some(first) = self.coming.least().filter(|_| self.offers.len() < count) {
             self.coming.remove_least();
             if first.is_offer != 0 {
-                self.offers.push(first).ok_or(Error::Internal)?;
+                self.offers
+                    .push(Offered { job: first.job, ends: first.ends })
+                    .ok_or(Error::Internal)?;
                 continue;
             }
             let row = state.jobs.rows.at(first.job)?;

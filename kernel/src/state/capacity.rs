@@ -62,6 +62,7 @@ pub struct Capacity {
     /// Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member
     /// takes none if it holds its least or its preferred amounts, and equal parts of the devices of
     /// one need. Any other, and a booking, takes 16 bytes for each amount and 40 for each device.
+    /// Attributes besides memory take 64 for each sort of device on a node, which like nodes share.
     pub data_bytes: usize,
     /// 0 if no plan evicts, which saves memory. Any other number makes room for all `members`.
     pub victims: usize,

@@ -3,8 +3,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Capacity, DEVICES_MAX, Device, Direction, Grant, MEMORY_ATTRIBUTE, State, WHOLE};
-use crate::storage::{Column, Grid, bit, insertion_sort, ones, tables};
+use super::{
+    Capacity, DEVICE_MEMORY_MAX, DEVICES_MAX, Device, Direction, Grant, RESOURCES_MAX, State, WHOLE,
+};
+use crate::storage::{Column, Grid, Link, bit, insertion_sort, ones, tables};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -14,9 +16,37 @@ pub(crate) struct DeviceRow {
     pub tags: u64,
     /// In thousandths of a unit of its memory, in which both shares and memory are exact.
     pub used: u64,
-    pub resource: u32,
+    /// From the highest bit down: its memory, its resource and its position.
+    facts: u64,
+}
+
+const POSITION_BITS: u32 = DEVICES_MAX.ilog2();
+const MEMORY_SHIFT: u32 = POSITION_BITS + RESOURCES_MAX.ilog2();
+const _: () = assert!(DEVICE_MEMORY_MAX.leading_zeros() >= MEMORY_SHIFT);
+
+impl DeviceRow {
+    fn new(device: &Device, position: u8) -> Self {
+        let facts = device.memory() << MEMORY_SHIFT
+            | u64::from(device.resource) << POSITION_BITS
+            | u64::from(position);
+        Self { key: device.key, tags: device.tags, used: 0, facts }
+    }
+
+    #[inline(always)]
+    pub fn memory(&self) -> u64 {
+        self.facts >> MEMORY_SHIFT
+    }
+
+    #[inline(always)]
+    pub fn resource(&self) -> u32 {
+        (self.facts >> POSITION_BITS) as u32 % RESOURCES_MAX as u32
+    }
+
     /// Its index in the host's list.
-    pub position: u32,
+    #[inline(always)]
+    pub fn position(&self) -> u32 {
+        self.facts as u32 % DEVICES_MAX as u32
+    }
 }
 
 /// Sets of one node's slots.
@@ -78,11 +108,10 @@ tables! {
         pub rows: Grid<'a, DeviceRow> = (capacity.nodes, capacity.devices_per_node),
         /// The thousandths left on each device, rounded down.
         pub left: Grid<'a, u16> = (capacity.nodes, capacity.devices_per_node),
-        /// A line for each node, with [`Devices::attribute_place`] giving the cell.
-        attributes: Grid<'a, u64> = (
-            capacity.nodes,
-            capacity.devices_per_node.saturating_mul(capacity.attributes),
-        ),
+        /// Each node's chain of further attributes.
+        pub(super) abilities: Column<'a, Link> = capacity.nodes,
+        /// It has no lines, and is as wide as a device may have attributes.
+        pub(super) attributes: Grid<'a, u64> = (0, capacity.attributes),
         /// For each type and node, its slots.
         pub of_type: Grid<'a, u64> = (capacity.resources, capacity.nodes),
         /// For each type and node, the idle devices in thousandths plus the most that is left on
@@ -92,43 +121,16 @@ tables! {
 }
 
 impl Devices<'_> {
-    pub(super) fn attribute_count(&self) -> usize {
-        self.attributes.width().checked_div(self.rows.width()).unwrap_or(0)
-    }
-
+    /// 0 in a slot that is past the capacity.
     #[inline(always)]
-    fn attribute_place(&self, slot: u32, attribute: usize) -> usize {
-        attribute * self.rows.width() + slot as usize
-    }
-
-    /// An attribute beyond the capacity is 0, as any that a device lacks.
-    #[inline(always)]
-    pub fn attribute(&self, node: u32, slot: u32, attribute: usize) -> u64 {
-        let line = self.attributes.line(node).unwrap_or_default();
-        line.get(self.attribute_place(slot, attribute)).copied().unwrap_or(0)
-    }
-
-    fn set_attributes(&mut self, node: u32, slot: u32, device: &Device) -> Result<()> {
-        for (attribute, &value) in (0..self.attribute_count()).zip(&device.attributes) {
-            *self.attributes.at_mut(node, self.attribute_place(slot, attribute) as u32)? = value;
-        }
-        Ok(())
-    }
-
-    /// Completes a copy. Attributes move when a node has room for more devices.
-    pub fn copy_attributes(&mut self, source: &Devices<'_>) -> Result<()> {
-        for (node, sets) in (0..).zip(source.sets.iter()) {
-            for slot in ones(sets.all) {
-                self.set_attributes(node, slot, &source.describe(node, slot)?)?;
-            }
-        }
-        Ok(())
+    pub fn memory(&self, node: u32, slot: u32) -> u64 {
+        self.rows.at(node, slot).map_or(0, DeviceRow::memory)
     }
 
     /// What one thousandth of a device is, in the units of [`DeviceRow::used`].
     #[inline(always)]
     pub fn thousandth(&self, node: u32, slot: u32) -> u64 {
-        self.attribute(node, slot, MEMORY_ATTRIBUTE).max(1)
+        self.memory(node, slot).max(1)
     }
 
     /// The thousandths that some of a device's memory is, rounded down and at most all.
@@ -158,13 +160,6 @@ impl Devices<'_> {
         (self.thousandth(node, slot) * u64::from(WHOLE)) as i64
     }
 
-    pub fn describe(&self, node: u32, slot: u32) -> Result<Device> {
-        let DeviceRow { key, tags, resource, .. } = *self.rows.at(node, slot)?;
-        let shareable = (self.sets.at(node)?.shareable & bit(slot) != 0).into();
-        let attributes = core::array::from_fn(|attribute| self.attribute(node, slot, attribute));
-        Ok(Device { key, tags, resource, shareable, attributes })
-    }
-
     /// The slots of a node whose rows pass a test.
     #[inline]
     pub fn slots_where(&self, node: u32, test: impl Fn(&DeviceRow) -> bool) -> Result<u64> {
@@ -179,7 +174,7 @@ impl Devices<'_> {
         let mut changed = self.sets.at(node)?.all;
         deal_slots(devices, |slot, _, device| {
             let row = self.rows.at(node, slot)?;
-            if (row.key, row.resource) == (device.key, device.resource) {
+            if (row.key, row.resource()) == (device.key, device.resource) {
                 changed &= !bit(slot);
             }
             Ok(())
@@ -194,11 +189,9 @@ impl Devices<'_> {
             *self.room.at_mut(resource, node)? = 0;
         }
         let sets = deal_slots(devices, |slot, position, device| {
-            let Device { key, tags, resource, .. } = *device;
-            *self.rows.at_mut(node, slot)? =
-                DeviceRow { key, tags, used: 0, resource, position: position.into() };
+            let resource = device.resource;
+            *self.rows.at_mut(node, slot)? = DeviceRow::new(device, position);
             *self.left.at_mut(node, slot)? = WHOLE as u16;
-            self.set_attributes(node, slot, device)?;
             *self.of_type.at_mut(resource, node)? |= bit(slot);
             *self.room.at_mut(resource, node)? += i64::from(WHOLE);
             Ok(())
@@ -216,10 +209,10 @@ impl Devices<'_> {
     /// [`Self::apply`], in the units of [`DeviceRow::used`].
     #[inline(always)]
     pub(super) fn take(&mut self, node: u32, slot: u32, units: i64) -> Result<i64> {
-        let thousandth = self.thousandth(node, slot);
         let row = self.rows.at_mut(node, slot)?;
+        let thousandth = row.memory().max(1);
         row.used = row.used.wrapping_add_signed(units);
-        let (used, resource) = (row.used, row.resource);
+        let (used, resource) = (row.used, row.resource());
         let left = match (thousandth * u64::from(WHOLE)).saturating_sub(used) {
             0 => 0,
             _ if used == 0 => WHOLE as u16,
@@ -242,8 +235,8 @@ impl State<'_> {
     /// A grant of all of a device.
     #[inline(always)]
     pub fn device_grant(&self, node: u32, slot: u32) -> Result<Grant> {
-        let DeviceRow { key, tags, resource, position, .. } = *self.devices.rows.at(node, slot)?;
-        let (position, slot) = (position as u8, slot as u8);
+        let row @ DeviceRow { key, tags, .. } = *self.devices.rows.at(node, slot)?;
+        let (resource, position, slot) = (row.resource(), row.position() as u8, slot as u8);
         Ok(Grant { device: 1, position, slot, key, tags, ..Grant::of(resource, WHOLE.into()) })
     }
 }

@@ -7,6 +7,8 @@ use crate::storage::Chains;
 /// Growth gives no more labels than this a column. Later ones are rare.
 const LABEL_COLUMNS: usize = 8;
 
+const DATA_BYTES_MAX: usize = ROWS_MAX.saturating_mul(Chains::LINK_BYTES);
+
 /// Doubles a size, up to its limit; `None` if it is there already.
 fn double(size: &mut usize, (least, limit): (usize, usize)) -> Option<()> {
     (*size < limit).then(|| *size = size.saturating_mul(2).max(least).min(limit))
@@ -31,9 +33,7 @@ impl Capacity {
             Error::BookingsFull => double(&mut new.bookings, rows)?,
             Error::LabelsFull => double(&mut new.rare_labels, rows)?,
             Error::RequestTooLarge => double(&mut new.request_bytes, (256, ROWS_MAX))?,
-            Error::DataFull => {
-                double(&mut new.data_bytes, (1024, ROWS_MAX.saturating_mul(Chains::LINK_BYTES)))?;
-            }
+            Error::DataFull => double(&mut new.data_bytes, (1024, DATA_BYTES_MAX))?,
             Error::TooManyDevices => double(&mut new.devices_per_node, (1, DEVICES_MAX))?,
             Error::TooManyTaints => double(&mut new.taints_per_node, (1, ROWS_MAX))?,
             Error::UnknownAttribute => double(&mut new.attributes, (1, ATTRIBUTES_MAX))?,
@@ -70,6 +70,7 @@ impl Capacity {
         let usual = Self::new(self.nodes, self.jobs);
         let Self { members, requests, .. } = usual;
         let usual = usual.with_rows(self.members, self.requests);
-        Self { members: members.min(ROWS_MAX), requests, ..usual }
+        let data_bytes = usual.data_bytes.min(DATA_BYTES_MAX);
+        Self { members: members.min(ROWS_MAX), requests, data_bytes, ..usual }
     }
 }

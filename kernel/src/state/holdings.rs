@@ -234,10 +234,9 @@ impl State<'_> {
     }
 
     /// Spells out the members of a node that hold any of some slots, since those are about to get
-    /// other devices. It changes nothing if there is no room.
-    pub(super) fn spell_holders(&mut self, node: u32, slots: u64) -> Result<()> {
+    /// other devices. It changes nothing unless there is room for that and for more `links`.
+    pub(super) fn spell_holders(&mut self, node: u32, slots: u64, mut links: usize) -> Result<()> {
         let is_holder = |row: &MemberRow| row.spelling().is_none() && row.holds & slots != 0;
-        let mut links = 0;
         for member in self.members_on(node)? {
             let (row, mut words) = (self.jobs.members.at(member)?, 0);
             let mut held = row.held();
@@ -275,7 +274,7 @@ impl State<'_> {
             if grant.is_device() {
                 let same = (grant.key, grant.resource);
                 let slots =
-                    self.devices.slots_where(node, |row| (row.key, row.resource) == same)?;
+                    self.devices.slots_where(node, |row| (row.key, row.resource()) == same)?;
                 grant.slot = Grant::DEVICE_GONE;
                 if let Some(slot) = ones(slots).next() {
                     let Grant { slot, position, tags, .. } = self.device_grant(node, slot)?;

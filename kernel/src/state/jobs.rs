@@ -263,7 +263,7 @@ impl State<'_> {
             }
         }
         for &member in self.lifted.iter() {
-            let freed = self.chains.link_count(self.jobs.members.at(member)?.chain())?;
+            let freed = self.chains.links(self.jobs.members.at(member)?.chain()).count();
             links = links.saturating_sub(freed);
         }
         self.chains.check_room(links)

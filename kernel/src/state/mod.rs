@@ -1,5 +1,6 @@
 //! What exists? Resources, nodes, devices, queues, requests and jobs, and who holds what.
 
+mod abilities;
 mod capacity;
 mod changes;
 mod check;

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::abilities;
 use super::grants::column;
 use super::{Capacity, Direction, Labels, Node, NodeId, NodeLimits, SLOT, State, TOTAL_MAX, WHOLE};
 use crate::storage::{Column, Grid, List, Table, bit, tables};
@@ -111,6 +112,7 @@ impl State<'_> {
     pub fn add_node(&mut self, node: &Node<'_>) -> Result<u32> {
         self.nodes.rows.check_room(1)?;
         self.check_node(node, None)?;
+        self.chains.check_room(abilities::links_for(node.devices))?;
         let index = self.nodes.rows.insert(NodeRow::zeroed())?;
         self.nodes.mark(index, |block| &mut block.live, true)?;
         self.describe(index, node)?;
@@ -120,7 +122,8 @@ impl State<'_> {
     /// Replaces a node's description. Its jobs keep what they hold, even if that is now too much.
     pub fn update_node(&mut self, index: u32, node: &Node<'_>) -> Result<()> {
         self.check_node(node, Some(index))?;
-        self.spell_holders(index, self.devices.slots_changed_by(index, node.devices)?)?;
+        let changed = self.devices.slots_changed_by(index, node.devices)?;
+        self.spell_holders(index, changed, abilities::links_for(node.devices))?;
         self.apply_members_of(index, Direction::Give)?;
         self.nodes.labels.clear(index)?;
         self.describe(index, node)?;
@@ -162,7 +165,7 @@ impl State<'_> {
     fn check_node(&self, node: &Node<'_>, replaces: Option<u32>) -> Result<()> {
         let limits = NodeLimits {
             devices: self.devices.rows.width(),
-            attributes: self.devices.attribute_count(),
+            attributes: self.devices.attributes.width(),
             labels: self.nodes.labels.end(),
             taints: self.nodes.taints.line_count(),
         };
@@ -208,6 +211,7 @@ impl State<'_> {
         nodes.mark(index, |block| &mut block.capped, node.jobs_max > 0)?;
         nodes.shape_epoch += 1;
         self.devices.install(index, node.devices)?;
+        self.store_abilities(index, node.devices)?;
         self.changes.record(index)?;
         let row = self.nodes.rows.at_mut(index)?;
         (row.jobs_max, row.revision) = (node.jobs_max, row.revision.wrapping_add(1));

@@ -103,7 +103,7 @@ impl State<'_> {
             }
             Some(node) if let Some(slot) = self.device_at(node, cell) => (
                 node,
-                self.devices.rows.at(node, slot)?.resource,
+                self.devices.rows.at(node, slot)?.resource(),
                 -self.devices.take(node, slot, taken)?,
             ),
             _ => return Ok(()),

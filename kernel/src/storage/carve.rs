@@ -62,6 +62,9 @@ pub(super) fn copy_rows<T: Pod>(to: &mut [T], from: &[T]) -> Option<()> {
     Some(())
 }
 
+/// Is given each piece of a buffer that has been moved elsewhere.
+pub(crate) type Spent<'s> = &'s mut dyn FnMut(&mut [u8]);
+
 /// A fixed number of rows, all zero at first.
 pub(crate) struct Column<'a, T>(&'a mut [T]);
 
@@ -84,6 +87,23 @@ impl<'a, T: Pod> Column<'a, T> {
     /// Copies a column that is no longer than this one.
     pub fn copy_from(&mut self, source: &Column<'_, T>) -> Result<()> {
         copy_rows(self.0, source).ok_or(Error::BufferTooSmall)
+    }
+
+    pub fn move_from(&mut self, source: &mut Column<'_, T>, spent: Spent<'_>) -> Result<()> {
+        const PIECE_BYTES: usize = 1 << 18;
+        let (piece, from) =
+            (const { PIECE_BYTES / (size_of::<T>() + 1) + 1 }, core::mem::take(&mut source.0));
+        let to = self.0.get_mut(..from.len()).ok_or(Error::BufferTooSmall)?;
+        for (to, from) in to.chunks_mut(piece).zip(from.chunks_mut(piece)) {
+            copy_rows(to, from).ok_or(Error::Internal)?;
+            Column(from).spend(spent);
+        }
+        Ok(())
+    }
+
+    /// Hands over its bytes, and is left with no rows.
+    pub(super) fn spend(&mut self, spent: Spent<'_>) {
+        spent(bytemuck::try_cast_slice_mut(core::mem::take(&mut self.0)).unwrap_or_default());
     }
 
     /// Gives up the column, for a result that outlives it.
@@ -131,7 +151,7 @@ impl<T> DerefMut for Column<'_, T> {
 }
 
 /// Declares a struct of tables with the length of each, so that its byte count, its carving and
-/// its copying cannot disagree. A field is any type with these three functions, such as a
+/// its copying cannot disagree. A field is any type with these four functions, such as a
 /// [`Column`] or another struct of tables. Fields after `;` are plain values that start at their
 /// default.
 macro_rules! tables {
@@ -178,6 +198,18 @@ macro_rules! tables {
             #[allow(dead_code, reason = "scratch tables are never copied")]
             pub(crate) fn copy_from(&mut self, source: &$name<'_>) -> $crate::Result<()> {
                 $(self.$table.copy_from(&source.$table)?;)*
+                $($(self.$value = source.$value;)*)?
+                Ok(())
+            }
+
+            /// As `copy_from`, but the source is of no use afterwards.
+            #[allow(dead_code, reason = "scratch tables are never copied")]
+            pub(crate) fn move_from(
+                &mut self,
+                source: &mut $name<'_>,
+                spent: $crate::storage::Spent<'_>,
+            ) -> $crate::Result<()> {
+                $(self.$table.move_from(&mut source.$table, spent)?;)*
                 $($(self.$value = source.$value;)*)?
                 Ok(())
             }

@@ -12,7 +12,8 @@ const LINK_WORDS: usize = 7;
 struct ChainLink {
     words: [u64; LINK_WORDS],
     next: Link,
-    padding: u32,
+    /// In the first link of a chain, its owners besides one.
+    sharers: u32,
 }
 
 tables! {
@@ -172,12 +173,25 @@ impl Chains<'_> {
         self.free(rest)
     }
 
-    pub fn link_count(&self, mut next: Link) -> Result<usize> {
-        let mut count = 0;
-        while let Some(index) = next.get() {
-            (count, next) = (count + 1, self.links.at(index)?.next);
+    /// The words of each link of a chain.
+    #[inline]
+    pub fn links(&self, first: Link) -> impl Iterator<Item = &[u64; LINK_WORDS]> {
+        let link = |link: Link| self.links.get(link.place());
+        core::iter::successors(link(first), move |last| link(last.next)).map(|link| &link.words)
+    }
+
+    /// Gives a chain one more owner.
+    pub fn share(&mut self, chain: Link) -> Result<()> {
+        self.links.get_mut(chain.place()).map(|first| first.sharers += 1).ok_or(Error::Internal)
+    }
+
+    /// Takes an owner away, and frees the chain if it was the last.
+    pub fn unshare(&mut self, chain: Link) -> Result<()> {
+        match self.links.get_mut(chain.place()) {
+            Some(first) if first.sharers > 0 => first.sharers -= 1,
+            _ => self.free(chain)?,
         }
-        Ok(count)
+        Ok(())
     }
 
     #[inline]

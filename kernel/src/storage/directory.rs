@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Carver, Column, Forest, Link, List, Lists};
+use super::{Carver, Column, Forest, Link, List, Lists, Spent};
 use crate::{Error, Result};
 
 /// A hash of 128 bits, which is enough to stand for the words that went into it.
@@ -78,6 +78,10 @@ impl<'a, T: Pod> Directory<'a, T> {
         self.entries.copy_from(&source.entries)?;
         self.by_key.copy_from(&source.by_key)?;
         self.on_list.copy_from(&source.on_list)
+    }
+
+    pub fn move_from(&mut self, source: &mut Directory<'_, T>, spent: Spent<'_>) -> Result<()> {
+        self.copy_from(source).map(|()| source.rows.spend(spent))
     }
 
     /// The slot for a key, which is most likely at `hint`; `None` if every slot is in use. A row

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Carver, Column, Link};
+use super::{Carver, Column, Link, Spent};
 use crate::Result;
 
 const LEFT: bool = false;
@@ -63,6 +63,11 @@ impl<'a, const WEIGHTS: usize> Forest<'a, WEIGHTS> {
     pub fn copy_from(&mut self, source: &Forest<'_, WEIGHTS>) -> Result<()> {
         self.branches.copy_from(&source.branches)?;
         self.weights.copy_from(&source.weights)
+    }
+
+    pub fn move_from(&mut self, source: &mut Forest<'_, WEIGHTS>, spent: Spent<'_>) -> Result<()> {
+        self.branches.move_from(&mut source.branches, spent)?;
+        self.weights.move_from(&mut source.weights, spent)
     }
 
     /// `goes_before(other)` says whether the new slot sorts before `other`.

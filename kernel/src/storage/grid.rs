@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::carve::copy_rows;
-use super::{Carver, Column};
+use super::{Carver, Column, Spent};
 use crate::{Error, Result};
 
 /// Lines of equal length, end to end. Its size is `(lines, line length)`.
@@ -29,6 +29,13 @@ impl<'a, T: Pod> Grid<'a, T> {
             copy_rows(self.line_mut(index)?, line).ok_or(Error::Internal)?;
         }
         Ok(())
+    }
+
+    pub fn move_from(&mut self, source: &mut Grid<'_, T>, spent: Spent<'_>) -> Result<()> {
+        if self.width == source.width {
+            return self.cells.move_from(&mut source.cells, spent);
+        }
+        self.copy_from(source).map(|()| source.cells.spend(spent))
     }
 
     pub fn line_count(&self) -> usize {

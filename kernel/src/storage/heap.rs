@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 
 use super::sort::sift_down;
-use super::{Carver, Stack};
+use super::{Carver, Spent, Stack};
 use crate::Result;
 
 pub(crate) struct Heap<'a, T>(Stack<'a, T>);
@@ -19,6 +19,10 @@ impl<'a, T: Pod + Ord> Heap<'a, T> {
 
     pub fn copy_from(&mut self, source: &Heap<'_, T>) -> Result<()> {
         self.0.copy_from(&source.0)
+    }
+
+    pub fn move_from(&mut self, source: &mut Heap<'_, T>, spent: Spent<'_>) -> Result<()> {
+        self.0.move_from(&mut source.0, spent)
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use core::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Carver, Column, Link, tables};
+use super::{Carver, Column, Link, Spent, tables};
 use crate::{Error, Result};
 
 /// The two ends of one list, which its owner keeps.
@@ -121,6 +121,10 @@ impl<'a, T: Pod> Stack<'a, T> {
     pub fn copy_from(&mut self, source: &Stack<'_, T>) -> Result<()> {
         self.clear();
         source.iter().try_for_each(|&row| self.push(row).ok_or(Error::BufferTooSmall))
+    }
+
+    pub fn move_from(&mut self, source: &mut Stack<'_, T>, _: Spent<'_>) -> Result<()> {
+        self.copy_from(source)
     }
 
     pub fn capacity(&self) -> usize {

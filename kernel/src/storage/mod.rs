@@ -13,7 +13,7 @@ mod sort;
 mod table;
 
 pub(crate) use bits::{bit, ones};
-pub(crate) use carve::{Carver, Column, tables};
+pub(crate) use carve::{Carver, Column, Spent, tables};
 pub(crate) use chain::{Chains, Cursor, Writer};
 pub(crate) use directory::{Directory, Fingerprint};
 pub(crate) use forest::Forest;

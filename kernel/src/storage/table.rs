@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Carver, Column};
+use super::{Carver, Column, Spent};
 use crate::{Error, Result};
 
 /// An optional index whose zero is "none", so that zeroed rows are unlinked.
@@ -103,6 +103,12 @@ impl<'a, T: Pod, I: Id> Table<'a, T, I> {
         (self.first_free, self.end, self.len) = (source.first_free, source.end, source.len);
         self.rows.copy_from(&source.rows)?;
         self.generations.copy_from(&source.generations)
+    }
+
+    pub fn move_from(&mut self, source: &mut Table<'_, T, I>, spent: Spent<'_>) -> Result<()> {
+        (self.first_free, self.end, self.len) = (source.first_free, source.end, source.len);
+        self.rows.move_from(&mut source.rows, spent)?;
+        self.generations.move_from(&mut source.generations, spent)
     }
 
     pub fn capacity(&self) -> usize {

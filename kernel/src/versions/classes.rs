@@ -6,7 +6,7 @@ use super::host::{CPUS_MAX, kind_bit};
 use super::requirement::FactCheck;
 use super::usage::round_up;
 use super::{DeviceRecipe, PlanClass, Result, VersionsError};
-use crate::storage::{Carver, Column, tables};
+use crate::storage::{Carver, Column, Spent, tables};
 
 /// The most plan classes of one set.
 pub const PLAN_CLASSES_MAX: u32 = 4096;
@@ -58,6 +58,10 @@ impl<'a, T: Pod> Pile<'a, T> {
     pub fn copy_from(&mut self, source: &Pile<'_, T>) -> crate::Result<()> {
         self.len = source.len;
         self.rows.copy_from(&source.rows)
+    }
+
+    pub fn move_from(&mut self, source: &mut Pile<'_, T>, _: Spent<'_>) -> crate::Result<()> {
+        self.copy_from(source)
     }
 
     pub fn room(&self) -> usize {

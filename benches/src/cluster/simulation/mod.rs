@@ -333,6 +333,6 @@ impl Simulation<'_> {
 
     fn move_quiet_to(&mut self, capacity: &Capacity) {
         let (memory, capacity) = (self.memories.next(), Capacity { cache_bytes: 0, ..*capacity });
-        self.quiet = self.quiet.copy_into(memory.expect("memory"), &capacity).expect("a copy");
+        self.quiet = self.quiet.drain_into(memory.expect("memory"), &capacity).expect("a copy");
     }
 }

@@ -12,9 +12,7 @@ use super::snapshot::{Pressure, Snapshot, worth_of, worth_taken};
 use super::{LENSES, Lens, PLAIN, kinds, learns};
 use crate::matching::{Assignment, Extent, block_range, granted, lanes, pack, share_taken};
 use crate::placement::score::{LARGEST, free_part};
-use crate::state::{
-    BLOCK, Capacity, MEMORY_ATTRIBUTE, Request, ResourceKind, State, WHOLE, column,
-};
+use crate::state::{BLOCK, Capacity, Request, ResourceKind, State, WHOLE, column};
 use crate::storage::{Column, Grid, Stack, bit, ones, tables};
 use crate::{Error, Result};
 
@@ -354,8 +352,7 @@ impl Appraiser<'_> {
         }
         // Too small to outweigh anything: among equals, the weaker devices are used first.
         let weakest = ones(has_room).next();
-        let memory =
-            weakest.map_or(0, |slot| state.devices.attribute(node, slot, MEMORY_ATTRIBUTE));
+        let memory = weakest.map_or(0, |slot| state.devices.memory(node, slot));
         let mut base = memory.isqrt() as i64;
         if mix.turns_over {
             let free = free_part(state, scales, node)? + IDLE_WEIGHT * all_idle;

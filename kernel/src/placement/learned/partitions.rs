@@ -8,7 +8,7 @@ use super::mix::Mix;
 use crate::matching::{block_range, lanes};
 use crate::placement::reach::{Finder, for_each_reached};
 use crate::state::{Capacity, RequestId, State, least};
-use crate::storage::{Carver, Column, Stack, bit, ones, tables};
+use crate::storage::{Carver, Column, Spent, Stack, bit, ones, tables};
 use crate::{Error, Result};
 
 /// The most partitions. Any more nodes join the one that has learned least.
@@ -37,6 +37,10 @@ impl<'a> Mixes<'a> {
 
     fn copy_from(&mut self, source: &Mixes<'_>) -> Result<()> {
         self.0.iter_mut().zip(&source.0).try_for_each(|(own, source)| own.copy_from(source))
+    }
+
+    fn move_from(&mut self, source: &mut Mixes<'_>, _: Spent<'_>) -> Result<()> {
+        self.copy_from(source)
     }
 
     #[inline(always)]

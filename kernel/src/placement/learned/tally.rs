@@ -3,7 +3,7 @@
 use super::fractions::{Counts, cell_of};
 use super::niches::{Entry, NICHES, Niche, note};
 use super::{PLAIN, kinds, learns, sample};
-use crate::state::{Capacity, MEMORY_ATTRIBUTE, Need, Request, ResourceKind, State, WHOLE, column};
+use crate::state::{Capacity, Need, Request, ResourceKind, State, WHOLE, column};
 use crate::storage::{Column, Grid, ones, tables};
 use crate::{Error, Result};
 
@@ -91,10 +91,10 @@ impl Tally<'_> {
         self.seen.fill([0; 2]);
         for node in sample(nodes, SURVEY) {
             for slot in ones(state.devices.sets.at(node)?.shareable) {
-                let kind = column(state.devices.rows.at(node, slot)?.resource);
+                let kind = column(state.devices.rows.at(node, slot)?.resource());
                 let [devices, memory] = self.seen.at_mut(kind)?;
                 *devices += 1;
-                *memory += state.devices.attribute(node, slot, MEMORY_ATTRIBUTE);
+                *memory += state.devices.memory(node, slot);
             }
         }
         Ok(())
