@@ -145,7 +145,7 @@ fn like_nodes_share_their_attributes_until_the_last_has_gone() {
     let memory = &mut Memory::default();
     let Kernel { cluster, rows } = &mut Kernel::new_in(memory, &Capacity::new(64, 1)).unwrap();
     cluster.set_resource(GPU, &Resource::device()).unwrap();
-    let devices = |sort| [9, 7, 9].map(|cc| Device::new(GPU, 0, 80).with(3, cc + sort));
+    let devices = |sort: u64| [9u64, 7, 9].map(|cc| Device::new(GPU, 0, 80).with(3, cc + sort));
     let devices =
         |sort| Vec::from_iter((0..).zip(devices(sort)).map(|(key, it)| Device { key, ..it }));
     let ids: Vec<_> = (0..64)

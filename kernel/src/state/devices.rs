@@ -121,10 +121,11 @@ tables! {
 }
 
 impl Devices<'_> {
-    /// 0 in a slot that is past the capacity.
+    /// 0 for a device that is gone.
     #[inline(always)]
     pub fn memory(&self, node: u32, slot: u32) -> u64 {
-        self.rows.at(node, slot).map_or(0, DeviceRow::memory)
+        let line = self.rows.line(node).unwrap_or_default();
+        line.get(slot as usize).map_or(0, DeviceRow::memory)
     }
 
     /// What one thousandth of a device is, in the units of [`DeviceRow::used`].

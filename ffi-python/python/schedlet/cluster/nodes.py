@@ -42,7 +42,7 @@ class Device(Value):
     `shareable` device.
     """
 
-    __slots__ = ("__weakref__", "_model", "_tags", "name", "type")
+    __slots__ = ("_model", "_tags", "name", "type")
 
     type: str
     name: str
