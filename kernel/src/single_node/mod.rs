@@ -40,6 +40,7 @@ impl SingleNodeCapacity {
             resources: self.resources,
             devices_per_node: self.devices,
             attributes: self.attributes,
+            data_bytes: if self.attributes > 1 { self.devices.saturating_mul(128) } else { 0 },
             ..Capacity::NONE
         }
     }
