@@ -3,9 +3,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::timeline::{Hold, Kind};
-use super::{Calendar, Span};
+use super::{Calendar, NEVER, Span};
 use crate::state::{
-    Capacity, Flag, Grant, MemberRow, Place, Plan, State, WindowId, links_to_spell,
+    Capacity, Flag, Grant, MemberRow, Place, Plan, State, TIME_MAX, WindowId, links_to_spell,
 };
 use crate::storage::{Forest, Link, List, Lists, Table, tables};
 use crate::{Error, Result};
@@ -284,17 +284,43 @@ impl Calendar<'_> {
         self.entries.rows.remove(entry)
     }
 
-    /// Moves a booking that is late so that it begins now.
-    pub(super) fn postpone(&mut self, state: &State<'_>, entry: u32) -> Result<()> {
+    /// Moves a booking to a later start, on the same nodes.
+    pub(super) fn postpone(&mut self, state: &State<'_>, entry: u32, start: u64) -> Result<()> {
         self.entries.unlink(entry)?;
         let span = &mut self.entries.rows.at_mut(entry)?.terms.span;
-        *span = Span { start: state.now, end: span.end.saturating_add(state.now - span.start) };
-        let span = *span;
-        for hold in self.entries.holds_of(entry)? {
+        *span = Span { start, end: span.end.saturating_add(start - span.start) };
+        let (span, mut next) = (*span, self.entry(entry)?.holds.first.get());
+        while let Some(hold) = next {
             self.timelines.move_hold(state, hold, span)?;
+            self.note_gain(self.timelines.holds.at(hold)?.place, false)?;
+            next = self.entries.hold_after(hold);
         }
-        self.is_disturbed = true;
         self.entries.link(entry)
+    }
+
+    /// Postpones a booking until its room is there, and says whether that is within reach.
+    pub fn slip(&mut self, state: &State<'_>, entry: u32) -> Result<bool> {
+        while let Some(place) = self.overdrawn_place(state, entry)? {
+            let (old, timelines) = (self.entry(entry)?.terms.span.start, &mut self.timelines);
+            timelines.stays.sort(place)?;
+            let others = timelines.holds_on(place)?.filter(|(_, hold)| hold.entry != entry);
+            let ends = others.map(|(_, hold)| hold.span.end).filter(|&end| end > old);
+            let stay = timelines.stays.after(place, old)?.next();
+            let start = ends.fold(stay.map_or(NEVER, |(_, end)| end), u64::min);
+            if start > TIME_MAX {
+                return Ok(false);
+            }
+            self.postpone(state, entry, start)?;
+        }
+        Ok(true)
+    }
+
+    /// Whether a window keeps anything in one of a booking's places during its span.
+    pub fn meets_a_window(&self, entry: u32) -> Result<bool> {
+        self.entries.holds_of(entry)?.try_fold(false, |meets, index| {
+            let Hold { place, span, .. } = *self.timelines.holds.at(index)?;
+            Ok(meets || self.timelines.holds_during(place, span)?.any(|it| it.kind != Kind::SEAT))
+        })
     }
 
     /// Gives a booking another place among the claims. No booking may be hidden.

@@ -203,7 +203,8 @@ impl Calendar<'_> {
         while let Some((booking, _)) =
             self.entries.first_booking().filter(|&(_, start)| start < state.now)
         {
-            self.postpone(state, booking)?;
+            self.postpone(state, booking, state.now)?;
+            self.is_disturbed = true;
         }
         Ok(())
     }

@@ -234,10 +234,10 @@ impl Calendar<'_> {
         Ok(fits)
     }
 
-    /// Whether some of the room that a booking counts on will not be there.
-    pub fn is_overdrawn(&mut self, state: &State<'_>, entry: u32) -> Result<bool> {
+    /// A place where some of the room that a booking counts on will not be there.
+    pub fn overdrawn_place(&mut self, state: &State<'_>, entry: u32) -> Result<Option<Place>> {
         let (mut next, mut is_overdrawn) = (self.entries.holds_of(entry)?.next(), false);
-        while let Some(index) = next.filter(|_| !is_overdrawn) {
+        while let Some(index) = next {
             let Hold { member, place, span, .. } = *self.timelines.holds.at(index)?;
             let room = self.room_during(state, (place, 0), span, true)?;
             state.for_each_cell_and_slot(&member, place, |cell, _| {
@@ -248,9 +248,12 @@ impl Calendar<'_> {
                 is_overdrawn |= takes(state, &member, pool)?
                     && !self.machine_pool_lasts(state, pool, span, [].iter())?;
             }
+            if is_overdrawn {
+                return Ok(Some(place));
+            }
             next = self.entries.hold_after(index);
         }
-        Ok(is_overdrawn)
+        Ok(None)
     }
 
     /// Lists in `seen` the nodes that hold a machine pool at any time in a span.

@@ -29,7 +29,10 @@ struct Hunt {
 enum Catch {
     /// The plan is in the rows.
     Found,
+    /// There would be no room even if every offer went.
     Nothing,
+    /// There would be, but no plan came of it. Other victims might do.
+    Missed,
     /// The plan's victims would lose more than the job's credit.
     TooDear,
     /// The plan would take room that is kept.
@@ -41,42 +44,18 @@ impl Pass<'_, '_, '_, '_> {
     /// and among its own priority from time to time.
     #[inline(never)]
     pub(super) fn decide_eviction(&mut self, job: u32, mut cause: Cause) -> Result<Verdict> {
-        let (backlog, progress, start) =
-            (&self.rounds.backlog, self.rounds.progress, self.rows.mark());
-        let (old, now) = (self.rounds.records.at(job)?.searches, self.state.now);
+        let (backlog, start) = (&self.rounds.backlog, self.rows.mark());
+        let old = self.rounds.records.at(job)?.searches;
         if backlog.lane_of(job)?.map(|lane| backlog.first_of(lane)).transpose()? != Some(job) {
             return Ok(Verdict::Sleep(cause, old));
         }
         let (by_priority, for_a_share) =
             (self.may_search_by_priority(job)?, self.may_search_for_a_share(job)?);
-        let (mut searches, by_stake) = (
-            Searches {
-                visit: progress.visit,
-                obstructed: if old.visit == progress.visit { old.obstructed } else { 0 },
-                ..old
-            },
-            self.placer.rules.test == FairnessTest::Shares,
-        );
-        let mut is_found = false;
-        if by_priority && (by_stake || !for_a_share) {
-            let catch = self.hunt(job, None)?;
-            is_found = catch == Catch::Found;
-            searches.obstructed = if catch == Catch::Obstructed { progress.changes + 1 } else { 0 };
-        }
-        if for_a_share && !is_found {
-            let credit = if by_stake { self.credit(job)? } else { None };
-            is_found = self.hunt(job, Some(credit.unwrap_or(f64::INFINITY)))? == Catch::Found;
-            let all_are_ripe = progress.starts == 0
-                && now.saturating_sub(self.rounds.stakes.latest_start)
-                    >= self.placer.rules.run_min_ticks;
-            (searches.time, searches.changes) =
-                (now + 1, if credit.is_none() && all_are_ripe { progress.changes } else { 0 });
-        }
-        if by_priority && !by_stake && for_a_share && !is_found {
-            let catch = self.hunt(job, None)?;
-            is_found = catch == Catch::Found;
-            searches.obstructed = if catch == Catch::Obstructed { progress.changes + 1 } else { 0 };
-        }
+        let (mut searches, share_goes_first) = (old, self.placer.rules.test != FairnessTest::Shares);
+        let is_found = (for_a_share && share_goes_first && self.hunt_for_a_share(job, &mut searches)?)
+            || (by_priority && self.hunt_by_priority(job, &mut searches)?)
+            || (for_a_share && !share_goes_first && self.hunt_for_a_share(job, &mut searches)?);
+        let progress = self.rounds.progress;
         let (count, most) =
             ((self.rows.victims.len() - start.victims) as u32, self.rounds.settings.evictions_max);
         if is_found && (most == 0 || progress.evictions.saturating_add(count) <= most) {
@@ -84,11 +63,37 @@ impl Pass<'_, '_, '_, '_> {
         } else if is_found {
             (cause, searches) = (
                 Cause::EvictionsMax,
-                Searches { time: old.time, changes: old.changes, ..searches },
+                Searches { visit: progress.visit, time: old.time, changes: old.changes, ..searches },
             );
         }
         self.rows.truncate(start);
         Ok(Verdict::Sleep(cause, searches))
+    }
+
+    fn hunt_by_priority(&mut self, job: u32, searches: &mut Searches) -> Result<bool> {
+        let catch = self.hunt(job, None)?;
+        let Rounds { progress, settings, stakes, .. } = &*self.rounds;
+        (searches.visit, searches.missed, searches.again) = (progress.visit, 0, 0);
+        if catch == Catch::Missed {
+            searches.missed = progress.changes + 1;
+            // Stakes grow at different rates, so time alone can put the offers in another order.
+            if stakes.offers.len() > 1 {
+                searches.again = self.state.now.saturating_add(settings.retry_ticks.max(1));
+            }
+        }
+        Ok(catch == Catch::Found)
+    }
+
+    fn hunt_for_a_share(&mut self, job: u32, searches: &mut Searches) -> Result<bool> {
+        let by_stake = self.placer.rules.test == FairnessTest::Shares;
+        let credit = if by_stake { self.credit(job)? } else { None };
+        let catch = self.hunt(job, Some(credit.unwrap_or(f64::INFINITY)))?;
+        let (Rounds { progress, stakes, .. }, now) = (&*self.rounds, self.state.now);
+        let all_are_ripe = progress.starts == 0
+            && now.saturating_sub(stakes.latest_start) >= self.placer.rules.run_min_ticks;
+        searches.time = now + 1;
+        searches.changes = if credit.is_none() && all_are_ripe { progress.changes } else { 0 };
+        Ok(catch == Catch::Found)
     }
 
     /// With `stake_max`, jobs of the same priority may yield too, and lose that much in all.
@@ -131,7 +136,10 @@ impl Pass<'_, '_, '_, '_> {
             return Ok(Catch::Found);
         }
         self.rows.truncate(start);
-        Ok(if first == Catch::Obstructed { first } else { Catch::Nothing })
+        if first == Catch::Nothing {
+            return Ok(first);
+        }
+        self.offer(&hunt, 2).map(|_| Catch::Missed)
     }
 
     /// Extends the offers to a count, and returns how many of those there are.
@@ -177,12 +185,13 @@ impl Pass<'_, '_, '_, '_> {
 
     fn hunt_among_offers(&mut self, hunt: &Hunt) -> Result<Catch> {
         if self.placer.rules.test != FairnessTest::Shares {
-            return self.plan_with_victims(hunt, None);
+            let catch = self.plan_with_victims(hunt, None)?;
+            return Ok(if catch == Catch::Missed { Catch::Nothing } else { catch });
         }
         let Some(mut count) = self.offers_needed(hunt)? else { return Ok(Catch::Nothing) };
         loop {
             let catch = self.plan_with_victims(hunt, Some(count))?;
-            if catch != Catch::Nothing || self.offer(hunt, 2 * count)? == count {
+            if catch != Catch::Missed || self.offer(hunt, 2 * count)? == count {
                 return Ok(catch);
             }
             count = self.offer(hunt, 2 * count)?;
@@ -355,11 +364,11 @@ impl Pass<'_, '_, '_, '_> {
             planned_duration(task.job.time_limit, self.rows.since(start).placements),
         );
         let catch = if !is_planned {
-            Catch::Nothing
+            Catch::Missed
         } else if !self.is_worth_it(hunt, start)? {
             Catch::TooDear
         } else if !self.evict_for_caps(hunt, start, span.end)? {
-            Catch::Nothing
+            Catch::Missed
         } else if self.is_obstructed(task.job.access, start, span)? {
             Catch::Obstructed
         } else {

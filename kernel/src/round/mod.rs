@@ -17,6 +17,7 @@ mod sleep;
 mod stakes;
 mod survey;
 mod turns;
+mod upkeep;
 mod why;
 
 pub use settings::{Round, RoundOptions, RoundSettings};

@@ -3,7 +3,7 @@
 use super::decide::{Cause, Verdict};
 use super::turns::Turn;
 use super::{Round, Rounds};
-use crate::backlog::{Order, Phase, serving_any};
+use crate::backlog::{Order, Phase};
 use crate::calendar::{NEVER, Span, Terms};
 use crate::placement::{Placer, PlanOptions};
 use crate::state::{JobState, Mark, PlanBuffer, State, TIME_MAX, Trial, Victim};
@@ -21,10 +21,14 @@ pub(super) struct Progress {
     pub visit: u64,
     /// Rises with each change, whether the host's or a round's.
     pub changes: u64,
+    /// When the last round asked to be called.
+    pub next_call: u64,
     pub starts: u32,
     pub evictions: u32,
     /// Whether a limit has left something for the next round.
     is_limited: bool,
+    /// Whether bookings that are overdrawn now are so because a job is late.
+    pub may_slip: bool,
     /// The lowest priority of a job whose claim it has ended. No job could evict that claim.
     pub claim_priority_min: Option<i32>,
 }
@@ -74,7 +78,7 @@ impl Pass<'_, '_, '_, '_> {
         (progress.round, progress.visit) = (progress.round + 1, progress.visit + 1);
         (progress.time, progress.starts, progress.evictions, progress.is_limited) =
             (None, 0, 0, false);
-        progress.claim_priority_min = None;
+        (progress.claim_priority_min, progress.may_slip) = (None, true);
         usage.decay(self.state, settings.half_life_ticks);
         turns.forget_all();
     }
@@ -213,26 +217,7 @@ impl Pass<'_, '_, '_, '_> {
         rounds.calendar.remove_past_windows(state)?;
         rounds.calendar.advance(state)?;
         self.file_jobs()?;
-        if core::mem::take(&mut self.rounds.must_recheck) {
-            let voided = self.void_where(|pass, job, entry| {
-                Ok(!pass.still_suits(job, Some(entry))? || pass.is_hopeless(job)?)
-            });
-            self.rounds.must_recheck = voided.is_err();
-            voided?;
-        }
-        Ok(())
-    }
-
-    /// Voids the bookings that can no longer be kept, and marks those that may move up.
-    #[inline(always)]
-    fn settle(&mut self) -> Result<()> {
-        if core::mem::take(&mut self.rounds.calendar.is_disturbed)
-            && !self.rounds.calendar.is_blank()
-        {
-            self.void_where(|pass, _, entry| pass.rounds.calendar.is_overdrawn(pass.state, entry))?;
-        }
-        self.file_fresh_jobs()?;
-        if self.rounds.calendar.returns.is_empty() { Ok(()) } else { self.take_returns() }
+        self.void_unsuited()
     }
 
     /// Brings the backlog's orders up to date. No answer depends on when this is done.
@@ -251,7 +236,7 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     #[inline(always)]
-    fn file_fresh_jobs(&mut self) -> Result<()> {
+    pub(super) fn file_fresh_jobs(&mut self) -> Result<()> {
         while let Some(job) = self.rounds.backlog.next_in(Phase::FRESH, None) {
             self.rounds.turns.forget_all();
             self.rounds.is_at_rest = false;
@@ -271,73 +256,16 @@ impl Pass<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// Voids bookings that fail a test, from the worst claim to the best.
-    fn void_where(&mut self, fails: impl Fn(&mut Self, u32, u32) -> Result<bool>) -> Result<()> {
-        self.rounds.calendar.focus(self.state, None)?;
-        let mut next = self.rounds.calendar.previous_booking(None);
-        while let Some(entry) = next {
-            next = self.rounds.calendar.previous_booking(next);
-            let job = self.rounds.calendar.entry(entry)?.job()?;
-            if fails(self, job, entry)? {
-                self.rounds.void(self.state, job)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// A booking may move up if room has come back on a node that could serve it, or in the pools.
-    fn take_returns(&mut self) -> Result<()> {
-        let (step, Self { rounds, state, placer, .. }) = (self.rounds.turns.next_step(), self);
-        let Rounds { backlog, calendar, records, turns, .. } = &mut **rounds;
-        let nodes = &calendar.returns.nodes;
-        for (index, entry) in calendar.bookings() {
-            let (job, request) = (entry.job()?, state.jobs.rows.at(entry.job()?)?.request());
-            let lane = backlog.lane_of(job)?.ok_or(Error::Internal)?;
-            let class = backlog.lanes.classes.at_mut(backlog.lanes.rows.at(lane)?.class)?;
-            if core::mem::replace(&mut class.step, step) != step {
-                let own = calendar
-                    .seats(index)?
-                    .next()
-                    .map_or(0, |seat| nodes.mask(seat.node / 64) & crate::storage::bit(seat.node));
-                class.note = u32::from(own != 0);
-                for &block in nodes.blocks() {
-                    if class.note == 0
-                        && serving_any(
-                            state,
-                            &mut placer.unpacker,
-                            request,
-                            (block, nodes.mask(block)),
-                        )? != 0
-                    {
-                        class.note = 1;
-                    }
-                }
-            }
-            if class.note != 0
-                || (calendar.returns.pools && backlog.natures.known(request)?.asks_a_pool())
-            {
-                let is_one_pool =
-                    state.nodes.rows.end() == 1 && backlog.natures.known(request)?.is_regular();
-                if !(is_one_pool
-                    && state.jobs.yielding.is_empty()
-                    && !turns.is_sleepless
-                    && calendar.is_pinned(state, index)?)
-                {
-                    records.at_mut(job)?.may_move_up = 1;
-                    turns.note_moving_up();
-                }
-            }
-        }
-        calendar.returns.clear()
-    }
-
     /// Starts a job in the rows from a mark on.
     #[inline]
     fn start(&mut self, job: u32, planned: Mark) -> Result<()> {
         self.check_room(job, planned)?;
         match self.rounds.backlog.ticket(job)?.phase() {
             Phase::BOOKED => self.make_up_for_a_turn(job)?,
-            Phase::CLAIMING => self.note_end_of_claim(job)?,
+            Phase::CLAIMING => {
+                self.note_end_of_claim(job)?;
+                self.rounds.progress.may_slip = true;
+            }
             _ => {}
         }
         self.seat(job, planned, JobState::RUNNING)?;
@@ -479,15 +407,16 @@ impl Pass<'_, '_, '_, '_> {
         rounds.progress.time = None;
         if rounds.progress.is_limited {
             // Some jobs have not been looked at.
-            return Ok(Some(soon).filter(|&time| time <= TIME_MAX));
+            next = soon;
         }
-        rounds.is_at_rest = !rounds.turns.has_doubts;
+        rounds.is_at_rest = !rounds.turns.has_doubts && !rounds.progress.is_limited;
         if rounds.backlog.pending() > 0 {
             next = next
                 .min(rounds.calendar.next_time())
                 .min(rounds.avoidance.next_expiry_of_any(self.state)?);
             next = next.min(rounds.backlog.next_of_age().map_or(NEVER, |(_, time)| time));
         }
+        rounds.progress.next_call = next.max(soon);
         Ok(Some(next.max(soon)).filter(|&time| time <= TIME_MAX))
     }
 }

@@ -19,8 +19,10 @@ use crate::{Error, Result};
 pub(super) struct Searches {
     /// The visit in which it last looked among lower priorities.
     pub visit: u64,
-    /// If that search was obstructed, the count of changes at the time, plus one.
-    pub obstructed: u64,
+    /// If other victims might have done, the count of changes at that time, plus one.
+    pub missed: u64,
+    /// If it then had a choice of victims, when it looks again though nothing has changed.
+    pub again: u64,
     /// When it last looked on behalf of its queue's share, plus one.
     pub time: u64,
     /// The count of changes at that time, if only a change could make another search succeed.
@@ -72,8 +74,13 @@ impl Pass<'_, '_, '_, '_> {
 
     #[inline(always)]
     pub(super) fn may_search_by_priority(&self, job: u32) -> Result<bool> {
+        let (searches, progress) = (&self.rounds.records.at(job)?.searches, &self.rounds.progress);
+        let pauses = searches.again != 0
+            && searches.missed == progress.changes + 1
+            && self.state.now < progress.next_call;
         Ok(self.state.jobs.yielding.any_below(self.state.jobs.rows.at(job)?.spec.priority)
-            && self.rounds.records.at(job)?.searches.visit != self.rounds.progress.visit)
+            && searches.visit != progress.visit
+            && !pauses)
     }
 
     #[inline(always)]
@@ -194,13 +201,15 @@ impl Pass<'_, '_, '_, '_> {
             let (queue, priority) =
                 self.state.jobs.rows.at(job).map(|row| (row.queue(), row.spec.priority))?;
             (priority_max, last) = (priority.max(priority_max), Some(lane));
-            // Any change may lead a search that was obstructed to other nodes.
+            // Any change may lead a search that missed to other victims.
             let (searches, progress) =
                 (&self.rounds.records.at(job)?.searches, &self.rounds.progress);
             if searches.visit == progress.visit
-                && (1..=progress.changes).contains(&searches.obstructed)
+                && (1..=progress.changes).contains(&searches.missed)
             {
                 next_by_priority = now;
+            } else if searches.missed == progress.changes + 1 && searches.again > now {
+                next_by_priority = next_by_priority.min(searches.again);
             }
             if !self.has_rival_queues() || !self.is_owed(job)? {
                 continue;

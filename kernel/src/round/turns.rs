@@ -28,7 +28,7 @@ pub(super) struct Turn {
 tables! {
     pub(super) struct Turns<'a>(capacity: &Capacity) {
         /// With room for each shape to be listed a few times before its old turns have gone.
-        heap: Heap<'a, Turn> = least(capacity.jobs, capacity.requests).saturating_mul(3).saturating_add(capacity.bookings),
+        pub heap: Heap<'a, Turn> = least(capacity.jobs, capacity.requests).saturating_mul(3).saturating_add(capacity.bookings),
         ;
         /// Rises whenever a turn may have changed.
         pub step: u64,

@@ -65,15 +65,21 @@ impl Pass<'_> {
         holds.filter_map(|hold| hold.node).chain(ends).collect()
     }
 
+    /// Each time at which a stay ends, or a hold begins or ends.
+    pub(super) fn event_times(&self) -> Vec<u64> {
+        let members = self.plain.nodes.iter().flat_map(|node| &node.members);
+        let mut times: Vec<_> = members.map(|member| self.rounds.stay_end(member)).collect();
+        times.extend(self.holds(|_| true).iter().flat_map(|hold| [hold.span.start, hold.span.end]));
+        times
+    }
+
     /// A job's earliest start, if that is before a time.
     pub(super) fn earliest_start(
         &mut self,
         job: usize,
         before: u64,
     ) -> Option<(u64, Vec<Placement>)> {
-        let members = self.plain.nodes.iter().flat_map(|node| &node.members);
-        let mut times: Vec<_> = members.map(|member| self.rounds.stay_end(member)).collect();
-        times.extend(self.holds(|_| true).iter().flat_map(|hold| [hold.span.start, hold.span.end]));
+        let mut times = self.event_times();
         times.extend(self.ticket(job).avoids.iter().map(|&(_, until)| until).chain([self.now]));
         times.retain(|&time| self.now <= time && time < before);
         times.sort_unstable();
@@ -170,7 +176,7 @@ impl Pass<'_> {
 
     pub(super) fn void_overbooked(&mut self) {
         for job in self.booked.clone().into_iter().rev() {
-            if self.is_overbooked(job) {
+            if self.is_overbooked(job, |_| true) {
                 self.void(job);
                 self.line_up();
             }

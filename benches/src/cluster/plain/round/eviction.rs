@@ -4,7 +4,7 @@ use schedlet::{JobState, Verdict, VictimReason};
 
 use super::super::planner::{Offer, Task};
 use super::super::{Plan, Victim};
-use super::Pass;
+use super::{Miss, Pass};
 use super::booking::FIRST_FIT;
 use super::time::Span;
 
@@ -92,7 +92,24 @@ impl Pass<'_> {
     }
 
     pub(super) fn search(&mut self, job: usize, grounds: Grounds) -> Option<Plan> {
-        let (offers, mut closed) = (self.offers(job, grounds), self.avoided_at(job, self.now));
+        let (offers, mut had_room) = (self.offers(job, grounds), false);
+        let plan = self.search_among(job, grounds, &offers, &mut had_room);
+        if grounds == Grounds::Priority {
+            let again = self.now.saturating_add(self.rounds.settings.retry_ticks.max(1));
+            let miss = Miss { changes: self.rounds.changes, again: (offers.len() > 1).then_some(again) };
+            self.rounds.tickets[job].miss = (had_room && plan.is_none()).then_some(miss);
+        }
+        plan
+    }
+
+    fn search_among(
+        &mut self,
+        job: usize,
+        grounds: Grounds,
+        offers: &[Offer],
+        had_room: &mut bool,
+    ) -> Option<Plan> {
+        let mut closed = self.avoided_at(job, self.now);
         if (self.tests_shares() || grounds == Grounds::Priority) && offers.is_empty() {
             return None;
         }
@@ -101,7 +118,9 @@ impl Pass<'_> {
         }
         for _ in 0..2 {
             self.set_gone(true);
-            let plan = self.plan_with_offers(job, grounds, &offers, &closed);
+            let plan = self.plan_with_offers(job, grounds, offers, &closed);
+            *had_room |= plan.is_some()
+                || (self.tests_shares() && self.offers_needed(job, offers, &closed).is_some());
             let is_obstructed = plan.as_ref().is_some_and(|plan| {
                 let span = self.span_of(job, &plan.placements).after_exits();
                 self.without(&plan.victims, |pass| {
@@ -112,9 +131,6 @@ impl Pass<'_> {
             if !is_obstructed {
                 let most = self.rounds.settings.evictions_max as usize;
                 return plan.filter(|plan| most == 0 || plan.victims.len() <= most);
-            }
-            if grounds == Grounds::Priority {
-                self.obstructed.push((job, self.rounds.changes));
             }
             let span = Span::new(self.now, self.plain.job(job).shortest_duration()).after_exits();
             let holds = self.holds(|other| self.sees(job, other));

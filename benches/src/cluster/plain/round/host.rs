@@ -135,7 +135,7 @@ impl Rounds {
         self.give_back_seats(plain, job, false);
         plain.send_back(job);
         self.tickets[job].exits.clear();
-        self.tickets[job].look = None;
+        (self.tickets[job].look, self.tickets[job].miss) = (None, None);
     }
 
     /// Ends or cancels a job.

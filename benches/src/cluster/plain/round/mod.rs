@@ -9,6 +9,7 @@ mod orders;
 mod pass;
 mod patience;
 mod room;
+mod slip;
 mod supply;
 mod time;
 mod turn;
@@ -77,6 +78,14 @@ struct Look {
     settled_at: Option<u64>,
 }
 
+/// A search by priority that failed although other victims might have done.
+#[derive(Clone, Copy, Debug)]
+struct Miss {
+    changes: u64,
+    /// When it is made again, if it had more than one offer.
+    again: Option<u64>,
+}
+
 /// What rounds know of a job.
 #[derive(Clone, Debug, Default)]
 struct Ticket {
@@ -94,6 +103,7 @@ struct Ticket {
     /// Each node that it avoids, unless that has been removed, and until when.
     avoids: Vec<(Option<usize>, u64)>,
     look: Option<Look>,
+    miss: Option<Miss>,
     /// Forgotten whenever a node, a resource or the rules change.
     nature: Option<Rc<Nature>>,
 }
@@ -122,6 +132,7 @@ pub struct Rounds {
     returned: Vec<Option<usize>>,
     count: u64,
     changes: u64,
+    next_call: Option<u64>,
     /// Whether the host has made any use of rounds.
     is_in_use: bool,
     /// When a job that could yield last started.
@@ -157,8 +168,8 @@ struct Pass<'p> {
     /// The front of each lane.
     fronts: Vec<usize>,
     looked_by_priority: Vec<usize>,
-    /// Each of those whose search was obstructed, and the count of changes at the time.
-    obstructed: Vec<(usize, u64)>,
+    /// Whether bookings that are overdrawn slip before the next step.
+    may_slip: bool,
     /// The jobs whose claims it has ended.
     ended_claims: Vec<usize>,
     /// Whether a limit on starts or evictions has held something back.

@@ -31,7 +31,7 @@ impl Pass<'_> {
         ((Reverse(spec.priority), rank), self.ticket(job).submitted)
     }
 
-    fn urgency(&self, job: usize) -> Urgency {
+    pub(super) fn urgency(&self, job: usize) -> Urgency {
         let (priority, rank) = self.precedence(job).0;
         (priority, if self.is_fair() { 0 } else { rank })
     }

@@ -21,7 +21,7 @@ impl Rounds {
             firsts: Vec::new(),
             fronts: Vec::new(),
             looked_by_priority: Vec::new(),
-            obstructed: Vec::new(),
+            may_slip: true,
             ended_claims: Vec::new(),
             held_back: false,
         };
@@ -37,7 +37,8 @@ impl Rounds {
         }
         pass.note_use();
         pass.note_debts();
-        Outcome { next_call: pass.next_call(), ..pass.outcome }
+        pass.rounds.next_call = pass.next_call();
+        Outcome { next_call: pass.rounds.next_call, ..pass.outcome }
     }
 }
 
@@ -45,6 +46,9 @@ impl Pass<'_> {
     /// Makes one change, or says that the round is over.
     fn step(&mut self) -> bool {
         self.line_up();
+        if std::mem::take(&mut self.may_slip) {
+            self.slip_overbooked();
+        }
         self.void_overbooked();
         self.mark_movable();
         let mut jobs: Vec<_> =
@@ -72,7 +76,6 @@ impl Pass<'_> {
             Action::GiveUpClaim => {
                 self.ended_claims.push(job);
                 self.looked_by_priority.retain(|&other| other != job);
-                self.obstructed.retain(|other| other.0 != job);
                 self.rounds.send_back(self.plain, job);
             }
             Action::LoseBooking => self.void(job),
@@ -92,6 +95,7 @@ impl Pass<'_> {
     fn start(&mut self, job: usize, placements: Vec<Placement>) {
         if self.plain.job(job).state == JobState::CLAIMING {
             self.ended_claims.push(job);
+            self.may_slip = true;
             self.rounds.send_back(self.plain, job);
         } else if self.rounds.booking(job).is_some() {
             self.pass_the_claim_on(job);

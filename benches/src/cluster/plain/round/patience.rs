@@ -4,7 +4,7 @@ use schedlet::{FairnessTest, JobState};
 
 use super::super::Plan;
 use super::eviction::Grounds;
-use super::{Look, Pass};
+use super::{Look, Miss, Pass};
 
 impl Pass<'_> {
     pub(super) fn tests_shares(&self) -> bool {
@@ -80,14 +80,14 @@ impl Pass<'_> {
         let for_a_share = self.may_look_for_a_share()
             && self.ticket(job).look.is_none_or(|last| self.next_look(job, last) <= self.now)
             && self.is_owed(job);
-        let (mut plan, obstructed) = (None, self.obstructed.len());
-        if !self.looked_by_priority.contains(&job) && (self.tests_shares() || !for_a_share) {
+        let (by_priority, mut plan) = (self.is_due_to_look_by_priority(job), None);
+        if by_priority && (self.tests_shares() || !for_a_share) {
             plan = self.search(job, Grounds::Priority);
         }
         if plan.is_none() && for_a_share {
             let credit = self.credit(job);
             plan = self.search(job, Grounds::Share { credit });
-            if plan.is_none() && !self.tests_shares() && !self.looked_by_priority.contains(&job) {
+            if plan.is_none() && !self.tests_shares() && by_priority {
                 plan = self.search(job, Grounds::Priority);
             }
             if plan.is_none() {
@@ -106,13 +106,18 @@ impl Pass<'_> {
                 .is_some_and(|plan| self.outcome.victims.len() + plan.victims.len() > most)
         {
             (self.held_back, plan) = (true, None);
-        }
-        if plan.is_none() {
             self.looked_by_priority.push(job);
-        } else {
-            self.obstructed.truncate(obstructed);
+        } else if plan.is_none() && by_priority {
+            self.looked_by_priority.push(job);
         }
         plan
+    }
+
+    fn is_due_to_look_by_priority(&self, job: usize) -> bool {
+        let is_early = self.rounds.next_call.is_none_or(|time| self.now < time);
+        let pauses = |miss: Miss| miss.again.is_some() && miss.changes == self.rounds.changes;
+        !(self.looked_by_priority.contains(&job)
+            || (is_early && self.ticket(job).miss.is_some_and(pauses)))
     }
 
     pub(super) fn is_old_enough(&self, job: usize) -> bool {
@@ -137,10 +142,14 @@ impl Pass<'_> {
         if !self.may_look() {
             return times;
         }
-        let is_stale = |(job, changes): &(usize, u64)| {
-            self.firsts.contains(job) && *changes < self.rounds.changes
-        };
-        times.extend(self.obstructed.iter().any(is_stale).then_some(self.now));
+        for &job in &self.firsts {
+            times.extend(self.ticket(job).miss.and_then(|miss| {
+                match miss.changes < self.rounds.changes {
+                    true => self.looked_by_priority.contains(&job).then_some(self.now),
+                    false => miss.again.filter(|&time| time > self.now),
+                }
+            }));
+        }
         let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
         let has_fresh_victims = !self.tests_shares() && !self.outcome.starts.is_empty();
         times.extend((has_fresh_victims && highest.is_some()).then_some(self.now));

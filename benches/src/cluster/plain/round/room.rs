@@ -196,9 +196,19 @@ impl Pass<'_> {
         })
     }
 
-    /// Whether a booking takes something whose room is negative during its span.
-    pub(super) fn is_overbooked(&self, job: usize) -> bool {
-        let (booking, holds) = (self.booking(job), self.holds(|_| true));
+    /// Whether a window keeps anything, during a booking's span, in a place that it takes from.
+    pub(super) fn meets_a_window(&self, job: usize) -> bool {
+        let booking = self.booking(job);
+        let span = Span::new(booking.start, booking.duration);
+        let members: Vec<_> = self.tenants_of(job, &booking.placements, span).collect();
+        let places: Vec<_> = self.plain.supplies_for(&members).iter().map(|it| it.node).collect();
+        during(self.holds(|_| false), span).iter().any(|window| places.contains(&window.node))
+    }
+
+    /// Whether a booking takes something whose room is negative during its span, beside the
+    /// bookings that pass a test.
+    pub(super) fn is_overbooked(&self, job: usize, counts: impl Fn(usize) -> bool) -> bool {
+        let (booking, holds) = (self.booking(job), self.holds(counts));
         let span = Span::new(booking.start, booking.duration);
         let members: Vec<_> = self.tenants_of(job, &booking.placements, span).collect();
         let supplies = self.plain.supplies_for(&members);

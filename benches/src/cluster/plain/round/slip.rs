@@ -1,0 +1,31 @@
+//! Bookings that slip behind a job which stays for longer than was expected.
+
+use schedlet::TIME_MAX;
+
+use super::Pass;
+
+impl Pass<'_> {
+    pub(super) fn slip_overbooked(&mut self) {
+        let mut order = self.booked.clone();
+        order.sort_by_key(|&job| (self.urgency(job), self.booking(job).start, self.claim(job)));
+        for (place, &job) in order.iter().enumerate() {
+            let counts = |other| order[..=place].contains(&other);
+            if self.is_overbooked(job, counts) && (self.meets_a_window(job) || !self.slip(job, counts)) {
+                self.void(job);
+                self.line_up();
+            }
+        }
+    }
+
+    /// Tries each later time within reach, and says whether one will do.
+    fn slip(&mut self, job: usize, counts: impl Fn(usize) -> bool) -> bool {
+        let (promised, mut times) = (self.booking(job).start, self.event_times());
+        times.retain(|&time| promised < time && time <= TIME_MAX);
+        times.sort_unstable();
+        self.set_movable(job, true);
+        times.into_iter().any(|time| {
+            self.rounds.tickets[job].booking.as_mut().expect("a booking").start = time;
+            !self.is_overbooked(job, &counts)
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Keeping bookings true: they slip behind a job that is late, are voided if their room is lost,
+//! and may move up when room comes back.
+
+use super::turns::Turn;
+use super::{Pass, Rounds};
+use crate::backlog::serving_any;
+use crate::{Error, Result};
+
+impl Pass<'_, '_, '_, '_> {
+    /// Voids the bookings whose nodes or caps the host has changed too much.
+    #[inline(always)]
+    pub(super) fn void_unsuited(&mut self) -> Result<()> {
+        if self.rounds.must_recheck {
+            self.void_where(|pass, job, entry| {
+                Ok(!pass.still_suits(job, Some(entry))? || pass.is_hopeless(job)?)
+            })?;
+        }
+        self.rounds.must_recheck = false;
+        Ok(())
+    }
+
+    /// Call before each turn.
+    #[inline(always)]
+    pub(super) fn settle(&mut self) -> Result<()> {
+        let may_slip = core::mem::take(&mut self.rounds.progress.may_slip);
+        if core::mem::take(&mut self.rounds.calendar.is_disturbed) {
+            self.mend_overdrawn(may_slip)?;
+        }
+        self.file_fresh_jobs()?;
+        if self.rounds.calendar.returns.is_empty() { Ok(()) } else { self.take_returns() }
+    }
+
+    fn mend_overdrawn(&mut self, may_slip: bool) -> Result<()> {
+        let (state, calendar, mut last) = (&*self.state, &mut self.rounds.calendar, None);
+        calendar.focus(state, None)?;
+        while let Some(entry) = calendar.next_booking(last) {
+            if calendar.overdrawn_place(state, entry)?.is_some() {
+                if may_slip {
+                    self.slip_overdrawn()?;
+                }
+                return self.void_where(|pass, _, entry| {
+                    Ok(pass.rounds.calendar.overdrawn_place(pass.state, entry)?.is_some())
+                });
+            }
+            last = Some(entry);
+        }
+        Ok(())
+    }
+
+    /// Lays the bookings down again in their order, each as late as it must be. If it were voided
+    /// instead, the first would go behind all the others for the sake of a second's delay.
+    #[cold]
+    fn slip_overdrawn(&mut self) -> Result<()> {
+        let (Self { rounds, state, .. }, mut last) = (self, None);
+        rounds.turns.forget_all();
+        rounds.turns.heap.clear();
+        while let Some(entry) = rounds.calendar.next_booking(last) {
+            let (terms, job) = rounds.calendar.entry(entry).map(|it| (it.terms, it.job()))?;
+            let key = [terms.claim.urgency, terms.span.start, terms.claim.sequence, 0];
+            rounds.turns.heap.push(Turn { key, job: job?, ..Turn::default() }).ok_or(Error::Internal)?;
+            rounds.calendar.set_hidden(state, entry, true)?;
+            last = Some(entry);
+        }
+        while let Some(Turn { job, .. }) = rounds.turns.heap.least() {
+            rounds.turns.heap.remove_least();
+            let entry = rounds.backlog.ticket(job)?.booking().ok_or(Error::Internal)?;
+            rounds.calendar.set_hidden(state, entry, false)?;
+            if rounds.calendar.overdrawn_place(state, entry)?.is_none() {
+                continue;
+            } else if !rounds.calendar.meets_a_window(entry)? && rounds.calendar.slip(state, entry)? {
+                rounds.records.at_mut(job)?.may_move_up = 1;
+                rounds.turns.note_moving_up();
+            } else {
+                rounds.void(state, job)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Voids bookings that fail a test, from the worst claim to the best.
+    fn void_where(&mut self, fails: impl Fn(&mut Self, u32, u32) -> Result<bool>) -> Result<()> {
+        self.rounds.calendar.focus(self.state, None)?;
+        let mut next = self.rounds.calendar.previous_booking(None);
+        while let Some(entry) = next {
+            next = self.rounds.calendar.previous_booking(next);
+            let job = self.rounds.calendar.entry(entry)?.job()?;
+            if fails(self, job, entry)? {
+                self.rounds.void(self.state, job)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A booking may move up if room has come back on a node that could serve it, or in the pools.
+    fn take_returns(&mut self) -> Result<()> {
+        let (step, Self { rounds, state, placer, .. }) = (self.rounds.turns.next_step(), self);
+        let Rounds { backlog, calendar, records, turns, .. } = &mut **rounds;
+        let nodes = &calendar.returns.nodes;
+        for (index, entry) in calendar.bookings() {
+            let (job, request) = (entry.job()?, state.jobs.rows.at(entry.job()?)?.request());
+            let lane = backlog.lane_of(job)?.ok_or(Error::Internal)?;
+            let class = backlog.lanes.classes.at_mut(backlog.lanes.rows.at(lane)?.class)?;
+            if core::mem::replace(&mut class.step, step) != step {
+                let own = calendar
+                    .seats(index)?
+                    .next()
+                    .map_or(0, |seat| nodes.mask(seat.node / 64) & crate::storage::bit(seat.node));
+                class.note = u32::from(own != 0);
+                for &block in nodes.blocks() {
+                    if class.note == 0
+                        && serving_any(
+                            state,
+                            &mut placer.unpacker,
+                            request,
+                            (block, nodes.mask(block)),
+                        )? != 0
+                    {
+                        class.note = 1;
+                    }
+                }
+            }
+            if class.note != 0
+                || (calendar.returns.pools && backlog.natures.known(request)?.asks_a_pool())
+            {
+                let is_one_pool =
+                    state.nodes.rows.end() == 1 && backlog.natures.known(request)?.is_regular();
+                if !(is_one_pool
+                    && state.jobs.yielding.is_empty()
+                    && !turns.is_sleepless
+                    && calendar.is_pinned(state, index)?)
+                {
+                    records.at_mut(job)?.may_move_up = 1;
+                    turns.note_moving_up();
+                }
+            }
+        }
+        calendar.returns.clear()
+    }
+}
