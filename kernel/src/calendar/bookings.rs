@@ -38,9 +38,10 @@ pub(crate) struct Terms {
 #[repr(C)]
 pub(crate) struct Entry {
     pub terms: Terms,
-    holds: List,
+    pub(super) holds: List,
     is_hidden: Flag,
-    padding: u32,
+    /// Whether it is a window that names no nodes.
+    pub(super) floats: Flag,
 }
 
 impl Entry {
@@ -94,6 +95,11 @@ impl Entries<'_> {
     #[inline(always)]
     pub fn first_window(&self) -> Option<(u32, u64)> {
         self.first_in(self.ends)
+    }
+
+    /// The window that is over first, or the one after another.
+    pub fn next_window(&self, after: Option<u32>) -> Option<u32> {
+        after.map_or_else(|| self.by_time.first(self.ends), |entry| self.by_time.after(entry))
     }
 
     pub fn holds_of(&self, entry: u32) -> Result<impl Iterator<Item = u32>> {
@@ -332,7 +338,7 @@ impl Calendar<'_> {
             next = self.entries.hold_after(hold);
         }
         self.entries.unlink(entry)?;
-        self.entries.rows.at_mut(entry)?.terms.claim = claim;
+        (self.entries.rows.at_mut(entry)?.terms.claim, self.is_disturbed) = (claim, true);
         self.entries.link(entry)
     }
 

@@ -5,6 +5,7 @@
 
 mod bookings;
 mod earliest;
+mod housing;
 mod outlook;
 mod prospects;
 mod room;
@@ -71,6 +72,8 @@ tables! {
         pool_gains: u64,
         /// Whether something may have taken room that a booking counts on.
         pub is_disturbed: bool,
+        /// Whether the host may have taken room that a window counts on, or made better room for one.
+        pub must_rehouse: bool,
     }
 }
 
@@ -164,6 +167,12 @@ impl Calendar<'_> {
         self.gains.since(position)
     }
 
+    /// Takes in that the host has changed a node, or has put a job or window on one.
+    #[inline(always)]
+    pub fn note_upheaval(&mut self) {
+        (self.is_disturbed, self.must_rehouse) = (true, self.entries.first_window().is_some());
+    }
+
     /// Takes in that a node was added, updated or opened again, or that a pool has another size.
     pub fn reshape(&mut self, state: &mut State<'_>, place: Place) -> Result<()> {
         let mut next = self.timelines.hold_after(place, None);
@@ -171,7 +180,7 @@ impl Calendar<'_> {
             state.find_held_devices(&self.timelines.holds.at(hold)?.member)?;
             next = self.timelines.hold_after(place, next);
         }
-        self.is_disturbed = true;
+        self.note_upheaval();
         self.timelines.rebuild(state, place)?;
         self.note_gain(place, true)
     }

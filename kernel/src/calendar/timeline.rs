@@ -22,6 +22,8 @@ impl Kind {
     pub const AMOUNTS: Self = Self(1);
     /// All of a node, for a window.
     pub const NODE: Self = Self(2);
+    /// A window's grants whose node has gone. They are on no timeline.
+    pub const HOMELESS: Self = Self(3);
 }
 
 /// Room in one place that is kept for a span.
@@ -241,12 +243,21 @@ impl Timelines<'_> {
     }
 
     pub fn remove_hold(&mut self, state: &State<'_>, index: u32) -> Result<()> {
+        if self.holds.at(index)?.kind != Kind::HOMELESS {
+            self.evict_hold(state, index)?;
+        }
+        self.holds.remove(index)
+    }
+
+    /// Takes a hold off its place, and keeps its row.
+    #[inline]
+    pub fn evict_hold(&mut self, state: &State<'_>, index: u32) -> Result<()> {
         self.unpin(state, index)?;
-        let hold = self.holds.at(index)?;
+        let hold = self.holds.at_mut(index)?;
         let strand = self.strands.at_mut(hold.place.0)?;
         strand.reservations -= u32::from(hold.is_reservation());
-        self.on_place.remove(&mut strand.holds, index)?;
-        self.holds.remove(index)
+        hold.kind = Kind::HOMELESS;
+        self.on_place.remove(&mut strand.holds, index)
     }
 
     pub fn move_hold(&mut self, state: &State<'_>, index: u32, span: Span) -> Result<()> {

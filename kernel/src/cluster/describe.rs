@@ -119,7 +119,7 @@ impl Cluster<'_> {
     pub fn set_allocation(&mut self, id: QueueId, allocation: Option<&[u64]>) -> Result<()> {
         self.state
             .set_allocation(self.state.queues.find(id)?, allocation)
-            .map(|()| self.rounds.note_news())
+            .map(|()| self.rounds.note_news_of_caps())
     }
 
     /// Removes a queue that has no jobs.

@@ -4,7 +4,7 @@
 use super::decide::Cause;
 use super::{Pass, Rounds};
 use crate::backlog::{Line, Phase, Precedence, Weights};
-use crate::calendar::NEVER;
+use crate::calendar::{NEVER, Terms};
 use crate::state::{Capacity, Direction, Mark, MemberRow, State};
 use crate::storage::{Column, tables};
 use crate::{Error, Result};
@@ -217,6 +217,62 @@ impl Pass<'_, '_, '_, '_> {
         let (state, quota) = (&*self.state, &mut self.rounds.quota);
         quota.asked.fill(0);
         state.members(job)?.try_for_each(|member| state.add_held(member, &mut quota.asked))?;
+        Ok(quota.excesses(state).next().is_some())
+    }
+
+    /// Whether a booking's queue would pass a cap while it runs, if every job ran to its limit.
+    pub(super) fn booking_passes_a_cap(&mut self, job: u32, entry: u32) -> Result<bool> {
+        if !self.is_capped(job)? {
+            return Ok(false);
+        }
+        self.count_use_for(job, NEVER, true)?;
+        let (state, Rounds { quota, calendar, .. }) = (&*self.state, &mut *self.rounds);
+        quota.asked.fill(0);
+        for seat in calendar.seats(entry)? {
+            let mut held = seat.held();
+            while let Some(grant) = held.next(state)? {
+                quota.asked.at_mut(grant.resource).map(|sum| *sum += grant.amount)?;
+            }
+        }
+        if quota.excesses(state).next().is_none() {
+            return Ok(false);
+        }
+        // Use rises only where one of the queue's bookings begins.
+        let (Terms { span, claim, .. }, mut last) = (calendar.entry(entry)?.terms, None);
+        while let Some(index) = self.rounds.calendar.next_booking(last)
+            && let other = *self.rounds.calendar.entry(index)?
+            && other.terms.claim.urgency <= claim.urgency
+        {
+            let time = other.terms.span.start;
+            if (span.start..span.end).contains(&time)
+                && self.state.jobs.rows.at(other.job()?)?.queue() == self.rounds.quota.queue
+                && self.passes_a_cap_at(job, time)?
+            {
+                return Ok(true);
+            }
+            last = Some(index);
+        }
+        Ok(false)
+    }
+
+    /// Whether what is asked would pass a cap beside the stays and bookings that a job sees at a time.
+    fn passes_a_cap_at(&mut self, job: u32, time: u64) -> Result<bool> {
+        self.count_use_for(job, time.saturating_add(1), true)?;
+        let (state, Rounds { quota, calendar, backlog, .. }) = (&*self.state, &mut *self.rounds);
+        let (queue, urgency) = (quota.queue, backlog.claim(job)?.urgency);
+        let is_own = |job| state.jobs.rows.at(job).map(|row| row.queue() == queue);
+        for member in (0..state.jobs.members.end()).filter(|&it| state.jobs.members.is_live(it)) {
+            let row = state.jobs.members.at(member)?;
+            if is_own(row.job)? && calendar.stay_of(member)?.end <= time {
+                quota.count(state, row, Direction::Give)?;
+            }
+        }
+        for (index, other) in calendar.bookings() {
+            let Terms { span, claim, .. } = other.terms;
+            if span.end <= time && claim.urgency <= urgency && is_own(other.job()?)? {
+                calendar.seats(index)?.try_for_each(|seat| quota.count(state, seat, Direction::Give))?;
+            }
+        }
         Ok(quota.excesses(state).next().is_some())
     }
 

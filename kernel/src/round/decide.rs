@@ -279,7 +279,7 @@ impl Pass<'_, '_, '_, '_> {
 
     /// A job starts on the nodes that it was promised, with more than its minimums if it can.
     fn start_as_booked(&mut self, job: u32, entry: u32) -> Result<Verdict> {
-        let (request, start) = (self.state.jobs.rows.at(job)?.request(), self.rows.mark());
+        let request = self.state.jobs.rows.at(job)?.request();
         if self.state.requests.rows.at(request)?.elastic.is_set()
             && self.plan_start(job, Some(entry))?.is_ok()
         {
@@ -289,11 +289,7 @@ impl Pass<'_, '_, '_, '_> {
             .calendar
             .seats(entry)?
             .try_for_each(|seat| self.state.write_placement(seat, self.rows))?;
-        if self.excess_of_plan(job, start, 0)?.is_none() {
-            return Ok(Verdict::Start);
-        }
-        self.rows.truncate(start);
-        Ok(Verdict::GiveUp)
+        Ok(Verdict::Start)
     }
 
     /// A job that waits for its victims starts in any room that it finds, or else in its own once

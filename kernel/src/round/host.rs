@@ -43,8 +43,15 @@ impl<'a> Rounds<'a> {
 
     #[inline]
     pub fn note_reshaped(&mut self) {
-        self.note_news();
+        self.note_news_of_caps();
         (self.must_refile, self.must_recheck) = (true, true);
+    }
+
+    /// Call when a queue may have less room under its caps.
+    #[inline]
+    pub fn note_news_of_caps(&mut self) {
+        self.note_news();
+        self.calendar.is_disturbed = true;
     }
 
     #[inline(always)]
@@ -105,12 +112,12 @@ impl<'a> Rounds<'a> {
         match event {
             Event::Placed(job) => {
                 self.issue(job, state.jobs.rows.at(job)?.started)?;
-                self.calendar.is_disturbed = true;
+                self.calendar.note_upheaval();
                 self.begin_stay(state, job)
             }
             Event::Resizing(job) => self.end_stay(state, job),
             Event::Resized(job) => {
-                self.calendar.is_disturbed = true;
+                self.calendar.note_upheaval();
                 self.enter(state, job)
             }
             Event::SentBack(job) => self.requeue(state, job),
@@ -125,10 +132,12 @@ impl<'a> Rounds<'a> {
                 self.calendar.reshape(state, place)
             }
             Event::Drained => {
+                self.calendar.note_upheaval();
                 self.note_reshaped();
                 Ok(())
             }
             Event::Removing(node) => {
+                self.calendar.note_upheaval();
                 self.note_reshaped();
                 while let Some(entry) = self.calendar.first_booking_on(node)? {
                     self.void(state, self.calendar.entry(entry)?.job()?)?;

@@ -216,6 +216,9 @@ impl Pass<'_, '_, '_, '_> {
         }
         rounds.calendar.remove_past_windows(state)?;
         rounds.calendar.advance(state)?;
+        if rounds.calendar.must_rehouse {
+            rounds.calendar.rehouse(state, self.rows)?;
+        }
         self.file_jobs()?;
         self.void_unsuited()
     }

@@ -25,6 +25,7 @@ impl Pass<'_, '_, '_, '_> {
         let may_slip = core::mem::take(&mut self.rounds.progress.may_slip);
         if core::mem::take(&mut self.rounds.calendar.is_disturbed) {
             self.mend_overdrawn(may_slip)?;
+            self.void_where(Self::booking_passes_a_cap)?;
         }
         self.file_fresh_jobs()?;
         if self.rounds.calendar.returns.is_empty() { Ok(()) } else { self.take_returns() }

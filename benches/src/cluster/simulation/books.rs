@@ -24,8 +24,8 @@ pub struct Books {
     pub next_call: Option<u64>,
     /// Whether the host has changed anything since.
     pub has_news: bool,
-    /// What the last round promised, excused or not.
-    last_promised: Vec<(JobId, Option<u64>)>,
+    /// The key of each window that names no nodes, and what it keeps of each resource.
+    pub floating: BTreeMap<u64, Vec<u64>>,
     round_time: u64,
     /// Whether some member that is exiting may have been told before the last round.
     has_slow_exit: bool,
@@ -98,12 +98,10 @@ impl Simulation<'_> {
         assert!(within(outcome.victims.len(), settings.evictions_max), "too many evictions");
         assert!(outcome.next_call.is_none_or(|time| time > self.now), "the next call is not ahead");
         (self.books.next_call, self.books.has_news) = (outcome.next_call, false);
-        let before = promised.iter().map(|promise| (promise.0, promise.1)).collect();
-        let before = std::mem::replace(&mut self.books.last_promised, before);
         if !within(outcome.starts.len() + 1, settings.starts_max) {
             return self.books.excuse();
         }
-        self.check_promises(outcome, promised, &before);
+        self.check_promises(outcome, promised);
         let is_eventful = !outcome.starts.is_empty() && !promised.is_empty();
         match self.dice.below(16) {
             0 => self.check_next_call(wishes),
@@ -131,7 +129,6 @@ impl Simulation<'_> {
         &mut self,
         outcome: &Outcome,
         promised: &[Promise],
-        before: &[(JobId, Option<u64>)],
     ) {
         let slot = |id: &JobId| id.slot() as usize;
         let claims = self.jobs_that_are(JobState::CLAIMING);
@@ -152,7 +149,6 @@ impl Simulation<'_> {
                 let (theirs, own) = (self.urgency(other), self.urgency(slot(&id)));
                 other != slot(&id) && (theirs > own || (ages && theirs.0 == own.0))
             };
-            let queue = |job| self.plain.job(job).spec.queue;
             assert!(
                 is_kept || served.iter().any(outranks),
                 "the promise of {time} to {id:?} is broken"
@@ -160,17 +156,11 @@ impl Simulation<'_> {
             match status.state {
                 _ if !is_kept => self.count("promises that gave way to urgency"),
                 JobState::RUNNING => self.count("promises kept"),
-                _ if self.is_capped(slot(&id))
-                    && served
-                        .iter()
-                        .any(|other| outranks(other) && queue(*other) == status.spec.queue) => {}
                 _ => self.books.promises.push((id, time)),
             }
         }
         for &(id, start, _) in promised {
-            // A booking that a cap has doomed stands until it is due, so only a new one counts.
-            let is_new = !self.is_capped(slot(&id)) || !before.contains(&(id, start));
-            let Some(start) = start.filter(|&start| is_new && start <= TIME_MAX) else { continue };
+            let Some(start) = start.filter(|&start| start <= TIME_MAX) else { continue };
             self.books.promises.retain(|promise| promise.0 != id);
             self.books.promises.push((id, start));
         }

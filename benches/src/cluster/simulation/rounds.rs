@@ -70,6 +70,7 @@ impl Simulation<'_> {
         let quiet = (self.drive(false, Manner::default(), wishes), promises(&mut self.quiet));
         assert_eq!((&outcome, &promised), (&quiet.0, &quiet.1), "the tuned and the quiet kernel");
 
+        self.follow_windows();
         let expected =
             wishes.for_plain(|options| self.rounds.round(&mut self.plain, self.now, options));
         assert_eq!(

@@ -17,6 +17,13 @@ fn read_back(Kernel { cluster, rows }: &mut Kernel, id: WindowId) -> round::Wind
     round::Window { key, start, end, access, parts: parts.collect() }
 }
 
+fn sums(window: &round::Window) -> [u64; RESOURCES] {
+    let mut sums = [0; RESOURCES];
+    let grants = window.parts.iter().flat_map(|part| &part.1);
+    grants.for_each(|grant| sums[grant.resource] += grant.amount);
+    sums
+}
+
 impl Simulation<'_> {
     pub(super) fn add_window(&mut self) -> Option<()> {
         (self.world.windows && self.rounds.windows.len() < 5).then_some(())?;
@@ -49,6 +56,9 @@ impl Simulation<'_> {
         self.log(|_| format!("    {kept:?}"));
         assert_eq!(kept, read_back(&mut self.quiet, id), "the tuned and the quiet kernel");
         self.check_window(&window, &kept);
+        if nodes.is_empty() {
+            self.books.floating.insert(kept.key, sums(&kept).to_vec());
+        }
         self.rounds.add_window(&self.plain, kept);
         self.books.excuse();
         Some(())
@@ -80,17 +90,15 @@ impl Simulation<'_> {
                 named.iter().map(|&node| (node, Vec::new())).collect::<Vec<_>>()
             );
         }
-        let mut sums = [0; RESOURCES];
         for (node, grants) in &kept.parts {
             assert!(
                 !grants.is_empty() && (node.is_none() || named.is_empty() || named.contains(node))
             );
             for grant in grants {
                 assert_eq!(node.is_none(), self.plain.resources[grant.resource].is_pool());
-                sums[grant.resource] += grant.amount;
             }
         }
-        for (resource, &sum) in sums.iter().enumerate() {
+        for (resource, &sum) in sums(kept).iter().enumerate() {
             let wanted = asked.amounts.get(resource).copied().unwrap_or(0);
             // A device that cannot be shared is kept whole.
             let is_device =
@@ -106,6 +114,25 @@ impl Simulation<'_> {
         self.tell(("remove_window", id), |cluster, _| cluster.remove_window(id)).expect("a window");
         self.rounds.remove_window(&self.plain, key);
         Some(())
+    }
+
+    /// The kernel chooses where a floating window moves to: open nodes, and no less or more of them.
+    pub(super) fn follow_windows(&mut self) {
+        for id in self.tuned.cluster.windows().collect::<Vec<_>>() {
+            let new = read_back(&mut self.tuned, id);
+            let Some(whole) = self.books.floating.get(&new.key) else { continue };
+            let old = self.rounds.windows.iter_mut().find(|it| it.key == new.key).expect("a window");
+            let moved: Vec<_> = new.parts.iter().filter(|part| !old.parts.contains(part)).collect();
+            let is_open = |node: usize| !self.plain.nodes[node].drained;
+            assert!(moved.iter().all(|part| part.0.is_some_and(is_open)), "{new:?} from {old:?}");
+            let mut amounts = sums(old).into_iter().zip(sums(&new)).zip(whole);
+            assert!(amounts.all(|((old, new), &whole)| old <= new && new <= whole), "{new:?}");
+            if !moved.is_empty() {
+                self.books.excuse();
+                *self.tally.entry("windows that moved").or_default() += 1;
+            }
+            old.parts = new.parts;
+        }
     }
 
     pub(super) fn compare_windows(&mut self) {

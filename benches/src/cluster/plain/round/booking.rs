@@ -181,6 +181,12 @@ impl Pass<'_> {
                 self.line_up();
             }
         }
+        for job in self.booked.clone().into_iter().rev() {
+            if self.booking_passes_a_cap(job) {
+                self.void(job);
+                self.line_up();
+            }
+        }
     }
 
     pub(super) fn mark_movable(&mut self) {

@@ -2,7 +2,7 @@
 
 use super::super::{Grant, Member, Placement};
 use super::Pass;
-use super::time::ENDLESS;
+use super::time::{ENDLESS, Span};
 
 fn sum<'g>(grants: impl Iterator<Item = &'g Grant>, resource: usize) -> u128 {
     grants.filter(|grant| grant.resource == resource).map(|grant| u128::from(grant.amount)).sum()
@@ -48,6 +48,27 @@ impl Pass<'_> {
         self.caps(job).any(|(resource, cap)| {
             let more = taken(placements, resource);
             more > 0 && self.use_of(job, resource, before) + more > cap
+        })
+    }
+
+    /// Whether a queue's stays and bookings, as one booked job sees them, pass a cap during its span.
+    pub(super) fn booking_passes_a_cap(&self, job: usize) -> bool {
+        let queue = self.queue(job);
+        let span = |job| Span::new(self.booking(job).start, self.booking(job).duration);
+        let counts = |&other: &usize| self.queue(other) == queue && (other == job || self.sees(job, other));
+        let booked: Vec<_> = self.booked.iter().copied().filter(counts).collect();
+        let use_at = |resource, time| {
+            let gone = self.members_of_queue(queue).filter(|it| self.rounds.stay_end(it) <= time);
+            let others = booked.iter().filter(|&&other| other != job && span(other).contains(time));
+            let others: u128 = others.map(|&it| taken(&self.booking(it).placements, resource)).sum();
+            (self.use_of(job, resource, 0) + others).saturating_sub(sum(gone.flat_map(|it| &it.grants), resource))
+        };
+        let times = booked.iter().map(|&other| span(other).start);
+        times.filter(|&time| span(job).contains(time)).any(|time| {
+            self.caps(job).any(|(resource, cap)| {
+                let own = taken(&self.booking(job).placements, resource);
+                own > 0 && use_at(resource, time) + own > cap
+            })
         })
     }
 

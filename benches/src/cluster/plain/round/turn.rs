@@ -86,10 +86,7 @@ impl Pass<'_> {
                 return Action::Start(placements);
             }
         }
-        match self.passes_a_cap(job, &booked, 0) {
-            true => Action::LoseBooking,
-            false => Action::Start(booked),
-        }
+        Action::Start(booked)
     }
 
     fn decide_claim(&mut self, job: usize) -> Option<Action> {
