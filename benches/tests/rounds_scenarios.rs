@@ -458,3 +458,23 @@ fn a_job_for_the_whole_cluster_starts_under_an_endless_stream_of_small_ones() {
         );
     }
 }
+
+#[test]
+fn a_job_takes_the_fastest_alternative_that_its_cap_allows() {
+    for is_blocked in [false, true] {
+        let mut host = Host::new(&[8]);
+        let queue = host.queue(1000, &[5]);
+        let ways = [(8, 4.0), (4, 2.0), (1, 1.0)]
+            .map(|(slots, speed)| Alternative { request: host.job(slots, 0).request, speed });
+        let request = host.kernel.cluster.add_alternatives(&ways).unwrap();
+        let ahead = is_blocked.then(|| host.submit_new(8, 100));
+        let key = host.submit(Job { queue, time_limit: 60, ..Job::new(0, request) });
+        host.starts(0);
+        if let Some(ahead) = ahead {
+            assert_eq!(host.why(key), (WaitReason::FirstInLine, Some(100)));
+            host.finish(ahead);
+            host.starts(100);
+        }
+        assert_eq!(host.held(queue), 4);
+    }
+}

@@ -40,9 +40,9 @@ def test_a_share_comes_back_from_a_hog(age, members):
 
     assert nodes_held(1) >= 16
     assert nodes_held(6) >= 32
-    evicted = stints[(stints["ended_by"] == "evicted") & (stints["end"] <= arrival + 12 * HOUR)]
+    evicted = stints[stints["ended_by"] == "evicted"]
     assert evicted["row"].is_unique
-    assert evicted["members"].sum() == 32
+    assert evicted["members"][evicted["end"] <= arrival + 12 * HOUR].sum() == 32
 
 
 def partition(name, seed, cpu=16, gpu=4):

@@ -84,6 +84,12 @@ impl Lanes<'_> {
         })
     }
 
+    /// A lane's first line, or the one after another.
+    #[inline(always)]
+    pub fn next_line(&self, lane: u32, after: Option<u32>) -> Result<Option<u32>> {
+        Ok(after.map_or(self.rows.at(lane)?.lines.first.get(), |line| self.lines.after(line)))
+    }
+
     pub fn fronts_of(&self, queue: u32) -> Result<impl Iterator<Item = u32>> {
         Ok(self
             .of_queue

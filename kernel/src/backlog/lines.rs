@@ -3,9 +3,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::Precedence;
 use super::nature::FIGURES;
 use crate::Result;
-use crate::state::{Capacity, least};
+use crate::state::{Capacity, Flag, least};
 use crate::storage::{Directory, Forest, Grid, Link, List, Lists, tables};
 
 /// The shortest time that a job could run for, and then its figures.
@@ -29,13 +30,16 @@ impl Sleep {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Shape {
-    /// No job has had lower figures since the shape last had none.
-    pub floor: [u64; FIGURES],
+    /// None of its jobs has lower weights.
+    pub floor: Weights,
+    /// None is more urgent.
+    pub urgency: u64,
     pub(super) lines: List,
     pub sleep: Sleep,
     /// The number of members.
     pub size: u32,
-    pub(super) padding: u32,
+    /// Whether any has had the use of an advance reservation.
+    pub has_access: Flag,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -43,12 +47,14 @@ pub(crate) struct Shape {
 pub(crate) struct Line {
     /// The step of a round in which its jobs up to `tried` have had their turns.
     pub step: u64,
+    /// That of its first job.
+    pub precedence: Precedence,
     pub tried: Link,
     pub(super) root: Link,
     pub first: u32,
     pub queue: u32,
     pub access: u32,
-    pub(super) shape: u32,
+    pub shape: u32,
     pub(super) lane: u32,
     padding: u32,
 }
@@ -72,7 +78,7 @@ tables! {
 impl Line {
     #[inline(always)]
     pub(super) fn new(first: u32, (queue, access): (u32, u32), (shape, lane): (u32, u32)) -> Self {
-        Self { first, queue, access, shape, lane, ..Self::zeroed() }
+        Self { first, precedence: Precedence::LAST, queue, access, shape, lane, ..Self::zeroed() }
     }
 
     #[inline(always)]
@@ -93,12 +99,12 @@ impl Lines<'_> {
     pub(super) fn lower_floors(
         &mut self,
         shape: u32,
-        figures: &[u64; FIGURES],
+        (weights, urgency): (&Weights, u64),
         least: &[i64],
     ) -> Result<()> {
         let row = self.shapes.at_mut(shape)?;
-        row.sleep = Sleep::AWAKE;
-        row.floor.iter_mut().zip(figures).for_each(|(floor, own)| *floor = *own.min(floor));
+        (row.sleep, row.urgency) = (Sleep::AWAKE, urgency.min(row.urgency));
+        row.floor.iter_mut().zip(weights).for_each(|(floor, own)| *floor = *own.min(floor));
         self.floors
             .line_mut(shape)?
             .iter_mut()

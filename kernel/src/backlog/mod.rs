@@ -186,17 +186,17 @@ impl Backlog<'_> {
     }
 
     #[inline(always)]
-    fn first_among(&self, jobs: impl Iterator<Item = u32>) -> Option<u32> {
-        jobs.min_by_key(|&job| {
-            self.ticket(job).map_or(Precedence::LAST, |ticket| ticket.precedence)
-        })
+    fn lines_of(&self, lane: u32) -> Result<impl Iterator<Item = &Line>> {
+        let lines = self.lanes.lines.iter(self.lanes.rows.at(lane)?.lines);
+        Ok(lines.filter_map(|line| self.lines.rows.at(line).ok()))
     }
 
     /// A lane's first job, booked or not.
     #[inline(always)]
     pub fn first_of(&self, lane: u32) -> Result<u32> {
         let lane = self.lanes.rows.at(lane)?;
-        self.first_among(self.on_list.iter(lane.booked).chain(lane.front.get()))
+        let jobs = self.on_list.iter(lane.booked).chain(lane.front.get());
+        jobs.min_by_key(|&job| self.ticket(job).map_or(Precedence::LAST, |it| it.precedence))
             .ok_or(Error::Internal)
     }
 
@@ -253,28 +253,38 @@ impl Backlog<'_> {
         job: u32,
         [class, lane, shape, line]: [u32; 4],
     ) -> Result<()> {
-        let (row, Self { lines, lanes, tickets, natures, .. }) =
+        let (row, Self { lines, lanes, tickets, natures, filing, .. }) =
             (state.jobs.rows.at(job)?, &mut *self);
         let request = state.requests.rows.at(row.request())?;
         if lines.rows.enter(line)? {
             if lines.shapes.enter(shape)? {
-                *lines.shapes.at_mut(shape)? =
-                    Shape { floor: [u64::MAX; _], size: request.size, ..Shape::zeroed() };
+                *lines.shapes.at_mut(shape)? = Shape {
+                    floor: [u64::MAX; _],
+                    urgency: u64::MAX,
+                    size: request.size,
+                    ..Shape::zeroed()
+                };
                 lines.floors.line_mut(shape)?.fill(i64::MAX);
             }
             *lines.rows.at_mut(line)? =
                 Line::new(job, (row.queue(), row.spec.access), (shape, lane));
-            lines.of_shape.push(&mut lines.shapes.at_mut(shape)?.lines, line)?;
+            let own = lines.shapes.at_mut(shape)?;
+            own.has_access = (own.has_access.is_set() || lines.rows.at(line)?.access != 0).into();
+            lines.of_shape.push(&mut own.lines, line)?;
             lanes.enter(lane, row.queue(), class)?;
             lanes.lines.push(&mut lanes.rows.at_mut(lane)?.lines, line)?;
         }
-        let figures @ [a, b, c] = natures.known(row.request())?.figures;
-        lines.lower_floors(shape, &figures, state.requests.least.line(row.request())?)?;
-        let (own, line) = (tickets.at(job)?.precedence, lines.rows.at_mut(line)?);
-        let goes_before = |other| Ok(own < tickets.at(other)?.precedence);
+        let [a, b, c] = natures.known(row.request())?.figures;
         let weights = [duration(row.spec.time_limit, request.top_speed), a, b, c];
+        let (own, least) = (tickets.at(job)?.precedence, state.requests.least.line(row.request())?);
+        lines.lower_floors(shape, (&weights, own.urgency(filing.order)), least)?;
+        let line = lines.rows.at_mut(line)?;
+        let goes_before = |other| Ok(own < tickets.at(other)?.precedence);
         lines.jobs.insert(&mut line.root, job, weights, goes_before)?;
-        line.first = if goes_before(line.first)? { job } else { line.first };
+        if own > line.precedence {
+            return Ok(());
+        }
+        (line.first, line.precedence) = (job, own);
         let is_front = lanes.rows.at(lane)?.front.get().map_or(Ok(true), goes_before)?;
         if is_front { self.set_front(lane, Some(job)) } else { Ok(()) }
     }
@@ -288,7 +298,7 @@ impl Backlog<'_> {
         if self.filing.look_back > 0 {
             self.in_queue.remove(self.queues.at_mut(state.jobs.rows.at(job)?.queue())?, job)?;
         }
-        let Self { lines, lanes, .. } = self;
+        let Self { lines, lanes, tickets, .. } = self;
         if phase == Phase::BOOKED {
             self.on_list.remove(&mut lanes.rows.at_mut(filed_in)?.booked, job)?;
             return lanes.leave(filed_in);
@@ -296,6 +306,7 @@ impl Backlog<'_> {
         let line = lines.rows.at_mut(filed_in)?;
         if line.first == job {
             line.first = lines.jobs.after(job).unwrap_or(job);
+            line.precedence = tickets.at(line.first)?.precedence;
         }
         lines.jobs.remove(&mut line.root, job)?;
         let (Line { shape, lane, .. }, was_last) = (*line, lines.rows.leave(filed_in)?);
@@ -304,14 +315,9 @@ impl Backlog<'_> {
             lines.shapes.leave(shape)?;
             lanes.lines.remove(&mut lanes.rows.at_mut(lane)?.lines, filed_in)?;
         }
-        let row = self.lanes.rows.at(lane)?;
-        if row.front == Link::to(job) {
-            let firsts = self
-                .lanes
-                .lines
-                .iter(row.lines)
-                .filter_map(|line| Some(self.lines.rows.at(line).ok()?.first));
-            self.set_front(lane, self.first_among(firsts))?;
+        if self.lanes.rows.at(lane)?.front == Link::to(job) {
+            let first = self.lines_of(lane)?.min_by_key(|line| line.precedence);
+            self.set_front(lane, first.map(|line| line.first))?;
         }
         if was_last { self.lanes.leave(lane) } else { Ok(()) }
     }

@@ -2,9 +2,7 @@
 
 use super::timeline::{Hold, Kind};
 use super::{Calendar, Span, Window, add};
-use crate::state::{
-    Grant, Place, PlanBuffer, ResourceKind, State, WHOLE, check_amount, column,
-};
+use crate::state::{Grant, Place, PlanBuffer, ResourceKind, State, WHOLE, check_amount, column};
 use crate::storage::{bit, ones};
 use crate::{Error, Result};
 
@@ -48,7 +46,9 @@ impl Calendar<'_> {
             self.keep(state, entry, Place::POOLS, Some(&rows.grants))?;
         }
         rows.clear();
-        wanted.filter(|grant| !is_pool(state, grant)).try_for_each(|grant| rows.push_grant(grant))?;
+        wanted
+            .filter(|grant| !is_pool(state, grant))
+            .try_for_each(|grant| rows.push_grant(grant))?;
         self.keep_missing(state, entry, &SOURCES, rows)?.then_some(()).ok_or(Error::BadWindow)
     }
 
@@ -171,8 +171,12 @@ impl Calendar<'_> {
         self.room_during(state, (place, 0), span, false)?;
         let room = self.outlook.last_room();
         if source != Source::Free {
-            (0..).zip(room.iter_mut()).for_each(|(cell, room)| *room = state.empty_room(place, cell));
-            for hold in self.timelines.holds_during(place, span)?.filter(|hold| hold.kind != Kind::SEAT) {
+            (0..)
+                .zip(room.iter_mut())
+                .for_each(|(cell, room)| *room = state.empty_room(place, cell));
+            for hold in
+                self.timelines.holds_during(place, span)?.filter(|hold| hold.kind != Kind::SEAT)
+            {
                 if source != Source::Any || hold.entry == entry {
                     hold.for_each_cell(state, room.len(), |cell, size| add(room, cell, -size))?;
                 }

@@ -181,6 +181,7 @@ impl Calendar<'_> {
             next = self.timelines.hold_after(place, next);
         }
         self.note_upheaval();
+        place.node().map_or(Ok(()), |node| self.timelines.stays.note_node(node))?;
         self.timelines.rebuild(state, place)?;
         self.note_gain(place, true)
     }

@@ -33,8 +33,10 @@ tables! {
         places: Column<'a, Members> = Place::count(capacity),
         /// For each node, a time before which no member is expected to leave it.
         pub first_ends: Column<'a, u64> = capacity.nodes,
+        /// The least of those in each block.
+        block_ends: Column<'a, u64> = capacity.nodes.div_ceil(BLOCK as usize),
         ;
-        /// The least of those.
+        /// The least of all.
         pub first_end: u64,
     }
 }
@@ -54,7 +56,11 @@ impl Stays<'_> {
     pub fn insert(&mut self, member: u32, node: u32, stay: Stay, in_pools: bool) -> Result<()> {
         *self.rows.at_mut(member)? = Row { stay, is_sorted: 0, in_pools: in_pools.into() };
         let first = self.first_ends.at_mut(node)?;
-        (*first, self.first_end) = (stay.end.min(*first), stay.end.min(self.first_end));
+        if stay.end < *first {
+            let of_block = self.block_ends.at_mut(node / BLOCK)?;
+            (*first, *of_block) = (stay.end, stay.end.min(*of_block));
+            self.first_end = stay.end.min(self.first_end);
+        }
         if in_pools {
             let root = &mut self.places.at_mut(Place::POOLS.0)?.sorted;
             self.in_pools
@@ -137,26 +143,34 @@ impl Stays<'_> {
 
     fn find_overdue(&mut self, state: &State<'_>, block: &mut u32) -> Result<Option<u32>> {
         while *block < state.nodes.block_count() {
-            let (first, len) = block_range(state, *block);
-            for lane in
-                ones(lanes(self.first_ends.span(first as usize, len)?, |end| end <= state.now))
-            {
-                let node = *block * BLOCK + lane;
-                self.sort(Place::of(node))?;
-                let first = self.after(Place::of(node), 0)?.next();
-                match first {
-                    Some((member, end)) if end <= state.now => return Ok(Some(member)),
-                    _ => *self.first_ends.at_mut(node)? = first.map_or(NEVER, |(_, end)| end),
+            if *self.block_ends.at(*block)? <= state.now {
+                let (first, len) = block_range(state, *block);
+                let ends = self.first_ends.span(first as usize, len)?;
+                for node in ones(lanes(ends, |end| end <= state.now)).map(|lane| first + lane) {
+                    self.sort(Place::of(node))?;
+                    let first = self.after(Place::of(node), 0)?.next();
+                    match first {
+                        Some((member, end)) if end <= state.now => return Ok(Some(member)),
+                        _ => *self.first_ends.at_mut(node)? = first.map_or(NEVER, |(_, end)| end),
+                    }
                 }
+                *self.block_ends.at_mut(*block)? =
+                    least(self.first_ends.span(first as usize, len)?);
             }
             *block += 1;
         }
-        self.first_end = self
-            .first_ends
-            .span(0, state.nodes.rows.end() as usize)?
-            .iter()
-            .copied()
-            .fold(NEVER, u64::min);
+        self.first_end = least(self.block_ends.span(0, *block as usize)?);
         Ok(None)
     }
+
+    /// Call when a node is added, so that the bounds above it take it in.
+    pub fn note_node(&mut self, node: u32) -> Result<()> {
+        (*self.first_ends.at_mut(node)?, *self.block_ends.at_mut(node / BLOCK)?) = (0, 0);
+        self.first_end = 0;
+        Ok(())
+    }
+}
+
+fn least(times: &[u64]) -> u64 {
+    times.iter().copied().fold(NEVER, u64::min)
 }

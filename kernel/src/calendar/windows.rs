@@ -5,7 +5,8 @@ use bytemuck::Zeroable;
 use super::timeline::{Hold, Kind};
 use super::{Calendar, Span, Terms};
 use crate::state::{
-    Grant, NodeId, Place, Placement, PlanBuffer, ResourceKind, State, TIME_MAX, WindowId, links_to_spell,
+    Grant, NodeId, Place, Placement, PlanBuffer, ResourceKind, State, TIME_MAX, WindowId,
+    links_to_spell,
 };
 use crate::{Error, Result};
 

@@ -128,6 +128,8 @@ pub(crate) struct Task {
     /// A score in place of the cluster's.
     pub score: Option<Score>,
     pub extent: Extent,
+    /// A resource, and the most of it that a member's alternative may need unless all need more.
+    pub allowance: Option<(u32, u64)>,
 }
 
 impl Task {
@@ -142,7 +144,16 @@ impl Task {
             offered_only: false,
             score: None,
             extent: Extent::Preferred,
+            allowance: None,
         }
+    }
+
+    /// Whether the allowance admits one of a member's alternatives.
+    #[inline(always)]
+    pub(super) fn affords(&self, state: &State<'_>, member: u32, way: u32) -> Result<bool> {
+        let Some((resource, most)) = self.allowance else { return Ok(true) };
+        let least = |request| state.requests.least.at(request, resource).map(|&it| it as u64);
+        Ok(least(way)? <= most.max(least(member)?))
     }
 }
 

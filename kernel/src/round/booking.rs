@@ -65,19 +65,26 @@ impl Pass<'_, '_, '_, '_> {
     /// its whole limit. That is now, or a time at which something ends.
     pub(super) fn plan_earliest(&mut self, job: u32, before: u64) -> Result<Option<Span>> {
         let (mut starts, planned) = (Span { start: self.state.now, end: before }, self.rows.mark());
+        let mut task = self.first_fit(job)?;
         while let Some(time) = self.lower_bound(job, starts)? {
-            if let Some(span) = self.plan_at(job, time)? {
-                if self.excess_of_plan(job, planned, NEVER)?.is_none() {
+            if let Some(span) = self.plan_at(job, task, time)? {
+                let Some(excess) = self.excess_of_plan(job, planned, NEVER)? else {
                     return Ok(Some(span));
-                }
+                };
                 self.rows.truncate(planned);
-                return Ok(None);
+                let Some(slower) = self.within(task, excess)? else { return Ok(None) };
+                (task, starts.start) = (slower, time);
+                continue;
             }
             let expiry = self.rounds.avoidance.expiry_after(self.state, job, time)?;
             starts.start =
                 self.rounds.calendar.next_event(self.state, time)?.min(expiry.unwrap_or(NEVER));
         }
         Ok(None)
+    }
+
+    fn first_fit(&self, job: u32) -> Result<Task> {
+        Ok(Task { extent: Extent::Minimum, score: Some(Score::FirstFit), ..self.task(job)? })
     }
 
     /// The first start that counting members does not rule out, on any value of a uniform label.
@@ -135,7 +142,7 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     /// Plans at a time. If the plan runs more slowly than was allowed for, it plans again.
-    fn plan_at(&mut self, job: u32, time: u64) -> Result<Option<Span>> {
+    fn plan_at(&mut self, job: u32, task: Task, time: u64) -> Result<Option<Span>> {
         let (mut ticks, planned, row) =
             (self.shortest_run(job)?, self.rows.mark(), *self.state.jobs.rows.at(job)?);
         if self.rounds.backlog.natures.known(row.request())?.is_countable() {
@@ -143,7 +150,7 @@ impl Pass<'_, '_, '_, '_> {
         }
         loop {
             self.list_nodes_for(job, time, ticks)?;
-            if !self.plan_on_shortlist(job, Some(Span::lasting(time, ticks)))? {
+            if !self.plan_on_shortlist(task, Some(Span::lasting(time, ticks)))? {
                 return Ok(None);
             }
             let own = planned_duration(row.spec.time_limit, self.rows.since(planned).placements);
@@ -259,9 +266,7 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     /// Plans on the listed nodes, in the room of a span or with `None` as if nothing ran.
-    fn plan_on_shortlist(&mut self, job: u32, span: Option<Span>) -> Result<bool> {
-        let task =
-            Task { extent: Extent::Minimum, score: Some(Score::FirstFit), ..self.task(job)? };
+    fn plan_on_shortlist(&mut self, task: Task, span: Option<Span>) -> Result<bool> {
         let Rounds { calendar, shortlist, .. } = &mut *self.rounds;
         let trial = &mut Trial::new(self.state, self.rows, false);
         if trial.state.requests.rows.at(task.job.request.slot())?.size <= UNCACHED_MEMBERS_MAX {
@@ -336,7 +341,7 @@ impl Pass<'_, '_, '_, '_> {
         if is_counted || copies < own.size {
             return Ok(has_pools && copies >= own.size);
         }
-        let fits = self.plan_on_shortlist(job, None);
+        let fits = self.plan_on_shortlist(self.first_fit(job)?, None);
         self.rows.truncate(planned);
         fits
     }

@@ -5,6 +5,7 @@ use super::decide::Cause;
 use super::{Pass, Rounds};
 use crate::backlog::{Line, Phase, Precedence, Weights};
 use crate::calendar::{NEVER, Terms};
+use crate::placement::Task;
 use crate::state::{Capacity, Direction, Mark, MemberRow, State};
 use crate::storage::{Column, tables};
 use crate::{Error, Result};
@@ -185,6 +186,20 @@ impl Pass<'_, '_, '_, '_> {
         Ok(self.rounds.quota.excesses(self.state).next())
     }
 
+    /// The next task for a job whose minimums passed a cap as they were planned: one with slower
+    /// alternatives, for which each member gets an even part of what the cap leaves.
+    pub(super) fn within(&mut self, task: Task, excess: Excess) -> Result<Option<Task>> {
+        let request = task.job.request.slot();
+        if task.allowance.is_some() {
+            return Ok(None);
+        }
+        let (natures, unpacker) = (&mut self.rounds.backlog.natures, &mut self.placer.unpacker);
+        let has_choice = !natures.of(self.state, unpacker, request)?.is_regular();
+        let size = self.state.requests.rows.at(request)?.size;
+        let each = excess.cap.saturating_sub(excess.used) / u64::from(size.max(1));
+        Ok(has_choice.then_some(Task { allowance: Some((excess.resource, each)), ..task }))
+    }
+
     /// A cap that a job's minimums would pass, beside all that its queue holds and has booked.
     #[inline(always)]
     pub(super) fn excess_of_least(&mut self, job: u32) -> Result<Option<Excess>> {
@@ -261,16 +276,20 @@ impl Pass<'_, '_, '_, '_> {
         let (state, Rounds { quota, calendar, backlog, .. }) = (&*self.state, &mut *self.rounds);
         let (queue, urgency) = (quota.queue, backlog.claim(job)?.urgency);
         let is_own = |job| state.jobs.rows.at(job).map(|row| row.queue() == queue);
-        for member in (0..state.jobs.members.end()).filter(|&it| state.jobs.members.is_live(it)) {
-            let row = state.jobs.members.at(member)?;
-            if is_own(row.job)? && calendar.stay_of(member)?.end <= time {
-                quota.count(state, row, Direction::Give)?;
+        for node in (0..state.nodes.rows.end()).filter(|&node| state.nodes.rows.is_live(node)) {
+            for member in state.members_on(node)? {
+                let row = state.jobs.members.at(member)?;
+                if is_own(row.job)? && calendar.stay_of(member)?.end <= time {
+                    quota.count(state, row, Direction::Give)?;
+                }
             }
         }
         for (index, other) in calendar.bookings() {
             let Terms { span, claim, .. } = other.terms;
             if span.end <= time && claim.urgency <= urgency && is_own(other.job()?)? {
-                calendar.seats(index)?.try_for_each(|seat| quota.count(state, seat, Direction::Give))?;
+                calendar
+                    .seats(index)?
+                    .try_for_each(|seat| quota.count(state, seat, Direction::Give))?;
             }
         }
         Ok(quota.excesses(state).next().is_some())

@@ -182,43 +182,41 @@ impl Pass<'_, '_, '_, '_> {
     /// Plans a job to start now, within its queue's caps, and if given only on a booking's nodes.
     #[inline]
     pub(super) fn plan_start(&mut self, job: u32, only: Option<u32>) -> Result<Planned> {
-        let (row, start) = (self.state.jobs.rows.at(job)?, self.rows.mark());
-        let (request, time_limit) =
-            (self.state.requests.rows.at(row.request())?, row.spec.time_limit);
-        let (is_elastic, mut cause) = (request.elastic.is_set(), Cause::NoRoom);
-        if !might_fit(self.state, self.state.requests.least.line(row.request())?, request.size) {
-            return Ok(Err(cause));
+        let (slot, start) = (self.state.jobs.rows.at(job)?.request(), self.rows.mark());
+        let request = self.state.requests.rows.at(slot)?;
+        if !might_fit(self.state, self.state.requests.least.line(slot)?, request.size) {
+            return Ok(Err(Cause::NoRoom));
         }
-        // Preferred amounts may pass a cap that the minimums would not.
-        for extent in
-            [Extent::Preferred, Extent::Minimum].into_iter().take(1 + usize::from(is_elastic))
-        {
-            if let Err(cause) = self.plan_around_holds(job, extent, only)? {
-                return Ok(Err(cause));
+        let (is_elastic, mut task, mut capped) = (request.elastic.is_set(), self.task(job)?, None);
+        loop {
+            if let Err(cause) = self.plan_around_holds(job, task, only)? {
+                return Ok(Err(capped.filter(|_| task.allowance.is_some()).unwrap_or(cause)));
+            } else if !self.is_capped(job)? {
+                return Ok(Ok(()));
             }
-            let ticks = planned_duration(time_limit, self.rows.since(start).placements);
-            let Some(excess) =
-                self.excess_of_plan(job, start, self.state.now.saturating_add(ticks))?
+            let ticks = planned_duration(task.job.time_limit, self.rows.since(start).placements);
+            let Some(excess) = self.excess_of_plan(job, start, task.now.saturating_add(ticks))?
             else {
                 return Ok(Ok(()));
             };
             self.rows.truncate(start);
-            cause = Cause::Cap(job, excess);
+            capped = Some(Cause::Cap(job, excess));
+            // Its minimums may stay within the cap, or else a slower alternative.
+            let next = match task.extent {
+                Extent::Preferred if is_elastic => Some(task),
+                _ => self.within(task, excess)?,
+            };
+            let Some(next) = next else { return Ok(Err(Cause::Cap(job, excess))) };
+            task = Task { extent: Extent::Minimum, ..next };
         }
-        Ok(Err(cause))
     }
 
     /// Plans in the room that is free now. If that plan would take room that is kept, it plans
     /// again in what stays free for as long as that plan would have run.
     #[inline(always)]
-    fn plan_around_holds(
-        &mut self,
-        job: u32,
-        extent: Extent,
-        only: Option<u32>,
-    ) -> Result<Planned> {
-        let (task, start, mut ticks) = (Task { extent, ..self.task(job)? }, self.rows.mark(), 0);
-        let (mut cause, access) = (Cause::NoRoom, task.job.access);
+    fn plan_around_holds(&mut self, job: u32, task: Task, only: Option<u32>) -> Result<Planned> {
+        let (start, mut ticks, mut cause, access) =
+            (self.rows.mark(), 0, Cause::NoRoom, task.job.access);
         loop {
             if !self.plan_in_room_for(job, task, ticks, only)? {
                 return Ok(Err(cause));

@@ -51,8 +51,11 @@ impl Pass<'_, '_, '_, '_> {
         }
         let (by_priority, for_a_share) =
             (self.may_search_by_priority(job)?, self.may_search_for_a_share(job)?);
-        let (mut searches, share_goes_first) = (old, self.placer.rules.test != FairnessTest::Shares);
-        let is_found = (for_a_share && share_goes_first && self.hunt_for_a_share(job, &mut searches)?)
+        let (mut searches, share_goes_first) =
+            (old, self.placer.rules.test != FairnessTest::Shares);
+        let is_found = (for_a_share
+            && share_goes_first
+            && self.hunt_for_a_share(job, &mut searches)?)
             || (by_priority && self.hunt_by_priority(job, &mut searches)?)
             || (for_a_share && !share_goes_first && self.hunt_for_a_share(job, &mut searches)?);
         let progress = self.rounds.progress;
@@ -63,7 +66,12 @@ impl Pass<'_, '_, '_, '_> {
         } else if is_found {
             (cause, searches) = (
                 Cause::EvictionsMax,
-                Searches { visit: progress.visit, time: old.time, changes: old.changes, ..searches },
+                Searches {
+                    visit: progress.visit,
+                    time: old.time,
+                    changes: old.changes,
+                    ..searches
+                },
             );
         }
         self.rows.truncate(start);
@@ -78,7 +86,7 @@ impl Pass<'_, '_, '_, '_> {
             searches.missed = progress.changes + 1;
             // Stakes grow at different rates, so time alone can put the offers in another order.
             if stakes.offers.len() > 1 {
-                searches.again = self.state.now.saturating_add(settings.retry_ticks.max(1));
+                searches.again = settings.retry_after(self.state.now);
             }
         }
         Ok(catch == Catch::Found)

@@ -71,11 +71,12 @@ impl Pass<'_, '_, '_, '_> {
         Ok(left == 0)
     }
 
-    /// Whether a lane's front is in view and within its queue's caps.
+    /// Whether a lane's front is in view and within its queue's caps, and could keep what it books.
     #[inline(always)]
     fn may_book(&mut self, job: u32) -> Result<bool> {
         Ok(self.rounds.backlog.ticket(job)?.precedence() <= self.horizon_of(job)?.0
-            && self.excess_of_least(job)?.is_none())
+            && self.excess_of_least(job)?.is_none()
+            && !(self.state.jobs.rows.at(job)?.is_preemptible() && self.would_overreach(job)?))
     }
 
     /// Until the next turn, no job that competes with one which fits may book.

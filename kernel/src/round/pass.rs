@@ -121,6 +121,8 @@ impl Pass<'_, '_, '_, '_> {
             }
         }
         if self.plan_start(job, None)?.is_err() {
+            self.rounds.records.at_mut(job)?.slept_in = self.rounds.turns.changed_in;
+            self.rounds.turns.note_change();
             return Ok(None);
         }
         self.start(job, Mark::default()).map(|()| Some(1))

@@ -104,22 +104,21 @@ impl Pass<'_, '_, '_, '_> {
             .map(|(since, ticks)| if ticks == 0 { NEVER } else { since.saturating_add(ticks) }))
     }
 
-    /// Whether a booked job must keep its time, since an earlier one would take room from a queue
-    /// that is within its share, only for that queue to evict for it.
+    /// Whether a job would take its queue past its share with room that an owed job waits for, only
+    /// for that job to evict for it.
     pub(super) fn would_overreach(&mut self, job: u32) -> Result<bool> {
         if !self.may_evict() || !self.has_rival_queues() || self.is_owed(job)? {
             return Ok(false);
         }
         let (backlog, mut last) = (&self.rounds.backlog, None);
-        let own = backlog.lanes.rows.at(backlog.lane_of(job)?.ok_or(Error::Internal)?)?;
-        let priority = |job| self.state.jobs.rows.at(job).map(|row| row.spec.priority);
-        while let Some(lane) = backlog.lanes.next_of(own.class, last)? {
-            let other = backlog.lanes.rows.at(lane)?;
-            if priority(other.front.get().ok_or(Error::Internal)?)? < priority(job)? {
+        let own = *backlog.lanes.rows.at(backlog.lane_of(job)?.ok_or(Error::Internal)?)?;
+        let urgency = backlog.claim(job)?.urgency;
+        while let Some(lane) = self.rounds.backlog.lanes.next_of(own.class, last)? {
+            let other = *self.rounds.backlog.lanes.rows.at(lane)?;
+            let front = other.front.get().ok_or(Error::Internal)?;
+            if self.rounds.backlog.claim(front)?.urgency > urgency {
                 break;
-            } else if other.queue != own.queue
-                && !self.placer.ledger.is_above_its_share(self.state, other.queue)?
-            {
+            } else if other.queue != own.queue && self.is_owed(front)? {
                 return Ok(true);
             }
             last = Some(lane);
@@ -134,7 +133,7 @@ impl Pass<'_, '_, '_, '_> {
             return Ok(0);
         };
         let deadlines = self.deadlines(job)?.into_iter().filter(|&time| time > last);
-        Ok(deadlines.fold(last.saturating_add(self.rounds.settings.retry_ticks.max(1)), u64::min))
+        Ok(deadlines.fold(self.rounds.settings.retry_after(last), u64::min))
     }
 
     /// Whether a job would leave its queue within its share. Other tests than shares ask nothing.
@@ -204,8 +203,7 @@ impl Pass<'_, '_, '_, '_> {
             // Any change may lead a search that missed to other victims.
             let (searches, progress) =
                 (&self.rounds.records.at(job)?.searches, &self.rounds.progress);
-            if searches.visit == progress.visit
-                && (1..=progress.changes).contains(&searches.missed)
+            if searches.visit == progress.visit && (1..=progress.changes).contains(&searches.missed)
             {
                 next_by_priority = now;
             } else if searches.missed == progress.changes + 1 && searches.again > now {

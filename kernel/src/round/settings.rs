@@ -63,6 +63,13 @@ impl Default for RoundSettings {
 }
 
 impl RoundSettings {
+    /// Searches are repeated at multiples of the pause, so that one round serves all of them.
+    #[inline]
+    pub(super) fn retry_after(&self, time: u64) -> u64 {
+        let pause = self.retry_ticks.max(1);
+        (time - time % pause).saturating_add(pause)
+    }
+
     pub(super) fn filing(&self) -> Filing {
         Filing { order: self.order, ageing_ticks: self.ageing_ticks, look_back: self.look_back }
     }

@@ -2,12 +2,15 @@
 //! has been gained, so a round costs what has changed and not the number of jobs that wait.
 
 use super::survey::Probe;
-use super::turns::Turn;
+use super::turns::{Key, Turn};
 use super::{Pass, Rounds};
 use crate::backlog::{Line, Precedence, Sleep, Weights};
 use crate::matching::{might_fit, might_hold};
 use crate::storage::Link;
 use crate::{Error, Result};
+
+/// With more lines than this for each shape, a search begins with the poorest queue's.
+const LINES_PER_SHAPE_MAX: u32 = 4;
 
 /// What a search of one shape has found so far.
 struct Search {
@@ -22,19 +25,79 @@ struct Search {
     skipped_any: bool,
 }
 
+/// A shape that may have a job which fits.
+#[derive(Clone, Copy)]
+struct Awake {
+    /// What it lacked, if it has slept since.
+    sleep: Option<Sleep>,
+}
+
 impl Pass<'_, '_, '_, '_> {
     /// The turn of a shape's first job that might start.
     #[inline(always)]
     pub(super) fn first_of_shape(&mut self, shape: u32) -> Result<Option<Turn>> {
+        self.wake(shape)?.map_or(Ok(None), |awake| self.search_shape(shape, awake))
+    }
+
+    /// The first turn of all the lines, if one lane's are enough to find it. Where many queues wait
+    /// with many shapes, the poorest nearly always has a job for whatever room there is.
+    #[inline(always)]
+    pub(super) fn first_of_poorest_lane(&mut self) -> Result<Option<Turn>> {
+        let lines = &self.rounds.backlog.lines;
+        let is_dense = lines.rows.in_use() > lines.shapes.in_use() * LINES_PER_SHAPE_MAX;
+        if is_dense && self.has_rival_queues() && self.rounds.settings.backfill {
+            self.search_poorest_lane()
+        } else {
+            Ok(None)
+        }
+    }
+
+    #[inline(never)]
+    fn search_poorest_lane(&mut self) -> Result<Option<Turn>> {
+        let (mut poorest, mut bound, mut last) = ((Key::LAST, 0), Key::LAST, None);
+        while let Some(lane) = self.rounds.backlog.lanes.rows.next(last) {
+            let row = *self.rounds.backlog.lanes.rows.at(lane)?;
+            if let Some(front) = row.front.get() {
+                let level = self.level(row.queue)?;
+                let key = self.turn_with(front, level, false)?.key;
+                if key < bound {
+                    (poorest, bound) = (poorest.min((key, lane)), poorest.0.max(key));
+                }
+            }
+            last = Some(lane);
+        }
+        let (mut best, mut last) = (None, None);
+        while let Some(index) = self.rounds.backlog.lanes.next_line(poorest.1, last)? {
+            let line = *self.rounds.backlog.lines.rows.at(index)?;
+            let level = self.level(line.queue)?;
+            if self.key_with(line.precedence, level, false) < bound
+                && let Some(awake) = self.wake(line.shape)?
+                && let Some(mut search) = self.begin_search(&line, awake)?
+                && let Some(job) = self.first_in_line(&line, &mut search)?
+                && let turn = self.turn_with(job, level, false)?
+                && turn.key < bound
+            {
+                (best, bound) = (Some(Turn { shape: Link::to(line.shape), ..turn }), turn.key);
+            }
+            last = Some(index);
+        }
+        Ok(best)
+    }
+
+    /// `None` if a shape sleeps on, since nothing that has been gained is of use to it.
+    #[inline(always)]
+    fn wake(&mut self, shape: u32) -> Result<Option<Awake>> {
         let (state, Rounds { backlog, calendar, turns, .. }) = (&*self.state, &mut *self.rounds);
-        let (floor, row) = (backlog.lines.floors.line(shape)?, backlog.lines.shapes.at_mut(shape)?);
+        let row = backlog.lines.shapes.at_mut(shape)?;
         let (old, [position, pool_gains]) = (row.sleep, calendar.gains());
         let is_asleep = old.missing > 0 && old.pool_gains == pool_gains;
         if turns.is_sleepless {
-            return self.search_shape(shape, None);
+            return Ok(Some(Awake { sleep: None }));
         } else if is_asleep && old.position == position {
             return Ok(None);
-        } else if !might_fit(state, floor, row.size) {
+        }
+        let floor = backlog.lines.floors.line(shape)?;
+        if !might_fit(state, floor, row.size) {
             row.sleep = Sleep { position, pool_gains, missing: 1 };
             return Ok(None);
         }
@@ -46,60 +109,97 @@ impl Pass<'_, '_, '_, '_> {
             row.sleep.position = position;
             return Ok(None);
         }
-        self.search_shape(shape, is_any_use.map(|_| old))
+        Ok(Some(Awake { sleep: is_any_use.map(|_| old) }))
     }
 
-    /// `sleep` says what the shape lacked, if it has slept since.
-    #[inline(never)]
-    fn search_shape(&mut self, shape: u32, sleep: Option<Sleep>) -> Result<Option<Turn>> {
-        let (lines, [position, pool_gains]) =
-            (&self.rounds.backlog.lines, self.rounds.calendar.gains());
-        let (row, first) =
-            (*lines.shapes.at(shape)?, lines.next_of(shape, None)?.ok_or(Error::Internal)?);
-        let request = self.state.jobs.rows.at(lines.rows.at(first)?.first)?.request();
+    /// Readies the survey for the shape of a line. `None` if it is a gang's that sleeps on.
+    #[inline(always)]
+    fn begin_search(&mut self, line: &Line, Awake { sleep }: Awake) -> Result<Option<Search>> {
+        let row = *self.rounds.backlog.lines.shapes.at(line.shape)?;
+        let ([_, figures @ ..], request) =
+            (row.floor, self.state.jobs.rows.at(line.first)?.request());
         let is_regular = self.rounds.backlog.natures.known(request)?.is_regular();
-        let mut search = Search {
-            request,
-            is_regular,
-            failed: None,
-            missing: if is_regular { row.size } else { 1 },
-            skipped_any: false,
-        };
         if let Some(sleep) = sleep.filter(|_| is_regular && row.size > 1) {
-            self.rounds.survey.begin(row.floor, Some(sleep.position));
-            let gained = row.size
-                - self.members_left_out(
-                    &Probe { request, figures: &row.floor, ticks: 0, access: 0 },
-                    false,
-                )?;
+            self.rounds.survey.begin(figures, Some(sleep.position));
+            let probe = Probe { request, figures: &figures, ticks: 0, access: 0 };
+            let gained = row.size - self.members_left_out(&probe, false)?;
             if let Some(missing @ 1..) = sleep.missing.checked_sub(gained.into()) {
-                self.rounds.backlog.lines.shapes.at_mut(shape)?.sleep =
-                    Sleep { position, pool_gains, missing };
-                return Ok(None);
+                return self.put_to_sleep(line.shape, missing).map(|()| None);
             }
         }
         // A lone job that did not fit can only use what has been gained since.
-        let sleep = sleep.filter(|_| row.size == 1);
-        self.rounds.survey.begin(row.floor, sleep.map(|sleep| sleep.position));
-        let (mut best, mut next) = (None::<Turn>, Some(first));
+        self.rounds.survey.begin(figures, sleep.filter(|_| row.size == 1).map(|it| it.position));
+        let missing = if is_regular { row.size } else { 1 };
+        Ok(Some(Search { request, is_regular, failed: None, missing, skipped_any: false }))
+    }
+
+    #[inline(always)]
+    fn put_to_sleep(&mut self, shape: u32, missing: u64) -> Result<()> {
+        let [position, pool_gains] = self.rounds.calendar.gains();
+        let sleep = Sleep { position, pool_gains, missing };
+        self.rounds.backlog.lines.shapes.at_mut(shape).map(|row| row.sleep = sleep)
+    }
+
+    #[inline(never)]
+    fn search_shape(&mut self, shape: u32, awake: Awake) -> Result<Option<Turn>> {
+        let lines = &self.rounds.backlog.lines;
+        let first = lines.next_of(shape, None)?.ok_or(Error::Internal)?;
+        let (line, is_only_line) =
+            (*lines.rows.at(first)?, lines.next_of(shape, Some(first))?.is_none());
+        // Most jobs fit when they come, and then a survey would only repeat their plan's search.
+        let record = self.rounds.records.at(line.first)?;
+        if is_only_line && record.slept_in == 0 && record.waits_since == self.state.now {
+            return Ok(Some(Turn { shape: Link::to(shape), ..self.turn_of(line.first)? }));
+        }
+        let Some(mut search) = self.begin_search(&line, awake)? else { return Ok(None) };
+        if !is_only_line && self.floor_fails(shape, &mut search)? {
+            return self.put_to_sleep(shape, search.missing.into()).map(|()| None);
+        }
+        let (mut best, mut next, mut floor) = (None::<Turn>, Some(first), [u64::MAX; _]);
         while let Some(index) = next {
             let line = *self.rounds.backlog.lines.rows.at(index)?;
             let level = self.level(line.queue)?;
-            if best.is_none_or(|best| {
-                self.turn_with(line.first, level, false).is_ok_and(|first| first.key < best.key)
-            }) && let Some(job) = self.first_in_line(&line, &mut search)?
-            {
-                let turn = Turn { shape: Link::to(shape), ..self.turn_with(job, level, false)? };
-                best = Some(best.map_or(turn, |best| best.min(turn)));
+            if best.is_none_or(|best| self.key_with(line.precedence, level, false) < best.key) {
+                if let Some(job) = self.first_in_line(&line, &mut search)? {
+                    let turn =
+                        Turn { shape: Link::to(shape), ..self.turn_with(job, level, false)? };
+                    best = Some(best.map_or(turn, |best| best.min(turn)));
+                } else if let Some(least) = self.rounds.backlog.lines.jobs.least(line.root()) {
+                    floor = core::array::from_fn(|index| least[index].min(floor[index]));
+                }
             }
             next = self.rounds.backlog.lines.next_of(shape, next)?;
         }
-        self.rounds.backlog.lines.shapes.at_mut(shape)?.sleep = match best {
-            _ if search.skipped_any => Sleep::AWAKE,
-            Some(_) => sleep.unwrap_or(Sleep::AWAKE),
-            None => Sleep { position, pool_gains, missing: search.missing.into() },
-        };
+        let row = self.rounds.backlog.lines.shapes.at_mut(shape)?;
+        match best {
+            _ if search.skipped_any => row.sleep = Sleep::AWAKE,
+            Some(_) => row.sleep = awake.sleep.filter(|_| row.size == 1).unwrap_or(Sleep::AWAKE),
+            None => {
+                row.floor = floor;
+                self.put_to_sleep(shape, search.missing.into())?
+            }
+        }
         Ok(best)
+    }
+
+    /// Whether there is no room even for the least that any job of a shape asks for.
+    #[inline(always)]
+    fn floor_fails(&mut self, shape: u32, search: &mut Search) -> Result<bool> {
+        let (Rounds { backlog, calendar, turns, .. }, state) = (&mut *self.rounds, &*self.state);
+        let row = backlog.lines.shapes.at(shape)?;
+        let [ticks, figures @ ..] = row.floor;
+        if turns.is_sleepless {
+            return Ok(false);
+        }
+        calendar.focus(state, Some(row.urgency))?;
+        let figures = if search.is_regular { &figures[..] } else { &[] };
+        let ticks = if row.has_access.is_set() { 0 } else { ticks };
+        let probe = Probe { request: search.request, figures, ticks, access: 0 };
+        let missing = self.members_left_out(&probe, true)?;
+        if missing > 0 {
+            search.missing = missing.min(search.missing);
+        }
+        Ok(missing > 0)
     }
 
     #[inline(always)]
@@ -107,7 +207,7 @@ impl Pass<'_, '_, '_, '_> {
         let tried = line.tried.get().filter(|_| line.step == self.rounds.turns.changed_in);
         let (horizon, _) = self.horizon_of(line.first)?;
         search.skipped_any |= tried.is_some();
-        let mut urgency = self.rounds.backlog.claim(line.first)?.urgency;
+        let mut urgency = line.precedence.urgency(self.rounds.settings.order);
         // The jobs are lent to the search, which needs all the rest of the pass.
         let jobs = core::mem::take(&mut self.rounds.backlog.lines.jobs);
         let mut passes = |weights: &Weights, job: Option<u32>| {

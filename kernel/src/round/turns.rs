@@ -9,15 +9,29 @@ use bytemuck::{Pod, Zeroable};
 use super::patience::Searches;
 use super::{Pass, Rounds};
 use crate::Result;
-use crate::backlog::{Order, Phase};
+use crate::backlog::{Order, Phase, Precedence};
 use crate::state::{Capacity, least};
 use crate::storage::{Heap, Link, tables};
 
 /// The least goes first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
+pub(super) struct Key {
+    pub urgency: u64,
+    /// The level of its queue, and above that whether it has yet to get room.
+    pub level: u64,
+    pub precedence: Precedence,
+}
+
+impl Key {
+    pub const LAST: Self =
+        Self { urgency: u64::MAX, level: u64::MAX, precedence: Precedence::LAST };
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
 pub(super) struct Turn {
-    pub key: [u64; 4],
+    pub key: Key,
     pub job: u32,
     /// The shape whose first job it is; none for a booked job's.
     pub shape: Link,
@@ -34,8 +48,10 @@ tables! {
         pub step: u64,
         /// The step of the last change. Turns that came to nothing before it come again.
         pub changed_in: u64,
-        /// The step in which shapes were last listed, and the count of gains at that time.
-        listed_in: Option<(u64, u64)>,
+        /// The turns of shapes from before this step no longer count.
+        listed_in: u64,
+        /// The count of gains at that time, while every shape that has a turn is listed.
+        listed_gains: Option<u64>,
         has_bookings: bool,
         has_moving_up: bool,
         /// Whether a job that might fit has been passed over since the last change.
@@ -56,7 +72,7 @@ impl Turns<'_> {
     pub fn note_change(&mut self) {
         self.changed_in = self.next_step();
         if core::mem::take(&mut self.has_doubts) {
-            self.listed_in = None;
+            self.listed_gains = None;
         }
     }
 
@@ -64,18 +80,23 @@ impl Turns<'_> {
     #[inline(always)]
     pub fn forget_all(&mut self) {
         self.note_change();
-        (self.listed_in, self.has_bookings) = (None, false);
+        (self.listed_gains, self.has_bookings) = (None, false);
     }
 
     #[inline(always)]
     pub fn note_moving_up(&mut self) {
-        (self.has_moving_up, self.has_bookings, self.listed_in) = (true, false, None);
+        (self.has_moving_up, self.has_bookings, self.listed_gains) = (true, false, None);
     }
 
     /// Lists a booked job, whose turn is yet to be worked out.
     #[inline(always)]
     pub fn add_booked(&mut self, job: u32) {
-        self.has_bookings &= self.heap.push(Turn { job, ..Turn::default() }).is_some();
+        self.add(Turn { job, ..Turn::default() });
+    }
+
+    #[inline(always)]
+    fn add(&mut self, turn: Turn) {
+        self.has_bookings &= self.heap.push(turn).is_some();
     }
 }
 
@@ -92,14 +113,14 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     #[inline(always)]
+    pub(super) fn key_with(&self, precedence: Precedence, level: u64, has_room: bool) -> Key {
+        let urgency = precedence.urgency(self.rounds.settings.order);
+        Key { urgency, level: u64::from(!has_room) << 63 | level, precedence }
+    }
+
+    #[inline(always)]
     pub(super) fn turn_with(&self, job: u32, level: u64, has_room: bool) -> Result<Turn> {
-        let own = self.rounds.backlog.ticket(job)?.precedence();
-        let key = [
-            own.urgency(self.rounds.settings.order),
-            u64::from(!has_room) << 63 | level,
-            own.standing,
-            own.sequence,
-        ];
+        let key = self.key_with(self.rounds.backlog.ticket(job)?.precedence(), level, has_room);
         Ok(Turn { key, job, shape: Link::NONE, step: self.rounds.turns.step })
     }
 
@@ -176,20 +197,17 @@ impl Pass<'_, '_, '_, '_> {
     /// The first turn among the shapes and the bookings.
     #[inline(always)]
     fn first_listed(&mut self) -> Result<Option<Turn>> {
-        while !self.rounds.turns.has_bookings
-            || self
-                .rounds
-                .turns
-                .listed_in
-                .is_none_or(|(_, gains)| gains != self.rounds.calendar.gain_count())
-        {
+        if self.rounds.turns.listed_gains != Some(self.rounds.calendar.gain_count()) {
+            self.list_turns()?;
+        }
+        while !self.rounds.turns.has_bookings {
             self.list_turns()?;
         }
         while let Some(turn) = self.rounds.turns.heap.least() {
             let turns = &self.rounds.turns;
             let own = match turn.shape.get() {
                 _ if turn.step == turns.step => return Ok(Some(turn)),
-                Some(_) if turns.listed_in.is_some_and(|(step, _)| turn.step < step) => None,
+                Some(_) if turn.step < turns.listed_in => None,
                 Some(shape) if self.rounds.backlog.lines.shapes.is_used(shape)? => {
                     self.first_of_shape(shape)?
                 }
@@ -212,7 +230,7 @@ impl Pass<'_, '_, '_, '_> {
     /// If the heap fills up with old turns, the caller lists again from nothing.
     fn list_turns(&mut self) -> Result<()> {
         let Rounds { turns, calendar, records, .. } = &mut *self.rounds;
-        turns.listed_in = Some((turns.next_step(), calendar.gain_count()));
+        (turns.listed_in, turns.listed_gains) = (turns.next_step(), None);
         if !core::mem::replace(&mut turns.has_bookings, true) {
             turns.heap.clear();
             calendar
@@ -230,13 +248,17 @@ impl Pass<'_, '_, '_, '_> {
                 }
             }
         }
+        if let Some(turn) = self.first_of_poorest_lane()? {
+            self.rounds.turns.add(turn);
+            return Ok(());
+        }
+        self.rounds.turns.listed_gains = Some(self.rounds.calendar.gain_count());
         let mut last = None;
         while let Some(shape) =
             self.rounds.backlog.lines.shapes.next(last).filter(|_| self.rounds.settings.backfill)
         {
             if let Some(turn) = self.first_of_shape(shape)? {
-                let turns = &mut self.rounds.turns;
-                turns.has_bookings &= turns.heap.push(turn).is_some();
+                self.rounds.turns.add(turn);
             }
             last = Some(shape);
         }

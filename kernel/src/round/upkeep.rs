@@ -1,9 +1,9 @@
 //! Keeping bookings true: they slip behind a job that is late, are voided if their room is lost,
 //! and may move up when room comes back.
 
-use super::turns::Turn;
+use super::turns::{Key, Turn};
 use super::{Pass, Rounds};
-use crate::backlog::serving_any;
+use crate::backlog::{Precedence, serving_any};
 use crate::{Error, Result};
 
 impl Pass<'_, '_, '_, '_> {
@@ -57,8 +57,13 @@ impl Pass<'_, '_, '_, '_> {
         rounds.turns.heap.clear();
         while let Some(entry) = rounds.calendar.next_booking(last) {
             let (terms, job) = rounds.calendar.entry(entry).map(|it| (it.terms, it.job()))?;
-            let key = [terms.claim.urgency, terms.span.start, terms.claim.sequence, 0];
-            rounds.turns.heap.push(Turn { key, job: job?, ..Turn::default() }).ok_or(Error::Internal)?;
+            let precedence = Precedence { standing: 0, sequence: terms.claim.sequence };
+            let key = Key { urgency: terms.claim.urgency, level: terms.span.start, precedence };
+            rounds
+                .turns
+                .heap
+                .push(Turn { key, job: job?, ..Turn::default() })
+                .ok_or(Error::Internal)?;
             rounds.calendar.set_hidden(state, entry, true)?;
             last = Some(entry);
         }
@@ -68,7 +73,9 @@ impl Pass<'_, '_, '_, '_> {
             rounds.calendar.set_hidden(state, entry, false)?;
             if rounds.calendar.overdrawn_place(state, entry)?.is_none() {
                 continue;
-            } else if !rounds.calendar.meets_a_window(entry)? && rounds.calendar.slip(state, entry)? {
+            } else if !rounds.calendar.meets_a_window(entry)?
+                && rounds.calendar.slip(state, entry)?
+            {
                 rounds.records.at_mut(job)?.may_move_up = 1;
                 rounds.turns.note_moving_up();
             } else {

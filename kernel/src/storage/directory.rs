@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Carver, Column, Forest, Link, List, Lists, Spent};
+use super::{Carver, Column, Link, List, Lists, Spent};
 use crate::{Error, Result};
 
 /// A hash of 128 bits, which is enough to stand for the words that went into it.
@@ -33,7 +33,9 @@ impl Fingerprint {
 #[repr(C)]
 struct Entry {
     key: Fingerprint,
-    users: u64,
+    users: u32,
+    /// The next in its bucket.
+    next: Link,
 }
 
 /// A row that loses its last user can still be found, until its slot is needed for another. So
@@ -41,11 +43,11 @@ struct Entry {
 pub(crate) struct Directory<'a, T> {
     rows: Column<'a, T>,
     entries: Column<'a, Entry>,
-    by_key: Forest<'a>,
+    buckets: Column<'a, Link>,
     on_list: Lists<'a>,
-    root: Link,
     used: List,
     idle: List,
+    in_use: u32,
     /// No slot from here on has had a key.
     end: u32,
 }
@@ -54,7 +56,7 @@ impl<'a, T: Pod> Directory<'a, T> {
     pub const fn bytes(len: usize) -> usize {
         Column::<T>::bytes(len)
             .saturating_add(Column::<Entry>::bytes(len))
-            .saturating_add(Forest::<0>::bytes(len))
+            .saturating_add(Column::<Link>::bytes(len))
             .saturating_add(Lists::bytes(len))
     }
 
@@ -62,21 +64,21 @@ impl<'a, T: Pod> Directory<'a, T> {
         Self {
             rows: Column::carve(carver, len),
             entries: Column::carve(carver, len),
-            by_key: Forest::carve(carver, len),
+            buckets: Column::carve(carver, len),
             on_list: Lists::carve(carver, len),
-            root: Link::NONE,
             used: List::default(),
             idle: List::default(),
+            in_use: 0,
             end: 0,
         }
     }
 
     pub fn copy_from(&mut self, source: &Directory<'_, T>) -> Result<()> {
-        (self.root, self.used, self.idle, self.end) =
-            (source.root, source.used, source.idle, source.end);
+        (self.used, self.idle, self.in_use, self.end) =
+            (source.used, source.idle, source.in_use, source.end);
         self.rows.copy_from(&source.rows)?;
         self.entries.copy_from(&source.entries)?;
-        self.by_key.copy_from(&source.by_key)?;
+        (0..self.end).try_for_each(|slot| self.link(slot))?;
         self.on_list.copy_from(&source.on_list)
     }
 
@@ -94,25 +96,50 @@ impl<'a, T: Pod> Directory<'a, T> {
         }
     }
 
+    #[inline(always)]
+    fn bucket_of(&self, key: Fingerprint) -> u32 {
+        (((key.low_bits() >> 32) * self.buckets.len() as u64) >> 32) as u32
+    }
+
+    /// The slots in a key's bucket.
+    #[inline(always)]
+    fn near(&self, key: Fingerprint) -> impl Iterator<Item = u32> {
+        let first = self.buckets.get(self.bucket_of(key) as usize).and_then(|first| first.get());
+        core::iter::successors(first, |&slot| self.entries.get(slot as usize)?.next.get())
+    }
+
+    fn link(&mut self, slot: u32) -> Result<()> {
+        let bucket = self.bucket_of(self.entries.at(slot)?.key);
+        self.entries.at_mut(slot)?.next =
+            core::mem::replace(self.buckets.at_mut(bucket)?, Link::to(slot));
+        Ok(())
+    }
+
+    fn unlink(&mut self, slot: u32) -> Result<()> {
+        let Entry { key, next, .. } = *self.entries.at(slot)?;
+        match self.near(key).take_while(|&other| other != slot).last() {
+            Some(before) => self.entries.at_mut(before)?.next = next,
+            None => *self.buckets.at_mut(self.bucket_of(key))? = next,
+        }
+        Ok(())
+    }
+
     #[inline(never)]
     fn search(&mut self, key: Fingerprint) -> Result<Option<u32>> {
-        let Self { entries, by_key, root, .. } = self;
-        let next = by_key.first_where(*root, |slot| Ok(entries.at(slot)?.key >= key))?;
-        if next.is_some_and(|slot| entries.at(slot).is_ok_and(|entry| entry.key == key)) {
-            return Ok(next);
+        let has_key = |&slot: &u32| self.entries.at(slot).is_ok_and(|entry| entry.key == key);
+        if let Some(slot) = self.near(key).find(has_key) {
+            return Ok(Some(slot));
         }
-        let slot = if (self.end as usize) < entries.len() {
+        let slot = if (self.end as usize) < self.entries.len() {
             self.on_list.push(&mut self.idle, self.end)?;
             self.end += 1;
             self.end - 1
         } else {
             let Some(oldest) = self.idle.first.get() else { return Ok(None) };
-            by_key.remove(root, oldest)?;
-            oldest
+            self.unlink(oldest).map(|()| oldest)?
         };
-        entries.at_mut(slot)?.key = key;
-        by_key.insert(root, slot, [], |other| Ok(key < entries.at(other)?.key))?;
-        Ok(Some(slot))
+        self.entries.at_mut(slot)?.key = key;
+        self.link(slot).map(|()| Some(slot))
     }
 
     /// Adds a user, and says whether it is the only one.
@@ -123,6 +150,7 @@ impl<'a, T: Pod> Directory<'a, T> {
         if *users == 1 {
             self.on_list.remove(&mut self.idle, slot)?;
             self.on_list.push(&mut self.used, slot)?;
+            self.in_use += 1;
         }
         Ok(*users == 1)
     }
@@ -135,8 +163,15 @@ impl<'a, T: Pod> Directory<'a, T> {
         if *users == 0 {
             self.on_list.remove(&mut self.used, slot)?;
             self.on_list.push(&mut self.idle, slot)?;
+            self.in_use -= 1;
         }
         Ok(*users == 0)
+    }
+
+    /// The number of rows that have a user.
+    #[inline(always)]
+    pub fn in_use(&self) -> u32 {
+        self.in_use
     }
 
     /// The first row in use, or the one after another.

@@ -123,7 +123,11 @@ impl<'p> Planner<'p> {
     fn fastest_that_fits(&self, group: &Group, attempt: Attempt) -> Option<(usize, usize)> {
         let mut best: Option<(usize, usize)> = None;
         for (alternative, way) in group.ways.iter().enumerate() {
+            let affords = |(resource, most): (usize, u64)| {
+                way.least[resource] <= most.max(group.least(resource))
+            };
             if best.is_none_or(|(best, _)| way.speed > group.ways[best].speed)
+                && self.task.allowance.is_none_or(affords)
                 && let Some(node) = self.search(way, attempt)
             {
                 best = Some((alternative, node));

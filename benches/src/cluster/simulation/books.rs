@@ -125,11 +125,7 @@ impl Simulation<'_> {
     }
 
     /// A job that was promised a start has started by then, or is still promised one by then.
-    fn check_promises(
-        &mut self,
-        outcome: &Outcome,
-        promised: &[Promise],
-    ) {
+    fn check_promises(&mut self, outcome: &Outcome, promised: &[Promise]) {
         let slot = |id: &JobId| id.slot() as usize;
         let claims = self.jobs_that_are(JobState::CLAIMING);
         let starts = outcome.starts.iter().map(|start| start.0);

@@ -121,7 +121,8 @@ impl Simulation<'_> {
         for id in self.tuned.cluster.windows().collect::<Vec<_>>() {
             let new = read_back(&mut self.tuned, id);
             let Some(whole) = self.books.floating.get(&new.key) else { continue };
-            let old = self.rounds.windows.iter_mut().find(|it| it.key == new.key).expect("a window");
+            let old =
+                self.rounds.windows.iter_mut().find(|it| it.key == new.key).expect("a window");
             let moved: Vec<_> = new.parts.iter().filter(|part| !old.parts.contains(part)).collect();
             let is_open = |node: usize| !self.plain.nodes[node].drained;
             assert!(moved.iter().all(|part| part.0.is_some_and(is_open)), "{new:?} from {old:?}");

@@ -11,6 +11,7 @@ use super::{Booking, Pass};
 pub(super) const FIRST_FIT: Task = Task {
     first_fit: true,
     minimums: true,
+    allowance: None,
     spares_equals: false,
     is_waiting: true,
     offers: None,
@@ -85,19 +86,25 @@ impl Pass<'_> {
         times.sort_unstable();
         times.dedup();
         let shortest = self.plain.job(job).shortest_duration();
-        let (start, placements) = times.into_iter().find_map(|time| {
+        let mut allowance = None;
+        for time in times {
             let closed = self.avoided_at(job, time);
             let late = if self.is_countable_gang(job) {
                 self.nodes_with_events_at(time)
             } else {
                 Vec::new()
             };
-            Some((
-                time,
-                self.plan_from(job, (time, shortest), Task { late: &late, ..FIRST_FIT }, &closed)?,
-            ))
-        })?;
-        (!self.passes_a_cap(job, &placements, ENDLESS)).then_some((start, placements))
+            while let task = (Task { late: &late, allowance, ..FIRST_FIT })
+                && let Some(placements) = self.plan_from(job, (time, shortest), task, &closed)
+            {
+                match self.allowance(job, &placements, ENDLESS) {
+                    None => return Some((time, placements)),
+                    Some(_) if allowance.is_some() => return None,
+                    first => allowance = first,
+                }
+            }
+        }
+        None
     }
 
     pub(super) fn book(&mut self, job: usize, start: u64, placements: Vec<Placement>) {
@@ -122,6 +129,7 @@ impl Pass<'_> {
             if (depth > 0 && self.booked.iter().filter(is_ahead).count() >= depth)
                 || self.is_barred_in_its_queue(job)
                 || self.is_held_by_a_cap(job)
+                || (self.plain.job(job).spec.preemptible.is_set() && self.would_overreach(job))
                 || about_to_start.iter().any(|&other| self.compete(job, other))
             {
                 continue;

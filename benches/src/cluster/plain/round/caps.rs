@@ -45,9 +45,20 @@ impl Pass<'_> {
 
     /// Whether a plan passes a cap, beside the bookings that begin before a time.
     pub(super) fn passes_a_cap(&self, job: usize, placements: &[Placement], before: u64) -> bool {
-        self.caps(job).any(|(resource, cap)| {
-            let more = taken(placements, resource);
-            more > 0 && self.use_of(job, resource, before) + more > cap
+        self.allowance(job, placements, before).is_some()
+    }
+
+    /// The first resource whose cap a plan passes, and each member's even part of what is left.
+    pub(super) fn allowance(
+        &self,
+        job: usize,
+        placements: &[Placement],
+        before: u64,
+    ) -> Option<(usize, u64)> {
+        self.caps(job).find_map(|(resource, cap)| {
+            let (used, more) = (self.use_of(job, resource, before), taken(placements, resource));
+            let each = cap.saturating_sub(used) / placements.len() as u128;
+            (more > 0 && used + more > cap).then_some((resource, each as u64))
         })
     }
 
@@ -55,13 +66,16 @@ impl Pass<'_> {
     pub(super) fn booking_passes_a_cap(&self, job: usize) -> bool {
         let queue = self.queue(job);
         let span = |job| Span::new(self.booking(job).start, self.booking(job).duration);
-        let counts = |&other: &usize| self.queue(other) == queue && (other == job || self.sees(job, other));
+        let counts =
+            |&other: &usize| self.queue(other) == queue && (other == job || self.sees(job, other));
         let booked: Vec<_> = self.booked.iter().copied().filter(counts).collect();
         let use_at = |resource, time| {
             let gone = self.members_of_queue(queue).filter(|it| self.rounds.stay_end(it) <= time);
             let others = booked.iter().filter(|&&other| other != job && span(other).contains(time));
-            let others: u128 = others.map(|&it| taken(&self.booking(it).placements, resource)).sum();
-            (self.use_of(job, resource, 0) + others).saturating_sub(sum(gone.flat_map(|it| &it.grants), resource))
+            let others: u128 =
+                others.map(|&it| taken(&self.booking(it).placements, resource)).sum();
+            (self.use_of(job, resource, 0) + others)
+                .saturating_sub(sum(gone.flat_map(|it| &it.grants), resource))
         };
         let times = booked.iter().map(|&other| span(other).start);
         times.filter(|&time| span(job).contains(time)).any(|time| {

@@ -4,9 +4,9 @@ use schedlet::{JobState, Verdict, VictimReason};
 
 use super::super::planner::{Offer, Task};
 use super::super::{Plan, Victim};
-use super::{Miss, Pass};
 use super::booking::FIRST_FIT;
 use super::time::Span;
+use super::{Miss, Pass};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Grounds {
@@ -95,8 +95,9 @@ impl Pass<'_> {
         let (offers, mut had_room) = (self.offers(job, grounds), false);
         let plan = self.search_among(job, grounds, &offers, &mut had_room);
         if grounds == Grounds::Priority {
-            let again = self.now.saturating_add(self.rounds.settings.retry_ticks.max(1));
-            let miss = Miss { changes: self.rounds.changes, again: (offers.len() > 1).then_some(again) };
+            let again = self.next_retry(self.now);
+            let miss =
+                Miss { changes: self.rounds.changes, again: (offers.len() > 1).then_some(again) };
             self.rounds.tickets[job].miss = (had_room && plan.is_none()).then_some(miss);
         }
         plan

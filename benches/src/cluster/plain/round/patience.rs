@@ -37,11 +37,10 @@ impl Pass<'_> {
     pub(super) fn would_overreach(&self, job: usize) -> bool {
         let priority = |job| self.plain.job(job).spec.priority;
         let is_wronged = |&front: &usize| {
-            let queue = self.queue(front);
-            queue != self.queue(job)
+            self.queue(front) != self.queue(job)
                 && self.share_a_class(front, job)
                 && priority(front) >= priority(job)
-                && self.cost_of_queue(queue) <= self.share(queue)
+                && self.is_owed(front)
         };
         self.may_look_for_a_share() && !self.is_owed(job) && self.fronts.iter().any(is_wronged)
     }
@@ -66,9 +65,15 @@ impl Pass<'_> {
         cost as f64 * (self.now - self.ticket(job).credit_since) as f64
     }
 
+    pub(super) fn next_retry(&self, last: u64) -> u64 {
+        (last + 1)
+            .checked_next_multiple_of(self.rounds.settings.retry_ticks.max(1))
+            .unwrap_or(u64::MAX)
+    }
+
     /// When a job is to look for a share again.
     fn next_look(&self, job: usize, last: Look) -> u64 {
-        let retry = last.time.saturating_add(self.rounds.settings.retry_ticks.max(1));
+        let retry = self.next_retry(last.time);
         let deadlines = self.deadlines(job).into_iter().flatten();
         deadlines.filter(|&time| time > last.time).fold(retry, u64::min)
     }

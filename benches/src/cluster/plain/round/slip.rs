@@ -10,7 +10,9 @@ impl Pass<'_> {
         order.sort_by_key(|&job| (self.urgency(job), self.booking(job).start, self.claim(job)));
         for (place, &job) in order.iter().enumerate() {
             let counts = |other| order[..=place].contains(&other);
-            if self.is_overbooked(job, counts) && (self.meets_a_window(job) || !self.slip(job, counts)) {
+            if self.is_overbooked(job, counts)
+                && (self.meets_a_window(job) || !self.slip(job, counts))
+            {
                 self.void(job);
                 self.line_up();
             }

@@ -20,8 +20,10 @@ impl Pass<'_> {
     /// The plan with which a job can start, without some nodes.
     pub(super) fn can_start(&mut self, job: usize, closed: &[usize]) -> Option<Vec<Placement>> {
         let closed = [closed, &self.avoided_at(job, self.now)].concat();
-        for minimums in [false, true] {
-            let task = Task { minimums, ..Task::default() };
+        let mut allowance = None;
+        for (minimums, is_slower) in [(false, false), (true, false), (true, true)] {
+            let task =
+                Task { minimums, allowance: allowance.filter(|_| is_slower), ..Task::default() };
             let mut placements = self.plan(job, task, &closed, false)?.placements;
             let mut seen = 0;
             while let duration = self.plain.job(job).duration(&placements)
@@ -31,7 +33,8 @@ impl Pass<'_> {
                 let view = self.view(job, Span::new(self.now, duration));
                 (placements, seen) = (self.plan_in(view, job, task, &closed)?, duration);
             }
-            if !self.passes_a_cap(job, &placements, self.span_of(job, &placements).end) {
+            allowance = self.allowance(job, &placements, self.span_of(job, &placements).end);
+            if allowance.is_none() {
                 return Some(placements);
             }
         }

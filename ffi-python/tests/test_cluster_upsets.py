@@ -1,0 +1,109 @@
+"""What becomes of bookings and windows when things do not go as planned."""
+
+import pytest
+
+import schedlet as sl
+
+
+def cluster_of(names, **settings):
+    cluster = sl.Cluster(round_settings=sl.RoundSettings(**settings))
+    for name in names:
+        cluster.add_node(name, cpu=8)
+    return cluster
+
+
+def started(cluster, now):
+    return [plan.job.name for plan in cluster.round(now).starts]
+
+
+def promises(cluster):
+    return {name: booking.start for name, booking in cluster.bookings.items()}
+
+
+def test_bookings_slip_behind_an_overrun_in_their_order():
+    cluster = cluster_of("a", depth=None)
+    for name, limit in [("late", 80), ("next", 50), ("last", 5000)]:
+        cluster.submit(sl.Job(name, cpu=8, time_limit=limit))
+    cluster.round(0)
+    assert promises(cluster) == {"next": 80, "last": 130}
+    cluster.round(80)
+    assert promises(cluster) == {"next": 90, "last": 140}
+    cluster.release("late")
+    assert started(cluster, 81) == ["next"]
+    assert promises(cluster) == {"last": 131}
+
+
+def test_an_overrun_breaks_no_promise_on_another_node():
+    cluster = cluster_of("ab", depth=None)
+    for name in ["late", "punctual", "first", "second"]:
+        cluster.submit(sl.Job(name, cpu=8, time_limit=80))
+    cluster.round(0)
+    cluster.release("punctual")
+    assert started(cluster, 80) == ["second"]
+    assert promises(cluster) == {"first": 90}
+
+
+def test_a_slow_exit_delays_a_promise_by_no_more_than_itself():
+    cluster = cluster_of("a", owed=0)
+    cluster.add_queue("hog")
+    cluster.add_queue("poor")
+    cluster.submit(sl.Job("victim", cpu=4, time_limit=5000, preemptible=True, queue="hog"))
+    cluster.submit(sl.Job("brief", cpu=4, time_limit=50, queue="hog"))
+    cluster.round(0)
+    cluster.submit(sl.Job("owed", cpu=4, time_limit=100, queue="poor"), now=10)
+    assert [victim.name for victim in cluster.round(10).victims] == ["victim"]
+    cluster.submit(sl.Job("wide", cpu=8, time_limit=100, queue="poor"))
+    cluster.round(10)
+    assert promises(cluster) == {"wide": pytest.approx(110, abs=0.01)}
+    cluster.confirm_exit("victim")
+    assert started(cluster, 12) == ["owed"]
+    assert promises(cluster)["wide"] == 112
+
+
+UPSETS = {
+    "drained": lambda cluster: cluster.drain("a"),
+    "removed": lambda cluster: cluster.remove_node("a"),
+    "shrunk": lambda cluster: cluster.update_node("a", cpu=2),
+    "maintained": lambda cluster: cluster.add_window("works", start=50, end=300, nodes="a"),
+    "occupied": lambda cluster: cluster.adopt(sl.Job("old", cpu=8, time_limit=900), on="a"),
+}
+
+
+@pytest.mark.parametrize("upset", UPSETS)
+def test_a_window_on_an_amount_moves_when_it_loses_its_node(upset):
+    cluster = cluster_of("abc")
+    cluster.add_window("course", start=100, end=200, cpu=8, access="students")
+    assert cluster.windows["course"].nodes == ("a",)
+    UPSETS[upset](cluster)
+    for name in ["one", "two"]:
+        cluster.submit(sl.Job(name, cpu=8, time_limit=1000))
+    assert started(cluster, 0) == ["one"]
+    cluster.submit(sl.Job("lesson", cpu=6, time_limit=50, access="students"), now=100)
+    assert started(cluster, 100) == ["lesson"]
+
+
+def test_a_window_with_no_node_left_takes_the_next_that_comes():
+    cluster = cluster_of("a")
+    cluster.add_window("course", start=100, end=200, cpu=8, access="students")
+    cluster.remove_node("a")
+    cluster.round(0)
+    cluster.add_node("b", cpu=8)
+    cluster.submit(sl.Job("long", cpu=8, time_limit=1000))
+    assert started(cluster, 1) == []
+    assert cluster.windows["course"].nodes == ("b",)
+
+
+def test_a_booking_goes_at_once_when_an_urgent_job_uses_its_cap_up():
+    cluster = cluster_of("a")
+    cluster.add_node("small", cpu=4)
+    cluster.add_queue("capped", caps={"cpu": 8})
+    cluster.submit(sl.Job("other", cpu=8, time_limit=100))
+    cluster.round(0)
+    cluster.submit(sl.Job("wide", cpu=8, time_limit=50, queue="capped"))
+    cluster.round(0)
+    cluster.submit(sl.Job("brief", cpu=4, time_limit=80, priority=1, queue="capped"))
+    assert (started(cluster, 10), promises(cluster)) == (["brief"], {"wide": 100})
+    cluster.release("brief")
+    cluster.submit(sl.Job("long", cpu=4, time_limit=900, priority=1, queue="capped"))
+    assert (started(cluster, 20), promises(cluster)) == (["long"], {})
+    assert cluster.why_waiting("wide").reason == "queue_cap"
