@@ -104,8 +104,8 @@ impl Pass<'_, '_, '_, '_> {
             .map(|(since, ticks)| if ticks == 0 { NEVER } else { since.saturating_add(ticks) }))
     }
 
-    /// Whether a job would take its queue past its share with room that an owed job waits for, only
-    /// for that job to evict for it.
+    /// Whether a job would take its queue past its share with room that a queue within its share
+    /// waits for, only for that queue to evict for it.
     pub(super) fn would_overreach(&mut self, job: u32) -> Result<bool> {
         if !self.may_evict() || !self.has_rival_queues() || self.is_owed(job)? {
             return Ok(false);
@@ -118,7 +118,10 @@ impl Pass<'_, '_, '_, '_> {
             let front = other.front.get().ok_or(Error::Internal)?;
             if self.rounds.backlog.claim(front)?.urgency > urgency {
                 break;
-            } else if other.queue != own.queue && self.is_owed(front)? {
+            } else if other.queue != own.queue
+                && !self.placer.ledger.is_above_its_share(self.state, other.queue)?
+                && self.cost_of(front)? <= self.placer.ledger.share(self.state, other.queue)?
+            {
                 return Ok(true);
             }
             last = Some(lane);
@@ -176,11 +179,13 @@ impl Pass<'_, '_, '_, '_> {
         {
             return Ok(None);
         }
-        let cost = cost_in(
-            self.state,
-            self.state.requests.demand.line(row.request())?.iter().map(|&amount| amount as u64),
-        );
-        Ok(Some(cost as f64 * now.saturating_sub(self.rounds.records.at(job)?.waits_since) as f64))
+        let waited = now.saturating_sub(self.rounds.records.at(job)?.waits_since);
+        Ok(Some(self.cost_of(job)? as f64 * waited as f64))
+    }
+
+    fn cost_of(&self, job: u32) -> Result<u64> {
+        let demand = self.state.requests.demand.line(self.state.jobs.rows.at(job)?.request())?;
+        Ok(cost_in(self.state, demand.iter().map(|&amount| amount as u64)))
     }
 
     /// At the end of a round, starts and stops the queues' clocks. Returns when a search for

@@ -37,10 +37,12 @@ impl Pass<'_> {
     pub(super) fn would_overreach(&self, job: usize) -> bool {
         let priority = |job| self.plain.job(job).spec.priority;
         let is_wronged = |&front: &usize| {
-            self.queue(front) != self.queue(job)
+            let (queue, shape) = (self.queue(front), &self.plain.job(front).shape);
+            let cost = self.plain.cost(|resource| shape.demand(resource));
+            queue != self.queue(job)
                 && self.share_a_class(front, job)
                 && priority(front) >= priority(job)
-                && self.is_owed(front)
+                && self.cost_of_queue(queue).max(cost) <= self.share(queue)
         };
         self.may_look_for_a_share() && !self.is_owed(job) && self.fronts.iter().any(is_wronged)
     }
