@@ -219,16 +219,17 @@ extern "C" {
 /* =================================================================================================
  * 14. A single node
  *
- * For firmware: one node that admits its own jobs. It decides as a cluster of that node alone would
- * with first fit and one queue, in far less code and memory.
+ * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
+ * a cluster of that node alone with first fit and one queue, in far less code and memory. A program
+ * links only the calls that it makes.
  */
 //: ffi-c/src/single_node.rs kernel/src/single_node
 
 /** A constant that is no less than `schedlet_single_node_bytes` gives. */
 #define SCHEDLET_SINGLE_NODE_BYTES(jobs, resources, devices, attributes)                     \
-    (1024 + 160 * sizeof(void *) + 256ull * (resources) +                                    \
-     (devices) * (96 + 8ull * (attributes)) +                                                \
-     (jobs) * (112 + 8ull * (resources) + 40ull * (devices)))
+    (160 + 32 * sizeof(void *) + 104ull * (resources) +                                      \
+     (devices) * (80 + 8ull * (attributes)) +                                                \
+     (jobs) * (92 + 8ull * (resources) + 8ull * (devices)))
 
 #ifdef __cplusplus
 }

@@ -181,9 +181,14 @@ enum {
     SCHEDLET_ERROR_NO_ROUNDS = 31,
     /** `schedlet_capacity.bookings` is reached. */
     SCHEDLET_ERROR_BOOKINGS_FULL = 32,
+    /** `schedlet_capacity.rare_labels` is reached. */
+    SCHEDLET_ERROR_LABELS_FULL = 33,
     /** A resource is not below `schedlet_capacity.resources`. */
     SCHEDLET_ERROR_UNKNOWN_RESOURCE = 40,
-    /** A label is not below `schedlet_capacity.labels`. */
+    /**
+     * A label is not below `schedlet_capacity.labels`, and there are no
+     * `schedlet_capacity.rare_labels`.
+     */
     SCHEDLET_ERROR_UNKNOWN_LABEL = 41,
     /** A device has an attribute that is not below `schedlet_capacity.attributes`. */
     SCHEDLET_ERROR_UNKNOWN_ATTRIBUTE = 42,
@@ -330,7 +335,10 @@ typedef struct schedlet_capacity {
     size_t queues;
     /** Resources, counting device types and pools. They are numbered from 0. Default: 4. */
     size_t resources;
-    /** Label keys. They are numbered from 0. Default: 4. */
+    /**
+     * Label keys that have a column, at 4 bytes for every node. They are numbered from 0. Default:
+     * 4.
+     */
     size_t labels;
     /** The most devices on a node. Default: 8. */
     size_t devices_per_node;
@@ -342,10 +350,15 @@ typedef struct schedlet_capacity {
     size_t request_bytes;
     /**
      * Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member takes
-     * 16 bytes for each amount and 40 for each device. Default: 128 a member and 256 a request.
+     * none if it holds its least or its preferred amounts, and equal parts of the devices of one
+     * need. Any other, and a booking, takes 16 bytes for each amount and 40 for each device.
+     * Attributes besides memory take 64 for each sort of device on a node, which like nodes share.
+     * Default: 256 a request, and 128 a member for up to 4,096 and one to every two nodes.
      */
     size_t data_bytes;
-    /** Leave it. `SCHEDLET_NONE` saves memory if no plan evicts; any number serves all `members`. */
+    /**
+     * Leave it. `SCHEDLET_NONE` saves memory if no plan evicts; any number serves all `members`.
+     */
     size_t victims;
     /**
      * The budget for remembering where requests fit now, and as much again for when they will. It
@@ -358,7 +371,19 @@ typedef struct schedlet_capacity {
      * node, and at most 131,072.
      */
     size_t bookings;
+    /**
+     * Room for labels whose numbers are not below `labels`: a row of 28 bytes for each node that
+     * has one. Default: none.
+     */
+    size_t rare_labels;
 } schedlet_capacity;
+
+/**
+ * Enlarges a capacity after a call has returned `status`: the table that was full doubles, and the
+ * sizes whose defaults follow from it keep up, unless they were set below their defaults. Returns
+ * `status` itself, and changes nothing, if no capacity would help.
+ */
+schedlet_status schedlet_capacity_grow(schedlet_capacity *capacity, schedlet_status status);
 
 /** Gives the length of a buffer that holds a cluster of this capacity, which may be null. */
 schedlet_status schedlet_cluster_bytes(const schedlet_capacity *capacity, size_t *bytes);
@@ -401,8 +426,10 @@ typedef struct schedlet_rows_in_use {
     uint64_t data_bytes;
     /** Rows of the calendar. */
     uint64_t bookings;
+    /** The sum over the nodes of their rare labels. */
+    uint64_t rare_labels;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[18];
+    uint32_t spare[16];
 } schedlet_rows_in_use;
 
 /** Reads how full a cluster's tables are. */
@@ -421,7 +448,8 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
                                   ((jobs) < 4096 ? (jobs) : 4096) + 16ull)
 #define SCHEDLET_CLUSTER_BYTES_USUAL_(nodes, jobs, resources, members, requests)             \
     SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, 16, resources, 4, 8, 4, 2,    \
-                               1024, 128 * (members) + 256 * (requests), members,            \
+                               1024, 128 * SCHEDLET_LEAST_(members, (nodes) / 2 + 4096) +    \
+                               256 * (requests), members,                                    \
                                (nodes) > 64 ? 256ull * (nodes) + 65536 : 0, 1)
 
 /**
@@ -453,6 +481,9 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
 /** What to add to either of those for a capacity that sets `bookings`. */
 #define SCHEDLET_BOOKINGS_BYTES(bookings, resources, devices) \
     ((bookings) * (384 + 32ull * (resources) + 32ull * (devices)))
+
+/** Likewise for `rare_labels`. */
+#define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 9ull * (nodes) + 24)
 
 /* =================================================================================================
  * 3. Resources and nodes
@@ -586,7 +617,7 @@ schedlet_status schedlet_cluster_add_node(schedlet_cluster *cluster, const sched
 
 /**
  * Replaces a node's description. Its jobs keep what they hold, even if that is now more than it
- * has.
+ * has. Moving or removing a device that a job holds takes room in `data_bytes`.
  */
 schedlet_status schedlet_cluster_update_node(schedlet_cluster *cluster, schedlet_node_id id,
     const schedlet_node *node);
@@ -1207,10 +1238,7 @@ schedlet_status schedlet_cluster_plan(schedlet_cluster *cluster, const schedlet_
     uint64_t now, const schedlet_plan_options *options, const schedlet_plan_buffer *rows,
     schedlet_plan *plan);
 
-/**
- * Plans a lone job in the free room of one node. It links none of search or preemption, which suits
- * firmware.
- */
+/** Plans a lone job in the free room of one node. */
 schedlet_status schedlet_cluster_plan_on(schedlet_cluster *cluster, schedlet_node_id node,
     const schedlet_job *job, uint64_t now, const schedlet_plan_buffer *rows, schedlet_plan *plan);
 
@@ -4021,8 +4049,9 @@ enum {
 /* =================================================================================================
  * 14. A single node
  *
- * For firmware: one node that admits its own jobs. It decides as a cluster of that node alone would
- * with first fit and one queue, in far less code and memory.
+ * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
+ * a cluster of that node alone with first fit and one queue, in far less code and memory. A program
+ * links only the calls that it makes.
  */
 
 /** The most alternatives of a job on a single node. */
@@ -4030,11 +4059,11 @@ enum {
 
 /** The size of each table of a `schedlet_single_node`. */
 typedef struct schedlet_single_node_capacity {
-    /** Running jobs. */
+    /** Jobs, counting those that wait for victims and those that were told to exit. */
     size_t jobs;
     /** Resources, counting device types. They are numbered from 0. */
     size_t resources;
-    /** Devices. */
+    /** Devices: at most 64, or 32 on a 32-bit processor. */
     size_t devices;
     /** The most attributes of a device. */
     size_t attributes;
@@ -4043,7 +4072,7 @@ typedef struct schedlet_single_node_capacity {
 /** The length of a buffer that holds a single node of this capacity. */
 size_t schedlet_single_node_bytes(schedlet_single_node_capacity capacity);
 
-/** One node and its running jobs. */
+/** One node and its jobs. */
 typedef struct schedlet_single_node schedlet_single_node;
 
 /**
@@ -4071,14 +4100,15 @@ typedef struct schedlet_lone_job {
 } schedlet_lone_job;
 
 /**
- * A job that has been given its room, or a refusal. Its arrays last until the node next changes.
+ * Room for a job, or a refusal. Its arrays last until the node is next asked about a job, or adopts
+ * one.
  */
 typedef struct schedlet_admission {
-    /** Whether the job now runs. If not, only `refusal` is filled in. */
+    /** Whether there is room for the job. If not, only `refusal` is filled in. */
     schedlet_flag placed;
     /** Why not. */
     schedlet_refusal refusal;
-    /** Names it until it is released or evicted. */
+    /** Names it until it is released or evicted. A plan has none. */
     schedlet_job_id job;
     /** The index of the alternative that was chosen. */
     size_t alternative;
@@ -4086,7 +4116,7 @@ typedef struct schedlet_admission {
     const schedlet_grant *grants;
     /** Their number. */
     size_t grants_len;
-    /** The jobs that you must stop first, in order. Their ids have ended. */
+    /** The jobs that you must stop first, in order. The `index` of each is the slot of its id. */
     const schedlet_candidate *victims;
     /** Their number. */
     size_t victims_len;
@@ -4098,15 +4128,67 @@ typedef struct schedlet_admission {
 
 /**
  * Starts a job as the first of its alternatives that fits in free room. If none does, it takes the
- * one for which the fewest jobs of lower priority must yield, and evicts them.
+ * one for which the fewest jobs of lower priority must yield, and evicts them. Their ids end.
+ *
+ * Jobs yield by lowest priority, then least cost, latest start and lowest key. A job is spared if
+ * those before it suffice, and no victim could stay.
  */
 schedlet_status schedlet_single_node_admit(schedlet_single_node *node, const schedlet_lone_job *job,
     uint64_t now, schedlet_admission *admission);
 
-/** Ends a job. */
-schedlet_status schedlet_single_node_release(schedlet_single_node *node, schedlet_job_id id);
+/** What `schedlet_single_node_admit` would do now. It changes no later answer. */
+schedlet_status schedlet_single_node_plan(schedlet_single_node *node, const schedlet_lone_job *job,
+    schedlet_admission *admission);
 
-/** A running job of a single node. */
+/**
+ * What keeps a job off a single node. An amount is counted in its own units, a need in devices that
+ * could serve it, and the limit on jobs in jobs.
+ */
+typedef struct schedlet_lone_explanation {
+    /** Whether the job would be refused. If not, nothing else is filled in. */
+    schedlet_flag refused;
+    /** The refusal. */
+    schedlet_refusal refusal;
+    /** The alternative that the rest is about: the first that the idle node could run, if any. */
+    uint32_t alternative;
+    /** What is short: job slots, an amount, a pool, a need, or the needs together. */
+    schedlet_condition condition;
+    /** Which of the request's amounts or needs it is. */
+    uint32_t index;
+    /** For an amount, pool or need, the resource. */
+    uint32_t resource;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[5];
+    /** How much the job needs. */
+    uint64_t needed;
+    /** How much is free. */
+    uint64_t free;
+    /** How much would be free if every job that it may evict were gone. */
+    uint64_t after_evictions;
+    /** How much the idle node has. */
+    uint64_t total;
+} schedlet_lone_explanation;
+
+/**
+ * Why `schedlet_single_node_admit` would refuse a job, with the numbers. It changes no later
+ * answer.
+ */
+schedlet_status schedlet_single_node_explain(schedlet_single_node *node,
+    const schedlet_lone_job *job, schedlet_lone_explanation *explanation);
+
+/**
+ * `schedlet_single_node_admit` for victims that take time to stop. They keep their ids and their
+ * room until you release each, and nobody else gets the room that the job waits for. Start it when
+ * `schedlet_single_node_next_ready` names it, which is at once if it needs no victim.
+ *
+ * A job that can do with the room of earlier victims waits for those, and evicts nobody else. It
+ * fails with `SCHEDLET_ERROR_JOBS_FULL` if there is no row for the job beside its victims, so keep
+ * the node's `jobs_max` below the capacity.
+ */
+schedlet_status schedlet_single_node_claim(schedlet_single_node *node, const schedlet_lone_job *job,
+    uint64_t now, schedlet_admission *admission);
+
+/** A job of a single node. */
 typedef struct schedlet_running_job {
     /** Its id. */
     schedlet_job_id id;
@@ -4114,7 +4196,49 @@ typedef struct schedlet_running_job {
     uint64_t key;
 } schedlet_running_job;
 
-/** Lists the running jobs. */
+/**
+ * Names a job whose claimed room has fallen free, the most urgent first, or sets `found` to 0. A
+ * job is named once, and counts as running from then on. Ask until there is none after each claim
+ * or release.
+ */
+schedlet_status schedlet_single_node_next_ready(schedlet_single_node *node,
+    schedlet_running_job *job, schedlet_flag *found);
+
+/** A job that a single node finds running. */
+typedef struct schedlet_adopted_job {
+    /** The host's name for it. */
+    uint64_t key;
+    /** When it started. This does not move the clock. */
+    uint64_t started;
+    /** Its priority. */
+    int32_t priority;
+    /** Whether it may be evicted. */
+    schedlet_flag preemptible;
+    /**
+     * What it holds, in your own memory. An amount needs its `resource` and `amount`. A device also
+     * needs `device` and its `key`, and may give `memory` in place of the thousandths.
+     */
+    const schedlet_grant *grants;
+    /** Their number. */
+    size_t grants_len;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[4];
+    /** The same, for pointers and lengths. */
+    size_t spare_lists[2];
+} schedlet_adopted_job;
+
+/**
+ * Adds a job that already runs, as after a reboot, with just what it holds. You are believed even
+ * if the node is left over-committed. It fails with `SCHEDLET_ERROR_BAD_SEAT` if the node has no
+ * such device, so leave out the grant of one that has been lost.
+ */
+schedlet_status schedlet_single_node_adopt(schedlet_single_node *node,
+    const schedlet_adopted_job *job, schedlet_job_id *id);
+
+/** Ends a job, whether it runs, waits or was told to exit. */
+schedlet_status schedlet_single_node_release(schedlet_single_node *node, schedlet_job_id id);
+
+/** Lists the jobs, in the order in which they yield. */
 schedlet_status schedlet_single_node_jobs(const schedlet_single_node *node,
     schedlet_running_job *jobs, size_t capacity, size_t *len);
 
@@ -4122,11 +4246,14 @@ schedlet_status schedlet_single_node_jobs(const schedlet_single_node *node,
 schedlet_status schedlet_single_node_free(const schedlet_single_node *node, uint32_t resource,
     uint64_t *amount);
 
+/** The most jobs that a single node has room for. */
+#define SCHEDLET_LONE_JOBS_MAX (1 << 16)
+
 /** A constant that is no less than `schedlet_single_node_bytes` gives. */
 #define SCHEDLET_SINGLE_NODE_BYTES(jobs, resources, devices, attributes)                     \
-    (1024 + 160 * sizeof(void *) + 256ull * (resources) +                                    \
-     (devices) * (96 + 8ull * (attributes)) +                                                \
-     (jobs) * (112 + 8ull * (resources) + 40ull * (devices)))
+    (160 + 32 * sizeof(void *) + 104ull * (resources) +                                      \
+     (devices) * (80 + 8ull * (attributes)) +                                                \
+     (jobs) * (92 + 8ull * (resources) + 8ull * (devices)))
 
 #ifdef __cplusplus
 }

@@ -190,9 +190,9 @@ pub(crate) unsafe fn handle_and_storage<'a, T>(
 pub(crate) fn take_rows<'b, T: Pod>(
     buffer: &mut &'b mut [u8],
     rows: impl ExactSizeIterator<Item = T>,
-) -> schedlet::Result<&'b [T]> {
+) -> schedlet::Result<&'b mut [T]> {
     if rows.len() == 0 {
-        return Ok(&[]);
+        return Ok(&mut []);
     }
     let padding = buffer.as_ptr().addr().wrapping_neg() % align_of::<T>();
     let aligned = core::mem::take(buffer).get_mut(padding..);

@@ -25,6 +25,8 @@ static void sizes_stay(void) {
     HAS_SIZE(arrival, 224, 0);
     HAS_SIZE(trace, 32, 16);
     HAS_SIZE(lone_job, 32, 2);
+    HAS_SIZE(adopted_job, 40, 4);
+    HAS_SIZE(lone_explanation, 80, 0);
     HAS_SIZE(placement, 96, 0);
     HAS_SIZE(victim, 160, 0);
     HAS_SIZE(job_status, 256, 0);

@@ -1,9 +1,9 @@
 /* A node that admits its own jobs. */
 #include "check.h"
 
-enum { CPU, GPU };
+enum { CPU, GPU, DISK };
 
-int main(void) {
+static void admits_and_evicts(void) {
     const schedlet_single_node_capacity capacity = {.jobs = 4, .resources = 2, .devices = 1, .attributes = 1};
     const schedlet_resource resources[] = {[GPU] = {.kind = SCHEDLET_RESOURCE_KIND_DEVICE}};
     const schedlet_device gpu = {.tags = 77, .resource = GPU};
@@ -40,4 +40,74 @@ int main(void) {
     CHECK_OK(schedlet_single_node_free(node, CPU, &idle));
     CHECK(len == 1 && running.key == 2 && idle == 1);
     free(buffer);
+}
+
+#define ASKING(which, amount) {.amounts = &(schedlet_ask){.resource = which, .min = amount}, .amounts_len = 1}
+
+/* Four cores, a shared GPU, and three of a second amount. It runs four jobs, with rows for six. */
+static schedlet_single_node *boot(void) {
+    static char buffer[SCHEDLET_SINGLE_NODE_BYTES(6, 3, 1, 1)];
+    const schedlet_resource resources[] = {[GPU] = {.kind = SCHEDLET_RESOURCE_KIND_DEVICE}};
+    const schedlet_device gpu = {.key = 5, .resource = GPU, .shareable = 1};
+    const schedlet_node spec = {.amounts = (uint64_t[]){4, 0, 3}, .amounts_len = 3, .devices = &gpu, .devices_len = 1, .jobs_max = 4};
+    schedlet_single_node *node;
+    CHECK_OK(schedlet_single_node_init(buffer, sizeof buffer, (schedlet_single_node_capacity){6, 3, 1, 1}, resources, 2, &spec, &node));
+    return node;
+}
+
+static void plans_the_alternative_with_the_fewest_victims(void) {
+    schedlet_single_node *node = boot();
+    const schedlet_request ways[] = {ASKING(DISK, 3), ASKING(CPU, 4)}, small = ASKING(DISK, 1);
+    schedlet_admission admission;
+    for (int key = 0; key < 4; key++) {
+        const schedlet_lone_job job = {.key = key, .preemptible = 1, .alternatives = key ? &small : &ways[1], .alternatives_len = 1};
+        CHECK_OK(schedlet_single_node_admit(node, &job, key, &admission));
+    }
+    const schedlet_lone_job urgent = {.key = 9, .priority = 1, .alternatives = ways, .alternatives_len = 2};
+    for (int time = 0; time < 2; time++) {
+        CHECK_OK(schedlet_single_node_plan(node, &urgent, &admission));
+        CHECK(admission.placed && admission.alternative == 1 && admission.victims_len == 1 && admission.victims[0].key == 0);
+    }
+    CHECK_OK(schedlet_single_node_admit(node, &urgent, 5, &admission));
+    CHECK(admission.alternative == 1 && admission.victims_len == 1 && admission.victims[0].cost == SCHEDLET_ONE);
+}
+
+static void adopts_explains_and_waits(void) {
+    schedlet_single_node *node = boot();
+    schedlet_grant held[] = {{.resource = CPU, .amount = 3}, {.resource = GPU, .device = 1, .key = 6, .amount = 400}};
+    const schedlet_adopted_job survivor = {.key = 1, .preemptible = 1, .grants = held, .grants_len = 2};
+    schedlet_job_id old;
+    CHECK_STATUS(schedlet_single_node_adopt(node, &survivor, &old), SCHEDLET_ERROR_BAD_SEAT);
+    held[1].key = 5;
+    CHECK_OK(schedlet_single_node_adopt(node, &survivor, &old));
+    uint64_t left;
+    CHECK_OK(schedlet_single_node_free(node, GPU, &left));
+    CHECK(left == 600);
+
+    const schedlet_request two_cores = ASKING(CPU, 2);
+    schedlet_lone_job job = {.key = 2, .alternatives = &two_cores, .alternatives_len = 1};
+    schedlet_lone_explanation why;
+    CHECK_OK(schedlet_single_node_explain(node, &job, &why));
+    CHECK(why.refused && why.refusal.reason == SCHEDLET_REFUSAL_REASON_NOT_NOW && why.condition == SCHEDLET_CONDITION_AMOUNT);
+    CHECK(why.resource == CPU && why.needed == 2 && why.free == 1 && why.after_evictions == 1 && why.total == 4);
+    job.priority = 1;
+    CHECK_OK(schedlet_single_node_explain(node, &job, &why));
+    CHECK(!why.refused);
+
+    schedlet_admission claim;
+    schedlet_running_job ready;
+    schedlet_flag found;
+    CHECK_OK(schedlet_single_node_claim(node, &job, 1, &claim));
+    CHECK(claim.placed && claim.victims_len == 1 && claim.victims[0].index == old.slot);
+    CHECK_OK(schedlet_single_node_next_ready(node, &ready, &found));
+    CHECK(!found);
+    CHECK_OK(schedlet_single_node_release(node, old));
+    CHECK_OK(schedlet_single_node_next_ready(node, &ready, &found));
+    CHECK(found && ready.key == 2 && ready.id.generation == claim.job.generation && claim.grants[0].amount == 2);
+}
+
+int main(void) {
+    admits_and_evicts();
+    plans_the_alternative_with_the_fewest_victims();
+    adopts_explains_and_waits();
 }

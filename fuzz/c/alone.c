@@ -121,6 +121,17 @@ static void single_node(void) {
         const schedlet_lone_job job = {number(99), number(3), number(2), ways, below(3)};
         schedlet_admission admission;
         if (TRY(schedlet_single_node_admit(node, &job, number(99), &admission))) ANY(ids) = admission.job;
+        schedlet_lone_explanation why;
+        if (TRY(schedlet_single_node_explain(node, &job, &why)) && TRY(schedlet_single_node_plan(node, &job, &admission)))
+            REQUIRE(!why.refused == !!admission.placed);
+        if (below(2) && TRY(schedlet_single_node_claim(node, &job, number(99), &admission))) ANY(ids) = admission.job;
+        schedlet_running_job ready;
+        schedlet_flag found;
+        TRY(schedlet_single_node_next_ready(node, &ready, &found));
+        const schedlet_grant held[] = {{.resource = number(5), .amount = number(9)},
+                                       {.resource = 2, .device = 1, .key = number(4), .amount = number(1000), .memory = number(2)}};
+        const schedlet_adopted_job found_running = {number(99), number(99), number(3), number(2), held, below(3)};
+        if (!below(4)) TRY(schedlet_single_node_adopt(node, &found_running, &ANY(ids)));
         if (below(2)) TRY(schedlet_single_node_release(node, ANY(ids)));
     }
 }

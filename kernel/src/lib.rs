@@ -76,7 +76,10 @@ pub use preemption::{
     Candidate, Case, FairnessTest, Judge, Ranking, Rules, Verdict, order_victims,
 };
 pub use round::{Round, RoundOptions, RoundSettings, Shortage, Wait, WaitReason};
-pub use single_node::{Admission, LoneJob, SingleNode, SingleNodeCapacity};
+pub use single_node::{
+    Admission, AdoptedJob, LONE_JOBS_MAX, LoneExplanation, LoneJob, LonePlan, SingleNode,
+    SingleNodeCapacity, Tenant,
+};
 pub use state::{
     AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, DEVICE_MEMORY_MAX,
     DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job, JobId, JobState, Label,

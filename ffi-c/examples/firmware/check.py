@@ -3,6 +3,7 @@
 Every board must give the desktop's replies and digests.
 """
 
+import itertools
 import random
 import subprocess
 import sys
@@ -15,6 +16,8 @@ HERE = Path(__file__).resolve().parent
 BUILT = HERE.parents[2] / "target"
 NANOSECONDS_PER_INSTRUCTION = 64
 MEMORY_BYTES = 64 << 20
+AMOUNTS = (MEMORY_BYTES, 1 << 30, 12_500_000)
+JOBS = 16
 
 
 @dataclass(frozen=True)
@@ -39,13 +42,15 @@ BOARDS = [
     Board("RV32", "riscv32imac-unknown-none-elf", 1),
 ]
 
-M4_BUDGETS = {
-    "Flash, bytes": 32 << 10,
-    "State, bytes": 8 << 10,
-    "Stack, bytes": 2 << 10,
-    "Admit": 5000,
-}
+SIZES = ["Flash, bytes", "State, bytes", "Stack, bytes"]
 CALLS = ["Boot", "Admit", "Admit, evicting", "Refuse", "Release", "Review", "Complete", "Tick"]
+M4_BUDGETS = {
+    "Flash, bytes": 16 << 10,
+    "State, bytes": 2 << 10,
+    "Stack, bytes": 1536,
+    **dict.fromkeys(CALLS, 15_000),
+    "Admit": 3000,
+}
 
 
 def run(command: list[str | Path], lines: list[str]) -> list[str]:
@@ -56,13 +61,29 @@ def run(command: list[str | Path], lines: list[str]) -> list[str]:
     return done.stdout.splitlines()
 
 
-def hardest_commands() -> Iterator[str]:
-    """Fills the node in the reverse of the order of eviction, then evicts every job."""
-    for key in range(16):
-        yield f"admit {key} {16 - key} {1 + key} 1 1"
-    yield f"admit 16 17 {MEMORY_BYTES + 1} 1 1"
-    yield f"admit 16 17 {MEMORY_BYTES} 1 1"
-    yield "release 16"
+def hard_commands(draw: random.Random) -> Iterator[str]:
+    """Fills the node, asks for too much, and then evicts from one job up to every job.
+
+    Jobs come in the order of eviction, in its reverse or shuffled. Some are released and come back
+    as other versions, so that devices are held at every place in that order.
+    """
+    for victims, scarce in itertools.product([*range(1, JOBS + 1)] * 2, range(len(AMOUNTS))):
+        priorities = draw.choice(
+            [range(JOBS), range(JOBS, 0, -1), [0] * JOBS, draw.sample(range(JOBS), JOBS)]
+        )
+        for key in [*range(JOBS), *draw.sample(range(JOBS), draw.choice([0, 4, JOBS]))]:
+            yield f"release {key}"
+            yield admission(key, priorities[key], scarce, 1)
+        yield admission(JOBS, JOBS + 1, scarce, JOBS + 1)
+        yield admission(JOBS, max(priorities), scarce, JOBS)
+        yield admission(JOBS, JOBS + 1, scarce, victims)
+        yield from (f"release {key}" for key in range(JOBS + 1))
+
+
+def admission(key: int, priority: int, scarce: int, parts: int) -> str:
+    """Asks for as much of the scarce amount as so many jobs of a full node hold."""
+    amounts = [total // JOBS * parts if n == scarce else 1 for n, total in enumerate(AMOUNTS)]
+    return f"admit {key} {priority} {' '.join(map(str, amounts))}"
 
 
 def random_commands(draw: random.Random) -> Iterator[str]:
@@ -77,7 +98,7 @@ def random_commands(draw: random.Random) -> Iterator[str]:
 
 def workload() -> list[str]:
     """Seeded messages, part of the way through which the tick counter wraps."""
-    commands = [*hardest_commands(), *random_commands(random.Random(1))]
+    commands = [*hard_commands(random.Random(1)), *random_commands(random.Random(1))]
     return [f"{(100 * n - 100_000) % 2**32} {command}" for n, command in enumerate(commands)]
 
 
@@ -92,15 +113,15 @@ def section_bytes(program: Path) -> dict[str, int]:
     return defaultdict(int, {row[0]: int(row[1]) for row in rows if row and row[0][0] == "."})
 
 
-def measure(board: Board, messages: list[str], expected: list[str]) -> dict[str, int]:
+def measure(board: Board, program: str, messages: list[str], expected: list[str]) -> dict[str, int]:
     """The board's sizes, and the most instructions of each call."""
-    size = section_bytes(board.program("agent"))
+    size = section_bytes(board.program(program))
     figures: dict[str, int] = defaultdict(int)
     figures["Flash, bytes"] = (
         size[".vector_table"] + size[".text"] + size[".rodata"] + size[".data"]
     )
     figures["State, bytes"] = size[".data"] + size[".bss"]
-    lines = board.run("agent", messages)
+    lines = board.run(program, messages)
     for message, wanted, line in zip(["0 boot", *messages], expected, lines, strict=True):
         reply, _, meter = line.partition(" # ")
         if reply != wanted:
@@ -137,14 +158,15 @@ def main() -> None:
     check_c_firmware()
     messages = workload()
     expected = on_desktop("agent", messages)
-    figures = {board: measure(board, messages, expected) for board in BOARDS}
-    print(f"| | {' | '.join(board.name for board in BOARDS)} | Budget on {M4.name} |")
-    print("|---" * (len(BOARDS) + 2) + "|")
-    for row in ["Flash, bytes", "State, bytes", "Stack, bytes", *CALLS]:
-        cells = [f"{figures[board][row]:,}" for board in BOARDS]
-        budget = f"{M4_BUDGETS[row]:,} " if row in M4_BUDGETS else ""
-        print(f"| {row} | {' | '.join(cells)} | {budget}|")
-    if over := [row for row, budget in M4_BUDGETS.items() if not 0 < figures[M4][row] <= budget]:
+    columns = {board.name: measure(board, "agent", messages, expected) for board in BOARDS}
+    columns[f"{M4.name}, selecting at boot"] = measure(M4, "selecting_agent", messages, expected)
+    print(f"| | Budget on {M4.name} | {' | '.join(columns)} |")
+    print("|---" * (len(columns) + 2) + "|")
+    for row in [*SIZES, *CALLS]:
+        cells = [f"{figures[row]:,}" for figures in [M4_BUDGETS, *columns.values()]]
+        print(f"| {row} | {' | '.join(cells)} |")
+    measured = columns[M4.name]
+    if over := [row for row, budget in M4_BUDGETS.items() if not 0 < measured[row] <= budget]:
         sys.exit(f"outside the budget on {M4.name}: {'; '.join(over)}")
 
 

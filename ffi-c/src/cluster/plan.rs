@@ -193,8 +193,7 @@ pub unsafe extern "C" fn schedlet_cluster_plan(
     }
 }
 
-/// Plans a lone job in the free room of one node. It links none of search or preemption, which
-/// suits firmware.
+/// Plans a lone job in the free room of one node.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_plan_on(
     cluster: *mut ClusterForC,

@@ -18,7 +18,7 @@ pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus
 pub use versions::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
 
 use crate::Result;
-use crate::placement::{Lesson, Placer, Score, learns};
+use crate::placement::{Placer, Score};
 use crate::preemption::Rules;
 use crate::round::Rounds;
 use crate::state::{Capacity, Queue, State};
@@ -45,34 +45,26 @@ impl<'a> Cluster<'a> {
     }
 
     /// An empty cluster with the default queue, score and rules.
-    #[inline(always)]
     pub fn new(buffer: &'a mut [u8], capacity: &Capacity) -> Result<Self> {
         capacity.check()?;
-        Self::in_carver(&mut Carver::new(buffer, Self::bytes(capacity))?, capacity)
+        Self::carve(&mut Carver::new(buffer, Self::bytes(capacity))?, capacity)
     }
 
     /// [`Self::new`], for a buffer that is all zeros, as from `vec![0; bytes]`. Pages are written only
     /// as rows come into use, so most systems spend no memory on the rest. Any other buffer gives
     /// wrong answers.
-    #[inline(always)]
     pub fn new_in_zeros(buffer: &'a mut [u8], capacity: &Capacity) -> Result<Self> {
         capacity.check()?;
-        Self::in_carver(&mut Carver::of_zeros(buffer, Self::bytes(capacity))?, capacity)
+        Self::carve(&mut Carver::of_zeros(buffer, Self::bytes(capacity))?, capacity)
     }
 
-    #[inline(always)]
-    fn in_carver(carver: &mut Carver<'a>, capacity: &Capacity) -> Result<Self> {
-        Self::carve(carver, capacity, learns(capacity).then_some(Placer::LESSON))
-    }
-
-    fn carve(carver: &mut Carver<'a>, capacity: &Capacity, lesson: Option<Lesson>) -> Result<Self> {
+    fn carve(carver: &mut Carver<'a>, capacity: &Capacity) -> Result<Self> {
         let mut cluster = Self {
             state: State::carve(carver, capacity),
             placer: Placer::carve(carver, capacity),
             rounds: Rounds::carve(carver, &capacity.of_rounds()),
             capacity: *capacity,
         };
-        cluster.placer.lesson = lesson;
         cluster.state.resources.reset();
         cluster.state.add_queue(&Queue::default())?;
         Ok(cluster)

@@ -1,11 +1,13 @@
 //! Asking where a job would go. Nothing here changes a later answer.
 
 use super::Cluster;
-use crate::matching::{Basis, Causes, Extent, fit_tightest, for_each_grant};
+use crate::matching::{Causes, Extent, Tightest, fit, for_each_grant, serving};
 use crate::placement::{PlanOptions, Planner, Refusal, RefusalReason, Task};
 use crate::state::{
-    Form, GANG_MAX, Job, JobId, JobState, NodeId, Placement, Plan, PlanBuffer, Victim, VictimReason,
+    BLOCK, Form, GANG_MAX, Job, JobId, JobState, NodeId, Placement, Plan, PlanBuffer, Victim,
+    VictimReason,
 };
+use crate::storage::bit;
 use crate::{Error, Result};
 
 /// A yes, or a no. Misuse is neither: it is an [`Error`] around this.
@@ -67,7 +69,7 @@ impl Cluster<'_> {
         Planner::new(&mut self.state, &mut self.placer, rows, options, task)?.plan()
     }
 
-    /// Plans a lone job in the free room of one node. It links none of search or preemption.
+    /// Plans a lone job in the free room of one node.
     pub fn plan_on<'p>(
         &mut self,
         node: NodeId,
@@ -83,17 +85,19 @@ impl Cluster<'_> {
         }
         rows.clear();
         let (mut parts, mut alternative) = (state.alternatives_of(job.request.slot())?, 0);
-        let (mut reason, matches) = (RefusalReason::Never, &mut bytemuck::zeroed());
+        let mut reason = RefusalReason::Never;
         while let Some(part) = parts.next(state)? {
             if rows.placements.first().is_none_or(|best| part.speed > best.speed) {
                 let request = unpacker.open(state, part.request)?;
-                let fits = fit_tightest(state, node, &request, Basis::Free, matches)?;
-                if fits && !state.nodes.is_drained(node)? {
+                let devices = fit(state, node, &request, (Extent::Preferred, u64::MAX), &Tightest)?;
+                if let Some(devices) = &devices
+                    && !state.nodes.is_drained(node)?
+                {
                     rows.clear();
                     for_each_grant(
                         state.view(node),
                         &request,
-                        (&matches.taken, Extent::Preferred),
+                        (devices, Extent::Preferred),
                         |grant| rows.push_grant(grant),
                     )?;
                     let placement = state.placement_on(node, part.request)?;
@@ -101,7 +105,7 @@ impl Cluster<'_> {
                         Placement { job_key: job.key, speed: part.speed, alternative, ..placement },
                         0,
                     )?;
-                } else if fit_tightest(state, node, &request, Basis::Empty, matches)? {
+                } else if serving(state, &request, node / BLOCK, bit(node))? != 0 {
                     reason = RefusalReason::NotNow;
                 }
             }

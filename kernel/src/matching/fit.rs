@@ -1,12 +1,11 @@
 //! What a request receives on a node.
 
-use super::devices::{assign_in, candidates};
 use super::{
-    Assignment, Basis, DeviceChoice, Matches, NodeView, Tightest, assign_free, node_passes,
+    Assignment, Basis, DeviceChoice, NodeView, Slots, assign_free, candidates, node_passes,
 };
 use crate::Result;
 use crate::state::{Ask, Grant, MemberRow, Request, State, WHOLE};
-use crate::storage::{bit, ones};
+use crate::storage::bit;
 
 /// How much of what a request could use it is given.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,21 +27,6 @@ pub(crate) fn fit(
         true => assign_free(state.view(node), request.needs, (extent, among), choice),
         false => Ok(None),
     }
-}
-
-/// Whether a request fits a node, as it is now or as if empty, with the tightest devices for all that
-/// it could use. One copy serves both, which spares a firmware's flash.
-#[inline(never)]
-pub(crate) fn fit_tightest(
-    state: &State<'_>,
-    node: u32,
-    request: &Request<'_>,
-    basis: Basis,
-    matches: &mut Matches,
-) -> Result<bool> {
-    let terms = (basis, Extent::Preferred, u64::MAX);
-    Ok(node_passes(state, request, node, basis)?
-        && assign_in(matches, state.view(node), request.needs, terms, &Tightest)?)
 }
 
 /// Whether a member's node, and the devices that it holds there, meet a request.
@@ -74,18 +58,18 @@ pub(crate) fn granted(node: impl NodeView, ask: &Ask, extent: Extent) -> Result<
 
 /// Passes on the grants of a request that fits.
 #[inline(always)]
-pub(crate) fn for_each_grant(
-    node: impl NodeView,
+pub(crate) fn for_each_grant<V: NodeView>(
+    node: V,
     request: &Request<'_>,
-    (assignment, extent): (&Assignment, Extent),
+    (assignment, extent): (&[V::Slots], Extent),
     mut consume: impl FnMut(Grant) -> Result<()>,
 ) -> Result<()> {
     for ask in request.amounts {
         consume(Grant::of(ask.resource, granted(node, ask, extent)?))?;
     }
     for (index, (need, &slots)) in request.needs.iter().zip(assignment).enumerate() {
-        for slot in ones(slots) {
-            let shared = node.sets()?.shareable & bit(slot) != 0;
+        for slot in slots.each() {
+            let shared = node.shareable()?.has(slot);
             consume(Grant {
                 need: index as u8,
                 amount: if shared { node.share_of(slot, need) } else { WHOLE }.into(),

@@ -5,6 +5,7 @@ mod devices;
 mod explain;
 mod filter;
 mod fit;
+mod slots;
 mod view;
 
 pub use explain::{CAUSES_MAX, Cause, Causes, Miss};
@@ -12,11 +13,12 @@ pub use filter::Condition;
 
 pub(crate) use copies::{Gauge, might_fit, might_hold, serving};
 pub(crate) use devices::{
-    Assignment, DeviceChoice, Matches, Tightest, assign, assign_free, candidates, share_taken,
+    Assignment, DeviceChoice, Tightest, assign, assign_free, assign_one, candidates, share_taken,
 };
 pub(crate) use filter::{
     Basis, block_passing, block_range, first_test, lacks_a_pool, lanes, lanes_of_pairs,
     node_passes, pack, selects, short_pools, vectorised,
 };
-pub(crate) use fit::{Extent, fit, fit_tightest, for_each_grant, granted, serves};
+pub(crate) use fit::{Extent, fit, for_each_grant, granted, serves};
+pub(crate) use slots::Slots;
 pub(crate) use view::NodeView;

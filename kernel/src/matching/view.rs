@@ -1,18 +1,26 @@
 //! One node as matching sees it, whoever keeps it and in whatever tables.
 
+use super::Slots;
 use crate::Result;
-use crate::state::{Ask, DeviceSets, Grant, MEMORY_ATTRIBUTE, Need, State, WHOLE, share_of_memory};
+use crate::state::{Ask, Grant, MEMORY_ATTRIBUTE, Need, State, WHOLE, share_of_memory};
 use crate::storage::bit;
 
 /// What one node has, and what is free of it. Devices are named by their slots.
 pub(crate) trait NodeView: Copy {
-    fn sets(&self) -> Result<&DeviceSets>;
+    type Slots: Slots;
+
+    fn idle(self) -> Result<Self::Slots>;
+
+    fn shareable(self) -> Result<Self::Slots>;
+
+    /// The first slot of each run of equal devices.
+    fn run_starts(self) -> Result<Self::Slots>;
 
     /// The slots of a device type.
-    fn of_type(self, resource: u32) -> Result<u64>;
+    fn of_type(self, resource: u32) -> Result<Self::Slots>;
 
     /// The slots of the devices at some positions of the host's list.
-    fn at_positions(self, positions: u64) -> Result<u64>;
+    fn at_positions(self, positions: u64) -> Result<Self::Slots>;
 
     /// An attribute that a device lacks is 0.
     fn attribute(self, slot: u32, attribute: usize) -> u64;
@@ -60,9 +68,21 @@ impl<'a> State<'a> {
 }
 
 impl NodeView for InCluster<'_, '_> {
+    type Slots = u64;
+
     #[inline(always)]
-    fn sets(&self) -> Result<&DeviceSets> {
-        self.state.devices.sets.at(self.node)
+    fn idle(self) -> Result<u64> {
+        Ok(self.state.devices.sets.at(self.node)?.idle)
+    }
+
+    #[inline(always)]
+    fn shareable(self) -> Result<u64> {
+        Ok(self.state.devices.sets.at(self.node)?.shareable)
+    }
+
+    #[inline(always)]
+    fn run_starts(self) -> Result<u64> {
+        Ok(self.state.devices.sets.at(self.node)?.run_starts)
     }
 
     #[inline(always)]

@@ -21,5 +21,4 @@ pub use custom::{NodeScore, ScoreInput};
 pub use planner::{PlanOptions, Refusal, RefusalReason};
 pub use score::Score;
 
-pub(crate) use learned::learns;
-pub(crate) use planner::{Lesson, Placer, Planner, Task};
+pub(crate) use planner::{Placer, Planner, Task};

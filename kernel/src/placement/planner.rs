@@ -66,9 +66,6 @@ pub(super) const fn gang_len(capacity: &Capacity) -> usize {
     if capacity.members < GANG_MAX { capacity.members } else { GANG_MAX }
 }
 
-/// Learns from the request of a job that has just come.
-pub(crate) type Lesson = fn(&mut Placer<'_>, &State<'_>, u32) -> Result<()>;
-
 tables! {
     /// The settings, caches and scratch space of planning.
     pub(crate) struct Placer<'a>(capacity: &Capacity) {
@@ -84,8 +81,6 @@ tables! {
         pub(super) verdicts: Verdicts<'a> = capacity,
         ;
         pub rules: Rules,
-        /// Set where the capacity allows learning, so that a program for one node links none.
-        pub lesson: Option<Lesson>,
     }
 }
 
@@ -98,16 +93,15 @@ impl Placer<'_> {
         self.search.scorer.learner.copy_from(&source.search.scorer.learner)
     }
 
-    pub const LESSON: Lesson = |placer, state, request| {
-        let Search { scorer, pins, scalar_only, .. } = &mut placer.search;
-        scorer.learner.learn(state, (&mut placer.unpacker, pins), request, !*scalar_only)
-    };
-
     /// Call once for each job that comes, when it is in the cluster.
     #[inline(always)]
     pub fn note_job(&mut self, state: &State<'_>, request: u32) -> Result<()> {
-        let lesson = self.lesson.filter(|_| self.search.score == Score::Learned);
-        lesson.map_or(Ok(()), |learn| learn(self, state, request))
+        let Search { scorer, pins, score, scalar_only, .. } = &mut self.search;
+        // A cluster for one node has no tables to learn in.
+        if *score != Score::Learned || state.nodes.keys.len() <= 1 {
+            return Ok(());
+        }
+        scorer.learner.learn(state, (&mut self.unpacker, pins), request, !*scalar_only)
     }
 }
 

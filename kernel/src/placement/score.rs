@@ -241,10 +241,10 @@ impl Scorer<'_> {
         state: &State<'_>,
         node: u32,
         request: &Request<'_>,
-        fit: (&Assignment, Extent),
+        (devices, extent): (&Assignment, Extent),
     ) -> Result<i64> {
         let mut left = free_part(state, &self.scales, node)?;
-        for_each_grant(state.view(node), request, fit, |grant| {
+        for_each_grant(state.view(node), request, (devices, extent), |grant| {
             left -= grant.amount as i64 * self.scales.at(grant.resource)?;
             Ok(())
         })?;

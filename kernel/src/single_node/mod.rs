@@ -1,112 +1,71 @@
-//! One node that admits its own jobs, for firmware. It matches devices and orders victims with a
-//! cluster's code, and has none of its queues, stored requests, search or rounds.
+//! One node that admits its own jobs, for firmware. It checks descriptions and matches devices with
+//! a cluster's code, on a few small tables of its own.
 
-mod evict;
+mod adopt;
+mod claim;
+mod cost;
+mod decide;
+mod explain;
+mod hardware;
+mod holdings;
+mod layout;
+mod records;
+mod room;
+mod tenants;
+mod walk;
 
-use bytemuck::{Pod, Zeroable};
+pub use adopt::AdoptedJob;
+pub use explain::LoneExplanation;
+pub use records::{Admission, LONE_JOBS_MAX, LoneJob, LonePlan, SingleNodeCapacity, Tenant};
 
+use decide::Choice;
+use hardware::Hardware;
+use holdings::Holdings;
+use layout::Layout;
+use room::Room;
+use tenants::Tenants;
+
+use crate::Result;
 use crate::cluster::Decision;
-use crate::matching::{Basis, Extent, Matches, fit_tightest, for_each_grant};
-use crate::placement::{Refusal, RefusalReason};
-use crate::preemption::Candidate;
-use crate::state::{
-    Capacity, Direction, Flag, Grant, JobId, Node, Request, Resource, ResourceKind, SLOT, State,
-};
-use crate::storage::{Carver, Column, Grid, Stack, Table, copy, tables};
-use crate::{Error, Result};
+use crate::matching::{NodeView, Slots};
+use crate::state::{Direction, Grant, JobId, Node, Resource, ResourceKind};
+use crate::storage::{Carver, Column};
 
-/// The node's slot in a state that has no other.
-const NODE: u32 = 0;
-
-/// The size of each table of a [`SingleNode`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub struct SingleNodeCapacity {
-    /// Running jobs.
-    pub jobs: usize,
-    /// Resources, counting device types. They are numbered from 0.
-    pub resources: usize,
-    /// Devices.
-    pub devices: usize,
-    /// The most attributes of a device.
-    pub attributes: usize,
+/// One node and its jobs, in a few KiB of flash and of a buffer that the caller lends. Its grants
+/// and its order of victims are those of a [`Cluster`](crate::Cluster) of that node alone, with
+/// first fit and one queue. A call that fails changes nothing.
+///
+/// An admission looks at each job a few times, and once more for each alternative if it must evict.
+pub struct SingleNode<'a> {
+    hardware: Hardware<'a>,
+    holdings: Holdings<'a>,
+    tenants: Tenants<'a>,
+    free: Room<'a>,
+    /// Those of the latest decision.
+    grants: Column<'a, Grant>,
+    /// The latest time that the host has given. It never steps back.
+    now: u64,
 }
-
-impl SingleNodeCapacity {
-    #[inline]
-    const fn of_state(&self) -> Capacity {
-        Capacity {
-            nodes: 1,
-            resources: self.resources,
-            devices_per_node: self.devices,
-            attributes: self.attributes,
-            data_bytes: if self.attributes > 1 { self.devices.saturating_mul(128) } else { 0 },
-            ..Capacity::NONE
-        }
-    }
-}
-
-/// A job that asks a [`SingleNode`] for room.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct LoneJob<'j> {
-    /// The host's name for it, which comes back if it is evicted.
-    pub key: u64,
-    /// Larger is more urgent. A job can evict jobs of lower priority.
-    pub priority: i32,
-    /// Whether it may be evicted.
-    pub preemptible: bool,
-    /// The ways in which it can run, the fastest first.
-    pub alternatives: &'j [Request<'j>],
-}
-
-/// A job that has been given its room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Admission<'n> {
-    /// Names it until it is released or evicted.
-    pub job: JobId,
-    /// The index of the alternative that was chosen.
-    pub alternative: usize,
-    /// What it receives.
-    pub grants: &'n [Grant],
-    /// The jobs that the host must stop first, in order. Their ids have ended.
-    pub victims: &'n [Candidate],
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct JobRow {
-    key: u64,
-    started: u64,
-    priority: i32,
-    preemptible: Flag,
-    device_count: u64,
-}
-
-tables! {
-    struct Tables<'a>(capacity: &SingleNodeCapacity) {
-        state: State<'a> = &capacity.of_state(),
-        jobs: Table<'a, JobRow, JobId> = capacity.jobs,
-        /// What each job holds of each resource, with devices in thousandths.
-        amounts: Grid<'a, u64> = (capacity.jobs, capacity.resources),
-        /// Each job's devices, from the start of its line.
-        devices: Grid<'a, Grant> = (capacity.jobs, capacity.devices),
-        /// Those of the latest admission.
-        grants: Stack<'a, Grant> = capacity.resources.saturating_add(capacity.devices),
-        /// The jobs that are off the node while an admission is decided; then its victims.
-        victims: Stack<'a, Candidate> = capacity.jobs,
-        matches: Column<'a, Matches> = 1,
-    }
-}
-
-/// One node and its running jobs, in a few KiB of flash and of a buffer that the caller lends. It
-/// decides as a [`Cluster`](crate::Cluster) of that node alone would, with first fit and one queue.
-/// A call that fails changes nothing.
-pub struct SingleNode<'a>(Tables<'a>);
 
 impl<'a> SingleNode<'a> {
     /// The length of the buffer that it needs, whatever its alignment.
     pub const fn bytes(capacity: &SingleNodeCapacity) -> usize {
-        Tables::bytes(capacity).saturating_add(Carver::SLACK)
+        Self::bytes_of(&Layout::new(capacity, false))
+    }
+
+    /// The same for [`Self::narrow`].
+    pub const fn narrow_bytes(capacity: &SingleNodeCapacity) -> usize {
+        Self::bytes_of(&Layout::new(capacity, true))
+    }
+
+    #[inline(always)]
+    const fn bytes_of(layout: &Layout) -> usize {
+        Hardware::bytes(layout)
+            .saturating_add(Tenants::bytes(layout.capacity.jobs))
+            .saturating_add(Holdings::bytes(layout))
+            .saturating_add(Column::<i64>::bytes(layout.cells))
+            .saturating_add(Column::<Grant>::bytes(layout.cells))
+            .saturating_add(Carver::SLACK)
     }
 
     /// An idle node, which has no labels or taints. `resources` describes the first resources, and
@@ -118,134 +77,135 @@ impl<'a> SingleNode<'a> {
         resources: &[Resource],
         node: &Node<'_>,
     ) -> Result<Self> {
-        Capacity { jobs: capacity.jobs, ..capacity.of_state() }.check()?;
-        if capacity.jobs == 0 {
-            return Err(Error::BadCapacity);
-        }
-        let mut tables = Tables::carve_from(buffer, capacity)?;
-        tables.state.resources.reset();
-        for (resource, spec) in (0..).zip(resources) {
-            tables.state.resources.set(resource, spec)?;
-        }
+        Self::carve(buffer, &Layout::new(capacity, false), resources, node)
+    }
+
+    /// [`Self::new`] in less memory, with 32 bits for each thing that a job holds. It gives the same
+    /// answers, but fails with [`AmountTooLarge`](crate::Error::AmountTooLarge) if an amount or pool
+    /// is above 4,000,000,000, or a device's memory above 4,000,000.
+    #[inline]
+    pub fn narrow(
+        buffer: &'a mut [u8],
+        capacity: &SingleNodeCapacity,
+        resources: &[Resource],
+        node: &Node<'_>,
+    ) -> Result<Self> {
+        Self::carve(buffer, &Layout::new(capacity, true), resources, node)
+    }
+
+    #[inline(always)]
+    fn carve(
+        buffer: &'a mut [u8],
+        layout: &Layout,
+        resources: &[Resource],
+        node: &Node<'_>,
+    ) -> Result<Self> {
+        let capacity = &layout.capacity;
+        capacity.check()?;
+        let carver = &mut Carver::new(buffer, Self::bytes_of(layout))?;
+        let mut hardware = Hardware::carve(carver, layout);
+        hardware.describe(resources, node, layout)?;
+        let cells = Column::carve(carver, layout.cells).into_rows();
+        cells.iter_mut().zip(hardware.sizes.iter()).for_each(|(free, size)| *free = *size);
         let workers = if node.jobs_max == 0 { u32::MAX } else { node.jobs_max };
-        tables.state.add_node(&Node { jobs_max: workers.min(capacity.jobs as u32), ..*node })?;
-        Ok(Self(tables))
+        Ok(Self {
+            hardware,
+            holdings: Holdings::carve(carver, layout),
+            tenants: Tenants::carve(carver, capacity.jobs),
+            free: Room { cells, jobs: workers.min(capacity.jobs as u32) as i32 },
+            grants: Column::carve(carver, layout.cells),
+            now: 0,
+        })
     }
 
     /// Starts a job as the first of its alternatives that fits in free room. If none does, it takes
     /// the one for which the fewest jobs of lower priority must yield, and evicts them.
     ///
-    /// It tries each alternative once, and once more for each job that could be evicted.
+    /// Jobs yield by lowest priority, then least cost, latest start and lowest key. A job is spared
+    /// if those before it suffice, and no victim could stay.
     #[inline(never)]
     pub fn admit(&mut self, job: &LoneJob<'_>, now: u64) -> Result<Decision<Admission<'_>>> {
-        let tables = &mut self.0;
-        let started = tables.state.check_time(now)?;
-        if job.alternatives.is_empty() {
-            return Err(Error::BadSize);
-        }
-        job.alternatives.iter().try_for_each(|request| tables.state.check_request(request))?;
-        tables.victims.clear();
-        let mut alternative = tables.write_first_that_fits(job.alternatives)?;
-        if alternative.is_none() {
-            alternative = tables.make_room(job)?;
-        }
-        let Some(alternative) = alternative else {
-            return tables.refusal(job.alternatives).map(Err);
+        let started = self.check(job, now)?;
+        let choice = match self.decide(job)? {
+            Ok(choice) => choice,
+            Err(refusal) => return Ok(Err(refusal)),
         };
-        let job = tables.start(job, started)?;
-        Ok(Ok(Admission { job, alternative, grants: &tables.grants, victims: &tables.victims }))
+        let evicted = if choice.mark == 0 { 0 } else { self.tenants.remove(choice.mark)? };
+        self.now = started;
+        Ok(Ok(Admission {
+            job: self.seat(job, (started, 0), choice.grants, evicted)?,
+            alternative: choice.alternative,
+            grants: self.grants.span(0, choice.grants)?,
+            victims: self.tenants.evicted(evicted)?,
+        }))
     }
 
-    /// Ends a job.
+    /// What [`Self::admit`] would do now. It changes no later answer.
+    pub fn plan(&mut self, job: &LoneJob<'_>) -> Result<Decision<LonePlan<'_>>> {
+        self.check(job, 0)?;
+        match self.decide(job)? {
+            Ok(choice) => {
+                self.give_back(&choice)?;
+                self.plan_of(&choice).map(Ok)
+            }
+            Err(refusal) => Ok(Err(refusal)),
+        }
+    }
+
+    /// Ends a job, whether it runs, waits or was told to exit.
+    #[inline(never)]
     pub fn release(&mut self, id: JobId) -> Result<()> {
-        let job = self.0.jobs.find(id)?;
-        self.0.apply(job, Direction::Give)?;
-        self.0.jobs.remove(job)
+        self.tenants.find(id)?.flags |= Tenant::RELEASED;
+        self.apply_to_all(Tenant::RELEASED, Direction::Give)?;
+        self.tenants.remove(Tenant::RELEASED).map(drop)
     }
 
-    /// The id and key of each running job, by slot.
+    /// The id and key of each job, in the order in which they yield.
+    #[inline]
     pub fn jobs(&self) -> impl Iterator<Item = (JobId, u64)> {
-        self.0.jobs.ids().filter_map(|id| Some((id, self.0.jobs.at(id.slot()).ok()?.key)))
+        self.tenants.live().iter().map(|tenant| (self.tenants.id(tenant), tenant.key))
     }
 
     /// How much of a resource is free. Devices are counted in thousandths.
     pub fn free(&self, resource: u32) -> Result<u64> {
-        Ok(self.0.state.resources.find(resource)?.free as u64)
-    }
-}
-
-impl Tables<'_> {
-    /// Whether a request fits, leaving its devices in `matches`.
-    fn fits(&mut self, request: &Request<'_>, basis: Basis) -> Result<bool> {
-        fit_tightest(&self.state, NODE, request, basis, self.matches.at_mut(0)?)
-    }
-
-    /// Writes the grants of the first request that fits now, and returns its index.
-    fn write_first_that_fits(&mut self, requests: &[Request<'_>]) -> Result<Option<usize>> {
-        for (index, request) in requests.iter().enumerate() {
-            if self.fits(request, Basis::Free)? {
-                let devices = &self.matches.at(0)?.taken;
-                self.grants.clear();
-                for_each_grant(
-                    self.state.view(NODE),
-                    request,
-                    (devices, Extent::Preferred),
-                    |grant| self.grants.push(grant).ok_or(Error::Internal),
-                )?;
-                return Ok(Some(index));
-            }
+        let hardware = &self.hardware;
+        let (row, view) = (hardware.find(resource)?, &self.free.view(hardware));
+        if row.kind == ResourceKind::DEVICE {
+            view.of_type(resource)?.each().map(|slot| view.left(slot).map(u64::from)).sum()
+        } else {
+            hardware.amount_left(row, view.amount(resource))
         }
-        Ok(None)
     }
 
+    fn plan_of(&self, &Choice { alternative, grants, mark }: &Choice) -> Result<LonePlan<'_>> {
+        let (grants, tenants) = (self.grants.span(0, grants)?, self.tenants.live());
+        Ok(LonePlan { alternative, grants, tenants, mark })
+    }
+
+    /// Adds a job that holds the first so many `grants`, beside the rows of those just `evicted`.
     #[inline(never)]
-    fn refusal(&mut self, requests: &[Request<'_>]) -> Result<Refusal> {
-        let mut reason = RefusalReason::Never;
-        for request in requests {
-            if reason == RefusalReason::Never && self.fits(request, Basis::Empty)? {
-                reason = RefusalReason::NotNow;
-            }
-        }
-        Ok(Refusal { reason, members_placed: 0 })
+    fn seat(
+        &mut self,
+        &LoneJob { key, priority, preemptible, .. }: &LoneJob<'_>,
+        (started, flags): (u64, u16),
+        grants: usize,
+        evicted: usize,
+    ) -> Result<JobId> {
+        let (slot, grants) = (self.tenants.free_slot()?, self.grants.span(0, grants)?);
+        self.holdings.record(&mut self.free, &self.hardware, grants, slot)?;
+        let (cost, may_yield) = self.hardware.appraise(grants);
+        let flags = flags | if preemptible && may_yield { Tenant::PREEMPTIBLE } else { 0 };
+        self.tenants.insert(&Tenant { key, cost, started, priority, slot, flags }, evicted)
     }
 
-    fn start(&mut self, job: &LoneJob<'_>, started: u64) -> Result<JobId> {
-        self.victims.iter().try_for_each(|victim| self.jobs.remove(victim.index))?;
-        self.state.now = started;
-        let (key, priority, preemptible) = (job.key, job.priority, job.preemptible.into());
-        let job =
-            self.jobs.insert(JobRow { key, started, priority, preemptible, device_count: 0 })?;
-        self.amounts.line_mut(job)?.fill(0);
-        for grant in self.grants.iter() {
-            *self.amounts.at_mut(job, grant.resource)? += grant.amount;
-            if grant.is_device() {
-                let count = &mut self.jobs.at_mut(job)?.device_count;
-                copy(grant, self.devices.at_mut(job, *count as u32)?);
-                *count += 1;
-            }
-        }
-        self.apply(job, Direction::Take)?;
-        self.jobs.id(job)
+    /// Applies every job that has a flag.
+    #[inline(never)]
+    fn apply_to_all(&mut self, flag: u16, direction: Direction) -> Result<()> {
+        self.holdings.apply(&mut self.free, self.tenants.live(), flag, direction)
     }
 
-    /// Puts a job on the node, or takes it off.
-    fn apply(&mut self, job: u32, direction: Direction) -> Result<()> {
-        let mut grant = Grant::of(SLOT, 1);
-        apply(&mut self.state, &grant, direction)?;
-        for (resource, &amount) in (0..).zip(self.amounts.line(job)?) {
-            if self.state.resources.kind(resource)? != ResourceKind::DEVICE {
-                (grant.resource, grant.amount) = (resource, amount);
-                apply(&mut self.state, &grant, direction)?;
-            }
-        }
-        let mut devices =
-            self.devices.line(job)?.iter().take(self.jobs.at(job)?.device_count as usize);
-        devices.try_for_each(|grant| apply(&mut self.state, grant, direction))
+    /// Returns their room to the victims of a choice.
+    fn give_back(&mut self, choice: &Choice) -> Result<()> {
+        if choice.mark == 0 { Ok(()) } else { self.apply_to_all(choice.mark, Direction::Take) }
     }
-}
-
-/// One copy, for the sake of flash.
-#[inline(never)]
-fn apply(state: &mut State<'_>, grant: &Grant, direction: Direction) -> Result<()> {
-    state.apply(NODE, grant, direction)
 }

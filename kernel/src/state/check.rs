@@ -14,6 +14,18 @@ pub(crate) struct NodeLimits {
     pub taints: usize,
 }
 
+impl ResourceKind {
+    /// Whether a job may hold this much of a resource of the kind.
+    pub(crate) fn check_amount(self, amount: u64) -> Result<()> {
+        check_amount(amount)?;
+        match self {
+            Self::DEVICE => Err(Error::WrongKind),
+            Self::MACHINE_POOL if amount > 1 => Err(Error::BadMachinePoolAsk),
+            _ => Ok(()),
+        }
+    }
+}
+
 impl Resource {
     pub(crate) fn check(&self) -> Result<()> {
         let total_max = if self.kind.is_pool() { AMOUNT_MAX } else { TOTAL_MAX };
@@ -86,18 +98,10 @@ impl Request<'_> {
         if self.amounts.len() > ASKS_MAX || self.needs.len() > NEEDS_MAX {
             return Err(Error::TooManyTerms);
         }
-        // Amounts that come in the order of their resources need no search for a duplicate.
-        let mut unseen_from = 0;
-        for (position, ask) in self.amounts.iter().enumerate() {
-            let kind = kind_of(ask.resource)?;
-            let most = check_amount(ask.min.max(ask.preferred))?;
-            if kind == ResourceKind::DEVICE {
-                return Err(Error::WrongKind);
-            } else if kind == ResourceKind::MACHINE_POOL && most > 1 {
-                return Err(Error::BadMachinePoolAsk);
-            } else if ask.resource >= unseen_from {
-                unseen_from = ask.resource + 1;
-            } else if self.amounts.iter().take(position).any(|a| a.resource == ask.resource) {
+        let mut asks = self.amounts;
+        while let Some(ask) = asks.split_off_first() {
+            kind_of(ask.resource)?.check_amount(ask.min.max(ask.preferred))?;
+            if asks.iter().any(|later| later.resource == ask.resource) {
                 return Err(Error::Duplicate);
             }
         }

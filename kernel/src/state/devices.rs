@@ -1,6 +1,8 @@
 //! The devices of each node, in slots ordered by type and then from least to most capable. Sets of
 //! slots are bit masks, so the lowest bit of a set is its least capable device.
 
+use core::cmp::Ordering;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::{
@@ -60,13 +62,13 @@ pub(crate) struct DeviceSets {
     pub run_starts: u64,
 }
 
-impl DeviceSets {
-    /// The devices that equal the lowest of `slots`, from that one on.
-    #[inline(always)]
-    pub fn first_run(&self, slots: u64) -> u64 {
-        let lowest = slots & slots.wrapping_neg();
-        let later_starts = self.run_starts & !(lowest | lowest.wrapping_sub(1));
-        slots & (later_starts & later_starts.wrapping_neg()).wrapping_sub(1)
+impl Device {
+    /// The order of slots: by type, and then from least to most capable.
+    #[inline(never)]
+    fn compare_models(&self, other: &Self) -> Ordering {
+        let attributes = self.attributes.iter().cmp(&other.attributes);
+        let sharing = self.shareable.is_set().cmp(&other.shareable.is_set());
+        self.resource.cmp(&other.resource).then(attributes).then(sharing)
     }
 }
 
@@ -76,13 +78,14 @@ pub(crate) fn deal_slots(
     devices: &[Device],
     mut place: impl FnMut(u32, u8, &Device) -> Result<()>,
 ) -> Result<DeviceSets> {
-    let mut positions: [u8; DEVICES_MAX] = core::array::from_fn(|position| position as u8);
+    let mut positions = [0u8; DEVICES_MAX];
     let positions = positions.get_mut(..devices.len()).ok_or(Error::Internal)?;
-    let model = |position: u8| {
-        let device = devices.get(usize::from(position))?;
-        Some((device.resource, &device.attributes, device.shareable.is_set()))
+    (0..).zip(positions.iter_mut()).for_each(|(position, place)| *place = position);
+    let compare = |a: u8, b: u8| match (devices.get(usize::from(a)), devices.get(usize::from(b))) {
+        (Some(a), Some(b)) => a.compare_models(b),
+        _ => Ordering::Equal,
     };
-    insertion_sort(positions, |&a, &b| (model(a), a) < (model(b), b));
+    insertion_sort(positions, |&a, &b| compare(a, b).is_lt());
 
     let (mut sets, mut previous) = (DeviceSets::default(), None);
     for (slot, &position) in (0..).zip(positions.iter()) {
@@ -90,8 +93,9 @@ pub(crate) fn deal_slots(
         place(slot, position, device)?;
         sets.all |= bit(slot);
         sets.shareable |= if device.shareable.is_set() { bit(slot) } else { 0 };
-        sets.run_starts |= if previous == model(position) { 0 } else { bit(slot) };
-        previous = model(position);
+        let is_like_previous =
+            previous.replace(position).is_some_and(|it| compare(it, position).is_eq());
+        sets.run_starts |= if is_like_previous { 0 } else { bit(slot) };
     }
     Ok(DeviceSets { idle: sets.all, ..sets })
 }

@@ -33,7 +33,7 @@ pub use resources::{Resource, ResourceKind};
 
 pub(crate) use changes::Changes;
 pub(crate) use check::NodeLimits;
-pub(crate) use devices::{DeviceSets, share_of_memory};
+pub(crate) use devices::{DeviceSets, deal_slots, share_of_memory};
 pub(crate) use grants::{Direction, SLOT, column};
 pub(crate) use holdings::{MemberRow, links_to_spell};
 pub(crate) use jobs::Spec;

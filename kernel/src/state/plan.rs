@@ -77,9 +77,16 @@ impl Grant {
     /// The slot of a held device that its node no longer has.
     pub(crate) const DEVICE_GONE: u8 = u8::MAX;
 
+    /// An amount of a resource or pool.
     #[inline(always)]
-    pub(crate) fn of(resource: u32, amount: u64) -> Self {
+    pub fn of(resource: u32, amount: u64) -> Self {
         Self { resource, amount, ..Self::default() }
+    }
+
+    /// Some thousandths of the device with a key.
+    #[inline(always)]
+    pub fn of_device(resource: u32, key: u64, share: u32) -> Self {
+        Self { device: 1, key, ..Self::of(resource, share.into()) }
     }
 
     /// Whether it is a device.

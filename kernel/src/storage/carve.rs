@@ -106,6 +106,12 @@ impl<'a, T: Pod> Column<'a, T> {
         spent(bytemuck::try_cast_slice_mut(core::mem::take(&mut self.0)).unwrap_or_default());
     }
 
+    /// Gives up the rows from `len` on.
+    #[inline(always)]
+    pub fn truncate(&mut self, len: usize) {
+        self.0 = self.0.split_off_mut(..len.min(self.0.len())).unwrap_or_default();
+    }
+
     /// Gives up the column, for a result that outlives it.
     pub fn into_rows(self) -> &'a mut [T] {
         self.0

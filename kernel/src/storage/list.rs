@@ -163,7 +163,7 @@ impl<'a, T: Pod> Stack<'a, T> {
         for index in start..end {
             if self.rows.get(index).is_some_and(&mut keep) {
                 if let Ok([from, to]) = self.rows.get_disjoint_mut([index, self.len]) {
-                    super::sort::copy(from, to);
+                    *to = *from;
                 }
                 self.len += 1;
             }

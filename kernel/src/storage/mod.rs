@@ -21,5 +21,5 @@ pub(crate) use grid::Grid;
 pub(crate) use heap::Heap;
 pub(crate) use list::{List, Lists, Stack};
 pub(crate) use slot_set::SlotSet;
-pub(crate) use sort::{copy, insertion_sort, runs_by, sort_by};
+pub(crate) use sort::{insertion_sort, runs_by, sort_by};
 pub(crate) use table::{Id, Link, Table, Unnamed};

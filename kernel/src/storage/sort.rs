@@ -47,17 +47,11 @@ pub(crate) fn insertion_sort<T: Copy>(rows: &mut [T], mut before: impl FnMut(&T,
         };
         let row = *hole;
         for earlier in sorted.iter_mut().rev().take_while(|earlier| before(&row, earlier)) {
-            copy(earlier, hole);
+            *hole = *earlier;
             hole = earlier;
         }
-        copy(&row, hole);
+        *hole = row;
     }
-}
-
-/// A plain assignment between two rows can link `memmove`, 700 bytes of a firmware's flash.
-#[inline(always)]
-pub(crate) fn copy<T: Copy>(from: &T, to: &mut T) {
-    core::slice::from_mut(to).copy_from_slice(core::slice::from_ref(from));
 }
 
 #[inline]

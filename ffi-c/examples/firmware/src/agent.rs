@@ -6,14 +6,20 @@ use schedlet::resize::{
     ResizeRequest, Resizer, ResizerSettings,
 };
 use schedlet::versions::VersionsError;
-use schedlet::{Admission, Decision, Error, LoneJob, Node, SingleNode};
+use schedlet::{Admission, Ask, Decision, Error, LoneJob, Request, SingleNode};
 
+use crate::builds::{Version, Versions};
 use crate::clock::Clock;
-use crate::hardware::{AMOUNTS, CAPACITY, RESOURCES, devices};
-use crate::versions::{Version, Versions};
+use crate::hardware::{BANDWIDTH, CAPACITY, CPU, MEMORY, NODE, RESOURCES, STORAGE};
 
 /// The length of the buffer that an agent lives in.
-pub const BUFFER_BYTES: usize = SingleNode::bytes(&CAPACITY);
+pub const BUFFER_BYTES: usize = SingleNode::narrow_bytes(&CAPACITY);
+
+/// The versions that `build.rs` selected.
+pub static VERSIONS: Versions = {
+    use schedlet::Need;
+    include!(concat!(env!("OUT_DIR"), "/versions.rs"))
+};
 
 /// The least time between two changes of size.
 const RESIZE_INTERVAL_TICKS: u64 = 1000;
@@ -51,10 +57,22 @@ pub struct Order {
     pub bandwidth: u32,
 }
 
+impl Order {
+    #[inline(always)]
+    fn amounts(&self, version: &Version) -> [Ask; 4] {
+        [
+            Ask::new(CPU, version.cpu.into()),
+            Ask::new(MEMORY, self.memory.into()),
+            Ask::new(STORAGE, self.storage.into()),
+            Ask::new(BANDWIDTH, self.bandwidth.into()),
+        ]
+    }
+}
+
 /// All that the firmware keeps, apart from the buffer.
 pub struct Agent<'a> {
     node: SingleNode<'a>,
-    versions: &'a mut Versions,
+    versions: &'a Versions,
     resizer: Resizer,
     clock: Clock,
 }
@@ -62,12 +80,11 @@ pub struct Agent<'a> {
 impl<'a> Agent<'a> {
     /// An idle agent, whose wide job is on two nodes.
     #[inline]
-    pub fn new(buffer: &'a mut [u8], versions: &'a mut Versions) -> Result<Self, Status> {
-        let node = Node { amounts: &AMOUNTS, devices: &devices(), ..Node::default() };
+    pub fn new(buffer: &'a mut [u8], versions: &'a Versions) -> Result<Self, Status> {
         let pace = ResizerSettings { interval_ticks: RESIZE_INTERVAL_TICKS, ..Default::default() };
         Ok(Self {
             resizer: Resizer::new(2, &pace)?,
-            node: SingleNode::new(buffer, &CAPACITY, &RESOURCES, &node)?,
+            node: SingleNode::narrow(buffer, &CAPACITY, &RESOURCES, &NODE)?,
             versions,
             clock: Clock::default(),
         })
@@ -84,16 +101,19 @@ impl<'a> Agent<'a> {
         if self.node.jobs().any(|(_, other)| other == key) {
             return Err(Error::Duplicate.into());
         }
-        for version in self.versions.iter_mut() {
-            version.ask_for(order.memory, order.storage, order.bandwidth);
-        }
-        let [first, second, third] = &*self.versions;
-        let alternatives = &[first.request(), second.request(), third.request()];
+        let [first, second, third] = self.versions;
+        let amounts = [order.amounts(first), order.amounts(second), order.amounts(third)];
+        let request = |index: usize| Request {
+            amounts: &amounts[index],
+            needs: self.versions[index].need.as_slice(),
+            ..Request::default()
+        };
+        let alternatives = &[request(0), request(1), request(2)];
         let job = LoneJob { key, priority: order.priority.into(), preemptible: true, alternatives };
         Ok(match self.node.admit(&job, now)? {
             Ok(admission) => {
-                let version = self.versions.get(admission.alternative).and_then(Version::name);
-                Ok((version.ok_or(Error::Internal)?, admission))
+                let version = self.versions.get(admission.alternative).ok_or(Error::Internal)?;
+                Ok((version.name, admission))
             }
             Err(refusal) => Err(refusal),
         })

@@ -1,7 +1,7 @@
 //! What the node has: four resources, and two small and two large accelerators.
 
 use schedlet::versions::{Host, HostDevice};
-use schedlet::{Device, Resource, SingleNodeCapacity};
+use schedlet::{Device, Node, Resource, SingleNodeCapacity};
 
 /// Thousandths of a core.
 pub const CPU: u32 = 0;
@@ -20,22 +20,25 @@ const SMALL: HostDevice = HostDevice { kind: ACCELERATOR as u64, peak_flops: 8e9
 const LARGE: HostDevice = HostDevice { peak_flops: 16e9, memory: 16 << 20, ..SMALL };
 const ACCELERATORS: [HostDevice; 4] = [SMALL, SMALL, LARGE, LARGE];
 
-/// How much there is of each resource.
-pub const AMOUNTS: [u64; 4] = [CORES as u64 * 1000, MEMORY_BYTES, 1 << 30, 12_500_000];
-
 /// What each resource is.
 pub const RESOURCES: [Resource; 5] = {
     let amount = Resource::amount();
     [amount, amount, amount, amount, Resource::device()]
 };
 
-/// The accelerators, whose keys are their positions.
-pub fn devices() -> [Device; ACCELERATORS.len()] {
-    let mut devices = [Device::default(); _];
-    for ((key, device), accelerator) in (0..).zip(&mut devices).zip(&ACCELERATORS) {
-        *device = Device::new(ACCELERATOR, key, accelerator.memory).shared();
-    }
-    devices
+/// The node. An accelerator's key is its position.
+pub const NODE: Node = Node {
+    key: 0,
+    amounts: &[CORES as u64 * 1000, MEMORY_BYTES, 1 << 30, 12_500_000],
+    devices: &[accelerator(0), accelerator(1), accelerator(2), accelerator(3)],
+    labels: &[],
+    taints: &[],
+    jobs_max: 0,
+};
+
+/// Its memory is in KiB, so that the node can be narrow.
+const fn accelerator(position: usize) -> Device {
+    Device::new(ACCELERATOR, position as u64, ACCELERATORS[position].memory >> 10).shared()
 }
 
 /// The same node, as plan classes see it. A device's one fact is its memory.

@@ -5,9 +5,9 @@
 
 pub mod agent;
 pub mod board;
+pub mod builds;
 pub mod clock;
 pub mod console;
 pub mod hardware;
 pub mod protocol;
 pub mod scenario;
-pub mod versions;

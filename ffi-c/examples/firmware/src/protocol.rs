@@ -4,7 +4,7 @@ use schedlet::Admission;
 
 use crate::agent::{Agent, Order, Status};
 use crate::board::Meter;
-use crate::console::{write, write_number};
+use crate::console::{Line, read_line, write, write_number};
 
 enum Command {
     Admit(Order),
@@ -14,9 +14,25 @@ enum Command {
     Tick,
 }
 
+/// Boots an agent, and answers each line of the console until that ends.
+#[inline(always)]
+pub fn serve<'a>(boot: fn() -> Result<&'a mut Agent<'a>, Status>) -> Result<(), Status> {
+    let mut meter = Meter::start();
+    let agent = meter.time(boot)?;
+    write("ready");
+    meter.report();
+    let mut line = Line::new();
+    while read_line(&mut line) {
+        let mut meter = Meter::start();
+        answer(agent, &line, &mut meter);
+        meter.report();
+    }
+    Ok(())
+}
+
 /// Carries out one line and writes the reply. The meter times the agent's call alone.
 #[inline(never)]
-pub fn serve(agent: &mut Agent, line: &[u8], meter: &mut Meter) {
+fn answer(agent: &mut Agent, line: &[u8], meter: &mut Meter) {
     match parse(line).map(|(ticks, command)| carry_out(agent, ticks, &command, meter)) {
         Some(Ok(())) => {}
         Some(Err(Status(status))) => write_number("error ", status.into()),

@@ -27,7 +27,7 @@ const PLAIN: u32 = 0;
 pub(super) type Lens<'l> = (&'l Snapshot<'l>, &'l [i64]);
 
 /// Whether a cluster has the tables. On one node there is no choice of nodes to learn for.
-pub(crate) const fn learns(capacity: &Capacity) -> bool {
+const fn learns(capacity: &Capacity) -> bool {
     capacity.nodes > 1
 }
 

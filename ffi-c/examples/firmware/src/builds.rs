@@ -1,14 +1,14 @@
-//! The builds of the node's application, and what each asks of this node. They are selected once, at
-//! boot, so that admitting a job takes no floating point.
+//! The builds of the node's application, and the choice of those that suit this node. `build.rs` runs
+//! it, so that the board needs no floating point. A board can also run it at boot.
 
 use schedlet::versions::FactRelation::{self, AtLeast, AtMost};
 use schedlet::versions::{
     AppVersion, Application, ClassCapacity, DeviceRecipe, Host, PlanClass, PlanClasses, Recipe,
     Requirement, Usage, VersionsError,
 };
-use schedlet::{Ask, Need, Request, WHOLE};
+use schedlet::{Need, WHOLE};
 
-use crate::hardware::{ACCELERATOR, BANDWIDTH, CPU, HOST, MEMORY, STORAGE};
+use crate::hardware::{ACCELERATOR, HOST};
 
 /// One version of the application.
 struct Build {
@@ -31,46 +31,29 @@ const CLASSES: ClassCapacity = {
     ClassCapacity { classes: count, requirements: count, device_recipes: count, text_bytes: 0 }
 };
 
-/// A version that this node can run.
+/// A build that this node can run, and what it takes here.
+#[derive(Clone, Copy, Debug)]
 pub struct Version {
-    build: usize,
-    amounts: [Ask; 4],
-    need: Option<Need>,
+    /// What the agent's replies call it.
+    pub name: &'static str,
+    /// Thousandths of a core.
+    pub cpu: u32,
+    /// Its accelerators.
+    pub need: Option<Need>,
 }
 
 impl Version {
     /// One that asks for nothing.
-    pub const BLANK: Self = Self { build: 0, amounts: [Ask::new(0, 0); 4], need: None };
+    pub const BLANK: Self = Self { name: "", cpu: 0, need: None };
 
-    /// What the agent's replies call it.
-    pub fn name(&self) -> Option<&'static str> {
-        BUILDS.get(self.build).map(|build| build.name)
-    }
-
-    /// Takes the amounts that are the job's own, whichever version runs it.
-    pub fn ask_for(&mut self, memory: u32, storage: u32, bandwidth: u32) {
-        let [_, own @ ..] = &mut self.amounts;
-        for (ask, amount) in own.iter_mut().zip([memory, storage, bandwidth]) {
-            ask.min = amount.into();
-        }
-    }
-
-    /// What a job of this version asks of the node.
-    #[inline(always)]
-    pub fn request(&self) -> Request<'_> {
-        Request { amounts: &self.amounts, needs: self.need.as_slice(), ..Request::default() }
-    }
-
-    fn new(build: usize, usage: &Usage) -> Self {
+    fn new(name: &'static str, usage: &Usage) -> Self {
         let thousandths = |number: f64| (number * f64::from(WHOLE) + 0.5) as u32;
-        let cpu = Ask::new(CPU, thousandths(usage.cpus).into());
-        let amounts = [cpu, Ask::new(MEMORY, 0), Ask::new(STORAGE, 0), Ask::new(BANDWIDTH, 0)];
         let need = usage.devices().first().map(|device| {
             let share = thousandths(device.share);
             let each = Need::fraction(ACCELERATOR, share.min(WHOLE));
             Need { min: share.div_ceil(WHOLE), among: device.among, ..each }
         });
-        Self { build, amounts, need }
+        Self { name, cpu: thousandths(usage.cpus), need }
     }
 }
 
@@ -79,6 +62,9 @@ const DEVICE_COUNTS: [usize; 3] = [4, 2, 0];
 
 /// The best version for each of those, and so the fastest first.
 pub type Versions = [Version; DEVICE_COUNTS.len()];
+
+/// The length of the scratch space that [`select`] needs.
+pub const SCRATCH_BYTES: usize = PlanClasses::bytes(CLASSES) + Application::bytes(BUILDS.len());
 
 /// Selects the versions. `scratch` is free again afterwards.
 #[inline(never)]
@@ -98,8 +84,8 @@ pub fn select(scratch: &mut [u8], versions: &mut Versions) -> Result<(), Version
         let devices = HOST.devices.get(..count).ok_or(VersionsError::BadIndex)?;
         let device_facts = HOST.device_facts.get(..count).ok_or(VersionsError::BadIndex)?;
         let host = Host { devices, device_facts, ..HOST }.prepare()?;
-        let build = application.select(&host, &mut usage)?;
-        *version = Version::new(build.ok_or(VersionsError::BadIndex)?, &usage);
+        let build = application.select(&host, &mut usage)?.and_then(|index| BUILDS.get(index));
+        *version = Version::new(build.ok_or(VersionsError::BadIndex)?.name, &usage);
     }
     Ok(())
 }
