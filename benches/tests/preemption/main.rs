@@ -1,6 +1,7 @@
 //! Fair shares, evictions and gangs, through the public interface.
 
 mod arrangements;
+mod churn;
 mod gangs;
 mod host;
 mod matching;

@@ -198,26 +198,45 @@ impl Planner<'_, '_, '_, '_> {
         };
 
         let (mut bound, mut best, mut seen) = (Toll::NO_ROOM, None, 0);
+        // Once the best takes few victims, the search looks only for fewer, which ceilings rule out
+        // on most nodes. It then goes back to where it found the best, for as many with less impact.
+        let (mut found_at, mut end) = (0, None);
         vectorised(
             !search.scalar_only,
             #[inline(always)]
-            || {
-                while seen < blocks && (seen < window || best.is_none()) {
-                    let block = scope.block((*window_start + seen) % blocks.max(1));
-                    let open = scope.open(trial.state, block)?;
-                    let screened = evictor.screen(trial.state, (block, open), rule, bound)?;
-                    let hopeful =
+            || loop {
+                if seen >= end.unwrap_or(if best.is_some() { window.min(blocks) } else { blocks }) {
+                    if end.is_some() || evictor.fewer_than(bound, rule).is_none() {
+                        return Ok(());
+                    }
+                    evictor.note_fewest(bound.victims);
+                    (end, seen) = (Some(seen), found_at);
+                }
+                let block = scope.block((*window_start + seen) % blocks.max(1));
+                let mut open = scope.open(trial.state, block)?;
+                while open != 0 {
+                    let mut limit = evictor.fewer_than(bound, rule).unwrap_or(bound);
+                    let screened = evictor.screen(trial.state, (block, open), rule, limit)?;
+                    open =
                         block_passing(trial.state, request, block, Basis::Empty, screened.hopeful)?;
-                    for node in ones(hopeful).map(|lane| block * BLOCK + lane) {
+                    while let Some(node) = ones(open).next().map(|lane| block * BLOCK + lane) {
+                        open &= open - 1;
                         if let Some(toll) =
-                            evictor.clear_node(trial, (node, &screened, request), rule, bound)?
+                            evictor.clear_node(trial, (node, &screened, request), rule, limit)?
                         {
-                            (bound, best) = (toll, Some((node, screened)));
+                            (bound, best, found_at) = (toll, Some((node, screened)), seen);
+                            let old = core::mem::replace(
+                                &mut limit,
+                                evictor.fewer_than(bound, rule).unwrap_or(bound),
+                            );
+                            if limit.price == 0 && (old.price, old.victims) != (0, limit.victims) {
+                                // The ceilings may now rule out more of the rest.
+                                break;
+                            }
                         }
                     }
-                    seen += 1;
                 }
-                Ok(())
+                seen += 1;
             },
         )?;
         *window_start = (*window_start + seen) % blocks.max(1);

@@ -292,7 +292,7 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
     /// if it is plain already that none can.
     pub fn weigh_queues(&mut self) -> Result<Option<FairnessTest>> {
         let (state, Job { queue, priority, request, .. }) = (&*self.trial.state, self.task.job);
-        let (wanted, Placer { ledger, evictor, rules, .. }) = (self.wanted()?, &mut *self.placer);
+        let (wanted, Placer { ledger, rules, .. }) = (self.wanted()?, &mut *self.placer);
         ledger.refresh(
             state,
             (!self.task.is_waiting).then_some((queue.slot(), wanted.request, wanted.count)),
@@ -312,8 +312,12 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
                 return Ok(None);
             }
         }
-        evictor.terms.open(state, ledger, (queue.slot(), priority), Some(rules.test))?;
-        Ok(evictor.terms.admits_equals().then_some(rules.test))
+        let mut others = (0..state.queues.rows.end()).zip(ledger.standings.iter());
+        let may_yield = others.any(|(slot, other)| {
+            (slot != queue.slot() && other.weight > 0)
+                && (rules.test != FairnessTest::Shares || other.cost > other.share)
+        });
+        Ok(may_yield.then_some(rules.test))
     }
 
     pub fn plan_with_evictions(&mut self) -> Result<Result<(), Failure>> {

@@ -10,7 +10,7 @@ use crate::state::{State, column};
 use crate::storage::{Column, Grid, runs_by, tables};
 
 /// The best of many nodes seldom needs more victims than this.
-const FIRST_MAX: usize = 4;
+pub(super) const FIRST_MAX: usize = 4;
 
 /// A resource's lines: one for each number of first victims, and then these.
 const LARGEST: u32 = FIRST_MAX as u32;
@@ -41,16 +41,13 @@ tables! {
     }
 }
 
-/// The largest of some amounts, falling.
+/// Keeps the largest amounts so far, falling.
 #[inline(always)]
-fn largest_of(amounts: impl Iterator<Item = Rough>) -> [Rough; FIRST_MAX] {
-    let mut largest = [Rough::default(); FIRST_MAX];
-    for mut amount in amounts {
-        for kept in &mut largest {
-            (*kept, amount) = (amount.max(*kept), amount.min(*kept));
-        }
+fn rank_among(largest: &mut [Rough; FIRST_MAX], mut amount: Rough) {
+    for kept in largest {
+        let (more, less) = (amount.0.max(kept.0), amount.0.min(kept.0));
+        (*kept, amount) = (Rough(more), Rough(less));
     }
-    largest
 }
 
 impl Ceilings<'_> {
@@ -61,27 +58,32 @@ impl Ceilings<'_> {
         let (lowest, second) = (priorities.next().unwrap_or(&[]), priorities.next().unwrap_or(&[]));
         *self.second_priority.at_mut(place)? =
             second.first().map_or(i32::MAX, |entry| entry.priority);
-        let (middle, end) = (lowest.len(), lowest.len() + second.len());
+        let rest = entries.get(lowest.len() + second.len()..).unwrap_or_default();
         for resource in 0..width {
-            let amount =
-                |entry: usize| frees.get(entry * width + resource).copied().unwrap_or_default();
-            let (mut largest, mut all, mut lone) = (Rough::default(), 0, 0);
-            for (place, entry) in entries.iter().enumerate() {
-                (largest, all) = (largest.max(amount(place)), all + amount(place).get());
-                lone += if entry.is_whole_gang() { 0 } else { amount(place).get() };
-            }
-            let mut lines = [largest; LINES as usize];
-            if all > 0 {
-                let (early, late) =
-                    (largest_of((0..middle).map(amount)), largest_of((middle..end).map(amount)));
-                let (firsts, mut sum) = (early.into_iter().take(middle).chain(late), 0);
-                for (line, amount) in lines.iter_mut().take(FIRST_MAX).zip(firsts) {
-                    sum += amount.get();
-                    *line = Rough::above(sum);
+            let (mut tiers, mut largest) = ([[Rough::default(); FIRST_MAX]; 2], Rough::default());
+            let (mut all, mut lone, mut cell) = (0, 0, resource);
+            for (tier, entries) in [lowest, second, rest].into_iter().enumerate() {
+                let mut tops = [Rough::default(); FIRST_MAX];
+                for entry in entries {
+                    let amount = frees.get(cell).copied().unwrap_or_default();
+                    rank_among(&mut tops, amount);
+                    (all, cell) = (all + amount.get(), cell + width);
+                    lone += if entry.is_whole_gang() { 0 } else { amount.get() };
                 }
-                (lines[ALL as usize], lines[ALL_LONE as usize]) =
-                    (Rough::above(all), Rough::above(lone));
+                largest = largest.max(tops[0]);
+                if let Some(own) = tiers.get_mut(tier) {
+                    *own = tops;
+                }
             }
+            let (mut lines, mut sum) = ([largest; LINES as usize], 0);
+            for (count, line) in lines.iter_mut().take(FIRST_MAX).enumerate() {
+                let (tier, top) =
+                    count.checked_sub(lowest.len()).map_or((0, count), |top| (1, top));
+                sum += tiers[tier][top % FIRST_MAX].get();
+                *line = Rough::above(sum);
+            }
+            (lines[ALL as usize], lines[ALL_LONE as usize]) =
+                (Rough::above(all), Rough::above(lone));
             for (line, amount) in (resource as u32 * LINES..).zip(lines) {
                 *self.freed.at_mut(line, place)? = amount;
             }

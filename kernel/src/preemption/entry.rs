@@ -134,7 +134,7 @@ impl Entry {
 /// An amount, rounded up to ten significant bits. A larger one has a larger code.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(transparent)]
-pub(super) struct Rough(u16);
+pub(super) struct Rough(pub u16);
 
 impl Rough {
     const BITS: u32 = 10;

@@ -4,8 +4,13 @@ use bytemuck::{Pod, Zeroable};
 
 use super::entry::Rough;
 use super::lineup::{Lineup, Lineups};
+use super::shelf::Shelf;
 use super::turns::{Front, Turns};
 use super::{Terms, Toll};
+use crate::Result;
+use crate::fairness::COST_MAX;
+use crate::state::BLOCK;
+use crate::storage::{bit, ones};
 
 /// An amount that must be free.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -50,12 +55,20 @@ struct Spent {
     is_worse: bool,
 }
 
+/// What a node must beat.
+#[derive(Clone, Copy)]
+pub(super) struct Goal {
+    pub bound: Toll,
+    pub counts_victims: bool,
+    /// No node can do with fewer victims at the bound's price.
+    pub victims_min: u32,
+}
+
 pub(super) struct Estimator<'e, 'a> {
     pub terms: &'e Terms<'a>,
     pub lineups: &'e Lineups<'a>,
     pub fronts: &'e mut [Front],
-    pub bound: Toll,
-    pub counts_victims: bool,
+    pub goal: Goal,
 }
 
 impl Estimator<'_, '_> {
@@ -67,8 +80,8 @@ impl Estimator<'_, '_> {
         wants: &mut [Want],
         free: impl Fn(u32) -> Option<i64>,
     ) -> Option<Estimate> {
-        let Self { terms, lineups: Lineups { shelf, ceilings, .. }, fronts, bound, counts_victims } =
-            self;
+        let Self { terms, lineups: Lineups { shelf, ceilings, .. }, fronts, goal } = self;
+        let bound = goal.bound;
         let (entries, mut spent) = (shelf.entries_of(lineup.run).ok()?, Spent::default());
         let losing_impact = bound.impact.saturating_add((node_key < bound.node_key).into());
         for want in wants.iter_mut() {
@@ -82,19 +95,22 @@ impl Estimator<'_, '_> {
         let mut skips_lower =
             last_allowed.is_none_or(|last| last.priority >= terms.priority) && !lineup.skips_gangs;
         if skips_lower {
+            // A run of one queue is added up. That is no more than the cost so far, and often all of it.
+            let (mut previous, mut run) = (0, 0);
             while let Some(entry) = entries.get(spent.victims as usize)
                 && entry.priority < terms.priority
             {
                 let queue = terms.standings.get(entry.queue as usize)?;
-                spent.is_worse |=
-                    entry.victim(0, entry.cost()).impact_reaches(queue, losing_impact);
+                run = (entry.cost() + if entry.queue == previous { run } else { 0 }).min(COST_MAX);
+                previous = entry.queue;
+                spent.is_worse |= entry.victim(0, run).impact_reaches(queue, losing_impact);
                 take(wants, shelf.frees.line(lineup.run.start + spent.victims).ok()?)?;
                 spent.victims += 1;
             }
             if !is_lacking(wants) {
                 (skips_lower, spent) = (false, Spent::default());
                 wants.iter_mut().for_each(|want| want.lack = want.short);
-            } else if spent.loses(wants, bound, counts_victims) {
+            } else if spent.loses(wants, goal) {
                 return None;
             }
         }
@@ -107,7 +123,7 @@ impl Estimator<'_, '_> {
             spent.victims += 1;
             spent.is_worse |= victim.impact_reaches(queue, losing_impact);
             take(wants, shelf.frees.line(lineup.run.start + victim.index).ok()?)?;
-            if spent.loses(wants, bound, counts_victims) {
+            if spent.loses(wants, goal) {
                 return None;
             } else if !is_lacking(wants) {
                 let is_sure = wants.iter().all(Want::is_surely_met);
@@ -115,6 +131,31 @@ impl Estimator<'_, '_> {
             }
         }
     }
+}
+
+/// Those of some nodes in a block on which any walk as long as the bound's takes a lower priority
+/// with more impact than the bound's.
+#[inline(always)]
+pub(super) fn sift(
+    shelf: &Shelf<'_>,
+    terms: &Terms<'_>,
+    (block, nodes): (u32, u64),
+    bound: Toll,
+) -> Result<u64> {
+    let (standings, mut ruled_out) = (&*terms.standings, 0);
+    for lane in ones(nodes) {
+        let (mut mild, mut harsh) = (0, 0);
+        for entry in shelf.entries_of(shelf.run(block * BLOCK + lane)?)? {
+            let Some(queue) = standings.get(entry.queue as usize) else { break };
+            if entry.priority >= terms.priority || mild >= bound.victims {
+                break;
+            }
+            let is_harsh = entry.victim(0, entry.cost()).impact_reaches(queue, bound.impact + 1);
+            (mild, harsh) = (mild + u32::from(!is_harsh), harsh + u32::from(is_harsh));
+        }
+        ruled_out |= if (harsh > 0) & (mild < bound.victims) { bit(lane) } else { 0 };
+    }
+    Ok(ruled_out)
 }
 
 #[inline(always)]
@@ -137,12 +178,12 @@ fn is_lacking(wants: &[Want]) -> bool {
 impl Spent {
     /// Whether they lose to the bound, with the fewest more that could meet the wants.
     #[inline(always)]
-    fn loses(&self, wants: &[Want], bound: Toll, counts_victims: bool) -> bool {
+    fn loses(&self, wants: &[Want], Goal { bound, counts_victims, victims_min }: Goal) -> bool {
         if self.price != bound.price || !counts_victims {
             return self.price > bound.price || (self.price == bound.price && self.is_worse);
         }
         let more = i64::from(bound.victims) - i64::from(self.victims) - i64::from(self.is_worse);
-        let mut loses = more < 0;
+        let mut loses = (more < 0) | (self.is_worse & (bound.victims <= victims_min));
         for want in wants {
             loses |= i128::from(want.lack) > i128::from(want.largest) * i128::from(more);
         }

@@ -39,6 +39,8 @@ pub(super) struct Leaders {
 #[derive(Clone, Copy)]
 pub(crate) struct Screened {
     pub hopeful: u64,
+    /// Those of them whose lineups are up to date, and all within reach.
+    pub(super) plain: u64,
     /// Those whose lineups are kept.
     kept: u64,
     /// Those on which gangs are out of reach.
@@ -142,7 +144,12 @@ impl Lineups<'_> {
         let skipping = if skips { state.nodes.blocks.at(block)?.with_gangs } else { 0 };
         let passing =
             self.ceilings.passing(state, (block, kept & current & among), skipping, reckoning)?;
-        Ok(Screened { hopeful: passing | (unkept | (kept & !current)) & among, kept, skipping })
+        Ok(Screened {
+            hopeful: passing | (unkept | (kept & !current)) & among,
+            plain: passing & !skipping,
+            kept,
+            skipping,
+        })
     }
 
     /// The lineup of a node whose block has been screened. It lasts until the next is asked for.
@@ -193,8 +200,9 @@ impl Lineups<'_> {
 
         let reach = Reach { spare_members: false, lone_jobs: true, whole_gangs: self.has_gangs };
         let rule = &mut Eligibility { reach, judge: None, ..*rule };
-        let is_new =
-            |&member: &u32| state.jobs.members.at(member).is_ok_and(|it| !it.is_lined_up());
+        let is_new = |&member: &u32| {
+            state.jobs.members.at(member).is_ok_and(|it| it.yields() && !it.is_lined_up())
+        };
         let (new, until) = self.list(state, rule, || Ok(state.members_on(node)?.filter(is_new)))?;
         // A gang's entry stands for members that come and go apart, so it is made anew each time.
         for entry in self.shelf.entries_of(new)? {

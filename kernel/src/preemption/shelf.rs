@@ -4,9 +4,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::entry::{Entry, Rough};
+use crate::Result;
 use crate::state::Capacity;
 use crate::storage::{Column, Grid, List, Lists, tables};
-use crate::{Error, Result};
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -84,9 +84,7 @@ impl Shelf<'_> {
     fn copy(&mut self, from: u32, to: u32) -> Result<()> {
         if from != to {
             *self.entries.at_mut(to)? = *self.entries.at(from)?;
-            for resource in 0..self.frees.width() as u32 {
-                *self.frees.at_mut(to, resource)? = *self.frees.at(from, resource)?;
-            }
+            self.frees.copy_line(from, to)?;
         }
         Ok(())
     }
@@ -157,7 +155,7 @@ impl Shelf<'_> {
             source.len -= 1;
         }
         let run = Run { start: stays.start, len };
-        *self.berths.get_mut(node as usize).ok_or(Error::Internal)? = Berth { run, room };
+        *self.berths.at_mut(node)? = Berth { run, room };
         Ok(run)
     }
 }

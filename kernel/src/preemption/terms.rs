@@ -23,6 +23,7 @@ pub(super) struct Exposure {
 }
 
 impl Exposure {
+    #[inline(always)]
     fn set_weight(&mut self, weight: u32) {
         if core::mem::replace(&mut self.weight, weight.max(1)) != weight.max(1) {
             self.shift = u32::BITS - (self.weight - 1).leading_zeros();
@@ -68,7 +69,7 @@ tables! {
         pub(super) exposures: Column<'a, Exposure> = capacity.queues.saturating_add(1),
         /// From the highest down, as of [`Terms::rank_queues`].
         pub(super) rungs: Stack<'a, Rung> = least(capacity.queues.saturating_add(1), RUNGS),
-        /// For each queue, what it gives up.
+        /// For each queue, what it gives up. All 0 between calls.
         lost: Grid<'a, u64> = (capacity.queues.saturating_add(1), capacity.resources),
         gained: Column<'a, u64> = capacity.resources,
         ;
@@ -109,13 +110,8 @@ impl Terms<'_> {
         Ok(())
     }
 
-    /// Whether any queue's jobs of equal priority may be taken.
-    pub fn admits_equals(&self) -> bool {
-        let mut queues = self.exposures.iter().zip(self.standings.iter());
-        queues.any(|(exposure, queue)| exposure.excess > 0 && queue.weight > 0)
-    }
-
     /// Changes a queue's cost.
+    #[inline(always)]
     pub fn adjust(&mut self, queue: u32, change: i64) -> Result<()> {
         let standing = self.standings.at_mut(queue)?;
         standing.cost = standing.cost.saturating_add_signed(change);
@@ -142,26 +138,26 @@ impl Terms<'_> {
         if victims.iter().all(|victim| victim.reason != VictimReason::FAIR_SHARE) {
             return Ok(true);
         }
-        (0..state.queues.rows.end())
-            .try_for_each(|queue| self.lost.line_mut(queue).map(|line| line.fill(0)))?;
         victims.iter().try_for_each(|victim| self.count_loss(state, victim))?;
         self.gained.fill(0);
         for grant in trial.rows.grants.since(trial.start.grants) {
             *self.gained.at_mut(grant.resource)? += grant.amount;
         }
         let (mut gain, mut loss) = (0, 0u64);
-        for queue in (0..state.queues.rows.end()).filter(|&queue| state.queues.rows.is_live(queue))
-        {
-            let (own, lost) = (queue == self.queue, self.lost.line(queue)?);
+        let others =
+            victims.iter().map(|victim| victim.queue.slot()).filter(|&it| it != self.queue);
+        for queue in others.chain([self.queue]) {
+            let (own, lost) = (queue == self.queue, self.lost.line_mut(queue)?);
             if !own && lost.iter().all(|&amount| amount == 0) {
                 continue;
             }
-            let amounts = state.queues.allocation(queue)?.zip(lost).zip(self.gained.iter());
+            let amounts = state.queues.allocation(queue)?.zip(lost.iter()).zip(self.gained.iter());
             let after = amounts.map(|((held, &lost), &gained)| {
                 held.saturating_sub(lost).saturating_add(if own { gained } else { 0 })
             });
             let (after, Standing { cost, share, .. }) =
                 (cost_in(state, after), *ledger.standings.at(queue)?);
+            lost.fill(0);
             let (short_before, short_after) =
                 (share.saturating_sub(cost), share.saturating_sub(after));
             if !own {

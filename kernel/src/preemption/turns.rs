@@ -131,7 +131,14 @@ impl<'t> Turns<'t> {
     #[inline(always)]
     fn front_of_unseen(&self, place: usize) -> Option<Front> {
         let is_unseen = self.skips_lower || self.entries.get(place)?.priority >= self.priority;
-        is_unseen.then(|| self.front_from(place, 0))?
+        if is_unseen { self.front_from(place, 0) } else { None }
+    }
+
+    /// The front that follows the first in its queue.
+    #[inline(always)]
+    fn successor(&self) -> Option<Front> {
+        let place = self.first.place as usize;
+        self.front_from(self.entries.get(place)?.next(place, self.entries)?, self.first.cost_so_far)
     }
 
     /// Makes the first of the other fronts the first of all, if it is.
@@ -169,11 +176,7 @@ impl<'t> Turns<'t> {
     /// The next victim, with its place in the lineup as its index.
     #[inline(always)]
     pub fn next(&mut self) -> Option<Candidate> {
-        let Front { place, cost_so_far, .. } = self.first;
-        let next =
-            self.entries.get(place as usize).and_then(|it| it.next(place as usize, self.entries));
-        self.first =
-            next.and_then(|next| self.front_from(next, cost_so_far)).unwrap_or(Front::NONE);
+        self.first = self.successor().unwrap_or(Front::NONE);
         loop {
             if self.len > 0 {
                 self.promote();
@@ -197,7 +200,7 @@ impl<'t> Turns<'t> {
                 let place = self.entries.get(index as usize)?.leader as usize;
                 let mut front = self.front_of_unseen(place).unwrap_or(Front::NONE);
                 if front.goes_before(&self.first) {
-                    core::mem::swap(&mut front, &mut self.first);
+                    (front, self.first) = (self.first, front);
                 }
                 self.keep(front);
             }

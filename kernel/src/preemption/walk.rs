@@ -1,9 +1,9 @@
 //! Taking victims from a lineup, in turn, until there is room. A walk on rough amounts rules most
 //! nodes out, and only one that could win is walked again exactly.
 
-use super::ceiling::Reckoning;
+use super::ceiling::{FIRST_MAX, Reckoning};
 use super::entry::Entry;
-use super::estimate::{Estimate, Estimator, Want};
+use super::estimate::{Estimate, Estimator, Goal, Want, sift};
 use super::lineup::{Lineup, Lineups, Screened};
 use super::turns::{Front, Turns};
 use super::{Eligibility, Ranking, Terms};
@@ -43,6 +43,8 @@ tables! {
         /// Whether amounts alone cannot tell that the request fits.
         needs_matching: bool,
         counts_victims: bool,
+        /// No node can do with fewer victims at a price of 0.
+        victims_min: u32,
     }
 }
 
@@ -54,6 +56,7 @@ impl Evictor<'_> {
         ranking: Ranking,
     ) -> Result<()> {
         self.wants.clear();
+        self.victims_min = 1;
         self.terms.rank_queues(state)?;
         (self.needs_matching, self.counts_victims) = (false, ranking == Ranking::FewestVictims);
         self.lineups.revalidate(state, rule)
@@ -84,6 +87,21 @@ impl Evictor<'_> {
         Ok(())
     }
 
+    /// What only fewer victims can beat, if that is worth a search of its own.
+    #[inline(always)]
+    pub fn fewer_than(&self, bound: Toll, rule: &Eligibility<'_, '_>) -> Option<Toll> {
+        let is_few = bound.price == 0
+            && (self.victims_min + 1..=FIRST_MAX as u32 + 1).contains(&bound.victims);
+        let are_kept = rule.judge.is_none() && rule.offer.is_none() && !rule.reach.spare_members;
+        let victims = bound.victims.wrapping_sub(1);
+        (is_few && are_kept).then_some(Toll { price: 0, victims, ..Toll::NO_ROOM })
+    }
+
+    /// Call once no node has done with fewer victims.
+    pub fn note_fewest(&mut self, victims: u32) {
+        self.victims_min = victims;
+    }
+
     /// Those of `among` in a block where making room might take less than `bound`.
     #[inline(always)]
     pub fn screen(
@@ -97,7 +115,13 @@ impl Evictor<'_> {
             if self.counts_victims && bound.price == 0 { bound.victims } else { u32::MAX };
         let reckoning =
             Reckoning { wants: &self.wants, priority: self.terms.priority, victims_max };
-        self.lineups.screen(state, nodes, rule, &reckoning)
+        let mut screened = self.lineups.screen(state, nodes, rule, &reckoning)?;
+        if victims_max == self.victims_min && bound.impact < u64::MAX {
+            let ruled_out =
+                sift(&self.lineups.shelf, &self.terms, (nodes.0, screened.plain), bound)?;
+            screened.hopeful &= !ruled_out;
+        }
+        Ok(screened)
     }
 
     /// What it takes for the request to fit a screened node on which it does not fit now, if that
@@ -125,7 +149,7 @@ impl Evictor<'_> {
         };
         // All that the walk lifts is put back, which is no change to catch up with.
         let reshuffled = trial.state.nodes.blocks.at(node / BLOCK)?.reshuffled;
-        let toll = self.walk(trial, (lineup, node_key), (estimate, bound), &fits)?;
+        let toll = self.confirm(trial, (lineup, node_key), (estimate, bound), &fits)?;
         trial.state.nodes.blocks.at_mut(node / BLOCK)?.reshuffled = reshuffled;
         Ok(toll)
     }
@@ -163,7 +187,7 @@ impl Evictor<'_> {
             ResourceKind::POOL => Ok(state.resources.rows.at(pool)?.free >= enough),
             _ => Ok(state.nodes.free(pool, node)? == 0),
         };
-        self.walk(trial, (lineup, node_key), (estimate, bound), &is_freed)
+        self.confirm(trial, (lineup, node_key), (estimate, bound), &is_freed)
     }
 
     #[inline(always)]
@@ -173,14 +197,31 @@ impl Evictor<'_> {
         bound: Toll,
         free: impl Fn(u32) -> Option<i64>,
     ) -> Option<Estimate> {
-        let Self { terms, lineups, wants, fronts, counts_victims, .. } = self;
-        let estimator =
-            Estimator { terms, lineups, fronts, bound, counts_victims: *counts_victims };
+        let Self { terms, lineups, wants, fronts, counts_victims, victims_min, .. } = self;
+        let goal = Goal { bound, counts_victims: *counts_victims, victims_min: *victims_min };
+        let estimator = Estimator { terms, lineups, fronts, goal };
         // The same walk, with its sums in registers when their number is known.
         match **wants {
             [a, b] => estimator.estimate(target, &mut [a, b], free),
             [a, b, c] => estimator.estimate(target, &mut [a, b, c], free),
             _ => estimator.estimate(target, wants, free),
+        }
+    }
+
+    /// The exact toll of a node whose estimate beats `bound`, if that does too.
+    #[inline(never)]
+    fn confirm(
+        &mut self,
+        trial: &mut Trial<'_, '_, '_>,
+        target: (Lineup, u64),
+        (estimate, bound): (Estimate, Toll),
+        is_enough: &dyn Fn(&State<'_>) -> Result<bool>,
+    ) -> Result<Option<Toll>> {
+        // Lifting is slow, so it waits until the fewest victims are known to beat the bound.
+        let hoped = Estimate { is_sure: true, ..estimate };
+        match self.walk(trial, target, (hoped, bound), is_enough)? {
+            Some(_) if !estimate.is_sure => self.walk(trial, target, (estimate, bound), is_enough),
+            toll => Ok(toll),
         }
     }
 

@@ -19,6 +19,8 @@ const BY_MEMORY: u8 = 4;
 const PACED: u8 = 8;
 /// It has an entry that still holds, if preemption keeps any for its node.
 const LINED_UP: u8 = 16;
+/// Its job can be evicted or shrunk.
+const YIELDS: u8 = 32;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -72,7 +74,19 @@ impl MemberRow {
     #[inline(always)]
     fn spelled(self, chain: Link, grants: u32) -> Self {
         let holds = bytemuck::cast(Spelling { chain, grants });
-        Self { holds, traits: self.traits & PACED | SPELLED, ..self }
+        Self { holds, traits: self.traits & (PACED | YIELDS) | SPELLED, ..self }
+    }
+
+    #[inline(always)]
+    pub fn yields(&self) -> bool {
+        self.traits & YIELDS != 0
+    }
+
+    /// For the member of a job that can be evicted or shrunk, or not.
+    #[inline(always)]
+    pub(super) fn yielding(self, yields: bool, in_gang: bool) -> Self {
+        let traits = self.traits | if yields { YIELDS } else { 0 };
+        Self { traits, in_yielding_gang: (yields && in_gang).into(), ..self }
     }
 
     #[inline(always)]

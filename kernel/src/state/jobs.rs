@@ -302,15 +302,14 @@ impl State<'_> {
 
     #[inline]
     fn attach(&mut self, job: u32, placement: &Placement, grants: &[Grant]) -> Result<()> {
-        let mut member = match self.brief_member(job, placement, grants)? {
+        let member = match self.brief_member(job, placement, grants)? {
             Some(member) => member,
             None => self.store_member(job, placement, grants)?,
         };
         let node = member.node;
         let row = self.jobs.rows.at_mut(job)?;
         let in_gang = self.requests.rows.at(row.request())?.identity.form == Form::GANG;
-        member.in_yielding_gang = (in_gang && row.yields()).into();
-        let member = self.jobs.members.insert(member)?;
+        let member = self.jobs.members.insert(member.yielding(row.yields(), in_gang))?;
         self.jobs.of_job.push_on_ring(&mut row.members, member)?;
         self.jobs.on_node.push(&mut self.nodes.rows.at_mut(node)?.members, member)?;
         let queue = row.queue();

@@ -66,6 +66,17 @@ impl<'a, T: Pod> Grid<'a, T> {
         self.cells.span_mut((line as usize).wrapping_mul(self.width), self.width)
     }
 
+    /// Copies one line over another.
+    #[inline(always)]
+    pub fn copy_line(&mut self, from: u32, to: u32) -> Result<()> {
+        let cells = core::cell::Cell::from_mut(&mut *self.cells).as_slice_of_cells();
+        let line =
+            |line: u32| cells.get((line as usize).wrapping_mul(self.width)..)?.get(..self.width);
+        let (from, to) = line(from).zip(line(to)).ok_or(Error::Internal)?;
+        from.iter().zip(to).for_each(|(from, to)| to.set(from.get()));
+        Ok(())
+    }
+
     /// Some lines, end to end.
     #[inline(always)]
     pub fn block(&self, first: u32, count: u32) -> Result<&[T]> {
