@@ -28,7 +28,7 @@ fn each_row_keeps_to_its_budget() {
         (it.jobs, it.members, it.victims) = (it.jobs + rows, it.members + rows, it.victims + rows);
     };
     let budgets = [
-        ("a node", each(usual, |it, rows| it.nodes += rows), 1500),
+        ("a node", each(usual, |it, rows| it.nodes += rows), 1000),
         (
             "a running job",
             each(Capacity { victims: 0, ..usual }, |it, rows| {
@@ -36,9 +36,9 @@ fn each_row_keeps_to_its_budget() {
             }),
             120,
         ),
-        ("one that may be evicted", each(usual, running_job), 170),
-        ("a node, with rounds", each(with_rounds, |it, rows| it.nodes += rows), 2000),
-        ("a running job, with rounds", each(with_rounds, running_job), 640),
+        ("one that may be evicted", each(usual, running_job), 160),
+        ("a node, with rounds", each(with_rounds, |it, rows| it.nodes += rows), 1400),
+        ("a running job, with rounds", each(with_rounds, running_job), 620),
         ("a waiting job", each(with_rounds, |it, rows| it.jobs += rows), 400),
         (
             "a rare label",

@@ -120,7 +120,7 @@ def test_running_out_raises_and_leaves_the_cluster_usable(case: str, megabytes: 
         cluster.release("first")
         leave({megabytes})
         """,
-        f"try:\n{hungry}\nexcept MemoryError:\n    kept.clear()\nelse:\n    raise SystemExit('fits')",
+        f"try:\n{hungry}\n    raise SystemExit('it fits')\nexcept MemoryError:\n    kept.clear()",
         """
         assert cluster.node("node-1").capacity["cpu"] == 64
         leave(None)

@@ -11,7 +11,6 @@ from schedlet.cluster.value import Value, not_empty, shared
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity
 
-
 _dict_of = lru_cache(4096)(dict[str, str])
 
 

@@ -40,7 +40,7 @@ class Value:
 
 
 def shared(value: T) -> T:
-    """A recent value that is equal and prints alike, if there is one. A large cluster keeps many."""
+    """A recent value that is equal and prints alike, if there is one, to save memory."""
     return cast(T, _first_of(value, repr(value)))
 
 
