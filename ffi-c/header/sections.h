@@ -72,18 +72,23 @@ extern "C" {
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
                                    data_bytes, victims, cache_bytes, rounds)                 \
-    (1792 + 400 * sizeof(void *) + 256ull * (resources) +                                    \
+    (3584 + 832 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     112ull * (jobs) + 144ull * (members) + (requests) * (144 + 16ull * (resources)) +       \
+     72ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
+     (requests) * (200 + 16ull * (resources)) +                                              \
      ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
      (nodes) * (440 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
-                (devices) * (40 + 8ull * (attributes))) +                                    \
+                40ull * (devices)) +                                                         \
      ((nodes) > 1 ? 16384 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
-     ((victims) > 0 ? (victims) * (136 + 8ull * (resources)) +                               \
-                      ((nodes) + 1ull) * (192 + 112ull * (resources)) : 0) +                 \
+     SCHEDLET_LEAST_((nodes) / 2, 16) * (9856 + (resources) * (1872 + 16ull * (resources))) +\
+     ((victims) > 0 ? 24ull * (victims) + (members) * (32 + 3ull * (resources)) +            \
+                      ((nodes) + 1ull) * (128 + 16ull * (resources)) : 0) +                  \
      ((rounds) ? 1024 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
-                 528ull * (jobs) + 352ull * (members) + 128 * ((queues) + 1ull) +            \
-                 (requests) * (496 + 8ull * (resources)) +                                   \
+                 336ull * (jobs) +                                                           \
+                 208 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
+                 136ull * (members) + 112 * SCHEDLET_LEAST_(members, 65536) +                \
+                 192 * ((queues) + 1ull) +                                                   \
+                 (requests) * (768 + 8ull * (resources)) +                                   \
                  (nodes) * (192 + 8ull * (resources) + 8ull * (devices)) +                   \
                  SCHEDLET_BOOKINGS_BYTES(2 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),\
                                                              2ull * (nodes) + 256),          \
@@ -96,7 +101,7 @@ extern "C" {
     ((bookings) * (384 + 32ull * (resources) + 32ull * (devices)))
 
 /** Likewise for `rare_labels`. */
-#define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 9ull * (nodes) + 24)
+#define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 17ull * (nodes) + 24)
 
 /* =================================================================================================
  * 3. Resources and nodes
