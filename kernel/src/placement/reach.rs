@@ -15,15 +15,18 @@ pub(super) type Finder<'f, 'a> = (&'f mut Unpacker<'a>, &'f mut LabelIndex<'a>);
 /// The value that an alternative insists on for the label of its list, such as the host of a
 /// version. That label is the last that the first such alternative insists on.
 pub(super) fn pin_of(request: &Request<'_>, label: &mut Option<u32>) -> Option<Label> {
-    let conditions = request.selectors.chunk_by(|_, next| next.or_else.is_set());
-    conditions.rev().find_map(|condition| match *condition {
-        [only]
-            if only.test == SelectorTest::IS && *label.get_or_insert(only.label) == only.label =>
+    let mut is_joined_by_next = false;
+    for selector in request.selectors.iter().rev() {
+        let is_alone = !is_joined_by_next && !selector.or_else.is_set();
+        is_joined_by_next = selector.or_else.is_set();
+        if is_alone
+            && selector.test == SelectorTest::IS
+            && *label.get_or_insert(selector.label) == selector.label
         {
-            Some(Label { label: only.label, value: only.value })
+            return Some(Label { label: selector.label, value: selector.value });
         }
-        _ => None,
-    })
+    }
+    None
 }
 
 /// Gives `visit` a block and some of its nodes, until it returns false. A node may come again.
