@@ -478,3 +478,20 @@ fn a_job_takes_the_fastest_alternative_that_its_cap_allows() {
         assert_eq!(host.held(queue), 4);
     }
 }
+
+#[test]
+fn a_round_needs_rows_for_only_one_gang_at_a_time() {
+    let mut host = Host::new(&[7]);
+    let (rich, poor) = (host.queue(1000, &[]), host.queue(1000, &[]));
+    let held = Job { queue: rich, ..host.job(3, 100) };
+    host.submit(held);
+    host.starts(0);
+    let (blocked, passing) = (host.gang(5, rich), host.gang(4, poor));
+    let blocked = host.submit(Job { time_limit: 10, preemptible: false.into(), ..blocked });
+    let passing = host.submit(Job { time_limit: 10, preemptible: false.into(), ..passing });
+    let mut rows = schedlet::PlanRows::<5, 5, 0>::new();
+    let mut rows = rows.buffer();
+    let round = host.kernel.cluster.round(1, &mut rows).unwrap();
+    assert!(round.starts().map(|members| members[0].job_key).eq([passing]));
+    assert_eq!(host.why(blocked), (WaitReason::FirstInLine, Some(100)));
+}

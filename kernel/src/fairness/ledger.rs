@@ -21,6 +21,7 @@ struct Known {
     cost: u64,
     cost_stamp: [u64; 2],
     demand: u64,
+    /// Outlasts the standings' own stamp, which each plan's demand voids.
     demand_stamp: [u64; 2],
 }
 

@@ -155,7 +155,16 @@ impl Pass<'_, '_, '_, '_> {
         if let Verdict::Sleep(cause, searches) = verdict {
             self.rounds.progress.is_limited |= matches!(cause, Cause::EvictionsMax);
             return self.sleep(job, searches).map(|()| true);
-        } else if self.book_ahead_of(Some((turn, start)))? {
+        }
+        let is_put_off = match self.book_ahead_of(Some((turn, start))) {
+            // The buffer need not hold two plans at once: this one can be made again.
+            Err(Error::PlanFull) => {
+                self.rows.truncate(start);
+                self.book_ahead_of(Some((turn, start)))? || self.decide(job).map(|_| false)?
+            }
+            outcome => outcome?,
+        };
+        if is_put_off {
             return Ok(true);
         }
         self.rounds.calendar.focus(self.state, Some(self.rounds.backlog.claim(job)?.urgency))?;

@@ -9,8 +9,8 @@ use crate::matching::{might_fit, might_hold};
 use crate::storage::Link;
 use crate::{Error, Result};
 
-/// With more lines than this for each shape, a search begins with the poorest queue's.
-const LINES_PER_SHAPE_MAX: u32 = 4;
+/// With more lines than this for each shape, a search begins with that many lanes.
+const POOREST_LANES: usize = 16;
 
 /// What a search of one shape has found so far.
 struct Search {
@@ -39,47 +39,53 @@ impl Pass<'_, '_, '_, '_> {
         self.wake(shape)?.map_or(Ok(None), |awake| self.search_shape(shape, awake))
     }
 
-    /// The first turn of all the lines, if one lane's are enough to find it. Where many queues wait
-    /// with many shapes, the poorest nearly always has a job for whatever room there is.
+    /// The first turn of all the lines, if a few lanes' are enough to find it. Where many queues
+    /// wait with many shapes, the poorest nearly always have a job for whatever room there is.
     #[inline(always)]
-    pub(super) fn first_of_poorest_lane(&mut self) -> Result<Option<Turn>> {
+    pub(super) fn first_of_poorest_lanes(&mut self) -> Result<Option<Turn>> {
         let lines = &self.rounds.backlog.lines;
-        let is_dense = lines.rows.in_use() > lines.shapes.in_use() * LINES_PER_SHAPE_MAX;
+        let is_dense = lines.rows.in_use() > lines.shapes.in_use() * POOREST_LANES as u32;
         if is_dense && self.has_rival_queues() && self.rounds.settings.backfill {
-            self.search_poorest_lane()
+            self.search_poorest_lanes()
         } else {
             Ok(None)
         }
     }
 
     #[inline(never)]
-    fn search_poorest_lane(&mut self) -> Result<Option<Turn>> {
-        let (mut poorest, mut bound, mut last) = ((Key::LAST, 0), Key::LAST, None);
+    fn search_poorest_lanes(&mut self) -> Result<Option<Turn>> {
+        // By the keys of their fronts. The last stands for all the others.
+        let (mut lanes, mut last) = ([(Key::LAST, 0); POOREST_LANES + 1], None);
         while let Some(lane) = self.rounds.backlog.lanes.rows.next(last) {
             let row = *self.rounds.backlog.lanes.rows.at(lane)?;
             if let Some(front) = row.front.get() {
                 let level = self.level(row.queue)?;
-                let key = self.turn_with(front, level, false)?.key;
-                if key < bound {
-                    (poorest, bound) = (poorest.min((key, lane)), poorest.0.max(key));
+                let mut own = (self.turn_with(front, level, false)?.key, lane);
+                if own < lanes[POOREST_LANES] {
+                    lanes.iter_mut().for_each(|it| (*it, own) = (own.min(*it), own.max(*it)));
                 }
             }
             last = Some(lane);
         }
-        let (mut best, mut last) = (None, None);
-        while let Some(index) = self.rounds.backlog.lanes.next_line(poorest.1, last)? {
-            let line = *self.rounds.backlog.lines.rows.at(index)?;
-            let level = self.level(line.queue)?;
-            if self.key_with(line.precedence, level, false) < bound
-                && let Some(awake) = self.wake(line.shape)?
-                && let Some(mut search) = self.begin_search(&line, awake)?
-                && let Some(job) = self.first_in_line(&line, &mut search)?
-                && let turn = self.turn_with(job, level, false)?
-                && turn.key < bound
+        let (mut best, mut bound) = (None, lanes[POOREST_LANES].0);
+        for (key, lane) in lanes {
+            last = None;
+            while key < bound
+                && let Some(index) = self.rounds.backlog.lanes.next_line(lane, last)?
             {
-                (best, bound) = (Some(Turn { shape: Link::to(line.shape), ..turn }), turn.key);
+                let line = *self.rounds.backlog.lines.rows.at(index)?;
+                let level = self.level(line.queue)?;
+                if self.key_with(line.precedence, level, false) < bound
+                    && let Some(awake) = self.wake(line.shape)?
+                    && let Some(mut search) = self.begin_search(&line, awake)?
+                    && let Some(job) = self.first_in_line(&line, &mut search)?
+                    && let turn = self.turn_with(job, level, false)?
+                    && turn.key < bound
+                {
+                    (best, bound) = (Some(Turn { shape: Link::to(line.shape), ..turn }), turn.key);
+                }
+                last = Some(index);
             }
-            last = Some(index);
         }
         Ok(best)
     }

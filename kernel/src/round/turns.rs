@@ -248,7 +248,7 @@ impl Pass<'_, '_, '_, '_> {
                 }
             }
         }
-        if let Some(turn) = self.first_of_poorest_lane()? {
+        if let Some(turn) = self.first_of_poorest_lanes()? {
             self.rounds.turns.add(turn);
             return Ok(());
         }

@@ -121,9 +121,9 @@ impl Simulation<'_> {
 
     fn enlarge(&mut self, error: Error) {
         // Each line of waiting jobs takes a row too, which the rows in use do not show.
-        // A turn plans two jobs at once, and `Memory` sizes its rows by the table of members.
+        // `Memory` sizes its rows by the table of members.
         let lacks_rows = error == Error::PlanFull
-            && self.tuned.cluster.capacity().members < 2 * self.gang_max() as usize;
+            && self.tuned.cluster.capacity().members < self.gang_max() as usize;
         if error != Error::RequestsFull && !lacks_rows {
             self.unless_full::<()>(Err(error));
         }
