@@ -107,3 +107,18 @@ def test_a_booking_goes_at_once_when_an_urgent_job_uses_its_cap_up():
     cluster.submit(sl.Job("long", cpu=4, time_limit=900, priority=1, queue="capped"))
     assert (started(cluster, 20), promises(cluster)) == (["long"], {})
     assert cluster.why_waiting("wide").reason == "queue_cap"
+
+
+def test_a_veto_that_time_lifts_is_asked_about_again():
+    cluster = cluster_of("a")
+    cluster.submit(sl.Job("young", cpu=8, preemptible=True))
+    cluster.round(0)
+    cluster.submit(sl.Job("urgent", cpu=8, priority=1), now=10)
+    clock = [10]
+
+    def judge(_):
+        return clock[-1] >= 150
+
+    while not (decided := cluster.round(clock[-1], judge=judge)).victims:
+        clock.append(decided.next_call)
+    assert clock == [10, 60, 120, 180]

@@ -23,6 +23,8 @@ struct Known {
     demand: u64,
     /// Outlasts the standings' own stamp, which each plan's demand voids.
     demand_stamp: [u64; 2],
+    /// Whether the host gave its share.
+    has_share: u64,
 }
 
 tables! {
@@ -108,23 +110,29 @@ impl Ledger<'_> {
     ) -> Result<()> {
         let (end, epoch) = (state.queues.rows.end(), state.resources.costs_epoch);
         let current = old.filter(|old| old[1] == epoch).map(|old| old[0]);
+        // A job that starts changes its queue's cost, but seldom its demand and so nobody's share.
+        let mut shares_hold = current.is_some() && planned.is_none();
         for queue in 0..end {
-            let row = state.queues.rows.at(queue)?;
+            let (row, old) = (state.queues.rows.at(queue)?, *self.standings.at(queue)?);
             if !state.queues.rows.is_live(queue) {
                 *self.standings.at_mut(queue)? = Standing::default();
+                shares_hold &= old.weight == 0;
             } else if Some(row.revision) > current {
                 let (cost, known) = (self.cost(state, queue)?, self.known.at_mut(queue)?);
                 if known.demand_stamp != [row.revision, epoch] {
                     (known.demand, known.demand_stamp) =
                         (demand(state, queue, |_| 0)?, [row.revision, epoch]);
                 }
-                *self.standings.at_mut(queue)? = Standing {
-                    weight: row.weight,
-                    cost,
-                    demand: known.demand,
-                    ..Standing::default()
-                };
+                let was_given =
+                    core::mem::replace(&mut known.has_share, row.has_share.is_set().into());
+                shares_hold &= (old.weight, old.demand) == (row.weight, known.demand)
+                    && was_given | known.has_share == 0;
+                *self.standings.at_mut(queue)? =
+                    Standing { weight: row.weight, cost, demand: known.demand, ..old };
             }
+        }
+        if shares_hold {
+            return Ok(());
         }
         if let Some((queue, request, copies)) = planned {
             let each = state.requests.demand.line(request)?;

@@ -68,13 +68,14 @@ pub fn fair_shares(queues: &mut [Standing]) {
             break;
         }
     }
+    // Most queues have the weight of the one before, which spares the division.
+    let (mut weight, mut portion) = (0, 0);
     for queue in queues {
-        queue.share = match queue.weight {
-            0 => 0,
-            _ if is_satisfied(queue, water) => queue.demand,
-            weight => {
-                (u128::from(water.0) * u128::from(weight) / u128::from(water.1.max(1))) as u64
-            }
-        };
+        if queue.weight != weight {
+            weight = queue.weight;
+            portion =
+                (u128::from(water.0) * u128::from(weight) / u128::from(water.1.max(1))) as u64;
+        }
+        queue.share = if weight > 0 && is_satisfied(queue, water) { queue.demand } else { portion };
     }
 }

@@ -78,17 +78,16 @@ impl Pass<'_, '_, '_, '_> {
         Ok(Verdict::Sleep(cause, searches))
     }
 
+    /// Time alone can make a search succeed: a judge lifts its veto, or stakes that grow at different
+    /// rates put the offers in another order.
     fn hunt_by_priority(&mut self, job: u32, searches: &mut Searches) -> Result<bool> {
         let catch = self.hunt(job, None)?;
         let Rounds { progress, settings, stakes, .. } = &*self.rounds;
-        (searches.visit, searches.missed, searches.again) = (progress.visit, 0, 0);
-        if catch == Catch::Missed {
-            searches.missed = progress.changes + 1;
-            // Stakes grow at different rates, so time alone can put the offers in another order.
-            if stakes.offers.len() > 1 {
-                searches.again = settings.retry_after(self.state.now);
-            }
-        }
+        let is_open = (stakes.has_veto && catch != Catch::Found)
+            || (catch == Catch::Missed && stakes.offers.len() > 1);
+        searches.visit = progress.visit;
+        searches.missed = if catch == Catch::Missed { progress.changes + 1 } else { 0 };
+        searches.again = if is_open { settings.retry_after(self.state.now) } else { 0 };
         Ok(catch == Catch::Found)
     }
 
@@ -100,7 +99,10 @@ impl Pass<'_, '_, '_, '_> {
         let all_are_ripe = progress.starts == 0
             && now.saturating_sub(stakes.latest_start) >= self.placer.rules.run_min_ticks;
         searches.time = now + 1;
-        searches.changes = if credit.is_none() && all_are_ripe { progress.changes } else { 0 };
+        let is_open = credit.is_some()
+            || self.options.judge.is_some()
+            || (catch == Catch::Missed && stakes.offers.len() > 1);
+        searches.changes = if all_are_ripe && !is_open { progress.changes } else { 0 };
         Ok(catch == Catch::Found)
     }
 
@@ -156,6 +158,7 @@ impl Pass<'_, '_, '_, '_> {
             (&*self.state, &mut *self.rounds);
         let (Placer { ledger, rules, .. }, judge) = (&mut *self.placer, &mut self.options.judge);
         let displacer = &state.job(hunt.job)?;
+        let mut has_veto = false;
         let sift = &mut |stake: Stake| {
             let row = state.jobs.rows.at(stake.job)?;
             let (queue, is_own) = (row.queue(), row.queue() == displacer.queue.slot());
@@ -174,7 +177,10 @@ impl Pass<'_, '_, '_, '_> {
                 .map(|judge| Case::put(*judge, state, stake.job, (displacer, state.now)))
                 .transpose()?
             {
-                Some(Ruling::Veto) => return Ok(None),
+                Some(Ruling::Veto) => {
+                    has_veto = true;
+                    return Ok(None);
+                }
                 _ if stake.ends == 0 => i32::MIN,
                 Some(Ruling::Order(order)) => order.max(i32::MIN + 1),
                 None => 0,
@@ -188,6 +194,7 @@ impl Pass<'_, '_, '_, '_> {
             }))
         };
         stakes.extend(state, hunt.reach, count, sift)?;
+        stakes.has_veto |= has_veto;
         Ok(stakes.offers.len().min(count))
     }
 

@@ -76,7 +76,17 @@ impl Pass<'_, '_, '_, '_> {
     fn may_book(&mut self, job: u32) -> Result<bool> {
         Ok(self.rounds.backlog.ticket(job)?.precedence() <= self.horizon_of(job)?.0
             && self.excess_of_least(job)?.is_none()
-            && !(self.state.jobs.rows.at(job)?.is_preemptible() && self.would_overreach(job)?))
+            && !self.would_be_evicted(job)?)
+    }
+
+    /// A queue that holds little books whatever its share, or its large jobs would starve.
+    #[inline(always)]
+    fn would_be_evicted(&mut self, job: u32) -> Result<bool> {
+        let row = self.state.jobs.rows.at(job)?;
+        Ok(row.is_preemptible()
+            && self.has_rival_queues()
+            && !self.is_below_half(row.queue())?
+            && self.would_overreach(job)?)
     }
 
     /// Until the next turn, no job that competes with one which fits may book.

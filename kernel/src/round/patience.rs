@@ -21,7 +21,7 @@ pub(super) struct Searches {
     pub visit: u64,
     /// If other victims might have done, the count of changes at that time, plus one.
     pub missed: u64,
-    /// If it then had a choice of victims, when it looks again though nothing has changed.
+    /// If time alone could change that search's outcome, when it is made again.
     pub again: u64,
     /// When it last looked on behalf of its queue's share, plus one.
     pub time: u64,
@@ -161,7 +161,7 @@ impl Pass<'_, '_, '_, '_> {
         Ok(debt.cost_with_job <= self.placer.ledger.share(state, row.queue())?)
     }
 
-    fn is_below_half(&mut self, queue: u32) -> Result<bool> {
+    pub(super) fn is_below_half(&mut self, queue: u32) -> Result<bool> {
         let ledger = &mut self.placer.ledger;
         Ok(2 * ledger.cost(self.state, queue)? < ledger.share(self.state, queue)?)
     }
@@ -211,7 +211,9 @@ impl Pass<'_, '_, '_, '_> {
             if searches.visit == progress.visit && (1..=progress.changes).contains(&searches.missed)
             {
                 next_by_priority = now;
-            } else if searches.missed == progress.changes + 1 && searches.again > now {
+            } else if searches.again > now
+                && (searches.visit == progress.visit || searches.missed == progress.changes + 1)
+            {
                 next_by_priority = next_by_priority.min(searches.again);
             }
             if !self.has_rival_queues() || !self.is_owed(job)? {

@@ -81,6 +81,8 @@ tables! {
         pub latest_start: u64,
         /// Whether the search in progress has offered the gangs that can be shrunk.
         has_shrinks: bool,
+        /// Whether a judge has kept a job from it.
+        pub has_veto: bool,
     }
 }
 
@@ -205,7 +207,7 @@ impl Stakes<'_> {
             *self.is_exposed.at_mut(queue)? = is_open.into();
             self.look_on(state, reach, queue, None)?;
         }
-        self.has_shrinks = false;
+        (self.has_shrinks, self.has_veto) = (false, false);
         Ok(())
     }
 

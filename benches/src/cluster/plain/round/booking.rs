@@ -129,7 +129,9 @@ impl Pass<'_> {
             if (depth > 0 && self.booked.iter().filter(is_ahead).count() >= depth)
                 || self.is_barred_in_its_queue(job)
                 || self.is_held_by_a_cap(job)
-                || (self.plain.job(job).spec.preemptible.is_set() && self.would_overreach(job))
+                || (self.plain.job(job).spec.preemptible.is_set()
+                    && !self.holds_under_half(self.queue(job))
+                    && self.would_overreach(job))
                 || about_to_start.iter().any(|&other| self.compete(job, other))
             {
                 continue;

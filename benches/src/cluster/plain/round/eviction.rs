@@ -33,10 +33,11 @@ impl Pass<'_> {
         self.plain.cost(|resource| self.held_by(job, resource)) as f64 * ran as f64
     }
 
-    fn offers(&self, job: usize, grounds: Grounds) -> Vec<Offer> {
+    /// The offers in order, and whether the judge has kept a job from them.
+    fn offers(&self, job: usize, grounds: Grounds) -> (Vec<Offer>, bool) {
         let (own, is_held) = (&self.plain.job(job).spec, self.is_held_by_a_cap(job));
         let standings = (grounds != Grounds::Priority).then(|| self.plain.standings(|_, _| 0));
-        let mut offers = Vec::new();
+        let (mut offers, mut has_veto) = (Vec::new(), false);
         for other in self.jobs(JobState::RUNNING) {
             let (record, queue) = (self.plain.job(other), self.queue(other));
             let (spec, is_lower) = (&record.spec, record.spec.priority < own.priority);
@@ -47,6 +48,8 @@ impl Pass<'_> {
                 continue;
             }
             let Verdict::Order(order) = self.options.verdict(record, own, self.now) else {
+                has_veto |= spec.preemptible.is_set()
+                    || (1..self.plain.size(other)).contains(&spec.members_min);
                 continue;
             };
             let mut offer = |shrinks: bool, order: i32, stake: f64| {
@@ -64,7 +67,7 @@ impl Pass<'_> {
             }
         }
         offers.sort_by_key(|&(key, _)| key);
-        offers.into_iter().map(|(_, offer)| offer).collect()
+        (offers.into_iter().map(|(_, offer)| offer).collect(), has_veto)
     }
 
     /// Takes the exiting members off their nodes, or puts them back.
@@ -92,13 +95,13 @@ impl Pass<'_> {
     }
 
     pub(super) fn search(&mut self, job: usize, grounds: Grounds) -> Option<Plan> {
-        let (offers, mut had_room) = (self.offers(job, grounds), false);
+        let ((offers, has_veto), mut had_room) = (self.offers(job, grounds), false);
         let plan = self.search_among(job, grounds, &offers, &mut had_room);
+        self.had_a_choice = had_room && offers.len() > 1;
         if grounds == Grounds::Priority {
-            let again = self.next_retry(self.now);
-            let miss =
-                Miss { changes: self.rounds.changes, again: (offers.len() > 1).then_some(again) };
-            self.rounds.tickets[job].miss = (had_room && plan.is_none()).then_some(miss);
+            let again = (has_veto || self.had_a_choice).then(|| self.next_retry(self.now));
+            let miss = Miss { changes: had_room.then_some(self.rounds.changes), again };
+            self.rounds.tickets[job].miss = plan.is_none().then_some(miss);
         }
         plan
     }

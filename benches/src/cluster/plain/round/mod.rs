@@ -78,11 +78,12 @@ struct Look {
     settled_at: Option<u64>,
 }
 
-/// A search by priority that failed although other victims might have done.
+/// A search by priority that failed.
 #[derive(Clone, Copy, Debug)]
 struct Miss {
-    changes: u64,
-    /// When it is made again, if it had more than one offer.
+    /// The count of changes, if other victims might have done.
+    changes: Option<u64>,
+    /// When it is made again, if time alone could make it succeed.
     again: Option<u64>,
 }
 
@@ -170,6 +171,8 @@ struct Pass<'p> {
     looked_by_priority: Vec<usize>,
     /// Whether bookings that are overdrawn slip before the next step.
     may_slip: bool,
+    /// Whether the last search missed with more than one offer.
+    had_a_choice: bool,
     /// The jobs whose claims it has ended.
     ended_claims: Vec<usize>,
     /// Whether a limit on starts or evictions has held something back.

@@ -30,7 +30,7 @@ impl Pass<'_> {
         !self.tests_shares() || self.plain.cost(with_it) <= self.share(queue)
     }
 
-    fn holds_under_half(&self, queue: usize) -> bool {
+    pub(super) fn holds_under_half(&self, queue: usize) -> bool {
         2 * self.cost_of_queue(queue) < self.share(queue)
     }
 
@@ -94,14 +94,17 @@ impl Pass<'_> {
         if plan.is_none() && for_a_share {
             let credit = self.credit(job);
             plan = self.search(job, Grounds::Share { credit });
+            let is_open = self.had_a_choice || self.options.judge.is_some();
             if plan.is_none() && !self.tests_shares() && by_priority {
                 plan = self.search(job, Grounds::Priority);
             }
             if plan.is_none() {
                 let all_are_old = self.now.saturating_sub(self.rounds.latest_start)
                     >= self.plain.rules.run_min_ticks;
-                let is_settled =
-                    credit.is_infinite() && all_are_old && self.outcome.starts.is_empty();
+                let is_settled = credit.is_infinite()
+                    && all_are_old
+                    && self.outcome.starts.is_empty()
+                    && !is_open;
                 let settled_at = is_settled.then_some(self.rounds.changes);
                 self.rounds.tickets[job].look = Some(Look { time: self.now, settled_at });
             }
@@ -122,7 +125,7 @@ impl Pass<'_> {
 
     fn is_due_to_look_by_priority(&self, job: usize) -> bool {
         let is_early = self.rounds.next_call.is_none_or(|time| self.now < time);
-        let pauses = |miss: Miss| miss.again.is_some() && miss.changes == self.rounds.changes;
+        let pauses = |miss: Miss| miss.again.is_some() && miss.changes == Some(self.rounds.changes);
         !(self.looked_by_priority.contains(&job)
             || (is_early && self.ticket(job).miss.is_some_and(pauses)))
     }
@@ -150,12 +153,12 @@ impl Pass<'_> {
             return times;
         }
         for &job in &self.firsts {
-            times.extend(self.ticket(job).miss.and_then(|miss| {
-                match miss.changes < self.rounds.changes {
-                    true => self.looked_by_priority.contains(&job).then_some(self.now),
-                    false => miss.again.filter(|&time| time > self.now),
-                }
-            }));
+            let Some(Miss { changes, again }) = self.ticket(job).miss else { continue };
+            let has_looked = self.looked_by_priority.contains(&job);
+            let is_stale = changes.is_some_and(|changes| changes < self.rounds.changes);
+            times.extend((has_looked && is_stale).then_some(self.now));
+            let counts = has_looked || changes == Some(self.rounds.changes);
+            times.extend(again.filter(|&time| counts && time > self.now));
         }
         let highest = self.firsts.iter().map(|&job| self.plain.job(job).spec.priority).max();
         let has_fresh_victims = !self.tests_shares() && !self.outcome.starts.is_empty();
