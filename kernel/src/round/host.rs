@@ -29,8 +29,6 @@ pub(crate) enum Event {
     Removing(u32),
 }
 
-pub(super) type Observer = for<'a> fn(&mut Rounds<'a>, &mut State<'a>, Event) -> Result<()>;
-
 impl<'a> Rounds<'a> {
     pub fn settings(&self) -> &RoundSettings {
         &self.settings
@@ -74,18 +72,18 @@ impl<'a> Rounds<'a> {
 
     #[inline(always)]
     pub fn tell(&mut self, state: &mut State<'a>, event: Event) -> Result<()> {
-        self.observer.map_or(Ok(()), |observe| observe(self, state, event))
+        if self.is_active { self.observe(state, event) } else { Ok(()) }
     }
 
     /// Starts to follow the cluster's jobs. It ranks those that run, so no failed call may do it.
     #[inline(always)]
     pub fn activate(&mut self, state: &mut State<'a>) -> Result<()> {
-        if self.observer.is_some() { Ok(()) } else { self.follow_all(state) }
+        if self.is_active { Ok(()) } else { self.follow_all(state) }
     }
 
     #[cold]
     fn follow_all(&mut self, state: &mut State<'a>) -> Result<()> {
-        self.observer = Some(|rounds, state, event| rounds.observe(state, event));
+        self.is_active = true;
         for job in 0..state.jobs.rows.end() {
             if state.jobs.rows.is_live(job) && state.first_member(job)?.is_some() {
                 self.observe(state, Event::Placed(job))?;
@@ -97,14 +95,14 @@ impl<'a> Rounds<'a> {
     /// Undoes [`Self::follow_all`] for a first call that has failed.
     #[cold]
     fn follow_none(&mut self, state: &State<'a>) -> Result<()> {
-        (self.observer, self.stakes.latest_start) = (None, 0);
+        (self.is_active, self.stakes.latest_start) = (false, 0);
         let mut jobs = (0..state.jobs.rows.end()).filter(|&job| state.jobs.rows.is_live(job));
         jobs.try_for_each(|job| self.end_stay(state, job))
     }
 
     /// Completes a copy.
     pub fn relayout(&mut self, state: &State<'a>) -> Result<()> {
-        if self.observer.is_some() { self.calendar.relayout(state) } else { Ok(()) }
+        if self.is_active { self.calendar.relayout(state) } else { Ok(()) }
     }
 
     fn observe(&mut self, state: &mut State<'a>, event: Event) -> Result<()> {
@@ -178,7 +176,7 @@ impl<'a> Rounds<'a> {
 
     /// Takes away the members that were told to exit. A job that was evicted whole waits again.
     pub fn confirm_exit(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
-        if self.observer.is_none() || self.backlog.ticket(job)?.phase() != Phase::EXITING {
+        if !self.is_active || self.backlog.ticket(job)?.phase() != Phase::EXITING {
             return Err(Error::WrongState);
         }
         self.note_news();
@@ -221,7 +219,7 @@ impl<'a> Rounds<'a> {
         window: &Window<'_>,
         rows: &mut PlanBuffer<'_>,
     ) -> Result<WindowId> {
-        let was_idle = self.observer.is_none();
+        let was_idle = !self.is_active;
         self.activate(state)?;
         self.calendar.advance(state)?;
         let id = self.calendar.add_window(state, window, rows);
@@ -235,7 +233,7 @@ impl<'a> Rounds<'a> {
 
     /// The entry of a job's booking, if it has one.
     pub fn booking_of(&self, job: u32) -> Result<Option<u32>> {
-        self.observer.map_or(Ok(None), |_| Ok(self.backlog.ticket(job)?.booking()))
+        Ok(if self.is_active { self.backlog.ticket(job)?.booking() } else { None })
     }
 
     /// Takes a job's room away, and makes it wait in its old place.

@@ -78,7 +78,7 @@ tables! {
         must_refile: bool,
         /// The same, for the check that bookings still suit their nodes.
         must_recheck: bool,
-        /// Set by the first use of rounds, so that a program with none links none of this.
-        observer: Option<host::Observer>,
+        /// Set by the first use of rounds, so that a host with none spends no time on them.
+        is_active: bool,
     }
 }

@@ -5,7 +5,7 @@ use crate::backlog::FIGURES;
 use crate::calendar::{Calendar, Wanted};
 use crate::matching::{Basis, block_passing, block_range, lanes, node_passes, vectorised};
 use crate::state::{BLOCK, Capacity, Request, ResourceKind, State, column};
-use crate::storage::{Stack, bit, ones, runs_by, sort_by, tables};
+use crate::storage::{Column, Stack, bit, ones, runs_by, sort_by, tables};
 use crate::{Error, Result};
 
 /// A job that might start now. With 0 ticks, bookings and windows do not count.
@@ -22,6 +22,8 @@ tables! {
     /// probes of one shape.
     pub(super) struct Survey<'a>(capacity: &Capacity) {
         nodes: Stack<'a, u32> = capacity.nodes,
+        /// For each request, the block in which it last had room. Its next scan goes round from there.
+        first_blocks: Column<'a, u32> = capacity.requests,
         ;
         /// No probe has lower figures.
         floor: [u64; FIGURES],
@@ -30,6 +32,7 @@ tables! {
         /// The plain request that the nodes are for, and how many blocks have been looked at.
         listed: Option<u32>,
         blocks: u32,
+        first_block: u32,
     }
 }
 
@@ -53,6 +56,7 @@ impl Survey<'_> {
     ) -> Result<()> {
         self.nodes.clear();
         (self.listed, self.blocks) = (Some(wanted.slot), 0);
+        self.first_block = *self.first_blocks.at(wanted.slot)?;
         let request = &Request { amounts: &[], ..*wanted.request };
         let mut add = |node: u32| {
             if open_nodes(state, node / BLOCK)? & bit(node) != 0
@@ -81,7 +85,8 @@ impl Survey<'_> {
             #[inline(always)]
             || {
                 while self.blocks < state.nodes.block_count() && self.nodes.len() == before {
-                    let (block, (first, len)) = (self.blocks, block_range(state, self.blocks));
+                    let block = (self.first_block + self.blocks) % state.nodes.block_count().max(1);
+                    let (first, len) = block_range(state, block);
                     let mut nodes = block_passing(
                         state,
                         request,
@@ -131,12 +136,17 @@ impl Survey<'_> {
             && (index < self.nodes.len()
                 || (self.blocks < state.nodes.block_count() && self.extend(state, wanted)?))
         {
-            count += calendar.copies_now(
+            let node = *self.nodes.at(index)?;
+            let copies = calendar.copies_now(
                 state,
-                *self.nodes.at(index)?,
+                node,
                 wanted,
                 wanted.per_node.min(wanted.count - count),
             )?;
+            if count == 0 && copies > 0 {
+                *self.first_blocks.at_mut(wanted.slot)? = node / BLOCK;
+            }
+            count += copies;
             index += 1;
         }
         Ok(count)
