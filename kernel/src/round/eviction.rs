@@ -78,13 +78,11 @@ impl Pass<'_, '_, '_, '_> {
         Ok(Verdict::Sleep(cause, searches))
     }
 
-    /// Time alone can make a search succeed: a judge lifts its veto, or stakes that grow at different
-    /// rates put the offers in another order.
     fn hunt_by_priority(&mut self, job: u32, searches: &mut Searches) -> Result<bool> {
         let catch = self.hunt(job, None)?;
         let Rounds { progress, settings, stakes, .. } = &*self.rounds;
-        let is_open = (stakes.has_veto && catch != Catch::Found)
-            || (catch == Catch::Missed && stakes.offers.len() > 1);
+        // A judge may lift its veto as time goes on.
+        let is_open = stakes.has_veto && catch != Catch::Found;
         searches.visit = progress.visit;
         searches.missed = if catch == Catch::Missed { progress.changes + 1 } else { 0 };
         searches.again = if is_open { settings.retry_after(self.state.now) } else { 0 };
@@ -99,9 +97,7 @@ impl Pass<'_, '_, '_, '_> {
         let all_are_ripe = progress.starts == 0
             && now.saturating_sub(stakes.latest_start) >= self.placer.rules.run_min_ticks;
         searches.time = now + 1;
-        let is_open = credit.is_some()
-            || self.options.judge.is_some()
-            || (catch == Catch::Missed && stakes.offers.len() > 1);
+        let is_open = credit.is_some() || self.options.judge.is_some();
         searches.changes = if all_are_ripe && !is_open { progress.changes } else { 0 };
         Ok(catch == Catch::Found)
     }
@@ -146,10 +142,7 @@ impl Pass<'_, '_, '_, '_> {
             return Ok(Catch::Found);
         }
         self.rows.truncate(start);
-        if first == Catch::Nothing {
-            return Ok(first);
-        }
-        self.offer(&hunt, 2).map(|_| Catch::Missed)
+        Ok(if first == Catch::Nothing { first } else { Catch::Missed })
     }
 
     /// Extends the offers to a count, and returns how many of those there are.

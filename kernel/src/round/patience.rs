@@ -21,7 +21,7 @@ pub(super) struct Searches {
     pub visit: u64,
     /// If other victims might have done, the count of changes at that time, plus one.
     pub missed: u64,
-    /// If time alone could change that search's outcome, when it is made again.
+    /// If a judge vetoed a victim, when it looks again.
     pub again: u64,
     /// When it last looked on behalf of its queue's share, plus one.
     pub time: u64,
@@ -75,9 +75,7 @@ impl Pass<'_, '_, '_, '_> {
     #[inline(always)]
     pub(super) fn may_search_by_priority(&self, job: u32) -> Result<bool> {
         let (searches, progress) = (&self.rounds.records.at(job)?.searches, &self.rounds.progress);
-        let pauses = searches.again != 0
-            && searches.missed == progress.changes + 1
-            && self.state.now < progress.next_call;
+        let pauses = searches.missed == progress.changes + 1 && self.is_early();
         Ok(self.state.jobs.yielding.any_below(self.state.jobs.rows.at(job)?.spec.priority)
             && searches.visit != progress.visit
             && !pauses)
@@ -85,9 +83,18 @@ impl Pass<'_, '_, '_, '_> {
 
     #[inline(always)]
     pub(super) fn may_search_for_a_share(&mut self, job: u32) -> Result<bool> {
+        let changes = self.rounds.records.at(job)?.searches.changes;
         Ok(self.has_rival_queues()
             && self.next_search_for_a_share(job)? <= self.state.now
+            && !(changes == self.rounds.progress.changes && self.is_early())
             && self.is_owed(job)?)
+    }
+
+    /// Stakes grow at different rates, so a search that failed could succeed at any time. It waits
+    /// for a change or for the next call, so that no answer depends on when the host calls.
+    #[inline(always)]
+    fn is_early(&self) -> bool {
+        self.state.now < self.rounds.progress.next_call
     }
 
     /// When a job's patience ends for its queue's being starved, and for its being owed. A queue

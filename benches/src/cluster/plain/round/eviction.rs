@@ -97,9 +97,8 @@ impl Pass<'_> {
     pub(super) fn search(&mut self, job: usize, grounds: Grounds) -> Option<Plan> {
         let ((offers, has_veto), mut had_room) = (self.offers(job, grounds), false);
         let plan = self.search_among(job, grounds, &offers, &mut had_room);
-        self.had_a_choice = had_room && offers.len() > 1;
         if grounds == Grounds::Priority {
-            let again = (has_veto || self.had_a_choice).then(|| self.next_retry(self.now));
+            let again = has_veto.then(|| self.next_retry(self.now));
             let miss = Miss { changes: had_room.then_some(self.rounds.changes), again };
             self.rounds.tickets[job].miss = plan.is_none().then_some(miss);
         }

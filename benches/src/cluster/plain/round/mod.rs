@@ -83,7 +83,7 @@ struct Look {
 struct Miss {
     /// The count of changes, if other victims might have done.
     changes: Option<u64>,
-    /// When it is made again, if time alone could make it succeed.
+    /// When it is made again, if the judge vetoed a job.
     again: Option<u64>,
 }
 
@@ -171,8 +171,6 @@ struct Pass<'p> {
     looked_by_priority: Vec<usize>,
     /// Whether bookings that are overdrawn slip before the next step.
     may_slip: bool,
-    /// Whether the last search missed with more than one offer.
-    had_a_choice: bool,
     /// The jobs whose claims it has ended.
     ended_claims: Vec<usize>,
     /// Whether a limit on starts or evictions has held something back.

@@ -22,7 +22,6 @@ impl Rounds {
             fronts: Vec::new(),
             looked_by_priority: Vec::new(),
             may_slip: true,
-            had_a_choice: false,
             ended_claims: Vec::new(),
             held_back: false,
         };

@@ -85,7 +85,10 @@ impl Pass<'_> {
             return None;
         }
         let for_a_share = self.may_look_for_a_share()
-            && self.ticket(job).look.is_none_or(|last| self.next_look(job, last) <= self.now)
+            && self.ticket(job).look.is_none_or(|last| {
+                self.next_look(job, last) <= self.now
+                    && !(last.settled_at == Some(self.rounds.changes) && self.is_early())
+            })
             && self.is_owed(job);
         let (by_priority, mut plan) = (self.is_due_to_look_by_priority(job), None);
         if by_priority && (self.tests_shares() || !for_a_share) {
@@ -94,7 +97,6 @@ impl Pass<'_> {
         if plan.is_none() && for_a_share {
             let credit = self.credit(job);
             plan = self.search(job, Grounds::Share { credit });
-            let is_open = self.had_a_choice || self.options.judge.is_some();
             if plan.is_none() && !self.tests_shares() && by_priority {
                 plan = self.search(job, Grounds::Priority);
             }
@@ -104,7 +106,7 @@ impl Pass<'_> {
                 let is_settled = credit.is_infinite()
                     && all_are_old
                     && self.outcome.starts.is_empty()
-                    && !is_open;
+                    && self.options.judge.is_none();
                 let settled_at = is_settled.then_some(self.rounds.changes);
                 self.rounds.tickets[job].look = Some(Look { time: self.now, settled_at });
             }
@@ -123,11 +125,14 @@ impl Pass<'_> {
         plan
     }
 
+    fn is_early(&self) -> bool {
+        self.rounds.next_call.is_none_or(|time| self.now < time)
+    }
+
     fn is_due_to_look_by_priority(&self, job: usize) -> bool {
-        let is_early = self.rounds.next_call.is_none_or(|time| self.now < time);
-        let pauses = |miss: Miss| miss.again.is_some() && miss.changes == Some(self.rounds.changes);
+        let pauses = |miss: Miss| miss.changes == Some(self.rounds.changes);
         !(self.looked_by_priority.contains(&job)
-            || (is_early && self.ticket(job).miss.is_some_and(pauses)))
+            || (self.is_early() && self.ticket(job).miss.is_some_and(pauses)))
     }
 
     pub(super) fn is_old_enough(&self, job: usize) -> bool {
