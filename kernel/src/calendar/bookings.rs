@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::timeline::{Hold, Kind};
 use super::{Calendar, NEVER, Span};
 use crate::state::{
-    Capacity, Flag, Grant, MemberRow, Place, Plan, State, TIME_MAX, WindowId, links_to_spell,
+    Capacity, Flag, Grant, MemberRow, Place, Plan, State, WindowId, links_to_spell,
 };
 use crate::storage::{Forest, Link, List, Lists, Table, tables};
 use crate::{Error, Result};
@@ -39,7 +39,7 @@ pub(crate) struct Terms {
 pub(crate) struct Entry {
     pub terms: Terms,
     pub(super) holds: List,
-    is_hidden: Flag,
+    pub is_hidden: Flag,
     /// Whether it is a window that names no nodes.
     pub(super) floats: Flag,
 }
@@ -291,34 +291,38 @@ impl Calendar<'_> {
     }
 
     /// Moves a booking to a later start, on the same nodes.
-    pub(super) fn postpone(&mut self, state: &State<'_>, entry: u32, start: u64) -> Result<()> {
+    pub fn postpone(&mut self, state: &State<'_>, entry: u32, start: u64) -> Result<()> {
         self.entries.unlink(entry)?;
         let span = &mut self.entries.rows.at_mut(entry)?.terms.span;
         *span = Span { start, end: span.end.saturating_add(start - span.start) };
         let (span, mut next) = (*span, self.entry(entry)?.holds.first.get());
         while let Some(hold) = next {
             self.timelines.move_hold(state, hold, span)?;
-            self.note_gain(self.timelines.holds.at(hold)?.place, false)?;
             next = self.entries.hold_after(hold);
         }
+        self.note_places(entry, false)?;
         self.entries.link(entry)
     }
 
-    /// Postpones a booking until its room is there, and says whether that is within reach.
-    pub fn slip(&mut self, state: &State<'_>, entry: u32) -> Result<bool> {
-        while let Some(place) = self.overdrawn_place(state, entry)? {
-            let (old, timelines) = (self.entry(entry)?.terms.span.start, &mut self.timelines);
-            timelines.stays.sort(place)?;
-            let others = timelines.holds_on(place)?.filter(|(_, hold)| hold.entry != entry);
-            let ends = others.map(|(_, hold)| hold.span.end).filter(|&end| end > old);
-            let stay = timelines.stays.after(place, old)?.next();
-            let start = ends.fold(stay.map_or(NEVER, |(_, end)| end), u64::min);
-            if start > TIME_MAX {
-                return Ok(false);
-            }
-            self.postpone(state, entry, start)?;
+    /// Notes a gain in each of an entry's places.
+    pub fn note_places(&mut self, entry: u32, is_returned: bool) -> Result<()> {
+        let mut next = self.entry(entry)?.holds.first.get();
+        while let Some(hold) = next {
+            self.note_gain(self.timelines.holds.at(hold)?.place, is_returned)?;
+            next = self.entries.hold_after(hold);
         }
-        Ok(true)
+        Ok(())
+    }
+
+    /// If a booking is overdrawn, the first later time at which room comes back where it lacks some.
+    pub fn next_relief(&mut self, state: &State<'_>, entry: u32) -> Result<Option<u64>> {
+        let Some(place) = self.overdrawn_place(state, entry)? else { return Ok(None) };
+        let (start, timelines) = (self.entry(entry)?.terms.span.start, &mut self.timelines);
+        timelines.stays.sort(place)?;
+        let others = timelines.holds_on(place)?.filter(|(_, hold)| hold.entry != entry);
+        let ends = others.map(|(_, hold)| hold.span.end).filter(|&end| end > start);
+        let stay = timelines.stays.after(place, start)?.next();
+        Ok(Some(ends.fold(stay.map_or(NEVER, |(_, end)| end), u64::min)))
     }
 
     /// Whether a window keeps anything in one of a booking's places during its span.
@@ -332,11 +336,7 @@ impl Calendar<'_> {
     /// Gives a booking another place among the claims. No booking may be hidden.
     pub fn set_claim(&mut self, entry: u32, claim: Claim) -> Result<()> {
         // Its room is a gain for the jobs that are now more urgent.
-        let mut next = self.entry(entry)?.holds.first.get();
-        while let Some(hold) = next {
-            self.note_gain(self.timelines.holds.at(hold)?.place, false)?;
-            next = self.entries.hold_after(hold);
-        }
+        self.note_places(entry, false)?;
         self.entries.unlink(entry)?;
         (self.entries.rows.at_mut(entry)?.terms.claim, self.is_disturbed) = (claim, true);
         self.entries.link(entry)

@@ -234,6 +234,16 @@ impl Calendar<'_> {
         self.entries.is_empty()
     }
 
+    /// When time alone next changes anything: [`Self::next_time`], or an overrun that a booking may
+    /// have to slip behind.
+    #[inline(always)]
+    pub fn next_change(&mut self, state: &State<'_>) -> Result<u64> {
+        match self.entries.first_booking() {
+            Some(_) => self.timelines.stays.next_end(state, self.next_time()),
+            None => Ok(self.next_time()),
+        }
+    }
+
     /// When a booking next falls due, or a window passes.
     #[inline(always)]
     pub fn next_time(&self) -> u64 {

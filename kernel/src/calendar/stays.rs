@@ -38,6 +38,8 @@ tables! {
         ;
         /// The least of all.
         pub first_end: u64,
+        /// A member that is known to leave just then.
+        first_to_leave: Link,
     }
 }
 
@@ -59,7 +61,9 @@ impl Stays<'_> {
         if stay.end < *first {
             let of_block = self.block_ends.at_mut(node / BLOCK)?;
             (*first, *of_block) = (stay.end, stay.end.min(*of_block));
-            self.first_end = stay.end.min(self.first_end);
+            if stay.end < self.first_end {
+                (self.first_end, self.first_to_leave) = (stay.end, Link::to(member));
+            }
         }
         if in_pools {
             let root = &mut self.places.at_mut(Place::POOLS.0)?.sorted;
@@ -71,6 +75,9 @@ impl Stays<'_> {
 
     #[inline(always)]
     pub fn remove(&mut self, member: u32, node: u32) -> Result<()> {
+        if self.first_to_leave == Link::to(member) {
+            self.first_to_leave = Link::NONE;
+        }
         let row = self.rows.at(member)?;
         if row.in_pools != 0 {
             self.in_pools.remove(&mut self.places.at_mut(Place::POOLS.0)?.sorted, member)?;
@@ -147,11 +154,10 @@ impl Stays<'_> {
                 let (first, len) = block_range(state, *block);
                 let ends = self.first_ends.span(first as usize, len)?;
                 for node in ones(lanes(ends, |end| end <= state.now)).map(|lane| first + lane) {
-                    self.sort(Place::of(node))?;
-                    let first = self.after(Place::of(node), 0)?.next();
-                    match first {
-                        Some((member, end)) if end <= state.now => return Ok(Some(member)),
-                        _ => *self.first_ends.at_mut(node)? = first.map_or(NEVER, |(_, end)| end),
+                    if let Some((member, end)) = self.first_on(node)?
+                        && end <= state.now
+                    {
+                        return Ok(Some(member));
                     }
                 }
                 *self.block_ends.at_mut(*block)? =
@@ -163,10 +169,45 @@ impl Stays<'_> {
         Ok(None)
     }
 
+    /// When the first member is expected to leave, or `bound` if that is sooner.
+    #[inline(always)]
+    pub fn next_end(&mut self, state: &State<'_>, bound: u64) -> Result<u64> {
+        while self.first_end < bound && self.first_to_leave.is_none() {
+            self.tighten(state)?;
+        }
+        Ok(self.first_end.min(bound))
+    }
+
+    /// Makes the lowest of the nodes' bounds exact.
+    fn tighten(&mut self, state: &State<'_>) -> Result<()> {
+        let blocks = self.block_ends.span(0, state.nodes.block_count() as usize)?;
+        self.first_end = least(blocks);
+        let Some(block) = blocks.iter().position(|&end| end == self.first_end) else {
+            return Ok(());
+        };
+        let (first, len) = block_range(state, block as u32);
+        let ends = self.first_ends.span(first as usize, len)?;
+        if let Some(lane) = ones(lanes(ends, |end| end == self.first_end)).next() {
+            let leaver = self.first_on(first + lane)?.filter(|&(_, end)| end == self.first_end);
+            self.first_to_leave = leaver.map(|(member, _)| member).into();
+        }
+        let of_block = least(self.first_ends.span(first as usize, len)?);
+        self.block_ends.at_mut(block as u32).map(|end| *end = of_block)
+    }
+
+    /// A node's first member to leave, and when, which becomes the node's bound.
+    #[inline(always)]
+    fn first_on(&mut self, node: u32) -> Result<Option<(u32, u64)>> {
+        self.sort(Place::of(node))?;
+        let first = self.after(Place::of(node), 0)?.next();
+        *self.first_ends.at_mut(node)? = first.map_or(NEVER, |(_, end)| end);
+        Ok(first)
+    }
+
     /// Call when a node is added, so that the bounds above it take it in.
     pub fn note_node(&mut self, node: u32) -> Result<()> {
         (*self.first_ends.at_mut(node)?, *self.block_ends.at_mut(node / BLOCK)?) = (0, 0);
-        self.first_end = 0;
+        (self.first_end, self.first_to_leave) = (0, Link::NONE);
         Ok(())
     }
 }

@@ -235,11 +235,15 @@ impl Pass<'_, '_, '_, '_> {
         Ok(quota.excesses(state).next().is_some())
     }
 
-    /// Whether a booking's queue would pass a cap while it runs, if every job ran to its limit.
-    pub(super) fn booking_passes_a_cap(&mut self, job: u32, entry: u32) -> Result<bool> {
-        if !self.is_capped(job)? {
-            return Ok(false);
-        }
+    /// If a booking's queue would pass a cap while it runs and every job ran to its limit, the first
+    /// later time at which that queue gives anything back. Hidden bookings are left out.
+    #[inline(always)]
+    pub(super) fn relief_from_caps(&mut self, entry: u32) -> Result<Option<u64>> {
+        let job = self.rounds.calendar.entry(entry)?.job()?;
+        if self.is_capped(job)? { self.find_relief_from_caps(job, entry) } else { Ok(None) }
+    }
+
+    fn find_relief_from_caps(&mut self, job: u32, entry: u32) -> Result<Option<u64>> {
         self.count_use_for(job, NEVER, true)?;
         let (state, Rounds { quota, calendar, .. }) = (&*self.state, &mut *self.rounds);
         quota.asked.fill(0);
@@ -250,7 +254,7 @@ impl Pass<'_, '_, '_, '_> {
             }
         }
         if quota.excesses(state).next().is_none() {
-            return Ok(false);
+            return Ok(None);
         }
         // Use rises only where one of the queue's bookings begins.
         let (Terms { span, claim, .. }, mut last) = (calendar.entry(entry)?.terms, None);
@@ -260,39 +264,49 @@ impl Pass<'_, '_, '_, '_> {
         {
             let time = other.terms.span.start;
             if (span.start..span.end).contains(&time)
+                && !other.is_hidden.is_set()
                 && self.state.jobs.rows.at(other.job()?)?.queue() == self.rounds.quota.queue
-                && self.passes_a_cap_at(job, time)?
+                && let next_end = self.count_use_at(job, time, span.start)?
+                && self.rounds.quota.excesses(self.state).next().is_some()
             {
-                return Ok(true);
+                return Ok(Some(next_end));
             }
             last = Some(index);
         }
-        Ok(false)
+        Ok(None)
     }
 
-    /// Whether what is asked would pass a cap beside the stays and bookings that a job sees at a time.
-    fn passes_a_cap_at(&mut self, job: u32, time: u64) -> Result<bool> {
-        self.count_use_for(job, time.saturating_add(1), true)?;
+    /// Sets the quota's use to the stays and other bookings that a job sees at a time. Returns the
+    /// first of their ends after `start`.
+    fn count_use_at(&mut self, job: u32, time: u64, start: u64) -> Result<u64> {
+        self.count_use_for(job, 0, true)?;
         let (state, Rounds { quota, calendar, backlog, .. }) = (&*self.state, &mut *self.rounds);
-        let (queue, urgency) = (quota.queue, backlog.claim(job)?.urgency);
+        let (queue, urgency, mut next_end) = (quota.queue, backlog.claim(job)?.urgency, NEVER);
         let is_own = |job| state.jobs.rows.at(job).map(|row| row.queue() == queue);
+        let mut note_end = |end: u64| next_end = if end > start { end.min(next_end) } else { next_end };
         for node in (0..state.nodes.rows.end()).filter(|&node| state.nodes.rows.is_live(node)) {
             for member in state.members_on(node)? {
-                let row = state.jobs.members.at(member)?;
-                if is_own(row.job)? && calendar.stay_of(member)?.end <= time {
-                    quota.count(state, row, Direction::Give)?;
+                let (row, end) = (state.jobs.members.at(member)?, calendar.stay_of(member)?.end);
+                if is_own(row.job)? {
+                    note_end(end);
+                    if end <= time {
+                        quota.count(state, row, Direction::Give)?;
+                    }
                 }
             }
         }
-        for (index, other) in calendar.bookings() {
+        for (index, other) in calendar.bookings().filter(|(_, other)| !other.is_hidden.is_set()) {
             let Terms { span, claim, .. } = other.terms;
-            if span.end <= time && claim.urgency <= urgency && is_own(other.job()?)? {
-                calendar
-                    .seats(index)?
-                    .try_for_each(|seat| quota.count(state, seat, Direction::Give))?;
+            if claim.urgency <= urgency && other.job()? != job && is_own(other.job()?)? {
+                note_end(span.end);
+                if (span.start..span.end).contains(&time) {
+                    calendar
+                        .seats(index)?
+                        .try_for_each(|seat| quota.count(state, seat, Direction::Take))?;
+                }
             }
         }
-        Ok(quota.excesses(state).next().is_some())
+        Ok(next_end)
     }
 
     /// The first front of a job's queue that waits for a cap on something that the job takes. No

@@ -10,6 +10,7 @@ impl Pass<'_, '_, '_, '_> {
     /// claim of a job whose turn it is.
     #[inline(always)]
     pub(super) fn next_to_book(&mut self, turn: Option<Turn>) -> Result<Option<u32>> {
+        let mut has_left_out_strangers = false;
         loop {
             let (mut best, mut last) = (None, None);
             let mut bound = turn.map(|turn| self.rounds.backlog.claim(turn.job)).transpose()?;
@@ -20,6 +21,11 @@ impl Pass<'_, '_, '_, '_> {
                 last = Some(class);
             }
             let (Some(job), Some(turn)) = (best, turn) else { return Ok(best) };
+            if !has_left_out_strangers && !self.is_rival(turn.job, job)? {
+                self.leave_out_strangers_to(turn.job)?;
+                has_left_out_strangers = true;
+                continue;
+            }
             // A job whose turn has not yet come may not be blocked at all.
             if self.turn_of(job)?.key < turn.key || !self.fits_now(job)? {
                 return Ok(best);
@@ -89,16 +95,82 @@ impl Pass<'_, '_, '_, '_> {
             && self.would_overreach(job)?)
     }
 
+    /// Whether a job could take what a front waits for: nodes, a pool, or room under a cap.
+    #[inline(always)]
+    fn is_rival(&mut self, job: u32, front: u32) -> Result<bool> {
+        let [own, other] = [self.state.jobs.rows.at(job)?, self.state.jobs.rows.at(front)?];
+        let (natures, unpacker) = (&mut self.rounds.backlog.natures, &mut self.placer.unpacker);
+        // A job that claims room is not filed, so its nature may not be known.
+        let share_pools = natures.of(self.state, unpacker, own.request())?.asks_a_pool()
+            && natures.known(other.request())?.asks_a_pool();
+        Ok(share_pools
+            || (own.queue() == other.queue() && self.is_capped(job)?)
+            || self.compete(job, front)?)
+    }
+
+    /// Until the next turn, only a job's rivals may book, and the fronts that a chain of competing
+    /// fronts leads to. So what happens in one partition does not hasten a booking in another.
+    #[cold]
+    fn leave_out_strangers_to(&mut self, job: u32) -> Result<()> {
+        const STRANGER: u32 = 0;
+        const REACHED: u32 = 1;
+        const FOLLOWED: u32 = 2;
+        self.for_each_class(|pass, class, _| {
+            let (mut note, mut last) = (STRANGER, None);
+            while note == STRANGER
+                && let Some(lane) = pass.rounds.backlog.lanes.next_of(class, last)?
+            {
+                let front = pass.rounds.backlog.lanes.rows.at(lane)?.front.get();
+                (note, last) = (pass.is_rival(job, front.ok_or(Error::Internal)?)?.into(), Some(lane));
+            }
+            pass.rounds.backlog.lanes.classes.at_mut(class).map(|row| row.note = note)
+        })?;
+        let mut has_more = true;
+        while core::mem::take(&mut has_more) {
+            self.for_each_class(|pass, class, front| {
+                let own = pass.rounds.backlog.lanes.classes.at_mut(class)?;
+                if own.note != REACHED {
+                    return Ok(());
+                }
+                own.note = FOLLOWED;
+                pass.for_each_class(|pass, class, other| {
+                    if pass.rounds.backlog.lanes.classes.at(class)?.note == STRANGER
+                        && pass.compete(front, other)?
+                    {
+                        (pass.rounds.backlog.lanes.classes.at_mut(class)?.note, has_more) = (REACHED, true);
+                    }
+                    Ok(())
+                })
+            })?;
+        }
+        self.for_each_class(|pass, class, _| {
+            let (step, row) = (pass.rounds.turns.step, pass.rounds.backlog.lanes.classes.at_mut(class)?);
+            row.step = if row.note == STRANGER { step } else { row.step };
+            Ok(())
+        })
+    }
+
     /// Until the next turn, no job that competes with one which fits may book.
     fn hold_back_rivals_of(&mut self, job: u32) -> Result<()> {
-        let (step, mut last) = (self.rounds.turns.step, None);
+        self.for_each_class(|pass, class, front| {
+            if pass.compete(job, front)? {
+                pass.rounds.backlog.lanes.classes.at_mut(class)?.step = pass.rounds.turns.step;
+            }
+            Ok(())
+        })
+    }
+
+    /// Visits each class that has a front, with one of its fronts.
+    fn for_each_class(
+        &mut self,
+        mut visit: impl FnMut(&mut Self, u32, u32) -> Result<()>,
+    ) -> Result<()> {
+        let mut last = None;
         while let Some(class) = self.rounds.backlog.lanes.classes.next(last) {
             let lanes = &self.rounds.backlog.lanes;
             let front =
                 lanes.next_of(class, None)?.and_then(|lane| lanes.rows.at(lane).ok()?.front.get());
-            if front.map_or(Ok(false), |front| self.compete(job, front))? {
-                self.rounds.backlog.lanes.classes.at_mut(class)?.step = step;
-            }
+            front.map_or(Ok(()), |front| visit(self, class, front))?;
             last = Some(class);
         }
         Ok(())

@@ -426,7 +426,7 @@ impl Pass<'_, '_, '_, '_> {
         rounds.is_at_rest = !rounds.turns.has_doubts && !rounds.progress.is_limited;
         if rounds.backlog.pending() > 0 {
             next = next
-                .min(rounds.calendar.next_time())
+                .min(rounds.calendar.next_change(self.state)?)
                 .min(rounds.avoidance.next_expiry_of_any(self.state)?);
             next = next.min(rounds.backlog.next_of_age().map_or(NEVER, |(_, time)| time));
         }

@@ -4,6 +4,7 @@
 use super::turns::{Key, Turn};
 use super::{Pass, Rounds};
 use crate::backlog::{Precedence, serving_any};
+use crate::state::TIME_MAX;
 use crate::{Error, Result};
 
 impl Pass<'_, '_, '_, '_> {
@@ -24,35 +25,42 @@ impl Pass<'_, '_, '_, '_> {
     pub(super) fn settle(&mut self) -> Result<()> {
         let may_slip = core::mem::take(&mut self.rounds.progress.may_slip);
         if core::mem::take(&mut self.rounds.calendar.is_disturbed) {
-            self.mend_overdrawn(may_slip)?;
-            self.void_where(Self::booking_passes_a_cap)?;
+            self.mend_bookings(may_slip)?;
         }
         self.file_fresh_jobs()?;
         if self.rounds.calendar.returns.is_empty() { Ok(()) } else { self.take_returns() }
     }
 
-    fn mend_overdrawn(&mut self, may_slip: bool) -> Result<()> {
-        let (state, calendar, mut last) = (&*self.state, &mut self.rounds.calendar, None);
-        calendar.focus(state, None)?;
-        while let Some(entry) = calendar.next_booking(last) {
-            if calendar.overdrawn_place(state, entry)?.is_some() {
+    fn mend_bookings(&mut self, may_slip: bool) -> Result<()> {
+        self.rounds.calendar.focus(self.state, None)?;
+        let mut last = None;
+        while let Some(entry) = self.rounds.calendar.next_booking(last) {
+            if self.next_relief(entry)?.is_some() {
                 if may_slip {
-                    self.slip_overdrawn()?;
+                    self.slip_bookings()?;
                 }
-                return self.void_where(|pass, _, entry| {
+                self.void_where(|pass, _, entry| {
                     Ok(pass.rounds.calendar.overdrawn_place(pass.state, entry)?.is_some())
-                });
+                })?;
+                return self.void_where(|pass, _, entry| Ok(pass.relief_from_caps(entry)?.is_some()));
             }
             last = Some(entry);
         }
         Ok(())
     }
 
+    /// If a booking is overdrawn or passes a cap, a later time before which it cannot start.
+    #[inline(always)]
+    fn next_relief(&mut self, entry: u32) -> Result<Option<u64>> {
+        let for_room = self.rounds.calendar.next_relief(self.state, entry)?;
+        for_room.map_or_else(|| self.relief_from_caps(entry), |time| Ok(Some(time)))
+    }
+
     /// Lays the bookings down again in their order, each as late as it must be. If it were voided
     /// instead, the first would go behind all the others for the sake of a second's delay.
     #[cold]
-    fn slip_overdrawn(&mut self) -> Result<()> {
-        let (Self { rounds, state, .. }, mut last) = (self, None);
+    fn slip_bookings(&mut self) -> Result<()> {
+        let (Self { rounds, state, .. }, mut last) = (&mut *self, None);
         rounds.turns.forget_all();
         rounds.turns.heap.clear();
         while let Some(entry) = rounds.calendar.next_booking(last) {
@@ -67,20 +75,28 @@ impl Pass<'_, '_, '_, '_> {
             rounds.calendar.set_hidden(state, entry, true)?;
             last = Some(entry);
         }
-        while let Some(Turn { job, .. }) = rounds.turns.heap.least() {
-            rounds.turns.heap.remove_least();
-            let entry = rounds.backlog.ticket(job)?.booking().ok_or(Error::Internal)?;
-            rounds.calendar.set_hidden(state, entry, false)?;
-            if rounds.calendar.overdrawn_place(state, entry)?.is_none() {
-                continue;
-            } else if !rounds.calendar.meets_a_window(entry)?
-                && rounds.calendar.slip(state, entry)?
-            {
-                rounds.records.at_mut(job)?.may_move_up = 1;
-                rounds.turns.note_moving_up();
-            } else {
-                rounds.void(state, job)?;
+        while let Some(Turn { job, .. }) = self.rounds.turns.heap.least() {
+            self.rounds.turns.heap.remove_least();
+            self.slip(job)?;
+        }
+        Ok(())
+    }
+
+    fn slip(&mut self, job: u32) -> Result<()> {
+        let entry = self.rounds.backlog.ticket(job)?.booking().ok_or(Error::Internal)?;
+        self.rounds.calendar.set_hidden(self.state, entry, false)?;
+        let (promised, is_stuck) = (
+            self.rounds.calendar.entry(entry)?.terms.span.start,
+            self.rounds.calendar.meets_a_window(entry)?,
+        );
+        while let Some(time) = self.next_relief(entry)? {
+            if is_stuck || time > TIME_MAX {
+                return self.rounds.void(self.state, job);
             }
+            self.rounds.calendar.postpone(self.state, entry, time)?;
+        }
+        if self.rounds.calendar.entry(entry)?.terms.span.start > promised {
+            self.rounds.calendar.note_places(entry, true)?;
         }
         Ok(())
     }

@@ -115,11 +115,27 @@ impl Pass<'_> {
             Some(Booking { start, placements, duration, made, may_move_up: false });
     }
 
+    /// A job's rivals among the fronts, and the fronts that compete with those, and so on.
+    fn fronts_linked_to(&self, job: usize) -> Vec<usize> {
+        let is_rival = |&front: &usize| {
+            self.compete(job, front)
+                || (self.asks_for_a_pool(job) && self.asks_for_a_pool(front))
+                || (self.queue(job) == self.queue(front) && self.caps(job).next().is_some())
+        };
+        let (mut linked, mut rest): (Vec<_>, Vec<_>) = self.fronts.iter().copied().partition(is_rival);
+        while let Some(next) =
+            rest.iter().position(|&front| linked.iter().any(|&other| self.compete(front, other)))
+        {
+            linked.push(rest.remove(next));
+        }
+        linked
+    }
+
     /// Books one job if it can: any, or one with a better claim than a job whose turn it is.
     pub(super) fn book_one(&mut self, found: Option<usize>) -> bool {
         let settings = self.rounds.settings;
         let depth = if settings.backfill { settings.depth as usize } else { 1 };
-        let mut fronts = self.fronts.clone();
+        let mut fronts = found.map_or(self.fronts.clone(), |found| self.fronts_linked_to(found));
         fronts.retain(|&job| found.is_none_or(|found| self.claim(job) < self.claim(found)));
         fronts.sort_by_key(|&job| self.claim(job));
         let mut about_to_start = Vec::new();
@@ -192,7 +208,7 @@ impl Pass<'_> {
             }
         }
         for job in self.booked.clone().into_iter().rev() {
-            if self.booking_passes_a_cap(job) {
+            if self.booking_passes_a_cap(job, |_| true) {
                 self.void(job);
                 self.line_up();
             }

@@ -14,7 +14,7 @@ fn taken(placements: &[Placement], resource: usize) -> u128 {
 
 impl Pass<'_> {
     /// Each resource on which a job's queue has a cap, and the cap.
-    fn caps(&self, job: usize) -> impl Iterator<Item = (usize, u128)> {
+    pub(super) fn caps(&self, job: usize) -> impl Iterator<Item = (usize, u128)> {
         let caps = self.plain.queues[self.queue(job)].caps.iter().map(|&cap| cap.into());
         caps.enumerate().filter(|&(_, cap)| cap > 0)
     }
@@ -63,11 +63,12 @@ impl Pass<'_> {
     }
 
     /// Whether a queue's stays and bookings, as one booked job sees them, pass a cap during its span.
-    pub(super) fn booking_passes_a_cap(&self, job: usize) -> bool {
+    pub(super) fn booking_passes_a_cap(&self, job: usize, counts: impl Fn(usize) -> bool) -> bool {
         let queue = self.queue(job);
         let span = |job| Span::new(self.booking(job).start, self.booking(job).duration);
-        let counts =
-            |&other: &usize| self.queue(other) == queue && (other == job || self.sees(job, other));
+        let counts = |&other: &usize| {
+            self.queue(other) == queue && counts(other) && (other == job || self.sees(job, other))
+        };
         let booked: Vec<_> = self.booked.iter().copied().filter(counts).collect();
         let use_at = |resource, time| {
             let gone = self.members_of_queue(queue).filter(|it| self.rounds.stay_end(it) <= time);

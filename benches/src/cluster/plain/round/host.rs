@@ -28,7 +28,7 @@ impl Rounds {
         *slot(&mut self.histories, queue) = History::default();
     }
 
-    fn give_back(&mut self, plain: &Plain, node: Option<usize>, grants: &[Grant]) {
+    pub(super) fn give_back(&mut self, plain: &Plain, node: Option<usize>, grants: &[Grant]) {
         self.returned.push(node);
         if grants.iter().any(|grant| grant.amount > 0 && plain.resources[grant.resource].is_pool())
         {

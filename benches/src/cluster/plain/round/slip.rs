@@ -10,7 +10,7 @@ impl Pass<'_> {
         order.sort_by_key(|&job| (self.urgency(job), self.booking(job).start, self.claim(job)));
         for (place, &job) in order.iter().enumerate() {
             let counts = |other| order[..=place].contains(&other);
-            if self.is_overbooked(job, counts)
+            if self.cannot_stand(job, counts)
                 && (self.meets_a_window(job) || !self.slip(job, counts))
             {
                 self.void(job);
@@ -24,10 +24,17 @@ impl Pass<'_> {
         let (promised, mut times) = (self.booking(job).start, self.event_times());
         times.retain(|&time| promised < time && time <= TIME_MAX);
         times.sort_unstable();
-        self.set_movable(job, true);
-        times.into_iter().any(|time| {
+        let is_found = times.into_iter().any(|time| {
             self.rounds.tickets[job].booking.as_mut().expect("a booking").start = time;
-            !self.is_overbooked(job, &counts)
-        })
+            !self.cannot_stand(job, &counts)
+        });
+        for own in self.booking(job).placements.clone().iter().filter(|_| is_found) {
+            self.rounds.give_back(self.plain, Some(own.node), &own.grants);
+        }
+        is_found
+    }
+
+    fn cannot_stand(&self, job: usize, counts: impl Fn(usize) -> bool) -> bool {
+        self.is_overbooked(job, &counts) || self.booking_passes_a_cap(job, &counts)
     }
 }
