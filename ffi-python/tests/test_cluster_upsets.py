@@ -1,5 +1,7 @@
 """What becomes of bookings and windows when things do not go as planned."""
 
+import random
+
 import pytest
 
 import schedlet as sl
@@ -122,3 +124,71 @@ def test_a_veto_that_time_lifts_is_asked_about_again():
     while not (decided := cluster.round(clock[-1], judge=judge)).victims:
         clock.append(decided.next_call)
     assert clock == [10, 60, 120, 180]
+
+
+def test_a_booking_slips_behind_an_overrun_under_its_queues_cap():
+    cluster = cluster_of("ab", depth=None)
+    cluster.add_queue("capped", caps={"cpu": 12})
+    cluster.submit(sl.Job("other", cpu=8, time_limit=80))
+    cluster.submit(sl.Job("late", cpu=4, time_limit=80, queue="capped"))
+    cluster.submit(sl.Job("next", cpu=8, time_limit=50, queue="capped"))
+    cluster.round(0)
+    cluster.update_queue("capped", caps={"cpu": 8})
+    cluster.round(0)
+    assert promises(cluster) == {"next": 80}
+    cluster.release("other")
+    cluster.round(80)
+    assert promises(cluster) == {"next": 90}
+
+
+def test_a_round_is_asked_for_whenever_an_overrun_could_move_a_promise():
+    cluster = cluster_of("a")
+    cluster.submit(sl.Job("late", cpu=4, time_limit=64))
+    cluster.submit(sl.Job("long", cpu=4, time_limit=1000))
+    cluster.submit(sl.Job("wide", cpu=8, time_limit=50))
+    calls = [cluster.round(0).next_call]
+    while len(calls) < 3:
+        calls.append(cluster.round(calls[-1]).next_call)
+    assert calls == [64, 72, 81]
+
+
+def starts_with_overruns(jobs):
+    """Runs (job, submission, runtime) triples as a host would, and returns each job's start."""
+    cluster = sl.Cluster(round_settings=sl.RoundSettings(depth=2))
+    for side in "xy":
+        cluster.add_queue(side)
+        for number in range(3):
+            cluster.add_node(f"{side}{number}", cpu=8, labels={"side": side})
+    coming, ends, starts, next_call = sorted(jobs, key=lambda it: it[1]), {}, {}, None
+    runtimes = {job.name: runtime for job, _, runtime in jobs}
+    while times := [*ends.values(), *(it[1] for it in coming[:1]), *filter(None, [next_call])]:
+        now = min(times)
+        for name in [name for name, end in ends.items() if end == now]:
+            cluster.release(name)
+            del ends[name]
+        while coming and coming[0][1] == now:
+            cluster.submit(coming.pop(0)[0], now=now)
+        outcome = cluster.round(now)
+        for plan in outcome.starts:
+            starts[plan.job.name], ends[plan.job.name] = now, now + runtimes[plan.job.name]
+        next_call = outcome.next_call
+    return starts
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_partition_runs_as_it_does_alone_although_jobs_overrun(seed):
+    dice = random.Random(seed)
+
+    def draw(side, number):
+        limit = dice.choice([64, 128, 256])
+        job = sl.Job(
+            f"{side}{number}",
+            cpu=dice.choice([2, 4, 8]),
+            time_limit=limit,
+            queue=side,
+            selector={"side": side},
+        )
+        return job, dice.randrange(0, 1600, 16), dice.randrange(16, limit * 3 // 2, 16)
+
+    x, y = ([draw(side, number) for number in range(80)] for side in "xy")
+    assert starts_with_overruns(x + y) == starts_with_overruns(x) | starts_with_overruns(y)

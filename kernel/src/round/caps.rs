@@ -283,7 +283,8 @@ impl Pass<'_, '_, '_, '_> {
         let (state, Rounds { quota, calendar, backlog, .. }) = (&*self.state, &mut *self.rounds);
         let (queue, urgency, mut next_end) = (quota.queue, backlog.claim(job)?.urgency, NEVER);
         let is_own = |job| state.jobs.rows.at(job).map(|row| row.queue() == queue);
-        let mut note_end = |end: u64| next_end = if end > start { end.min(next_end) } else { next_end };
+        let mut note_end =
+            |end: u64| next_end = if end > start { end.min(next_end) } else { next_end };
         for node in (0..state.nodes.rows.end()).filter(|&node| state.nodes.rows.is_live(node)) {
             for member in state.members_on(node)? {
                 let (row, end) = (state.jobs.members.at(member)?, calendar.stay_of(member)?.end);

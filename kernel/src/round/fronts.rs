@@ -121,7 +121,8 @@ impl Pass<'_, '_, '_, '_> {
                 && let Some(lane) = pass.rounds.backlog.lanes.next_of(class, last)?
             {
                 let front = pass.rounds.backlog.lanes.rows.at(lane)?.front.get();
-                (note, last) = (pass.is_rival(job, front.ok_or(Error::Internal)?)?.into(), Some(lane));
+                (note, last) =
+                    (pass.is_rival(job, front.ok_or(Error::Internal)?)?.into(), Some(lane));
             }
             pass.rounds.backlog.lanes.classes.at_mut(class).map(|row| row.note = note)
         })?;
@@ -137,14 +138,16 @@ impl Pass<'_, '_, '_, '_> {
                     if pass.rounds.backlog.lanes.classes.at(class)?.note == STRANGER
                         && pass.compete(front, other)?
                     {
-                        (pass.rounds.backlog.lanes.classes.at_mut(class)?.note, has_more) = (REACHED, true);
+                        (pass.rounds.backlog.lanes.classes.at_mut(class)?.note, has_more) =
+                            (REACHED, true);
                     }
                     Ok(())
                 })
             })?;
         }
         self.for_each_class(|pass, class, _| {
-            let (step, row) = (pass.rounds.turns.step, pass.rounds.backlog.lanes.classes.at_mut(class)?);
+            let (step, row) =
+                (pass.rounds.turns.step, pass.rounds.backlog.lanes.classes.at_mut(class)?);
             row.step = if row.note == STRANGER { step } else { row.step };
             Ok(())
         })

@@ -42,7 +42,8 @@ impl Pass<'_, '_, '_, '_> {
                 self.void_where(|pass, _, entry| {
                     Ok(pass.rounds.calendar.overdrawn_place(pass.state, entry)?.is_some())
                 })?;
-                return self.void_where(|pass, _, entry| Ok(pass.relief_from_caps(entry)?.is_some()));
+                return self
+                    .void_where(|pass, _, entry| Ok(pass.relief_from_caps(entry)?.is_some()));
             }
             last = Some(entry);
         }

@@ -122,7 +122,8 @@ impl Pass<'_> {
                 || (self.asks_for_a_pool(job) && self.asks_for_a_pool(front))
                 || (self.queue(job) == self.queue(front) && self.caps(job).next().is_some())
         };
-        let (mut linked, mut rest): (Vec<_>, Vec<_>) = self.fronts.iter().copied().partition(is_rival);
+        let (mut linked, mut rest): (Vec<_>, Vec<_>) =
+            self.fronts.iter().copied().partition(is_rival);
         while let Some(next) =
             rest.iter().position(|&front| linked.iter().any(|&other| self.compete(front, other)))
         {
