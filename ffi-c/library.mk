@@ -6,6 +6,7 @@ OBJCOPY ?= objcopy
 RELEASE := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 SONAME := libschedlet.so.$(shell sed -n 's/^.define SCHEDLET_ABI_VERSION //p' ffi-c/include/schedlet.h)
 C_OUT := target/c
+C_HEADERS := $(wildcard ffi-c/include/*.h ffi-c/include/schedlet/*.h)
 C_WARNINGS := -Wall -Wextra -Wpedantic -Werror
 C_FLAGS := -std=c99 -O2 -g $(C_WARNINGS) -Iffi-c/include
 C_SOURCES := $(wildcard ffi-c/tests/*.c ffi-c/examples/*.c)
@@ -23,16 +24,15 @@ library:
 	$(CARGO_C) --features runtime --crate-type staticlib
 	mkdir -p $(C_OUT)
 	$(LD) -r --gc-sections -o $(C_OUT)/schedlet.o target/clib/libschedlet_c.a $$( \
-	    sed -nE 's/^[a-z][^(]*\b(schedlet_[a-z0-9_]+)\(.*/--require-defined=\1/p' ffi-c/include/schedlet.h)
+	    sed -nE 's/^[a-z][^(]*\b(schedlet_[a-z0-9_]+)\(.*/--require-defined=\1/p' $(C_HEADERS))
 	$(OBJCOPY) --wildcard --keep-global-symbol='schedlet_*' --strip-debug -R .llvmbc -R .llvmcmd $(C_OUT)/schedlet.o
 	$(RM) $(C_OUT)/libschedlet.a
 	$(AR) rcsD $(C_OUT)/libschedlet.a $(C_OUT)/schedlet.o
 	$(CC) -shared $(LDFLAGS) -Wl,-z,defs,-soname,$(SONAME) -o $(C_OUT)/libschedlet.so $(C_OUT)/schedlet.o
 
 header:
-	mkdir -p $(C_OUT)
-	cargo run --quiet -p schedlet-header > $(C_OUT)/schedlet.h
-	cp $(C_OUT)/schedlet.h ffi-c/include/schedlet.h
+	cargo run --quiet -p schedlet-header -- $(C_OUT)/include
+	cp -R $(C_OUT)/include ffi-c
 
 install: library
 	ffi-c/install/install "$(DESTDIR)$(PREFIX)" $(RELEASE) $(SONAME)
@@ -40,8 +40,11 @@ install: library
 test-c: check-header check-no-panic check-symbols check-soname $(C_PROGRAMS)
 	set -e; for program in $(C_PROGRAMS); do echo $$program; $$program > /dev/null; done
 
+# The headers are current, and each compiles alone.
 check-header:
-	cargo run --quiet -p schedlet-header | diff -u ffi-c/include/schedlet.h -
+	cargo run --quiet -p schedlet-header -- $(C_OUT)/include
+	diff -ru ffi-c/include $(C_OUT)/include
+	$(CC) $(C_FLAGS) -fsyntax-only -x c $(C_HEADERS)
 
 # The linker has dropped all that no export reaches. So if `abort` is not imported, no panic is
 # reachable, and if `malloc` is not, nothing allocates.

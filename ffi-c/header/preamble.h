@@ -5,13 +5,17 @@
  * You own the clocks, threads and processes. The library only decides.
  *
  * Contents
- *    1. Statuses                   8. Queues, rules and fairness
- *    2. Making a cluster           9. Rounds
- *    3. Resources and nodes       10. Replay
- *    4. Requests                  11. Application versions
- *    5. Planning                  12. Resizing a job
- *    6. Jobs                      13. Master-worker cycles
- *    7. Explanations              14. A single node
+ *    1. Statuses                   7. Explanations
+ *    2. Making a cluster           8. Queues, rules and fairness
+ *    3. Resources and nodes        9. Rounds
+ *    4. Requests                  10. Replay
+ *    5. Planning                  11. A single node
+ *    6. Jobs
+ *
+ * It includes three more headers, for the decisions that need no cluster:
+ *    schedlet/versions.h          Application versions
+ *    schedlet/resize.h            Resizing a job
+ *    schedlet/cycles.h            Master-worker cycles
  *
  * Conventions
  * - Arguments run object, inputs, outputs. Every array has a length, and may be null if empty.

@@ -35,7 +35,7 @@ extern "C" {
 /* =================================================================================================
  * 1. Statuses
  *
- * Versions, resizing and cycles list further errors in their own sections.
+ * Versions, resizing and cycles list further errors in their own headers.
  */
 //: ffi-c/src/status.rs kernel/src/error.rs
 
@@ -180,49 +180,7 @@ extern "C" {
     (768 + (arrivals) * (200 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
- * 11. Application versions
- *
- * Which version of an application runs fastest on a host, and what does it use? Declare plan
- * classes, in general terms or in BOINC's, build an application on them, and select. Once built,
- * both are only read, so threads can share them.
- */
-//: ffi-c/src/versions/classes.rs ffi-c/src/versions/application.rs ffi-c/src/versions
-//: kernel/src/versions
-
-/** A constant that is no less than `schedlet_plan_classes_bytes` gives. */
-#define SCHEDLET_PLAN_CLASSES_BYTES(classes, requirements, device_recipes, text_bytes) \
-    (384 + 120ull * (classes) + 32ull * (requirements) + 56ull * (device_recipes) + (text_bytes))
-
-/** A constant that is no less than `schedlet_boinc_classes_bytes` gives. */
-#define SCHEDLET_BOINC_CLASSES_BYTES(classes, requirements, device_recipes, text_bytes) \
-    (512 + 120ull * (classes) + 72ull * (requirements) + 88ull * (device_recipes) +     \
-     2ull * (text_bytes))
-
-/** A constant that is no less than `schedlet_application_bytes` gives. */
-#define SCHEDLET_APPLICATION_BYTES(versions) (96 + 72ull * (versions))
-
-/* =================================================================================================
- * 12. Resizing a job
- *
- * Should a running job grow or shrink? A resizer asks a policy, and follows the change until you
- * complete, fail or cancel it. Resizers and built-in policies are plain structs that you declare.
- */
-//: ffi-c/src/resize/resizer.rs ffi-c/src/resize kernel/src/resize
-
-/* =================================================================================================
- * 13. Master-worker cycles
- *
- * Which step runs on which worker? A dispatcher learns each step's work and each worker's speed,
- * and says how many workers the job can use.
- */
-//: ffi-c/src/cycles/mod.rs ffi-c/src/cycles kernel/src/cycles
-
-/** A constant that is no less than `schedlet_dispatcher_bytes` gives. */
-#define SCHEDLET_DISPATCHER_BYTES(steps, workers, classes, events) \
-    (1280 + 128ull * (steps) + 160ull * (workers) + 56ull * (classes) + 32ull * (events))
-
-/* =================================================================================================
- * 14. A single node
+ * 11. A single node
  *
  * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
  * a cluster of that node alone with first fit and one queue, in far less code and memory. A program
@@ -239,5 +197,9 @@ extern "C" {
 #ifdef __cplusplus
 }
 #endif
+
+#include "schedlet/cycles.h"
+#include "schedlet/resize.h"
+#include "schedlet/versions.h"
 
 #endif

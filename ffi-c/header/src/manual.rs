@@ -17,10 +17,10 @@ struct Item<'d> {
 }
 
 /// The declarations that have no place yet, by Rust name.
-struct Unplaced<'d>(BTreeMap<String, Item<'d>>);
+pub struct Unplaced<'d>(BTreeMap<String, Item<'d>>);
 
 impl<'d> Unplaced<'d> {
-    fn new(declarations: &'d str) -> Result<Self> {
+    pub fn new(declarations: &'d str) -> Result<Self> {
         let comment = Regex::new(r"(?s)/\*.*?\*/")?;
         let declared = Regex::new(
             r"^\s*(?:#define|typedef struct|typedef \w+ \(\*|typedef \w+|[^(]*?) ?\*?(schedlet_\w+)(?:[ ;()])",
@@ -43,6 +43,38 @@ impl<'d> Unplaced<'d> {
         Ok(Self(items))
     }
 
+    /// Fills in an outline.
+    pub fn lay_out(
+        &mut self,
+        outline: &str,
+        root: &Path,
+        spell: impl Fn(&str) -> String,
+    ) -> Result<String> {
+        let mut header = Vec::new();
+        for line in outline.lines() {
+            let Some(paths) = line.strip_prefix("//: ") else {
+                header.push(line.to_owned());
+                continue;
+            };
+            let mut taken = Vec::new();
+            for path in paths.split_whitespace() {
+                names_at(&root.join(path))?.iter().for_each(|name| self.take(name, &mut taken));
+            }
+            header.extend(taken.into_iter().map(|item| format!("\n{}", spell(item))));
+        }
+        Ok(header.join("\n") + "\n")
+    }
+
+    /// Fails if a declaration belongs in no section.
+    pub fn finish(self) -> Result<()> {
+        match self.0.keys().next() {
+            Some(name) => {
+                Err(format!("{name} is in no section: add its file to an outline").into())
+            }
+            None => Ok(()),
+        }
+    }
+
     /// Takes out a declaration, after those that it needs.
     fn take(&mut self, name: &str, taken: &mut Vec<&'d str>) {
         if let Some(item) = self.0.remove(name) {
@@ -60,29 +92,4 @@ fn names_at(path: &Path) -> Result<Vec<String>> {
         names.extend(definition.captures_iter(&text).map(|found| found[1].to_owned()));
     }
     Ok(names)
-}
-
-/// Fills in the outline. It fails if a declaration belongs in no section.
-pub fn lay_out(
-    outline: &str,
-    declarations: &str,
-    root: &Path,
-    spell: impl Fn(&str) -> String,
-) -> Result<String> {
-    let (mut unplaced, mut header) = (Unplaced::new(declarations)?, Vec::new());
-    for line in outline.lines() {
-        let Some(paths) = line.strip_prefix("//: ") else {
-            header.push(line.to_owned());
-            continue;
-        };
-        let mut taken = Vec::new();
-        for path in paths.split_whitespace() {
-            names_at(&root.join(path))?.iter().for_each(|name| unplaced.take(name, &mut taken));
-        }
-        header.extend(taken.into_iter().map(|item| format!("\n{}", spell(item))));
-    }
-    match unplaced.0.keys().next() {
-        Some(name) => Err(format!("{name} is in no section: add its file to sections.h").into()),
-        None => Ok(header.join("\n") + "\n"),
-    }
 }
