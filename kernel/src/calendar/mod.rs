@@ -21,7 +21,7 @@ pub(crate) use earliest::Wanted;
 pub(crate) use span::{FOREVER, NEVER, Span, Stay, duration, end_of, planned_duration};
 
 use crate::Result;
-use crate::state::{Capacity, Changes, Place, State, cell_count};
+use crate::state::{Capacity, Changes, Place, State, TIME_MAX, cell_count};
 use crate::storage::{SlotSet, tables};
 
 #[inline(always)]
@@ -238,7 +238,7 @@ impl Calendar<'_> {
     /// have to slip behind.
     #[inline(always)]
     pub fn next_change(&mut self, state: &State<'_>) -> Result<u64> {
-        match self.entries.first_booking() {
+        match self.entries.first_booking().filter(|&(_, start)| start <= TIME_MAX) {
             Some(_) => self.timelines.stays.next_end(state, self.next_time()),
             None => Ok(self.next_time()),
         }

@@ -148,7 +148,7 @@ impl Pass<'_> {
         let states = [JobState::WAITING, JobState::CLAIMING, JobState::EXITING];
         let mut times = self.times_to_look();
         times.extend(self.booked.iter().map(|&job| self.booking(job).start));
-        if !self.booked.is_empty() {
+        if self.booked.iter().any(|&job| !self.booking(job).is_out_of_reach()) {
             let members = self.plain.nodes.iter().flat_map(|node| &node.members);
             times.extend(members.map(|member| self.rounds.stay_end(member)));
         }
