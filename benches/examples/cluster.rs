@@ -62,7 +62,7 @@ fn main() -> Result<(), Box<dyn Error>> {
                 cluster.round(0, rows)?.placements.iter().map(|it| 1 + it.node_key).sum::<u64>();
             continue;
         } else if preempts {
-            (job.priority, job.preemptible) = ((key / nodes as u64) as i32, true.into());
+            (job.priority, job.preemptible) = ((key / nodes as u64) as i32, true);
         }
         if let Ok(plan) = cluster.plan(&job, 0, &mut rows.buffer())? {
             *oldest = Some(cluster.commit(&plan)?);

@@ -48,7 +48,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for key in 0..jobs as u64 {
         let (queue, time_limit) = (random.pick(&queues), 1 + random.below(86_400));
         let job = Job::new(key, random.pick(&shapes));
-        cluster.submit(&Job { queue, time_limit, preemptible: true.into(), ..job }, 0)?;
+        cluster.submit(&Job { queue, time_limit, preemptible: true, ..job }, 0)?;
     }
     println!("built and submitted after {:.1?}", began.elapsed());
 

@@ -39,7 +39,7 @@ type Size = fn(&mut Capacity) -> &mut usize;
 
 fn place(kernel: &mut Kernel, count: usize) -> Result<()> {
     kernel.cluster.add_node(&Node { amounts: &[count as u64], ..Node::default() })?;
-    let job = Job { preemptible: true.into(), ..Job::new(0, cpu(kernel, 1)?) };
+    let job = Job { preemptible: true, ..Job::new(0, cpu(kernel, 1)?) };
     (0..count)
         .try_for_each(|_| kernel.cluster.place(&job, 0, &mut kernel.rows).map(|it| _ = it.unwrap()))
 }

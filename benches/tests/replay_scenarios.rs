@@ -27,7 +27,7 @@ fn gang(cluster: &mut Cluster<'_>, count: u32) -> Job {
     let request = cluster
         .add_gang(&Gang { members: &[Member { request, count }], ..Gang::default() })
         .unwrap();
-    Job { preemptible: true.into(), ..Job::new(0, request) }
+    Job { preemptible: true, ..Job::new(0, request) }
 }
 
 fn at(submit: u64, run_time: u64, job: Job) -> Arrival {

@@ -235,7 +235,7 @@ fn a_budgeted_round_ends_where_an_unbudgeted_one_does() {
         for now in 0..60 {
             let jobs = (0..random.below(5)).map(|key| Job {
                 priority: random.below(3) as i32,
-                preemptible: random.one_in(2).into(),
+                preemptible: random.one_in(2),
                 ..site.job(random, now * 5 + key)
             });
             let (jobs, due) = (jobs.collect::<Vec<_>>(), ends.due(now));
@@ -284,7 +284,7 @@ fn with_steady_demand_the_shares_converge_and_evictions_stop() {
                     .unwrap();
                 kernel
                     .cluster
-                    .submit(&Job { queue, preemptible: true.into(), ..Job::new(key, request) }, now)
+                    .submit(&Job { queue, preemptible: true, ..Job::new(key, request) }, now)
                     .unwrap();
             }
             loop {

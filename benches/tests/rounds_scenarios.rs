@@ -50,7 +50,7 @@ impl Host {
         let members = [Member { request: self.job(1, 0).request, count }];
         let request =
             self.kernel.cluster.add_gang(&Gang { members: &members, ..Gang::default() }).unwrap();
-        Job { queue, preemptible: true.into(), ..Job::new(0, request) }
+        Job { queue, preemptible: true, ..Job::new(0, request) }
     }
 
     fn submit(&mut self, job: Job) -> u64 {
@@ -315,7 +315,7 @@ fn a_job_that_has_aged_goes_before_better_ranks() {
 fn nobody_starts_on_a_victims_room_until_it_exits_and_then_only_its_displacer() {
     let mut host = Host::new(&[4]);
     let (whole, half) = (host.job(4, 0), host.job(2, 0));
-    let victim = host.submit(Job { preemptible: true.into(), ..whole });
+    let victim = host.submit(Job { preemptible: true, ..whole });
     host.starts(0);
     let urgent = host.submit(Job { priority: 1, ..half });
     assert_eq!(host.round(1), (vec![], vec![victim]));
@@ -340,7 +340,7 @@ fn evictions_wait_for_the_least_run_and_keep_to_the_rounds_limit() {
     let mut host =
         Host::new(&[1, 1]).with(RoundSettings { evictions_max: 1, ..RoundSettings::default() });
     host.kernel.cluster.set_rules(&Rules { run_min_ticks: 80, ..Rules::default() });
-    let unit = Job { preemptible: true.into(), ..host.job(1, 0) };
+    let unit = Job { preemptible: true, ..host.job(1, 0) };
     host.submit_many(2, unit);
     host.starts(0);
     host.submit_many(2, Job { priority: 1, ..unit });
@@ -381,7 +381,7 @@ fn a_malleable_gang_is_shrunk_to_its_minimum_before_anyone_is_evicted() {
     let mut host = Host::new(&[1; 6]);
     let (gang, unit) = (host.gang(4, QueueId::default()), host.job(1, 0));
     let malleable = host.submit(Job { members_min: 2, ..gang });
-    host.submit_many(2, Job { preemptible: true.into(), ..unit });
+    host.submit_many(2, Job { preemptible: true, ..unit });
     host.starts(0);
     let victims: Vec<_> = (1..=3)
         .flat_map(|now| {
@@ -444,9 +444,9 @@ fn a_job_for_the_whole_cluster_starts_under_an_endless_stream_of_small_ones() {
         let start = (0..100).find(|&now| {
             ends.extract_if(.., |&mut (_, end)| end == now).for_each(|(key, _)| host.finish(key));
             whole = whole.or_else(|| (now == 10).then(|| host.submit(gang)));
-            streams.iter().for_each(|&queue| {
-                host.submit_many(1, Job { queue, preemptible: preemptible.into(), ..unit })
-            });
+            streams
+                .iter()
+                .for_each(|&queue| host.submit_many(1, Job { queue, preemptible, ..unit }));
             let (started, evicted) = host.settle(now);
             ends.extend(started.iter().map(|&key| (key, now + 3 + key % 5)));
             ends.retain(|(key, _)| !evicted.contains(key));
@@ -487,8 +487,8 @@ fn a_round_needs_rows_for_only_one_gang_at_a_time() {
     host.submit(held);
     host.starts(0);
     let (blocked, passing) = (host.gang(5, rich), host.gang(4, poor));
-    let blocked = host.submit(Job { time_limit: 10, preemptible: false.into(), ..blocked });
-    let passing = host.submit(Job { time_limit: 10, preemptible: false.into(), ..passing });
+    let blocked = host.submit(Job { time_limit: 10, preemptible: false, ..blocked });
+    let passing = host.submit(Job { time_limit: 10, preemptible: false, ..passing });
     let mut rows = schedlet::PlanRows::<5, 5, 0>::new();
     let mut rows = rows.buffer();
     let round = host.kernel.cluster.round(1, &mut rows).unwrap();

@@ -80,7 +80,7 @@ impl Site {
 }
 
 fn job(request: RequestId, priority: i32) -> Job {
-    Job { priority, preemptible: true.into(), time_limit: 100, ..Job::new(1, request) }
+    Job { priority, preemptible: true, time_limit: 100, ..Job::new(1, request) }
 }
 
 #[test]
@@ -418,7 +418,7 @@ fn a_job_whose_lower_priorities_are_too_many_still_evicts_for_its_share() {
     site.settings(RoundSettings { evictions_max: 1, owed_ticks: 0, ..RoundSettings::default() });
     let ([one, two], queue) = ([1, 2].map(|cores| site.cpu(cores)), site.queue(&[]));
     let rival = site.run(job(two, 1), &[first]);
-    site.run(Job { preemptible: false.into(), ..job(two, 1) }, &[second]);
+    site.run(Job { preemptible: false, ..job(two, 1) }, &[second]);
     for _ in 0..2 {
         site.run(Job { key: 2, ..job(one, 0) }, &[third]);
     }

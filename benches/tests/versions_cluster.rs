@@ -203,7 +203,7 @@ fn an_urgent_job_takes_a_slow_free_version_before_it_evicts_and_then_the_fastest
     let mut farm = Farm::new(&[host(3, 1e9, &[WEAK, STRONG])]);
     let job = farm.job(&[threads(1), gpu(1.0, 0)]);
     for key in [1, 2] {
-        farm.place(&Job { key, preemptible: true.into(), ..job }).unwrap();
+        farm.place(&Job { key, preemptible: true, ..job }).unwrap();
     }
     let urgent = Job { priority: 1, ..job };
     assert_eq!((farm.place(&urgent).unwrap(), &farm.evicted), (vec![(0, 0, vec![])], &vec![]));
@@ -217,7 +217,7 @@ fn an_urgent_gang_evicts_those_who_share_its_devices() {
     let mut farm = Farm::new(&[host(4, 1e9, &[STRONG]), host(4, 1e9, &[WEAK])]);
     let half = farm.job(&[gpu(0.5, 0)]);
     for key in 1..=3 {
-        farm.place(&Job { key, preemptible: true.into(), ..half }).unwrap();
+        farm.place(&Job { key, preemptible: true, ..half }).unwrap();
     }
     let whole = farm.job(&[gpu(1.0, 0)]);
     let gang = farm.gang(&Job { priority: 1, ..whole }, 2);

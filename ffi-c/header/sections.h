@@ -74,7 +74,7 @@ extern "C" {
                                    data_bytes, victims, cache_bytes, rounds)                 \
     (3584 + 832 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     72ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
+     80ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
      (requests) * (200 + 16ull * (resources)) +                                              \
      ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
      (nodes) * (440 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
@@ -84,11 +84,11 @@ extern "C" {
      ((victims) > 0 ? 24ull * (victims) + (members) * (32 + 3ull * (resources)) +            \
                       ((nodes) + 1ull) * (128 + 16ull * (resources)) : 0) +                  \
      ((rounds) ? 1024 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
-                 336ull * (jobs) +                                                           \
-                 208 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
+                 352ull * (jobs) +                                                           \
+                 216 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
                  136ull * (members) + 112 * SCHEDLET_LEAST_(members, 65536) +                \
                  192 * ((queues) + 1ull) +                                                   \
-                 (requests) * (768 + 8ull * (resources)) +                                   \
+                 (requests) * (792 + 8ull * (resources)) +                                   \
                  (nodes) * (192 + 8ull * (resources) + 8ull * (devices)) +                   \
                  SCHEDLET_BOOKINGS_BYTES(2 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),\
                                                              2ull * (nodes) + 256),          \
@@ -98,7 +98,7 @@ extern "C" {
 
 /** What to add to either of those for a capacity that sets `bookings`. */
 #define SCHEDLET_BOOKINGS_BYTES(bookings, resources, devices) \
-    ((bookings) * (384 + 32ull * (resources) + 32ull * (devices)))
+    ((bookings) * (400 + 32ull * (resources) + 32ull * (devices)))
 
 /** Likewise for `rare_labels`. */
 #define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 17ull * (nodes) + 24)
@@ -135,7 +135,7 @@ extern "C" {
 /* =================================================================================================
  * 6. Jobs
  */
-//: ffi-c/src/cluster/jobs.rs
+//: ffi-c/src/cluster/jobs.rs ffi-c/src/cluster/life.rs
 
 /* =================================================================================================
  * 7. Explanations

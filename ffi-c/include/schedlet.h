@@ -229,7 +229,7 @@ enum {
     SCHEDLET_ERROR_BAD_WEIGHT = 56,
     /** A time is above `SCHEDLET_TIME_MAX`, or events are out of order. */
     SCHEDLET_ERROR_BAD_TIME = 57,
-    /** An adopted job's seats do not match its members, alternatives or node's devices. */
+    /** An adopted job's seats do not match its members, alternatives, amounts or node's devices. */
     SCHEDLET_ERROR_BAD_SEAT = 58,
     /** A window keeps nothing, or more than the nodes have. */
     SCHEDLET_ERROR_BAD_WINDOW = 59,
@@ -250,6 +250,14 @@ enum {
     SCHEDLET_ERROR_BAD_TRACE = 65,
     /** No member of the job is on that node. */
     SCHEDLET_ERROR_NOT_ON_NODE = 66,
+    /** A job's least time limit is above its time limit. */
+    SCHEDLET_ERROR_BAD_TIME_LIMIT = 70,
+    /** A job keeps its key and its request for life. */
+    SCHEDLET_ERROR_FIXED_FIELD = 71,
+    /** The job has no member with that number. */
+    SCHEDLET_ERROR_NO_SUCH_MEMBER = 72,
+    /** The member is the last that the job runs on. */
+    SCHEDLET_ERROR_LAST_MEMBER = 73,
 };
 
 /* =================================================================================================
@@ -465,7 +473,7 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
                                    data_bytes, victims, cache_bytes, rounds)                 \
     (3584 + 832 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     72ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
+     80ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
      (requests) * (200 + 16ull * (resources)) +                                              \
      ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
      (nodes) * (440 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
@@ -475,11 +483,11 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
      ((victims) > 0 ? 24ull * (victims) + (members) * (32 + 3ull * (resources)) +            \
                       ((nodes) + 1ull) * (128 + 16ull * (resources)) : 0) +                  \
      ((rounds) ? 1024 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
-                 336ull * (jobs) +                                                           \
-                 208 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
+                 352ull * (jobs) +                                                           \
+                 216 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
                  136ull * (members) + 112 * SCHEDLET_LEAST_(members, 65536) +                \
                  192 * ((queues) + 1ull) +                                                   \
-                 (requests) * (768 + 8ull * (resources)) +                                   \
+                 (requests) * (792 + 8ull * (resources)) +                                   \
                  (nodes) * (192 + 8ull * (resources) + 8ull * (devices)) +                   \
                  SCHEDLET_BOOKINGS_BYTES(2 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),\
                                                              2ull * (nodes) + 256),          \
@@ -489,7 +497,7 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
 
 /** What to add to either of those for a capacity that sets `bookings`. */
 #define SCHEDLET_BOOKINGS_BYTES(bookings, resources, devices) \
-    ((bookings) * (384 + 32ull * (resources) + 32ull * (devices)))
+    ((bookings) * (400 + 32ull * (resources) + 32ull * (devices)))
 
 /** Likewise for `rare_labels`. */
 #define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 17ull * (nodes) + 24)
@@ -679,7 +687,12 @@ typedef struct schedlet_placement {
     /** Private: the revision of the gang that it is added to. */
     uint32_t job_revision;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[5];
+    uint32_t spare[3];
+    /**
+     * If a round starts the job with less than its time limit, the ticks that it may run for;
+     * otherwise 0.
+     */
+    uint64_t shortened_to;
 } schedlet_placement;
 
 /**
@@ -719,7 +732,7 @@ typedef uint32_t schedlet_victim_reason;
 #define SCHEDLET_VICTIM_REASON_PRIORITY 0
 /** It has the displacer's priority, and yields so that queues get nearer their shares. */
 #define SCHEDLET_VICTIM_REASON_FAIR_SHARE 1
-/** Its node was removed. There is no displacer. */
+/** Its node failed or was removed. There is no displacer. */
 #define SCHEDLET_VICTIM_REASON_NODE_LOST 2
 /** The host asked for its gang to be smaller. There is no displacer. */
 #define SCHEDLET_VICTIM_REASON_RESIZE 3
@@ -766,12 +779,14 @@ typedef struct schedlet_victim {
     schedlet_flag shrinks;
     /** The number of its member on that node. */
     uint32_t member;
-    /** Whether it goes back to wait in its queue. Otherwise its id ends with the commit. */
+    /** Whether it goes back to wait in its queue. Otherwise its id ends once its room is free. */
     schedlet_flag requeued;
     /** Private: the job's revision. */
     uint32_t job_revision;
+    /** Whether it holds room until the host confirms its exit. */
+    schedlet_flag exits;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[8];
+    uint32_t spare[7];
 } schedlet_victim;
 
 /**
@@ -797,16 +812,15 @@ typedef struct schedlet_plan_buffer {
     size_t victims_len;
 } schedlet_plan_buffer;
 
-/**
- * Removes a node. The jobs that were lost with it are the first `lost` victims in `rows`. A gang is
- * lost whole.
- */
+/** As `schedlet_cluster_fail_node`, for a node that will not come back. Its id ends. */
 schedlet_status schedlet_cluster_remove_node(schedlet_cluster *cluster, schedlet_node_id id,
     const schedlet_plan_buffer *rows, size_t *lost);
 
 /**
- * For a node that has gone down and may come back: drains it, and reports the jobs that were lost
- * on it as a removal does. Those that were submitted wait again.
+ * For a node that has gone down and may come back: drains it, and lists the jobs that were on it as
+ * the first `lost` victims in `rows`. A malleable gang that keeps its least size goes on, and is
+ * listed for each member that it lost. Any other gang's remaining members hold their room until
+ * `schedlet_cluster_confirm_exit`. Jobs that were submitted or adopted then wait again.
  */
 schedlet_status schedlet_cluster_fail_node(schedlet_cluster *cluster, schedlet_node_id id,
     const schedlet_plan_buffer *rows, size_t *lost);
@@ -1099,8 +1113,15 @@ typedef struct schedlet_job {
     uint32_t members_min;
     /** The advance reservation whose room it may use; 0 for none. */
     uint32_t access;
+    /** Leave it 0. */
+    uint32_t reserved;
+    /**
+     * The least time limit with which a round may start it, if it cannot start with its own; 0 for
+     * none. Its placements then say what it is `shortened_to`.
+     */
+    uint64_t time_limit_min;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[27];
+    uint32_t spare[24];
 } schedlet_job;
 
 /**
@@ -1290,15 +1311,21 @@ typedef struct schedlet_seat {
     uint32_t reserved;
     /** Room for later fields. Do not name it. */
     uint32_t spare[6];
-    /** The same, for pointers and lengths. */
-    size_t spare_lists[6];
+    /**
+     * How much it holds of each resource that it asks for. Where that is 0 or not listed, it holds
+     * what it would be granted now, and at least its minimum.
+     */
+    const uint64_t *amounts;
+    /** Their number. */
+    size_t amounts_len;
+    /** Room for later pointers and lengths. Do not name it. */
+    size_t spare_lists[4];
 } schedlet_seat;
 
 /**
  * Adds a job that has run since `started`, with a seat for each member; a gang of like members may
- * have any number. Each holds its minimum amounts. You are believed even if the node is drained,
- * fails a selector or is left over-committed. `started` does not move the clock. `rows` is scratch
- * space.
+ * have any number. You are believed even if the node is drained, fails a selector, has lost devices
+ * or is left over-committed. `started` does not move the clock. `rows` is scratch space.
  */
 schedlet_status schedlet_cluster_adopt(schedlet_cluster *cluster, const schedlet_job *job,
     uint64_t started, const schedlet_seat *seats, size_t seats_len,
@@ -1316,8 +1343,13 @@ typedef uint32_t schedlet_job_state;
 #define SCHEDLET_JOB_STATE_CLAIMING 1
 /** Started. */
 #define SCHEDLET_JOB_STATE_RUNNING 2
-/** Evicted by a round. It holds its room until the host confirms that it has exited. */
+/**
+ * Evicted by a round, or a gang that has lost a node. It holds its room until the host confirms
+ * that it has exited.
+ */
 #define SCHEDLET_JOB_STATE_EXITING 3
+/** Started, and then suspended by the host. It holds only part of its room. */
+#define SCHEDLET_JOB_STATE_SUSPENDED 4
 
 /** A job that is in the cluster. */
 typedef struct schedlet_job_status {
@@ -1329,8 +1361,19 @@ typedef struct schedlet_job_status {
     schedlet_job_state state;
     /** Its placed members, apart from those that were told to exit. */
     uint32_t members;
+    /** When it was submitted; for a job that you placed or adopted, when it started. */
+    uint64_t submitted;
+    /** The time before which no round starts it. */
+    uint64_t begin;
+    /**
+     * While it runs with a time limit, when that is reached; otherwise `SCHEDLET_NO_TIME`. Time
+     * spent suspended does not count.
+     */
+    uint64_t deadline;
+    /** Whether you hold it. */
+    schedlet_flag held;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[20];
+    uint32_t spare[13];
 } schedlet_job_status;
 
 /** Reads a job. */
@@ -1340,6 +1383,56 @@ schedlet_status schedlet_cluster_job(const schedlet_cluster *cluster, schedlet_j
 /** Reads what a job holds, as the plan that would give it that. */
 schedlet_status schedlet_cluster_holdings(const schedlet_cluster *cluster, schedlet_job_id id,
     const schedlet_plan_buffer *rows, schedlet_plan *holdings);
+
+/**
+ * Holds a job, or lets it go again. No round starts a held job, and it has no booking and is not
+ * its queue's demand. A job that runs goes on, and is held once it waits again.
+ */
+schedlet_status schedlet_cluster_set_held(schedlet_cluster *cluster, schedlet_job_id id, bool held);
+
+/** Holds a job until a time, apart from any hold by `schedlet_cluster_set_held`. */
+schedlet_status schedlet_cluster_set_begin(schedlet_cluster *cluster, schedlet_job_id id,
+    uint64_t begin);
+
+/**
+ * Says when a job was first submitted, as after a restart. It gets the age and the place that it
+ * would have had. The clock does not move.
+ */
+schedlet_status schedlet_cluster_set_submitted(schedlet_cluster *cluster, schedlet_job_id id,
+    uint64_t submitted);
+
+/**
+ * Replaces a job's description, whether it waits or runs: read it with `schedlet_cluster_job`, and
+ * change any field but `key` and `request`. It keeps its age. It keeps its booking unless it gets a
+ * longer time limit or another access.
+ */
+schedlet_status schedlet_cluster_update_job(schedlet_cluster *cluster, schedlet_job_id id,
+    const schedlet_job *job);
+
+/** As `schedlet_cluster_update_job`, for only the priority and the rank. */
+schedlet_status schedlet_cluster_reorder(schedlet_cluster *cluster, schedlet_job_id id,
+    int32_t priority, int32_t rank);
+
+/**
+ * Suspends a running job. It gives back the resources listed in `freed`, such as its cores, and
+ * keeps the rest. Its time limit stops running.
+ */
+schedlet_status schedlet_cluster_suspend(schedlet_cluster *cluster, schedlet_job_id id,
+    const uint32_t *freed, size_t freed_len, uint64_t now);
+
+/**
+ * Gives a suspended job back what it freed, unless that is taken; `resumed` says which. With
+ * `force` it always resumes, and its nodes may be left over-committed.
+ */
+schedlet_status schedlet_cluster_resume(schedlet_cluster *cluster, schedlet_job_id id, bool force,
+    uint64_t now, bool *resumed);
+
+/**
+ * Frees the room of the member with a number, and leaves the rest of its gang as it is. For a
+ * member that was told to exit, this confirms that it has.
+ */
+schedlet_status schedlet_cluster_release_member(schedlet_cluster *cluster, schedlet_job_id id,
+    uint32_t member);
 
 /* =================================================================================================
  * 7. Explanations
@@ -1810,10 +1903,6 @@ schedlet_status schedlet_cluster_round_settings(const schedlet_cluster *cluster,
 schedlet_status schedlet_cluster_submit(schedlet_cluster *cluster, const schedlet_job *job,
     uint64_t now, schedlet_job_id *id);
 
-/** Gives a waiting job another priority and rank. It keeps its time of submission. */
-schedlet_status schedlet_cluster_reorder(schedlet_cluster *cluster, schedlet_job_id id,
-    int32_t priority, int32_t rank);
-
 /** What you can ask of one call for a round. */
 typedef struct schedlet_round_options {
     /** `sizeof` this struct. */
@@ -1910,6 +1999,10 @@ enum {
     SCHEDLET_WAIT_REASON_NEXT_ROUND,
     /** It fits, but its time limit would carry it into a window that it may not use. */
     SCHEDLET_WAIT_REASON_WINDOW,
+    /** The host holds it. */
+    SCHEDLET_WAIT_REASON_HELD,
+    /** Its begin time has not come. */
+    SCHEDLET_WAIT_REASON_BEGIN_TIME,
 };
 
 /**

@@ -6,7 +6,7 @@
 use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::Zeroable;
 
 use crate::status::{CallError, Failure};
 
@@ -187,7 +187,7 @@ pub(crate) unsafe fn handle_and_storage<'a, T>(
 }
 
 /// Writes rows at the first aligned place in a buffer, and leaves the rest of the buffer.
-pub(crate) fn take_rows<'b, T: Pod>(
+pub(crate) fn take_rows<'b, T: Copy>(
     buffer: &mut &'b mut [u8],
     rows: impl ExactSizeIterator<Item = T>,
 ) -> schedlet::Result<&'b mut [T]> {
@@ -199,9 +199,12 @@ pub(crate) fn take_rows<'b, T: Pod>(
     let parts = aligned.and_then(|bytes| bytes.split_at_mut_checked(rows.len() * size_of::<T>()));
     let (own, rest) = parts.ok_or(schedlet::Error::BufferTooSmall)?;
     *buffer = rest;
-    let own: &mut [T] = bytemuck::try_cast_slice_mut(own).or(Err(schedlet::Error::Internal))?;
-    own.iter_mut().zip(rows).for_each(|(to, from)| *to = from);
-    Ok(own)
+    let (first, len) = (own.as_mut_ptr().cast::<T>(), rows.len());
+    // SAFETY: the bytes are aligned, there are enough for `len` rows, and those shown are written.
+    unsafe {
+        let written = (0..len).zip(rows).map(|(index, row)| first.add(index).write(row)).count();
+        Ok(core::slice::from_raw_parts_mut(first, written))
+    }
 }
 
 /// What `handle_and_storage` needs on top of the storage, whatever the buffer's alignment.

@@ -149,6 +149,26 @@ static bool run_round(const schedlet_plan_options *options, const schedlet_plan_
     return true;
 }
 
+static bool change_a_job(schedlet_job *like, uint64_t now) {
+    const schedlet_job_id id = ANY(ids.jobs);
+    const uint32_t freed[] = {number(3), number(3)};
+    schedlet_job_status status;
+    bool resumed;
+    switch (below(8)) {
+    case 0: return TRY(schedlet_cluster_reorder(cluster, id, number(3), number(3)));
+    case 1: return TRY(schedlet_cluster_set_held(cluster, id, below(2)));
+    case 2: return TRY(schedlet_cluster_set_begin(cluster, id, number(99)));
+    case 3: return TRY(schedlet_cluster_set_submitted(cluster, id, number(99)));
+    case 4: return TRY(schedlet_cluster_suspend(cluster, id, freed, below(3), now));
+    case 5: return TRY(schedlet_cluster_resume(cluster, id, below(2), now, &resumed)) && resumed;
+    case 6: return TRY(schedlet_cluster_release_member(cluster, id, number(4)));
+    default:
+        if (TRY(schedlet_cluster_job(cluster, id, &status))) like->key = status.spec.key, like->request = status.spec.request;
+        like->time_limit_min = number(20);
+        return TRY(schedlet_cluster_update_job(cluster, id, like));
+    }
+}
+
 /* Says whether the call may have changed the cluster. */
 static bool act(void) {
     const schedlet_job job = any_job();
@@ -165,7 +185,9 @@ static bool act(void) {
     case 5: case 6: case 7: return TRY(schedlet_cluster_place(cluster, &job, now, &options, &rows, &plan, &ANY(ids.jobs))) && plan.placed;
     case 8: return TRY(schedlet_cluster_release(cluster, ANY(ids.jobs)));
     case 9: {
-        const schedlet_seat seats[] = {{ANY(ids.nodes), number(4), number(2), 0}, {ANY(ids.nodes), number(1), number(1), 0}};
+        const uint64_t amounts[] = {number(4), number(2)};
+        const schedlet_seat seats[] = {{ANY(ids.nodes), number(4), number(2), .amounts = amounts, .amounts_len = below(3)},
+                                       {ANY(ids.nodes), number(1), number(1), 0}};
         return TRY(schedlet_cluster_adopt(cluster, &job, number(99), seats, below(3), &rows, &ANY(ids.jobs)));
     }
     case 10: case 11: return TRY(schedlet_cluster_submit(cluster, &job, now, &ANY(ids.jobs)));
@@ -173,7 +195,7 @@ static bool act(void) {
     case 12: case 13: return run_round(&options, &rows), true;
     case 14: return TRY(schedlet_cluster_confirm_exit(cluster, ANY(ids.jobs)));
     case 15: return TRY(schedlet_cluster_fail_start(cluster, ANY(ids.jobs), ANY(ids.nodes), now));
-    case 16: return TRY(schedlet_cluster_reorder(cluster, ANY(ids.jobs), number(3), number(3)));
+    case 16: return change_a_job(&job, now);
     case 17:
         TRY(schedlet_cluster_why_waiting(cluster, ANY(ids.jobs), &rows, &(schedlet_wait){0}));
         TRY(schedlet_cluster_why_waiting_text(cluster, ANY(ids.jobs), &rows, &(schedlet_names){.resource = name}, words, below(sizeof words), NULL));

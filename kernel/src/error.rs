@@ -97,7 +97,7 @@ pub enum Error {
     BadWeight = 56,
     /// A time is above `TIME_MAX`, or events are out of order.
     BadTime = 57,
-    /// An adopted job's seats do not match its members, alternatives or node's devices.
+    /// An adopted job's seats do not match its members, alternatives, amounts or node's devices.
     BadSeat = 58,
     /// A window keeps nothing, or more than the nodes have.
     BadWindow = 59,
@@ -115,6 +115,14 @@ pub enum Error {
     BadTrace = 65,
     /// No member of the job is on that node.
     NotOnNode = 66,
+    /// A job's least time limit is above its time limit.
+    BadTimeLimit = 70,
+    /// A job keeps its key and its request for life.
+    FixedField = 71,
+    /// The job has no member with that number.
+    NoSuchMember = 72,
+    /// The member is the last that the job runs on.
+    LastMember = 73,
 }
 
 impl Error {
@@ -172,11 +180,17 @@ impl Error {
             Self::BadSize => c"a count of members or alternatives is 0 or past its limit",
             Self::BadWeight => c"a weight must be positive, and a share at most 1",
             Self::BadTime => c"a time is past its limit or out of order",
-            Self::BadSeat => c"the seats do not match the job's members, alternatives or devices",
+            Self::BadSeat => {
+                c"the seats do not match the job's members, alternatives, amounts or devices"
+            }
             Self::QueueInUse => c"the queue still has jobs, or is the default one",
             Self::WrongState => c"the job is not in a state that allows this",
             Self::HasJobs => c"a replay needs a cluster with no jobs",
             Self::NotOnNode => c"the job is not on that node",
+            Self::BadTimeLimit => c"the least time limit is above the time limit",
+            Self::FixedField => c"a job's key and request cannot change",
+            Self::NoSuchMember => c"the job has no member with that number",
+            Self::LastMember => c"that is the job's last member: release the job instead",
             Self::BadTrace => c"the trace has too many jobs, or more users than jobs",
             Self::NotLone => c"this call does not take a gang",
             Self::NotResizable => c"only a gang of like members can change size",

@@ -49,7 +49,7 @@ pub struct Workload {
     pub requests: Vec<Job>,
     variant: Variant,
     queues: Vec<QueueId>,
-    running: Vec<(JobId, Seat)>,
+    running: Vec<(JobId, Seat<'static>)>,
     random: Random,
 }
 
@@ -109,7 +109,7 @@ impl Workload {
             !self.random.one_in(10) && (self.variant != Variant::NoRoom || cpu <= 2 * CPU_MIN);
         Drawn {
             amounts: [cpu, memory, has_gpu.into()],
-            job: Job { queue, priority, preemptible: preemptible.into(), ..Job::default() },
+            job: Job { queue, priority, preemptible, ..Job::default() },
             started: 1000 * self.random.below(86_400),
         }
     }

@@ -79,7 +79,7 @@ impl Busy {
             let job = Job {
                 queue: queues[user as usize],
                 priority: is_urgent.into(),
-                preemptible: (!is_urgent && random.one_in(2)).into(),
+                preemptible: !is_urgent && random.one_in(2),
                 time_limit: run_time * (1 + random.below(4)),
                 ..Job::new(0, request)
             };

@@ -68,7 +68,7 @@ impl Growth {
             };
             let job = Job {
                 queue: queues[user],
-                preemptible: (policy == Policy::Fair).into(),
+                preemptible: policy == Policy::Fair,
                 time_limit: 3600 + if self == Self::Gangs { random.below(32_400) } else { 0 },
                 ..Job::new(0, request.unwrap())
             };

@@ -35,7 +35,7 @@ fn backlog(waiting: usize, queues: usize) -> Contest {
     let capacity = Capacity { jobs: waiting + 30_000, ..busy.capacity() };
     let Kernel { mut cluster, mut rows } = Kernel::new(&capacity);
     let arrivals = busy.generate(&mut Random(1), &mut cluster);
-    let fixed = |job| Job { preemptible: false.into(), priority: 0, ..job };
+    let fixed = |job| Job { preemptible: false, priority: 0, ..job };
     let mut job = in_turn(arrivals.iter().map(|arrival| fixed(arrival.job)));
     let (mut running, mut missing, mut now) = (VecDeque::<JobId>::new(), waiting, 0);
     let mut step = move || {

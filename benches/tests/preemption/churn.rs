@@ -39,7 +39,7 @@ fn churn(nodes: usize, members: usize, queues: usize, rules: Rules) -> Result<us
             let job = Job {
                 queue: queues[1 + random.below(queues.len() as u64 - 1) as usize],
                 priority: i32::from(!random.one_in(8)),
-                preemptible: true.into(),
+                preemptible: true,
                 ..Job::new(key, request)
             };
             let emptiest = |&&node: &&_| cluster.node_jobs(node).map_or(0, Iterator::count);

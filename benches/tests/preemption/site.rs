@@ -116,7 +116,7 @@ impl<'m> Site<'m> {
 
     /// A preemptible job with a key of its own.
     pub fn job(&mut self, queue: QueueId, priority: i32, request: RequestId) -> Job {
-        Job { queue, priority, preemptible: true.into(), ..Job::new(self.next_key(), request) }
+        Job { queue, priority, preemptible: true, ..Job::new(self.next_key(), request) }
     }
 
     pub fn cpu_job(&mut self, queue: QueueId, priority: i32, cpu: u64) -> Job {

@@ -138,7 +138,7 @@ impl<'v> Case<'v> {
         Job {
             queue: cluster.queues().find(is_named).unwrap(),
             priority: job["priority"].as_i64().unwrap() as i32,
-            preemptible: (job["preemptible"] == true).into(),
+            preemptible: job["preemptible"] == true,
             ..Job::new(self.names.key(&job["id"]), request)
         }
     }

@@ -45,7 +45,7 @@ fn compare(seed: u64) -> Result<usize, Error> {
             alternatives.push(Alternative { request: cluster.add_request(request)?, speed });
         }
         let job = Job::new(key, cluster.add_alternatives(&alternatives)?);
-        let job = Job { priority, preemptible: preemptible.into(), ..job };
+        let job = Job { priority, preemptible, ..job };
         let mut buffer = rows.buffer();
         let expected = cluster.place(&job, now, &mut buffer)?.map(|(id, plan)| {
             in_cluster.insert(key, id);

@@ -2,6 +2,7 @@
 
 use schedlet::{Flag, Job, JobState, JobStatus, NodeId, QueueId, RequestId, Seat};
 
+use super::rounds::NO_TIME;
 use crate::pointers::{array, object};
 use crate::spare::check_spare;
 use crate::status::CallError;
@@ -27,44 +28,37 @@ pub struct JobForC {
     pub members_min: u32,
     /// The advance reservation whose room it may use; 0 for none.
     pub access: u32,
+    /// Leave it 0.
+    pub reserved: u32,
+    /// The least time limit with which a round may start it, if it cannot start with its own; 0 for
+    /// none. Its placements then say what it is `shortened_to`.
+    pub time_limit_min: u64,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 27],
+    pub spare: [u32; 24],
 }
 
 impl JobForC {
     #[inline(always)]
     pub(crate) unsafe fn read(job: *const Self) -> Result<Job, CallError> {
         let job = unsafe { object(job) }?;
-        check_spare(&job.spare, &[]).map(|()| job.into())
+        check_spare(&job.spare, &[job.reserved as usize]).map(|()| job.into())
     }
 }
 
 impl From<&JobForC> for Job {
     #[inline(always)]
     fn from(job: &JobForC) -> Self {
-        let JobForC {
-            key,
-            request,
-            queue,
-            priority,
-            preemptible,
-            time_limit,
-            rank,
-            members_min,
-            access,
-            spare: _,
-        } = *job;
         Self {
-            key,
-            request,
-            queue,
-            priority,
-            preemptible,
-            time_limit,
-            rank,
-            members_min,
-            access,
-            reserved: 0,
+            key: job.key,
+            request: job.request,
+            queue: job.queue,
+            priority: job.priority,
+            preemptible: job.preemptible.is_set(),
+            time_limit: job.time_limit,
+            time_limit_min: job.time_limit_min,
+            rank: job.rank,
+            members_min: job.members_min,
+            access: job.access,
         }
     }
 }
@@ -72,34 +66,25 @@ impl From<&JobForC> for Job {
 impl From<&Job> for JobForC {
     #[inline(always)]
     fn from(job: &Job) -> Self {
-        let Job {
-            key,
-            request,
-            queue,
-            priority,
-            preemptible,
-            time_limit,
-            rank,
-            members_min,
-            access,
-            reserved: _,
-        } = *job;
         Self {
-            key,
-            request,
-            queue,
-            priority,
-            preemptible,
-            time_limit,
-            rank,
-            members_min,
-            access,
+            key: job.key,
+            request: job.request,
+            queue: job.queue,
+            priority: job.priority,
+            preemptible: job.preemptible.into(),
+            time_limit: job.time_limit,
+            time_limit_min: job.time_limit_min,
+            rank: job.rank,
+            members_min: job.members_min,
+            access: job.access,
+            reserved: 0,
             spare: [0; _],
         }
     }
 }
 
 /// Where one member of a running job is.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct SeatForC {
     /// Its node.
@@ -112,22 +97,29 @@ pub struct SeatForC {
     pub reserved: u32,
     /// Room for later fields. Do not name it.
     pub spare: [u32; 6],
-    /// The same, for pointers and lengths.
-    pub spare_lists: [usize; 6],
+    /// How much it holds of each resource that it asks for. Where that is 0 or not listed, it holds
+    /// what it would be granted now, and at least its minimum.
+    pub amounts: *const u64,
+    /// Their number.
+    pub amounts_len: usize,
+    /// Room for later pointers and lengths. Do not name it.
+    pub spare_lists: [usize; 4],
 }
 
 impl SeatForC {
-    pub(super) unsafe fn read_all(
+    pub(super) unsafe fn read_all<'s>(
         seats: *const Self,
         len: usize,
-    ) -> Result<impl ExactSizeIterator<Item = Seat>, CallError> {
+    ) -> Result<impl ExactSizeIterator<Item = Seat<'s>>, CallError> {
         let seats = unsafe { array(seats, len) }?;
-        seats.iter().try_for_each(|seat| check_spare(&seat.spare, &seat.spare_lists))?;
-        Ok(seats.iter().map(|&Self { node, devices, alternative, .. }| Seat {
-            node,
-            devices,
-            alternative,
-        }))
+        let read = |seat: &Self| {
+            check_spare(&seat.spare, &seat.spare_lists)?;
+            let (Self { node, devices, alternative, .. }, amounts) =
+                (*seat, unsafe { array(seat.amounts, seat.amounts_len) }?);
+            Ok::<_, CallError>(Seat { node, devices, alternative, amounts })
+        };
+        seats.iter().try_for_each(|seat| read(seat).map(drop))?;
+        Ok(seats.iter().map(move |seat| read(seat).unwrap_or_default()))
     }
 }
 
@@ -142,12 +134,31 @@ pub struct JobStatusForC {
     pub state: JobState,
     /// Its placed members, apart from those that were told to exit.
     pub members: u32,
+    /// When it was submitted; for a job that you placed or adopted, when it started.
+    pub submitted: u64,
+    /// The time before which no round starts it.
+    pub begin: u64,
+    /// While it runs with a time limit, when that is reached; otherwise `SCHEDLET_NO_TIME`. Time
+    /// spent suspended does not count.
+    pub deadline: u64,
+    /// Whether you hold it.
+    pub held: Flag,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 20],
+    pub spare: [u32; 13],
 }
 
 impl From<JobStatus> for JobStatusForC {
-    fn from(JobStatus { spec, started, state, members }: JobStatus) -> Self {
-        Self { spec: (&spec).into(), started, state, members, spare: [0; _] }
+    fn from(status: JobStatus) -> Self {
+        Self {
+            spec: (&status.spec).into(),
+            started: status.started,
+            state: status.state,
+            members: status.members,
+            submitted: status.submitted,
+            begin: status.begin,
+            deadline: status.deadline.unwrap_or(NO_TIME),
+            held: status.held.into(),
+            spare: [0; _],
+        }
     }
 }

@@ -15,8 +15,8 @@ pub unsafe extern "C" fn schedlet_cluster_release(cluster: *mut ClusterForC, id:
 }
 
 /// Adds a job that has run since `started`, with a seat for each member; a gang of like members
-/// may have any number. Each holds its minimum amounts. You are believed even if the node is
-/// drained, fails a selector or is left over-committed. `started` does not move the clock. `rows`
+/// may have any number. You are believed even if the node is drained, fails a selector, has lost
+/// devices or is left over-committed. `started` does not move the clock. `rows`
 /// is scratch space.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_adopt(

@@ -13,6 +13,7 @@ pub mod fairness;
 pub mod handle;
 pub mod job_records;
 pub mod jobs;
+pub mod life;
 pub mod nodes;
 pub mod plan;
 pub mod queues;

@@ -86,8 +86,7 @@ pub unsafe extern "C" fn schedlet_cluster_set_drained(
     unsafe { change(cluster, |cluster| Ok(cluster.set_drained(id, drained)?)) }
 }
 
-/// Removes a node. The jobs that were lost with it are the first `lost` victims in `rows`. A gang
-/// is lost whole.
+/// As `schedlet_cluster_fail_node`, for a node that will not come back. Its id ends.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_remove_node(
     cluster: *mut ClusterForC,
@@ -102,8 +101,10 @@ pub unsafe extern "C" fn schedlet_cluster_remove_node(
     }
 }
 
-/// For a node that has gone down and may come back: drains it, and reports the jobs that were lost
-/// on it as a removal does. Those that were submitted wait again.
+/// For a node that has gone down and may come back: drains it, and lists the jobs that were on it as
+/// the first `lost` victims in `rows`. A malleable gang that keeps its least size goes on, and is
+/// listed for each member that it lost. Any other gang's remaining members hold their room until
+/// `schedlet_cluster_confirm_exit`. Jobs that were submitted or adopted then wait again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_fail_node(
     cluster: *mut ClusterForC,

@@ -300,17 +300,6 @@ pub unsafe extern "C" fn schedlet_cluster_submit(
     unsafe { change_for(cluster, id, |cluster| Ok(cluster.submit(&JobForC::read(job)?, now)?)) }
 }
 
-/// Gives a waiting job another priority and rank. It keeps its time of submission.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn schedlet_cluster_reorder(
-    cluster: *mut ClusterForC,
-    id: JobId,
-    priority: i32,
-    rank: i32,
-) -> Status {
-    unsafe { change(cluster, |cluster| Ok(cluster.reorder(id, priority, rank)?)) }
-}
-
 /// Starts what can start and evicts what must yield. Call it after anything has happened, and at
 /// the last round's `next_call`. Calls at one time with nothing between them end where a single
 /// call without a budget would.

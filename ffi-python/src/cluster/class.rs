@@ -136,16 +136,30 @@ impl Cluster {
         self.0.change(py)?.release(&job.0)
     }
 
-    /// Adds a job that waits until a round starts it.
-    #[pyo3(signature = (job, *, now=None))]
+    /// Adds a job that waits until a round starts it. The keywords are those of `hold`, `set_begin`
+    /// and `set_submitted`.
+    #[pyo3(signature = (job, *, now=None, held=false, begin=None, submitted=None))]
     fn submit(
         &self,
         job: &Bound<'_, Job>,
         #[pyo3(from_py_with = given)] now: Option<f64>,
+        held: bool,
+        #[pyo3(from_py_with = given)] begin: Option<f64>,
+        #[pyo3(from_py_with = given)] submitted: Option<f64>,
     ) -> PyResult<()> {
+        let begin = begin.map(|time| ticks("begin", time)).transpose()?;
+        let submitted = submitted.map(|time| ticks("submitted", time)).transpose()?;
         let mut cluster = self.0.change(job.py())?;
         let now = cluster.now(now)?;
-        cluster.submit(job.get(), now)
+        cluster.submit(job.get(), now)?;
+        if !held && begin.is_none() && submitted.is_none() {
+            return Ok(());
+        }
+        cluster.with_job(&job.get().name, |kernel, id, _| {
+            begin.map_or(Ok(()), |time| kernel.set_begin(id, time))?;
+            submitted.map_or(Ok(()), |time| kernel.set_submitted(id, time))?;
+            kernel.set_held(id, held)
+        })
     }
 
     /// Takes back a job that was submitted. It is `release` by another name.
@@ -153,18 +167,61 @@ impl Cluster {
         self.release(py, job)
     }
 
-    /// Gives a waiting job another priority or rank. It keeps its time of submission.
-    #[pyo3(signature = (job, *, priority=None, rank=None))]
-    fn reorder(
+    /// No round starts a held job, and it holds nobody up. A job that runs goes on, and is held once
+    /// it waits again. `hold(job, False)` lets it go, with the age that it has by then.
+    #[pyo3(signature = (job, held=true))]
+    fn hold(&self, py: Python<'_>, job: JobName, held: bool) -> PyResult<()> {
+        self.0.change(py)?.with_job(&job.0, |kernel, id, _| kernel.set_held(id, held))
+    }
+
+    /// Holds a job until a time.
+    fn set_begin(
         &self,
         py: Python<'_>,
         job: JobName,
-        #[pyo3(from_py_with = given)] priority: Option<i64>,
-        #[pyo3(from_py_with = given)] rank: Option<i64>,
+        #[pyo3(from_py_with = given)] begin: f64,
     ) -> PyResult<()> {
-        let priority = priority.map(|it| integer("priority", it)).transpose()?;
-        let rank = rank.map(|it| integer("rank", it)).transpose()?;
-        self.0.change(py)?.reorder(&job.0, priority, rank)
+        let begin = ticks("begin", begin)?;
+        self.0.change(py)?.with_job(&job.0, |kernel, id, _| kernel.set_begin(id, begin))
+    }
+
+    /// Says when a job was first submitted, as after a restart. It gets the age and the place that
+    /// it would have had.
+    fn set_submitted(
+        &self,
+        py: Python<'_>,
+        job: JobName,
+        #[pyo3(from_py_with = given)] submitted: f64,
+    ) -> PyResult<()> {
+        let time = ticks("submitted", submitted)?;
+        self.0.change(py)?.with_job(&job.0, |kernel, id, _| kernel.set_submitted(id, time))
+    }
+
+    /// Gives a suspended job back what it freed, and returns True; or returns False if that is taken.
+    /// With `force` it always resumes, and its nodes may be left over-committed.
+    #[pyo3(signature = (job, *, force=false, now=None))]
+    fn resume(
+        &self,
+        py: Python<'_>,
+        job: JobName,
+        force: bool,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
+    ) -> PyResult<bool> {
+        let mut cluster = self.0.change(py)?;
+        let now = cluster.now(now)?;
+        cluster.with_job(&job.0, |kernel, id, _| Ok(kernel.resume(id, force, now)?.is_ok()))
+    }
+
+    /// Frees the room of the member with a number, and leaves the rest of its gang as it is. For a
+    /// member that was told to exit, this confirms that it has.
+    fn release_member(
+        &self,
+        py: Python<'_>,
+        job: JobName,
+        #[pyo3(from_py_with = given)] member: i64,
+    ) -> PyResult<()> {
+        let member = integer("member", member)?;
+        self.0.change(py)?.free_room_of(&job.0, |kernel, id| kernel.release_member(id, member))
     }
 
     /// Starts what can start and evicts what must yield. Call it after anything has happened, and
@@ -186,10 +243,10 @@ impl Cluster {
         cluster.round(py, terms, &Callbacks { score, judge })
     }
 
-    /// Confirms that a round's victim has exited, which frees its room. It waits again; a gang that
-    /// was only shrunk goes on. `release` is for a victim that is not to run again.
+    /// Confirms that a victim has exited, which frees its room. It waits again if it is `requeued`; a
+    /// gang that was only shrunk goes on. `release` is for a victim that is not to run again.
     fn confirm_exit(&self, py: Python<'_>, job: JobName) -> PyResult<()> {
-        self.0.change(py)?.with_job(&job.0, |kernel, id, _| kernel.confirm_exit(id))
+        self.0.change(py)?.free_room_of(&job.0, |kernel, id| kernel.confirm_exit(id))
     }
 
     /// Hands back a job that could not be started on a node. It waits again in its old place, and
@@ -244,8 +301,15 @@ impl Cluster {
         cluster.storage.call(|kernel, _| kernel.set_drained(id, drained)).map_err(exception)
     }
 
-    /// Removes a node, and returns the jobs that were lost with it. A gang is lost whole, and a job
-    /// that was submitted waits again.
+    /// For a node that has gone down and may come back: drains it, and returns a `Victim` for each job
+    /// that was on it. A malleable gang that keeps its least size goes on. Any other gang's remaining
+    /// members hold their room until `confirm_exit`. Submitted and adopted jobs then wait again.
+    fn fail_node<'py>(&self, py: Python<'py>, name: Name) -> PyResult<Bound<'py, PyTuple>> {
+        let lost = self.0.change(py)?.fail_node(&name)?;
+        PyTuple::new(py, &lost)
+    }
+
+    /// As `fail_node`, for a node that will not come back.
     fn remove_node<'py>(&self, py: Python<'py>, name: Name) -> PyResult<Bound<'py, PyTuple>> {
         let lost = self.0.change(py)?.remove_node(&name)?;
         PyTuple::new(py, &lost)
@@ -414,6 +478,27 @@ impl Cluster {
         let mut cluster = self.0.change(job.py())?;
         let started = started.map_or(cluster.now(None), |started| ticks("started", started))?;
         cluster.adopt(job.py(), job.get(), started, &seats)
+    }
+
+    fn _job_spec(&self, job: JobName) -> PyResult<Job> {
+        let cluster = self.0.lock()?;
+        Ok(cluster.jobs[cluster.jobs.find(&job.0)?.0].clone())
+    }
+
+    fn _update_job(&self, job: &Bound<'_, Job>) -> PyResult<()> {
+        self.0.change(job.py())?.update_job(job.get())
+    }
+
+    fn _suspend(
+        &self,
+        py: Python<'_>,
+        job: JobName,
+        freed: Vec<String>,
+        #[pyo3(from_py_with = given)] now: Option<f64>,
+    ) -> PyResult<()> {
+        let mut cluster = self.0.change(py)?;
+        let now = cluster.now(now)?;
+        cluster.suspend(&job.0, &freed, now)
     }
 
     fn _place_many<'py>(

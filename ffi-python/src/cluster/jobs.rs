@@ -54,7 +54,8 @@ impl Terms {
 /// Give a `Request`, `Alternatives` or `Gang`, or else the keywords of `Request`. `members` makes
 /// a gang of so many, which may be shrunk for others as far as `members_min`. A larger `priority`
 /// is more urgent; among waiting jobs of one priority and queue, the lowest `rank` goes first.
-/// It may use the room of the windows that have its `access`.
+/// It may use the room of the windows that have its `access`. If it cannot start with its
+/// `time_limit`, a round may shorten that as far as `time_limit_min`.
 #[pyclass(frozen, from_py_object, module = "schedlet")]
 #[derive(Clone)]
 pub(crate) struct Job {
@@ -67,7 +68,7 @@ impl Job {
     #[new]
     #[pyo3(signature = (
         name, request=None, *, queue=None, priority=0, preemptible=false, time_limit=None, rank=0,
-        members=None, members_min=None, access=None, **asks
+        members=None, members_min=None, access=None, time_limit_min=None, **asks
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -82,6 +83,7 @@ impl Job {
         members: Option<Bound<'_, PyAny>>,
         #[pyo3(from_py_with = given)] members_min: Option<i64>,
         access: Option<Name>,
+        #[pyo3(from_py_with = given)] time_limit_min: Option<f64>,
         asks: Option<Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         memory::afford(1, RECORD_BYTES)?;
@@ -92,8 +94,9 @@ impl Job {
         };
         let row = schedlet::Job {
             priority: integer("priority", priority)?,
-            preemptible: preemptible.into(),
+            preemptible,
             time_limit: optional_ticks("time_limit", time_limit)?,
+            time_limit_min: optional_ticks("time_limit_min", time_limit_min)?,
             rank: integer("rank", rank)?,
             members_min: limit("members_min", members_min)?,
             ..Default::default()
@@ -131,12 +134,17 @@ impl Job {
 
     #[getter]
     fn preemptible(&self) -> bool {
-        self.terms.row.preemptible.is_set()
+        self.terms.row.preemptible
     }
 
     #[getter]
     fn time_limit(&self) -> Option<f64> {
         optional_seconds(self.terms.row.time_limit)
+    }
+
+    #[getter]
+    fn time_limit_min(&self) -> Option<f64> {
+        optional_seconds(self.terms.row.time_limit_min)
     }
 
     #[getter]
@@ -159,9 +167,16 @@ impl Job {
         this: &Bound<'py, Self>,
     ) -> PyResult<(NameAndRequest<'py>, Bound<'py, PyDict>)> {
         let keywords = PyDict::new(this.py());
-        for name in
-            ["queue", "priority", "preemptible", "time_limit", "rank", "members_min", "access"]
-        {
+        for name in [
+            "queue",
+            "priority",
+            "preemptible",
+            "time_limit",
+            "time_limit_min",
+            "rank",
+            "members_min",
+            "access",
+        ] {
             let value = this.getattr(name)?;
             if value.is_truthy()? || (matches!(name, "queue" | "access") && !value.is_none()) {
                 keywords.set_item(name, value)?;

@@ -10,6 +10,7 @@ mod class;
 pub(crate) mod convert;
 mod fairness;
 pub(crate) mod jobs;
+mod life;
 mod message;
 mod named;
 pub(crate) mod nodes;

@@ -209,13 +209,21 @@ impl NamedCluster {
         Ok(memory::afford_briefly(members as usize, bytes)?)
     }
 
-    pub(super) fn remove_node(&mut self, name: &Name) -> PyResult<Vec<Evicted>> {
+    pub(super) fn fail_node(&mut self, name: &Name) -> PyResult<Vec<Evicted>> {
         let id = self.nodes.find(name)?.id;
         self.afford_members_on(id, RECORD_BYTES)?;
-        let lost = self.storage.call(|kernel, rows| Ok(kernel.remove_node(id, rows)?.to_vec()));
+        let lost = self.storage.call(|kernel, rows| Ok(kernel.fail_node(id, rows)?.to_vec()));
         let lost = lost.map_err(exception)?;
         let evicted = self.evicted(&lost, None);
         self.forget_ended(&lost);
+        Ok(evicted)
+    }
+
+    pub(super) fn remove_node(&mut self, name: &Name) -> PyResult<Vec<Evicted>> {
+        let (id, evicted) = (self.nodes.find(name)?.id, self.fail_node(name)?);
+        self.storage
+            .call(|kernel, rows| kernel.remove_node(id, rows).map(drop))
+            .map_err(exception)?;
         self.nodes.by_name.remove(name);
         self.nodes.by_slot[id.slot() as usize] = None;
         Ok(evicted)

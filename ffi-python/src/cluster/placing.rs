@@ -45,6 +45,7 @@ pub(super) struct SeatSpec {
     node: Name,
     devices: Vec<String>,
     alternative: u32,
+    amounts: Vec<(String, u64)>,
 }
 
 /// A `Plan` or a `Refusal`.
@@ -200,25 +201,41 @@ impl NamedCluster {
     ) -> PyResult<()> {
         self.jobs.check_absent(&job.name)?;
         let row = self.job_row(job)?;
-        let seats = memory::collect(seats.iter().map(|seat| self.seat(py, seat)))?;
+        let amounts = |seat: &SeatSpec| match &seat.amounts[..] {
+            [] => Ok(Vec::new()),
+            given => self.resources.vector(given),
+        };
+        let amounts = memory::collect(seats.iter().map(amounts))?;
+        let seats = memory::collect(
+            seats.iter().zip(&amounts).map(|(seat, own)| self.seat(py, seat, own)),
+        )?;
+        if !self.storage.kernel().capacity().rounds {
+            // It must be able to wait again if its node is lost.
+            self.storage.grow(schedlet::Error::NoRounds).map_err(exception)?;
+        }
         let id = self.storage.call(|kernel, rows| kernel.adopt(&row, started, &seats, rows));
         self.jobs.insert(job, row.key, id.map_err(|it| exception_about("job", &job.name, it))?);
         Ok(())
     }
 
-    fn seat(&self, py: Python<'_>, spec: &SeatSpec) -> PyResult<Seat> {
+    fn seat<'s>(&self, py: Python<'_>, spec: &SeatSpec, amounts: &'s [u64]) -> PyResult<Seat<'s>> {
         let node = self.nodes.find(&spec.node)?;
         let count = self.storage.kernel().node(node.id).map_err(exception)?.devices;
         let listed =
             node.devices.iter().take(if spec.devices.is_empty() { 0 } else { count as usize });
         let names = listed.map(|device| device.name(py)).collect::<PyResult<Vec<_>>>()?;
-        let mut seat = Seat { alternative: spec.alternative, ..Seat::on(node.id) };
+        let mut seat = Seat { alternative: spec.alternative, amounts, ..Seat::on(node.id) };
         for name in &spec.devices {
             let mut positions = names.iter().enumerate().filter(|(_, known)| *known == name);
             match (positions.next(), positions.next()) {
                 (Some((position, _)), None) => seat.devices |= 1 << position,
+                // It cannot be a misspelling, so the node has lost it.
+                (None, _) if names.iter().all(|known| spec.devices.contains(known)) => {}
                 (None, _) => {
-                    let message = format!("node {:?} has no device '{name}'", node.name);
+                    let message = format!(
+                        "node {:?} has no device '{name}'; leave out one that it has lost",
+                        node.name
+                    );
                     return Err(unknown(message, name, names.iter()));
                 }
                 _ => {

@@ -7,7 +7,7 @@ use pyo3::types::PyTuple;
 use schedlet::{Grant, JobId, Placement, Victim, VictimReason, WHOLE, write_victim};
 
 use super::NamedCluster;
-use super::convert::{Name, call, fraction, number, record};
+use super::convert::{Name, call, fraction, number, optional_seconds, record};
 use super::jobs::Job;
 use super::message::VictimNames;
 use super::nodes::Node;
@@ -71,6 +71,7 @@ impl<'py> IntoPyObject<'py> for &Evicted {
             [row.cost, row.price, row.impact].map(fraction),
             [row.queue_cost, row.queue_share, row.displacer_cost, row.displacer_share]
                 .map(fraction),
+            (row.exits.is_set(),),
         );
         record(py, "victim_from_parts", fields)
     }
@@ -175,6 +176,12 @@ impl Plan {
     fn nodes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         memory::afford_briefly(self.nodes.len(), memory::NAME_BYTES)?;
         PyTuple::new(py, self.nodes.iter().map(|node| &node.name))
+    }
+
+    /// If a round starts the job with less than its time limit, the seconds that it may run for.
+    #[getter]
+    fn shortened_to(&self) -> Option<f64> {
+        optional_seconds(self.rows.placements.first()?.shortened_to)
     }
 
     fn __bool__(&self) -> bool {

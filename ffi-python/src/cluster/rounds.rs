@@ -1,7 +1,5 @@
 //! Jobs that wait in the cluster, and the rounds that start them.
 
-use std::sync::Arc;
-
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 use schedlet::{Error, JobState, Round, RoundOptions, Shortage, WaitReason};
@@ -92,21 +90,6 @@ impl NamedCluster {
             }
             _ => exception_about("job", name, error),
         }
-    }
-
-    pub(super) fn reorder(
-        &mut self,
-        name: &Name,
-        priority: Option<i32>,
-        rank: Option<i32>,
-    ) -> PyResult<()> {
-        let (key, id) = self.jobs.find(name)?;
-        let mut job = self.jobs[key].clone();
-        let row = &mut Arc::make_mut(&mut job.terms).row;
-        (row.priority, row.rank) = (priority.unwrap_or(row.priority), rank.unwrap_or(row.rank));
-        self.with_job(name, |kernel, id, _| kernel.reorder(id, row.priority, row.rank))?;
-        self.jobs.insert(&job, key, id);
-        Ok(())
     }
 
     pub(super) fn round<'py>(

@@ -5,7 +5,7 @@ use pyo3::types::{PyDict, PyTuple};
 use schedlet::{JobState, ResourceKind, WHOLE};
 
 use super::NamedCluster;
-use super::convert::{Name, exception, fraction, number, record, seconds};
+use super::convert::{Name, exception, fraction, number, optional_seconds, record, seconds};
 use super::plan::Rows;
 use crate::memory::{self, NAME_BYTES, RECORD_BYTES};
 
@@ -92,11 +92,15 @@ impl NamedCluster {
             memory::afford_briefly(holdings.placements.len(), RECORD_BYTES)?;
             Ok((kernel.job(id)?, Rows::of(&holdings)))
         })?;
-        let has_started = matches!(status.state, JobState::RUNNING | JobState::EXITING);
+        let has_started = !matches!(status.state, JobState::WAITING | JobState::CLAIMING);
         let job = &self.jobs[status.spec.key];
         let placements = self.named_plan(job, rows).placements(py)?;
         let started = has_started.then(|| seconds(status.started));
-        record(py, "JobStatus", (job.clone(), state_word(status.state), started, placements))
+        let (state, submitted) = (state_word(status.state), seconds(status.submitted));
+        let (begin, deadline) = (optional_seconds(status.begin), status.deadline.map(seconds));
+        let fields =
+            (job.clone(), state, started, placements, submitted, status.held, begin, deadline);
+        record(py, "JobStatus", fields)
     }
 }
 
@@ -105,6 +109,7 @@ pub(super) fn state_word(state: JobState) -> &'static str {
         JobState::WAITING => "waiting",
         JobState::CLAIMING => "claiming",
         JobState::RUNNING => "running",
+        JobState::SUSPENDED => "suspended",
         _ => "exiting",
     }
 }

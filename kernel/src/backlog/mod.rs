@@ -17,7 +17,7 @@ use bytemuck::Zeroable;
 
 use self::lines::Shape;
 use self::ticket::Ticket;
-use crate::calendar::{Claim, duration};
+use crate::calendar::{Claim, Moment, duration};
 use crate::state::{Capacity, State};
 use crate::storage::{Column, Forest, Link, List, Lists, tables};
 use crate::{Error, Result};
@@ -38,7 +38,8 @@ tables! {
         pub natures: nature::Natures<'a> = capacity,
         pub lines: lines::Lines<'a> = capacity,
         pub lanes: lanes::Lanes<'a> = capacity,
-        /// With ageing, the filed jobs that have not aged, by time of submission.
+        /// With ageing, the filed jobs that have not aged, by time of submission. And the deferred
+        /// jobs, by their begin times.
         by_age: Forest<'a> = capacity.jobs,
         /// With a look-back, each queue's filed jobs in order.
         in_queue: Forest<'a> = capacity.jobs,
@@ -46,9 +47,10 @@ tables! {
         ;
         lists: [List; Phase::COUNT],
         young: Link,
+        deferred: Link,
         filing: Filing,
         sequence: u64,
-        /// The number of jobs that have yet to start.
+        /// The number of jobs that are for rounds to start.
         pending: u32,
     }
 }
@@ -79,11 +81,36 @@ impl Backlog<'_> {
     /// Gives a new job its place in the order of submission. It starts out as running.
     #[inline(always)]
     pub fn issue(&mut self, job: u32, submitted: u64) -> Result<()> {
-        let ticket = Ticket::new(self.next_sequence(), submitted);
+        let ticket = Ticket::new(Moment { time: submitted, sequence: self.next_sequence() });
         self.tickets.at_mut(job).map(|own| *own = ticket)
     }
 
-    /// The first job in a phase other than running, waiting or booked, or the one after another.
+    /// The job must not be filed.
+    pub fn set_submitted(&mut self, job: u32, time: u64) -> Result<()> {
+        let ticket = self.tickets.at_mut(job)?;
+        ticket.precedence.submitted.time = time;
+        ticket.waits_from = ticket.precedence.submitted;
+        Ok(())
+    }
+
+    /// The job must not be deferred.
+    pub fn set_begin(&mut self, job: u32, time: u64) -> Result<()> {
+        self.tickets.at_mut(job).map(|ticket| ticket.begin = time)
+    }
+
+    #[inline(always)]
+    pub fn set_may_move_up(&mut self, job: u32, may_move_up: bool) -> Result<()> {
+        self.tickets.at_mut(job).map(|ticket| ticket.may_move_up = may_move_up.into())
+    }
+
+    /// The deferred job that begins first, and when.
+    #[inline(always)]
+    pub fn next_to_begin(&self) -> Option<(u32, u64)> {
+        let job = self.by_age.first(self.deferred)?;
+        Some((job, self.ticket(job).ok()?.begin))
+    }
+
+    /// The first job in a phase other than running, deferred, waiting or booked, or the one after another.
     #[inline(always)]
     pub fn next_in(&self, phase: Phase, after: Option<u32>) -> Option<u32> {
         after.map_or(self.lists[phase.0 as usize % Phase::COUNT].first.get(), |job| {
@@ -104,11 +131,13 @@ impl Backlog<'_> {
         self.pending = self.pending + u32::from(phase.is_pending()) - u32::from(old.is_pending());
         match old {
             Phase::RUNNING => {}
+            Phase::DEFERRED => self.by_age.remove(&mut self.deferred, job)?,
             Phase::WAITING | Phase::BOOKED => self.unfile(state, job, old)?,
             _ => self.on_list.remove(&mut self.lists[old.0 as usize % Phase::COUNT], job)?,
         }
         match phase {
             Phase::RUNNING => Ok(()),
+            Phase::DEFERRED => self.defer(job),
             Phase::WAITING | Phase::BOOKED if self.file(state, job, phase)? => Ok(()),
             Phase::WAITING | Phase::BOOKED => {
                 self.tickets.at_mut(job)?.phase = Phase::FRESH;
@@ -118,6 +147,12 @@ impl Backlog<'_> {
             }
             _ => self.on_list.push(&mut self.lists[phase.0 as usize % Phase::COUNT], job),
         }
+    }
+
+    #[cold]
+    fn defer(&mut self, job: u32) -> Result<()> {
+        let begin = |job| self.tickets.at(job).map(|ticket| ticket.begin);
+        self.by_age.insert(&mut self.deferred, job, [], |other| Ok(begin(job)? < begin(other)?))
     }
 
     /// Notes a job's entry in the calendar. Set its phase afterwards.
@@ -144,7 +179,7 @@ impl Backlog<'_> {
     #[inline(always)]
     pub fn rank(&mut self, state: &State<'_>, job: u32) -> Result<()> {
         let (ticket, ageing) = (self.tickets.at_mut(job)?, self.filing.ageing_ticks);
-        let has_aged = ageing > 0 && ticket.submitted.saturating_add(ageing) <= state.now;
+        let has_aged = ageing > 0 && ticket.submitted().saturating_add(ageing) <= state.now;
         ticket.precedence.standing =
             Precedence::standing_of(&state.jobs.rows.at(job)?.spec, has_aged);
         Ok(())
@@ -154,13 +189,13 @@ impl Backlog<'_> {
     #[inline(always)]
     pub fn next_of_age(&self) -> Option<(u32, u64)> {
         let job = self.by_age.first(self.young)?;
-        Some((job, self.ticket(job).ok()?.submitted.saturating_add(self.filing.ageing_ticks)))
+        Some((job, self.ticket(job).ok()?.submitted().saturating_add(self.filing.ageing_ticks)))
     }
 
     /// Puts a job last in the fair order's line for a booking.
-    pub fn renew_claim(&mut self, job: u32) -> Result<()> {
+    pub fn renew_claim(&mut self, job: u32, time: u64) -> Result<()> {
         let sequence = self.next_sequence();
-        self.tickets.at_mut(job)?.waits_from = sequence;
+        self.tickets.at_mut(job)?.waits_from = Moment { time, sequence };
         match self.lane_of(job)? {
             Some(lane) if self.lanes.rows.at(lane)?.front == Link::to(job) => {
                 self.set_front(lane, Some(job))
@@ -235,7 +270,7 @@ impl Backlog<'_> {
         let own = self.tickets.at(job)?;
         if self.filing.ageing_ticks > 0 && !own.precedence.has_aged() {
             self.by_age.insert(&mut self.young, job, [], |other| {
-                Ok(own.submitted < self.tickets.at(other)?.submitted)
+                Ok(own.submitted() < self.tickets.at(other)?.submitted())
             })?;
         }
         if self.filing.look_back > 0 {
@@ -275,7 +310,7 @@ impl Backlog<'_> {
             lanes.lines.push(&mut lanes.rows.at_mut(lane)?.lines, line)?;
         }
         let [a, b, c] = natures.known(row.request())?.figures;
-        let weights = [duration(row.spec.time_limit, request.top_speed), a, b, c];
+        let weights = [duration(row.spec.least_time_limit(), request.top_speed), a, b, c];
         let (own, least) = (tickets.at(job)?.precedence, state.requests.least.line(row.request())?);
         lines.lower_floors(shape, (&weights, own.urgency(filing.order)), least)?;
         let line = lines.rows.at_mut(line)?;

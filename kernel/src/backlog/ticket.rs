@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::calendar::Claim;
+use crate::calendar::{Claim, Moment};
 use crate::state::Spec;
 use crate::storage::Link;
 
@@ -34,13 +34,18 @@ impl Phase {
     pub const CLAIMING: Self = Self(5);
     /// Some or all of its members were told to exit.
     pub const EXITING: Self = Self(6);
+    /// It waits until the host ends its hold.
+    pub const HELD: Self = Self(7);
+    /// It waits for its begin time.
+    pub const DEFERRED: Self = Self(8);
 
-    pub(super) const COUNT: usize = 7;
+    /// Those from here on have no list.
+    pub(super) const COUNT: usize = 8;
 
-    /// Whether the job has yet to start.
+    /// Whether it is for rounds to start the job.
     #[inline(always)]
     pub fn is_pending(self) -> bool {
-        self != Self::RUNNING && self != Self::EXITING
+        (Self::FRESH.0..=Self::CLAIMING.0).contains(&self.0)
     }
 }
 
@@ -50,11 +55,12 @@ impl Phase {
 pub(crate) struct Precedence {
     /// The priority, reversed, and below it the rank, which is 0 once the job has aged.
     pub standing: u64,
-    pub sequence: u64,
+    pub submitted: Moment,
 }
 
 impl Precedence {
-    pub const LAST: Self = Self { standing: u64::MAX, sequence: u64::MAX };
+    pub const LAST: Self =
+        Self { standing: u64::MAX, submitted: Moment { time: u64::MAX, sequence: u64::MAX } };
 
     #[inline(always)]
     pub(super) fn standing_of(job: &Spec, has_aged: bool) -> u64 {
@@ -78,21 +84,23 @@ impl Precedence {
 #[repr(C)]
 pub(crate) struct Ticket {
     pub(super) precedence: Precedence,
-    /// As its sequence, but given anew when it goes to the back of the line for a booking.
-    pub(super) waits_from: u64,
-    pub(super) submitted: u64,
+    /// As its submission, but given anew when it goes to the back of the line for a booking.
+    pub(super) waits_from: Moment,
+    /// The time before which it does not start.
+    pub(super) begin: u64,
     pub(super) phase: Phase,
     pub(super) booking: Link,
     /// Its line while it is waiting, and its lane while it is booked.
     pub(super) filed_in: u32,
-    padding: u32,
+    /// Whether it is booked, and room has come back that might let it start sooner.
+    pub(super) may_move_up: u32,
 }
 
 impl Ticket {
     #[inline(always)]
-    pub(super) fn new(sequence: u64, submitted: u64) -> Self {
-        let precedence = Precedence { standing: 0, sequence };
-        Self { precedence, waits_from: sequence, submitted, ..Self::zeroed() }
+    pub(super) fn new(submitted: Moment) -> Self {
+        let precedence = Precedence { standing: 0, submitted };
+        Self { precedence, waits_from: submitted, ..Self::zeroed() }
     }
 
     #[inline(always)]
@@ -107,7 +115,17 @@ impl Ticket {
 
     #[inline(always)]
     pub fn submitted(&self) -> u64 {
-        self.submitted
+        self.precedence.submitted.time
+    }
+
+    #[inline(always)]
+    pub fn begin(&self) -> u64 {
+        self.begin
+    }
+
+    #[inline(always)]
+    pub fn may_move_up(&self) -> bool {
+        self.may_move_up != 0
     }
 
     /// Its entry in the calendar.
@@ -118,8 +136,8 @@ impl Ticket {
 
     #[inline(always)]
     pub fn claim(&self, order: Order) -> Claim {
-        let sequence =
-            if order == Order::Submission { self.precedence.sequence } else { self.waits_from };
-        Claim { urgency: self.precedence.urgency(order), sequence }
+        let since =
+            if order == Order::Submission { self.precedence.submitted } else { self.waits_from };
+        Claim { urgency: self.precedence.urgency(order), since }
     }
 }

@@ -10,13 +10,21 @@ use crate::state::{
 use crate::storage::{Forest, Link, List, Lists, Table, tables};
 use crate::{Error, Result};
 
+/// When something happened: the time, and among equal times the order of the calls.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Moment {
+    pub time: u64,
+    pub sequence: u64,
+}
+
 /// A job's right to a booking. The least goes first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Claim {
     /// A job may take the room of bookings whose number is greater.
     pub urgency: u64,
-    pub sequence: u64,
+    pub since: Moment,
 }
 
 /// Who keeps room, and when.
@@ -292,10 +300,15 @@ impl Calendar<'_> {
 
     /// Moves a booking to a later start, on the same nodes.
     pub fn postpone(&mut self, state: &State<'_>, entry: u32, start: u64) -> Result<()> {
+        let old = self.entry(entry)?.terms.span;
+        self.set_span(state, entry, Span { start, end: old.end.saturating_add(start - old.start) })
+    }
+
+    /// Keeps a booking's room for another span.
+    pub fn set_span(&mut self, state: &State<'_>, entry: u32, span: Span) -> Result<()> {
         self.entries.unlink(entry)?;
-        let span = &mut self.entries.rows.at_mut(entry)?.terms.span;
-        *span = Span { start, end: span.end.saturating_add(start - span.start) };
-        let (span, mut next) = (*span, self.entry(entry)?.holds.first.get());
+        self.entries.rows.at_mut(entry)?.terms.span = span;
+        let mut next = self.entry(entry)?.holds.first.get();
         while let Some(hold) = next {
             self.timelines.move_hold(state, hold, span)?;
             next = self.entries.hold_after(hold);

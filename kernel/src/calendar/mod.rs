@@ -16,9 +16,11 @@ mod windows;
 
 pub use windows::Window;
 
-pub(crate) use bookings::{Claim, Terms};
+pub(crate) use bookings::{Claim, Moment, Terms};
 pub(crate) use earliest::Wanted;
-pub(crate) use span::{FOREVER, NEVER, Span, Stay, duration, end_of, planned_duration};
+pub(crate) use span::{
+    FOREVER, NEVER, Span, Stay, duration, end_of, held_duration, planned_duration,
+};
 
 use crate::Result;
 use crate::state::{Capacity, Changes, Place, State, TIME_MAX, cell_count};

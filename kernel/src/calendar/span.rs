@@ -2,7 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::state::{Placement, TIME_MAX};
+use crate::Result;
+use crate::state::{MemberRow, Placement, State, TIME_MAX};
 
 /// Later than every time, and the duration of a job with no time limit.
 pub(crate) const NEVER: u64 = u64::MAX;
@@ -62,6 +63,17 @@ pub(crate) const fn end_of(start: u64, ticks: u64) -> u64 {
 #[inline(always)]
 pub(crate) fn planned_duration(time_limit: u64, placements: &[Placement]) -> u64 {
     duration(time_limit, placements.iter().fold(f64::INFINITY, |least, row| least.min(row.speed)))
+}
+
+/// The same for members that are placed or booked.
+#[inline(always)]
+pub(crate) fn held_duration<'m>(
+    state: &State<'_>,
+    time_limit: u64,
+    mut members: impl Iterator<Item = &'m MemberRow>,
+) -> Result<u64> {
+    let speed = members.try_fold(f64::INFINITY, |least, row| Ok(least.min(state.speed_of(row)?)));
+    speed.map(|speed| duration(time_limit, speed))
 }
 
 /// How long a member is expected to stay on its node.

@@ -1,25 +1,29 @@
 //! Taking in a job that already runs, as after the host restarts.
 
 use super::Cluster;
-use crate::matching::{Basis, Extent, Tightest, assign, for_each_grant};
+use crate::matching::{Assignment, Basis, Extent, Tightest, assign, for_each_grant};
 use crate::state::{
-    GANG_MAX, Job, JobId, NodeId, Placement, PlanBuffer, State, TOTAL_MAX, Trial, Unpacker,
+    GANG_MAX, Job, JobId, NEEDS_MAX, Need, NodeId, Placement, PlanBuffer, Request, ResourceKind,
+    State, TOTAL_MAX, Trial, Unpacker, check_amount,
 };
 use crate::storage::bit;
 use crate::{Error, Result};
 
 /// Where one member of a running job is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Seat {
+pub struct Seat<'s> {
     /// Its node.
     pub node: NodeId,
     /// A bit for the position of each device that it holds; 0 to let the kernel choose.
     pub devices: u64,
     /// The index of the alternative that it runs as.
     pub alternative: u32,
+    /// How much it holds of each resource that it asks for. Where that is 0 or not listed, it holds
+    /// what it would be granted now, and at least its minimum.
+    pub amounts: &'s [u64],
 }
 
-impl Seat {
+impl Seat<'_> {
     /// On this node, as its first alternative, with any devices that serve.
     pub fn on(node: NodeId) -> Self {
         Self { node, ..Self::default() }
@@ -28,24 +32,24 @@ impl Seat {
 
 impl Cluster<'_> {
     /// Adds a job that has run since `started`, with a seat for each member; a gang of like members
-    /// may have any number. Each holds its minimum amounts. The host is believed even if the node
-    /// is drained, fails a selector or is left over-committed. `started` does not move the clock.
+    /// may have any number. The host is believed even if the node is drained, fails a selector, has
+    /// lost devices or is left over-committed. `started` does not move the clock.
     pub fn adopt(
         &mut self,
         job: &Job,
         started: u64,
-        seats: &[Seat],
+        seats: &[Seat<'_>],
         rows: &mut PlanBuffer<'_>,
     ) -> Result<JobId> {
         self.adopt_from(job, started, seats.iter().copied(), rows)
     }
 
     /// [`Self::adopt`], for a host that keeps its seats in another form.
-    pub fn adopt_from(
+    pub fn adopt_from<'s>(
         &mut self,
         job: &Job,
         started: u64,
-        seats: impl ExactSizeIterator<Item = Seat>,
+        seats: impl ExactSizeIterator<Item = Seat<'s>>,
         rows: &mut PlanBuffer<'_>,
     ) -> Result<JobId> {
         let (_, request) = self.state.check_job(job)?;
@@ -75,7 +79,7 @@ impl Cluster<'_> {
         drop(trial);
         let plan = rows.as_plan(job, JobId::default(), started);
         self.check_fit(&plan, false)?;
-        self.carry_out(&plan)
+        self.carry_out(&plan, true)
     }
 }
 
@@ -83,50 +87,72 @@ fn write_seat(
     state: &State<'_>,
     unpacker: &mut Unpacker<'_>,
     (member, number): (u32, u32),
-    seat: &Seat,
+    seat: &Seat<'_>,
     rows: &mut PlanBuffer<'_>,
 ) -> Result<()> {
     let node = state.nodes.rows.find(seat.node)?;
     let part = state.alternative(member, seat.alternative)?.ok_or(Error::BadSeat)?;
     let request = unpacker.open(state, part.request)?;
-    let (extent, among) = match seat.devices {
-        0 => (Extent::Minimum, u64::MAX),
-        named => (
-            Extent::Preferred,
-            state.devices.slots_where(node, |row| named & bit(row.position()) != 0)?,
-        ),
-    };
-    let mut chosen = None;
-    for basis in [Basis::Free, Basis::Empty] {
-        let takes_all_named = |slots: &[u64]| {
-            seat.devices == 0
-                || slots.iter().map(|slots| slots.count_ones()).sum::<u32>()
-                    == seat.devices.count_ones()
-        };
-        if chosen.is_none() {
-            chosen = assign(state.view(node), request.needs, (basis, extent, among), &Tightest)?
-                .filter(|slots| takes_all_named(slots));
+    check_amounts(state, &request, seat.amounts)?;
+    let (devices, first_grant) = (devices_of(state, node, request.needs, seat)?, rows.grants.len());
+    for_each_grant(state.view(node), &request, (&devices, Extent::Preferred), |mut grant| {
+        if let Some(&amount @ 1..) = seat.amounts.get(grant.resource as usize) {
+            grant.amount = amount;
         }
-    }
-    let first_grant = rows.grants.len();
-    for_each_grant(
-        state.view(node),
-        &request,
-        (&chosen.ok_or(Error::BadSeat)?, Extent::Minimum),
-        |grant| {
-            // Nothing else bounds what is held, since it need not fit.
-            let debt = state.size_of(node, &grant)? - state.free_for(node, &grant)?;
-            let held = state.resources.rows.at(grant.resource)?.held as u64;
-            let at_most = held.saturating_add(grant.amount.saturating_mul(u64::from(number) + 1));
-            if debt > TOTAL_MAX as i64 / 2 || at_most > TOTAL_MAX {
-                return Err(Error::Overflow);
-            }
-            rows.push_grant(grant)
-        },
-    )?;
+        // Nothing else bounds what is held, since it need not fit.
+        let debt = state.size_of(node, &grant)? - state.free_for(node, &grant)?;
+        let held = state.resources.rows.at(grant.resource)?.held as u64;
+        let at_most = held.saturating_add(grant.amount.saturating_mul(u64::from(number) + 1));
+        if debt > TOTAL_MAX as i64 / 2 || at_most > TOTAL_MAX {
+            return Err(Error::Overflow);
+        }
+        rows.push_grant(grant)
+    })?;
     let placement = state.placement_on(node, part.request)?;
     rows.push_placement(
         Placement { speed: part.speed, member: number, alternative: seat.alternative, ..placement },
         first_grant,
     )
+}
+
+fn check_amounts(state: &State<'_>, request: &Request<'_>, amounts: &[u64]) -> Result<()> {
+    state.resources.check_vector(amounts)?;
+    for (resource, &amount) in (0..).zip(amounts).filter(|(_, amount)| **amount > 0) {
+        if request.amounts.iter().all(|ask| ask.resource != resource) {
+            return Err(Error::BadSeat);
+        } else if amount > 1 && state.resources.kind(resource)? == ResourceKind::MACHINE_POOL {
+            return Err(Error::BadMachinePoolAsk);
+        }
+        check_amount(amount)?;
+    }
+    Ok(())
+}
+
+/// The devices that a seat names, or else free ones before busy ones. On a node that has too few,
+/// it gets those that there are.
+fn devices_of(state: &State<'_>, node: u32, needs: &[Need], seat: &Seat<'_>) -> Result<Assignment> {
+    let is_named = seat.devices != 0;
+    let among = state
+        .devices
+        .slots_where(node, |it| !is_named || seat.devices & bit(it.position()) != 0)?;
+    let count = |slots: &Assignment| slots.iter().map(|slots| slots.count_ones()).sum::<u32>();
+    let choose = |needs: &[Need], basis, extent| {
+        let chosen = assign(state.view(node), needs, (basis, extent, among), &Tightest)?;
+        Ok(chosen.filter(|slots| !is_named || count(slots) == among.count_ones()))
+    };
+    let of_busy = if is_named { Extent::Preferred } else { Extent::Minimum };
+    for (basis, extent) in [(Basis::Free, Extent::Preferred), (Basis::Empty, of_busy)] {
+        if let Some(chosen) = choose(needs, basis, extent)? {
+            return Ok(chosen);
+        }
+    }
+    let mut modest = [Need::default(); NEEDS_MAX];
+    for (modest, need) in modest.iter_mut().zip(needs) {
+        let preferred = if is_named { need.min.max(need.preferred) } else { need.min };
+        *modest = Need { min: 0, preferred, ..*need };
+    }
+    let modest = modest.get(..needs.len()).ok_or(Error::Internal)?;
+    let most = choose(modest, Basis::Empty, Extent::Preferred)?.ok_or(Error::BadSeat)?;
+    let free = choose(modest, Basis::Free, Extent::Preferred)?;
+    Ok(free.filter(|free| count(free) == count(&most)).unwrap_or(most))
 }

@@ -5,7 +5,7 @@ use crate::placement::PlanOptions;
 use crate::round::Event;
 use crate::state::{
     AMOUNT_MAX, DEVICES_MAX, Direction, GANG_MAX, Grant, Job, JobId, JobState, Placement, Plan,
-    PlanBuffer, ResourceKind, SLOT, State, Trial, Victim, WHOLE,
+    PlanBuffer, ResourceKind, SLOT, State, Trait, Trial, Victim, WHOLE,
 };
 use crate::storage::{bit, runs_by};
 use crate::{Error, Result};
@@ -28,7 +28,7 @@ impl Cluster<'_> {
         check_members(&self.state, plan)?;
         self.check_fit(plan, true)?;
         self.state.now = now;
-        self.carry_out(plan)
+        self.carry_out(plan, false)
     }
 
     /// [`Self::plan`] and [`Self::commit`] in one step.
@@ -57,7 +57,7 @@ impl Cluster<'_> {
         let plan = rows.as_plan(job, JobId::default(), task.now);
         self.check_fit(&plan, false)?;
         self.state.now = task.now;
-        let id = self.carry_out(&plan)?;
+        let id = self.carry_out(&plan, false)?;
         rows.placements.iter_mut().for_each(|placement| placement.job = id);
         Ok(Ok((id, rows.as_plan(job, JobId::default(), task.now))))
     }
@@ -77,7 +77,7 @@ impl Cluster<'_> {
 
     /// Takes a job's room away. It waits again if it was submitted, and otherwise ends.
     pub(super) fn stop(&mut self, job: u32) -> Result<()> {
-        match self.state.jobs.rows.at(job)?.is_submitted() {
+        match self.state.jobs.rows.at(job)?.is(Trait::Submitted) {
             true => self.rounds.tell(&mut self.state, Event::SentBack(job)),
             false => self.end(job),
         }
@@ -88,7 +88,9 @@ impl Cluster<'_> {
         let row = self.state.jobs.rows.at(job)?;
         self.state.like_members(row.request())?;
         require(row.state() == JobState::RUNNING && self.state.job(job)? == plan.job)?;
-        require(row.size as usize + plan.placements.len() <= GANG_MAX)?;
+        require(
+            !row.is(Trait::Suspended) && row.size as usize + plan.placements.len() <= GANG_MAX,
+        )?;
         require(plan.placements.iter().all(|placement| placement.job_revision == row.revision))?;
         require(
             plan.victims.iter().all(|victim| victim.job != plan.resizes || victim.shrinks.is_set()),
@@ -114,7 +116,7 @@ impl Cluster<'_> {
 
     /// Applies a checked plan.
     #[inline]
-    pub(super) fn carry_out(&mut self, plan: &Plan<'_>) -> Result<JobId> {
+    pub(super) fn carry_out(&mut self, plan: &Plan<'_>, is_adopted: bool) -> Result<JobId> {
         // A victim may be the request's last user.
         let request = plan.job.request.slot();
         self.state.hold_request(request)?;
@@ -133,7 +135,9 @@ impl Cluster<'_> {
         let mut job = plan.resizes.slot();
         if plan.resizes == JobId::default() {
             job = self.state.add_job(&plan.job, JobState::RUNNING)?;
-            self.state.jobs.rows.at_mut(job)?.started = plan.now;
+            let row = self.state.jobs.rows.at_mut(job)?;
+            row.started = plan.now;
+            row.set(Trait::Adopted, is_adopted);
             self.state.seat(job, plan.placements, plan.grants)?;
             self.rounds.tell(&mut self.state, Event::Placed(job))?;
             self.placer.note_job(&self.state, request)?;
@@ -144,7 +148,7 @@ impl Cluster<'_> {
         self.state.jobs.rows.id(job)
     }
 
-    fn resize(
+    pub(super) fn resize(
         &mut self,
         job: u32,
         change: impl FnOnce(&mut State<'_>) -> Result<()>,
@@ -188,7 +192,7 @@ fn check_victim(state: &State<'_>, victim: &Victim) -> Result<bool> {
         state.nodes.rows.find(victim.node).or(Err(Error::StalePlan))?;
         require(job.size > 1 && state.jobs.members.at(state.member_of(victim)?)?.lifted == 0)?;
     }
-    require(job.size > 0).map(|()| job.is_submitted())
+    require(job.size > 0).map(|()| job.is(Trait::Submitted))
 }
 
 /// Each node and grant of a plan, with a grant for each member's job slot.

@@ -1,12 +1,11 @@
 //! Telling a cluster what exists: resources, nodes, queues and requests.
 
 use super::Cluster;
+use crate::Result;
 use crate::round::Event;
 use crate::state::{
-    Alternative, Gang, JobState, Node, NodeId, Place, PlanBuffer, Queue, QueueId, Request,
-    RequestId, Resource, Trial, Victim, VictimReason,
+    Alternative, Gang, Node, NodeId, Place, Queue, QueueId, Request, RequestId, Resource,
 };
-use crate::{Error, Result};
 
 impl Cluster<'_> {
     /// Says what a resource is. A pool may be made smaller than what its jobs hold.
@@ -43,53 +42,6 @@ impl Cluster<'_> {
             &mut self.state,
             if drained { Event::Drained } else { Event::Reshaped(Place::of(index)) },
         )
-    }
-
-    /// For a node that has gone down and may come back: drains it, and returns the jobs that were
-    /// lost on it. A gang is lost whole. Those that were submitted wait again.
-    pub fn fail_node<'p>(
-        &mut self,
-        id: NodeId,
-        rows: &'p mut PlanBuffer<'_>,
-    ) -> Result<&'p [Victim]> {
-        let node = self.state.nodes.rows.find(id)?;
-        rows.clear();
-        self.list_lost(node, rows)?;
-        while let Some(member) = self.state.nodes.rows.at(node)?.members.first.get() {
-            self.stop(self.state.jobs.members.at(member)?.job)?;
-        }
-        self.set_drained(id, true)?;
-        Ok(&rows.victims)
-    }
-
-    /// As [`Self::fail_node`], for a node that will not come back. Its id ends.
-    pub fn remove_node<'p>(
-        &mut self,
-        id: NodeId,
-        rows: &'p mut PlanBuffer<'_>,
-    ) -> Result<&'p [Victim]> {
-        let lost = self.fail_node(id, rows)?;
-        self.rounds.tell(&mut self.state, Event::Removing(id.slot()))?;
-        self.placer.search.scorer.learner.note_removal(&self.state, id.slot())?;
-        self.state.remove_node(id.slot())?;
-        Ok(lost)
-    }
-
-    fn list_lost(&mut self, node: u32, rows: &mut PlanBuffer<'_>) -> Result<()> {
-        // Lifting a job marks its other members as listed.
-        let mut trial = Trial::new(&mut self.state, rows, false);
-        let mut next = trial.state.nodes.rows.at(node)?.members.first.get();
-        while let Some(member) = next {
-            let row = *trial.state.jobs.members.at(member)?;
-            if row.lifted == 0 && trial.state.jobs.rows.at(row.job)?.state() != JobState::CLAIMING {
-                let lost =
-                    Victim { reason: VictimReason::NODE_LOST, ..trial.state.victim_for(member)? };
-                trial.rows.victims.push(lost).ok_or(Error::PlanFull)?;
-                trial.lift_job(row.job)?;
-            }
-            next = trial.state.jobs.on_node.after(member);
-        }
-        Ok(())
     }
 
     /// Adds a queue.

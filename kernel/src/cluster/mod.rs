@@ -4,6 +4,8 @@ mod adopt;
 mod calendar;
 mod commit;
 mod describe;
+mod life;
+mod loss;
 mod message;
 mod plan;
 mod read;

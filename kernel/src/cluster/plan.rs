@@ -4,8 +4,8 @@ use super::Cluster;
 use crate::matching::{Causes, Extent, Tightest, fit, for_each_grant, serving};
 use crate::placement::{PlanOptions, Planner, Refusal, RefusalReason, Task};
 use crate::state::{
-    BLOCK, Form, GANG_MAX, Job, JobId, JobState, NodeId, Placement, Plan, PlanBuffer, Victim,
-    VictimReason,
+    BLOCK, Form, GANG_MAX, Job, JobId, JobState, NodeId, Placement, Plan, PlanBuffer, Trait,
+    Victim, VictimReason,
 };
 use crate::storage::bit;
 use crate::{Error, Result};
@@ -158,7 +158,7 @@ impl Cluster<'_> {
         let row = self.state.jobs.rows.at(job)?;
         self.state.like_members(row.request())?;
         let task = Task::new(&self.state.job(job)?, self.state.check_time(now)?);
-        if row.state() != JobState::RUNNING {
+        if row.state() != JobState::RUNNING || row.is(Trait::Suspended) {
             return Err(Error::WrongState);
         } else if size == 0 || size as usize > GANG_MAX {
             return Err(Error::BadSize);

@@ -2,9 +2,10 @@
 
 use super::Cluster;
 use crate::fairness::{Standing, cost, cost_in};
+use crate::round::Times;
 use crate::state::{
     Alternative, Device, Flag, Form, Job, JobId, JobState, Label, Member, NodeId, Plan, PlanBuffer,
-    Queue, QueueId, Request, RequestId, Resource, SLOT, Taint, WHOLE,
+    Queue, QueueId, Request, RequestId, Resource, SLOT, Taint, Trait, WHOLE,
 };
 use crate::storage::ones;
 use crate::{Error, Result};
@@ -88,6 +89,14 @@ pub struct JobStatus {
     pub state: JobState,
     /// Its placed members, apart from those that were told to exit.
     pub members: u32,
+    /// Whether the host holds it.
+    pub held: bool,
+    /// When it was submitted; for a job that the host placed or adopted, when it started.
+    pub submitted: u64,
+    /// The time before which no round starts it.
+    pub begin: u64,
+    /// While it runs with a time limit, when that is reached. Time spent suspended does not count.
+    pub deadline: Option<u64>,
 }
 
 /// A request of any form.
@@ -297,7 +306,13 @@ impl Cluster<'_> {
     pub fn job(&self, id: JobId) -> Result<JobStatus> {
         let job = self.state.jobs.rows.find(id)?;
         let (spec, row) = (self.state.job(job)?, self.state.jobs.rows.at(job)?);
-        Ok(JobStatus { spec, started: row.started, state: row.state(), members: row.size })
+        let Times { submitted, begin, deadline } = self.rounds.times_of(&self.state, job)?;
+        let state = match row.state() {
+            JobState::RUNNING if row.is(Trait::Suspended) => JobState::SUSPENDED,
+            state => state,
+        };
+        let (started, members, held) = (row.started, row.size, row.is(Trait::Held));
+        Ok(JobStatus { spec, started, state, members, held, submitted, begin, deadline })
     }
 
     /// What a job holds, as the plan that would give it that.

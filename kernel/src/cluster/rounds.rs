@@ -48,12 +48,6 @@ impl<'a> Cluster<'a> {
         self.state.jobs.rows.id(index)
     }
 
-    /// Gives a waiting job another priority and rank. It keeps its time of submission.
-    pub fn reorder(&mut self, id: JobId, priority: i32, rank: i32) -> Result<()> {
-        let job = self.find_job(id, JobState::WAITING)?;
-        self.rounds.set_precedence(&mut self.state, job, priority, rank)
-    }
-
     pub(super) fn find_job(&self, id: JobId, state: JobState) -> Result<u32> {
         let job = self.state.jobs.rows.find(id)?;
         if self.state.jobs.rows.at(job)?.state() == state {
@@ -90,12 +84,14 @@ impl<'a> Cluster<'a> {
         Ok(Round { placements, grants, victims, ..round })
     }
 
-    /// Confirms that a round's victim has exited, which frees its room. It waits again; a gang that
-    /// was only shrunk goes on. [`Self::release`] is for a victim that is not to run again.
+    /// Confirms that a victim has exited, which frees its room. It waits again if it is requeued; a
+    /// gang that was only shrunk goes on. [`Self::release`] is for a victim that is not to run again.
     pub fn confirm_exit(&mut self, id: JobId) -> Result<()> {
         let job = self.state.jobs.rows.find(id)?;
-        self.check_rounds()?;
-        self.rounds.confirm_exit(&mut self.state, job)
+        match self.state.jobs.rows.at(job)?.state() {
+            JobState::EXITING => self.stop(job),
+            _ => self.rounds.confirm_shrink(&mut self.state, job),
+        }
     }
 
     /// Hands back a job that could not be started on a node. It waits again in its old place, and

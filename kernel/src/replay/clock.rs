@@ -4,7 +4,7 @@ use bytemuck::Zeroable;
 
 use super::accounts::Fate;
 use super::runs::Run;
-use super::{History, Observer, Policy, Replay, ReplaySettings, StintEnd, Summary, Tables, Trace};
+use super::{History, Observer, Policy, Replay, ReplaySettings, Summary, Tables, Trace};
 use crate::cluster::Cluster;
 use crate::placement::NodeScore;
 use crate::preemption::Judge;
@@ -270,13 +270,7 @@ impl<'a> Replay<'a> {
             } else {
                 cluster.fail_node(event.node, rows)
             };
-            for job in lost?.iter().map(|victim| victim.key as u32) {
-                match self.tables.runs.at(job)?.members {
-                    0 => self.tables.agenda.cancel(job)?,
-                    _ => self.lose_run(cluster, options, job, StintEnd::NodeLost)?,
-                }
-                self.wait_again(cluster, job)?;
-            }
+            lost?.iter().try_for_each(|victim| self.lose_node(cluster, options, victim))?;
             self.rest.node_events = rest;
         }
         Ok(())

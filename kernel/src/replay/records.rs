@@ -7,8 +7,7 @@ use crate::round::Round;
 use crate::state::{Flag, Job, NodeId};
 
 /// One job of a log.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Arrival {
     /// The job. Its key is replaced by its index in the trace.
     pub job: Job,

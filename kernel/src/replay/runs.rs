@@ -168,6 +168,32 @@ impl<'a> Replay<'a> {
         Ok(())
     }
 
+    /// Takes in one row of the jobs that were on a node that failed.
+    pub(super) fn lose_node(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        victim: &Victim,
+    ) -> Result<()> {
+        let job = victim.key as u32;
+        let members = self.tables.runs.at(job)?.members;
+        if victim.shrinks.is_set() {
+            let left = cluster.job(victim.job)?.members;
+            return if left < members { self.resize(options, job, left) } else { Ok(()) };
+        } else if members > 0 {
+            self.lose_run(cluster, options, job, StintEnd::NodeLost)?;
+        }
+        match victim.exits.is_set() {
+            true if members == 0 => return Ok(()),
+            true if self.settings.exit_ticks > 0 => {
+                return self.tables.agenda.set(job, self.now + self.settings.exit_ticks);
+            }
+            true => cluster.confirm_exit(victim.job)?,
+            false => self.tables.agenda.cancel(job)?,
+        }
+        self.wait_again(cluster, job)
+    }
+
     fn resize(&mut self, options: &mut ReplayOptions<'_>, job: u32, members: u32) -> Result<()> {
         self.end_stint(options, job, StintEnd::Resized)?;
         self.begin_stint(job, members)

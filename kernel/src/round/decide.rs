@@ -90,16 +90,16 @@ impl Pass<'_, '_, '_, '_> {
                 let cause = match ticket.booking() {
                     _ if ticket.phase() == Phase::CLAIMING => return pass.decide_claim(job),
                     Some(entry) if pass.is_due(job)? => return pass.start_as_booked(job, entry),
-                    Some(_) if record.may_move_up == 0 => Cause::Booked,
+                    Some(_) if !ticket.may_move_up() => Cause::Booked,
                     None if let Some(cause) = pass.barrier(job)? => {
                         return Ok(Verdict::Sleep(cause, record.searches));
                     }
-                    _ => match pass.plan_start(job, None)? {
+                    _ => match pass.plan_turn(job)? {
                         Ok(()) => return Ok(Verdict::Start),
                         Err(cause) => cause,
                     },
                 };
-                if let Some(entry) = ticket.booking().filter(|_| record.may_move_up != 0)
+                if let Some(entry) = ticket.booking().filter(|_| ticket.may_move_up())
                     && !pass.would_overreach(job)?
                     && let Some(verdict) = pass.move_up(job, entry)?
                 {
@@ -174,20 +174,31 @@ impl Pass<'_, '_, '_, '_> {
     /// Whether a job without a booking would start in its turn.
     pub(super) fn fits_now(&mut self, job: u32) -> Result<bool> {
         let start = self.rows.mark();
-        let planned = self.as_seen_by(job, |pass| pass.plan_start(job, None));
+        let planned = self.as_seen_by(job, |pass| pass.plan_turn(job));
         self.rows.truncate(start);
         Ok(planned?.is_ok())
     }
 
     /// Plans a job to start now, within its queue's caps, and if given only on a booking's nodes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan_start(&mut self, job: u32, only: Option<u32>) -> Result<Planned> {
+        self.plan_start_with(job, self.state.jobs.rows.at(job)?.spec.time_limit, only)
+    }
+
+    #[inline]
+    pub(super) fn plan_start_with(
+        &mut self,
+        job: u32,
+        time_limit: u64,
+        only: Option<u32>,
+    ) -> Result<Planned> {
         let (slot, start) = (self.state.jobs.rows.at(job)?.request(), self.rows.mark());
         let request = self.state.requests.rows.at(slot)?;
         if !might_fit(self.state, self.state.requests.least.line(slot)?, request.size) {
             return Ok(Err(Cause::NoRoom));
         }
         let (is_elastic, mut task, mut capped) = (request.elastic.is_set(), self.task(job)?, None);
+        task.job.time_limit = time_limit;
         loop {
             if let Err(cause) = self.plan_around_holds(job, task, only)? {
                 return Ok(Err(capped.filter(|_| task.allowance.is_some()).unwrap_or(cause)));
@@ -378,12 +389,7 @@ impl Pass<'_, '_, '_, '_> {
         let (state, unpacker) = (&*self.state, &mut self.placer.unpacker);
         match booking {
             Some(entry) => suit(state, unpacker, job, self.rounds.calendar.seats(entry)?),
-            None => suit(
-                state,
-                unpacker,
-                job,
-                state.members(job)?.filter_map(|member| state.jobs.members.at(member).ok()),
-            ),
+            None => suit(state, unpacker, job, state.member_rows(job)?),
         }
     }
 

@@ -480,23 +480,23 @@ impl Pass<'_, '_, '_, '_> {
 
     /// Whether the plan would take room that is kept, even once its victims have gone.
     fn is_obstructed(&mut self, access: u32, planned: Mark, span: Span) -> Result<bool> {
-        let (state, plan, Rounds { calendar, records, .. }) =
-            (&*self.state, self.rows.since(planned), &mut *self.rounds);
-        if calendar.is_blank() {
+        let (state, plan, rounds) = (&*self.state, self.rows.since(planned), &mut *self.rounds);
+        if rounds.calendar.is_blank() {
             return Ok(false);
         }
-        let suppose = |calendar: &mut crate::calendar::Calendar<'_>, is_gone: bool| {
+        let suppose = |rounds: &mut Rounds<'_>, is_gone: bool| {
             plan.victims.iter().try_for_each(|victim| {
-                let since = state.jobs.rows.at(victim.job.slot())?.started;
-                let own = Stay { since, end: records.at(victim.job.slot())?.end };
+                let own = rounds.stay_of(state, victim.job.slot())?;
                 let stay =
-                    Stay { since, end: if is_gone { 0 } else { own.end_after(state.now, false) } };
-                for_each_member(state, victim, |member| calendar.suppose(state, member, stay))
+                    Stay { end: if is_gone { 0 } else { own.end_after(state.now, false) }, ..own };
+                for_each_member(state, victim, |member| {
+                    rounds.calendar.suppose(state, member, stay)
+                })
             })
         };
-        suppose(calendar, true)?;
-        let obstacle = calendar.obstacle(state, &plan, span, access);
-        suppose(calendar, false)?;
+        suppose(rounds, true)?;
+        let obstacle = rounds.calendar.obstacle(state, &plan, span, access);
+        suppose(rounds, false)?;
         Ok(obstacle?.is_some())
     }
 }

@@ -4,8 +4,8 @@ use bytemuck::Zeroable;
 
 use super::{Record, RoundSettings, Rounds};
 use crate::backlog::Phase;
-use crate::calendar::{Stay, Window, duration, end_of};
-use crate::state::{JobState, Place, PlanBuffer, State, WindowId};
+use crate::calendar::{NEVER, Stay, Window, end_of, held_duration};
+use crate::state::{JobState, Place, PlanBuffer, State, TIME_MAX, Trait, WindowId};
 use crate::{Error, Result};
 
 /// What the host did.
@@ -94,10 +94,16 @@ impl<'a> Rounds<'a> {
 
     /// Undoes [`Self::follow_all`] for a first call that has failed.
     #[cold]
-    fn follow_none(&mut self, state: &State<'a>) -> Result<()> {
+    fn follow_none(&mut self, state: &mut State<'a>) -> Result<()> {
         (self.is_active, self.stakes.latest_start) = (false, 0);
-        let mut jobs = (0..state.jobs.rows.end()).filter(|&job| state.jobs.rows.is_live(job));
-        jobs.try_for_each(|job| self.end_stay(state, job))
+        for job in 0..state.jobs.rows.end() {
+            if state.jobs.rows.is_live(job) {
+                self.end_stay(state, job)?;
+                self.backlog.set_phase(state, job, Phase::RUNNING)?;
+                state.set_trait(job, Trait::Submitted, false)?;
+            }
+        }
+        Ok(())
     }
 
     /// Completes a copy.
@@ -109,13 +115,27 @@ impl<'a> Rounds<'a> {
         self.note_news();
         match event {
             Event::Placed(job) => {
-                self.issue(job, state.jobs.rows.at(job)?.started)?;
+                let row = *state.jobs.rows.at(job)?;
+                if row.is(Trait::Adopted) {
+                    state.set_trait(job, Trait::Submitted, true)?;
+                }
+                self.issue(job, row.started)?;
                 self.calendar.note_upheaval();
-                self.begin_stay(state, job)
+                self.begin_stay(state, job, 0)?;
+                if row.state() == JobState::EXITING {
+                    self.backlog.set_phase(state, job, Phase::EXITING)?;
+                    state.members(job)?.try_for_each(|it| self.calendar.expect_exit(state, it))?;
+                }
+                Ok(())
             }
             Event::Resizing(job) => self.end_stay(state, job),
             Event::Resized(job) => {
                 self.calendar.note_upheaval();
+                if self.backlog.ticket(job)?.phase() == Phase::EXITING
+                    && state.member_rows(job)?.all(|member| member.leaving == 0)
+                {
+                    self.backlog.set_phase(state, job, Phase::RUNNING)?;
+                }
                 self.enter(state, job)
             }
             Event::SentBack(job) => self.requeue(state, job),
@@ -160,29 +180,39 @@ impl<'a> Rounds<'a> {
         self.backlog.set_phase(state, job, Phase::FRESH)
     }
 
-    pub fn set_precedence(
+    /// Tells one of a job's members to exit, or with `None` the whole job.
+    pub fn expect_exits(
         &mut self,
         state: &mut State<'a>,
         job: u32,
-        priority: i32,
-        rank: i32,
+        only: Option<u32>,
     ) -> Result<()> {
-        self.note_news();
-        self.backlog.set_phase(state, job, Phase::FRESH)?;
-        let spec = &mut state.jobs.rows.at_mut(job)?.spec;
-        (spec.priority, spec.rank) = (priority, rank);
-        Ok(())
+        let mut next = only.or(state.first_member(job)?);
+        while let Some(member) = next {
+            if state.jobs.members.at(member)?.leaving == 0 {
+                state.mark_leaving(member)?;
+                if self.is_active {
+                    self.calendar.expect_exit(state, member)?;
+                }
+            }
+            next = state.jobs.of_job.after(member).filter(|_| only.is_none());
+        }
+        if self.is_active {
+            self.backlog.set_phase(state, job, Phase::EXITING)?;
+            self.stakes.remove(job)?;
+        }
+        match only {
+            Some(_) => self.stakes.add(job, state.jobs.rows.at(job)?.started),
+            None => state.set_job_state(job, JobState::EXITING),
+        }
     }
 
-    /// Takes away the members that were told to exit. A job that was evicted whole waits again.
-    pub fn confirm_exit(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
+    /// Takes away the members of a running gang that were told to exit.
+    pub fn confirm_shrink(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
         if !self.is_active || self.backlog.ticket(job)?.phase() != Phase::EXITING {
             return Err(Error::WrongState);
         }
         self.note_news();
-        if state.jobs.rows.at(job)?.state() == JobState::EXITING {
-            return self.requeue(state, job);
-        }
         self.backlog.set_phase(state, job, Phase::RUNNING)?;
         let mut next = state.first_member(job)?;
         while let Some(member) = next {
@@ -241,7 +271,7 @@ impl<'a> Rounds<'a> {
         self.end_stay(state, job)?;
         state.send_back(job)?;
         self.records.at_mut(job)?.searches = Zeroable::zeroed();
-        self.backlog.set_phase(state, job, Phase::FRESH)
+        self.wait(state, job)
     }
 
     /// Takes away a job's booking, if it has one, and leaves its phase to the caller.
@@ -253,7 +283,7 @@ impl<'a> Rounds<'a> {
         is_returned: bool,
     ) -> Result<()> {
         let Some(entry) = self.backlog.ticket(job)?.booking() else { return Ok(()) };
-        self.records.at_mut(job)?.may_move_up = 0;
+        self.backlog.set_may_move_up(job, false)?;
         self.backlog.set_booking(job, None)?;
         // Those behind a booking that would never fall due cannot wait for their own time.
         let is_returned = is_returned || self.calendar.entry(entry)?.terms.span.never_begins();
@@ -266,23 +296,37 @@ impl<'a> Rounds<'a> {
         self.backlog.set_phase(state, job, Phase::FRESH)
     }
 
-    /// Enters a job that has just been given its room in the calendar, until its time limit.
+    /// Enters a job that has just been given its room in the calendar, until its time limit or for
+    /// the ticks that it is shortened to.
     #[inline(always)]
-    pub(super) fn begin_stay(&mut self, state: &State<'a>, job: u32) -> Result<()> {
-        let (row, mut speed) = (state.jobs.rows.at(job)?, f64::INFINITY);
-        for member in state.members(job)? {
-            speed = speed.min(state.speed_of(state.jobs.members.at(member)?)?);
-        }
-        // A claim is expected to start once its victims have exited, a tick later.
-        let start = row.started + u64::from(row.state() == JobState::CLAIMING);
-        self.records.at_mut(job)?.end = end_of(start, duration(row.spec.time_limit, speed));
+    pub(super) fn begin_stay(
+        &mut self,
+        state: &State<'a>,
+        job: u32,
+        shortened_to: u64,
+    ) -> Result<()> {
+        let ticks = if shortened_to > 0 { shortened_to } else { full_duration(state, job)? };
+        let record = self.records.at_mut(job)?;
+        (record.ticks, record.paused) = (ticks, 0);
         self.enter(state, job)
+    }
+
+    /// How long a job that holds room is expected to stay, unless it overruns.
+    #[inline(always)]
+    pub(super) fn stay_of(&self, state: &State<'_>, job: u32) -> Result<Stay> {
+        let (row, record) = (state.jobs.rows.at(job)?, self.records.at(job)?);
+        if row.is(Trait::Suspended) {
+            return Ok(Stay { since: row.started, end: end_of(row.started, NEVER) });
+        }
+        let since = row.started.saturating_add(record.paused).min(TIME_MAX);
+        // A claim is expected to start once its victims have exited, a tick later.
+        let start = since + u64::from(row.state() == JobState::CLAIMING);
+        Ok(Stay { since, end: end_of(start, record.ticks) })
     }
 
     #[inline(always)]
     fn enter(&mut self, state: &State<'a>, job: u32) -> Result<()> {
-        let row = state.jobs.rows.at(job)?;
-        let stay = Stay { since: row.started, end: self.records.at(job)?.end };
+        let (row, stay) = (state.jobs.rows.at(job)?, self.stay_of(state, job)?);
         for member in state.members(job)? {
             let is_leaving = state.jobs.members.at(member)?.leaving != 0;
             self.calendar.enter(
@@ -304,4 +348,10 @@ impl<'a> Rounds<'a> {
         state.members(job)?.try_for_each(|member| self.calendar.leave(state, member))?;
         if state.jobs.rows.at(job)?.yields() { self.stakes.remove(job) } else { Ok(()) }
     }
+}
+
+/// How long a job's time limit lets it run on the members that it has.
+#[inline(always)]
+pub(super) fn full_duration(state: &State<'_>, job: u32) -> Result<u64> {
+    held_duration(state, state.jobs.rows.at(job)?.spec.time_limit, state.member_rows(job)?)
 }

@@ -10,9 +10,11 @@ mod decide;
 mod eviction;
 mod fronts;
 mod host;
+mod life;
 mod pass;
 mod patience;
 mod settings;
+mod shortening;
 mod sleep;
 mod stakes;
 mod survey;
@@ -24,6 +26,7 @@ pub use settings::{Round, RoundOptions, RoundSettings};
 pub use why::{Shortage, Wait, WaitReason};
 
 pub(crate) use host::Event;
+pub(crate) use life::Times;
 pub(crate) use pass::Pass;
 
 use bytemuck::{Pod, Zeroable};
@@ -40,16 +43,16 @@ use crate::storage::{Column, tables};
 struct Record {
     /// When it was submitted or last evicted.
     waits_since: u64,
-    /// While it holds room, when its time limit ends.
-    end: u64,
+    /// While it holds room, how long it may run for.
+    ticks: u64,
+    /// How long it has been suspended since it started. While it is, less the time of that call.
+    paused: u64,
     /// The round that started it, which does not evict it. While it claims, its place in the order
     /// of bookings.
     serial: u64,
     /// The step in which it last had a turn that came to nothing.
     slept_in: u64,
     searches: patience::Searches,
-    /// Whether it is booked, and room has come back that might let it start sooner.
-    may_move_up: u64,
 }
 
 tables! {

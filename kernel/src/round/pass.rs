@@ -6,7 +6,7 @@ use super::{Round, Rounds};
 use crate::backlog::{Order, Phase};
 use crate::calendar::{NEVER, Span, Terms};
 use crate::placement::{Placer, PlanOptions};
-use crate::state::{JobState, Mark, PlanBuffer, State, TIME_MAX, Trial, Victim};
+use crate::state::{JobState, Mark, PlanBuffer, State, TIME_MAX, Trait, Trial, Victim};
 use crate::storage::Link;
 use crate::{Error, Result};
 
@@ -101,6 +101,7 @@ impl Pass<'_, '_, '_, '_> {
             || !calendar.is_still(now)
             || settings.half_life_ticks > 0
             || turns.is_sleepless
+            || backlog.next_to_begin().is_some_and(|(_, time)| time <= now)
         {
             return Ok(None);
         }
@@ -120,7 +121,7 @@ impl Pass<'_, '_, '_, '_> {
                 return Ok(None);
             }
         }
-        if self.plan_start(job, None)?.is_err() {
+        if self.plan_turn(job)?.is_err() {
             self.rounds.records.at_mut(job)?.slept_in = self.rounds.turns.changed_in;
             self.rounds.turns.note_change();
             return Ok(None);
@@ -225,6 +226,12 @@ impl Pass<'_, '_, '_, '_> {
                 (rounds.progress.visit + 1, rounds.progress.changes + 1);
             rounds.turns.forget_all();
         }
+        while let Some((job, _)) =
+            rounds.backlog.next_to_begin().filter(|&(_, time)| time <= state.now)
+        {
+            rounds.wait(state, job)?;
+            rounds.progress.changes += 1;
+        }
         rounds.calendar.remove_past_windows(state)?;
         rounds.calendar.advance(state)?;
         if rounds.calendar.must_rehouse {
@@ -308,7 +315,7 @@ impl Pass<'_, '_, '_, '_> {
         let (level, mut last) = (self.level(own.queue)?, None);
         while let Some(lane) = self.rounds.backlog.lanes.next_of(own.class, last)? {
             if self.level(self.rounds.backlog.lanes.rows.at(lane)?.queue)? < level {
-                return self.rounds.backlog.renew_claim(front);
+                return self.rounds.backlog.renew_claim(front, self.state.now);
             }
             last = Some(lane);
         }
@@ -350,7 +357,7 @@ impl Pass<'_, '_, '_, '_> {
         state.set_job_state(job, as_state)?;
         state.jobs.rows.at_mut(job)?.started = state.now;
         state.seat(job, placements, &rows.grants)?;
-        rounds.begin_stay(state, job)
+        rounds.begin_stay(state, job, placements.first().map_or(0, |it| it.shortened_to))
     }
 
     /// Promises a job the rows from a mark on, in place of any earlier promise.
@@ -377,7 +384,7 @@ impl Pass<'_, '_, '_, '_> {
         self.check_room(job, planned)?;
         for index in planned.victims..self.rows.victims.len() {
             let victim = self.rows.victims.at_mut(index)?;
-            victim.requeued = (!victim.shrinks.is_set()).into();
+            (victim.requeued, victim.exits) = ((!victim.shrinks.is_set()).into(), true.into());
             let victim = *victim;
             self.tell_to_exit(&victim)?;
         }
@@ -391,26 +398,16 @@ impl Pass<'_, '_, '_, '_> {
     fn tell_to_exit(&mut self, victim: &Victim) -> Result<()> {
         let (Self { rounds, state, .. }, job) = (self, victim.job.slot());
         rounds.progress.evictions += 1;
-        rounds.backlog.set_phase(state, job, Phase::EXITING)?;
-        rounds.stakes.remove(job)?;
-        let only = victim.shrinks.is_set().then(|| state.member_of(victim)).transpose()?;
-        let mut next = only.or(state.first_member(job)?);
-        while let Some(member) = next {
-            if state.jobs.members.at(member)?.leaving == 0 {
-                state.mark_leaving(member)?;
-                rounds.calendar.expect_exit(state, member)?;
-            }
-            next = state.jobs.of_job.after(member).filter(|_| only.is_none());
-        }
-        if only.is_some() {
-            return rounds.stakes.add(job, state.jobs.rows.at(job)?.started);
+        if victim.shrinks.is_set() {
+            let member = state.member_of(victim)?;
+            return rounds.expect_exits(state, job, Some(member));
         }
         // With its old claim it would start ahead of its queue's turn, only to be evicted again.
-        rounds.backlog.renew_claim(job)?;
+        rounds.backlog.renew_claim(job, state.now)?;
         rounds.records.at_mut(job)?.waits_since = state.now;
-        state.jobs.rows.at_mut(job)?.mark_submitted();
+        state.jobs.rows.at_mut(job)?.set(Trait::Submitted, true);
         state.count_eviction(job)?;
-        state.set_job_state(job, JobState::EXITING)
+        rounds.expect_exits(state, job, None)
     }
 
     /// Ends the round, and says when the next is due.
@@ -430,6 +427,7 @@ impl Pass<'_, '_, '_, '_> {
                 .min(rounds.avoidance.next_expiry_of_any(self.state)?);
             next = next.min(rounds.backlog.next_of_age().map_or(NEVER, |(_, time)| time));
         }
+        next = next.min(rounds.backlog.next_to_begin().map_or(NEVER, |(_, time)| time));
         rounds.progress.next_call = next.max(soon);
         Ok(Some(next.max(soon)).filter(|&time| time <= TIME_MAX))
     }

@@ -144,7 +144,8 @@ impl Pass<'_, '_, '_, '_> {
     pub(super) fn sleep(&mut self, job: u32, searches: Searches) -> Result<()> {
         let Rounds { records, turns, backlog, .. } = &mut *self.rounds;
         let record = records.at_mut(job)?;
-        (record.slept_in, record.searches, record.may_move_up) = (turns.changed_in, searches, 0);
+        (record.slept_in, record.searches) = (turns.changed_in, searches);
+        backlog.set_may_move_up(job, false)?;
         turns.next_step();
         // A job's turn to evict may come before that of jobs ahead of it in its line.
         if let Some(line) =
@@ -212,7 +213,7 @@ impl Pass<'_, '_, '_, '_> {
                     self.first_of_shape(shape)?
                 }
                 Some(_) => None,
-                None if self.rounds.records.at(turn.job)?.may_move_up != 0
+                None if self.rounds.backlog.ticket(turn.job)?.may_move_up()
                     || self.is_due(turn.job)? =>
                 {
                     Some(self.turn_of(turn.job)?)
@@ -229,7 +230,7 @@ impl Pass<'_, '_, '_, '_> {
 
     /// If the heap fills up with old turns, the caller lists again from nothing.
     fn list_turns(&mut self) -> Result<()> {
-        let Rounds { turns, calendar, records, .. } = &mut *self.rounds;
+        let Rounds { turns, calendar, backlog, .. } = &mut *self.rounds;
         (turns.listed_in, turns.listed_gains) = (turns.next_step(), None);
         if !core::mem::replace(&mut turns.has_bookings, true) {
             turns.heap.clear();
@@ -240,7 +241,7 @@ impl Pass<'_, '_, '_, '_> {
                 .bookings()
                 .take(if core::mem::take(&mut turns.has_moving_up) { usize::MAX } else { 0 })
             {
-                if records.at(entry.job()?)?.may_move_up != 0
+                if backlog.ticket(entry.job()?)?.may_move_up()
                     && entry.terms.span.start > self.state.now
                 {
                     turns.has_moving_up = true;

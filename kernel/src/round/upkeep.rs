@@ -66,7 +66,7 @@ impl Pass<'_, '_, '_, '_> {
         rounds.turns.heap.clear();
         while let Some(entry) = rounds.calendar.next_booking(last) {
             let (terms, job) = rounds.calendar.entry(entry).map(|it| (it.terms, it.job()))?;
-            let precedence = Precedence { standing: 0, sequence: terms.claim.sequence };
+            let precedence = Precedence { standing: 0, submitted: terms.claim.since };
             let key = Key { urgency: terms.claim.urgency, level: terms.span.start, precedence };
             rounds
                 .turns
@@ -119,7 +119,7 @@ impl Pass<'_, '_, '_, '_> {
     /// A booking may move up if room has come back on a node that could serve it, or in the pools.
     fn take_returns(&mut self) -> Result<()> {
         let (step, Self { rounds, state, placer, .. }) = (self.rounds.turns.next_step(), self);
-        let Rounds { backlog, calendar, records, turns, .. } = &mut **rounds;
+        let Rounds { backlog, calendar, turns, .. } = &mut **rounds;
         let nodes = &calendar.returns.nodes;
         for (index, entry) in calendar.bookings() {
             let (job, request) = (entry.job()?, state.jobs.rows.at(entry.job()?)?.request());
@@ -154,7 +154,7 @@ impl Pass<'_, '_, '_, '_> {
                     && !turns.is_sleepless
                     && calendar.is_pinned(state, index)?)
                 {
-                    records.at_mut(job)?.may_move_up = 1;
+                    backlog.set_may_move_up(job, true)?;
                     turns.note_moving_up();
                 }
             }

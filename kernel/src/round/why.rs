@@ -40,6 +40,10 @@ pub enum WaitReason {
     NextRound,
     /// It fits, but its time limit would carry it into a window that it may not use.
     Window,
+    /// The host holds it.
+    Held,
+    /// Its begin time has not come.
+    BeginTime,
 }
 
 impl WaitReason {
@@ -57,6 +61,8 @@ impl WaitReason {
             Self::Reservation => c"it could delay a job that has a booking",
             Self::NextRound => c"a round has not yet reached it",
             Self::Window => c"its time limit would run into a window that it may not use",
+            Self::Held => c"it is held",
+            Self::BeginTime => c"its begin time has not come",
         }
     }
 }
@@ -115,11 +121,20 @@ impl Pass<'_, '_, '_, '_> {
             JobState::CLAIMING => return self.why_claiming(job),
             _ => return Err(Error::WrongState),
         }
+        let (ticket, now) = (self.rounds.backlog.ticket(job)?, self.state.now);
+        match ticket.phase() {
+            Phase::HELD => return Ok(Wait::of(WaitReason::Held, None)),
+            Phase::DEFERRED if ticket.begin() > now => {
+                return Ok(Wait::of(WaitReason::BeginTime, Some(ticket.begin())));
+            }
+            Phase::DEFERRED => return Ok(Wait::of(WaitReason::NextRound, None)),
+            _ => {}
+        }
         self.rounds.calendar.advance(self.state)?;
         self.file_jobs()?;
         let wait = self.as_seen_by(job, |pass| pass.why_waiting(job));
         self.rounds.calendar.focus(self.state, None)?;
-        let (wait, now) = (wait?, self.state.now);
+        let wait = wait?;
         Ok(Wait {
             expected_start: wait
                 .expected_start
@@ -172,7 +187,7 @@ impl Pass<'_, '_, '_, '_> {
             .map(|entry| self.rounds.calendar.entry(entry).map(|entry| entry.terms.span.start))
             .transpose()?;
         let barrier = if promise.is_none() { self.barrier(job)? } else { None };
-        let planned = self.plan_start(job, None)?;
+        let planned = self.plan_turn(job)?;
         self.rows.clear();
         let cause = match (planned, barrier) {
             (_, Some(cause @ (Cause::LookBack | Cause::Cap(..)))) | (Ok(()), Some(cause)) => cause,

@@ -1,6 +1,6 @@
 //! The rule for growing a cluster whose table is full.
 
-use super::{ATTRIBUTES_MAX, Capacity, DEVICES_MAX, RESOURCES_MAX, ROWS_MAX};
+use super::{ATTRIBUTES_MAX, Capacity, DEVICES_MAX, RESOURCES_MAX, ROWS_MAX, least};
 use crate::Error;
 use crate::storage::Chains;
 
@@ -70,7 +70,7 @@ impl Capacity {
         let usual = Self::new(self.nodes, self.jobs);
         let Self { members, requests, .. } = usual;
         let usual = usual.with_rows(self.members, self.requests);
-        let data_bytes = usual.data_bytes.min(DATA_BYTES_MAX);
+        let data_bytes = least(usual.data_bytes, DATA_BYTES_MAX);
         Self { members: members.min(ROWS_MAX), requests, data_bytes, ..usual }
     }
 }

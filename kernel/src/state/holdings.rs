@@ -85,7 +85,7 @@ impl MemberRow {
     /// For the member of a job that can be evicted or shrunk, or not.
     #[inline(always)]
     pub(super) fn yielding(self, yields: bool, in_gang: bool) -> Self {
-        let traits = self.traits | if yields { YIELDS } else { 0 };
+        let traits = self.traits & !YIELDS | if yields { YIELDS } else { 0 };
         Self { traits, in_yielding_gang: (yields && in_gang).into(), ..self }
     }
 
@@ -142,7 +142,8 @@ impl Held {
         let Some(left) = self.left.checked_sub(1) else { return self.next_device(state) };
         self.left = left;
         if self.traits & SPELLED != 0 {
-            return read_grant(&state.chains, &mut self.cursor).map(Some);
+            let grant = read_grant(&state.chains, &mut self.cursor)?;
+            return Ok(Some(if grant.is_parked() { Grant::of(grant.resource, 0) } else { grant }));
         }
         let ask = read_ask(&state.chains, &mut self.cursor)?;
         let amount = if self.traits & PREFERRED == 0 { ask.min } else { most(&ask) };
@@ -252,28 +253,56 @@ impl State<'_> {
     pub(super) fn spell_holders(&mut self, node: u32, slots: u64, mut links: usize) -> Result<()> {
         let is_holder = |row: &MemberRow| row.spelling().is_none() && row.holds & slots != 0;
         for member in self.members_on(node)? {
-            let (row, mut words) = (self.jobs.members.at(member)?, 0);
-            let mut held = row.held();
-            while is_holder(row)
-                && let Some(grant) = held.next(self)?
-            {
-                words += grant.words().len();
-            }
-            links += Chains::links_for(words);
+            let row = self.jobs.members.at(member)?;
+            links += if is_holder(row) { self.links_to_spell_out(row)? } else { 0 };
         }
         self.chains.check_room(links)?;
         let mut next = self.nodes.rows.at(node)?.members.first.get();
         while let Some(member) = next {
-            let row = *self.jobs.members.at(member)?;
-            if is_holder(&row) {
-                let (mut held, mut writer, mut grants) = (row.held(), Writer::default(), 0);
-                while let Some(grant) = held.next(self)? {
-                    self.chains.write(&mut writer, grant.words())?;
-                    grants += 1;
-                }
-                *self.jobs.members.at_mut(member)? = row.spelled(writer.first, grants);
+            if is_holder(self.jobs.members.at(member)?) {
+                self.spell_out(member)?;
             }
             next = self.jobs.on_node.after(member);
+        }
+        Ok(())
+    }
+
+    pub(super) fn links_to_spell_out(&self, row: &MemberRow) -> Result<usize> {
+        let (mut held, mut words) = (row.held(), 0);
+        while row.spelling().is_none()
+            && let Some(grant) = held.next(self)?
+        {
+            words += grant.words().len();
+        }
+        Ok(Chains::links_for(words))
+    }
+
+    /// There must be room for it.
+    pub(super) fn spell_out(&mut self, member: u32) -> Result<()> {
+        let row = *self.jobs.members.at(member)?;
+        if row.spelling().is_none() {
+            let (mut held, mut writer, mut grants) = (row.held(), Writer::default(), 0);
+            while let Some(grant) = held.next(self)? {
+                self.chains.write(&mut writer, grant.words())?;
+                grants += 1;
+            }
+            *self.jobs.members.at_mut(member)? = row.spelled(writer.first, grants);
+        }
+        Ok(())
+    }
+
+    /// Replaces each grant that is spelled out, parked or not, by another of its kind.
+    pub(super) fn rewrite_grants(
+        &mut self,
+        member: &MemberRow,
+        mut rewrite: impl FnMut(&mut Self, Grant) -> Result<Grant>,
+    ) -> Result<()> {
+        let Some(Spelling { chain, grants }) = member.spelling() else { return Ok(()) };
+        let mut cursor = Cursor::start(chain);
+        for _ in 0..grants {
+            let grant = read_grant(&self.chains, &mut { cursor })?;
+            let grant = rewrite(self, grant)?;
+            self.chains.overwrite(&mut cursor, grant.words())?;
         }
         Ok(())
     }
@@ -281,23 +310,18 @@ impl State<'_> {
     /// Points each device that is spelled out at its slot after its node's update. One that is gone
     /// is remembered by its key, so that it is not granted twice if it comes back.
     pub fn find_held_devices(&mut self, member: &MemberRow) -> Result<()> {
-        let Some(Spelling { chain, grants }) = member.spelling() else { return Ok(()) };
-        let (node, mut cursor) = (member.node, Cursor::start(chain));
-        for _ in 0..grants {
-            let mut grant = read_grant(&self.chains, &mut { cursor })?;
-            if grant.is_device() {
-                let same = (grant.key, grant.resource);
-                let slots =
-                    self.devices.slots_where(node, |row| (row.key, row.resource()) == same)?;
-                grant.slot = Grant::DEVICE_GONE;
-                if let Some(slot) = ones(slots).next() {
-                    let Grant { slot, position, tags, .. } = self.device_grant(node, slot)?;
-                    grant = Grant { slot, position, tags, ..grant };
-                }
+        self.rewrite_grants(member, |state, grant| {
+            if !grant.is_device() {
+                return Ok(grant);
             }
-            self.chains.overwrite(&mut cursor, grant.words())?;
-        }
-        Ok(())
+            let (node, same) = (member.node, (grant.key, grant.resource));
+            let slots = state.devices.slots_where(node, |row| (row.key, row.resource()) == same)?;
+            let Some(slot) = ones(slots).next() else {
+                return Ok(Grant { slot: Grant::DEVICE_GONE, ..grant });
+            };
+            let Grant { slot, position, tags, .. } = state.device_grant(node, slot)?;
+            Ok(Grant { slot, position, tags, ..grant })
+        })
     }
 
     /// The speed of the alternative that a member runs as.

@@ -2,11 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Flag, QueueId, RequestId};
+use super::{QueueId, RequestId};
 
 /// Work to be placed. Only `request` is required.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
-#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Job {
     /// The host's name for it, which comes back in every result.
     pub key: u64,
@@ -17,17 +16,18 @@ pub struct Job {
     /// Larger is more urgent. A job can evict jobs of lower priority.
     pub priority: i32,
     /// Whether it may be evicted.
-    pub preemptible: Flag,
+    pub preemptible: bool,
     /// The longest that it should run, in ticks at speed 1; 0 if that is unknown.
     pub time_limit: u64,
+    /// The least time limit with which a round may start it, if it cannot start with its own; 0 for
+    /// none.
+    pub time_limit_min: u64,
     /// Among the waiting jobs of its queue and priority, the lowest rank goes first.
     pub rank: i32,
     /// For a malleable gang, the size down to which it may be shrunk for others; otherwise 0.
     pub members_min: u32,
     /// The advance reservation whose room it may use; 0 for none.
     pub access: u32,
-    /// Leave it 0.
-    pub reserved: u32,
 }
 
 impl Job {
@@ -49,6 +49,9 @@ impl JobState {
     pub const CLAIMING: JobState = JobState(1);
     /// Started.
     pub const RUNNING: JobState = JobState(2);
-    /// Evicted by a round. It holds its room until the host confirms that it has exited.
+    /// Evicted by a round, or a gang that has lost a node. It holds its room until the host confirms
+    /// that it has exited.
     pub const EXITING: JobState = JobState(3);
+    /// Started, and then suspended by the host. It holds only part of its room.
+    pub const SUSPENDED: JobState = JobState(4);
 }

@@ -15,6 +15,7 @@ use crate::{Error, Result};
 pub(crate) struct Spec {
     pub key: u64,
     pub time_limit: u64,
+    pub time_limit_min: u64,
     pub request: u32,
     pub queue: u32,
     pub priority: i32,
@@ -23,8 +24,48 @@ pub(crate) struct Spec {
     pub access: u32,
 }
 
-const PREEMPTIBLE: u8 = 1;
-const SUBMITTED: u8 = 2;
+impl From<&Job> for Spec {
+    #[inline(always)]
+    fn from(job: &Job) -> Self {
+        let Job { key, time_limit, time_limit_min, priority, rank, members_min, access, .. } = *job;
+        let (request, queue) = (job.request.slot(), job.queue.slot());
+        Self {
+            key,
+            time_limit,
+            time_limit_min,
+            request,
+            queue,
+            priority,
+            rank,
+            members_min,
+            access,
+        }
+    }
+}
+
+impl Spec {
+    /// The shortest time limit that it could start with.
+    #[inline(always)]
+    pub fn least_time_limit(&self) -> u64 {
+        if self.time_limit_min > 0 { self.time_limit_min } else { self.time_limit }
+    }
+}
+
+/// A yes or no about a job.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+pub(crate) enum Trait {
+    Preemptible = 1,
+    /// It waits again if it loses its room.
+    Submitted = 2,
+    /// It counts as submitted once rounds are in use.
+    Adopted = 4,
+    Held = 8,
+    /// It waits for its begin time.
+    Deferred = 16,
+    /// Its state is still that of a running job, so that it can be evicted like one.
+    Suspended = 32,
+}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -46,15 +87,21 @@ pub(crate) struct JobRow {
 impl JobRow {
     #[inline(always)]
     fn new(job: &Job, state: JobState) -> Self {
-        let Job { key, time_limit, priority, rank, members_min, access, .. } = *job;
-        let (request, queue) = (job.request.slot(), job.queue.slot());
-        Self {
-            spec: Spec { key, time_limit, request, queue, priority, rank, members_min, access },
-            state: state.0 as u8,
-            traits: if job.preemptible.is_set() { PREEMPTIBLE } else { 0 }
-                | if state == JobState::WAITING { SUBMITTED } else { 0 },
-            ..Self::zeroed()
-        }
+        let mut row = Self { spec: job.into(), state: state.0 as u8, ..Self::zeroed() };
+        row.set(Trait::Preemptible, job.preemptible);
+        row.set(Trait::Submitted, state == JobState::WAITING);
+        row
+    }
+
+    #[inline(always)]
+    pub fn is(&self, own: Trait) -> bool {
+        self.traits & own as u8 != 0
+    }
+
+    /// For a job that waits or exits, use [`State::set_trait`].
+    #[inline(always)]
+    pub fn set(&mut self, own: Trait, is_so: bool) {
+        self.traits = self.traits & !(own as u8) | if is_so { own as u8 } else { 0 };
     }
 
     #[inline(always)]
@@ -74,18 +121,15 @@ impl JobRow {
 
     #[inline(always)]
     pub fn is_preemptible(&self) -> bool {
-        self.traits & PREEMPTIBLE != 0
+        self.is(Trait::Preemptible)
     }
 
-    /// Whether it came to wait for rounds, and so waits again if it loses its room.
+    /// Whether it waits for a round, or soon will again.
     #[inline(always)]
-    pub fn is_submitted(&self) -> bool {
-        self.traits & SUBMITTED != 0
-    }
-
-    #[inline(always)]
-    pub fn mark_submitted(&mut self) {
-        self.traits |= SUBMITTED;
+    fn is_demand(&self) -> bool {
+        const DORMANT: u8 = Trait::Held as u8 | Trait::Deferred as u8;
+        matches!(self.state(), JobState::WAITING | JobState::EXITING)
+            && self.traits & (DORMANT | Trait::Submitted as u8) == Trait::Submitted as u8
     }
 
     /// Whether it has run for long enough to yield. An adopted job may have started after `now`.
@@ -140,7 +184,9 @@ impl State<'_> {
     pub fn check_job(&self, job: &Job) -> Result<(u32, u32)> {
         let (queue, request) =
             (self.queues.find(job.queue)?, self.requests.rows.find(job.request)?);
-        if job.members_min > 0 {
+        if job.time_limit_min > job.time_limit && job.time_limit > 0 {
+            return Err(Error::BadTimeLimit);
+        } else if job.members_min > 0 {
             self.like_members(request)?;
             if job.members_min > self.requests.rows.at(request)?.size {
                 return Err(Error::BadSize);
@@ -153,19 +199,28 @@ impl State<'_> {
     #[inline(always)]
     pub fn job(&self, job: u32) -> Result<Job> {
         let row = self.jobs.rows.at(job)?;
-        let Spec { key, time_limit, request, queue, priority, rank, members_min, access } =
-            row.spec;
+        let Spec {
+            key,
+            time_limit,
+            time_limit_min,
+            request,
+            queue,
+            priority,
+            rank,
+            members_min,
+            access,
+        } = row.spec;
         Ok(Job {
             key,
             request: self.requests.rows.id(request)?,
             queue: self.queues.id(queue)?,
             priority,
-            preemptible: row.is_preemptible().into(),
+            preemptible: row.is_preemptible(),
             time_limit,
+            time_limit_min,
             rank,
             members_min,
             access,
-            reserved: 0,
         })
     }
 
@@ -224,11 +279,44 @@ impl State<'_> {
         self.count_demand(index, Direction::Take)
     }
 
-    /// A job that waits, or soon will again, is demand.
+    pub fn set_trait(&mut self, index: u32, own: Trait, is_so: bool) -> Result<()> {
+        self.count_demand(index, Direction::Give)?;
+        self.jobs.rows.at_mut(index)?.set(own, is_so);
+        self.count_demand(index, Direction::Take)
+    }
+
+    /// Gives a job a checked description with the same request. What it holds moves to its new queue.
+    pub fn describe_job(&mut self, index: u32, job: &Job) -> Result<()> {
+        self.count_job(index, Direction::Give)?;
+        let row = self.jobs.rows.at_mut(index)?;
+        row.spec = job.into();
+        row.set(Trait::Preemptible, job.preemptible);
+        self.count_job(index, Direction::Take)?;
+        self.touch_rosters_of(index)
+    }
+
+    /// Counts all that depends on a job's description, or takes it out.
+    fn count_job(&mut self, index: u32, direction: Direction) -> Result<()> {
+        let job = *self.jobs.rows.at(index)?;
+        let in_gang = self.requests.rows.at(job.request())?.identity.form == Form::GANG;
+        let jobs = &mut self.queues.touch(job.queue())?.jobs;
+        *jobs = jobs.wrapping_add_signed(direction.signed(1) as i32);
+        let mut next = job.members.get();
+        while let Some(member) = next {
+            let row = self.jobs.members.at_mut(member)?;
+            *row = row.yielding(job.yields(), in_gang);
+            if row.leaving == 0 {
+                self.account_member(member, direction)?;
+            }
+            next = self.jobs.of_job.after(member);
+        }
+        self.count_demand(index, direction)
+    }
+
     #[inline(always)]
     fn count_demand(&mut self, index: u32, direction: Direction) -> Result<()> {
         let job = self.jobs.rows.at(index)?;
-        if matches!(job.state(), JobState::WAITING | JobState::EXITING) {
+        if job.is_demand() {
             let demand = self.requests.demand.line(job.request())?;
             for (waiting, amount) in
                 self.queues.waiting.line_mut(job.queue())?.iter_mut().zip(demand)
@@ -287,7 +375,10 @@ impl State<'_> {
     /// Takes a job's members away, and makes it wait.
     pub fn send_back(&mut self, job: u32) -> Result<()> {
         self.unseat(job)?;
-        self.jobs.rows.at_mut(job)?.mark_submitted();
+        self.set_job_state(job, JobState::RUNNING)?;
+        let row = self.jobs.rows.at_mut(job)?;
+        row.set(Trait::Submitted, true);
+        row.set(Trait::Suspended, false);
         self.set_job_state(job, JobState::WAITING)
     }
 
@@ -322,12 +413,30 @@ impl State<'_> {
     pub fn mark_leaving(&mut self, member: u32) -> Result<()> {
         let row = self.jobs.members.at_mut(member)?;
         if core::mem::replace(&mut row.leaving, 1) == 0 {
-            let (queue, mut held) = (self.jobs.rows.at(row.job)?.queue(), row.held());
-            while let Some(grant) = held.next(self)? {
-                self.account(queue, &grant, Direction::Give)?;
-            }
-            self.count_member(member, Direction::Give)?;
+            self.account_member(member, Direction::Give)?;
             self.jobs.leaving += 1;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn account_member(&mut self, member: u32, direction: Direction) -> Result<()> {
+        let row = self.jobs.members.at(member)?;
+        let (queue, mut held) = (self.jobs.rows.at(row.job)?.queue(), row.held());
+        while let Some(grant) = held.next(self)? {
+            self.account(queue, &grant, direction)?;
+        }
+        self.count_member(member, direction)
+    }
+
+    /// Takes away those of a job's members that pass a test.
+    pub fn detach_where(&mut self, job: u32, test: impl Fn(&MemberRow) -> bool) -> Result<()> {
+        let mut next = self.first_member(job)?;
+        while let Some(member) = next {
+            next = self.jobs.of_job.after(member);
+            if test(self.jobs.members.at(member)?) {
+                self.detach(member)?;
+            }
         }
         Ok(())
     }
@@ -429,6 +538,11 @@ impl State<'_> {
     #[inline]
     pub fn members(&self, job: u32) -> Result<impl Iterator<Item = u32>> {
         Ok(self.jobs.of_job.iter(List { first: self.jobs.rows.at(job)?.members, last: Link::NONE }))
+    }
+
+    #[inline]
+    pub fn member_rows(&self, job: u32) -> Result<impl Iterator<Item = &MemberRow>> {
+        Ok(self.members(job)?.filter_map(|member| self.jobs.members.at(member).ok()))
     }
 
     #[inline]

@@ -20,6 +20,7 @@ mod request;
 mod requests;
 mod resources;
 mod room;
+mod suspension;
 mod trial;
 
 pub use capacity::*;
@@ -36,7 +37,7 @@ pub(crate) use check::NodeLimits;
 pub(crate) use devices::{DeviceSets, deal_slots, share_of_memory};
 pub(crate) use grants::{Direction, SLOT, column};
 pub(crate) use holdings::{MemberRow, links_to_spell};
-pub(crate) use jobs::Spec;
+pub(crate) use jobs::{Spec, Trait};
 pub(crate) use labels::Labels;
 pub(crate) use nodes::{BLOCK, Nodes};
 pub(crate) use plan::Mark;

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Flag, Job, JobId, MemberRow, NodeId, QueueId, RequestId, State};
+use super::{Flag, Job, JobId, MemberRow, NodeId, QueueId, RequestId, State, Trait};
 use crate::storage::Stack;
 use crate::{Error, Result};
 
@@ -37,7 +37,10 @@ pub struct Placement {
     /// Private: the revision of the gang that it is added to.
     pub(crate) job_revision: u32,
     /// Room for later fields. Do not name it.
-    pub(crate) spare: [u32; 5],
+    pub(crate) spare: [u32; 3],
+    /// If a round starts the job with less than its time limit, the ticks that it may run for;
+    /// otherwise 0.
+    pub shortened_to: u64,
 }
 
 impl Placement {
@@ -113,7 +116,7 @@ impl VictimReason {
     pub const PRIORITY: VictimReason = VictimReason(0);
     /// It has the displacer's priority, and yields so that queues get nearer their shares.
     pub const FAIR_SHARE: VictimReason = VictimReason(1);
-    /// Its node was removed. There is no displacer.
+    /// Its node failed or was removed. There is no displacer.
     pub const NODE_LOST: VictimReason = VictimReason(2);
     /// The host asked for its gang to be smaller. There is no displacer.
     pub const RESIZE: VictimReason = VictimReason(3);
@@ -159,12 +162,14 @@ pub struct Victim {
     pub shrinks: Flag,
     /// The number of its member on that node.
     pub member: u32,
-    /// Whether it goes back to wait in its queue. Otherwise its id ends with the commit.
+    /// Whether it goes back to wait in its queue. Otherwise its id ends once its room is free.
     pub requeued: Flag,
     /// Private: the job's revision.
     pub(crate) job_revision: u32,
+    /// Whether it holds room until the host confirms its exit.
+    pub exits: Flag,
     /// Room for later fields. Do not name it.
-    pub(crate) spare: [u32; 8],
+    pub(crate) spare: [u32; 7],
 }
 
 /// A decision to place a job, which holds nothing until it is committed.
@@ -365,7 +370,7 @@ impl State<'_> {
             queue: self.queues.id(job.queue())?,
             node: self.nodes.rows.id(member.node)?,
             member: member.number,
-            requeued: job.is_submitted().into(),
+            requeued: job.is(Trait::Submitted).into(),
             job_revision: job.revision,
             ..Victim::default()
         })

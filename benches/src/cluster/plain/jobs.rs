@@ -3,7 +3,7 @@
 use schedlet::{Job, JobState};
 
 use super::state::slot;
-use super::{JobRecord, Member, Placement, Plain, Plan};
+use super::{Grant, JobRecord, Machine, Member, Placement, Plain, Plan};
 
 impl Plain {
     /// A job that is in the cluster.
@@ -33,6 +33,10 @@ impl Plain {
             evictions: 0,
             state,
             submitted,
+            adopted: false,
+            held: false,
+            deferred: false,
+            suspended_at: None,
             seats: Vec::new(),
         });
         self.count_demand(job, 1);
@@ -43,14 +47,72 @@ impl Plain {
 
     /// Moves a job on in its life.
     pub fn set_state(&mut self, job: usize, state: JobState) {
-        self.count_demand(job, -1);
-        self.job_mut(job).state = state;
-        self.count_demand(job, 1);
+        self.edit(job, |record| record.state = state);
+    }
+
+    /// Changes a job, with all the accounts that it is in.
+    pub fn edit(&mut self, job: usize, change: impl FnOnce(&mut JobRecord)) {
+        self.count(job, -1);
+        change(self.job_mut(job));
+        self.count(job, 1);
+    }
+
+    fn count(&mut self, job: usize, sign: i64) {
+        self.count_demand(job, sign.into());
+        self.staying(job).into_iter().for_each(|(node, place)| self.account(node, place, sign));
+    }
+
+    /// The node of each member that was not told to exit, and its place there.
+    fn staying(&self, job: usize) -> Vec<(usize, usize)> {
+        let seats = self.job(job).seats.iter();
+        let places = seats.map(|&(node, number)| (node, self.nodes[node].place_of(job, number)));
+        places.filter(|&(node, place)| !self.nodes[node].members[place].leaving).collect()
+    }
+
+    /// Suspends a job, which frees some resources, or with `None` resumes it.
+    pub fn set_suspended(&mut self, job: usize, freed: Option<&[u32]>, now: u64) {
+        self.count(job, -1);
+        for (node, place) in self.staying(job) {
+            let Machine { room, members, .. } = &mut self.nodes[node];
+            let Member { grants, full_grants, .. } = &mut members[place];
+            room.apply(&mut self.resources, grants, -1);
+            match freed {
+                None => grants.clone_from(full_grants),
+                Some(freed) => {
+                    full_grants.clone_from(grants);
+                    let parked =
+                        grants.iter_mut().filter(|it| freed.contains(&(it.resource as u32)));
+                    parked.for_each(|grant| grant.amount = 0);
+                }
+            }
+            room.apply(&mut self.resources, grants, 1);
+        }
+        self.job_mut(job).suspended_at = freed.map(|_| now);
+        self.count(job, 1);
+    }
+
+    /// Whether resuming a job would overdraw nothing that it takes more of.
+    pub fn could_resume(&self, job: usize) -> bool {
+        let mut after = self.clone();
+        after.set_suspended(job, None, 0);
+        self.staying(job).into_iter().all(|(node, place)| {
+            let member = &self.nodes[node].members[place];
+            let mut regained =
+                member.full_grants.iter().zip(&member.grants).filter(|(a, b)| a != b);
+            regained.all(|(&Grant { resource, .. }, _)| {
+                let new = &after.resources[resource];
+                match new.is_pool() {
+                    true => new.left() >= 0,
+                    false => after.nodes[node].room.free[resource] >= 0,
+                }
+            })
+        })
     }
 
     fn count_demand(&mut self, job: usize, sign: i128) {
         let record = self.jobs[job].as_ref().expect("a job");
-        if matches!(record.state, JobState::WAITING | JobState::EXITING) {
+        let is_coming = matches!(record.state, JobState::WAITING | JobState::EXITING);
+        if is_coming && record.submitted && !record.is_dormant() {
             let waiting = &mut self.queues[record.spec.queue.slot() as usize].waiting;
             for (resource, waiting) in waiting.iter_mut().enumerate() {
                 *waiting += sign * i128::from(record.shape.demand(resource));
@@ -61,13 +123,17 @@ impl Plain {
     /// Gives a job members, whether or not they fit.
     pub fn seat(&mut self, job: usize, placements: Vec<Placement>) {
         let is_new = !self.job(job).submitted && self.job(job).seats.is_empty();
-        for Placement { node, member: number, grants, .. } in placements {
+        for placement in placements {
+            let speed = self.job(job).shape.way_of(&placement).speed;
+            let Placement { node, member: number, grants, .. } = placement;
             let machine = &mut self.nodes[node];
             machine.room.apply(&mut self.resources, &grants, 1);
             machine.members.push(Member {
                 job,
                 number,
                 grants,
+                speed,
+                full_grants: Vec::new(),
                 leaving: false,
                 gone: false,
                 lifted: false,
@@ -88,7 +154,7 @@ impl Plain {
             let held = &mut self.queues[spec.queue.slot() as usize].held;
             held[grant.resource] += sign * grant.amount as i64;
         }
-        self.yielding[usize::from(shape.is_gang)] += sign * i64::from(spec.preemptible.is_set());
+        self.yielding[usize::from(shape.is_gang)] += sign * i64::from(spec.preemptible);
         self.yielding[2] += sign * i64::from(spec.members_min > 0);
     }
 
@@ -118,8 +184,9 @@ impl Plain {
         while let Some(&seat) = self.job(job).seats.last() {
             self.unseat(job, seat);
         }
-        self.job_mut(job).submitted = true;
-        self.set_state(job, JobState::WAITING);
+        self.edit(job, |it| {
+            (it.state, it.submitted, it.suspended_at) = (JobState::WAITING, true, None)
+        });
     }
 
     pub(super) fn stop(&mut self, job: usize) {

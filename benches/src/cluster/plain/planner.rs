@@ -305,7 +305,7 @@ impl<'p> Planner<'p> {
         let running = self.plain.jobs.iter().flatten().filter(|job| job.state == JobState::RUNNING);
         running.map(|job| job.spec).any(|job| {
             (job.queue == self.job.queue && job.priority < self.job.priority)
-                && (job.preemptible.is_set() || job.members_min > 0)
+                && (job.preemptible || job.members_min > 0)
         })
     }
 

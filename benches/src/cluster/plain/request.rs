@@ -143,14 +143,14 @@ impl Shape {
         self.groups.iter().flat_map(|group| &group.ways)
     }
 
-    /// The alternative that a member of a new job was given.
+    /// The alternative that a member was given. A gang of like members may have grown.
     pub fn way_of(&self, placement: &Placement) -> &Way {
         let mut end = 0;
         let group = self.groups.iter().find(|group| {
             end += group.count;
             placement.member < end
         });
-        &group.expect("its group").ways[placement.alternative]
+        &group.unwrap_or(&self.groups[0]).ways[placement.alternative]
     }
 
     pub(super) fn is_elastic(&self) -> bool {

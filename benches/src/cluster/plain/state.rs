@@ -56,6 +56,10 @@ pub struct Member {
     pub number: u32,
     /// What it holds.
     pub grants: Vec<Grant>,
+    /// The speed of its alternative.
+    pub speed: f64,
+    /// What it held before its job was suspended.
+    pub(super) full_grants: Vec<Grant>,
     /// Told to exit: it holds its grants, but not on its queue's account.
     pub leaving: bool,
     /// Leaving, and taken off its node while a round looks for victims.
@@ -123,6 +127,14 @@ pub struct JobRecord {
     pub state: JobState,
     /// Whether it waits again when it loses its room.
     pub submitted: bool,
+    /// Whether the host adopted it.
+    pub adopted: bool,
+    /// Whether the host holds it.
+    pub held: bool,
+    /// Whether it waits for its begin time.
+    pub deferred: bool,
+    /// When it was suspended, while it is.
+    pub suspended_at: Option<u64>,
     /// The node and number of each member, by number.
     pub seats: Vec<(usize, u32)>,
 }
@@ -240,9 +252,20 @@ impl Machine {
 }
 
 impl JobRecord {
+    /// Its state as the host sees it.
+    pub fn shown_state(&self) -> JobState {
+        let is_suspended = self.state == JobState::RUNNING && self.suspended_at.is_some();
+        if is_suspended { JobState::SUSPENDED } else { self.state }
+    }
+
+    /// Whether rounds leave it alone.
+    pub fn is_dormant(&self) -> bool {
+        self.held || self.deferred
+    }
+
     /// Whether it may be evicted or shrunk.
     pub fn could_yield(&self) -> bool {
-        self.spec.preemptible.is_set() || self.spec.members_min > 0
+        self.spec.preemptible || self.spec.members_min > 0
     }
 }
 

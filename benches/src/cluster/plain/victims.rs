@@ -116,7 +116,7 @@ impl Planner<'_> {
             Some(offers) => offers.iter().filter(|o| o.job == job).map(|o| !o.shrinks).max()?,
             None => true,
         };
-        let preemptible = spec.preemptible.is_set() && may_end;
+        let preemptible = spec.preemptible && may_end;
         let own_cost = || plain.victim_cost(|resource| member.held(resource));
         let (cost, shrinks) = if record.shape.is_gang {
             let listed = self.candidates.iter().filter(|c| c.victim.job == job).count() as u32;

@@ -1,6 +1,6 @@
 //! The invariants, checked through the public read-back.
 
-use schedlet::{JobId, NodeId, ResourceKind, RowsInUse};
+use schedlet::{JobId, JobState, NodeId, ResourceKind, RowsInUse};
 
 use super::Simulation;
 use crate::cluster::plain::{Grant, Placement, Plain};
@@ -90,7 +90,15 @@ impl Simulation<'_> {
     fn audit_job(&mut self, id: JobId) {
         let (cluster, job) = (&self.tuned.cluster, id.slot() as usize);
         let (status, record) = (cluster.job(id).expect("a job"), self.plain.job(job));
-        assert_eq!((status.spec, status.state), (record.spec, record.state));
+        assert_eq!((status.spec, status.state), (record.spec, record.shown_state()));
+        assert_eq!(
+            (status.held, (status.submitted, status.begin)),
+            (record.held, self.rounds.times(job))
+        );
+        if self.rounds.is_in_use {
+            let end = (record.state == JobState::RUNNING).then(|| self.end_of(job));
+            assert_eq!(status.deadline, end.filter(|&end| end < u64::MAX), "{id:?}");
+        }
         assert_eq!(status.members, self.plain.size(job), "{id:?}");
         let held = cluster.holdings(id, &mut self.tuned.rows).expect("a job");
         let seats = held.placements.iter().map(|own| (own.node.slot() as usize, own.member));

@@ -47,18 +47,6 @@ impl Simulation<'_> {
         }
     }
 
-    pub(super) fn reorder(&mut self) -> Option<()> {
-        let (id, like) = (self.any_job(None)?, self.new_job()?);
-        let (about, job) = (("reorder", (id, like.priority, like.rank)), id.slot() as usize);
-        let outcome = self.tell(about, |cluster, _| cluster.reorder(id, like.priority, like.rank));
-        let record = self.plain.job_mut(job);
-        assert_eq!(outcome.err(), (record.state != JobState::WAITING).then_some(Error::WrongState));
-        outcome.ok()?;
-        (record.spec.priority, record.spec.rank) = (like.priority, like.rank);
-        self.books.promises.retain(|promise| promise.0 != id);
-        Some(())
-    }
-
     pub(super) fn exiting(&self) -> Vec<JobId> {
         let is_exiting = |id: &JobId| self.plain.members(id.slot() as usize).any(|m| m.leaving);
         self.tuned.cluster.jobs().filter(is_exiting).collect()

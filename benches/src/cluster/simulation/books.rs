@@ -20,6 +20,8 @@ pub struct Books {
     pub avoided: Vec<(JobId, NodeId, u64)>,
     /// When each job that started reaches its time limit.
     pub ends: BTreeMap<usize, u64>,
+    /// How long each was suspended for, until it last resumed.
+    pub paused: BTreeMap<usize, u64>,
     /// When the last round asked to be called.
     pub next_call: Option<u64>,
     /// Whether the host has changed anything since.
@@ -48,10 +50,16 @@ pub fn end_at(record: &JobRecord, start: u64, speed: f64) -> u64 {
 impl Simulation<'_> {
     pub(super) fn note_start(&mut self, job: usize, placements: &[Placement]) {
         let record = self.plain.job(job);
+        self.books.paused.insert(job, 0);
         let speeds = placements.iter().map(|placement| record.shape.way_of(placement).speed);
         self.books
             .ends
             .insert(job, end_at(record, record.started, speeds.fold(f64::MAX, f64::min)));
+    }
+
+    /// When a job that has started reaches its time limit.
+    pub(super) fn end_of(&self, job: usize) -> u64 {
+        if self.plain.job(job).suspended_at.is_some() { u64::MAX } else { self.books.ends[&job] }
     }
 
     /// The members that have started, with their nodes.
@@ -65,7 +73,7 @@ impl Simulation<'_> {
     pub(super) fn first_end(&self) -> u64 {
         let end = |member: &Member| match member.leaving {
             true => self.books.round_time + 1,
-            false => self.books.ends[&member.job],
+            false => self.end_of(member.job),
         };
         self.occupants().map(|(_, member)| end(member)).min().unwrap_or(u64::MAX)
     }
@@ -88,6 +96,11 @@ impl Simulation<'_> {
 
     pub(super) fn check_round(&mut self, outcome: &Outcome, promised: &[Promise], wishes: &Wishes) {
         outcome.starts.iter().for_each(|(job, placements)| self.note_start(*job, placements));
+        for &(job, duration) in &outcome.shortened {
+            let end = self.books.ends.insert(job, self.now + duration).expect("a start");
+            assert!(self.now + duration < end && self.plain.job(job).spec.time_limit_min > 0);
+            self.count("shortened starts");
+        }
         for (job, placements) in &outcome.starts {
             self.check_start(*job, placements);
             self.check_windows(*job, placements);

@@ -1,8 +1,8 @@
 //! Operations on resources, nodes, queues, requests and settings.
 
 use schedlet::{
-    Alternative, Error, Gang, JobState, Member, Node, NodeId, ONE, Queue, QueueId, Request,
-    RequestId, RequestShape, Score,
+    Alternative, Error, Gang, Member, Node, NodeId, ONE, Queue, QueueId, Request, RequestId,
+    RequestShape, Score,
 };
 
 use super::Simulation;
@@ -107,23 +107,6 @@ impl Simulation<'_> {
             self.add_node();
         }
         Some(())
-    }
-
-    pub(super) fn lose_node(&mut self, id: NodeId) {
-        let lost = self.tell(("remove_node", id), |cluster, rows| {
-            Ok(cluster.remove_node(id, rows)?.iter().map(|v| v.job.slot() as usize).collect())
-        });
-        let mut lost: Vec<_> = lost.expect("a node");
-        let jobs = self.plain.nodes[id.slot() as usize].members.iter().map(|member| member.job);
-        let mut jobs: Vec<_> =
-            jobs.filter(|&job| self.plain.job(job).state != JobState::CLAIMING).collect();
-        jobs.sort_unstable();
-        jobs.dedup();
-        lost.sort_unstable();
-        assert_eq!(lost, jobs, "the jobs that were lost");
-        self.rounds.remove_node(&mut self.plain, id.slot() as usize);
-        self.books.excuse();
-        self.gone.0 = id;
     }
 
     pub(super) fn set_queue(&mut self) -> Option<()> {

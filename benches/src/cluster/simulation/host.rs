@@ -30,7 +30,7 @@ impl Simulation<'_> {
         self.clock = soonest.max(self.clock);
         while self.confirm_exit().is_some() {}
         for id in self.jobs_that_are(JobState::RUNNING) {
-            if self.books.ends[&(id.slot() as usize)] <= self.clock {
+            if self.end_of(id.slot() as usize) <= self.clock {
                 self.end(id);
             }
         }
@@ -40,6 +40,11 @@ impl Simulation<'_> {
     /// Stops the faults, and checks that all work which fits gets placed: first with the queues'
     /// caps, and then without.
     pub(super) fn calm_down(&mut self) {
+        for id in self.tuned.cluster.jobs().collect::<Vec<_>>() {
+            if self.plain.job(id.slot() as usize).held {
+                self.hold(id, false);
+            }
+        }
         self.work_off();
         let queues: Vec<_> = self.tuned.cluster.queues().collect();
         for id in queues {

@@ -15,6 +15,7 @@ mod books;
 mod describe;
 mod dice;
 mod host;
+mod life;
 mod misuse;
 mod placing;
 mod rounds;
@@ -103,7 +104,7 @@ enum Nature {
     Upsets,
 }
 
-const OPERATIONS: [Operation; 31] = [
+const OPERATIONS: [Operation; 39] = [
     (|s| s.add_node(), 2, Upsets),
     (|s| s.update_node(), 2, Upsets),
     (|s| s.drain_node(), 1, Upsets),
@@ -127,6 +128,14 @@ const OPERATIONS: [Operation; 31] = [
     (|s| s.release(), 16, Routine),
     (|s| s.submit(), 24, Routine),
     (|s| s.reorder(), 2, Routine),
+    (|s| s.update_job(), 3, Upsets),
+    (|s| s.set_held(), 2, Routine),
+    (|s| s.set_begin(), 2, Routine),
+    (|s| s.set_submitted(), 1, Upsets),
+    (|s| s.suspend(), 2, Upsets),
+    (|s| s.resume(), 2, Upsets),
+    (|s| s.release_member(), 2, Routine),
+    (|s| s.fail_node(), 1, Upsets),
     (|s| s.round(), 20, Routine),
     (|s| s.abandon_round(), 2, Routine),
     (|s| s.confirm_exit(), 6, Routine),
@@ -264,7 +273,7 @@ impl Simulation<'_> {
         let answer = self.ask(about, &call)?;
         let quiet = call(&mut self.quiet.cluster, &mut self.quiet.rows);
         assert_eq!(Ok(&answer), quiet.as_ref(), "the tuned and the quiet kernel");
-        self.books.has_news = true;
+        (self.books.has_news, self.rounds.now) = (true, self.tuned.cluster.now());
         // No round looks at a request that no job has.
         if !(name.ends_with("_request") || ["add_gang", "add_alternatives"].contains(&name)) {
             self.rounds.note_change();

@@ -109,12 +109,15 @@ impl Simulation<'_> {
         let mut job = Job {
             queue,
             priority: number(dice.small(world.priorities)),
-            preemptible: (!dice.one_in(4)).into(),
+            preemptible: !dice.one_in(4),
             time_limit: if dice.one_in(4) { world.ticks(dice) } else { 1 + dice.below(100) },
             rank: number(dice.pick(&[1, 1, 0, 2])),
             access: if world.windows { dice.pick(&[0, 0, 1, 2]) } else { 0 },
             ..Job::new(self.keys, request)
         };
+        if dice.one_in(6) {
+            job.time_limit_min = 1 + dice.below(job.time_limit.wrapping_sub(1).min(60) + 1);
+        }
         let shape = self.plain.shape(&job);
         if shape.is_gang && shape.groups.len() == 1 && dice.one_in(2) {
             job.members_min = 1 + dice.small(shape.groups[0].count);
@@ -234,6 +237,9 @@ impl Simulation<'_> {
         if !shape.is_gang || shape.groups.len() > 1 {
             assert_eq!(decision, Err(Error::NotResizable));
             return None;
+        } else if self.plain.job(job).suspended_at.is_some() {
+            assert_eq!(decision, Err(Error::WrongState));
+            return None;
         }
         let decision = self.unless_full(decision)?;
         if size > before {
@@ -292,27 +298,38 @@ impl Simulation<'_> {
     pub(super) fn adopt(&mut self) -> Option<()> {
         let (job, started) = (self.new_job()?, self.clock.saturating_sub(self.dice.below(50)));
         let shape = self.plain.shape(&job);
-        let mut seats = Vec::new();
+        let (mut seats, cpu) = (Vec::new(), [self.dice.pick(&[0, 0, 1, 5])]);
         for group in shape.groups.iter().flat_map(|group| (0..group.count).map(move |_| group)) {
             let devices =
                 if self.world.devices && self.dice.one_in(8) { self.dice.below(16) } else { 0 };
             let alternative = self.dice.small(group.ways.len() as u32);
-            seats.push(Seat { devices, alternative, ..Seat::on(self.any_node()?) });
+            let asks = &group.ways[alternative as usize].amounts;
+            let amounts = if asks.iter().any(|ask| ask.resource == CPU) { &cpu[..] } else { &[] };
+            seats.push(Seat { devices, alternative, amounts, node: self.any_node()? });
         }
         let held = self.tell(("adopt", (job, started, &seats)), |cluster, rows| {
             let id = cluster.adopt(&job, started, &seats, rows)?;
             Ok((id, plain::Plan::from(cluster.holdings(id, rows)?).placements))
         });
-        if held == Err(Error::BadSeat) && self.world.devices {
+        if held == Err(Error::BadSeat) && seats.iter().any(|seat| seat.devices != 0) {
             return None;
         }
         let (id, placements) = self.unless_full(held)?;
         let taken = placements.iter().map(|own| (own.node as u32, own.alternative as u32));
         assert!(taken.eq(seats.iter().map(|seat| (seat.node.slot(), seat.alternative))));
+        for (own, seat) in placements.iter().zip(&seats) {
+            for (grant, ask) in own.grants.iter().zip(&shape.way_of(own).amounts) {
+                let given = seat.amounts.get(grant.resource).copied().filter(|&it| it > 0);
+                let (least, most) =
+                    given.map_or((ask.min, ask.min.max(ask.preferred)), |it| (it, it));
+                assert!((least..=most).contains(&grant.amount), "{seat:?} gets {grant:?}");
+            }
+        }
         self.rounds.admit(&mut self.plain, id.slot() as usize, (&job, started), &placements);
         self.note_start(id.slot() as usize, &placements);
         self.books.excuse();
         self.plain.seat(id.slot() as usize, placements);
+        self.rounds.note_adopted(&mut self.plain, id.slot() as usize);
         Some(())
     }
 

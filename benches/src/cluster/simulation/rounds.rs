@@ -32,7 +32,9 @@ pub fn call_round(
         assert!(budget == 0 || round.considered <= budget);
         for rows in round.starts() {
             let placements = Plan::from_rows(rows, round.grants, &[]).placements;
-            outcome.starts.push((rows[0].job.slot() as usize, placements));
+            let (job, shortened_to) = (rows[0].job.slot() as usize, rows[0].shortened_to);
+            outcome.starts.push((job, placements));
+            outcome.shortened.extend((shortened_to > 0).then_some((job, shortened_to)));
         }
         outcome.victims.extend(round.victims.iter().map(|row| (row.displacer_key, row.into())));
         outcome.next_call = round.next_call;
@@ -78,6 +80,7 @@ impl Simulation<'_> {
             "the victims of the kernel and the reference"
         );
         assert_eq!(outcome.starts, expected.starts, "the starts of the kernel and the reference");
+        assert_eq!(outcome.shortened, expected.shortened, "the jobs that start shortened");
         let claims = self.compare_jobs(&promised);
         assert_eq!(
             outcome.next_call, expected.next_call,
@@ -146,7 +149,8 @@ impl Simulation<'_> {
     fn compare_jobs(&mut self, promised: &[Promise]) -> Vec<JobId> {
         let mut claims = Vec::new();
         for id in self.tuned.cluster.jobs().collect::<Vec<_>>() {
-            let (job, state) = (id.slot() as usize, self.plain.job(id.slot() as usize).state);
+            let (job, state) =
+                (id.slot() as usize, self.plain.job(id.slot() as usize).shown_state());
             for Kernel { cluster, rows } in [&mut self.tuned, &mut self.quiet] {
                 assert_eq!(cluster.job(id).expect("a job").state, state, "the state of {id:?}");
                 if state == JobState::CLAIMING {

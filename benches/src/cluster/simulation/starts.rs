@@ -14,6 +14,7 @@ impl Simulation<'_> {
     pub(super) fn check_start(&mut self, job: usize, placements: &[Placement]) {
         let record = self.plain.job(job);
         let queue = &self.plain.queues[record.spec.queue.slot() as usize];
+        assert!(!record.held && self.rounds.times(job).1 <= self.now, "job {job} may not start");
         for own in placements {
             let avoids = |&(id, node, until): &(JobId, NodeId, u64)| {
                 let is_live =
@@ -102,8 +103,7 @@ impl Simulation<'_> {
                 );
                 for grant in own.flat_map(|own| &own.grants).filter(|grant| grant.amount > 0) {
                     let stays = self.occupants().filter(|&(node, member)| {
-                        let is_in_time =
-                            !member.leaving && self.books.ends[&member.job] > window.start;
+                        let is_in_time = !member.leaving && self.end_of(member.job) > window.start;
                         is_there(node)
                             && is_in_time
                             && !may_use(self.plain.job(member.job).spec.access)

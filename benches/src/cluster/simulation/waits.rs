@@ -18,6 +18,7 @@ impl Simulation<'_> {
         let record = self.plain.job(id.slot() as usize);
         if !settings.backfill
             || (1..u32::MAX).contains(&settings.look_back)
+            || record.is_dormant()
             || record.shape.is_gang
             || self.is_capped(id.slot() as usize)
             || promised.iter().any(|promise| promise.0 == id)

@@ -59,7 +59,7 @@ impl Simulation<'_> {
         if nodes.is_empty() {
             self.books.floating.insert(kept.key, sums(&kept).to_vec());
         }
-        self.rounds.add_window(&self.plain, kept);
+        self.rounds.add_window(&mut self.plain, kept);
         self.books.excuse();
         Some(())
     }

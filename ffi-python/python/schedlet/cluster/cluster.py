@@ -12,7 +12,7 @@ from schedlet.cluster.arguments import Amounts, Name, Taints, listed, named, par
 from schedlet.cluster.nodes import Device, NodeSpec
 from schedlet.cluster.requests import AnyRequest
 from schedlet.cluster.windows import WindowSpec, room_of
-from schedlet.errors import InputError
+from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import Quantity, parse_quantity
 
 if TYPE_CHECKING:
@@ -22,13 +22,36 @@ if TYPE_CHECKING:
     from schedlet.cluster.settings import RoundSettings, Rules
     from schedlet.readers import Source, Worker
 
+_CHANGEABLE = {
+    "time_limit",
+    "time_limit_min",
+    "priority",
+    "rank",
+    "queue",
+    "preemptible",
+    "members_min",
+    "access",
+}
+
 
 class Seat(NamedTuple):
-    """Where one member of a running job is. Without names of devices, any that serve are taken."""
+    """Where one member of a running job is, and what it holds.
+
+    Of devices and amounts that are not given, it holds what it would be granted now, and at least
+    its minimums.
+    """
 
     node: Name
     devices: Collection[str] = ()
     alternative: int = 0
+    amounts: Amounts | None = None
+
+
+class _SeatSpec(NamedTuple):
+    node: Name
+    devices: list[str]
+    alternative: int
+    amounts: Collection[tuple[str, int]]
 
 
 class _QueueSpec(NamedTuple):
@@ -242,17 +265,42 @@ class Cluster(_cluster.Cluster):
     ) -> None:
         """Takes in a job that already runs, given a node or a `Seat` for each member.
 
-        Each member holds its minimum amounts. The caller is believed even if the node is drained,
-        fails a selector or is left over-committed. `started` does not move the clock.
+        The caller is believed even if the node is drained, fails a selector, has lost devices or is
+        left over-committed. `started` does not move the clock.
         """
         given = [on] if isinstance(on, Seat) else listed(on)
-        seats = [
-            Seat(node, [*map(str, listed(devices))], arguments.count("alternative", alternative))
-            for node, devices, alternative in (
-                it if isinstance(it, Seat) else Seat(it) for it in given
-            )
-        ]
-        self._adopt(job, seats, started)
+        self._adopt(
+            job, [_seat_spec(it if isinstance(it, Seat) else Seat(it)) for it in given], started
+        )
+
+    def update_job(self, job: Job | Name, **changes: Any) -> None:
+        """Changes the given keywords of a `Job`, whether it waits or runs. It keeps its age.
+
+        They are `time_limit`, `time_limit_min`, `priority`, `rank`, `queue`, `preemptible`,
+        `members_min` and `access`. It keeps its booking unless it gets a longer limit or another
+        access.
+        """
+        for keyword in changes.keys() - _CHANGEABLE:
+            hint = did_you_mean(keyword, sorted(_CHANGEABLE))
+            raise InputError(f"a job's {keyword} cannot change.{hint}")
+        name_and_request, keywords = self._job_spec(job).__getnewargs_ex__()
+        self._update_job(Job(*name_and_request, **keywords | changes))
+
+    def reorder(
+        self, job: Job | Name, *, priority: int | None = None, rank: int | None = None
+    ) -> None:
+        """`update_job`, for only the priority and the rank."""
+        changes = {"priority": priority, "rank": rank}
+        self.update_job(job, **{name: it for name, it in changes.items() if it is not None})
+
+    def suspend(
+        self, job: Job | Name, *, frees: str | Iterable[str] = "cpu", now: float | None = None
+    ) -> None:
+        """Suspends a running job, which gives back the amounts and pools in `frees`.
+
+        It keeps the rest, and its time limit stops running until `resume`.
+        """
+        self._suspend(job, arguments.texts("a resource", frees), now)
 
     def place_many(
         self,
@@ -319,6 +367,13 @@ class Cluster(_cluster.Cluster):
         from schedlet.cluster.display import cluster_html
 
         return cluster_html(self)
+
+
+def _seat_spec(seat: Seat) -> _SeatSpec:
+    devices, alternative = map(str, listed(seat.devices)), seat.alternative
+    return _SeatSpec(
+        seat.node, [*devices], arguments.count("alternative", alternative), parsed(seat.amounts)
+    )
 
 
 def _workers(jobs_max: int | None) -> int:

@@ -71,6 +71,8 @@ class Victim(NamedTuple):
     queue_share: float
     displacer_cost: float
     displacer_share: float
+    exits: bool
+    """Whether it holds room until `confirm_exit`."""
 
     @property
     def name(self) -> Name:
@@ -219,9 +221,16 @@ class JobStatus(NamedTuple):
     """A job in a cluster. One that is "claiming" starts once its victims have exited."""
 
     job: Job
-    state: Literal["waiting", "claiming", "running", "exiting"]
+    state: Literal["waiting", "claiming", "running", "suspended", "exiting"]
     started: float | None
     placements: tuple[Placement, ...]
+    submitted: float
+    """For a job that was placed or adopted, when it started."""
+    held: bool
+    begin: float | None
+    """The time before which no round starts it."""
+    deadline: float | None
+    """While it runs, when it reaches its time limit. Time spent suspended does not count."""
 
 
 class Standing(NamedTuple):

@@ -44,9 +44,7 @@ def shared(value: T) -> T:
     return cast(T, _first_of(value, repr(value)))
 
 
-@lru_cache(4096)
-def _first_of(value: object, _text: str) -> object:
-    return value
+_first_of = lru_cache(4096)(lambda value, _text: value)
 
 
 def not_empty(keywords: dict[str, Any]) -> dict[str, Any]:

@@ -62,7 +62,7 @@ impl NamedCluster {
             let job = schedlet::Job {
                 queue: queue_id,
                 priority: integer("priority", priority)?,
-                preemptible: (preemptible != 0).into(),
+                preemptible: preemptible != 0,
                 time_limit: integer("time_limit", time_limit)?,
                 rank: integer("rank", rank)?,
                 members_min: integer("members_min", members_min)?,

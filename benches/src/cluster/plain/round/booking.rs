@@ -146,7 +146,7 @@ impl Pass<'_> {
             if (depth > 0 && self.booked.iter().filter(is_ahead).count() >= depth)
                 || self.is_barred_in_its_queue(job)
                 || self.is_held_by_a_cap(job)
-                || (self.plain.job(job).spec.preemptible.is_set()
+                || (self.plain.job(job).spec.preemptible
                     && !self.holds_under_half(self.queue(job))
                     && self.would_overreach(job))
                 || about_to_start.iter().any(|&other| self.compete(job, other))
@@ -154,7 +154,7 @@ impl Pass<'_> {
                 continue;
             }
             if found.is_some_and(|found| self.turn(job) > self.turn(found))
-                && self.can_start(job, &[]).is_some()
+                && self.start_in_turn(job).is_some()
             {
                 about_to_start.push(job);
             } else if let Some((start, placements)) = self.earliest_start(job, ENDLESS) {

@@ -48,13 +48,13 @@ impl Pass<'_> {
                 continue;
             }
             let Verdict::Order(order) = self.options.verdict(record, own, self.now) else {
-                has_veto |= spec.preemptible.is_set()
-                    || (1..self.plain.size(other)).contains(&spec.members_min);
+                has_veto |=
+                    spec.preemptible || (1..self.plain.size(other)).contains(&spec.members_min);
                 continue;
             };
             let mut offer = |shrinks: bool, order: i32, stake: f64| {
                 let comes_later = is_held && spec.queue != own.queue;
-                let submitted = self.ticket(other).submitted_at;
+                let submitted = self.ticket(other).submitted.0;
                 let key =
                     (comes_later, order, stake.to_bits(), submitted, spec.key, other, !shrinks);
                 offers.push((key, Offer { job: other, shrinks }));
@@ -62,7 +62,7 @@ impl Pass<'_> {
             if spec.members_min > 0 && self.plain.size(other) > spec.members_min {
                 offer(true, i32::MIN, 0.0);
             }
-            if spec.preemptible.is_set() && (is_lower || self.stake(other) <= grounds.credit()) {
+            if spec.preemptible && (is_lower || self.stake(other) <= grounds.credit()) {
                 offer(false, order.max(i32::MIN + 1), self.stake(other));
             }
         }

@@ -36,7 +36,7 @@ impl Rounds {
         }
     }
 
-    fn give_back_seats(&mut self, plain: &Plain, job: usize, only_leaving: bool) {
+    pub(super) fn give_back_seats(&mut self, plain: &Plain, job: usize, only_leaving: bool) {
         for (&(node, _), member) in plain.job(job).seats.iter().zip(plain.members(job)) {
             if member.leaving || !only_leaving {
                 self.give_back(plain, Some(node), &member.grants);
@@ -54,22 +54,21 @@ impl Rounds {
     }
 
     fn issue_ticket(&mut self, job: usize, time: u64) {
-        let submitted = self.next_count();
-        *slot(&mut self.tickets, job) = Ticket {
-            submitted_at: time,
-            submitted,
-            waits_since: submitted,
-            credit_since: time,
-            ..Ticket::default()
-        };
+        let submitted = (time, self.next_count());
+        *slot(&mut self.tickets, job) =
+            Ticket { submitted, waits_since: submitted, credit_since: time, ..Ticket::default() };
     }
 
     /// The jobs that were placed before rounds were first used count as submitted by slot.
-    pub(super) fn begin_use(&mut self, plain: &Plain) {
+    pub(super) fn begin_use(&mut self, plain: &mut Plain) {
         if !std::mem::replace(&mut self.is_in_use, true) {
-            for job in (0..plain.jobs.len()).filter(|&job| plain.jobs[job].is_some()) {
-                let count = self.next_count();
-                (self.tickets[job].submitted, self.tickets[job].waits_since) = (count, count);
+            let jobs: Vec<_> =
+                (0..plain.jobs.len()).filter(|&job| plain.jobs[job].is_some()).collect();
+            for job in jobs {
+                let moment = (plain.job(job).started, self.next_count());
+                (self.tickets[job].submitted, self.tickets[job].waits_since) = (moment, moment);
+                plain.edit(job, |record| record.submitted = record.adopted);
+                self.begin_stay(plain, job, plain.duration_of(job));
                 self.note_start(plain, job);
             }
         }
@@ -83,7 +82,7 @@ impl Rounds {
     }
 
     /// Adds a window whose room has been chosen.
-    pub fn add_window(&mut self, plain: &Plain, window: Window) {
+    pub fn add_window(&mut self, plain: &mut Plain, window: Window) {
         self.begin_use(plain);
         self.windows.push(window);
     }
@@ -106,7 +105,12 @@ impl Rounds {
         plain.add_job(job, spec, JobState::RUNNING, started);
         self.issue_ticket(job, started);
         self.note_start(plain, job);
-        self.begin_stay(job, started, plain.job(job).duration(placements));
+        self.begin_stay(plain, job, plain.job(job).duration(placements));
+    }
+
+    /// Call once a job that was admitted has been seated, if the host adopted it.
+    pub fn note_adopted(&mut self, plain: &mut Plain, job: usize) {
+        plain.edit(job, |record| (record.adopted, record.submitted) = (true, self.is_in_use));
     }
 
     /// Call before the host resizes a job.
@@ -127,7 +131,7 @@ impl Rounds {
         }
     }
 
-    fn stop(&mut self, plain: &mut Plain, job: usize) {
+    pub(super) fn stop(&mut self, plain: &mut Plain, job: usize) {
         if plain.job(job).submitted { self.send_back(plain, job) } else { self.release(plain, job) }
     }
 
@@ -136,6 +140,7 @@ impl Rounds {
         plain.send_back(job);
         self.tickets[job].exits.clear();
         (self.tickets[job].look, self.tickets[job].miss) = (None, None);
+        self.let_wait(plain, job);
     }
 
     /// Ends or cancels a job.
@@ -149,7 +154,7 @@ impl Rounds {
     /// Takes away the members that were told to exit.
     pub fn confirm_exit(&mut self, plain: &mut Plain, job: usize) {
         if plain.job(job).state == JobState::EXITING {
-            return self.send_back(plain, job);
+            return self.stop(plain, job);
         }
         self.give_back_seats(plain, job, true);
         let seats = plain.job(job).seats.iter().zip(plain.members(job));
@@ -161,6 +166,7 @@ impl Rounds {
 
     /// Hands back a job that could not be started on a node.
     pub fn fail_start(&mut self, plain: &mut Plain, job: usize, node: usize, now: u64) {
+        self.now = now;
         self.begin_use(plain);
         self.send_back(plain, job);
         let avoids = &mut self.tickets[job].avoids;
@@ -168,11 +174,8 @@ impl Rounds {
         avoids.push((Some(node), avoids.iter().map(|avoided| avoided.1).fold(until, u64::max)));
     }
 
-    /// Removes a node with its jobs, its bookings and its part in windows.
+    /// Removes a node that has failed, with its bookings and its part in windows.
     pub fn remove_node(&mut self, plain: &mut Plain, node: usize) {
-        while let Some(member) = plain.nodes[node].members.first() {
-            self.stop(plain, member.job);
-        }
         plain.remove_node(node);
         for job in 0..self.tickets.len() {
             if self

@@ -5,6 +5,7 @@ mod booking;
 mod caps;
 mod eviction;
 mod host;
+mod life;
 mod orders;
 mod pass;
 mod patience;
@@ -20,6 +21,7 @@ use schedlet::RoundSettings;
 
 use super::{Grant, Options, Placement, Plain, Victim};
 
+pub use life::Loss;
 pub use time::FOREVER;
 
 /// A promise of room.
@@ -87,14 +89,19 @@ struct Miss {
     again: Option<u64>,
 }
 
+type Moment = (u64, u64);
+
 /// What rounds know of a job.
 #[derive(Clone, Debug, Default)]
 struct Ticket {
-    submitted_at: u64,
-    /// The counts at which it was submitted, and at which it began to wait for its claim.
-    submitted: u64,
-    waits_since: u64,
+    /// The time and the count at which it was submitted, and at which it began to wait for its claim.
+    submitted: Moment,
+    waits_since: Moment,
     credit_since: u64,
+    begin: u64,
+    /// When its stay began, moved on by the time that it was suspended, and how long it may last.
+    since: u64,
+    duration: u64,
     /// The end of its stay.
     until: u64,
     exits: Vec<Exit>,
@@ -135,11 +142,13 @@ pub struct Rounds {
     changes: u64,
     next_call: Option<u64>,
     /// Whether the host has made any use of rounds.
-    is_in_use: bool,
+    pub is_in_use: bool,
     /// When a job that could yield last started.
     latest_start: u64,
     /// The time of the last round, if past use counted in it.
     counted_at: Option<u64>,
+    /// The latest time that a call has taken effect at.
+    pub now: u64,
 }
 
 /// What a round tells the host.
@@ -149,6 +158,8 @@ pub struct Outcome {
     pub starts: Vec<(usize, Vec<Placement>)>,
     /// Each victim, after the key of its displacer.
     pub victims: Vec<(u64, Victim)>,
+    /// Those of them that start with less than their time limits, and for how long.
+    pub shortened: Vec<(usize, u64)>,
     /// When to call again.
     pub next_call: Option<u64>,
 }
@@ -211,6 +222,11 @@ impl Pass<'_> {
         let jobs = self.plain.jobs.iter().enumerate();
         jobs.filter(move |(_, job)| job.as_ref().is_some_and(|job| job.state == state))
             .map(|(slot, _)| slot)
+    }
+
+    /// The waiting jobs that are neither held nor deferred.
+    fn contenders(&self) -> impl Iterator<Item = usize> {
+        self.jobs(schedlet::JobState::WAITING).filter(|&job| !self.plain.job(job).is_dormant())
     }
 
     fn has_started(&self, job: usize) -> bool {

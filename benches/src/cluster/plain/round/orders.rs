@@ -8,7 +8,7 @@ use schedlet::{JobState, Order};
 use super::super::fairness::level;
 use super::super::state::slot;
 use super::booking::FIRST_FIT;
-use super::{Nature, Pass};
+use super::{Moment, Nature, Pass};
 
 /// The most urgent is the least.
 type Urgency = (Reverse<i32>, i32);
@@ -21,10 +21,10 @@ impl Pass<'_> {
     /// When a job ages, if jobs do.
     pub(super) fn ages_at(&self, job: usize) -> Option<u64> {
         let ticks = self.rounds.settings.ageing_ticks;
-        (ticks > 0).then(|| self.ticket(job).submitted_at.saturating_add(ticks))
+        (ticks > 0).then(|| self.ticket(job).submitted.0.saturating_add(ticks))
     }
 
-    pub(super) fn precedence(&self, job: usize) -> (Urgency, u64) {
+    pub(super) fn precedence(&self, job: usize) -> (Urgency, Moment) {
         let spec = &self.plain.job(job).spec;
         let has_aged = self.ages_at(job).is_some_and(|time| time <= self.now);
         let rank = if has_aged { i32::MIN } else { spec.rank.max(i32::MIN + 1) };
@@ -36,7 +36,7 @@ impl Pass<'_> {
         (priority, if self.is_fair() { 0 } else { rank })
     }
 
-    pub(super) fn claim(&self, job: usize) -> (Urgency, u64) {
+    pub(super) fn claim(&self, job: usize) -> (Urgency, Moment) {
         match self.is_fair() {
             true => (self.urgency(job), self.ticket(job).waits_since),
             false => self.precedence(job),
@@ -151,8 +151,7 @@ impl Pass<'_> {
 
     /// Lists the waiting jobs, the booked ones, and each lane's first job and front.
     pub(super) fn line_up(&mut self) {
-        let mut waiting: Vec<_> =
-            self.jobs(JobState::WAITING).filter(|&job| !self.is_hopeless(job)).collect();
+        let mut waiting: Vec<_> = self.contenders().filter(|&job| !self.is_hopeless(job)).collect();
         waiting.sort_by_cached_key(|&job| self.precedence(job));
         let (mut booked, unbooked): (Vec<_>, Vec<_>) =
             waiting.iter().partition(|&&job| self.rounds.booking(job).is_some());

@@ -9,7 +9,9 @@ use super::{Exit, Outcome, Pass, Rounds};
 impl Rounds {
     /// Runs a whole round. Of the options, the score and the judge count.
     pub fn round(&mut self, plain: &mut Plain, now: u64, options: Options) -> Outcome {
+        self.now = now;
         self.begin_use(plain);
+        self.wake_deferred(plain);
         let mut pass = Pass {
             plain,
             rounds: self,
@@ -66,11 +68,18 @@ impl Pass<'_> {
     fn carry_out(&mut self, job: usize, action: Action) -> bool {
         let starts_max = self.rounds.settings.starts_max as usize;
         match action {
-            Action::Start(_) if starts_max > 0 && self.outcome.starts.len() >= starts_max => {
+            Action::Start(_) | Action::StartShortened(..)
+                if starts_max > 0 && self.outcome.starts.len() >= starts_max =>
+            {
                 self.held_back = true;
                 return false;
             }
             Action::Start(placements) => self.start(job, placements),
+            Action::StartShortened(placements, duration) => {
+                self.start(job, placements);
+                self.rounds.begin_stay(self.plain, job, duration);
+                self.outcome.shortened.push((job, duration));
+            }
             Action::MoveUp(start, placements) => self.book(job, start, placements),
             Action::Claim(plan) => self.evict_for(job, plan),
             Action::GiveUpClaim => {
@@ -85,10 +94,9 @@ impl Pass<'_> {
 
     fn give_room(&mut self, job: usize, state: JobState, placements: &[Placement]) {
         self.void(job);
-        let start = self.now + u64::from(state == JobState::CLAIMING);
-        self.rounds.begin_stay(job, start, self.plain.job(job).duration(placements));
         self.plain.set_state(job, state);
         self.plain.job_mut(job).started = self.now;
+        self.rounds.begin_stay(self.plain, job, self.plain.job(job).duration(placements));
         self.plain.seat(job, placements.to_vec());
     }
 
@@ -112,7 +120,7 @@ impl Pass<'_> {
         let is_early =
             fronts.clone().any(|front| self.level(self.queue(front)) < self.level(queue));
         if let Some(front) = fronts.find(|&front| is_early && self.queue(front) == queue) {
-            self.rounds.tickets[front].waits_since = self.rounds.next_count();
+            self.rounds.tickets[front].waits_since = (self.now, self.rounds.next_count());
         }
     }
 
@@ -128,10 +136,11 @@ impl Pass<'_> {
                 }
             }
             if !victim.shrinks {
-                self.plain.set_state(victim.job, JobState::EXITING);
-                let record = self.plain.job_mut(victim.job);
-                (record.submitted, record.evictions) = (true, record.evictions + 1);
-                self.rounds.tickets[victim.job].waits_since = self.rounds.next_count();
+                self.plain.edit(victim.job, |it| {
+                    (it.state, it.submitted, it.evictions) =
+                        (JobState::EXITING, true, it.evictions + 1)
+                });
+                self.rounds.tickets[victim.job].waits_since = (self.now, self.rounds.next_count());
                 self.rounds.tickets[victim.job].credit_since = now;
             }
             self.outcome.victims.push((self.plain.job(job).spec.key, victim));
@@ -144,7 +153,19 @@ impl Pass<'_> {
         if self.held_back {
             return Some(self.now + 1);
         }
-        self.jobs(JobState::WAITING).chain(self.jobs(JobState::CLAIMING)).next()?;
+        let is_deferred = |&job: &usize| self.plain.job(job).deferred;
+        let mut times: Vec<_> = self
+            .jobs(JobState::WAITING)
+            .filter(is_deferred)
+            .map(|job| self.ticket(job).begin)
+            .collect();
+        if self.contenders().chain(self.jobs(JobState::CLAIMING)).next().is_some() {
+            times.extend(self.times_for_contenders());
+        }
+        times.into_iter().min().filter(|&time| time <= TIME_MAX).map(|time| time.max(self.now + 1))
+    }
+
+    fn times_for_contenders(&self) -> Vec<u64> {
         let states = [JobState::WAITING, JobState::CLAIMING, JobState::EXITING];
         let mut times = self.times_to_look();
         times.extend(self.booked.iter().map(|&job| self.booking(job).start));
@@ -162,6 +183,6 @@ impl Pass<'_> {
         for job in states.into_iter().flat_map(|state| self.jobs(state)) {
             times.extend(self.ticket(job).avoids.iter().map(|&(_, until)| until));
         }
-        times.into_iter().min().filter(|&time| time <= TIME_MAX).map(|time| time.max(self.now + 1))
+        times
     }
 }

@@ -64,7 +64,7 @@ impl Pass<'_> {
             return f64::INFINITY;
         }
         let cost = self.plain.cost(|resource| self.plain.job(job).shape.demand(resource));
-        cost as f64 * (self.now - self.ticket(job).credit_since) as f64
+        cost as f64 * self.now.saturating_sub(self.ticket(job).credit_since) as f64
     }
 
     pub(super) fn next_retry(&self, last: u64) -> u64 {

@@ -2,7 +2,7 @@
 
 use schedlet::{JobState, TIME_MAX};
 
-use super::super::{JobRecord, Member, Placement};
+use super::super::{JobRecord, Member, Placement, Plain};
 use super::{Pass, Rounds};
 
 /// Jobs with no limit end from here on.
@@ -36,7 +36,7 @@ impl Span {
 }
 
 impl JobRecord {
-    fn duration_at(&self, speed: f64) -> u64 {
+    pub(super) fn duration_at(&self, speed: f64) -> u64 {
         match self.spec.time_limit {
             0 => ENDLESS,
             limit if speed == 1.0 => limit.min(TIME_MAX),
@@ -56,10 +56,18 @@ impl JobRecord {
 }
 
 impl Rounds {
-    pub(super) fn begin_stay(&mut self, job: usize, start: u64, duration: u64) {
-        self.tickets[job].until = match duration {
+    pub(super) fn begin_stay(&mut self, plain: &Plain, job: usize, duration: u64) {
+        (self.tickets[job].since, self.tickets[job].duration) = (plain.job(job).started, duration);
+        self.reckon_stay(plain, job);
+    }
+
+    pub(super) fn reckon_stay(&mut self, plain: &Plain, job: usize) {
+        let (record, ticket) = (plain.job(job), &mut self.tickets[job]);
+        let start = ticket.since + u64::from(record.state == JobState::CLAIMING);
+        ticket.until = match ticket.duration {
+            _ if record.suspended_at.is_some() => FOREVER + record.started,
             ENDLESS => FOREVER + start,
-            _ => start + duration,
+            duration => start + duration,
         };
     }
 
@@ -82,7 +90,7 @@ impl Pass<'_> {
         for (record, ticket) in self.plain.jobs.iter().zip(&mut self.rounds.tickets) {
             let Some(record) = record else { continue };
             while record.state != JobState::WAITING && ticket.until <= now {
-                ticket.until += ((ticket.until - record.started) / 8).max(1);
+                ticket.until += ((ticket.until - ticket.since) / 8).max(1);
             }
             for exit in &mut ticket.exits {
                 while exit.until <= now {

@@ -1,6 +1,6 @@
 //! What one job would do in its turn.
 
-use schedlet::JobState;
+use schedlet::{JobState, TIME_MAX};
 
 use super::super::planner::Task;
 use super::super::{Placement, Plan};
@@ -9,6 +9,8 @@ use super::time::{ENDLESS, Span};
 
 pub(super) enum Action {
     Start(Vec<Placement>),
+    /// For a duration that is less than its own.
+    StartShortened(Vec<Placement>, u64),
     MoveUp(u64, Vec<Placement>),
     /// Evicts the plan's victims, and claims its room.
     Claim(Plan),
@@ -41,6 +43,34 @@ impl Pass<'_> {
         None
     }
 
+    /// How a waiting job starts, if it can with its own time limit or with its least.
+    pub(super) fn start_in_turn(&mut self, job: usize) -> Option<Action> {
+        let spec = self.plain.job(job).spec;
+        if let Some(placements) = self.can_start(job, &[]) {
+            return Some(Action::Start(placements));
+        }
+        (spec.time_limit_min > 0).then_some(())?;
+        self.plain.job_mut(job).spec.time_limit = spec.time_limit_min;
+        let found = self.can_start(job, &[]).map(|it| (self.plain.job(job).duration(&it), it));
+        self.plain.job_mut(job).spec = spec;
+        let (least, placements) = found?;
+        let (full, now) = (self.plain.job(job).duration(&placements), self.now);
+        let lasts = |duration| {
+            let span = Span::new(now, duration);
+            !self.is_obstructed(job, &placements, span, |_| true)
+                && !self.passes_a_cap(job, &placements, span.end)
+        };
+        if least == full || lasts(full) {
+            return Some(Action::Start(placements));
+        }
+        // Only the beginning or end of a hold can put a stop to it.
+        let ends =
+            self.event_times().into_iter().map(|time| time.saturating_sub(now).min(TIME_MAX));
+        let longest =
+            ends.filter(|&duration| duration < full && lasts(duration)).fold(least, u64::max);
+        Some(Action::StartShortened(placements, longest))
+    }
+
     /// `None` if it sleeps.
     pub(super) fn decide(&mut self, job: usize) -> Option<Action> {
         if self.plain.job(job).state == JobState::CLAIMING {
@@ -54,9 +84,7 @@ impl Pass<'_> {
             Some((start, _)) if start <= self.now => return Some(self.decide_due(job)),
             Some((_, false)) => {}
             None if self.is_barred(job) => return None,
-            _ if let Some(placements) = self.can_start(job, &[]) => {
-                return Some(Action::Start(placements));
-            }
+            _ if let Some(start) = self.start_in_turn(job) => return Some(start),
             Some(_) if self.would_overreach(job) => {}
             Some((start, true)) => {
                 let is_out_of_reach = self.booking(job).is_out_of_reach();

@@ -61,7 +61,7 @@ impl<'a> Site<'a> {
         let request = self.shapes[script.below(SHAPES as u32) as usize];
         let queue = self.queues[script.below(3) as usize];
         let priority = (script.below(10) == 0).into();
-        let preemptible = (script.below(4) > 0).into();
+        let preemptible = script.below(4) > 0;
         Job { queue, priority, preemptible, ..Job::new(key, request) }
     }
 }
