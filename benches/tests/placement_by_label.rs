@@ -47,10 +47,8 @@ impl Twins {
     }
 
     fn request(&mut self, random: &mut Random, groups: &[u32], licences: u64) -> RequestId {
-        let selector = |(place, &group)| Selector {
-            or_else: (place > 0usize).into(),
-            ..Selector::is(GROUP, group)
-        };
+        let selector =
+            |(place, &group)| Selector { or_else: place > 0, ..Selector::is(GROUP, group) };
         let request = Request {
             amounts: &[
                 Ask::new(CPU, 1 + random.below(8)),

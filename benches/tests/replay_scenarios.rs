@@ -87,7 +87,7 @@ fn a_gang_that_loses_a_node_waits_for_it_and_one_that_never_fits_is_counted() {
     let node_events = [(30, false), (70, true)].map(|(time, up)| NodeEvent {
         time,
         node: nodes[1],
-        up: up.into(),
+        up,
         reserved: 0,
     });
     let (histories, summary, stints) = watch(

@@ -6,7 +6,7 @@
 use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 
-use bytemuck::Zeroable;
+use bytemuck::{CheckedBitPattern, Zeroable};
 
 use crate::status::{CallError, Failure};
 
@@ -80,6 +80,27 @@ pub(crate) unsafe fn array_mut<'a, T>(
     check(pointer, len)?;
     // SAFETY: not null, aligned and of a possible size; the caller vouches for the rest.
     Ok(unsafe { core::slice::from_raw_parts_mut(pointer, len) })
+}
+
+/// Rows that hold enums or `bool`s, which C can set to anything.
+pub(crate) unsafe fn checked<'a, T: CheckedBitPattern>(
+    rows: *const T,
+    len: usize,
+) -> Result<&'a [T], CallError> {
+    // SAFETY: `Bits` has the layout of `T` and any bytes are one; valid ones are a `T`.
+    unsafe {
+        if !array(rows.cast::<T::Bits>(), len)?.iter().all(T::is_valid_bit_pattern) {
+            return Err(CallError::BadEnum);
+        }
+        array(rows, len)
+    }
+}
+
+pub(crate) unsafe fn checked_one<'a, T: CheckedBitPattern>(
+    row: *const T,
+) -> Result<&'a T, CallError> {
+    // SAFETY: the caller vouches for the pointer.
+    unsafe { checked(row, 1) }?.first().ok_or(CallError::NullPointer)
 }
 
 /// NUL-terminated UTF-8. Null is the empty text.
@@ -200,7 +221,8 @@ pub(crate) fn take_rows<'b, T: Copy>(
     let (own, rest) = parts.ok_or(schedlet::Error::BufferTooSmall)?;
     *buffer = rest;
     let (first, len) = (own.as_mut_ptr().cast::<T>(), rows.len());
-    // SAFETY: the bytes are aligned, there are enough for `len` rows, and those shown are written.
+    // SAFETY: the bytes are aligned, borrowed alone, and as many as `len` rows take. Only the rows
+    // that were written are returned.
     unsafe {
         let written = (0..len).zip(rows).map(|(index, row)| first.add(index).write(row)).count();
         Ok(core::slice::from_raw_parts_mut(first, written))

@@ -4,7 +4,7 @@ use schedlet::Cluster;
 use schedlet::replay::{Arrival, NodeEvent, Replay, Summary, Trace};
 
 use crate::cluster::job_records::JobForC;
-use crate::pointers::{array, object, take_rows};
+use crate::pointers::{array, checked, object, take_rows};
 use crate::spare::check_spare;
 use crate::status::{CallError, Failure};
 
@@ -62,7 +62,7 @@ impl<'t> GivenTrace<'t> {
             check_spare(&trace.spare, &trace.spare_lists)?;
             Ok(Self {
                 arrivals: array(trace.arrivals, trace.arrivals_len)?,
-                node_events: array(trace.node_events, trace.node_events_len)?,
+                node_events: checked(trace.node_events, trace.node_events_len)?,
             })
         }
     }

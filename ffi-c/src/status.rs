@@ -18,7 +18,7 @@ pub enum CallError {
     NullPointer = -1,
     /// A pointer is not aligned for its type.
     Misaligned = -2,
-    /// A number is not one of its enum's values.
+    /// A number is not one of its enum's values, or a `bool` is neither 0 nor 1.
     BadEnum = -3,
     /// A callback called back into the object that is calling it.
     Busy = -4,

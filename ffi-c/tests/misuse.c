@@ -40,6 +40,16 @@ static void bad_pointers(void) {
     CHECK_STATUS(schedlet_cluster_rules(cluster, NULL), IS_NULL);
 }
 
+static void bools_that_were_never_set(void) {
+    schedlet_device device = {0};
+    schedlet_selector selector = {.value = 1};
+    memset(&device.shareable, 2, 1);
+    memset(&selector.or_else, 2, 1);
+    start_small();
+    CHECK_STATUS(schedlet_cluster_add_node(cluster, &(schedlet_node){.devices = &device, .devices_len = 1}, &node), SCHEDLET_CALL_ERROR_BAD_ENUM);
+    CHECK_STATUS(schedlet_cluster_add_request(cluster, &(schedlet_request){.selectors = &selector, .selectors_len = 1}, &job.request), SCHEDLET_CALL_ERROR_BAD_ENUM);
+}
+
 static void bad_buffers(void) {
     static uint64_t other[1 << 14];
     schedlet_cluster *made = NULL;
@@ -174,6 +184,7 @@ static void structs_of_other_releases(void) {
 
 int main(void) {
     bad_pointers();
+    bools_that_were_never_set();
     bad_buffers();
     bad_enums();
     stale_ids_and_plans();

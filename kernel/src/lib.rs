@@ -29,6 +29,7 @@
 
 #![no_std]
 #![forbid(unsafe_code)]
+#![warn(missing_debug_implementations)]
 
 #[cfg(test)]
 extern crate std;
@@ -57,6 +58,8 @@ mod cluster;
 mod single_node;
 
 pub mod replay;
+
+mod debug;
 
 pub use backlog::Order;
 pub use calendar::Window;

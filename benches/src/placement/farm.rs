@@ -78,7 +78,7 @@ impl<'m> Farm<'m> {
     fn add_shape(&mut self, shape: &Shape) -> Result<()> {
         let models = (0..32).filter(|model| shape.models >> model & 1 == 1);
         let selectors = models.enumerate().map(|(index, model)| Selector {
-            or_else: (index > 0).into(),
+            or_else: index > 0,
             ..Selector::is(MODEL, model + 1)
         });
         let need = Need { share: shape.share, ..Need::new(GPU, shape.gpus) };

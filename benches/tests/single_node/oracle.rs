@@ -88,7 +88,7 @@ impl Oracle<'_> {
 
     pub fn could_serve(&self, position: usize, need: &Need) -> bool {
         let device = &self.site.devices[position];
-        let is_part = device.shareable.is_set() && need.share + need.memory.min(1) as u32 > 0;
+        let is_part = device.shareable && need.share + need.memory.min(1) as u32 > 0;
         let size = if is_part {
             part(device, need.share.into(), need.memory)
         } else {

@@ -4,7 +4,7 @@ use schedlet::{Device, DeviceStatus, JobId, Label, Node, NodeId, NodeStatus, Tai
 
 use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
 use super::plan::PlanBufferForC;
-use crate::pointers::{array, object, write_list};
+use crate::pointers::{array, checked, object, write_list};
 use crate::spare::check_spare;
 use crate::status::{CallError, Status};
 
@@ -45,7 +45,7 @@ impl NodeForC {
             Ok(Node {
                 key: node.key,
                 amounts: array(node.amounts, node.amounts_len)?,
-                devices: array(node.devices, node.devices_len)?,
+                devices: checked(node.devices, node.devices_len)?,
                 labels: array(node.labels, node.labels_len)?,
                 taints: array(node.taints, node.taints_len)?,
                 jobs_max: node.jobs_max,

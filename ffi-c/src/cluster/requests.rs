@@ -7,7 +7,7 @@ use schedlet::{
 };
 
 use super::handle::{ClusterForC, change, change_for, inspect};
-use crate::pointers::{answer, array, array_mut, object, take_rows, write_list};
+use crate::pointers::{answer, array, array_mut, checked, object, take_rows, write_list};
 use crate::spare::check_spare;
 use crate::status::{CallError, Status, call};
 
@@ -49,7 +49,7 @@ impl RequestForC {
             Ok(Request {
                 amounts: array(request.amounts, request.amounts_len)?,
                 needs: array(request.needs, request.needs_len)?,
-                selectors: array(request.selectors, request.selectors_len)?,
+                selectors: checked(request.selectors, request.selectors_len)?,
                 tolerations: array(request.tolerations, request.tolerations_len)?,
                 text: array(request.text.cast(), request.text_len)?,
             })

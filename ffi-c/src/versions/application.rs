@@ -8,8 +8,10 @@ use schedlet::versions::{
     Usage, VersionVerdict,
 };
 
-use super::{HostForC, Planner, checked_one};
-use crate::pointers::{array, array_mut, handle_and_storage, handle_bytes, object, output};
+use super::{HostForC, Planner};
+use crate::pointers::{
+    array, array_mut, checked_one, handle_and_storage, handle_bytes, object, output,
+};
 use crate::status::{Status, call};
 use crate::text::write_text;
 

@@ -7,8 +7,8 @@ use schedlet::versions::boinc::{
 };
 use schedlet::versions::{Usage, VersionsError};
 
-use super::{BoincTagForC, HostForC, checked, checked_one};
-use crate::pointers::{array, array_mut, object, output, string};
+use super::{BoincTagForC, HostForC};
+use crate::pointers::{array, array_mut, checked, checked_one, object, output, string};
 use crate::status::{Failure, Status, call};
 use crate::text::write_text;
 

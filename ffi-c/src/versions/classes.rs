@@ -6,9 +6,9 @@ use schedlet::versions::{
     ClassCapacity, DeviceRecipe, PlanClass, PlanClasses, Recipe, Requirement, name_key,
 };
 
-use super::{checked, checked_one};
 use crate::pointers::{
-    array, handle_and_storage, handle_bytes, object, object_mut, output, string,
+    array, checked, checked_one, handle_and_storage, handle_bytes, object, object_mut, output,
+    string,
 };
 use crate::status::{Status, call};
 

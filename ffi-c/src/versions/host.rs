@@ -7,8 +7,7 @@ use schedlet::versions::{
     VersionVerdict, VersionsError,
 };
 
-use super::checked_one;
-use crate::pointers::{array, object};
+use crate::pointers::{array, checked_one, object};
 use crate::status::Failure;
 
 /// A machine. What each fact's number means is between you and your classes.

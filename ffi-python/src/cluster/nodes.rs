@@ -178,7 +178,7 @@ impl NamedCluster {
             }
             let key = keys.get(&identity).copied().unwrap_or_else(|| self.nodes.next_key());
             seen.push(identity);
-            let shareable = spec.shareable.into();
+            let shareable = spec.shareable;
             let mut row = schedlet::Device { key, resource, shareable, ..Default::default() };
             for (attribute, value) in &spec.attributes {
                 row.attributes[self.attribute(resource, attribute)?] = *value;

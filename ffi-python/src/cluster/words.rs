@@ -162,7 +162,7 @@ impl Vocabulary {
             }
             for meaning in meanings {
                 let selector = Selector::exists(self.labels.hold(meaning, holds));
-                selectors.push(Selector { or_else: (!selectors.is_empty()).into(), ..selector });
+                selectors.push(Selector { or_else: !selectors.is_empty(), ..selector });
             }
         }
         Ok(selectors)

@@ -1,6 +1,6 @@
 //! What a request has in common with others: the nodes that could serve it, and its rough shape.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{NoUninit, Pod, Zeroable};
 
 use crate::Result;
 use crate::matching::{Gauge, serving, vectorised};
@@ -113,7 +113,7 @@ pub(crate) fn serving_any(
     Ok(nodes)
 }
 
-fn with_rows<T: Pod>(mut print: Fingerprint, rows: &[T]) -> Fingerprint {
+fn with_rows<T: NoUninit>(mut print: Fingerprint, rows: &[T]) -> Fingerprint {
     for word in bytemuck::cast_slice::<T, u8>(rows).as_chunks().0 {
         print = print.with(u64::from_ne_bytes(*word));
     }

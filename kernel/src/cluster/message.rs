@@ -4,7 +4,7 @@ use core::fmt::{self, Write};
 
 use super::{Cluster, Explanation, RequestShape};
 use crate::matching::{Cause, Condition, Miss};
-use crate::placement::RefusalReason;
+use crate::placement::{Refusal, RefusalReason};
 use crate::round::{Shortage, Wait, WaitReason};
 use crate::state::{
     MEMORY_ATTRIBUTE, Need, ONE, Request, ResourceKind, Selector, SelectorTest, Victim,
@@ -74,6 +74,30 @@ pub struct Numbers;
 
 impl Names for Numbers {}
 
+impl RefusalReason {
+    fn words(self) -> &'static str {
+        match self {
+            Self::NotNow => "not now",
+            Self::NotFair => "not now, and evicting would not be fair",
+            Self::Never => "never",
+            Self::NoNodeHasLabel => "never: no node has the gang's uniform label",
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.reason.words())?;
+        f.write_str(match self.reason {
+            RefusalReason::NotNow => ": there is no room for the job",
+            RefusalReason::Never => ": the job would not fit even on empty nodes",
+            RefusalReason::NotFair | RefusalReason::NoNodeHasLabel => "",
+        })
+    }
+}
+
+impl core::error::Error for Refusal {}
+
 /// The most causes that a message lists.
 const CAUSES_SHOWN: usize = 3;
 
@@ -94,14 +118,11 @@ impl Cluster<'_> {
         out: &mut dyn Write,
     ) -> fmt::Result {
         let Explanation { refusal, members, members_that_fit, causes } = explanation;
-        out.write_str(match refusal.reason {
-            RefusalReason::NotNow => "not now: ",
-            RefusalReason::NotFair => "not now, and evicting would not be fair: ",
-            RefusalReason::Never => "never: ",
-            RefusalReason::NoNodeHasLabel => {
-                return out.write_str("never: no node has the gang's uniform label");
-            }
-        })?;
+        out.write_str(refusal.reason.words())?;
+        if refusal.reason == RefusalReason::NoNodeHasLabel {
+            return Ok(());
+        }
+        out.write_str(": ")?;
         if causes.list.is_empty() {
             return out.write_str("the cluster has no nodes");
         } else if *members > 1 {
@@ -260,7 +281,7 @@ impl Writer<'_> {
         for (place, selector) in selectors
             .iter()
             .enumerate()
-            .take_while(|(place, selector)| *place == 0 || selector.or_else.is_set())
+            .take_while(|(place, selector)| *place == 0 || selector.or_else)
         {
             out.write_str(if place > 0 { " or " } else { "" })?;
             names.label(selector.label, *out)?;

@@ -182,7 +182,7 @@ pub(super) fn conditions(
     let (mut start, mut passing) = (0, 0);
     for (index, selector) in request.selectors.iter().enumerate() {
         passing |= selected(&nodes.labels, selector, (first, len))?;
-        if request.selectors.get(index + 1).is_none_or(|next| !next.or_else.is_set()) {
+        if request.selectors.get(index + 1).is_none_or(|next| !next.or_else) {
             if !visit(Condition::Selector, start, passing) {
                 return Ok(());
             }

@@ -17,8 +17,8 @@ pub(super) type Finder<'f, 'a> = (&'f mut Unpacker<'a>, &'f mut LabelIndex<'a>);
 pub(super) fn pin_of(request: &Request<'_>, label: &mut Option<u32>) -> Option<Label> {
     let mut is_joined_by_next = false;
     for selector in request.selectors.iter().rev() {
-        let is_alone = !is_joined_by_next && !selector.or_else.is_set();
-        is_joined_by_next = selector.or_else.is_set();
+        let is_alone = !is_joined_by_next && !selector.or_else;
+        is_joined_by_next = selector.or_else;
         if is_alone
             && selector.test == SelectorTest::IS
             && *label.get_or_insert(selector.label) == selector.label

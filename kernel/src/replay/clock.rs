@@ -265,7 +265,7 @@ impl<'a> Replay<'a> {
         while let Some((event, rest)) =
             self.rest.node_events.split_first().filter(|(first, _)| first.time <= self.now)
         {
-            let lost = if event.up.is_set() {
+            let lost = if event.up {
                 cluster.set_drained(event.node, false).map(|()| &[][..])
             } else {
                 cluster.fail_node(event.node, rows)

@@ -1,10 +1,10 @@
 //! What goes into a replay, and what comes out.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{CheckedBitPattern, Pod, Zeroable};
 
 use crate::cluster::Cluster;
 use crate::round::Round;
-use crate::state::{Flag, Job, NodeId};
+use crate::state::{Job, NodeId};
 
 /// One job of a log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub struct Arrival {
 }
 
 /// A node fails, or comes back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, CheckedBitPattern)]
 #[repr(C)]
 pub struct NodeEvent {
     /// When.
@@ -30,7 +30,7 @@ pub struct NodeEvent {
     /// The node.
     pub node: NodeId,
     /// Whether it works from then on.
-    pub up: Flag,
+    pub up: bool,
     /// Leave it 0.
     pub reserved: u32,
 }

@@ -41,7 +41,7 @@ impl State<'_> {
             key: row.key,
             tags: row.tags,
             resource: row.resource(),
-            shareable: (self.devices.sets.at(node)?.shareable & bit(slot) != 0).into(),
+            shareable: self.devices.sets.at(node)?.shareable & bit(slot) != 0,
             attributes: core::array::from_fn(|it| self.device_attribute(node, slot, it)),
         })
     }

@@ -120,7 +120,7 @@ impl Request<'_> {
                 return Err(Error::UnknownLabel);
             } else if selector.test.0 > SelectorTest::ABSENT.0
                 || (compares && selector.value == 0)
-                || (position == 0 && selector.or_else.is_set())
+                || (position == 0 && selector.or_else)
             {
                 return Err(Error::BadSelector);
             }

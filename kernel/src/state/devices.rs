@@ -67,7 +67,7 @@ impl Device {
     #[inline(never)]
     fn compare_models(&self, other: &Self) -> Ordering {
         let attributes = self.attributes.iter().cmp(&other.attributes);
-        let sharing = self.shareable.is_set().cmp(&other.shareable.is_set());
+        let sharing = self.shareable.cmp(&other.shareable);
         self.resource.cmp(&other.resource).then(attributes).then(sharing)
     }
 }
@@ -92,7 +92,7 @@ pub(crate) fn deal_slots(
         let device = devices.get(usize::from(position)).ok_or(Error::Internal)?;
         place(slot, position, device)?;
         sets.all |= bit(slot);
-        sets.shareable |= if device.shareable.is_set() { bit(slot) } else { 0 };
+        sets.shareable |= if device.shareable { bit(slot) } else { 0 };
         let is_like_previous =
             previous.replace(position).is_some_and(|it| compare(it, position).is_eq());
         sets.run_starts |= if is_like_previous { 0 } else { bit(slot) };

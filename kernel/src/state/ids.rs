@@ -85,8 +85,6 @@ ids! {
 pub struct Flag(u32);
 
 impl Flag {
-    pub(crate) const YES: Self = Self(1);
-
     /// Whether it is yes.
     #[inline(always)]
     pub const fn is_set(self) -> bool {

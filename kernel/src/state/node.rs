@@ -1,8 +1,8 @@
 //! A node as the host describes it.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{CheckedBitPattern, Pod, Zeroable};
 
-use super::{ATTRIBUTES_MAX, Flag, MEMORY_ATTRIBUTE};
+use super::{ATTRIBUTES_MAX, MEMORY_ATTRIBUTE};
 
 /// One machine. All of its workers draw on the same amounts and devices.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,7 +22,7 @@ pub struct Node<'n> {
 }
 
 /// One device of a node.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, CheckedBitPattern, Zeroable)]
 #[repr(C)]
 pub struct Device {
     /// The host's name for it, unique on its node. It identifies the device when the node is
@@ -33,7 +33,7 @@ pub struct Device {
     /// Its type: a resource of the device kind.
     pub resource: u32,
     /// Whether several jobs may each hold a part of it.
-    pub shareable: Flag,
+    pub shareable: bool,
     /// What it can do, with its memory first. One device is less capable than another if it is
     /// lower in the first attribute where they differ.
     pub attributes: [u64; ATTRIBUTES_MAX],
@@ -62,7 +62,7 @@ impl Device {
 
     /// As a device that can be shared.
     pub const fn shared(self) -> Self {
-        Self { shareable: Flag::YES, ..self }
+        Self { shareable: true, ..self }
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a job asks for, as the host describes it.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable};
 
 use super::{ATTRIBUTES_MAX, RequestId, Taint, WHOLE};
 
@@ -128,7 +128,7 @@ impl SelectorTest {
 
 /// A test of one label. Selectors joined by `or_else` make one condition: "is one of", or "is in
 /// any of these groups".
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, CheckedBitPattern, NoUninit, Zeroable)]
 #[repr(C)]
 pub struct Selector {
     /// The label's number.
@@ -138,7 +138,9 @@ pub struct Selector {
     /// The value to compare with, from 1 up.
     pub value: u32,
     /// Whether passing this one also satisfies the selector before it.
-    pub or_else: super::Flag,
+    pub or_else: bool,
+    /// Leave it 0.
+    pub reserved: [u8; 3],
 }
 
 impl Selector {
@@ -164,7 +166,7 @@ impl Selector {
 
     /// As another way to satisfy the selector before it.
     pub fn or_else(self) -> Self {
-        Self { or_else: true.into(), ..self }
+        Self { or_else: true, ..self }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Requests, interned and counted, so that jobs which ask for the same thing share one record.
 
-use bytemuck::{Pod, Zeroable, try_cast_slice};
+use bytemuck::checked::try_cast_slice;
+use bytemuck::{CheckedBitPattern, Pod, Zeroable};
 
 use super::{
     Alternative, Capacity, DEVICES_MAX, Flag, GANG_MAX, Gang, Request, RequestId, ResourceKind,
@@ -141,7 +142,7 @@ impl Unpacker<'_> {
 }
 
 #[inline(always)]
-fn take<'b, T: Pod>(bytes: &mut &'b [u8], len: u32) -> Result<&'b [T]> {
+fn take<'b, T: CheckedBitPattern>(bytes: &mut &'b [u8], len: u32) -> Result<&'b [T]> {
     let rows = bytes.split_off(..len as usize * size_of::<T>()).ok_or(Error::Internal)?;
     try_cast_slice(rows).map_err(|_| Error::Internal)
 }

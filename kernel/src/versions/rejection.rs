@@ -143,3 +143,11 @@ impl Rejection {
         }
     }
 }
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_message(&Unnamed, f)
+    }
+}
+
+impl core::error::Error for Rejection {}

@@ -38,7 +38,7 @@ impl DeviceState {
     }
 
     pub(super) fn is_shareable(&self) -> bool {
-        self.spec.shareable.is_set()
+        self.spec.shareable
     }
 
     /// Whether it is of the type and capability that a need asks for.
@@ -73,7 +73,7 @@ impl Machine {
             (SelectorTest::EXISTS, value) => value.is_some(),
             (_, value) => value.is_none(),
         };
-        selectors.chunk_by(|_, next| next.or_else.is_set()).all(|any| any.iter().any(passes))
+        selectors.chunk_by(|_, next| next.or_else).all(|any| any.iter().any(passes))
     }
 
     /// Whether its labels and taints allow a request.

@@ -135,7 +135,7 @@ impl World {
         let next = |position| {
             if dice.one_in(3) {
                 device = Device::new(dice.pick(&[GPU, GPU, CARD]), 0, self.device_memory(dice));
-                (device.attributes[1], device.shareable) = (dice.below(3), dice.one_in(2).into());
+                (device.attributes[1], device.shareable) = (dice.below(3), dice.one_in(2));
             }
             Device { key: (first_key + position) % count, tags: position, ..device }
         };
@@ -194,9 +194,10 @@ impl World {
             label: dice.small(LABELS),
             test: schedlet::SelectorTest(dice.small(4)),
             value: 1 + dice.small(3),
-            or_else: dice.one_in(2).into(),
+            or_else: dice.one_in(2),
+            reserved: [0; 3],
         });
-        selectors.iter_mut().take(1).for_each(|first| first.or_else = false.into());
+        selectors.iter_mut().take(1).for_each(|first| first.or_else = false);
         selectors
     }
 

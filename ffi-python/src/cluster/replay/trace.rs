@@ -80,7 +80,7 @@ impl NamedCluster {
         }
         let node_events = spec.node_events.iter().map(|(time, node, up)| {
             let (time, node) = (origin.saturating_add(*time), self.nodes.find(node)?.id);
-            Ok(NodeEvent { time, node, up: (*up).into(), reserved: 0 })
+            Ok(NodeEvent { time, node, up: *up, reserved: 0 })
         });
         Ok(NamedTrace { arrivals, node_events: memory::collect(node_events)?, sources })
     }

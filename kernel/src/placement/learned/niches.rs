@@ -1,11 +1,12 @@
 //! Demand that only some devices can serve, such as that for one model of GPU.
 
+use bytemuck::checked::try_cast_slice;
 use bytemuck::{Pod, Zeroable};
 
 use super::sample;
-use crate::Result;
 use crate::matching::{Basis, candidates, selects};
 use crate::state::{MEMORY_ATTRIBUTE, Need, Selector, State};
+use crate::{Error, Result};
 
 /// The niches that are followed: those with the most demand.
 pub(super) const NICHES: usize = 16;
@@ -19,7 +20,8 @@ const SURVEY: usize = 512;
 #[repr(C)]
 pub(super) struct Niche {
     selector_count: u64,
-    selectors: [Selector; SELECTORS_MAX],
+    /// The bits of each [`Selector`].
+    selectors: [[u32; 4]; SELECTORS_MAX],
     pub need: Need,
 }
 
@@ -45,7 +47,10 @@ impl Niche {
         }
         let need = Need { floors, ..Need::new(need.resource, 1) };
         let mut niche = Self { selector_count: selectors.len() as u64, need, ..Self::zeroed() };
-        niche.selectors.get_mut(..selectors.len())?.copy_from_slice(selectors);
+        niche
+            .selectors
+            .get_mut(..selectors.len())?
+            .copy_from_slice(try_cast_slice(selectors).ok()?);
         Some(niche)
     }
 
@@ -53,7 +58,7 @@ impl Niche {
     #[inline]
     pub fn supply_on(&self, state: &State<'_>, node: u32) -> Result<u32> {
         let selectors = self.selectors.get(..self.selector_count as usize).unwrap_or_default();
-        if !selects(state, selectors, node)? {
+        if !selects(state, try_cast_slice(selectors).or(Err(Error::Internal))?, node)? {
             return Ok(0);
         }
         Ok(candidates(state.view(node), &self.need, Basis::Empty)?.count_ones())
