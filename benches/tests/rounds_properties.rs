@@ -56,6 +56,7 @@ impl Site {
             requests.push(
                 cluster
                     .add_gang(&Gang {
+                        once: None,
                         members: &members,
                         one_per_node: random.one_in(2),
                         uniform_label: None,

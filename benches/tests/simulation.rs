@@ -28,6 +28,8 @@ fn the_kernel_agrees_with_the_plain_reference_and_keeps_its_invariants() {
         "release_member",
         "gangs that survive a node",
         "gangs that exit for a node",
+        "exclusive starts",
+        "starts that take a pool once",
         "promises kept",
         "promises that gave way to urgency",
         "starts beside a window",

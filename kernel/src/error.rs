@@ -115,6 +115,11 @@ pub enum Error {
     BadTrace = 65,
     /// No member of the job is on that node.
     NotOnNode = 66,
+    /// What a gang takes once is not a plain request for exact amounts of pools that are counted per
+    /// job, or a member asks for one of those pools too.
+    BadOnce = 67,
+    /// A single node does not take exclusive requests.
+    NoExclusive = 68,
     /// A job's least time limit is above its time limit.
     BadTimeLimit = 70,
     /// A job keeps its key and its request for life.
@@ -192,6 +197,10 @@ impl Error {
             Self::NoSuchMember => c"the job has no member with that number",
             Self::LastMember => c"that is the job's last member: release the job instead",
             Self::BadTrace => c"the trace has too many jobs, or more users than jobs",
+            Self::BadOnce => {
+                c"a gang takes once only exact amounts of pools counted per job, which no member asks for"
+            }
+            Self::NoExclusive => c"a single node takes no exclusive request: use a cluster of one node",
             Self::NotLone => c"this call does not take a gang",
             Self::NotResizable => c"only a gang of like members can change size",
         }

@@ -198,7 +198,7 @@ impl<'v> Case<'v> {
         let members: &Vec<_> = &self.members.iter().map(member).collect();
         let job = input.get("job").unwrap_or(&input["gang"]);
         let uniform_label = job["uniformity_label"].as_str().map(|label| self.names.number(label));
-        let gang = cluster.add_gang(&Gang { members, uniform_label, one_per_node: false }).unwrap();
+        let gang = cluster.add_gang(&Gang { members, uniform_label, ..Gang::default() }).unwrap();
         let mut rows = PlanRows::<16, 48, 256>::new();
         let mut rows = rows.buffer();
         let plan = cluster.plan(&self.job(cluster, job, gang), TIME_MAX, &mut rows).unwrap()?;

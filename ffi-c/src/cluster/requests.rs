@@ -35,8 +35,11 @@ pub struct RequestForC {
     pub text: *const c_char,
     /// Their number.
     pub text_len: usize,
+    /// Whether it wants its node to itself. It then fits only an idle node, receives all of that
+    /// node's amounts and devices, and is joined by nobody.
+    pub exclusive: Flag,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 8],
+    pub spare: [u32; 7],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 4],
 }
@@ -52,6 +55,7 @@ impl RequestForC {
                 selectors: checked(request.selectors, request.selectors_len)?,
                 tolerations: array(request.tolerations, request.tolerations_len)?,
                 text: array(request.text.cast(), request.text_len)?,
+                exclusive: request.exclusive.is_set(),
             })
         }
     }
@@ -70,6 +74,7 @@ impl From<Request<'_>> for RequestForC {
             tolerations_len: request.tolerations.len(),
             text: request.text.as_ptr().cast(),
             text_len: request.text.len(),
+            exclusive: request.exclusive.into(),
             spare: [0; _],
             spare_lists: [0; _],
         }
@@ -89,8 +94,11 @@ pub struct GangForC {
     pub uniform_label: u32,
     /// Whether each member needs a node without another member.
     pub one_per_node: Flag,
+    /// A plain request for amounts of pools, which the gang takes once and keeps until its last
+    /// member has gone; all zeros for none. They are the last grants of its oldest member.
+    pub once: RequestId,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 17],
+    pub spare: [u32; 15],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 6],
 }
@@ -119,8 +127,10 @@ pub struct RequestStatus {
     pub one_per_node: Flag,
     /// What a plain request asks for.
     pub plain: RequestForC,
+    /// The plain request that a gang takes once; all zeros for none.
+    pub once: RequestId,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 16],
+    pub spare: [u32; 14],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 6],
 }
@@ -170,6 +180,7 @@ pub unsafe extern "C" fn schedlet_cluster_add_gang(
                 members: array(gang.members, gang.members_len)?,
                 uniform_label: is_uniform.then_some(gang.uniform_label),
                 one_per_node: gang.one_per_node.is_set(),
+                once: Some(gang.once).filter(|&once| once != RequestId::default()),
             })?)
         })
     }
@@ -206,16 +217,16 @@ pub unsafe extern "C" fn schedlet_cluster_request(
     unsafe {
         change_for(cluster, status, |cluster| {
             let buffer = array_mut(buffer.cast(), buffer_len)?;
-            let (form, plain, label, one_per_node) = match cluster.request(id)? {
+            let (form, plain, label, one_per_node, once) = match cluster.request(id)? {
                 RequestShape::Plain(request) => {
                     let copy = copy_request(&request, buffer)?;
-                    (RequestForm::Plain, copy, None, false)
+                    (RequestForm::Plain, copy, None, false, None)
                 }
                 RequestShape::Alternatives => {
-                    (RequestForm::Alternatives, Request::default(), None, false)
+                    (RequestForm::Alternatives, Request::default(), None, false, None)
                 }
-                RequestShape::Gang { uniform_label, one_per_node } => {
-                    (RequestForm::Gang, Request::default(), uniform_label, one_per_node)
+                RequestShape::Gang { uniform_label, one_per_node, once } => {
+                    (RequestForm::Gang, Request::default(), uniform_label, one_per_node, once)
                 }
             };
             Ok(RequestStatus {
@@ -224,6 +235,7 @@ pub unsafe extern "C" fn schedlet_cluster_request(
                 uniform_label: label.unwrap_or(0),
                 one_per_node: one_per_node.into(),
                 plain: plain.into(),
+                once: once.unwrap_or_default(),
                 spare: [0; _],
                 spare_lists: [0; _],
             })
@@ -241,6 +253,7 @@ fn copy_request<'b>(
         selectors: take_rows(&mut buffer, request.selectors.iter().copied())?,
         tolerations: take_rows(&mut buffer, request.tolerations.iter().copied())?,
         text: take_rows(&mut buffer, request.text.iter().copied())?,
+        exclusive: request.exclusive,
     })
 }
 

@@ -49,7 +49,7 @@ class Prepared:
     def alternatives(alternatives: Sequence[tuple[Prepared, float]]) -> Prepared: ...
     @staticmethod
     def gang(
-        members: Sequence[tuple[Prepared, int]], uniform_label: str | None, one_per_node: bool
+        members: Sequence[tuple[Prepared, int]], uniform_label: str | None, one_per_node: bool, once: Prepared | None,
     ) -> Prepared: ...
 
 @final

@@ -53,13 +53,19 @@ pub(crate) struct RequestSpec {
     selectors: Vec<SelectorSpec>,
     groups: Many<String>,
     tolerations: Vec<(String, Option<String>)>,
+    exclusive: bool,
 }
 
 /// A request of any form, tied to no cluster.
 pub(crate) enum Shape {
     Plain(RequestSpec),
     Alternatives(Vec<(Prepared, f64)>),
-    Gang { members: Vec<(Prepared, u32)>, uniform_label: Option<String>, one_per_node: bool },
+    Gang {
+        members: Vec<(Prepared, u32)>,
+        uniform_label: Option<String>,
+        one_per_node: bool,
+        once: Option<Prepared>,
+    },
 }
 
 /// A request as clusters read it.
@@ -85,8 +91,9 @@ impl Prepared {
         members: Many<(Prepared, u32)>,
         uniform_label: Option<String>,
         one_per_node: bool,
+        once: Option<Prepared>,
     ) -> Self {
-        Self(Shape::Gang { members: members.0, uniform_label, one_per_node }.into())
+        Self(Shape::Gang { members: members.0, uniform_label, one_per_node, once }.into())
     }
 }
 
@@ -155,6 +162,7 @@ impl NamedCluster {
                     selectors: &selectors,
                     tolerations: &tolerations,
                     text: &[],
+                    exclusive: spec.exclusive,
                 };
                 self.storage.call(|kernel, _| kernel.add_request(&request))
             }
@@ -166,16 +174,17 @@ impl NamedCluster {
                 reserved(self.requests.interned.try_reserve(1))?;
                 self.storage.call(|kernel, _| kernel.add_alternatives(&alternatives))
             }
-            Shape::Gang { members, uniform_label, one_per_node } => {
+            Shape::Gang { members, uniform_label, one_per_node, once } => {
                 let members = members
                     .iter()
                     .map(|&(ref part, count)| Ok(Member { request: self.intern(part)?, count }));
                 let members = &memory::collect(members)?;
+                let once = once.as_ref().map(|once| self.intern(once)).transpose()?;
                 self.vocabulary.make_room(1)?;
                 reserved(self.requests.interned.try_reserve(1))?;
                 let uniform_label =
                     uniform_label.as_ref().map(|label| self.vocabulary.label(label, &mut holds));
-                let gang = Gang { members, uniform_label, one_per_node: *one_per_node };
+                let gang = Gang { members, uniform_label, one_per_node: *one_per_node, once };
                 self.storage.call(|kernel, _| kernel.add_gang(&gang))
             }
         };

@@ -165,6 +165,7 @@ impl Natures<'_> {
         );
         let (mut ways, mut only) = (0, id.slot());
         masks.fill(0);
+        nature.flags = if row.identity.once.is_none() { 0 } else { ASKS_A_POOL };
         for_each_way(state, unpacker, id.slot(), |slot, way| {
             (ways, only) = (ways + 1, slot);
             let is_pool =
@@ -194,8 +195,12 @@ impl Natures<'_> {
         let mut shape =
             nature.class.with(row.size.into()).with(identity.one_per_node.is_set().into());
         shape = shape.with(identity.uniform_label.get().map_or(u64::MAX, u64::from));
+        shape = shape
+            .with(bytemuck::cast([identity.once.get().unwrap_or(u32::MAX), way.exclusive.into()]));
         shape = with_rows(with_rows(with_rows(shape, way.needs), way.selectors), way.tolerations);
-        let mut is_countable = Gauge::is_exact_for(&way) && identity.uniform_label.is_none();
+        let mut is_countable = Gauge::is_exact_for(&way)
+            && identity.uniform_label.is_none()
+            && identity.once.is_none();
         for (index, ask) in way.amounts.iter().enumerate() {
             let rough = nature
                 .figures

@@ -26,6 +26,12 @@ pub(crate) struct Wanted<'w> {
     pub access: u32,
 }
 
+impl<'w> Wanted<'w> {
+    pub fn one(slot: u32, request: &'w Request<'w>, ticks: u64, access: u32) -> Self {
+        Self { slot, request, figures: &[], count: 1, per_node: 1, ticks, access }
+    }
+}
+
 pub(super) struct Copies<'c, 'g, 'a> {
     pub gauge: &'c Gauge<'g, 'a>,
     pub count: u32,
@@ -122,21 +128,26 @@ impl Calendar<'_> {
                 false => self.sweep_nodes(state, wanted, starts, blocks.clone())?,
             };
             let Some(time) = time else { return Ok(None) };
-            let Some(demand) = pool_demand(state, wanted) else { return Ok(Some(time)) };
-            let view = View {
-                state,
-                timelines: &self.timelines,
-                place: Place::POOLS,
-                access: wanted.access,
-            };
-            starts.start = self
-                .outlook
-                .opening(view, Span { start: time, ..starts }, wanted.ticks, &demand)?
-                .start;
+            starts.start = self.earliest_in_pools(state, wanted, Span { start: time, ..starts })?;
             if starts.start == time || starts.start >= starts.end {
                 return Ok((starts.start == time).then_some(time));
             }
         }
+    }
+
+    /// The first start in `starts` at which the pools that are counted per job have enough; one
+    /// past them if there is none.
+    #[inline(always)]
+    pub fn earliest_in_pools(
+        &mut self,
+        state: &State<'_>,
+        wanted: &Wanted<'_>,
+        starts: Span,
+    ) -> Result<u64> {
+        let Some(demand) = pool_demand(state, wanted) else { return Ok(starts.start) };
+        let view =
+            View { state, timelines: &self.timelines, place: Place::POOLS, access: wanted.access };
+        Ok(self.outlook.opening(view, starts, wanted.ticks, &demand)?.start)
     }
 
     /// A cluster that is one pool of processors needs no sweep.

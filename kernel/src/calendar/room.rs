@@ -29,14 +29,14 @@ fn counts_nodes(state: &State<'_>, place: Place, cell: u32) -> bool {
         && state.resources.kind(cell.wrapping_sub(1)) == Ok(ResourceKind::MACHINE_POOL)
 }
 
-/// The grants of one member on its node, which draw on different cells.
-struct Granted<'g, 'a>(&'g State<'a>, u32, &'g [Grant]);
+/// The grants of one member on its node, which draw on different cells, and its job slots.
+struct Granted<'g, 'a>(&'g State<'a>, u32, &'g [Grant], i64);
 
 impl Enough for Granted<'_, '_> {
     #[inline(always)]
     fn holds(&self, room: impl Fn(u32) -> i64) -> bool {
         let mut cells = self.2.iter().filter_map(|grant| self.0.cell_of(self.1, grant));
-        room(column(SLOT)) > 0
+        room(column(SLOT)) >= self.3
             && cells.all(|(place, cell, size)| place == Place::POOLS || room(cell) >= size)
     }
 }
@@ -211,7 +211,12 @@ impl Calendar<'_> {
             return self.outlook.lasts(
                 view,
                 span.end,
-                &Granted(state, node, only.grants(plan.grants).ok_or(Error::Internal)?),
+                &Granted(
+                    state,
+                    node,
+                    only.grants(plan.grants).ok_or(Error::Internal)?,
+                    state.slots_of(only)?,
+                ),
             );
         }
         let room = self.room_during(state, asker, span, true)?;
@@ -221,7 +226,7 @@ impl Calendar<'_> {
             .filter(|row| place.node().is_none_or(|node| node == row.node.slot()))
         {
             let grants = placement.grants(plan.grants).ok_or(Error::Internal)?.iter();
-            let slot = place.node().map(|_| (place, column(SLOT), 1));
+            let slot = place.node().and(Some((place, column(SLOT), state.slots_of(placement)?)));
             for (own, cell, size) in
                 grants.filter_map(|grant| state.cell_of(placement.node.slot(), grant)).chain(slot)
             {

@@ -1,7 +1,7 @@
 //! Taking in a job that already runs, as after the host restarts.
 
 use super::Cluster;
-use crate::matching::{Assignment, Basis, Extent, Tightest, assign, for_each_grant};
+use crate::matching::{Assignment, Basis, Extent, Tightest, assign, for_each_grant_on};
 use crate::state::{
     GANG_MAX, Job, JobId, NEEDS_MAX, Need, NodeId, Placement, PlanBuffer, Request, ResourceKind,
     State, TOTAL_MAX, Trial, Unpacker, check_amount,
@@ -19,7 +19,8 @@ pub struct Seat<'s> {
     /// The index of the alternative that it runs as.
     pub alternative: u32,
     /// How much it holds of each resource that it asks for. Where that is 0 or not listed, it holds
-    /// what it would be granted now, and at least its minimum.
+    /// what it would be granted now, and at least its minimum. An exclusive member holds all of
+    /// its node in any case.
     pub amounts: &'s [u64],
 }
 
@@ -59,6 +60,7 @@ impl Cluster<'_> {
         if !any_size && seats.len() != self.state.requests.rows.at(request)?.size as usize {
             return Err(Error::BadSeat);
         }
+        let once = self.state.once_of(request)?;
         rows.clear();
         let mut trial = Trial::new(&mut self.state, rows, false);
         let (mut groups, mut seats) = (trial.state.members_of(request)?, (0..).zip(seats));
@@ -69,7 +71,7 @@ impl Cluster<'_> {
                 write_seat(
                     trial.state,
                     &mut self.placer.unpacker,
-                    (group.request, number),
+                    (group.request, number, once),
                     &seat,
                     trial.rows,
                 )?;
@@ -86,28 +88,35 @@ impl Cluster<'_> {
 fn write_seat(
     state: &State<'_>,
     unpacker: &mut Unpacker<'_>,
-    (member, number): (u32, u32),
+    (member, number, once): (u32, u32, Option<u32>),
     seat: &Seat<'_>,
     rows: &mut PlanBuffer<'_>,
 ) -> Result<()> {
     let node = state.nodes.rows.find(seat.node)?;
     let part = state.alternative(member, seat.alternative)?.ok_or(Error::BadSeat)?;
     let request = unpacker.open(state, part.request)?;
-    check_amounts(state, &request, seat.amounts)?;
-    let (devices, first_grant) = (devices_of(state, node, request.needs, seat)?, rows.grants.len());
-    for_each_grant(state.view(node), &request, (&devices, Extent::Preferred), |mut grant| {
-        if let Some(&amount @ 1..) = seat.amounts.get(grant.resource as usize) {
+    check_amounts(state, (&request, once), seat.amounts)?;
+    // An exclusive member holds all of its node, whatever the host names.
+    let named = if request.exclusive { 0 } else { seat.devices };
+    let (devices, first_grant) = (devices_of(state, node, request.needs, named)?, rows.grants.len());
+    for_each_grant_on(state, node, &request, (&devices, Extent::Preferred), |mut grant| {
+        if let Some(&amount @ 1..) = seat.amounts.get(grant.resource as usize)
+            && (!request.exclusive || state.resources.kind(grant.resource)?.is_pool())
+        {
             grant.amount = amount;
         }
+        rows.push_grant(grant)
+    })?;
+    once.filter(|_| number == 0).map_or(Ok(()), |once| state.write_once(once, rows))?;
+    for grant in rows.grants.since(first_grant) {
         // Nothing else bounds what is held, since it need not fit.
-        let debt = state.size_of(node, &grant)? - state.free_for(node, &grant)?;
+        let debt = state.size_of(node, grant)? - state.free_for(node, grant)?;
         let held = state.resources.rows.at(grant.resource)?.held as u64;
         let at_most = held.saturating_add(grant.amount.saturating_mul(u64::from(number) + 1));
         if debt > TOTAL_MAX as i64 / 2 || at_most > TOTAL_MAX {
             return Err(Error::Overflow);
         }
-        rows.push_grant(grant)
-    })?;
+    }
     let placement = state.placement_on(node, part.request)?;
     rows.push_placement(
         Placement { speed: part.speed, member: number, alternative: seat.alternative, ..placement },
@@ -115,12 +124,17 @@ fn write_seat(
     )
 }
 
-fn check_amounts(state: &State<'_>, request: &Request<'_>, amounts: &[u64]) -> Result<()> {
+fn check_amounts(state: &State<'_>, (request, once): (&Request<'_>, Option<u32>), amounts: &[u64]) -> Result<()> {
     state.resources.check_vector(amounts)?;
     for (resource, &amount) in (0..).zip(amounts).filter(|(_, amount)| **amount > 0) {
-        if request.amounts.iter().all(|ask| ask.resource != resource) {
+        let kind = state.resources.kind(resource)?;
+        let taken_once = once.map_or(Ok(&0), |once| state.requests.least.at(once, resource))?;
+        let is_held = request.amounts.iter().any(|ask| ask.resource == resource)
+            || (request.exclusive && kind == ResourceKind::AMOUNT)
+            || *taken_once as u64 == amount;
+        if !is_held {
             return Err(Error::BadSeat);
-        } else if amount > 1 && state.resources.kind(resource)? == ResourceKind::MACHINE_POOL {
+        } else if amount > 1 && kind == ResourceKind::MACHINE_POOL {
             return Err(Error::BadMachinePoolAsk);
         }
         check_amount(amount)?;
@@ -130,11 +144,11 @@ fn check_amounts(state: &State<'_>, request: &Request<'_>, amounts: &[u64]) -> R
 
 /// The devices that a seat names, or else free ones before busy ones. On a node that has too few,
 /// it gets those that there are.
-fn devices_of(state: &State<'_>, node: u32, needs: &[Need], seat: &Seat<'_>) -> Result<Assignment> {
-    let is_named = seat.devices != 0;
+fn devices_of(state: &State<'_>, node: u32, needs: &[Need], named: u64) -> Result<Assignment> {
+    let is_named = named != 0;
     let among = state
         .devices
-        .slots_where(node, |it| !is_named || seat.devices & bit(it.position()) != 0)?;
+        .slots_where(node, |it| !is_named || named & bit(it.position()) != 0)?;
     let count = |slots: &Assignment| slots.iter().map(|slots| slots.count_ones()).sum::<u32>();
     let choose = |needs: &[Need], basis, extent| {
         let chosen = assign(state.view(node), needs, (basis, extent, among), &Tightest)?;

@@ -178,6 +178,10 @@ fn check_members(state: &State<'_>, plan: &Plan<'_>) -> Result<()> {
                 state.alternative(group.request, placement.alternative)?.ok_or(Error::StalePlan)?;
             let expected = (number, part.request, part.speed);
             require((placement.member, placement.request.slot(), placement.speed) == expected)?;
+            if let Some(once) = state.once_of(plan.job.request.slot())? {
+                let grants = placement.grants(plan.grants).ok_or(Error::StalePlan)?;
+                require(state.before_once(once, grants)?.is_some() == (is_new && number == 0))?;
+            }
             number = number.wrapping_add(1);
         }
     }
@@ -190,45 +194,39 @@ fn check_victim(state: &State<'_>, victim: &Victim) -> Result<bool> {
     require(job.state() == JobState::RUNNING && job.revision == victim.job_revision)?;
     if victim.shrinks.is_set() {
         state.nodes.rows.find(victim.node).or(Err(Error::StalePlan))?;
-        require(job.size > 1 && state.jobs.members.at(state.member_of(victim)?)?.lifted == 0)?;
+        let member = state.jobs.members.at(state.member_of(victim)?)?;
+        require(job.size > 1 && member.lifted == 0 && !member.carries())?;
     }
     require(job.size > 0).map(|()| job.is(Trait::Submitted))
-}
-
-/// Each node and grant of a plan, with a grant for each member's job slot.
-fn claims<'p>(plan: &Plan<'p>) -> impl Iterator<Item = (u32, Grant)> + use<'p> {
-    let all = plan.grants;
-    plan.placements.iter().flat_map(move |placement| {
-        let grants = placement.grants(all).unwrap_or_default().iter().copied();
-        grants.chain([Grant::of(SLOT, 1)]).map(|grant| (placement.node.slot(), grant))
-    })
 }
 
 /// Checks that the placements fit together, and leaves the state as it was.
 #[inline]
 fn try_placements(state: &mut State<'_>, plan: &Plan<'_>) -> Result<()> {
-    let fits = |state: &State<'_>, node, grant: &Grant| {
-        let is_nothing = grant.amount == 0 && !grant.is_device();
-        require(is_nothing || state.size_of(node, grant)? <= state.free_for(node, grant)?)
+    let grants_of = |placement: &Placement| placement.grants(plan.grants).unwrap_or_default();
+    // The grants of one member draw on different things, so they can be tested one by one.
+    let fits = |state: &State<'_>, placement: &Placement| {
+        let node = placement.node.slot();
+        for grant in grants_of(placement).iter().filter(|it| it.amount > 0 || it.is_device()) {
+            require(state.size_of(node, grant)? <= state.free_for(node, grant)?)?;
+        }
+        require(state.slots_of(placement)? <= state.nodes.free(SLOT, node)?)
     };
     for placement in plan.placements {
         check_placement(state, placement, plan.grants)?;
     }
     if let [only] = plan.placements {
-        // The grants of one member draw on different things, so none need be applied.
-        let (node, grants) = (only.node.slot(), only.grants(plan.grants).unwrap_or_default());
-        grants.iter().try_for_each(|grant| fits(state, node, grant))?;
-        return fits(state, node, &Grant::of(SLOT, 1));
+        return fits(state, only);
     }
     let mut applied = 0;
-    let outcome = claims(plan).try_for_each(|(node, grant)| {
-        fits(state, node, &grant)?;
+    let outcome = plan.placements.iter().try_for_each(|placement| {
+        fits(state, placement)?;
         applied += 1;
-        state.apply(node, &grant, Direction::Take)
+        state.apply_all(placement, grants_of(placement), Direction::Take)
     });
-    claims(plan)
-        .take(applied)
-        .try_for_each(|(node, grant)| state.apply(node, &grant, Direction::Give))?;
+    for placement in plan.placements.iter().take(applied) {
+        state.apply_all(placement, grants_of(placement), Direction::Give)?;
+    }
     outcome
 }
 

@@ -53,7 +53,8 @@ impl Cluster<'_> {
     }
 
     /// Suspends a running job. It gives back the resources in `freed`, such as its cores, and keeps
-    /// the rest. Its time limit stops running.
+    /// the rest. Its time limit stops running. A node that it has to itself stays so, and a gang keeps
+    /// what it takes once.
     pub fn suspend(&mut self, id: JobId, freed: &[u32], now: u64) -> Result<()> {
         let (job, now) = (self.find_started(id, false)?, self.state.check_time(now)?);
         for &resource in freed {

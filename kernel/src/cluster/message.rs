@@ -224,6 +224,10 @@ impl Writer<'_> {
             Condition::Drained => ("is drained", "are drained"),
             Condition::Excluded => ("may not be used", "may not be used"),
             Condition::Slots => ("has no free worker", "have no free worker"),
+            Condition::InUse => ("is not idle", "are not idle"),
+            Condition::TakenWhole => {
+                ("is taken by an exclusive job", "are taken by exclusive jobs")
+            }
             Condition::Amount | Condition::Need => ("lacks ", "lack "),
             Condition::Pool => ("cannot get ", "cannot get "),
             Condition::NeedsTogether => {

@@ -1,7 +1,7 @@
 //! Asking where a job would go. Nothing here changes a later answer.
 
 use super::Cluster;
-use crate::matching::{Causes, Extent, Tightest, fit, for_each_grant, serving};
+use crate::matching::{Causes, Extent, Tightest, fit, for_each_grant_on, serving};
 use crate::placement::{PlanOptions, Planner, Refusal, RefusalReason, Task};
 use crate::state::{
     BLOCK, Form, GANG_MAX, Job, JobId, JobState, NodeId, Placement, Plan, PlanBuffer, Trait,
@@ -94,8 +94,9 @@ impl Cluster<'_> {
                     && !state.nodes.is_drained(node)?
                 {
                     rows.clear();
-                    for_each_grant(
-                        state.view(node),
+                    for_each_grant_on(
+                        state,
+                        node,
                         &request,
                         (devices, Extent::Preferred),
                         |grant| rows.push_grant(grant),

@@ -5,7 +5,7 @@ use crate::fairness::{Standing, cost, cost_in};
 use crate::round::Times;
 use crate::state::{
     Alternative, Device, Flag, Form, Job, JobId, JobState, Label, Member, NodeId, Plan, PlanBuffer,
-    Queue, QueueId, Request, RequestId, Resource, SLOT, Taint, Trait, WHOLE,
+    Queue, QueueId, Request, RequestId, Resource, Taint, Trait, WHOLE,
 };
 use crate::storage::ones;
 use crate::{Error, Result};
@@ -112,6 +112,8 @@ pub enum RequestShape<'r> {
         uniform_label: Option<u32>,
         /// Whether each member needs a node without another member.
         one_per_node: bool,
+        /// The plain request that it takes once.
+        once: Option<RequestId>,
     },
 }
 
@@ -155,7 +157,7 @@ impl Cluster<'_> {
         Ok(NodeStatus {
             key: *nodes.keys.at(node)?,
             jobs_max: nodes.rows.at(node)?.jobs_max,
-            members: (nodes.capacity(SLOT, node)? - nodes.free(SLOT, node)?) as u32,
+            members: self.state.members_on(node)?.count() as u32,
             devices: self.state.devices.sets.at(node)?.all.count_ones(),
             drained: nodes.is_drained(node)?.into(),
             spare: [0; _],
@@ -248,6 +250,11 @@ impl Cluster<'_> {
             _ => RequestShape::Gang {
                 uniform_label: identity.uniform_label.get(),
                 one_per_node: identity.one_per_node.is_set(),
+                once: identity
+                    .once
+                    .get()
+                    .map(|once| self.state.requests.rows.id(once))
+                    .transpose()?,
             },
         })
     }

@@ -1,5 +1,6 @@
 //! Bounds on how many members fit. What they rule out cannot be placed; a plan decides the rest.
 
+use super::exclusive::is_all;
 use super::{Assignment, Basis, Extent, Tightest, assign, block_passing, candidates};
 use crate::Result;
 use crate::state::{BLOCK, Request, ResourceKind, SLOT, State, WHOLE, column};
@@ -96,6 +97,9 @@ impl<'g, 'a> Gauge<'g, 'a> {
     #[inline(always)]
     pub fn copies(&self, most: u32, room: impl Fn(u32) -> i64) -> u32 {
         let (state, mut copies) = (self.state, i64::from(most).min(room(column(SLOT))));
+        if self.request.exclusive {
+            copies = copies.min(is_all(state, self.node, &room).into());
+        }
         for (index, ask) in self.request.amounts.iter().enumerate() {
             let each = self.figures.get(index).copied().unwrap_or(ask.min) as i64;
             let room = room(column(ask.resource));

@@ -1,6 +1,7 @@
 //! Counting the nodes that each condition rules out, and finding the nearest miss.
 
 use super::devices::candidates;
+use super::exclusive::taken_whole;
 use super::filter::{block_range, conditions};
 use super::{Basis, Condition, Extent, Tightest, assign};
 use crate::state::{BLOCK, Grant, NodeId, Request, RequestId, State};
@@ -161,7 +162,14 @@ impl Causes {
                 block_range(state, block),
                 basis,
                 |condition, index, passing| {
-                    noted = note(&mut tally, condition, index, passing);
+                    noted = match condition {
+                        Condition::Slots => taken_whole(state, first, sets.live & !passing)
+                            .and_then(|taken| {
+                                note(&mut tally, Condition::TakenWhole, 0, !taken)?;
+                                note(&mut tally, condition, index, passing | taken)
+                            }),
+                        _ => note(&mut tally, condition, index, passing),
+                    };
                     noted.is_ok()
                 },
             )?;
@@ -196,6 +204,29 @@ impl Causes {
             }
         }
         own.into_iter().for_each(|cause| self.keep(cause));
+        Ok(())
+    }
+
+    /// Adds the pools that are too short for what a gang takes once. They rule out every node.
+    pub(crate) fn add_pools(
+        &mut self,
+        state: &State<'_>,
+        (request, id): (&Request<'_>, RequestId),
+        basis: Basis,
+    ) -> Result<()> {
+        (self.nodes, self.of_empty_nodes) = (state.nodes.rows.len().into(), basis == Basis::Empty);
+        let Some(node) = state.nodes.rows.ids().next() else { return Ok(()) };
+        let base = Cause { request: id, nodes: self.nodes, ..Cause::default() };
+        for index in 0..request.amounts.len() {
+            let cause = Cause::of(request, Condition::Pool, index, &base);
+            let available = cause.available(state, request, node.slot(), basis)?;
+            if available < cause.needed {
+                self.keep(cause);
+                let (node_key, cause) =
+                    (*state.nodes.keys.at(node.slot())?, Cause { nodes: 1, ..cause });
+                self.nearest.get_or_insert(Miss { node, node_key, cause, available });
+            }
+        }
         Ok(())
     }
 

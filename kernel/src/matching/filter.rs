@@ -1,6 +1,7 @@
 //! A request's conditions, tested on up to 64 nodes at a time. Search, single nodes and
 //! explanations all use these same tests.
 
+use super::exclusive::idle_nodes;
 use crate::Result;
 use crate::state::{
     BLOCK, Label, Labels, Need, Request, ResourceKind, SLOT, Selector, SelectorTest, State, Taint,
@@ -31,6 +32,10 @@ pub enum Condition {
     Selector,
     /// A taint is not tolerated.
     Taint,
+    /// The request is exclusive, and the node is not idle.
+    InUse,
+    /// An exclusive job has the node.
+    TakenWhole,
 }
 
 /// Which amounts a request is compared with.
@@ -190,7 +195,11 @@ pub(super) fn conditions(
         }
     }
     let block = nodes.blocks.at(first / BLOCK)?;
-    if block.capped != 0 {
+    if request.exclusive {
+        if basis == Basis::Free && !visit(Condition::InUse, 0, idle_nodes(state, (first, len))?) {
+            return Ok(());
+        }
+    } else if block.capped != 0 {
         let slots = amounts.span(column(SLOT), first, len)?;
         if !visit(Condition::Slots, 0, lanes(slots, |slots| slots > 0)) {
             return Ok(());

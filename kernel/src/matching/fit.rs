@@ -1,5 +1,6 @@
 //! What a request receives on a node.
 
+use super::exclusive::holds_all;
 use super::{
     Assignment, Basis, DeviceChoice, NodeView, Slots, assign_free, candidates, node_passes,
 };
@@ -44,7 +45,8 @@ pub(crate) fn serves(state: &State<'_>, member: &MemberRow, request: &Request<'_
             return Ok(false);
         }
     }
-    node_passes(state, request, member.node, Basis::Empty)
+    Ok(node_passes(state, request, member.node, Basis::Empty)?
+        && (!request.exclusive || holds_all(state, member)?))
 }
 
 /// How much an ask that fits receives.

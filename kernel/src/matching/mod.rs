@@ -2,6 +2,7 @@
 
 mod copies;
 mod devices;
+mod exclusive;
 mod explain;
 mod filter;
 mod fit;
@@ -15,6 +16,7 @@ pub(crate) use copies::{Gauge, might_fit, might_hold, serving};
 pub(crate) use devices::{
     Assignment, DeviceChoice, Tightest, assign, assign_free, assign_one, candidates, share_taken,
 };
+pub(crate) use exclusive::for_each_grant_on;
 pub(crate) use filter::{
     Basis, block_passing, block_range, first_test, lacks_a_pool, lanes, lanes_of_pairs,
     node_passes, pack, selects, short_pools, vectorised,

@@ -71,7 +71,7 @@ impl Planner<'_, '_, '_, '_> {
         self.trial.lower_to(lift_mark)
     }
 
-    fn is_worth(&self, request: u32, price: u64, attempt: &Attempt) -> Result<bool> {
+    pub(super) fn is_worth(&self, request: u32, price: u64, attempt: &Attempt) -> Result<bool> {
         let is_tested = price > 0 && attempt.test == Some(FairnessTest::MemberGain);
         Ok(!is_tested || self.placer.rules.is_improvement(self.cost_of(request)?, price))
     }
@@ -112,7 +112,7 @@ impl Planner<'_, '_, '_, '_> {
     }
 
     /// Evicts holders until no pool of one kind is short, and says whether that worked.
-    fn free_pools(
+    pub(super) fn free_pools(
         &mut self,
         request: u32,
         kind: ResourceKind,
@@ -248,11 +248,10 @@ impl Planner<'_, '_, '_, '_> {
         evictor.evict_taken(trial, ledger, cause).map(|()| Some(node))
     }
 
-    /// Counts the newest member, and the victims from `first_victim` on, in their queues' costs.
-    pub(super) fn move_standings(&mut self, first_victim: usize) -> Result<()> {
+    /// Counts a plain request, and the victims from `first_victim` on, in their queues' costs.
+    pub(super) fn move_standings(&mut self, request: u32, first_victim: usize) -> Result<()> {
         let Job { queue, .. } = self.task.job;
-        let cost =
-            self.cost_of(self.trial.rows.placements.last().ok_or(Error::Internal)?.request.slot())?;
+        let cost = self.cost_of(request)?;
         let terms = &mut self.placer.evictor.terms;
         terms.adjust(queue.slot(), cost as i64)?;
         let mut victims = self.trial.rows.victims.since(first_victim).iter();

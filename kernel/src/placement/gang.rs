@@ -7,7 +7,7 @@ use super::planner::Planner;
 use super::score::Score;
 use super::search::Query;
 use crate::fairness::cost_in;
-use crate::matching::{Basis, Causes, Extent, fit, for_each_grant, lacks_a_pool, short_pools};
+use crate::matching::{Basis, Causes, Extent, fit, for_each_grant_on, lacks_a_pool, short_pools};
 use crate::preemption::{FairnessTest, Ranking, Reach};
 use crate::state::{Label, Part, Placement, ResourceKind};
 use crate::storage::sort_by;
@@ -188,7 +188,7 @@ impl Planner<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// Seats every member, or gives the request of the first for which there is no room.
+    /// Seats every member, or gives the first request for which there is no room.
     fn seat_members(
         &mut self,
         value: Option<u32>,
@@ -206,6 +206,11 @@ impl Planner<'_, '_, '_, '_> {
             )?;
             self.window_start = 0;
         }
+        if let Some(once) = self.once()?
+            && let Err(failure) = self.free_once(once, attempt)?
+        {
+            return Ok(Err((failure, once)));
+        }
         for index in 0..self.placer.groups.len() {
             let group = *self.placer.groups.at(index)?;
             for number in (0..group.count).map(|offset| group.first_number.wrapping_add(offset)) {
@@ -219,7 +224,8 @@ impl Planner<'_, '_, '_, '_> {
                 self.members_placed = self.members_placed.max(seated.len() as u32);
                 self.trial.set_seated(seated.end.wrapping_sub(1), true)?;
                 if attempt.reach.is_some() {
-                    self.move_standings(victims_before)?;
+                    let newest = self.trial.rows.placements.last().ok_or(Error::Internal)?;
+                    self.move_standings(newest.request.slot(), victims_before)?;
                 }
             }
         }
@@ -319,9 +325,11 @@ impl Planner<'_, '_, '_, '_> {
         let devices = fit(state, node, &request, (attempt.extent, u64::MAX), device_choice)?
             .ok_or(Error::Internal)?;
         let first_grant = rows.grants.len();
-        for_each_grant(state.view(node), &request, (&devices, attempt.extent), |grant| {
+        for_each_grant_on(state, node, &request, (&devices, attempt.extent), |grant| {
             rows.push_grant(grant)
         })?;
+        self.write_once_for(number)?;
+        let (state, rows) = (&*self.trial.state, &mut *self.trial.rows);
         let (job_key, speed) = (self.task.job.key, part.speed);
         rows.push_placement(
             Placement {
@@ -340,7 +348,9 @@ impl Planner<'_, '_, '_, '_> {
     pub fn explain(&mut self, causes: &mut Causes, is_never: bool) -> Result<u32> {
         let attempt = Attempt { extent: Extent::Minimum, ..self.first_attempt() };
         self.load_groups(false)?;
-        if is_never && let Some(request) = self.member_that_fits_nowhere()? {
+        if is_never && self.once_is_too_large()? {
+            return self.explain_once(Basis::Empty, causes).map(|()| 0);
+        } else if is_never && let Some(request) = self.member_that_fits_nowhere()? {
             return self.count_causes(request, Basis::Empty, causes).map(|()| 0);
         }
         let (mut furthest, mut next) = (None, self.value_after(None)?);
@@ -351,8 +361,12 @@ impl Planner<'_, '_, '_, '_> {
             next = self.value_after(next)?;
         }
         let Some((placed, core::cmp::Reverse(value))) = furthest else { return Ok(0) };
-        if let Err((_, request)) = self.seat_members(value, &attempt)? {
-            self.count_causes(request, Basis::Free, causes)?;
+        match self.seat_members(value, &attempt)? {
+            Err((_, once)) if Some(once) == self.once()? => {
+                self.explain_once(Basis::Free, causes)?
+            }
+            Err((_, request)) => self.count_causes(request, Basis::Free, causes)?,
+            Ok(()) => {}
         }
         self.trial.reset()?;
         Ok(placed as u32)

@@ -9,6 +9,7 @@ mod label_index;
 mod learned;
 mod menus;
 mod never;
+mod once;
 mod planner;
 mod reach;
 mod scope;

@@ -37,7 +37,7 @@ fn copies_max(state: &State<'_>, node: u32, slot: u32, request: &Request<'_>) ->
     {
         return Ok(0);
     }
-    let mut copies = state.nodes.capacity(SLOT, node)?;
+    let mut copies = if request.exclusive { 1 } else { state.nodes.capacity(SLOT, node)? };
     for (resource, &least) in
         (0..).zip(state.requests.least.line(slot)?).filter(|(_, least)| **least > 0)
     {
@@ -86,6 +86,9 @@ impl Planner<'_, '_, '_, '_> {
 
     fn could_fit(&mut self) -> Result<bool> {
         self.load_groups(false)?;
+        if self.once_is_too_large()? {
+            return Ok(false);
+        }
         let state = &*self.trial.state;
         for (resource, row) in (0..).zip(state.resources.rows.iter()) {
             if self.least_of(resource)?

@@ -235,10 +235,14 @@ impl Search<'_> {
                 (is_open && fit(state, 0, query.request, terms, &Tightest)?.is_some()).then_some(0)
             );
         }
+        let is_own_score = query.score == self.score;
+        // An exclusive request leaves nothing of any node, so the smallest loses the least.
+        let is_by_size = query.request.exclusive && query.score == Score::Learned;
+        let query = Query { score: if is_by_size { Score::BestFit } else { query.score }, ..query };
         let epoch = self.scorer.refresh(state, query.score)?;
         let Self { scope, scorer, cache, pins, .. } = self;
         let pinned = query.pin.map_or(Ok(None), |pin| pins.few_with(state, pin))?;
-        let usual = scope.serial() == 0 && query.score == self.score;
+        let usual = scope.serial() == 0 && is_own_score;
         let worth_caching =
             scope.block_count(state) > 1 && (usual || query.repeats) && !state.changes.is_muted();
         let is_machine_pool =

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::planner::{Planner, gang_len};
 use super::score::Score;
-use crate::matching::{Extent, fit, for_each_grant};
+use crate::matching::{Extent, fit, for_each_grant_on};
 use crate::state::{Capacity, Grant, Victim};
 use crate::storage::{Column, Link, Stack, bit, sort_by, tables};
 use crate::{Error, Result};
@@ -132,7 +132,7 @@ impl Planner<'_, '_, '_, '_> {
             };
             let mut own = rows.grants.iter_mut().skip(placement.first_grant as usize);
             let overwrite = |grant| own.next().map(|row| *row = grant).ok_or(Error::Internal);
-            for_each_grant(state.view(node), &request, (&devices, Extent::Minimum), overwrite)?;
+            for_each_grant_on(state, node, &request, (&devices, Extent::Minimum), overwrite)?;
             self.trial.set_seated(index as usize, true)?;
         }
         Ok(true)
@@ -167,12 +167,15 @@ impl Planner<'_, '_, '_, '_> {
             let devices = fit(state, node, &request, (Extent::Preferred, u64::MAX), choice)?
                 .ok_or(Error::Internal)?;
             let first_grant = rows.grants.len();
-            for_each_grant(
-                state.view(node),
+            for_each_grant_on(
+                state,
+                node,
                 &request,
                 (&devices, Extent::Preferred),
                 |grant: Grant| rows.push_grant(grant),
             )?;
+            self.write_once_for(placement.member)?;
+            let rows = &mut *self.trial.rows;
             let grant_count = (rows.grants.len() - first_grant) as u32;
             let row = rows.placements.at_mut(index)?;
             (row.first_grant, row.grant_count) = (first_grant as u32, grant_count);

@@ -82,7 +82,9 @@ impl Appraiser<'_> {
             let listed = listed.iter().filter(same_job).count() as u32;
             let whole = preemptible && rule.reach.whole_gangs;
             let gang_cost = if whole { self.gang_cost(state, member.job)? } else { OVERSIZE };
-            let can_shrink = job.spec.members_min > 0 && job.size > job.spec.members_min + listed;
+            let can_shrink = job.spec.members_min > 0
+                && job.size > job.spec.members_min + listed
+                && !member.carries();
             match gang_cost {
                 OVERSIZE if rule.reach.spare_members && can_shrink => {
                     (self.cost_of(state, core::iter::once(index))?, Yields::SpareMember)

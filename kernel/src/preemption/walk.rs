@@ -75,6 +75,7 @@ impl Evictor<'_> {
         ranking: Ranking,
     ) -> Result<()> {
         self.begin(state, rule, ranking)?;
+        self.needs_matching = state.is_exclusive(request)?;
         let amounts =
             state.requests.least.line(request)?.iter().zip(state.requests.demand.line(request)?);
         for (resource, (&least, _)) in (0..).zip(amounts).filter(|(_, (_, demand))| **demand > 0) {

@@ -3,7 +3,7 @@
 use super::{Pass, Rounds};
 use crate::backlog::for_each_way;
 use crate::calendar::{NEVER, Span, Wanted, duration, planned_duration};
-use crate::matching::{Extent, Gauge, Tightest, assign_free, for_each_grant, serving};
+use crate::matching::{Extent, Gauge, Tightest, assign_free, for_each_grant_on, serving};
 use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
 use crate::state::{BLOCK, Capacity, MemberRow, NodeId, Part, Place, Placement, State, Trial};
 use crate::storage::{Heap, SlotSet, Stack, ones, tables};
@@ -112,6 +112,14 @@ impl Pass<'_, '_, '_, '_> {
         let blocks = (0..scope.block_count(state)).map(|place| scope.block(place));
         let blocks = blocks.map(|block| (block, scope.open(state, block).unwrap_or(0)));
         let shortest = duration(spec.time_limit, state.requests.rows.at(spec.request)?.top_speed);
+        if let Some(once) = state.once_of(spec.request)? {
+            let request = &unpacker.open(state, once)?;
+            let wanted = &Wanted::one(once, request, shortest, spec.access);
+            starts.start = self.rounds.calendar.earliest_in_pools(state, wanted, starts)?;
+            if starts.start >= starts.end {
+                return Ok(None);
+            }
+        }
         let mut groups = state.members_of(spec.request)?;
         while let Some(group) = groups.next(state)? {
             // One of the ways must hold at least its even part of the members.
@@ -212,8 +220,9 @@ impl Pass<'_, '_, '_, '_> {
                     assign_free(state.view(node), request.needs, terms, &Tightest)?,
                     rows.grants.len(),
                 );
-                for_each_grant(
-                    state.view(node),
+                for_each_grant_on(
+                    state,
+                    node,
                     request,
                     (&devices.ok_or(Error::Internal)?, Extent::Minimum),
                     |grant| rows.push_grant(grant),
@@ -241,15 +250,7 @@ impl Pass<'_, '_, '_, '_> {
         let row = state.jobs.rows.at(job)?;
         shortlist.seen.clear()?;
         for_each_way(state, &mut self.placer.unpacker, row.request(), |slot, request| {
-            let wanted = &Wanted {
-                slot,
-                request,
-                figures: &[],
-                count: 1,
-                per_node: 1,
-                ticks,
-                access: row.spec.access,
-            };
+            let wanted = &Wanted::one(slot, request, ticks, row.spec.access);
             shortlist.nodes.clear();
             calendar.for_each_hopeful(state, wanted, time, open_blocks(state), |node| {
                 shortlist.push(state, node)
@@ -339,7 +340,7 @@ impl Pass<'_, '_, '_, '_> {
                 || (each as u64).saturating_mul(own.size.into()) <= row.spec.total
         });
         if is_counted || copies < own.size {
-            return Ok(has_pools && copies >= own.size);
+            return Ok(has_pools && !state.once_is_too_large(request)? && copies >= own.size);
         }
         let fits = self.plan_on_shortlist(self.first_fit(job)?, None);
         self.rows.truncate(planned);

@@ -32,7 +32,8 @@ tables! {
 
 /// What all of a job's members are certain to take of a resource.
 fn least_of(state: &State<'_>, request: u32, resource: u32) -> Result<u64> {
-    let (mut groups, mut sum) = (state.members_of(request)?, 0u64);
+    let (mut groups, mut sum) =
+        (state.members_of(request)?, state.amount_once(request, resource)? as u64);
     while let Some(group) = groups.next(state)? {
         let each = *state.requests.least.at(group.request, resource)? as u64;
         sum = sum.saturating_add(each.saturating_mul(group.count.into()));

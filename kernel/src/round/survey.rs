@@ -192,6 +192,12 @@ impl Pass<'_, '_, '_, '_> {
         let (&Probe { figures, ticks, access, .. }, identity) =
             (probe, state.requests.rows.at(probe.request)?.identity);
         let per_node = identity.per_node(u32::MAX);
+        if let Some(once) = identity.once.get().filter(|_| with_pools) {
+            let request = &self.placer.unpacker.open(state, once)?;
+            if !calendar.pools_last(state, &Wanted::one(once, request, ticks, access))? {
+                return Ok(1);
+            }
+        }
         let mut groups = state.members_of(probe.request)?;
         while let Some(group) = groups.next(state)? {
             let (mut ways, mut missing) = (state.alternatives_of(group.request)?, group.count);

@@ -27,6 +27,9 @@ impl SingleNode<'_> {
             return Err(Error::BadSize);
         }
         for request in job.alternatives {
+            if request.exclusive {
+                return Err(Error::NoExclusive);
+            }
             let amounts =
                 if self.hardware.are_usual(request.amounts) { &[] } else { request.amounts };
             Request { amounts, ..*request }.check(|resource| self.hardware.kind_of(resource), 0)?;

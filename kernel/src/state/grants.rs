@@ -1,6 +1,6 @@
 //! Taking grants from nodes and giving them back. Every change to a free amount passes here.
 
-use super::{Grant, ResourceKind, State};
+use super::{Grant, Placement, ResourceKind, State};
 use crate::{Error, Result};
 
 /// A node's job slots, which are kept as one more resource.
@@ -54,27 +54,49 @@ impl State<'_> {
         Ok(())
     }
 
+    /// The job slots that a member takes: one, or all if it is exclusive.
     #[inline(always)]
-    fn apply_slot(&mut self, node: u32, direction: Direction) -> Result<()> {
-        *self.nodes.free.at_mut(column(SLOT), node)? -= direction.signed(1);
+    pub fn slots_taken(&self, node: u32, is_exclusive: bool) -> Result<i64> {
+        if is_exclusive { self.nodes.capacity(SLOT, node) } else { Ok(1) }
+    }
+
+    /// [`Self::slots_taken`] for a placement.
+    #[inline(always)]
+    pub fn slots_of(&self, placement: &Placement) -> Result<i64> {
+        self.slots_taken(placement.node.slot(), self.is_exclusive(placement.request.slot())?)
+    }
+
+    #[inline(always)]
+    fn apply_slots(&mut self, node: u32, is_exclusive: bool, direction: Direction) -> Result<()> {
+        *self.nodes.free.at_mut(column(SLOT), node)? -=
+            direction.signed(self.slots_taken(node, is_exclusive)?);
+        if is_exclusive {
+            self.nodes.mark(node, |block| &mut block.capped, true)?;
+        }
         self.changes.record(node)
     }
 
-    /// Applies the grants of one member, and its job slot.
+    /// Applies the grants of one member, and its job slots.
     #[inline]
-    pub fn apply_all(&mut self, node: u32, grants: &[Grant], direction: Direction) -> Result<()> {
+    pub fn apply_all(
+        &mut self,
+        placement: &Placement,
+        grants: &[Grant],
+        direction: Direction,
+    ) -> Result<()> {
+        let node = placement.node.slot();
         grants.iter().try_for_each(|grant| self.apply(node, grant, direction))?;
-        self.apply_slot(node, direction)
+        self.apply_slots(node, self.is_exclusive(placement.request.slot())?, direction)
     }
 
     #[inline]
     pub fn apply_member(&mut self, member: u32, direction: Direction) -> Result<()> {
         let row = self.jobs.members.at(member)?;
-        let (node, mut held) = (row.node, row.held());
+        let (node, is_exclusive, mut held) = (row.node, row.is_exclusive(), row.held());
         while let Some(grant) = held.next(self)? {
             self.apply(node, &grant, direction)?;
         }
-        self.apply_slot(node, direction)
+        self.apply_slots(node, is_exclusive, direction)
     }
 
     pub(super) fn apply_members_of(&mut self, node: u32, direction: Direction) -> Result<()> {

@@ -21,6 +21,10 @@ const PACED: u8 = 8;
 const LINED_UP: u8 = 16;
 /// Its job can be evicted or shrunk.
 const YIELDS: u8 = 32;
+/// What its gang takes once follows its own grants.
+const CARRIES: u8 = 64;
+/// It has its node to itself.
+const EXCLUSIVE: u8 = 128;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -54,14 +58,17 @@ struct Spelling {
 impl MemberRow {
     /// As yet with no grants.
     #[inline(always)]
-    fn new(job: u32, placement: &Placement) -> Self {
+    fn new(state: &State<'_>, job: u32, placement: &Placement) -> Self {
+        // A window's placements have no request, and take no job slot.
+        let is_exclusive = state.is_exclusive(placement.request.slot()) == Ok(true);
         Self {
             job,
             node: placement.node.slot(),
             request: placement.request.slot(),
             number: placement.member,
             alternative: placement.alternative as u16,
-            traits: if placement.speed == 1.0 { 0 } else { PACED },
+            traits: if placement.speed == 1.0 { 0 } else { PACED }
+                | if is_exclusive { EXCLUSIVE } else { 0 },
             ..Self::zeroed()
         }
     }
@@ -74,7 +81,11 @@ impl MemberRow {
     #[inline(always)]
     fn spelled(self, chain: Link, grants: u32) -> Self {
         let holds = bytemuck::cast(Spelling { chain, grants });
-        Self { holds, traits: self.traits & (PACED | YIELDS) | SPELLED, ..self }
+        Self {
+            holds,
+            traits: self.traits & (PACED | YIELDS | CARRIES | EXCLUSIVE) | SPELLED,
+            ..self
+        }
     }
 
     #[inline(always)]
@@ -87,6 +98,27 @@ impl MemberRow {
     pub(super) fn yielding(self, yields: bool, in_gang: bool) -> Self {
         let traits = self.traits & !YIELDS | if yields { YIELDS } else { 0 };
         Self { traits, in_yielding_gang: (yields && in_gang).into(), ..self }
+    }
+
+    #[inline(always)]
+    pub fn is_exclusive(&self) -> bool {
+        self.traits & EXCLUSIVE != 0
+    }
+
+    /// Whether it holds what its gang takes once.
+    #[inline(always)]
+    pub fn carries(&self) -> bool {
+        self.traits & CARRIES != 0
+    }
+
+    #[inline(always)]
+    pub fn carrying(self, carries: bool) -> Self {
+        Self { traits: self.traits & !CARRIES | if carries { CARRIES } else { 0 }, ..self }
+    }
+
+    /// The grants of what its gang takes once, and no others.
+    pub(super) fn held_once(&self) -> Held {
+        Held { left: 0, devices: 0, ..self.held() }
     }
 
     #[inline(always)]
@@ -111,8 +143,8 @@ impl MemberRow {
             Some(Spelling { chain, grants }) => (Cursor::start(chain), grants, 0),
             None => (Cursor::start(Link::NONE), UNOPENED, self.holds),
         };
-        let Self { node, request, share, traits, .. } = *self;
-        Held { cursor, left, devices, node, request, share, traits }
+        let Self { job, node, request, share, traits, .. } = *self;
+        Held { cursor, left, devices, job, node, request, share, traits }
     }
 }
 
@@ -127,6 +159,7 @@ pub(crate) struct Held {
     /// How many grants or asks are left there.
     left: u32,
     devices: u64,
+    job: u32,
     node: u32,
     request: u32,
     share: u16,
@@ -152,7 +185,15 @@ impl Held {
 
     #[inline(always)]
     fn next_device(&mut self, state: &State<'_>) -> Result<Option<Grant>> {
-        let Some(slot) = ones(self.devices).next() else { return Ok(None) };
+        let Some(slot) = ones(self.devices).next() else {
+            if self.traits & CARRIES == 0 {
+                return Ok(None);
+            }
+            let first;
+            (first, self.cursor, self.left) = open_once(state, self.job)?;
+            self.traits = 0;
+            return Ok(Some(Grant::of(first.resource, first.min)));
+        };
         self.devices &= self.devices - 1;
         let by_memory = self.traits & BY_MEMORY != 0;
         let memory = if by_memory { memory_of_need(&state.chains, self.cursor)? } else { 0 };
@@ -164,13 +205,21 @@ impl Held {
     }
 }
 
+/// The first ask of what a gang takes once, and the place and number of the others.
+#[cold]
+fn open_once(state: &State<'_>, job: u32) -> Result<(Ask, Cursor, u32)> {
+    let once = state.once_of(state.jobs.rows.at(job)?.request())?.ok_or(Error::Internal)?;
+    let (mut cursor, [asks, _]) = state.open_asks(once)?;
+    Ok((read_ask(&state.chains, &mut cursor)?, cursor, asks.saturating_sub(1)))
+}
+
 #[inline(always)]
 fn most(ask: &Ask) -> u64 {
     ask.min.max(ask.preferred)
 }
 
 #[inline(always)]
-fn read_ask(chains: &Chains<'_>, cursor: &mut Cursor) -> Result<Ask> {
+pub(super) fn read_ask(chains: &Chains<'_>, cursor: &mut Cursor) -> Result<Ask> {
     chains.read::<3>(cursor).map(bytemuck::cast)
 }
 
@@ -206,7 +255,7 @@ impl State<'_> {
         placement: &Placement,
         grants: &[Grant],
     ) -> Result<Option<MemberRow>> {
-        let mut row = MemberRow::new(job, placement);
+        let mut row = MemberRow::new(self, job, placement);
         let (mut cursor, [asks, needs]) = self.open_asks(row.request)?;
         let Some((amounts, devices)) = grants.split_at_checked(asks as usize) else {
             return Ok(None);
@@ -245,7 +294,7 @@ impl State<'_> {
     ) -> Result<MemberRow> {
         let mut writer = Writer::default();
         grants.iter().try_for_each(|grant| self.chains.write(&mut writer, grant.words()))?;
-        Ok(MemberRow::new(job, placement).spelled(writer.first, grants.len() as u32))
+        Ok(MemberRow::new(self, job, placement).spelled(writer.first, grants.len() as u32))
     }
 
     /// Spells out the members of a node that hold any of some slots, since those are about to get
@@ -268,7 +317,7 @@ impl State<'_> {
     }
 
     pub(super) fn links_to_spell_out(&self, row: &MemberRow) -> Result<usize> {
-        let (mut held, mut words) = (row.held(), 0);
+        let (mut held, mut words) = (row.carrying(false).held(), 0);
         while row.spelling().is_none()
             && let Some(grant) = held.next(self)?
         {
@@ -281,7 +330,7 @@ impl State<'_> {
     pub(super) fn spell_out(&mut self, member: u32) -> Result<()> {
         let row = *self.jobs.members.at(member)?;
         if row.spelling().is_none() {
-            let (mut held, mut writer, mut grants) = (row.held(), Writer::default(), 0);
+            let (mut held, mut writer, mut grants) = (row.carrying(false).held(), Writer::default(), 0);
             while let Some(grant) = held.next(self)? {
                 self.chains.write(&mut writer, grant.words())?;
                 grants += 1;

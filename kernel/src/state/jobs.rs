@@ -362,7 +362,7 @@ impl State<'_> {
     pub fn seat(&mut self, job: u32, placements: &[Placement], grants: &[Grant]) -> Result<()> {
         for placement in placements {
             let grants = placement.grants(grants).ok_or(Error::Internal)?;
-            self.apply_all(placement.node.slot(), grants, Direction::Take)?;
+            self.apply_all(placement, grants, Direction::Take)?;
             self.attach(job, placement, grants)?;
         }
         Ok(())
@@ -386,20 +386,21 @@ impl State<'_> {
     #[inline]
     pub fn unseat(&mut self, job: u32) -> Result<()> {
         while let Some(member) = self.first_member(job)? {
-            self.detach(member)?;
+            self.remove_member(member)?;
         }
         Ok(())
     }
 
     #[inline]
     fn attach(&mut self, job: u32, placement: &Placement, grants: &[Grant]) -> Result<()> {
-        let member = match self.brief_member(job, placement, grants)? {
+        let identity = self.requests.rows.at(self.jobs.rows.at(job)?.request())?.identity;
+        let own = identity.once.get().map_or(Ok(None), |once| self.before_once(once, grants))?;
+        let member = match self.brief_member(job, placement, own.unwrap_or(grants))? {
             Some(member) => member,
-            None => self.store_member(job, placement, grants)?,
+            None => self.store_member(job, placement, own.unwrap_or(grants))?,
         };
-        let node = member.node;
-        let row = self.jobs.rows.at_mut(job)?;
-        let in_gang = self.requests.rows.at(row.request())?.identity.form == Form::GANG;
+        let (node, member) = (member.node, member.carrying(own.is_some()));
+        let (row, in_gang) = (self.jobs.rows.at_mut(job)?, identity.form == Form::GANG);
         let member = self.jobs.members.insert(member.yielding(row.yields(), in_gang))?;
         self.jobs.of_job.push_on_ring(&mut row.members, member)?;
         self.jobs.on_node.push(&mut self.nodes.rows.at_mut(node)?.members, member)?;
@@ -441,8 +442,17 @@ impl State<'_> {
         Ok(())
     }
 
+    /// Takes one member away. If it carries what its gang takes once, another member's grants
+    /// change, so the calendar must have let go of the whole gang.
     #[inline]
     pub fn detach(&mut self, member: u32) -> Result<()> {
+        let row = *self.jobs.members.at(member)?;
+        self.remove_member(member)?;
+        if row.carries() { self.hand_over(row.job) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn remove_member(&mut self, member: u32) -> Result<()> {
         self.mark_leaving(member)?;
         self.apply_member(member, Direction::Give)?;
         let row @ MemberRow { job, node, .. } = *self.jobs.members.at(member)?;
@@ -456,7 +466,12 @@ impl State<'_> {
     }
 
     #[inline(always)]
-    fn account(&mut self, queue: u32, grant: &Grant, direction: Direction) -> Result<()> {
+    pub(super) fn account(
+        &mut self,
+        queue: u32,
+        grant: &Grant,
+        direction: Direction,
+    ) -> Result<()> {
         let amount = direction.signed(grant.amount as i64);
         *self.queues.held.at_mut(queue, grant.resource)? += amount;
         self.resources.rows.at_mut(grant.resource)?.held += amount;

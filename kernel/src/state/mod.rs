@@ -14,6 +14,7 @@ mod jobs;
 mod labels;
 mod node;
 mod nodes;
+mod once;
 mod plan;
 mod queues;
 mod request;

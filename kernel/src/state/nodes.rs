@@ -11,8 +11,9 @@ use crate::{Error, Result};
 /// The number of nodes that one bit mask covers.
 pub(crate) const BLOCK: u32 = 64;
 
-/// The job slots of a node with no limit: more than any table has rows.
-const SLOTS_UNLIMITED: i64 = 1 << 40;
+/// The job slots of a node with no limit: more than any table has rows, and yet few enough for
+/// each row to take them all.
+const SLOTS_UNLIMITED: i64 = 1 << 32;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -38,7 +39,7 @@ pub(crate) struct Block {
     /// Ruled out for the plan being made.
     pub excluded: u64,
     pub tainted: u64,
-    /// Those with a limit on their jobs.
+    /// Those that may lack a job slot: they have a limit, or have had an exclusive member.
     pub capped: u64,
     /// Those with members of gangs that can be evicted or shrunk.
     pub with_gangs: u64,

@@ -52,7 +52,8 @@ impl Placement {
 }
 
 /// An amount or a device that a member receives. Amounts come first, in the order asked, even
-/// those that receive 0; then each need's devices.
+/// those that receive 0; then each need's devices. The rest of the node follows for an exclusive
+/// request, and last what a gang takes once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Grant {
@@ -60,7 +61,7 @@ pub struct Grant {
     pub resource: u32,
     /// 1 for a device, otherwise 0.
     pub device: u8,
-    /// For a device, the index of the need that it serves.
+    /// For a device, the index of the need that it serves; the number of needs if it serves none.
     pub need: u8,
     /// For a device, its index in its node's list.
     pub position: u8,
@@ -241,8 +242,8 @@ pub(crate) struct Mark {
 
 impl<'b> PlanBuffer<'b> {
     /// A job needs a placement for each member, and for each of those a grant for each amount and
-    /// device. A gang with preferred amounts needs twice the grants, and victims include those that
-    /// are spared in the end. Too few is [`Error::PlanFull`].
+    /// device that it receives. A gang with preferred amounts needs twice the grants, and victims
+    /// include those that are spared in the end. Too few is [`Error::PlanFull`].
     #[inline]
     pub fn new(
         placements: &'b mut [Placement],

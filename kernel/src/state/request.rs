@@ -17,6 +17,9 @@ pub struct Request<'r> {
     pub tolerations: &'r [Taint],
     /// Anything that the host wants back with a placement, such as a command line.
     pub text: &'r [u8],
+    /// Whether it wants its node to itself. It then fits only an idle node, receives all of that
+    /// node's amounts and devices, and is joined by nobody.
+    pub exclusive: bool,
 }
 
 impl Request<'_> {
@@ -199,4 +202,7 @@ pub struct Gang<'g> {
     pub uniform_label: Option<u32>,
     /// Whether each member needs a node without another member.
     pub one_per_node: bool,
+    /// A plain request for amounts of pools, which the gang takes once and keeps until its last
+    /// member has gone. They are the last grants of its oldest member.
+    pub once: Option<RequestId>,
 }

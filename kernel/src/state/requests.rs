@@ -4,8 +4,8 @@ use bytemuck::checked::try_cast_slice;
 use bytemuck::{CheckedBitPattern, Pod, Zeroable};
 
 use super::{
-    Alternative, Capacity, DEVICES_MAX, Flag, GANG_MAX, Gang, Request, RequestId, ResourceKind,
-    State, TOTAL_MAX, WHOLE,
+    Alternative, Capacity, Flag, GANG_MAX, Gang, Request, RequestId, ResourceKind, State,
+    TOTAL_MAX, WHOLE,
 };
 use crate::storage::{Chains, Column, Cursor, Forest, Grid, Link, Table, Writer, tables};
 use crate::{Error, Result};
@@ -28,7 +28,10 @@ pub(crate) struct Identity {
     pub form: Form,
     words: u32,
     pub uniform_label: Link,
+    /// For a plain request, whether it is exclusive.
     pub one_per_node: Flag,
+    /// The plain request that a gang takes once.
+    pub once: Link,
 }
 
 impl Identity {
@@ -43,17 +46,15 @@ impl Identity {
 #[repr(C)]
 pub(crate) struct RequestRow {
     hash: u64,
-    pub identity: Identity,
     /// No job with this request runs faster.
     pub top_speed: f64,
     host_holds: u64,
     /// Those of jobs and of other requests.
     inner_holds: u64,
-    chain: Link,
+    pub identity: Identity,
+    pub(super) chain: Link,
     /// The number of members.
     pub size: u32,
-    /// The most grants of any one member.
-    pub grants_max: u32,
     /// Whether any part can use more than its minimum.
     pub elastic: Flag,
 }
@@ -137,6 +138,7 @@ impl Unpacker<'_> {
             selectors: take(rest, selectors)?,
             tolerations: take(rest, tolerations)?,
             text: take(rest, text)?,
+            exclusive: state.is_exclusive(request)?,
         })
     }
 }
@@ -171,6 +173,12 @@ impl State<'_> {
         self.parts(request, Form::CHOICE)
     }
 
+    /// Whether a plain request wants its node to itself.
+    #[inline(always)]
+    pub fn is_exclusive(&self, request: u32) -> Result<bool> {
+        Ok(self.requests.rows.at(request)?.identity.one_per_node.is_set())
+    }
+
     /// The place of a plain request's asks, which its needs follow, and the numbers of both.
     #[inline(always)]
     pub(super) fn open_asks(&self, request: u32) -> Result<(Cursor, [u32; 2])> {
@@ -202,7 +210,7 @@ impl State<'_> {
             return Err(Error::RequestTooLarge);
         }
         self.check_request(request)?;
-        let Request { amounts, needs, selectors, tolerations, text } = *request;
+        let Request { amounts, needs, selectors, tolerations, text, exclusive } = *request;
         let lengths: Lengths =
             [amounts.len(), needs.len(), selectors.len(), tolerations.len(), text.len(), 0]
                 .map(|len| len as u32);
@@ -214,7 +222,11 @@ impl State<'_> {
             bytemuck::cast_slice(tolerations),
             text,
         ];
-        let identity = Identity { words: (request.bytes() / 8) as u32, ..Identity::zeroed() };
+        let identity = Identity {
+            words: (request.bytes() / 8) as u32,
+            one_per_node: exclusive.into(),
+            ..Identity::zeroed()
+        };
         let words: Words<'_> = &|consume| pieces.iter().try_for_each(|piece| feed(piece, consume));
         let (index, is_new) = self.intern(identity, words)?;
         if is_new {
@@ -229,7 +241,7 @@ impl State<'_> {
 
     fn summarise_plain(&mut self, index: u32, request: &Request<'_>) -> Result<()> {
         let Self { requests, resources, .. } = self;
-        let (mut devices, mut elastic) = (0u32, false);
+        let mut elastic = false;
         for ask in request.amounts {
             *requests.demand.at_mut(index, ask.resource)? = ask.min as i64;
             // A node may already hold a machine pool, and then takes no more of it.
@@ -246,12 +258,10 @@ impl State<'_> {
                 i64::from(need.min) * i64::from(share);
             *requests.least.at_mut(index, need.resource)? += least;
             resources.rows.at_mut(need.resource)?.named = true.into();
-            devices = devices.saturating_add(need.min.max(need.preferred));
             elastic |= need.preferred > need.min;
         }
         let row = requests.rows.at_mut(index)?;
         (row.size, row.top_speed, row.elastic) = (1, 1.0, elastic.into());
-        row.grants_max = request.amounts.len() as u32 + devices.min(DEVICES_MAX as u32);
         Ok(())
     }
 
@@ -301,6 +311,7 @@ impl State<'_> {
             words: 0,
             uniform_label: gang.uniform_label.map_or(Link::NONE, Link::to),
             one_per_node: gang.one_per_node.into(),
+            once: self.check_once(gang)?.map_or(Link::NONE, Link::to),
         };
         let parts = gang.members.iter();
         self.add_parts(
@@ -324,6 +335,7 @@ impl State<'_> {
         if is_new {
             self.requests.least.line_mut(index)?.fill(i64::MAX);
             parts.clone().try_for_each(|part| self.summarise_part(index, part))?;
+            self.summarise_once(index)?;
         }
         Ok(index)
     }
@@ -341,7 +353,6 @@ impl State<'_> {
             false => row.top_speed.max(part.speed),
         };
         row.size = if is_gang { row.size + part.count } else { 1 };
-        row.grants_max = row.grants_max.max(inner.grants_max);
         row.elastic = (row.elastic.is_set() || inner.elastic.is_set()).into();
         for resource in 0..demand.width() as u32 {
             let (each, at_least) =
@@ -416,7 +427,8 @@ impl State<'_> {
         if row.inner_holds > 0 || row.host_holds > 0 {
             return Ok(());
         }
-        let (form, chain) = (row.identity.form, row.chain);
+        let (Identity { form, once, .. }, chain) = (row.identity, row.chain);
+        once.get().map_or(Ok(()), |once| self.unhold_request(once))?;
         if form != Form::PLAIN {
             let mut parts = self.parts(index, form)?;
             while let Some(part) = parts.next(self)? {

@@ -150,7 +150,7 @@ impl State<'_> {
         Ok(())
     }
 
-    /// As [`Self::for_each_cell`], with the member's job slot.
+    /// As [`Self::for_each_cell`], with the member's job slots.
     #[inline(always)]
     pub fn for_each_cell_and_slot(
         &self,
@@ -159,7 +159,7 @@ impl State<'_> {
         mut visit: impl FnMut(u32, i64),
     ) -> Result<()> {
         if place != Place::POOLS {
-            visit(column(SLOT), 1);
+            visit(column(SLOT), self.slots_taken(member.node, member.is_exclusive())?);
         }
         self.for_each_cell(member, place, visit)
     }

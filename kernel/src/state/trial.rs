@@ -127,7 +127,7 @@ impl<'t, 'a, 'b> Trial<'t, 'a, 'b> {
         let placement: Placement = *placement;
         let (node, direction) =
             (placement.node.slot(), if seated { Direction::Take } else { Direction::Give });
-        self.state.apply_all(node, self.rows.grants_of(&placement)?, direction)?;
+        self.state.apply_all(&placement, self.rows.grants_of(&placement)?, direction)?;
         if self.exclusive { self.state.set_excluded(node, seated) } else { Ok(()) }
     }
 

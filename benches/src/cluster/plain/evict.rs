@@ -32,9 +32,7 @@ impl Planner<'_> {
             if let Some(node) = self.make_room(way, member, attempt) {
                 let price = price(&self.plan.victims[victims..]);
                 let toll = (price, self.plan.victims.len(), -way.speed);
-                let is_tested = price > 0 && attempt.test == Some(FairnessTest::MemberGain);
-                let gain = self.plain.cost(|resource| way.demand[resource]);
-                if is_tested && !is_improvement(&self.plain.rules, gain, price) {
+                if !self.is_worth(way, price, attempt) {
                     failure = Failure::Unfair;
                 } else if best.is_none_or(|(best, _)| toll < best) {
                     if alternative + 1 == group.ways.len() {
@@ -55,15 +53,7 @@ impl Planner<'_> {
     fn make_room(&mut self, way: &Way, member: u32, attempt: Attempt) -> Option<usize> {
         for kind in [ResourceKind::POOL, ResourceKind::MACHINE_POOL] {
             let before = self.plan.victims.len();
-            for ask in way.amounts.iter().filter(|ask| ask.min > 0) {
-                while let pool = &self.plain.resources[ask.resource as usize]
-                    && pool.spec.kind == kind
-                    && pool.left() < ask.min as i64
-                {
-                    self.clear_pool(ask, kind, attempt)?;
-                    self.evict_taken(member);
-                }
-            }
+            self.free_pools(way, kind, member, attempt)?;
             let freed_any = self.plan.victims.len() > before;
             if freed_any && let Some(node) = self.search(way, attempt) {
                 return Some(node);
@@ -77,6 +67,39 @@ impl Planner<'_> {
             }
         }
         None
+    }
+
+    /// Evicts holders until no pool of one kind is short.
+    fn free_pools(
+        &mut self,
+        way: &Way,
+        kind: ResourceKind,
+        member: u32,
+        attempt: Attempt,
+    ) -> Option<()> {
+        for ask in way.amounts.iter().filter(|ask| ask.min > 0) {
+            while let pool = &self.plain.resources[ask.resource as usize]
+                && pool.spec.kind == kind
+                && pool.left() < ask.min as i64
+            {
+                attempt.reach?;
+                self.clear_pool(ask, kind, attempt)?;
+                self.evict_taken(member);
+            }
+        }
+        Some(())
+    }
+
+    /// Makes sure of what a gang takes once, before any member is placed.
+    pub fn free_once(&mut self, once: &Way, attempt: Attempt) -> Result<(), Failure> {
+        self.free_pools(once, ResourceKind::POOL, 0, attempt).ok_or(Failure::NoRoom)?;
+        self.is_worth(once, price(&self.plan.victims), attempt).then_some(()).ok_or(Failure::Unfair)
+    }
+
+    fn is_worth(&self, way: &Way, price: u64, attempt: Attempt) -> bool {
+        let is_tested = price > 0 && attempt.test == Some(FairnessTest::MemberGain);
+        let gain = self.plain.cost(|resource| way.demand[resource]);
+        !is_tested || is_improvement(&self.plain.rules, gain, price)
     }
 
     /// Walks a pool's holders: for a machine pool, those of the node where that takes the least.

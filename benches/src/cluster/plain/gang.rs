@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use schedlet::FairnessTest;
+use schedlet::{FairnessTest, Score};
 
 use super::matching::Terms;
 use super::outcome::price;
@@ -72,6 +72,10 @@ impl<'p> Planner<'p> {
     fn attempt_in_scope(&mut self, attempt: Attempt) -> Result<(), Failure> {
         self.moved.clone_from(&self.standings);
         self.window_start = 0;
+        if let Some(once) = self.once() {
+            self.free_once(once, attempt)?;
+            self.move_standings(once, 0, attempt);
+        }
         for index in 0..self.groups.len() {
             let (group, numbers) = self.groups[index].clone();
             for number in numbers {
@@ -108,6 +112,16 @@ impl<'p> Planner<'p> {
         self.seats.push((way, false));
         assert!(self.seat(self.seats.len() - 1, attempt.terms()), "the chosen node has room");
         self.members_placed = self.members_placed.max(self.seats.len() as u32);
+        self.move_standings(way, first_victim, attempt);
+        Ok(())
+    }
+
+    /// What the plan takes once. A gang that grows has it already.
+    pub fn once(&self) -> Option<&'p Way> {
+        self.shape.once.as_ref().filter(|_| self.grows_from.is_none())
+    }
+
+    fn move_standings(&mut self, way: &Way, first_victim: usize, attempt: Attempt) {
         if attempt.reach.is_some() {
             let own = &mut self.moved[self.job.queue.slot() as usize].cost;
             *own = own.saturating_add(self.plain.cost(|resource| way.demand[resource]));
@@ -116,7 +130,6 @@ impl<'p> Planner<'p> {
                 queue.cost = queue.cost.saturating_sub(victim.cost);
             }
         }
-        Ok(())
     }
 
     /// An alternative and a node.
@@ -139,6 +152,7 @@ impl<'p> Planner<'p> {
     /// The best node with room for a plain request.
     pub fn search(&self, way: &Way, attempt: Attempt) -> Option<usize> {
         let (plain, Attempt { score, preferred, .. }) = (&*self.plain, attempt);
+        let score = if way.exclusive && score == Score::Learned { Score::BestFit } else { score };
         let rank = |index: usize| {
             let node = Some(&plain.nodes[index]).filter(|node| node.is_open())?;
             let devices = plain.fit(node, way, attempt.terms())?;
@@ -155,11 +169,18 @@ impl<'p> Planner<'p> {
 
     /// Gives one of the plan's members its grants and applies them, if it fits its node.
     pub fn seat(&mut self, index: usize, terms: Terms) -> bool {
+        let takes_once = self.once().is_some();
         let (way, placement) = (self.seats[index].0, &mut self.plan.placements[index]);
         let node = &self.plain.nodes[placement.node];
         let Some(devices) = self.plain.fit(node, way, terms) else { return false };
         placement.grants.clear();
         placement.grants.extend(self.plain.grants(node, way, &devices, terms.preferred));
+        if way.exclusive {
+            self.plain.grant_the_rest(node, way, &mut placement.grants);
+        }
+        if takes_once && placement.member == 0 {
+            placement.grants.extend(self.shape.grants_once());
+        }
         self.set_seated(index, true);
         true
     }
@@ -168,7 +189,11 @@ impl<'p> Planner<'p> {
         if std::mem::replace(&mut self.seats[index].1, seated) != seated {
             let Placement { node, grants, .. } = &self.plan.placements[index];
             let node = &mut self.plain.nodes[*node];
-            node.room.apply(&mut self.plain.resources, grants, if seated { 1 } else { -1 });
+            node.room.apply(
+                &mut self.plain.resources,
+                (grants, self.seats[index].0.exclusive),
+                if seated { 1 } else { -1 },
+            );
             node.excluded = seated && self.shape.one_per_node;
         }
     }

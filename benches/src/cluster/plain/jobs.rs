@@ -3,7 +3,7 @@
 use schedlet::{Job, JobState};
 
 use super::state::slot;
-use super::{Grant, JobRecord, Machine, Member, Placement, Plain, Plan};
+use super::{Grant, JobRecord, Machine, Member, Placement, Plain, Plan, Way};
 
 impl Plain {
     /// A job that is in the cluster.
@@ -72,20 +72,21 @@ impl Plain {
     /// Suspends a job, which frees some resources, or with `None` resumes it.
     pub fn set_suspended(&mut self, job: usize, freed: Option<&[u32]>, now: u64) {
         self.count(job, -1);
+        let shape = self.job(job).shape.clone();
         for (node, place) in self.staying(job) {
             let Machine { room, members, .. } = &mut self.nodes[node];
-            let Member { grants, full_grants, .. } = &mut members[place];
-            room.apply(&mut self.resources, grants, -1);
+            let Member { grants, full_grants, exclusive, .. } = &mut members[place];
+            room.apply(&mut self.resources, (grants, *exclusive), -1);
             match freed {
                 None => grants.clone_from(full_grants),
                 Some(freed) => {
                     full_grants.clone_from(grants);
                     let parked =
-                        grants.iter_mut().filter(|it| freed.contains(&(it.resource as u32)));
+                        grants.iter_mut().filter(|it| freed.contains(&(it.resource as u32)) && shape.taken_once(it.resource) == 0);
                     parked.for_each(|grant| grant.amount = 0);
                 }
             }
-            room.apply(&mut self.resources, grants, 1);
+            room.apply(&mut self.resources, (grants, *exclusive), 1);
         }
         self.job_mut(job).suspended_at = freed.map(|_| now);
         self.count(job, 1);
@@ -124,16 +125,17 @@ impl Plain {
     pub fn seat(&mut self, job: usize, placements: Vec<Placement>) {
         let is_new = !self.job(job).submitted && self.job(job).seats.is_empty();
         for placement in placements {
-            let speed = self.job(job).shape.way_of(&placement).speed;
+            let Way { speed, exclusive, .. } = *self.job(job).shape.way_of(&placement);
             let Placement { node, member: number, grants, .. } = placement;
             let machine = &mut self.nodes[node];
-            machine.room.apply(&mut self.resources, &grants, 1);
+            machine.room.apply(&mut self.resources, (&grants, exclusive), 1);
             machine.members.push(Member {
                 job,
                 number,
                 grants,
                 speed,
                 full_grants: Vec::new(),
+                exclusive,
                 leaving: false,
                 gone: false,
                 lifted: false,
@@ -171,12 +173,32 @@ impl Plain {
     pub fn unseat(&mut self, job: usize, seat: (usize, u32)) {
         let place = self.mark_leaving(job, seat);
         let machine = &mut self.nodes[seat.0];
-        machine.room.apply(&mut self.resources, &machine.members.remove(place).grants, -1);
+        let member = machine.members.remove(place);
+        machine.room.apply(&mut self.resources, member.takes(), -1);
         if let Some(mix) = self.partitions.of(machine) {
             mix.departures += 1.0;
         }
         let seats = &mut self.job_mut(job).seats;
         seats.remove(seats.iter().rposition(|&own| own == seat).expect("a member"));
+        if self.job(job).shape.is_carried_by(&member.grants) {
+            self.hand_over(job);
+        }
+    }
+
+    /// Gives what a gang takes once to its oldest member, and if it can to one that stays.
+    fn hand_over(&mut self, job: usize) {
+        let heir = self.members(job).position(|member| !member.leaving).unwrap_or(0);
+        let Some(&(node, number)) = self.job(job).seats.get(heir) else { return };
+        let (place, shape) = (self.nodes[node].place_of(job, number), self.job(job).shape.clone());
+        for sign in [-1, 1] {
+            let Machine { room, members, .. } = &mut self.nodes[node];
+            members[place].grants.extend(shape.grants_once().filter(|_| sign > 0));
+            members[place].full_grants.extend(shape.grants_once().filter(|_| sign > 0));
+            room.apply(&mut self.resources, members[place].takes(), sign);
+            if !members[place].leaving {
+                self.account(node, place, sign);
+            }
+        }
     }
 
     /// Takes a job's room away, and makes it wait.

@@ -76,6 +76,12 @@ impl Machine {
         selectors.chunk_by(|_, next| next.or_else).all(|any| any.iter().any(passes))
     }
 
+    /// Whether nothing runs on it, and nothing of it is kept.
+    fn is_idle(&self) -> bool {
+        let mut amounts = self.room.free.iter().zip(&self.capacity);
+        self.room.jobs == 0 && amounts.all(|(&free, &all)| all == 0 || free == all as i64)
+    }
+
     /// Whether its labels and taints allow a request.
     pub fn allows(&self, way: &Way) -> bool {
         let is_tolerated = |taint: &Taint| {
@@ -151,6 +157,8 @@ impl Plain {
     pub(super) fn fit(&self, node: &Machine, way: &Way, terms: Terms) -> Option<Assignment> {
         let fits = way.amounts.iter().all(|ask| ask.min == 0 || self.free(node, ask) >= ask.min)
             && (node.jobs_max == 0 || node.room.jobs < node.jobs_max)
+            && node.room.exclusive_jobs == 0
+            && (!way.exclusive || node.is_idle())
             && node.allows(way);
         if fits { self.assign(node, way, terms, DeviceState::has_room_for) } else { None }
     }
@@ -215,7 +223,36 @@ impl Plain {
         if wants_more { self.free(node, ask).clamp(ask.min, ask.preferred) } else { ask.min }
     }
 
-    /// What a request that fits receives.
+    /// Widens the grants of an exclusive request to all of its node.
+    pub(super) fn grant_the_rest(&self, node: &Machine, way: &Way, grants: &mut Vec<Grant>) {
+        let is_amount =
+            |resource: usize| self.resources[resource].spec.kind == ResourceKind::AMOUNT;
+        for grant in grants.iter_mut() {
+            match &mut grant.device {
+                Some(held) => (grant.amount, held.memory) = (WHOLE.into(), 0),
+                None if is_amount(grant.resource) => grant.amount = node.capacity[grant.resource],
+                None => {}
+            }
+        }
+        for DeviceState { spec, .. } in &node.room.devices {
+            if !grants.iter().any(|grant| grant.device.is_some_and(|held| held.key == spec.key)) {
+                let device = Some(HeldDevice { key: spec.key, need: way.needs.len(), memory: 0 });
+                grants.push(Grant {
+                    resource: spec.resource as usize,
+                    amount: WHOLE.into(),
+                    device,
+                });
+            }
+        }
+        for (resource, &amount) in node.capacity.iter().enumerate() {
+            if is_amount(resource) && amount > 0 && grants.iter().all(|it| it.resource != resource)
+            {
+                grants.push(Grant { resource, amount, device: None });
+            }
+        }
+    }
+
+    /// What a request that fits receives of what it asks for.
     pub(super) fn grants(
         &self,
         node: &Machine,

@@ -25,7 +25,9 @@ impl Planner<'_> {
     fn has_enough(&self, resource: usize) -> bool {
         let least =
             self.groups.iter().map(|(g, n)| u128::from(g.least(resource)) * n.len() as u128);
-        let (least, stock): (u128, _) = (least.sum(), &self.plain.resources[resource]);
+        let once = self.once().map_or(0, |once| once.least[resource]);
+        let (least, stock) =
+            (least.sum::<u128>() + u128::from(once), &self.plain.resources[resource]);
         let nodes = self.plain.nodes.iter().filter(|node| node.live);
         match stock.spec.kind {
             ResourceKind::POOL => least <= stock.spec.total.into(),
@@ -48,7 +50,7 @@ impl Planner<'_> {
     pub fn copies_max(&self, node: &Machine, way: &Way) -> u64 {
         if !node.live || !self.plain.fits_empty(node, way) {
             return 0;
-        } else if self.shape.one_per_node {
+        } else if self.shape.one_per_node || way.exclusive {
             return 1;
         }
         let slots = if node.jobs_max == 0 { u32::MAX } else { node.jobs_max };

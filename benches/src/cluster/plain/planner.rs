@@ -281,8 +281,10 @@ impl<'p> Planner<'p> {
         let (plain, own, test) = (&*self.plain, self.queue(), self.plain.rules.test);
         self.standings = plain.standings(|queue, resource| {
             let groups = self.groups.iter().filter(|_| queue == own && !self.task.is_waiting);
+            let once = self.once().filter(|_| queue == own && !self.task.is_waiting);
             groups
                 .map(|(g, numbers)| g.demand()[resource].saturating_mul(numbers.len() as u64))
+                .chain(once.map(|once| once.demand[resource]))
                 .sum()
         });
         let least = |resource| {

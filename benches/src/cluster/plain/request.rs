@@ -4,7 +4,7 @@ use schedlet::{
     Ask, Cluster, Need, RequestId, RequestShape, ResourceKind, Result, Selector, Taint, WHOLE,
 };
 
-use super::Placement;
+use super::{Grant, Placement};
 
 /// A plain request and its speed.
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub struct Way {
     pub selectors: Vec<Selector>,
     /// The taints that it accepts.
     pub tolerations: Vec<Taint>,
+    /// Whether it wants its node to itself.
+    pub exclusive: bool,
     /// For each resource, what it counts as demand.
     pub demand: Vec<u64>,
     /// For each resource, what it is certain to take.
@@ -47,6 +49,8 @@ pub struct Shape {
     pub uniform_label: Option<u32>,
     /// Whether each member needs a node of its own.
     pub one_per_node: bool,
+    /// What it takes once.
+    pub once: Option<Way>,
 }
 
 /// The thousandths that a need takes of a shared device; 0 if that depends on the device.
@@ -66,6 +70,7 @@ impl Way {
             needs: request.needs.to_vec(),
             selectors: request.selectors.to_vec(),
             tolerations: request.tolerations.to_vec(),
+            exclusive: request.exclusive,
             demand: none.clone(),
             least: none,
         };
@@ -121,21 +126,49 @@ impl Shape {
             });
         }
         Ok(match cluster.request(id)? {
-            RequestShape::Gang { uniform_label, one_per_node } => {
-                Self { groups, is_gang: true, uniform_label, one_per_node }
+            RequestShape::Gang { uniform_label, one_per_node, once } => {
+                let once = once.map(|id| Way::read(cluster, id, 1.0)).transpose()?;
+                Self { groups, is_gang: true, uniform_label, one_per_node, once }
             }
-            _ => Self { groups, is_gang: false, uniform_label: None, one_per_node: false },
+            _ => Self {
+                groups,
+                is_gang: false,
+                uniform_label: None,
+                one_per_node: false,
+                once: None,
+            },
         })
     }
 
     /// What the whole job counts as demand of a resource.
     pub fn demand(&self, resource: usize) -> u64 {
-        self.groups.iter().map(|group| group.demand()[resource] * u64::from(group.count)).sum()
+        self.groups
+            .iter()
+            .map(|group| group.demand()[resource] * u64::from(group.count))
+            .sum::<u64>()
+            + self.taken_once(resource)
     }
 
     /// What the whole job is certain to take of a resource.
     pub fn least(&self, resource: usize) -> u64 {
-        self.groups.iter().map(|group| group.least(resource) * u64::from(group.count)).sum()
+        self.groups.iter().map(|group| group.least(resource) * u64::from(group.count)).sum::<u64>()
+            + self.taken_once(resource)
+    }
+
+    /// What it takes once of a resource.
+    pub fn taken_once(&self, resource: usize) -> u64 {
+        self.once.as_ref().map_or(0, |once| once.least[resource])
+    }
+
+    /// The grants of what it takes once.
+    pub fn grants_once(&self) -> impl Iterator<Item = Grant> {
+        let asks = self.once.iter().flat_map(|once| &once.amounts);
+        asks.map(|ask| Grant { resource: ask.resource as usize, amount: ask.min, device: None })
+    }
+
+    /// Whether some grants include what it takes once.
+    pub fn is_carried_by(&self, grants: &[Grant]) -> bool {
+        self.grants_once().next().is_some_and(|first| grants.contains(&first))
     }
 
     /// Every alternative of every member.

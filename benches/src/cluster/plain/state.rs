@@ -45,6 +45,8 @@ pub struct Room {
     pub devices: Vec<DeviceState>,
     /// The job slots in use.
     pub jobs: u32,
+    /// How many of those jobs want the node to themselves.
+    pub exclusive_jobs: u32,
 }
 
 /// One member of a job, on its node.
@@ -60,6 +62,8 @@ pub struct Member {
     pub speed: f64,
     /// What it held before its job was suspended.
     pub(super) full_grants: Vec<Grant>,
+    /// Whether it has its node to itself.
+    pub exclusive: bool,
     /// Told to exit: it holds its grants, but not on its queue's account.
     pub leaving: bool,
     /// Leaving, and taken off its node while a round looks for victims.
@@ -215,7 +219,14 @@ impl DeviceState {
 
 impl Room {
     /// Takes one member's grants with `sign` 1, or gives them back with -1.
-    pub(super) fn apply(&mut self, resources: &mut [Stock], grants: &[Grant], sign: i64) {
+    pub(super) fn apply(
+        &mut self,
+        resources: &mut [Stock],
+        (grants, exclusive): (&[Grant], bool),
+        sign: i64,
+    ) {
+        self.exclusive_jobs =
+            self.exclusive_jobs.wrapping_add_signed(sign as i32 * i32::from(exclusive));
         self.jobs = self.jobs.wrapping_add_signed(sign as i32);
         for grant in grants {
             let (free, stock) = (&mut self.free[grant.resource], &mut resources[grant.resource]);
@@ -237,6 +248,13 @@ impl Room {
                 *free += device.left() - before;
             }
         }
+    }
+}
+
+impl Member {
+    /// What it takes of its node, for [`Room::apply`].
+    pub(super) fn takes(&self) -> (&[Grant], bool) {
+        (&self.grants, self.exclusive)
     }
 }
 
@@ -356,7 +374,7 @@ impl Plain {
     /// Adds a node or replaces its description.
     pub fn set_node(&mut self, index: usize, node: &Node<'_>) {
         let (machine, resources) = (slot(&mut self.nodes, index), &mut self.resources);
-        machine.members.iter().for_each(|m| machine.room.apply(resources, &m.grants, -1));
+        machine.members.iter().for_each(|m| machine.room.apply(resources, m.takes(), -1));
         machine.capacity.resize(resources.len(), 0);
         for (resource, stock) in resources.iter_mut().enumerate() {
             let devices = node.devices.iter().filter(|d| d.resource as usize == resource).count();
@@ -373,10 +391,10 @@ impl Plain {
             devices.map(|(position, &spec)| DeviceState { spec, position, used: 0 }).collect();
         devices.sort_by_key(DeviceState::model);
         let free = machine.capacity.iter().map(|&amount| amount as i64).collect();
-        machine.room = Room { free, devices, jobs: 0 };
+        machine.room = Room { free, devices, ..Room::default() };
         (machine.live, machine.key, machine.jobs_max) = (true, node.key, node.jobs_max);
         (machine.labels, machine.taints) = (node.labels.to_vec(), node.taints.to_vec());
-        machine.members.iter().for_each(|m| machine.room.apply(resources, &m.grants, 1));
+        machine.members.iter().for_each(|m| machine.room.apply(resources, m.takes(), 1));
         self.partitions.measure(machine);
         self.partitions.is_whole &= machine.partition.is_some();
     }

@@ -72,7 +72,7 @@ impl Plain {
         let node = &mut self.nodes[node];
         let member = &mut node.members[place];
         if !member.gone && std::mem::replace(&mut member.lifted, lifted) != lifted {
-            node.room.apply(&mut self.resources, &member.grants, if lifted { -1 } else { 1 });
+            node.room.apply(&mut self.resources, member.takes(), if lifted { -1 } else { 1 });
         }
     }
 
@@ -122,7 +122,9 @@ impl Planner<'_> {
             let listed = self.candidates.iter().filter(|c| c.victim.job == job).count() as u32;
             let whole = (preemptible && reach.whole_gangs)
                 .then(|| plain.victim_cost(|r| plain.members(job).map(|m| m.held(r)).sum()));
-            let is_malleable = reach.spare_members && spec.members_min > 0;
+            let is_malleable = reach.spare_members
+                && spec.members_min > 0
+                && !record.shape.is_carried_by(&member.grants);
             match whole.flatten() {
                 Some(cost) if listed == 0 => (cost, false),
                 None if is_malleable && plain.size(job) > spec.members_min + listed => {

@@ -12,6 +12,10 @@ pub fn seat_in_free_room(plain: &mut Plain, job: usize, placements: Vec<Placemen
         let node = &plain.nodes[placement.node];
         assert!(node.live && !node.drained, "{placement:?} is on a closed node");
         assert!(node.jobs_max == 0 || node.room.jobs <= node.jobs_max, "{placement:?} has no slot");
+        assert!(
+            node.room.exclusive_jobs == 0 || node.room.jobs == 1,
+            "{placement:?} shares its node"
+        );
         for grant in &placement.grants {
             let stock = &plain.resources[grant.resource];
             let fits = match (grant.device, stock.spec.kind) {
@@ -100,6 +104,14 @@ impl Simulation<'_> {
             assert_eq!(status.deadline, end.filter(|&end| end < u64::MAX), "{id:?}");
         }
         assert_eq!(status.members, self.plain.size(job), "{id:?}");
+        for resource in
+            (0..self.plain.resources.len()).filter(|&it| record.shape.taken_once(it) > 0)
+        {
+            let grants = self.plain.members(job).flat_map(|member| &member.grants);
+            let held: u64 = grants.filter(|it| it.resource == resource).map(|it| it.amount).sum();
+            let once = if record.seats.is_empty() { 0 } else { record.shape.taken_once(resource) };
+            assert_eq!(held, once, "{id:?} holds its pool once");
+        }
         let held = cluster.holdings(id, &mut self.tuned.rows).expect("a job");
         let seats = held.placements.iter().map(|own| (own.node.slot() as usize, own.member));
         assert!(seats.eq(record.seats.iter().copied()), "{id:?} sits at {:?}", record.seats);

@@ -1,12 +1,12 @@
 //! Operations on resources, nodes, queues, requests and settings.
 
 use schedlet::{
-    Alternative, Error, Gang, Member, Node, NodeId, ONE, Queue, QueueId, Request, RequestId,
+    Alternative, Ask, Error, Gang, Member, Node, NodeId, ONE, Queue, QueueId, Request, RequestId,
     RequestShape, Score,
 };
 
 use super::Simulation;
-use super::world::{LABELS, RESOURCES, SEAT};
+use super::world::{LABELS, LICENCE, RESOURCES, SEAT};
 use crate::cluster::plain::Account;
 
 impl Simulation<'_> {
@@ -167,9 +167,9 @@ impl Simulation<'_> {
             }
             1 | 2 if let Some(members) = self.members() => {
                 let uniform_label = self.dice.one_in(4).then(|| self.dice.small(LABELS));
-                let gang =
-                    Gang { members: &members, uniform_label, one_per_node: self.dice.one_in(4) };
-                self.tell(("add_gang", gang), |cluster, _| cluster.add_gang(&gang))
+                let (one_per_node, once) = (self.dice.one_in(4), self.once());
+                let gang = Gang { members: &members, uniform_label, one_per_node, once };
+                self.add_gang(&gang)?
             }
             _ => self.add_plain_request(),
         };
@@ -177,6 +177,29 @@ impl Simulation<'_> {
         self.plain.learn(&mut self.tuned.cluster, id).expect("a request");
         self.requests.push(id);
         if self.requests.len() > 20 { self.remove_request() } else { Some(()) }
+    }
+
+    /// A request for a gang to take once, which the caller removes.
+    fn once(&mut self) -> Option<RequestId> {
+        (self.world.pools && self.dice.one_in(2)).then_some(())?;
+        let amounts = &[Ask::new(LICENCE, 1 + self.dice.below(3))];
+        let request = Request { amounts, ..Request::default() };
+        let id = self.tell(("add_request", request), |cluster, _| cluster.add_request(&request));
+        self.unless_full(id)
+    }
+
+    /// `None` if it is rightly refused, since a member asks for what the gang takes once.
+    fn add_gang(&mut self, gang: &Gang) -> Option<schedlet::Result<RequestId>> {
+        let id = self.tell(("add_gang", gang), |cluster, _| cluster.add_gang(gang));
+        let Some(once) = gang.once else { return Some(id) };
+        self.tell(("remove_request", once), |cluster, _| cluster.remove_request(once))
+            .expect("a hold");
+        let shapes =
+            gang.members.iter().flat_map(|it| &self.plain.requests[it.request.slot() as usize]);
+        let mut asks = shapes.flat_map(|shape| shape.ways()).flat_map(|way| &way.amounts);
+        let clashes = asks.any(|ask| ask.resource == LICENCE);
+        assert_eq!(id == Err(Error::BadOnce), clashes, "{gang:?}");
+        (!clashes).then_some(id)
     }
 
     fn add_plain_request(&mut self) -> schedlet::Result<RequestId> {
@@ -187,6 +210,7 @@ impl Simulation<'_> {
             selectors: &world.selectors(dice),
             tolerations: &world.taints(dice, 2),
             text: &b"render --frames 1-100"[..dice.pick(&[0, 0, 6, 8, 21])],
+            exclusive: world.exclusive && dice.one_in(4),
         };
         let id = self.tell(("add_request", request), |cluster, _| cluster.add_request(&request))?;
         assert_eq!(self.tuned.cluster.request(id), Ok(RequestShape::Plain(request)));

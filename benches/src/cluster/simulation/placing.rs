@@ -320,8 +320,12 @@ impl Simulation<'_> {
         for (own, seat) in placements.iter().zip(&seats) {
             for (grant, ask) in own.grants.iter().zip(&shape.way_of(own).amounts) {
                 let given = seat.amounts.get(grant.resource).copied().filter(|&it| it > 0);
-                let (least, most) =
+                let (mut least, mut most) =
                     given.map_or((ask.min, ask.min.max(ask.preferred)), |it| (it, it));
+                if shape.way_of(own).exclusive && !self.plain.resources[grant.resource].is_pool() {
+                    least = self.plain.nodes[own.node].capacity[grant.resource];
+                    most = least;
+                }
                 assert!((least..=most).contains(&grant.amount), "{seat:?} gets {grant:?}");
             }
         }

@@ -73,6 +73,13 @@ impl Simulation<'_> {
                 node.jobs_max == 0 || here().count() <= node.jobs_max as usize,
                 "job {job} has no slot"
             );
+            if here().any(|member| member.exclusive) {
+                assert_eq!(here().count(), 1, "job {job} shares a node that is wanted whole");
+                *self.tally.entry("exclusive starts").or_default() += 1;
+            }
+            if record.shape.is_carried_by(&own.grants) {
+                *self.tally.entry("starts that take a pool once").or_default() += 1;
+            }
             for device in &node.room.devices {
                 let used: i64 = here().flat_map(|m| &m.grants).map(|g| device.taken_by(g)).sum();
                 let is_taken = own.grants.iter().any(|grant| device.taken_by(grant) > 0);

@@ -32,6 +32,8 @@ pub struct World {
     /// Whether jobs end by their limits, rounds are called on time, and upsets are rare.
     pub punctual: bool,
     pub priorities: u32,
+    /// Whether some requests want their nodes to themselves.
+    pub exclusive: bool,
 }
 
 impl World {
@@ -49,6 +51,7 @@ impl World {
             windows: dice.one_in(2),
             punctual: dice.one_in(2),
             priorities: 1 + dice.small(3),
+            exclusive: dice.one_in(3),
         }
     }
 

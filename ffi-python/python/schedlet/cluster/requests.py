@@ -77,6 +77,7 @@ class _Request(NamedTuple):
     selectors: tuple[_Selector, ...]
     groups: tuple[str, ...]
     tolerations: tuple[tuple[str, str | None], ...]
+    exclusive: bool
 
 
 class Need(Value):
@@ -136,7 +137,7 @@ class Request(Value):
     is so many whole devices, or a share of one. `selector` maps each label to a value, a list of
     values, `Not(...)`, `EXISTS` or `ABSENT`. The node must be in a group that matches one of
     `groups`, in any case and with `*` and `?` as wildcards. A toleration without a value covers
-    every taint with its key.
+    every taint with its key. An `exclusive` request fits only an idle node, and receives all of it.
     """
 
     def __init__(
@@ -148,6 +149,7 @@ class Request(Value):
         selector: Mapping[str, Test] | None = None,
         groups: str | Iterable[str] = (),
         tolerations: Taints = (),
+        exclusive: bool = False,
         **more_amounts: Quantity | Range,
     ) -> None:
         self.amounts, self.pools = named("resource", amounts, more_amounts), named("pool", pools)
@@ -155,6 +157,7 @@ class Request(Value):
         self.selector = {name: _kept(test) for name, test in named("label", selector).items()}
         self.groups = arguments.texts("a group", groups)
         self.tolerations = arguments.taint_pairs(tolerations)
+        self.exclusive = bool(exclusive)
         asked = named("resource", self.amounts, self.pools)
         spec = _Request(
             tuple(_ask(name, amount, name in self.pools) for name, amount in asked.items()),
@@ -162,6 +165,7 @@ class Request(Value):
             tuple(_selector(label, test) for label, test in self.selector.items()),
             self.groups,
             self.tolerations,
+            self.exclusive,
         )
         self._prepared = _prepare_plain(spec)
         self._made_by(
@@ -173,6 +177,7 @@ class Request(Value):
             selector=self.selector,
             groups=list(self.groups),
             tolerations=list(self.tolerations),
+            exclusive=self.exclusive or None,
         )
 
 
@@ -198,7 +203,8 @@ class Gang(Value):
     """Members that are placed together or not at all, numbered from 0 in the order given.
 
     Each is a `Request` or `Alternatives`, or a pair of one and a count. All of the gang's nodes
-    have the same value of `uniform_label`.
+    have the same value of `uniform_label`. The gang takes the amounts of pools in `once` one time,
+    however many members it has, and keeps them until the last has gone.
     """
 
     def __init__(
@@ -206,6 +212,7 @@ class Gang(Value):
         *members: Request | Alternatives | tuple[Request | Alternatives, int],
         uniform_label: str | None = None,
         one_per_node: bool = False,
+        once: Amounts | None = None,
     ) -> None:
         requests, counts = _pairs("members", members, (Request, Alternatives))
         runs: list[tuple[Request | Alternatives, int]] = []
@@ -221,12 +228,17 @@ class Gang(Value):
         if uniform_label is not None:
             arguments.text("uniform_label", uniform_label)
         prepared = tuple((request._prepared, count) for request, count in runs)
-        self._prepared = _prepare_gang(prepared, uniform_label, self.one_per_node)
+        self.once = named("pool", once)
+        pools = Request(pools=self.once) if self.once else None
+        self._prepared = _prepare_gang(
+            prepared, uniform_label, self.one_per_node, pools._prepared if pools else None
+        )
         self._made_by(
-            (self.members, uniform_label, self.one_per_node),
+            (self.members, uniform_label, self.one_per_node, pools),
             *self.members,
             uniform_label=uniform_label,
             one_per_node=self.one_per_node or None,
+            once=self.once,
         )
 
 

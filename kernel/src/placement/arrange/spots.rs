@@ -161,7 +161,8 @@ pub(super) fn copies_now(
     if fit(state, node, request, (Extent::Minimum, u64::MAX), &Tightest)?.is_none() {
         return Ok(0);
     }
-    let mut copies = (state.nodes.free(SLOT, node)? as u64).min(most.into());
+    let slots = if request.exclusive { 1 } else { state.nodes.free(SLOT, node)? as u64 };
+    let mut copies = slots.min(most.into());
     for ask in request.amounts {
         if state.resources.kind(ask.resource)? == ResourceKind::AMOUNT {
             let free = state.nodes.free(ask.resource, node)? as u64;

@@ -51,6 +51,7 @@ impl Pass<'_> {
         let kind = |ask: &Ask| self.plain.resources[ask.resource as usize].spec.kind;
         group.count > 1
             && group.is_plain
+            && shape.once.is_none()
             && shape.uniform_label.is_none()
             && way.amounts.iter().all(|ask| kind(ask) != ResourceKind::MACHINE_POOL)
             && way.needs.len() <= 1
@@ -175,7 +176,8 @@ impl Pass<'_> {
                 let mut devices = node.room.devices.iter();
                 devices.any(|d| {
                     d.spec.key == held.key
-                        && d.serves(&way.needs[held.need])
+                        && d.spec.resource as usize == grant.resource
+                        && way.needs.get(held.need).is_none_or(|need| d.serves(need))
                         && (d.is_shareable() || grant.amount == 1000)
                 })
             });
@@ -183,7 +185,16 @@ impl Pass<'_> {
                 node.label(label).is_some()
                     && node.label(label) == nodes[placements[0].node].label(label)
             });
-            !node.drained && self.plain.fits_empty(node, way) && is_served && is_uniform
+            let has_all = node.capacity.iter().enumerate().all(|(resource, &all)| {
+                let grants = own.grants.iter().filter(|grant| grant.resource == resource);
+                self.plain.resources[resource].is_pool()
+                    || grants.map(|it| it.amount).sum::<u64>() == all
+            });
+            !node.drained
+                && self.plain.fits_empty(node, way)
+                && is_served
+                && is_uniform
+                && (has_all || !way.exclusive)
         })
     }
 

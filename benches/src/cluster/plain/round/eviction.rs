@@ -76,7 +76,7 @@ impl Pass<'_> {
             for member in node.members.iter_mut().filter(|member| member.leaving) {
                 node.room.apply(
                     &mut self.plain.resources,
-                    &member.grants,
+                    member.takes(),
                     if gone { -1 } else { 1 },
                 );
                 member.gone = gone;

@@ -123,7 +123,8 @@ impl Pass<'_> {
     }
 
     pub(super) fn asks_for_a_pool(&self, job: usize) -> bool {
-        let mut asks = self.plain.job(job).shape.ways().flat_map(|way| &way.amounts);
+        let shape = &self.plain.job(job).shape;
+        let mut asks = shape.ways().chain(&shape.once).flat_map(|way| &way.amounts);
         asks.any(|ask| self.plain.resources[ask.resource as usize].is_pool())
     }
 

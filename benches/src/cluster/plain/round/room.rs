@@ -3,7 +3,7 @@
 use super::super::planner::Task;
 use super::super::{DeviceState, Options, Placement, Plan, Room};
 use super::Pass;
-use super::supply::{Item, Kind, SLOTS, Supply, Tenant};
+use super::supply::{Item, Kind, Supply, Tenant};
 use super::time::Span;
 
 /// What is free in place of what really is.
@@ -26,13 +26,13 @@ impl Pass<'_> {
         placements: &'t [Placement],
         span: Span,
     ) -> impl Iterator<Item = Tenant<'t>> + use<'t> {
-        let access = self.plain.job(job).spec.access;
+        let (access, shape) = (self.plain.job(job).spec.access, self.plain.job(job).shape.clone());
         placements.iter().map(move |own| Tenant {
             span,
             node: Some(own.node),
             grants: &own.grants,
             access,
-            kind: Kind::Job,
+            kind: Kind::of_job(shape.way_of(own).exclusive),
         })
     }
 
@@ -72,7 +72,7 @@ impl Pass<'_> {
                 node: Some(node),
                 grants: &member.grants,
                 access: self.plain.job(member.job).spec.access,
-                kind: Kind::Job,
+                kind: Kind::of_job(member.exclusive),
             })
         });
         let holds = holds.iter().copied().filter(|hold| place.is_none() || hold.node == place);
@@ -92,9 +92,7 @@ impl Pass<'_> {
                 match supply.item {
                     Item::Amount(resource) => room.free[resource] = least,
                     Item::Slot if least <= 0 => view.closed.push(node),
-                    Item::Slot if supply.capacity < SLOTS => {
-                        room.jobs = (supply.capacity - least) as u32
-                    }
+                    Item::Slot => room.jobs = (supply.capacity - least) as u32,
                     Item::Device(_) => {
                         let device = devices.next().expect("its twin");
                         device.used = supply.capacity - least;
@@ -123,7 +121,7 @@ impl Pass<'_> {
         let rooms = self.plain.nodes.iter().map(|node| Room {
             free: node.capacity.iter().map(|&amount| amount as i64).collect(),
             devices: node.room.devices.iter().map(|d| DeviceState { used: 0, ..*d }).collect(),
-            jobs: 0,
+            ..Room::default()
         });
         View {
             rooms: rooms.collect(),

@@ -6,13 +6,20 @@ use super::super::{DeviceState, Grant, Plain};
 use super::time::Span;
 
 /// The job slots of a node that sets no limit.
-pub(super) const SLOTS: i64 = u32::MAX as i64;
+const SLOTS: i64 = u32::MAX as i64;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Job,
+    ExclusiveJob,
     Window,
     WholeNode,
+}
+
+impl Kind {
+    pub fn of_job(exclusive: bool) -> Self {
+        if exclusive { Self::ExclusiveJob } else { Self::Job }
+    }
 }
 
 /// A stay or a hold, on one node or on the pools.
@@ -49,6 +56,7 @@ impl Supply<'_> {
         match self.item {
             _ if self.node.is_some() && self.node != tenant.node => 0,
             _ if self.node.is_some() && tenant.kind == Kind::WholeNode => self.capacity,
+            Item::Slot if tenant.kind == Kind::ExclusiveJob => self.capacity,
             Item::Slot => i64::from(tenant.kind == Kind::Job),
             Item::Device(device) => grants.map(|grant| device.taken_by(grant)).sum(),
             Item::Amount(resource) | Item::Pool(resource) | Item::MachinePool(resource) => {
@@ -61,7 +69,8 @@ impl Supply<'_> {
     pub fn uses(&self, tenants: &[Tenant]) -> Uses {
         let uses = tenants.iter().filter_map(|tenant| {
             let Tenant { span, node, access, kind, .. } = *tenant;
-            let (amount, is_job) = (self.taken_by(tenant), kind == Kind::Job);
+            let (amount, is_job) =
+                (self.taken_by(tenant), matches!(kind, Kind::Job | Kind::ExclusiveJob));
             (amount > 0).then_some(Use { span, node, access, is_job, amount })
         });
         let by_machine = matches!(self.item, Item::MachinePool(_));
