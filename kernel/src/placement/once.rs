@@ -32,12 +32,12 @@ impl Planner<'_, '_, '_, '_> {
         attempt: &Attempt,
     ) -> Result<Result<(), Failure>> {
         let state = &*self.trial.state;
-        if !lacks_a_pool(state, &self.placer.unpacker.open(state, once)?)? {
-            return Ok(Ok(()));
-        }
-        let Some(reach) = attempt.reach else { return Ok(Err(Failure::NoRoom)) };
+        let is_short = lacks_a_pool(state, &self.placer.unpacker.open(state, once)?)?;
+        let Some(reach) = attempt.reach else {
+            return Ok(if is_short { Err(Failure::NoRoom) } else { Ok(()) });
+        };
         let cause = Victim { displacer_key: self.task.job.key, ..Victim::default() };
-        if !self.free_pools(once, ResourceKind::POOL, attempt, reach, &cause)? {
+        if is_short && !self.free_pools(once, ResourceKind::POOL, attempt, reach, &cause)? {
             return Ok(Err(Failure::NoRoom));
         }
         let victims = self.trial.rows.victims.since(self.trial.start.victims);

@@ -169,7 +169,7 @@ impl Simulation<'_> {
                 let uniform_label = self.dice.one_in(4).then(|| self.dice.small(LABELS));
                 let (one_per_node, once) = (self.dice.one_in(4), self.once());
                 let gang = Gang { members: &members, uniform_label, one_per_node, once };
-                self.add_gang(&gang)?
+                Ok(self.add_gang(&gang)?)
             }
             _ => self.add_plain_request(),
         };
@@ -188,18 +188,20 @@ impl Simulation<'_> {
         self.unless_full(id)
     }
 
-    /// `None` if it is rightly refused, since a member asks for what the gang takes once.
-    fn add_gang(&mut self, gang: &Gang) -> Option<schedlet::Result<RequestId>> {
+    /// `None` if it is rightly refused: a table is full, or a member asks for what is taken once.
+    fn add_gang(&mut self, gang: &Gang) -> Option<RequestId> {
         let id = self.tell(("add_gang", gang), |cluster, _| cluster.add_gang(gang));
-        let Some(once) = gang.once else { return Some(id) };
-        self.tell(("remove_request", once), |cluster, _| cluster.remove_request(once))
-            .expect("a hold");
         let shapes =
             gang.members.iter().flat_map(|it| &self.plain.requests[it.request.slot() as usize]);
         let mut asks = shapes.flat_map(|shape| shape.ways()).flat_map(|way| &way.amounts);
-        let clashes = asks.any(|ask| ask.resource == LICENCE);
+        let clashes = gang.once.is_some() && asks.any(|ask| ask.resource == LICENCE);
         assert_eq!(id == Err(Error::BadOnce), clashes, "{gang:?}");
-        (!clashes).then_some(id)
+        let id = if clashes { None } else { self.unless_full(id) };
+        if let Some(once) = gang.once {
+            self.tell(("remove_request", once), |cluster, _| cluster.remove_request(once))
+                .expect("a hold");
+        }
+        id
     }
 
     fn add_plain_request(&mut self) -> schedlet::Result<RequestId> {
