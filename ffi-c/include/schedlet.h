@@ -99,7 +99,7 @@ enum {
     SCHEDLET_CALL_ERROR_NULL_POINTER = -1,
     /** A pointer is not aligned for its type. */
     SCHEDLET_CALL_ERROR_MISALIGNED = -2,
-    /** A number is not one of its enum's values. */
+    /** A number is not one of its enum's values, or a `bool` is neither 0 nor 1. */
     SCHEDLET_CALL_ERROR_BAD_ENUM = -3,
     /** A callback called back into the object that is calling it. */
     SCHEDLET_CALL_ERROR_BUSY = -4,
@@ -250,6 +250,13 @@ enum {
     SCHEDLET_ERROR_BAD_TRACE = 65,
     /** No member of the job is on that node. */
     SCHEDLET_ERROR_NOT_ON_NODE = 66,
+    /**
+     * What a gang takes once is not a plain request for exact amounts of pools that are counted per
+     * job, or a member asks for one of those pools too.
+     */
+    SCHEDLET_ERROR_BAD_ONCE = 67,
+    /** A single node does not take exclusive requests. */
+    SCHEDLET_ERROR_NO_EXCLUSIVE = 68,
     /** A job's least time limit is above its time limit. */
     SCHEDLET_ERROR_BAD_TIME_LIMIT = 70,
     /** A job keeps its key and its request for life. */
@@ -570,7 +577,7 @@ typedef struct schedlet_device {
     /** Its type: a resource of the device kind. */
     uint32_t resource;
     /** Whether several jobs may each hold a part of it. */
-    schedlet_flag shareable;
+    bool shareable;
     /**
      * What it can do, with its memory first. One device is less capable than another if it is lower
      * in the first attribute where they differ.
@@ -697,14 +704,17 @@ typedef struct schedlet_placement {
 
 /**
  * An amount or a device that a member receives. Amounts come first, in the order asked, even those
- * that receive 0; then each need's devices.
+ * that receive 0; then each need's devices. The rest of the node follows for an exclusive request,
+ * and last what a gang takes once.
  */
 typedef struct schedlet_grant {
     /** The resource, pool or device type. */
     uint32_t resource;
     /** 1 for a device, otherwise 0. */
     uint8_t device;
-    /** For a device, the index of the need that it serves. */
+    /**
+     * For a device, the index of the need that it serves; the number of needs if it serves none.
+     */
     uint8_t need;
     /** For a device, its index in its node's list. */
     uint8_t position;
@@ -956,7 +966,9 @@ typedef struct schedlet_selector {
     /** The value to compare with, from 1 up. */
     uint32_t value;
     /** Whether passing this one also satisfies the selector before it. */
-    schedlet_flag or_else;
+    bool or_else;
+    /** Leave it 0. */
+    uint8_t reserved[3];
 } schedlet_selector;
 
 /** What one member of a job needs from one node. */
@@ -983,8 +995,13 @@ typedef struct schedlet_request {
     const char *text;
     /** Their number. */
     size_t text_len;
+    /**
+     * Whether it wants its node to itself. It then fits only an idle node, receives all of that
+     * node's amounts and devices, and is joined by nobody.
+     */
+    schedlet_flag exclusive;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[8];
+    uint32_t spare[7];
     /** The same, for pointers and lengths. */
     size_t spare_lists[4];
 } schedlet_request;
@@ -1031,8 +1048,13 @@ typedef struct schedlet_gang {
     uint32_t uniform_label;
     /** Whether each member needs a node without another member. */
     schedlet_flag one_per_node;
+    /**
+     * A plain request for amounts of pools, which the gang takes once and keeps until its last
+     * member has gone; all zeros for none. They are the last grants of its oldest member.
+     */
+    schedlet_request_id once;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[17];
+    uint32_t spare[15];
     /** The same, for pointers and lengths. */
     size_t spare_lists[6];
 } schedlet_gang;
@@ -1059,8 +1081,10 @@ typedef struct schedlet_request_status {
     schedlet_flag one_per_node;
     /** What a plain request asks for. */
     schedlet_request plain;
+    /** The plain request that a gang takes once; all zeros for none. */
+    schedlet_request_id once;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[16];
+    uint32_t spare[14];
     /** The same, for pointers and lengths. */
     size_t spare_lists[6];
 } schedlet_request_status;
@@ -1466,6 +1490,10 @@ enum {
     SCHEDLET_CONDITION_SELECTOR,
     /** A taint is not tolerated. */
     SCHEDLET_CONDITION_TAINT,
+    /** The request is exclusive, and the node is not idle. */
+    SCHEDLET_CONDITION_IN_USE,
+    /** An exclusive job has the node. */
+    SCHEDLET_CONDITION_TAKEN_WHOLE,
 };
 
 /** One condition of one request, and the nodes that fail it. */
@@ -2224,7 +2252,7 @@ typedef struct schedlet_node_event {
     /** The node. */
     schedlet_node_id node;
     /** Whether it works from then on. */
-    schedlet_flag up;
+    bool up;
     /** Leave it 0. */
     uint32_t reserved;
 } schedlet_node_event;

@@ -83,7 +83,46 @@ static void holds_a_lost_gangs_room(bool no_rounds) {
     CHECK_STATUS(schedlet_cluster_release(cluster, id), SCHEDLET_ERROR_STALE_JOB);
 }
 
+static void gives_a_whole_node(void) {
+    start(NULL);
+    schedlet_node_id node = add_node(1, 8);
+    schedlet_request_id whole;
+    schedlet_ask ask = {.resource = CPU, .min = 1};
+    schedlet_request request = {.amounts = &ask, .amounts_len = 1, .exclusive = true};
+    CHECK_OK(schedlet_cluster_add_request(cluster, &request, &whole));
+    schedlet_job_id id = place((schedlet_job){.request = whole});
+    CHECK(free_cpus(node) == 0);
+    CHECK_OK(schedlet_cluster_suspend(cluster, id, (uint32_t[]){CPU}, 1, 0));
+    submit((schedlet_job){.key = 2, .request = cpus(1)}, 0);
+    CHECK(free_cpus(node) == 8 && starts(0) == 0);
+    CHECK_OK(schedlet_cluster_release(cluster, id));
+    CHECK(starts(0) == 1);
+}
+
+static void takes_a_licence_once(void) {
+    enum { SOLVER = 3 };
+    start(NULL);
+    schedlet_resource pool = {SCHEDLET_RESOURCE_KIND_POOL, SCHEDLET_NONE, 1, 0};
+    CHECK_OK(schedlet_cluster_set_resource(cluster, SOLVER, &pool));
+    add_node(1, 8);
+    schedlet_member members = {cpus(1), 3};
+    schedlet_gang gang = {.members = &members, .members_len = 1, .once = cpus(2)};
+    schedlet_request_id request;
+    CHECK_STATUS(schedlet_cluster_add_gang(cluster, &gang, &request), SCHEDLET_ERROR_BAD_ONCE);
+    schedlet_ask ask = {.resource = SOLVER, .min = 1};
+    CHECK_OK(schedlet_cluster_add_request(cluster, &(schedlet_request){.amounts = &ask, .amounts_len = 1}, &gang.once));
+    CHECK_OK(schedlet_cluster_add_gang(cluster, &gang, &request));
+    schedlet_job_id id = place((schedlet_job){.request = request});
+    submit((schedlet_job){.key = 2, .request = request}, 0);
+    CHECK_OK(schedlet_cluster_release_member(cluster, id, 0));
+    CHECK(starts(0) == 0);
+    CHECK_OK(schedlet_cluster_release(cluster, id));
+    CHECK(starts(0) == 3);
+}
+
 int main(void) {
+    gives_a_whole_node();
+    takes_a_licence_once();
     holds_and_defers();
     shortens_changes_and_suspends();
     adopts_what_is_really_held();

@@ -98,7 +98,8 @@ fn write_seat(
     check_amounts(state, (&request, once), seat.amounts)?;
     // An exclusive member holds all of its node, whatever the host names.
     let named = if request.exclusive { 0 } else { seat.devices };
-    let (devices, first_grant) = (devices_of(state, node, request.needs, named)?, rows.grants.len());
+    let (devices, first_grant) =
+        (devices_of(state, node, request.needs, named)?, rows.grants.len());
     for_each_grant_on(state, node, &request, (&devices, Extent::Preferred), |mut grant| {
         if let Some(&amount @ 1..) = seat.amounts.get(grant.resource as usize)
             && (!request.exclusive || state.resources.kind(grant.resource)?.is_pool())
@@ -124,7 +125,11 @@ fn write_seat(
     )
 }
 
-fn check_amounts(state: &State<'_>, (request, once): (&Request<'_>, Option<u32>), amounts: &[u64]) -> Result<()> {
+fn check_amounts(
+    state: &State<'_>,
+    (request, once): (&Request<'_>, Option<u32>),
+    amounts: &[u64],
+) -> Result<()> {
     state.resources.check_vector(amounts)?;
     for (resource, &amount) in (0..).zip(amounts).filter(|(_, amount)| **amount > 0) {
         let kind = state.resources.kind(resource)?;
@@ -146,9 +151,8 @@ fn check_amounts(state: &State<'_>, (request, once): (&Request<'_>, Option<u32>)
 /// it gets those that there are.
 fn devices_of(state: &State<'_>, node: u32, needs: &[Need], named: u64) -> Result<Assignment> {
     let is_named = named != 0;
-    let among = state
-        .devices
-        .slots_where(node, |it| !is_named || named & bit(it.position()) != 0)?;
+    let among =
+        state.devices.slots_where(node, |it| !is_named || named & bit(it.position()) != 0)?;
     let count = |slots: &Assignment| slots.iter().map(|slots| slots.count_ones()).sum::<u32>();
     let choose = |needs: &[Need], basis, extent| {
         let chosen = assign(state.view(node), needs, (basis, extent, among), &Tightest)?;

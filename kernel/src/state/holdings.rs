@@ -330,7 +330,8 @@ impl State<'_> {
     pub(super) fn spell_out(&mut self, member: u32) -> Result<()> {
         let row = *self.jobs.members.at(member)?;
         if row.spelling().is_none() {
-            let (mut held, mut writer, mut grants) = (row.carrying(false).held(), Writer::default(), 0);
+            let (mut held, mut writer, mut grants) =
+                (row.carrying(false).held(), Writer::default(), 0);
             while let Some(grant) = held.next(self)? {
                 self.chains.write(&mut writer, grant.words())?;
                 grants += 1;

@@ -81,8 +81,9 @@ impl Plain {
                 None => grants.clone_from(full_grants),
                 Some(freed) => {
                     full_grants.clone_from(grants);
-                    let parked =
-                        grants.iter_mut().filter(|it| freed.contains(&(it.resource as u32)) && shape.taken_once(it.resource) == 0);
+                    let parked = grants.iter_mut().filter(|it| {
+                        freed.contains(&(it.resource as u32)) && shape.taken_once(it.resource) == 0
+                    });
                     parked.for_each(|grant| grant.amount = 0);
                 }
             }

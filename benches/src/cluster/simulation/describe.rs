@@ -193,8 +193,8 @@ impl Simulation<'_> {
         let id = self.tell(("add_gang", gang), |cluster, _| cluster.add_gang(gang));
         let shapes =
             gang.members.iter().flat_map(|it| &self.plain.requests[it.request.slot() as usize]);
-        let mut asks = shapes.flat_map(|shape| shape.ways()).flat_map(|way| &way.amounts);
-        let clashes = gang.once.is_some() && asks.any(|ask| ask.resource == LICENCE);
+        let asks = shapes.flat_map(|shape| shape.ways()).flat_map(|way| &way.amounts);
+        let clashes = { asks }.any(|ask| ask.resource == LICENCE) && gang.once.is_some();
         assert_eq!(id == Err(Error::BadOnce), clashes, "{gang:?}");
         let id = if clashes { None } else { self.unless_full(id) };
         if let Some(once) = gang.once {

@@ -138,4 +138,5 @@ def _request(
         selector=named("label", common.selector, {HOST_LABEL: label}),
         groups=common.groups,
         tolerations=common.tolerations,
+        exclusive=common.exclusive,
     )
