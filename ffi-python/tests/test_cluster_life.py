@@ -1,5 +1,7 @@
 """Holding, changing, suspending and adopting jobs, and losing nodes."""
 
+from itertools import permutations
+
 import pytest
 
 import schedlet as sl
@@ -177,3 +179,20 @@ def test_a_job_is_adopted_on_a_node_that_has_lost_a_device(devices):
     cluster.add_node("a", devices=sl.Device("gpu", "gpu0"))
     cluster.adopt(sl.Job("old", gpu=2), sl.Seat("a", devices))
     assert [device.name for device in cluster.job("old").placements[0].devices] == ["gpu0"]
+
+
+@pytest.mark.parametrize("names", [("w", "x", "y", "z"), (7, 8, -1, 2**40)])
+@pytest.mark.parametrize("by_round", [False, True])
+def test_the_order_of_adoption_does_not_choose_the_victim(names, by_round):
+    evicted = set()
+    for order in permutations(names):
+        cluster = cluster_of("a")
+        for name in order:
+            cluster.adopt(sl.Job(name, cpu=2, preemptible=True), sl.Seat("a"), started=0)
+        assert tuple(cluster.jobs) == order
+        urgent = sl.Job("urgent", cpu=4, priority=1)
+        if by_round:
+            cluster.submit(urgent, now=10)
+        answer = cluster.round(10) if by_round else cluster.plan(urgent, now=10)
+        evicted.add(tuple(victim.name for victim in answer.victims))
+    assert [len(victims) for victims in evicted] == [2]

@@ -12,6 +12,7 @@ use super::jobs::Job;
 use super::named::Shared;
 use super::plan::{Plan, Rows};
 use super::refusal::Question;
+use super::roll::adopted_key;
 use crate::errors::{InputError, StateError};
 use crate::memory::{self, RECORD_BYTES};
 
@@ -171,8 +172,10 @@ impl NamedCluster {
     }
 
     pub(super) fn commit(&mut self, py: Python<'_>, plan: &Plan) -> PyResult<()> {
-        if plan.cluster != self.serial {
-            return Err(StateError::new_err("the plan was made by another cluster: plan again"));
+        if plan.cluster != Some(self.serial) {
+            return Err(StateError::new_err(
+                "the plan was made by another cluster, or pickled: plan again",
+            ));
         } else if plan.rows.resizes == JobId::default() {
             self.jobs.check_absent(&plan.job.name)?;
             self.jobs.make_room()?;
@@ -201,6 +204,7 @@ impl NamedCluster {
     ) -> PyResult<()> {
         self.jobs.check_absent(&job.name)?;
         let row = self.job_row(job)?;
+        let row = schedlet::Job { key: adopted_key(&job.name, row.key), ..row };
         let amounts = |seat: &SeatSpec| match &seat.amounts[..] {
             [] => Ok(Vec::new()),
             given => self.resources.vector(given),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyTuple, PyType};
 use schedlet::{Grant, JobId, Placement, Victim, VictimReason, WHOLE, write_victim};
 
 use super::NamedCluster;
@@ -16,7 +16,7 @@ use crate::errors::{SchedletError, StateError};
 use crate::memory::{self, RECORD_BYTES};
 
 /// A kernel's plan that owns its rows.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Rows {
     pub job: schedlet::Job,
     pub resizes: JobId,
@@ -86,24 +86,43 @@ pub(super) struct Plan {
     #[pyo3(get)]
     pub job: Job,
     pub rows: Rows,
-    pub cluster: u64,
+    /// The serial of the cluster that can commit it.
+    pub cluster: Option<u64>,
+    details: Details,
+}
+
+#[derive(Clone)]
+enum Details {
+    /// What names the rows.
+    Names(Names),
+    /// An unpickled plan has no rows, whose ids would mean nothing.
+    Records(Arc<Records>),
+}
+
+#[derive(Clone)]
+struct Names {
     /// That of each placement.
     nodes: Vec<Arc<Node>>,
     victims: Vec<Evicted>,
     resources: Arc<Resources>,
 }
 
+struct Records {
+    nodes: Vec<Name>,
+    placements: Py<PyTuple>,
+    victims: Py<PyTuple>,
+    shortened_to: Option<f64>,
+}
+
 impl NamedCluster {
     /// Call it before the victims' names are forgotten.
     pub(super) fn named_plan(&self, job: &Job, rows: Rows) -> Plan {
-        Plan {
-            job: job.clone(),
-            cluster: self.serial,
+        let names = Names {
             nodes: rows.placements.iter().map(|row| self.nodes[row.node].clone()).collect(),
             victims: self.evicted(&rows.victims, Some(job)),
             resources: self.resources.clone(),
-            rows,
-        }
+        };
+        Plan { job: job.clone(), cluster: Some(self.serial), details: Details::Names(names), rows }
     }
 
     /// `planned` is the displacer, if that may not be in the cluster.
@@ -123,10 +142,15 @@ impl NamedCluster {
     }
 }
 
-impl Plan {
-    fn placement<'py>(&self, py: Python<'py>, index: usize) -> PyResult<Bound<'py, PyAny>> {
-        let (row, node) = (&self.rows.placements[index], &self.nodes[index]);
-        let grants = row.grants(&self.rows.grants).expect("the kernel wrote these rows").iter();
+impl Names {
+    fn placement<'py>(
+        &self,
+        py: Python<'py>,
+        rows: &Rows,
+        index: usize,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (row, node) = (&rows.placements[index], &self.nodes[index]);
+        let grants = row.grants(&rows.grants).expect("the kernel wrote these rows").iter();
         let amounts = grants.clone().filter(|grant| !grant.is_device());
         let amounts = self.resources.dict(py, amounts.map(|it| (it.resource, it.amount as i64)))?;
         let devices = grants.filter(|grant| grant.is_device()).map(|grant| {
@@ -142,30 +166,51 @@ impl Plan {
     }
 }
 
+impl Plan {
+    fn node_names(&self) -> impl ExactSizeIterator<Item = &Name> {
+        let count = match &self.details {
+            Details::Names(names) => names.nodes.len(),
+            Details::Records(records) => records.nodes.len(),
+        };
+        (0..count).map(|index| match &self.details {
+            Details::Names(names) => &names.nodes[index].name,
+            Details::Records(records) => &records.nodes[index],
+        })
+    }
+}
+
 #[pymethods]
 impl Plan {
     /// One for each member, by number.
     #[getter]
     pub fn placements<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        memory::afford_briefly(self.nodes.len() + self.rows.grants.len() / 8, RECORD_BYTES)?;
-        let placements = (0..self.nodes.len()).map(|index| self.placement(py, index));
+        let names = match &self.details {
+            Details::Names(names) => names,
+            Details::Records(records) => return Ok(records.placements.bind(py).clone()),
+        };
+        memory::afford_briefly(names.nodes.len() + self.rows.grants.len() / 8, RECORD_BYTES)?;
+        let placements = (0..names.nodes.len()).map(|index| names.placement(py, &self.rows, index));
         PyTuple::new(py, placements.collect::<PyResult<Vec<_>>>()?)
     }
 
     /// Who must yield first, in order.
     #[getter]
     fn victims<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        memory::afford_briefly(self.victims.len(), RECORD_BYTES)?;
-        PyTuple::new(py, &self.victims)
+        let names = match &self.details {
+            Details::Names(names) => names,
+            Details::Records(records) => return Ok(records.victims.bind(py).clone()),
+        };
+        memory::afford_briefly(names.victims.len(), RECORD_BYTES)?;
+        PyTuple::new(py, &names.victims)
     }
 
     /// The node of a job with one member.
     #[getter]
     fn node(&self) -> PyResult<&Name> {
-        match &self.nodes[..] {
-            [only] => Ok(&only.name),
-            nodes => {
-                let count = nodes.len();
+        let mut nodes = self.node_names();
+        match (nodes.len(), nodes.next()) {
+            (1, Some(only)) => Ok(only),
+            (count, _) => {
                 Err(StateError::new_err(format!("the plan has {count} members: use .nodes")))
             }
         }
@@ -174,14 +219,42 @@ impl Plan {
     /// The node of each member.
     #[getter]
     fn nodes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        memory::afford_briefly(self.nodes.len(), memory::NAME_BYTES)?;
-        PyTuple::new(py, self.nodes.iter().map(|node| &node.name))
+        memory::afford_briefly(self.node_names().len(), memory::NAME_BYTES)?;
+        PyTuple::new(py, self.node_names())
     }
 
     /// If a round starts the job with less than its time limit, the seconds that it may run for.
     #[getter]
     fn shortened_to(&self) -> Option<f64> {
-        optional_seconds(self.rows.placements.first()?.shortened_to)
+        match &self.details {
+            Details::Names(_) => optional_seconds(self.rows.placements.first()?.shortened_to),
+            Details::Records(records) => records.shortened_to,
+        }
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let parts = (self.nodes(py)?, self.placements(py)?, self.victims(py)?, self.shortened_to());
+        (py.get_type::<Self>().getattr("_unpickle")?, (self.job.clone(), parts)).into_pyobject(py)
+    }
+
+    #[classmethod]
+    fn _unpickle(
+        _class: &Bound<'_, PyType>,
+        job: Job,
+        parts: (Vec<Name>, Py<PyTuple>, Py<PyTuple>, Option<f64>),
+    ) -> Self {
+        let (nodes, placements, victims, shortened_to) = parts;
+        let details = Details::Records(Records { nodes, placements, victims, shortened_to }.into());
+        Self { job, rows: Rows::default(), cluster: None, details }
+    }
+
+    /// Unlike a pickle, a copy can still be committed.
+    fn __copy__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __deepcopy__(this: Py<Self>, _memo: &Bound<'_, PyAny>) -> Py<Self> {
+        this
     }
 
     fn __bool__(&self) -> bool {

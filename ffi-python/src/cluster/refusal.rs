@@ -4,7 +4,7 @@
 use std::sync::{Arc, OnceLock, Weak};
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyTuple, PyType};
 use schedlet::{Condition, Explanation, JobId, NodeId, PlanOptions};
 
 use super::NamedCluster;
@@ -26,10 +26,12 @@ pub(super) struct Question {
     pub only: Option<Vec<NodeId>>,
 }
 
+/// A condition, the resource that it is about, and the number of nodes that fail it.
+type Cause = (String, Option<String>, u64);
+
 pub(super) struct Explained {
     pub message: String,
-    /// Each condition, the resource that it is about, and the number of nodes that fail it.
-    causes: Vec<(Condition, Option<String>, u64)>,
+    causes: Vec<Cause>,
     nearest: Option<Name>,
 }
 
@@ -143,7 +145,7 @@ impl NamedCluster {
             let has_resource =
                 matches!(cause.condition, Condition::Amount | Condition::Pool | Condition::Need);
             let resource = has_resource.then(|| resources.get(cause.resource).name.clone());
-            (cause.condition, resource, cause.nodes)
+            (word(cause.condition), resource, cause.nodes)
         });
         Ok(Some(Explained { message, causes: causes.collect(), nearest: nearest.cloned() }))
     }
@@ -162,23 +164,35 @@ impl NamedCluster {
         } else {
             self.unexplained.add(&refused)?;
         }
-        Ok(Refusal { refused, cluster: shared.clone() })
+        Ok(Refusal(Source::Cluster(refused, shared.clone())))
     }
 }
 
 /// Why a job cannot be placed. It is false, and its text gives the numbers as they were when it
 /// was refused.
 #[pyclass(frozen, module = "schedlet")]
-pub(super) struct Refusal {
-    refused: Arc<Refused>,
-    cluster: Shared,
+pub(super) struct Refusal(Source);
+
+enum Source {
+    Cluster(Arc<Refused>, Shared),
+    Pickle(Box<Unpickled>),
+}
+
+struct Unpickled {
+    job: Job,
+    reason: String,
+    never: bool,
+    explained: Explained,
 }
 
 impl Refusal {
     fn explained(&self, py: Python<'_>) -> PyResult<&Explained> {
-        match self.refused.explained.get() {
-            Some(explained) => Ok(explained),
-            None => self.cluster.lock()?.settle(py, &self.refused, &Callbacks::default()),
+        match &self.0 {
+            Source::Cluster(refused, cluster) => match refused.explained.get() {
+                Some(explained) => Ok(explained),
+                None => cluster.lock()?.settle(py, refused, &Callbacks::default()),
+            },
+            Source::Pickle(own) => Ok(&own.explained),
         }
     }
 }
@@ -188,26 +202,35 @@ impl Refusal {
     /// The job.
     #[getter]
     fn job(&self) -> Job {
-        self.refused.question.job.clone()
+        match &self.0 {
+            Source::Cluster(refused, _) => refused.question.job.clone(),
+            Source::Pickle(own) => own.job.clone(),
+        }
     }
 
     /// "not_now", "not_fair", "never" or "no_node_has_label".
     #[getter]
     fn reason(&self) -> String {
-        word(self.refused.refusal.reason)
+        match &self.0 {
+            Source::Cluster(refused, _) => word(refused.refusal.reason),
+            Source::Pickle(own) => own.reason.clone(),
+        }
     }
 
     /// Whether waiting cannot help unless the cluster itself changes.
     #[getter]
     fn never(&self) -> bool {
-        self.refused.refusal.is_never()
+        match &self.0 {
+            Source::Cluster(refused, _) => refused.refusal.is_never(),
+            Source::Pickle(own) => own.never,
+        }
     }
 
     /// The conditions that rule nodes out, from the most nodes to the fewest.
     #[getter]
     fn causes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let causes = self.explained(py)?.causes.iter();
-        let causes = causes.map(|(it, name, nodes)| record(py, "Cause", (word(it), name, nodes)));
+        let causes = causes.map(|(it, name, nodes)| record(py, "Cause", (it, name, nodes)));
         PyTuple::new(py, causes.collect::<PyResult<Vec<_>>>()?)
     }
 
@@ -215,6 +238,23 @@ impl Refusal {
     #[getter]
     fn nearest(&self, py: Python<'_>) -> PyResult<Option<&Name>> {
         Ok(self.explained(py)?.nearest.as_ref())
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let Explained { message, causes, nearest } = self.explained(py)?;
+        let parts = (self.reason(), self.never(), message, causes.clone(), nearest.as_ref());
+        (py.get_type::<Self>().getattr("_unpickle")?, (self.job(), parts)).into_pyobject(py)
+    }
+
+    #[classmethod]
+    fn _unpickle(
+        _class: &Bound<'_, PyType>,
+        job: Job,
+        parts: (String, bool, String, Vec<Cause>, Option<Name>),
+    ) -> Self {
+        let (reason, never, message, causes, nearest) = parts;
+        let explained = Explained { message, causes, nearest };
+        Self(Source::Pickle(Unpickled { job, reason, never, explained }.into()))
     }
 
     fn __bool__(&self) -> bool {
@@ -226,7 +266,7 @@ impl Refusal {
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
-        Ok(format!("<Refusal {}: {}>", self.refused.question.job.name, self.__str__(py)?))
+        Ok(format!("<Refusal {}: {}>", self.job().name, self.__str__(py)?))
     }
 
     fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {

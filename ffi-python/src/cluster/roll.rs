@@ -13,6 +13,7 @@ use crate::errors::{InputError, StateError};
 use crate::memory::{self, Exhausted, NAME_BYTES, reserved};
 
 const RECENT_TERMS: usize = 256;
+const ADOPTED: u64 = 1 << 63;
 
 #[derive(Clone)]
 struct Entry {
@@ -21,7 +22,7 @@ struct Entry {
     id: JobId,
 }
 
-/// Keys rise, so ties go to the job that came first.
+/// Keys rise, so ties go to the job that came first. Those of adopted jobs follow their names.
 #[derive(Clone, Default)]
 pub(crate) struct Jobs {
     by_slot: Vec<Option<Entry>>,
@@ -37,6 +38,21 @@ pub(crate) struct Jobs {
 fn scramble(word: u64) -> u64 {
     let product = word.wrapping_mul(0x9E37_79B9_7F4A_7C15);
     product ^ product >> 32
+}
+
+/// Turns a new key into one for an adopted job. The order of adoption is an accident, so the name
+/// goes in the high bits, which settle ties.
+pub(super) fn adopted_key(name: &Name, key: u64) -> u64 {
+    let digest = match name {
+        Name::Text(text) => text.bytes().fold(0, |sum, byte| scramble(sum ^ u64::from(byte))),
+        Name::Number(number) => *number as u64 ^ scramble(*number as u64 >> 31),
+    };
+    ADOPTED | digest << 32 | u64::from(key as u32)
+}
+
+/// The order in which jobs came.
+fn arrival(key: u64) -> u64 {
+    if key & ADOPTED == 0 { key } else { u64::from(key as u32) }
 }
 
 fn entry(by_slot: &[Option<Entry>], slot: u32) -> &Entry {
@@ -142,7 +158,7 @@ impl Jobs {
     pub fn names(&self) -> Result<impl ExactSizeIterator<Item = &Name>, Exhausted> {
         memory::afford_briefly(self.len(), NAME_BYTES)?;
         let mut entries: Vec<_> = self.by_slot.iter().flatten().collect();
-        entries.sort_unstable_by_key(|entry| entry.key);
+        entries.sort_unstable_by_key(|entry| arrival(entry.key));
         Ok(entries.into_iter().map(|entry| &entry.job.name))
     }
 }

@@ -111,6 +111,14 @@ class Stage:
         answer = self.cluster.copy()._replay(self._trace, run, watch or Watch())
         return self._components.by_row(answer)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out what the trace has taken in, which is often a lambda or an open file."""
+        used = ["order", "priority", "preemptible", "members_min", "access", "failures", "windows"]
+        emptied: dict[str, Any] = dict.fromkeys(used)
+        if not isinstance(self.scenario.nodes, Cluster):
+            emptied["nodes"] = None
+        return {**vars(self), "scenario": replace(self.scenario, **emptied)}
+
     def _id(self, arrival: int) -> Name:
         job = self.jobs["job"].iloc[self._components.leaders[arrival]]
         return int(job) if isinstance(job, np.signedinteger) else str(job)
