@@ -22,7 +22,7 @@ test: lint test-rust test-c test-python
 lint: $(VENV)/ready
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --all-features -- -D warnings
-	RUSTDOCFLAGS='-D warnings' cargo doc --quiet --no-deps -p schedlet
+	RUSTDOCFLAGS='-D warnings' cargo doc --quiet --no-deps -p schedlet --all-features
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy

@@ -27,8 +27,9 @@
  * - Later releases may also put fields where a struct has `spare` room. Start each struct from an
  *   initialiser or from zeros. Setting a field that the library lacks is
  *   SCHEDLET_CALL_ERROR_UNKNOWN_OPTION, and such a field of a result is 0.
- * - The library never allocates. An object lives in the buffer that you lend it, of any
- *   alignment, which must not move while the object is in use. There is nothing to free.
+ * - An object lives in the buffer that you lend it, of any alignment, which must not move while the
+ *   object is in use. There is nothing to free. Only a cluster that you create with an allocator
+ *   gets memory for itself, and must be destroyed.
  * - Text is written as snprintf does: as much as fits, a NUL, and the whole length. A list is
  *   written likewise: as many items as fit, and the number of them all.
  * - Null and misaligned pointers are refused. Any other pointer must be valid for its length, and

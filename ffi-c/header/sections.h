@@ -42,8 +42,9 @@ extern "C" {
 /* =================================================================================================
  * 2. Making a cluster
  *
- * A cluster is a set of tables in one buffer. When one is full, a call fails with its
- * SCHEDLET_ERROR_..._FULL; copy the cluster into a larger buffer and call again.
+ * A cluster is a set of tables. schedlet_cluster_create makes one that grows through your
+ * allocator. schedlet_cluster_init makes one in a buffer that you lend: when a table is full, a call
+ * fails with its SCHEDLET_ERROR_..._FULL, and you can copy the cluster into a larger buffer.
  *
  * Amounts are integers in units that you choose. Times are in your own ticks, and a clock that
  * steps back is held at the latest time given. Nodes, queues and jobs each have an id, which the
@@ -51,6 +52,7 @@ extern "C" {
  * `slot` is a small number, unique among the live ids of its type, for indexing your own arrays.
  */
 //: kernel/src/state/capacity.rs ffi-c/src/cluster/capacity.rs ffi-c/src/cluster/handle.rs
+//: ffi-c/src/cluster/growing.rs
 
 /**
  * A constant that is no less than `schedlet_cluster_bytes` gives, for a static buffer. It suits a
@@ -74,10 +76,10 @@ extern "C" {
                                    data_bytes, victims, cache_bytes, rounds)                 \
     (3584 + 832 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     80ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
+     86ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
      (requests) * (200 + 16ull * (resources)) +                                              \
-     ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
-     (nodes) * (440 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
+     ((queues) + 1ull) * (286 + 56ull * (resources)) +                                       \
+     (nodes) * (446 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 40ull * (devices)) +                                                         \
      ((nodes) > 1 ? 16384 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      SCHEDLET_LEAST_((nodes) / 2, 16) * (9856 + (resources) * (1872 + 16ull * (resources))) +\
@@ -135,7 +137,7 @@ extern "C" {
 /* =================================================================================================
  * 6. Jobs
  */
-//: ffi-c/src/cluster/jobs.rs ffi-c/src/cluster/life.rs
+//: ffi-c/src/cluster/jobs.rs ffi-c/src/cluster/life.rs ffi-c/src/cluster/keys.rs
 
 /* =================================================================================================
  * 7. Explanations

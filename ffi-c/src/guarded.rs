@@ -25,6 +25,11 @@ impl<T> Guarded<T> {
         self.mark.set(self.address());
     }
 
+    /// Takes no more calls.
+    pub fn close(&self) {
+        self.mark.set(0);
+    }
+
     pub fn into_inner(self) -> T {
         self.value.into_inner()
     }

@@ -12,7 +12,7 @@ use schedlet::replay::{History, Observer, Policy, Replay, ReplayOptions, ReplayS
 use schedlet::{Cluster, QueueId, Round};
 
 use crate::cluster::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
-use crate::cluster::handle::{ClusterForC, change_for, inspect_for};
+use crate::cluster::handle::{ClusterForC, change_for, change_in_for, inspect_for};
 use crate::cluster::plan::PlanBufferForC;
 use crate::cluster::rounds::RoundForC;
 use crate::guarded::Guarded;
@@ -167,7 +167,7 @@ pub unsafe extern "C" fn schedlet_replay_run(
 ) -> Status {
     let handle = cluster;
     unsafe {
-        change_for(cluster, ended, |cluster| {
+        change_in_for(cluster, rows, ended, |cluster, rows| {
             let given = pointers::options(options, OPTIONS_FIRST_SIZE)?;
             let (mut score, mut judge) =
                 (score(given.score, given.user), judge(given.judge, given.case_judge, given.user));
@@ -181,8 +181,7 @@ pub unsafe extern "C" fn schedlet_replay_run(
                 judge: judge.as_mut().map(|judge| judge as _),
                 observer: is_watched.then_some(&mut watcher),
             };
-            let mut rows = PlanBufferForC::read(rows)?;
-            object(replay)?.0.change(|replay| Ok(replay.run(cluster, &mut options, &mut rows)?))
+            object(replay)?.0.change(|replay| Ok(replay.run(cluster, &mut options, rows)?))
         })
     }
 }

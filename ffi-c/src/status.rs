@@ -36,6 +36,8 @@ pub enum CallError {
     Overlap = -10,
     /// An option struct's `size` is not one that any release has had.
     BadOptionSize = -11,
+    /// The call is for a cluster that grows, and this one lives in a buffer that was lent.
+    NotGrowing = -12,
 }
 
 impl CallError {
@@ -52,12 +54,21 @@ impl CallError {
             Self::NotPlaced => c"the plan is a refusal, so it cannot be committed",
             Self::Overlap => c"the copy's buffer overlaps the original's",
             Self::BadOptionSize => c"an option struct's size must be 0 or its sizeof",
+            Self::NotGrowing => c"the cluster lives in a lent buffer, and has no allocator",
         }
     }
 }
 
 /// Any error, on its way to becoming a status.
+#[derive(Clone, Copy)]
 pub(crate) struct Failure(Status);
+
+impl Failure {
+    /// The cluster's error that it is, or else itself.
+    pub fn of_kernel(self) -> Result<Error, Self> {
+        Error::from_repr(self.0).ok_or(self)
+    }
+}
 
 /// Lists the error enums that can become a status. Their numbers must not overlap.
 macro_rules! statuses {

@@ -116,10 +116,9 @@ impl From<Exhausted> for PyErr {
     }
 }
 
-/// That is what the kernel is told, and what stands for it among the kernel's errors.
 impl From<Exhausted> for schedlet::Error {
     fn from(_: Exhausted) -> Self {
-        Self::BufferTooSmall
+        Self::OutOfMemory
     }
 }
 

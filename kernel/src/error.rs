@@ -21,6 +21,8 @@ pub enum Error {
     CallbackFailed = 3,
     /// A capacity is past its limit, or below that of the cluster being copied.
     BadCapacity = 4,
+    /// A cluster that grows could not get more memory.
+    OutOfMemory = 5,
     /// The node was removed, or never existed.
     StaleNode = 10,
     /// The job was released, or never existed.
@@ -33,6 +35,8 @@ pub enum Error {
     StalePlan = 14,
     /// The window was removed, has passed, or never existed.
     StaleWindow = 15,
+    /// Several jobs, nodes or queues have the key that was looked for.
+    AmbiguousKey = 16,
     /// `Capacity::nodes` is reached.
     NodesFull = 20,
     /// `Capacity::jobs` is reached.
@@ -140,6 +144,8 @@ impl Error {
             Self::BadCapacity => {
                 c"a capacity is past its limit, or below that of the cluster being copied"
             }
+            Self::OutOfMemory => c"there is no memory for the cluster to grow into",
+            Self::AmbiguousKey => c"several jobs, nodes or queues have that key",
             Self::StaleNode => c"no such node",
             Self::StaleJob => c"no such job",
             Self::StaleRequest => c"no such request",

@@ -1,8 +1,48 @@
 //! An embeddable scheduling kernel. The host owns clocks, threads and processes; the kernel only
-//! decides. It never allocates or panics, and gives the same answers on every processor.
+//! decides. It needs no allocator, never panics, and gives the same answers on every processor.
 //!
-//! A [`Cluster`] places jobs, evicts fairly and runs rounds. [`versions`], [`resize`] and
-//! [`cycles`] make decisions that need no cluster.
+//! A [`Cluster`] places jobs, evicts fairly and runs rounds. A [`SingleNode`] admits jobs in
+//! firmware. [`versions`], [`resize`] and [`cycles`] make decisions that need no cluster.
+//!
+//! # Rounds
+//!
+//! Submit jobs, and call for a round whenever something has happened. Start what it places, and stop
+//! its victims. The feature `alloc` adds `OwnedCluster`, which grows as it needs, so that there is
+//! nothing to size.
+//!
+//! ```
+//! # #[cfg(feature = "alloc")] {
+//! use schedlet::{Ask, Job, Node, Numbers, OwnedCluster, OwnedRows, Request};
+//!
+//! const CPU: u32 = 0;
+//!
+//! let (mut cluster, mut rows) = (OwnedCluster::new()?, OwnedRows::new());
+//! cluster.add_node(&Node { key: 7, amounts: &[8], ..Node::default() })?;
+//! let six_cpus = cluster.add_request(&Request { amounts: &[Ask::new(CPU, 6)], ..Request::default() })?;
+//!
+//! let batch = cluster.submit(&Job { preemptible: true, ..Job::new(1, six_cpus) }, 0)?;
+//! assert_eq!(cluster.round(0, &mut rows)?.placements[0].job_key, 1);
+//!
+//! // An urgent job evicts it, and starts once the host has seen it exit.
+//! let urgent = cluster.submit(&Job { priority: 5, ..Job::new(2, six_cpus) }, 10)?;
+//! for victim in cluster.round(10, &mut rows)?.victims {
+//!     cluster.confirm_exit(victim.job)?;
+//! }
+//! assert_eq!(cluster.round(11, &mut rows)?.placements[0].job_key, 2);
+//! let why = cluster.why_waiting_text(batch, &Numbers)?;
+//! assert!(why.ends_with("it needs 6 resource 0, with 6 of 8 taken"));
+//!
+//! // Release each job that ends, and its room goes to the next.
+//! cluster.release(urgent)?;
+//! assert_eq!(cluster.round(60, &mut rows)?.placements[0].job_key, 1);
+//! # }
+//! # Ok::<(), schedlet::Error>(())
+//! ```
+//!
+//! # Without an allocator
+//!
+//! A [`Cluster`] lives in a buffer that the host lends. It runs rounds too, or plans one job at a
+//! time for a host that keeps its own queue. A job that does not fit gets a [`Refusal`].
 //!
 //! ```
 //! use schedlet::{Ask, Capacity, Cluster, Job, Node, PlanRows, Request};
@@ -17,20 +57,19 @@
 //! let amounts = [Ask::range(CPU, 2, 64)];
 //! let request = cluster.add_request(&Request { amounts: &amounts, ..Request::default() })?;
 //! let mut rows = PlanRows::<1, 4, 4>::new();
-//! match cluster.plan(&Job::new(1, request), 0, &mut rows.buffer())? {
-//!     Ok(plan) => {
-//!         assert_eq!((plan.placements[0].node_key, plan.grants[0].amount), (7, 16));
-//!         cluster.commit(&plan)?;
-//!     }
-//!     Err(refusal) => panic!("{refusal:?}"),
-//! }
-//! # Ok::<(), schedlet::Error>(())
+//! let mut rows = rows.buffer();
+//! let plan = cluster.plan(&Job::new(1, request), 0, &mut rows)??;
+//! assert_eq!((plan.placements[0].node_key, plan.grants[0].amount), (7, 16));
+//! cluster.commit(&plan)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 #![no_std]
 #![forbid(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
+#[cfg(feature = "alloc")]
+extern crate alloc;
 #[cfg(test)]
 extern crate std;
 
@@ -60,11 +99,13 @@ mod single_node;
 pub mod replay;
 
 mod debug;
+#[cfg(feature = "alloc")]
+mod owned;
 
 pub use backlog::Order;
 pub use calendar::Window;
 pub use cluster::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
-pub use cluster::{Booking, WindowStatus};
+pub use cluster::{Booking, LongRound, WindowStatus};
 pub use cluster::{
     Cluster, Decision, DeviceStatus, Explanation, JobStatus, Names, NodeStatus, Numbers,
     RequestShape, ResourceStatus, RowsInUse, Seat, write_victim,
@@ -72,6 +113,8 @@ pub use cluster::{
 pub use error::{Error, Result};
 pub use fairness::{COST_MAX, Standing, cost, fair_shares};
 pub use matching::{CAUSES_MAX, Cause, Causes, Condition, Miss};
+#[cfg(feature = "alloc")]
+pub use owned::{OwnedCluster, OwnedRows};
 pub use placement::{
     ARRANGEMENT_STEPS_MAX, NodeScore, PlanOptions, Refusal, RefusalReason, Score, ScoreInput,
 };
@@ -87,6 +130,7 @@ pub use state::{
     AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, DEVICE_MEMORY_MAX,
     DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job, JobId, JobState, Label,
     MEMORY_ATTRIBUTE, Member, NEEDS_MAX, Need, Node, NodeId, ONE, Placement, Plan, PlanBuffer,
-    PlanRows, Queue, QueueId, RESOURCES_MAX, ROWS_MAX, Request, RequestId, Resource, ResourceKind,
-    Selector, SelectorTest, TIME_MAX, TOTAL_MAX, Taint, Victim, VictimReason, WHOLE, WindowId,
+    PlanCapacity, PlanRows, Queue, QueueId, RESOURCES_MAX, ROWS_MAX, Request, RequestId, Resource,
+    ResourceKind, Selector, SelectorTest, TIME_MAX, TOTAL_MAX, Taint, Victim, VictimReason, WHOLE,
+    WindowId,
 };

@@ -2,7 +2,7 @@
 
 use schedlet::{Booking, Flag, Grant, JobId, NodeId, Placement, Window, WindowId, WindowStatus};
 
-use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
+use super::handle::{ClusterForC, change, change_in_for, inspect, inspect_in_for};
 use super::plan::PlanBufferForC;
 use super::rounds::NO_TIME;
 use crate::pointers::{array, object, write_list};
@@ -148,8 +148,8 @@ pub unsafe extern "C" fn schedlet_cluster_add_window(
     id: *mut WindowId,
 ) -> Status {
     unsafe {
-        change_for(cluster, id, |cluster| {
-            Ok(cluster.add_window(&WindowForC::read(window)?, &mut PlanBufferForC::read(rows)?)?)
+        change_in_for(cluster, rows, id, |cluster, rows| {
+            Ok(cluster.add_window(&WindowForC::read(window)?, rows)?)
         })
     }
 }
@@ -183,9 +183,7 @@ pub unsafe extern "C" fn schedlet_cluster_window(
     status: *mut WindowStatusForC,
 ) -> Status {
     unsafe {
-        inspect_for(cluster, status, |cluster| {
-            Ok(cluster.window(id, &mut PlanBufferForC::read(rows)?)?.into())
-        })
+        inspect_in_for(cluster, rows, status, |cluster, rows| Ok(cluster.window(id, rows)?.into()))
     }
 }
 
@@ -209,8 +207,8 @@ pub unsafe extern "C" fn schedlet_cluster_booking(
     booking: *mut BookingForC,
 ) -> Status {
     unsafe {
-        inspect_for(cluster, booking, |cluster| {
-            Ok(cluster.booking(id, &mut PlanBufferForC::read(rows)?)?.into())
+        inspect_in_for(cluster, rows, booking, |cluster, rows| {
+            Ok(cluster.booking(id, rows)?.into())
         })
     }
 }

@@ -5,11 +5,11 @@ use core::fmt::{self, Write};
 
 use bytemuck::Zeroable;
 use schedlet::{
-    CAUSES_MAX, Cause, Cluster, Explanation, Flag, JobId, Miss, Names, Numbers, Refusal, Victim,
-    write_victim,
+    CAUSES_MAX, Cause, Cluster, Explanation, Flag, JobId, Miss, Names, Numbers, PlanBuffer,
+    Refusal, Victim, write_victim,
 };
 
-use super::handle::{ClusterForC, change, change_for};
+use super::handle::{ClusterForC, change_in, change_in_for};
 use super::job_records::JobForC;
 use super::plan::{PlanBufferForC, PlanOptionsForC};
 use crate::pointers::{object, options};
@@ -149,11 +149,11 @@ unsafe fn explain(
     job: *const JobForC,
     now: u64,
     options: *const PlanOptionsForC,
-    rows: *const PlanBufferForC,
+    rows: &mut PlanBuffer<'_>,
 ) -> Result<Option<Explanation>, Failure> {
     unsafe {
-        let (job, mut rows) = (&JobForC::read(job)?, PlanBufferForC::read(rows)?);
-        PlanOptionsForC::lend(options, |options| cluster.explain(job, now, options, &mut rows))
+        let job = &JobForC::read(job)?;
+        PlanOptionsForC::lend(options, |options| cluster.explain(job, now, options, rows))
     }
 }
 
@@ -168,7 +168,7 @@ pub unsafe extern "C" fn schedlet_cluster_explain(
     explanation: *mut ExplanationForC,
 ) -> Status {
     unsafe {
-        change_for(cluster, explanation, |cluster| {
+        change_in_for(cluster, rows, explanation, |cluster, rows| {
             Ok(explain(cluster, job, now, options, rows)?.map(Into::into).unwrap_or_default())
         })
     }
@@ -190,7 +190,7 @@ pub unsafe extern "C" fn schedlet_cluster_explain_text(
     len: *mut usize,
 ) -> Status {
     unsafe {
-        change(cluster, |cluster| {
+        change_in(cluster, rows, |cluster, rows| {
             let (names, found) =
                 (Vouched::read(names)?, explain(cluster, job, now, options, rows)?);
             write_text(text, capacity, len, |out| {
@@ -213,9 +213,9 @@ pub unsafe extern "C" fn schedlet_cluster_why_waiting_text(
     len: *mut usize,
 ) -> Status {
     unsafe {
-        change(cluster, |cluster| {
+        change_in(cluster, rows, |cluster, rows| {
             let names = Vouched::read(names)?;
-            let wait = cluster.why_waiting(id, &mut PlanBufferForC::read(rows)?)?;
+            let wait = cluster.why_waiting(id, rows)?;
             write_text(text, capacity, len, |out| cluster.write_wait(&wait, &names, out))
         })
     }

@@ -2,7 +2,7 @@
 
 use schedlet::JobId;
 
-use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
+use super::handle::{ClusterForC, change, change_in_for, inspect, inspect_for, inspect_in_for};
 use super::job_records::{JobForC, JobStatusForC, SeatForC};
 use super::plan::{PlanBufferForC, PlanForC};
 use crate::pointers::write_list;
@@ -29,10 +29,9 @@ pub unsafe extern "C" fn schedlet_cluster_adopt(
     id: *mut JobId,
 ) -> Status {
     unsafe {
-        change_for(cluster, id, |cluster| {
-            let (seats, mut rows) =
-                (SeatForC::read_all(seats, seats_len)?, PlanBufferForC::read(rows)?);
-            Ok(cluster.adopt_from(&JobForC::read(job)?, started, seats, &mut rows)?)
+        change_in_for(cluster, rows, id, |cluster, rows| {
+            let seats = SeatForC::read_all(seats, seats_len)?;
+            Ok(cluster.adopt_from(&JobForC::read(job)?, started, seats, rows)?)
         })
     }
 }
@@ -67,8 +66,8 @@ pub unsafe extern "C" fn schedlet_cluster_holdings(
     holdings: *mut PlanForC,
 ) -> Status {
     unsafe {
-        inspect_for(cluster, holdings, |cluster| {
-            Ok(Ok(cluster.holdings(id, &mut PlanBufferForC::read(rows)?)?).into())
+        inspect_in_for(cluster, rows, holdings, |cluster, rows| {
+            Ok(Ok(cluster.holdings(id, rows)?).into())
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use schedlet::{Device, DeviceStatus, JobId, Label, Node, NodeId, NodeStatus, Taint};
 
-use super::handle::{ClusterForC, change, change_for, inspect, inspect_for};
+use super::handle::{ClusterForC, change, change_for, change_in_for, inspect, inspect_for};
 use super::plan::PlanBufferForC;
 use crate::pointers::{array, checked, object, write_list};
 use crate::spare::check_spare;
@@ -95,9 +95,7 @@ pub unsafe extern "C" fn schedlet_cluster_remove_node(
     lost: *mut usize,
 ) -> Status {
     unsafe {
-        change_for(cluster, lost, |cluster| {
-            Ok(cluster.remove_node(id, &mut PlanBufferForC::read(rows)?)?.len())
-        })
+        change_in_for(cluster, rows, lost, |cluster, rows| Ok(cluster.remove_node(id, rows)?.len()))
     }
 }
 
@@ -113,9 +111,7 @@ pub unsafe extern "C" fn schedlet_cluster_fail_node(
     lost: *mut usize,
 ) -> Status {
     unsafe {
-        change_for(cluster, lost, |cluster| {
-            Ok(cluster.fail_node(id, &mut PlanBufferForC::read(rows)?)?.len())
-        })
+        change_in_for(cluster, rows, lost, |cluster, rows| Ok(cluster.fail_node(id, rows)?.len()))
     }
 }
 

@@ -9,7 +9,7 @@ use schedlet::{
 };
 
 use super::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
-use super::handle::{ClusterForC, change_for};
+use super::handle::{ClusterForC, change_for, change_in_for};
 use super::job_records::JobForC;
 use crate::pointers::{answer, array, array_mut, object, optional_array, options};
 use crate::spare::check_spare;
@@ -20,7 +20,8 @@ use crate::status::{CallError, Failure, Status};
 /// A job needs a placement for each member, and for each of those a grant for each amount and
 /// device. A gang with preferred amounts needs twice the grants, and victims include those that
 /// are spared in the end. Too few is `SCHEDLET_ERROR_PLAN_FULL`. Any call that is lent the arrays
-/// may overwrite them, even one that fails.
+/// may overwrite them, even one that fails. With a cluster that grows, you may pass null instead.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct PlanBufferForC {
     /// Room for placements.
@@ -184,10 +185,10 @@ pub unsafe extern "C" fn schedlet_cluster_plan(
     plan: *mut PlanForC,
 ) -> Status {
     unsafe {
-        change_for(cluster, plan, |cluster| {
-            let (job, mut rows) = (&JobForC::read(job)?, PlanBufferForC::read(rows)?);
+        change_in_for(cluster, rows, plan, |cluster, rows| {
+            let job = &JobForC::read(job)?;
             PlanOptionsForC::lend(options, |options| {
-                cluster.plan_with(job, now, options, &mut rows).map(PlanForC::from)
+                cluster.plan_with(job, now, options, rows).map(PlanForC::from)
             })
         })
     }
@@ -204,10 +205,8 @@ pub unsafe extern "C" fn schedlet_cluster_plan_on(
     plan: *mut PlanForC,
 ) -> Status {
     unsafe {
-        change_for(cluster, plan, |cluster| {
-            Ok(cluster
-                .plan_on(node, &JobForC::read(job)?, now, &mut PlanBufferForC::read(rows)?)?
-                .into())
+        change_in_for(cluster, rows, plan, |cluster, rows| {
+            Ok(cluster.plan_on(node, &JobForC::read(job)?, now, rows)?.into())
         })
     }
 }
@@ -225,10 +224,9 @@ pub unsafe extern "C" fn schedlet_cluster_plan_resize(
     plan: *mut PlanForC,
 ) -> Status {
     unsafe {
-        change_for(cluster, plan, |cluster| {
-            let mut rows = PlanBufferForC::read(rows)?;
+        change_in_for(cluster, rows, plan, |cluster, rows| {
             PlanOptionsForC::lend(options, |options| {
-                cluster.plan_resize(id, size, now, options, &mut rows).map(PlanForC::from)
+                cluster.plan_resize(id, size, now, options, rows).map(PlanForC::from)
             })
         })
     }
@@ -257,12 +255,12 @@ pub unsafe extern "C" fn schedlet_cluster_place(
     id: *mut JobId,
 ) -> Status {
     unsafe {
-        change_for(cluster, id, |cluster| {
-            let (job, mut rows) = (JobForC::read(job)?, PlanBufferForC::read(rows)?);
+        change_in_for(cluster, rows, id, |cluster, rows| {
+            let job = JobForC::read(job)?;
             let mut placed = JobId::default();
             answer(plan, || {
                 PlanOptionsForC::lend(options, |options| {
-                    let decision = cluster.place_with(&job, now, options, &mut rows)?;
+                    let decision = cluster.place_with(&job, now, options, rows)?;
                     let decision = decision.inspect(|(id, _)| placed = *id);
                     Ok(decision.map(|(_, plan)| plan).into())
                 })

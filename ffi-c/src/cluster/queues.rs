@@ -20,12 +20,13 @@ pub struct QueueForC {
     pub has_share: Flag,
     /// That share, out of `SCHEDLET_ONE`.
     pub share: u64,
-    /// The most of each resource that a round lets it hold; 0, or none listed, for no cap.
+    /// The most of each resource that a round lets it hold; 0, or none listed, for no cap. Devices
+    /// are counted in thousandths, so a cap of 4 GPUs is `4 * SCHEDLET_WHOLE`.
     pub caps: *const u64,
     /// Their number.
     pub caps_len: usize,
     /// All that it wants of each resource, running or not, from a host that keeps its own
-    /// accounts; otherwise null.
+    /// accounts; otherwise null. Devices are counted in thousandths.
     pub demand: *const u64,
     /// Their number.
     pub demand_len: usize,
@@ -72,7 +73,8 @@ pub unsafe extern "C" fn schedlet_cluster_update_queue(
 }
 
 /// For a host that keeps its own accounts: all that a queue holds of each resource now, here and
-/// elsewhere. Later starts and ends change it as usual. Null goes back to what is here.
+/// elsewhere, with devices in thousandths. Later starts and ends change it as usual. Null goes back
+/// to what is here.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_set_allocation(
     cluster: *mut ClusterForC,
@@ -142,7 +144,7 @@ fn copy_queue(queue: &Queue<'_>, amounts: &mut [u64]) -> Result<QueueForC, Failu
     })
 }
 
-/// Lists what a queue holds of each resource in turn.
+/// Lists what a queue holds of each resource in turn. Devices are counted in thousandths.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_cluster_allocation(
     cluster: *const ClusterForC,

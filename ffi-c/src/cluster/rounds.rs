@@ -4,16 +4,16 @@ use core::ffi::{c_char, c_void};
 
 use bytemuck::Zeroable;
 use schedlet::{
-    Flag, Grant, JobId, NodeId, Order, Placement, Round, RoundOptions, RoundSettings, Shortage,
-    Victim, Wait, WaitReason,
+    Flag, Grant, JobId, LongRound, NodeId, Order, Placement, Round, RoundOptions, RoundSettings,
+    Shortage, Victim, Wait, WaitReason,
 };
 
 use super::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
-use super::handle::{ClusterForC, change, change_for, inspect};
+use super::handle::{ClusterForC, change, change_for, change_in_for, inspect};
 use super::job_records::JobForC;
 use super::plan::PlanBufferForC;
-use crate::pointers::{self, write_options};
-use crate::status::{CallError, OK, Status};
+use crate::pointers::{self, answer, object, write_options};
+use crate::status::{CallError, Failure, OK, Status, call};
 
 /// In place of a time: there is none.
 pub const NO_TIME: u64 = 0xFFFF_FFFF_FFFF_FFFF;
@@ -311,19 +311,23 @@ pub unsafe extern "C" fn schedlet_cluster_round(
     rows: *const PlanBufferForC,
     round: *mut RoundForC,
 ) -> Status {
-    unsafe {
-        change_for(cluster, round, |cluster| {
+    call(|| unsafe {
+        let handle = object(cluster)?;
+        answer(round, || {
             let given = pointers::options(options, OPTIONS_FIRST_SIZE)?;
             let (mut score, mut judge) =
                 (score(given.score, given.user), judge(given.judge, given.case_judge, given.user));
-            let options = RoundOptions {
+            let options = &mut RoundOptions {
                 budget: given.budget,
                 score: score.as_mut().map(|score| score as _),
                 judge: judge.as_mut().map(|judge| judge as _),
             };
-            Ok(cluster.round_with(now, options, &mut PlanBufferForC::read(rows)?)?.into())
+            let mut round = LongRound::default();
+            let done = handle.change_in(rows, |it, rows| Ok(round.go_on(it, now, options, rows)?));
+            let error = done.err().map(Failure::of_kernel).transpose()?;
+            Ok(round.outcome(error, handle.rows(rows)?)?.into())
         })
-    }
+    })
 }
 
 /// Confirms that a round's victim has exited, which frees its room. It waits again; a gang that
@@ -357,8 +361,8 @@ pub unsafe extern "C" fn schedlet_cluster_why_waiting(
     wait: *mut WaitForC,
 ) -> Status {
     unsafe {
-        change_for(cluster, wait, |cluster| {
-            Ok(cluster.why_waiting(id, &mut PlanBufferForC::read(rows)?)?.into())
+        change_in_for(cluster, rows, wait, |cluster, rows| {
+            Ok(cluster.why_waiting(id, rows)?.into())
         })
     }
 }

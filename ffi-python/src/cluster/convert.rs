@@ -97,7 +97,7 @@ pub(crate) fn exception_about(noun: &str, name: &Name, error: Error) -> PyErr {
 
 fn exception_with(error: Error, message: String) -> PyErr {
     match error {
-        Error::BufferTooSmall => Exhausted.into(),
+        Error::OutOfMemory => Exhausted.into(),
         Error::Internal => SchedletError::new_err(message),
         Error::StalePlan => StalePlanError::new_err(message),
         Error::WrongState | Error::QueueInUse | Error::ResourceInUse => {

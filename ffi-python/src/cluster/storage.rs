@@ -1,7 +1,9 @@
 //! A kernel cluster that owns its buffers, and moves to larger ones when they are full.
 
 use memmap2::MmapMut;
-use schedlet::{Capacity, Cluster, Error, Grant, Placement, PlanBuffer, Result, Victim};
+use schedlet::{
+    Capacity, Cluster, Error, Grant, Placement, PlanBuffer, PlanCapacity, Result, Victim,
+};
 use self_cell::{MutBorrow, self_cell};
 
 use crate::memory;
@@ -29,14 +31,17 @@ struct Rows {
     placements: Vec<Placement>,
     grants: Vec<Grant>,
     victims: Vec<Victim>,
+    capacity: PlanCapacity,
 }
 
 impl Rows {
-    fn double(&mut self) -> Result<()> {
-        let count = (self.placements.len() * 2).max(16);
-        memory::resize(&mut self.victims, count, Victim::default())?;
-        memory::resize(&mut self.grants, count * 4, Grant::default())?;
-        Ok(memory::resize(&mut self.placements, count, Placement::default())?)
+    fn grow(&mut self) -> Result<()> {
+        let capacity = self.capacity.grown().ok_or(Error::PlanFull)?;
+        memory::resize(&mut self.victims, capacity.victims, Victim::default())?;
+        memory::resize(&mut self.grants, capacity.grants, Grant::default())?;
+        memory::resize(&mut self.placements, capacity.placements, Placement::default())?;
+        self.capacity = capacity;
+        Ok(())
     }
 }
 
@@ -47,15 +52,7 @@ pub(crate) struct Storage {
 
 impl Storage {
     pub fn new() -> Result<Self> {
-        // Each of these costs every node something, so there are no spare ones to begin with.
-        let capacity = Capacity {
-            resources: 1,
-            labels: 1,
-            devices_per_node: 0,
-            taints_per_node: 0,
-            rounds: false,
-            ..Capacity::new(16, 64)
-        };
+        let capacity = Capacity::SMALL;
         let kernel = Owned::build(&capacity, |buffer| Cluster::new_in_zeros(buffer, &capacity))?;
         Ok(Self { kernel, rows: Rows::default() })
     }
@@ -96,7 +93,7 @@ impl Storage {
         &mut self,
         call: impl FnOnce(&mut Cluster<'_>, &mut PlanBuffer<'_>) -> Result<T>,
     ) -> Result<T> {
-        let Rows { placements, grants, victims } = &mut self.rows;
+        let Rows { placements, grants, victims, .. } = &mut self.rows;
         let rows = &mut PlanBuffer::new(placements, grants, victims);
         self.kernel.with_dependent_mut(|_, kernel| call(kernel, rows))
     }
@@ -107,11 +104,11 @@ impl Storage {
     }
 
     /// Enlarges what an error says is too small, or gives the error back. With too little memory for
-    /// that, the error is [`Error::BufferTooSmall`].
+    /// that, the error is [`Error::OutOfMemory`].
     #[cold]
     pub fn grow(&mut self, error: Error) -> Result<()> {
         if error == Error::PlanFull {
-            self.rows.double()?;
+            self.rows.grow()?;
         } else {
             let capacity = self.kernel().capacity().grown(error).ok_or(error)?;
             self.kernel = self.kernel.with_dependent_mut(|_, old| {

@@ -6,6 +6,8 @@ mod commit;
 mod describe;
 mod life;
 mod loss;
+mod keys;
+mod long_round;
 mod message;
 mod plan;
 mod read;
@@ -14,6 +16,7 @@ mod versions;
 
 pub use adopt::Seat;
 pub use calendar::{Booking, WindowStatus};
+pub use long_round::LongRound;
 pub use message::{Names, Numbers, write_victim};
 pub use plan::{Decision, Explanation};
 pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus, RowsInUse};

@@ -1,4 +1,4 @@
-//! The rule for growing a cluster whose table is full.
+//! The rules for growing a cluster whose table is full, and plan rows that are too few.
 
 use super::{ATTRIBUTES_MAX, Capacity, DEVICES_MAX, RESOURCES_MAX, ROWS_MAX, least};
 use crate::Error;
@@ -14,7 +14,46 @@ fn double(size: &mut usize, (least, limit): (usize, usize)) -> Option<()> {
     (*size < limit).then(|| *size = size.saturating_mul(2).max(least).min(limit))
 }
 
+/// The lengths of the arrays of a [`PlanBuffer`](crate::PlanBuffer).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PlanCapacity {
+    /// Placements.
+    pub placements: usize,
+    /// Grants.
+    pub grants: usize,
+    /// Victims.
+    pub victims: usize,
+}
+
+impl PlanCapacity {
+    /// The lengths to try after [`Error::PlanFull`]; `None` if one is at its limit.
+    #[must_use]
+    pub fn grown(&self) -> Option<Self> {
+        let mut new = *self;
+        double(&mut new.placements, (16, ROWS_MAX))?;
+        double(&mut new.grants, (64, ROWS_MAX))?;
+        double(&mut new.victims, (16, ROWS_MAX))?;
+        Some(new)
+    }
+}
+
 impl Capacity {
+    /// A start for a cluster that grows. It has nothing spare that would cost every node something.
+    pub const SMALL: Self = Self {
+        resources: 1,
+        labels: 1,
+        devices_per_node: 0,
+        taints_per_node: 0,
+        rounds: false,
+        ..Self::new(16, 64)
+    };
+
+    /// Whether to go back to the cluster from before growing for `error`, if the call fails even
+    /// so. Otherwise one wrong number would leave every node with [`RESOURCES_MAX`] resources.
+    pub const fn is_grown_on_trial(error: Error) -> bool {
+        matches!(error, Error::UnknownResource)
+    }
+
     /// The capacity to [copy](crate::Cluster::copy_into) a cluster into after a call has failed with
     /// `error`; `None` if no capacity would help. Repeat the call, and grow again if need be.
     ///

@@ -6,7 +6,7 @@ use super::{
     Capacity, Direction, Form, Grant, Job, JobId, JobState, MemberRow, Placement, State, TIME_MAX,
     links_to_spell,
 };
-use crate::storage::{Link, List, Lists, Table, Unnamed, tables};
+use crate::storage::{KeyIndex, Link, List, Lists, Table, Unnamed, tables};
 use crate::{Error, Result};
 
 /// What is kept of a [`Job`]. Its request and queue outlast it, so their slots are enough.
@@ -168,6 +168,7 @@ impl Yielding {
 tables! {
     pub(crate) struct Jobs<'a>(capacity: &Capacity) {
         pub rows: Table<'a, JobRow, JobId> = capacity.jobs,
+        pub by_key: KeyIndex<'a> = capacity.jobs,
         pub members: Table<'a, MemberRow, Unnamed> = capacity.members,
         pub of_job: Lists<'a> = capacity.members,
         pub on_node: Lists<'a> = capacity.members,
@@ -256,6 +257,7 @@ impl State<'_> {
     #[inline]
     pub fn add_job(&mut self, job: &Job, state: JobState) -> Result<u32> {
         let index = self.jobs.rows.insert(JobRow::new(job, state))?;
+        self.jobs.by_key.add(index, job.key)?;
         self.queues.rows.at_mut(job.queue.slot())?.jobs += 1;
         self.hold_request(job.request.slot())?;
         self.count_demand(index, Direction::Take)?;
@@ -266,7 +268,8 @@ impl State<'_> {
     #[inline]
     pub fn remove_job(&mut self, index: u32) -> Result<()> {
         self.count_demand(index, Direction::Give)?;
-        let Spec { queue, request, .. } = self.jobs.rows.at(index)?.spec;
+        let Spec { key, queue, request, .. } = self.jobs.rows.at(index)?.spec;
+        self.jobs.by_key.remove(index, key)?;
         self.queues.rows.at_mut(queue)?.jobs -= 1;
         self.jobs.rows.remove(index)?;
         self.unhold_request(request)

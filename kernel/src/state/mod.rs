@@ -25,6 +25,7 @@ mod suspension;
 mod trial;
 
 pub use capacity::*;
+pub use growth::PlanCapacity;
 pub use ids::{Flag, JobId, NodeId, QueueId, RequestId, WindowId};
 pub use job::{Job, JobState};
 pub use node::{Device, Label, Node, Taint};
@@ -42,6 +43,8 @@ pub(crate) use jobs::{Spec, Trait};
 pub(crate) use labels::Labels;
 pub(crate) use nodes::{BLOCK, Nodes};
 pub(crate) use plan::Mark;
+#[cfg(feature = "alloc")]
+pub(crate) use plan::Rows;
 pub(crate) use requests::{Form, Part, Unpacker};
 pub(crate) use room::{Place, cell_count};
 pub(crate) use trial::Trial;

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::abilities;
 use super::grants::column;
 use super::{Capacity, Direction, Labels, Node, NodeId, NodeLimits, SLOT, State, TOTAL_MAX, WHOLE};
-use crate::storage::{Column, Grid, List, Table, bit, tables};
+use crate::storage::{Column, Grid, KeyIndex, List, Table, bit, tables};
 use crate::{Error, Result};
 
 /// The number of nodes that one bit mask covers.
@@ -53,6 +53,7 @@ tables! {
     pub(crate) struct Nodes<'a>(capacity: &Capacity) {
         pub rows: Table<'a, NodeRow, NodeId> = capacity.nodes,
         pub keys: Column<'a, u64> = capacity.nodes,
+        pub by_key: KeyIndex<'a> = capacity.nodes,
         pub blocks: Column<'a, Block> = capacity.nodes.div_ceil(BLOCK as usize),
         /// A line for job slots and then one for each resource; see [`column`].
         pub capacity: Grid<'a, i64> = (capacity.resources.saturating_add(1), capacity.nodes),
@@ -141,6 +142,7 @@ impl State<'_> {
     pub fn remove_node(&mut self, index: u32) -> Result<()> {
         self.nodes.labels.clear(index)?;
         self.describe(index, &Node::default())?;
+        self.nodes.by_key.remove(index, Node::default().key)?;
         self.nodes.mark(index, |block| &mut block.live, false)?;
         self.nodes.mark(index, |block| &mut block.drained, false)?;
         self.nodes.rows.remove(index)
@@ -207,7 +209,8 @@ impl State<'_> {
             let taint = node.taints.get(place).map_or(0, |taint| taint.pack());
             *nodes.taints.at_mut(place as u32, index)? = taint;
         }
-        *nodes.keys.at_mut(index)? = node.key;
+        nodes.by_key.remove(index, core::mem::replace(nodes.keys.at_mut(index)?, node.key))?;
+        nodes.by_key.add(index, node.key)?;
         nodes.mark(index, |block| &mut block.tainted, !node.taints.is_empty())?;
         nodes.mark(index, |block| &mut block.capped, node.jobs_max > 0)?;
         nodes.shape_epoch += 1;

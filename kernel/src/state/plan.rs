@@ -232,8 +232,11 @@ impl<const PLACEMENTS: usize, const GRANTS: usize, const VICTIMS: usize> Default
     }
 }
 
+/// The rows of a decision.
+pub(crate) type Rows<'p> = (&'p [Placement], &'p [Grant], &'p [Victim]);
+
 /// How many rows a buffer has in use.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Mark {
     pub placements: usize,
     pub grants: usize,
@@ -264,6 +267,24 @@ impl<'b> PlanBuffer<'b> {
             grants: self.grants.len(),
             victims: self.victims.len(),
         }
+    }
+
+    /// The rows that an earlier buffer over the same arrays had in use at a mark.
+    pub(crate) fn before(self, mark: Mark) -> Result<Rows<'b>> {
+        Ok((
+            self.placements.split_room(mark.placements)?.0,
+            self.grants.split_room(mark.grants)?.0,
+            self.victims.split_room(mark.victims)?.0,
+        ))
+    }
+
+    /// A buffer over the rest.
+    pub(crate) fn after(self, mark: Mark) -> Result<Self> {
+        Ok(Self::new(
+            self.placements.split_room(mark.placements)?.1,
+            self.grants.split_room(mark.grants)?.1,
+            self.victims.split_room(mark.victims)?.1,
+        ))
     }
 
     #[inline]

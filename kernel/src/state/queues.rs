@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Capacity, Flag, ONE, QueueId, State, TOTAL_MAX};
-use crate::storage::{Grid, Table, tables};
+use crate::storage::{Grid, KeyIndex, Table, tables};
 use crate::{Error, Result};
 
 /// Jobs that share one claim on the cluster.
@@ -13,12 +13,13 @@ pub struct Queue<'q> {
     pub key: u64,
     /// Its claim against other queues, in thousandths.
     pub weight: u32,
-    /// The most of each resource that a round lets it hold; 0, or none listed, for no cap.
+    /// The most of each resource that a round lets it hold; 0, or none listed, for no cap. Devices
+    /// are counted in thousandths, so a cap of 4 GPUs is `4 * WHOLE`.
     pub caps: &'q [u64],
     /// A share, out of [`ONE`], from a host that works shares out itself.
     pub share: Option<u64>,
     /// All that it wants of each resource, running or not, from a host that keeps its own
-    /// accounts.
+    /// accounts. Devices are counted in thousandths.
     pub demand: Option<&'q [u64]>,
 }
 
@@ -47,6 +48,8 @@ tables! {
     /// Slot 0 is the default queue.
     pub(crate) struct Queues<'a>(capacity: &Capacity) {
         pub rows: Table<'a, QueueRow, QueueId> = capacity.queues.saturating_add(1),
+        /// It leaves out the default queue.
+        pub by_key: KeyIndex<'a> = capacity.queues.saturating_add(1),
         /// What its running jobs hold.
         pub held: Grid<'a, i64> = (capacity.queues.saturating_add(1), capacity.resources),
         /// How far the allocation that the host supplied was from `held`.
@@ -114,6 +117,10 @@ impl State<'_> {
         self.check_queue(queue)?;
         fill_from(self.queues.caps.line_mut(index)?, queue.caps);
         fill_from(self.queues.supplied_demand.line_mut(index)?, queue.demand.unwrap_or_default());
+        if index > 0 {
+            self.queues.by_key.remove(index, self.queues.rows.at(index)?.key)?;
+            self.queues.by_key.add(index, queue.key)?;
+        }
         let row = self.queues.touch(index)?;
         self.resources.costs_epoch += u64::from(row.weight != queue.weight && row.jobs > 0);
         (row.key, row.weight) = (queue.key, queue.weight);
@@ -139,7 +146,8 @@ impl State<'_> {
         if index == 0 || self.queues.rows.at(index)?.jobs > 0 {
             return Err(Error::QueueInUse);
         }
-        self.queues.touch(index)?;
+        let key = self.queues.touch(index)?.key;
+        self.queues.by_key.remove(index, key)?;
         self.queues.rows.remove(index)
     }
 

@@ -118,6 +118,11 @@ impl<'a, T: Pod> Stack<'a, T> {
         Self { rows, len: 0 }
     }
 
+    /// Gives up all its room, in use or not, in two parts.
+    pub fn split_room(self, at: usize) -> Result<(&'a mut [T], &'a mut [T])> {
+        self.rows.split_at_mut_checked(at).ok_or(Error::BufferTooSmall)
+    }
+
     pub fn copy_from(&mut self, source: &Stack<'_, T>) -> Result<()> {
         self.clear();
         source.iter().try_for_each(|&row| self.push(row).ok_or(Error::BufferTooSmall))
