@@ -40,7 +40,7 @@ void gang_add(gang_t *gang, const asks_t *asks, const schedlet_selector *selecto
                                       .selectors = selectors, .selectors_len = selectors_len};
     schedlet_request_id id;
     if (!count || gang->status) return;
-    if ((gang->status = GROWING(schedlet_cluster_add_request, &request, &id))) return;
+    if ((gang->status = schedlet_cluster_add_request(kernel.cluster, &request, &id))) return;
 
     schedlet_member *last = gang->len ? &gang->members[gang->len - 1] : NULL;
     if (last && last->request.slot == id.slot) {
@@ -58,7 +58,7 @@ schedlet_status gang_finish(gang_t *gang, bool one_per_node, schedlet_request_id
     if (!gang->status && gang->len == 1 && gang->members->count == 1) {
         *request = gang->members[--gang->len].request;
     } else if (!gang->status) {
-        gang->status = GROWING(schedlet_cluster_add_gang, &spec, request);
+        gang->status = schedlet_cluster_add_gang(kernel.cluster, &spec, request);
     }
     while (gang->len) KERNEL(schedlet_cluster_remove_request, gang->members[--gang->len].request);
     xfree(gang->members);

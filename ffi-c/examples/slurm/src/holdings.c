@@ -56,7 +56,7 @@ bool adopt_holdings(const job_record_t *job, schedlet_job spec, schedlet_job_id 
     /* Room that the kernel cannot be told of is still safe: Slurm refuses to give it twice. */
     bool adopted = gang_finish(&gang, true, &spec.request) == SCHEDLET_OK;
     if (adopted) {
-        adopted = KERNEL(schedlet_cluster_adopt, &spec, job->start_time, seats, len, &kernel.rows, id);
+        adopted = KERNEL(schedlet_cluster_adopt, &spec, job->start_time, seats, len, NULL, id);
         KERNEL(schedlet_cluster_remove_request, spec.request);
     }
     xfree(seats);

@@ -44,33 +44,21 @@ void settings_free(void);
 /* In thousandths. */
 uint32_t settings_weight(const char *account);
 
-/* kernel.c: the cluster and its buffers. */
+/* kernel.c: the cluster. */
 
 typedef struct {
     schedlet_cluster *cluster;
-    schedlet_plan_buffer rows;
     /* The first call that should not have failed. The mirror is then built again. */
     schedlet_status fault;
 } kernel_t;
 
 extern kernel_t kernel;
 
-/* Repeats a call on the cluster, with larger buffers, until it is not refused for lack of room. */
-#define GROWING(function, ...)                                                                  \
-    ({                                                                                          \
-        schedlet_status status_;                                                                \
-        do status_ = function(kernel.cluster, __VA_ARGS__);                                     \
-        while (kernel_grow(status_));                                                           \
-        status_;                                                                                \
-    })
-
-/* The same for a call that has no other reason to fail. Says whether it succeeded. */
-#define KERNEL(function, ...) kernel_check(GROWING(function, __VA_ARGS__), #function)
+/* Makes a call on the cluster that has no reason to fail. Says whether it succeeded. */
+#define KERNEL(function, ...) kernel_check(function(kernel.cluster, __VA_ARGS__), #function)
 
 bool kernel_open(void);
 void kernel_close(void);
-/* Says whether the status was for lack of room, and there now is more. */
-bool kernel_grow(schedlet_status status);
 bool kernel_check(schedlet_status status, const char *call);
 
 /* names.c: the kernel's numbers for Slurm's names. */

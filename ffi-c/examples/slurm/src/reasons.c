@@ -23,7 +23,7 @@ void reason_set(job_record_t *job, uint32_t reason, const char *format, ...) {
 
 static void explain(job_record_t *job, entry_t *entry, time_t now) {
     schedlet_wait wait;
-    if (!KERNEL(schedlet_cluster_why_waiting, entry->id, &kernel.rows, &wait)) return;
+    if (!KERNEL(schedlet_cluster_why_waiting, entry->id, NULL, &wait)) return;
     entry->explained_at = now;
     entry->never_fits = wait.reason == SCHEDLET_WAIT_REASON_NEVER;
     job->start_time = wait.expected_start == SCHEDLET_NO_TIME ? 0 : wait.expected_start;
@@ -34,11 +34,11 @@ static void explain(job_record_t *job, entry_t *entry, time_t now) {
     char numbers[TEXT_BYTES];
     size_t len = 0;
     if (lacks_room)
-        KERNEL(schedlet_cluster_explain_text, &entry->spec, now, &options, &kernel.rows,
+        KERNEL(schedlet_cluster_explain_text, &entry->spec, now, &options, NULL,
                &kernel_names, numbers, sizeof numbers, &len);
     if (len)
         reason_set(job, WAIT_RESOURCES, "%s; %s", wait.message, numbers);
-    else if (KERNEL(schedlet_cluster_why_waiting_text, entry->id, &kernel.rows, &kernel_names,
+    else if (KERNEL(schedlet_cluster_why_waiting_text, entry->id, NULL, &kernel_names,
                     numbers, sizeof numbers, &len))
         reason_set(job, wait.reason == SCHEDLET_WAIT_REASON_WINDOW ? WAIT_RESERVATION : WAIT_PRIORITY,
                    "%s", numbers);

@@ -116,14 +116,13 @@ void rounds_run(List queue, time_t now) {
     }
     for (int count = 0; count < ROUNDS_MAX && !kernel.fault; count++) {
         schedlet_round round;
-        if (!KERNEL(schedlet_cluster_round, now, NULL, &kernel.rows, &round)) return;
+        if (!KERNEL(schedlet_cluster_round, now, NULL, NULL, &round)) return;
         /* Starting a job reuses the rows, so they are read first. */
         entry_t *chosen = note_choice(&round, now);
         for (size_t victim = 0; victim < round.victims_len; victim++) evict(&round.victims[victim]);
         if (chosen && chosen->stage == STAGE_CHOSEN) start(chosen, now);
 
-        if (round.interrupted && !kernel_grow(round.interrupted))
-            kernel_check(round.interrupted, "a round");
+        kernel_check(round.interrupted, "a round");
         if (round.finished && !chosen) return;
     }
 }

@@ -25,7 +25,6 @@ def test_a_restart_loses_no_job_and_starts_none_twice(slurm):
     jobs += [licensed, unlicensed, dependent]
     slurm.reach("COMPLETED", *jobs)
     assert sorted(job for job in slurm.starts() if job in jobs) == sorted(jobs)
-    assert "schedlet: growing" in slurm.log()
 
 
 def test_nobody_is_evicted_for_room_on_a_node_that_has_yet_to_report(slurm):
