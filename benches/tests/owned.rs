@@ -126,7 +126,7 @@ fn compare(seed: u64) -> (usize, usize) {
         assert_eq!(both!(node_by_key(small_key)), only(&nodes, small_key, Error::StaleNode));
         assert_eq!(both!(queue_by_key(small_key)), only(&queues, small_key, Error::StaleQueue));
     }
-    assert!(owned.view().capacity().jobs > Capacity::SMALL.jobs);
+    assert!(owned.view().capacity().jobs > Capacity::small().jobs);
     (widest, evicted)
 }
 
@@ -151,7 +151,7 @@ fn a_wrong_resource_leaves_the_cluster_as_small_as_it_was() -> Result<()> {
     let mut cluster = OwnedCluster::new()?;
     let wrong = Request { amounts: &[Ask::new(u32::MAX, 1)], ..Request::default() };
     assert_eq!(cluster.add_request(&wrong), Err(Error::UnknownResource));
-    assert_eq!(cluster.view().capacity().resources, Capacity::SMALL.resources);
+    assert_eq!(cluster.view().capacity().resources, Capacity::small().resources);
     Ok(())
 }
 

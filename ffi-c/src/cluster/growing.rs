@@ -54,7 +54,7 @@ pub unsafe extern "C" fn schedlet_cluster_create(
 ) -> Status {
     call(|| unsafe {
         let capacity =
-            &if capacity.is_null() { Capacity::SMALL } else { CapacityForC::read(capacity)? };
+            &if capacity.is_null() { Capacity::small() } else { CapacityForC::read(capacity)? };
         create(allocator, capacity, cluster, |zeros| Ok(Cluster::new_in_zeros(zeros, capacity)?))
     })
 }

@@ -52,7 +52,7 @@ pub(crate) struct Storage {
 
 impl Storage {
     pub fn new() -> Result<Self> {
-        let capacity = Capacity::SMALL;
+        let capacity = Capacity::small();
         let kernel = Owned::build(&capacity, |buffer| Cluster::new_in_zeros(buffer, &capacity))?;
         Ok(Self { kernel, rows: Rows::default() })
     }

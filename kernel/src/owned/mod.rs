@@ -94,7 +94,7 @@ pub struct OwnedCluster {
 impl OwnedCluster {
     /// An empty cluster with the default queue, score and rules.
     pub fn new() -> Result<Self> {
-        Self::with_capacity(&Capacity::SMALL)
+        Self::with_capacity(&Capacity::small())
     }
 
     /// [`Self::new`], with room made in advance.

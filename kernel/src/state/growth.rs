@@ -39,14 +39,16 @@ impl PlanCapacity {
 
 impl Capacity {
     /// A start for a cluster that grows. It has nothing spare that would cost every node something.
-    pub const SMALL: Self = Self {
-        resources: 1,
-        labels: 1,
-        devices_per_node: 0,
-        taints_per_node: 0,
-        rounds: false,
-        ..Self::new(16, 64)
-    };
+    pub const fn small() -> Self {
+        Self {
+            resources: 1,
+            labels: 1,
+            devices_per_node: 0,
+            taints_per_node: 0,
+            rounds: false,
+            ..Self::new(16, 64)
+        }
+    }
 
     /// Whether to go back to the cluster from before growing for `error`, if the call fails even
     /// so. Otherwise one wrong number would leave every node with [`RESOURCES_MAX`] resources.
