@@ -27,8 +27,9 @@
  * - Later releases may also put fields where a struct has `spare` room. Start each struct from an
  *   initialiser or from zeros. Setting a field that the library lacks is
  *   SCHEDLET_CALL_ERROR_UNKNOWN_OPTION, and such a field of a result is 0.
- * - The library never allocates. An object lives in the buffer that you lend it, of any
- *   alignment, which must not move while the object is in use. There is nothing to free.
+ * - An object lives in the buffer that you lend it, of any alignment, which must not move while the
+ *   object is in use. There is nothing to free. Only a cluster that you create with an allocator
+ *   gets memory for itself, and must be destroyed.
  * - Text is written as snprintf does: as much as fits, a NUL, and the whole length. A list is
  *   written likewise: as many items as fit, and the number of them all.
  * - Null and misaligned pointers are refused. Any other pointer must be valid for its length, and
@@ -117,6 +118,8 @@ enum {
     SCHEDLET_CALL_ERROR_OVERLAP = -10,
     /** An option struct's `size` is not one that any release has had. */
     SCHEDLET_CALL_ERROR_BAD_OPTION_SIZE = -11,
+    /** The call is for a cluster that grows, and this one lives in a buffer that was lent. */
+    SCHEDLET_CALL_ERROR_NOT_GROWING = -12,
 };
 
 /** Says what a status means. The text is static and ends in a NUL. */
@@ -147,6 +150,8 @@ enum {
     SCHEDLET_ERROR_CALLBACK_FAILED = 3,
     /** A capacity is past its limit, or below that of the cluster being copied. */
     SCHEDLET_ERROR_BAD_CAPACITY = 4,
+    /** A cluster that grows could not get more memory. */
+    SCHEDLET_ERROR_OUT_OF_MEMORY = 5,
     /** The node was removed, or never existed. */
     SCHEDLET_ERROR_STALE_NODE = 10,
     /** The job was released, or never existed. */
@@ -159,6 +164,8 @@ enum {
     SCHEDLET_ERROR_STALE_PLAN = 14,
     /** The window was removed, has passed, or never existed. */
     SCHEDLET_ERROR_STALE_WINDOW = 15,
+    /** Several jobs, nodes or queues have the key that was looked for. */
+    SCHEDLET_ERROR_AMBIGUOUS_KEY = 16,
     /** `schedlet_capacity.nodes` is reached. */
     SCHEDLET_ERROR_NODES_FULL = 20,
     /** `schedlet_capacity.jobs` is reached. */
@@ -270,8 +277,9 @@ enum {
 /* =================================================================================================
  * 2. Making a cluster
  *
- * A cluster is a set of tables in one buffer. When one is full, a call fails with its
- * SCHEDLET_ERROR_..._FULL; copy the cluster into a larger buffer and call again.
+ * A cluster is a set of tables. schedlet_cluster_create makes one that grows through your
+ * allocator. schedlet_cluster_init makes one in a buffer that you lend: when a table is full, a call
+ * fails with its SCHEDLET_ERROR_..._FULL, and you can copy the cluster into a larger buffer.
  *
  * Amounts are integers in units that you choose. Times are in your own ticks, and a clock that
  * steps back is held at the latest time given. Nodes, queues and jobs each have an id, which the
@@ -459,6 +467,45 @@ schedlet_status schedlet_cluster_rows_in_use(const schedlet_cluster *cluster,
 schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *now);
 
 /**
+ * Where a cluster that grows gets its memory. It is copied, and `user` must outlast the cluster.
+ */
+typedef struct schedlet_allocator {
+    /** `sizeof` this struct. */
+    uint32_t size;
+    /**
+     * Whether `allocate` gives zeros, as `calloc` does. Pages are then written only as rows come
+     * into use.
+     */
+    schedlet_flag gives_zeros;
+    /** Returns a block of any alignment, or null to refuse. */
+    void *(*allocate)(void *user, size_t bytes);
+    /** Takes back a block, with the length that was asked for. */
+    void (*release)(void *user, void *block, size_t bytes);
+    /** Passed to both. */
+    void *user;
+} schedlet_allocator;
+
+/**
+ * Makes an empty cluster that grows through `allocator`, so that no call on it finds a table full.
+ * Where a call takes `rows`, pass null for the cluster's own, which grow too. A result in those
+ * lasts until the next such call, and that call must have the cluster to itself even if it takes a
+ * pointer to const.
+ *
+ * If the allocator refuses, the call fails with `SCHEDLET_ERROR_OUT_OF_MEMORY` and changes nothing;
+ * a round that has already decided something gives that as `interrupted`. `capacity` is where to
+ * start, and null starts small.
+ */
+schedlet_status schedlet_cluster_create(const schedlet_allocator *allocator,
+    const schedlet_capacity *capacity, schedlet_cluster **cluster);
+
+/** Makes a copy that grows, of any cluster. Ids and plans hold for both. */
+schedlet_status schedlet_cluster_create_copy(const schedlet_cluster *cluster,
+    const schedlet_allocator *allocator, schedlet_cluster **copy);
+
+/** Gives all the memory of a cluster that grows back to its allocator. `cluster` may be null. */
+schedlet_status schedlet_cluster_destroy(schedlet_cluster *cluster);
+
+/**
  * A constant that is no less than `schedlet_cluster_bytes` gives, for a static buffer. It suits a
  * capacity with these three fields, and with the others at their defaults or below.
  */
@@ -480,10 +527,10 @@ schedlet_status schedlet_cluster_now(const schedlet_cluster *cluster, uint64_t *
                                    data_bytes, victims, cache_bytes, rounds)                 \
     (3584 + 832 * sizeof(void *) + 256ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     80ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
+     86ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
      (requests) * (200 + 16ull * (resources)) +                                              \
-     ((queues) + 1ull) * (280 + 56ull * (resources)) +                                       \
-     (nodes) * (440 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
+     ((queues) + 1ull) * (286 + 56ull * (resources)) +                                       \
+     (nodes) * (446 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 40ull * (devices)) +                                                         \
      ((nodes) > 1 ? 16384 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      SCHEDLET_LEAST_((nodes) / 2, 16) * (9856 + (resources) * (1872 + 16ull * (resources))) +\
@@ -805,7 +852,7 @@ typedef struct schedlet_victim {
  * A job needs a placement for each member, and for each of those a grant for each amount and
  * device. A gang with preferred amounts needs twice the grants, and victims include those that are
  * spared in the end. Too few is `SCHEDLET_ERROR_PLAN_FULL`. Any call that is lent the arrays may
- * overwrite them, even one that fails.
+ * overwrite them, even one that fails. With a cluster that grows, you may pass null instead.
  */
 typedef struct schedlet_plan_buffer {
     /** Room for placements. */
@@ -1316,6 +1363,10 @@ schedlet_status schedlet_cluster_place(schedlet_cluster *cluster, const schedlet
     uint64_t now, const schedlet_plan_options *options, const schedlet_plan_buffer *rows,
     schedlet_plan *plan, schedlet_job_id *id);
 
+/** Reads where the rows of a cluster that grows now are, such as for the victims of a lost node. */
+schedlet_status schedlet_cluster_own_rows(const schedlet_cluster *cluster,
+    schedlet_plan_buffer *rows);
+
 /* =================================================================================================
  * 6. Jobs
  */
@@ -1457,6 +1508,27 @@ schedlet_status schedlet_cluster_resume(schedlet_cluster *cluster, schedlet_job_
  */
 schedlet_status schedlet_cluster_release_member(schedlet_cluster *cluster, schedlet_job_id id,
     uint32_t member);
+
+/**
+ * Finds the job with a key. It fails with `SCHEDLET_ERROR_STALE_JOB` if there is none, and with
+ * `SCHEDLET_ERROR_AMBIGUOUS_KEY` if there are several.
+ *
+ * The first call builds an index, and later ones take constant time on average. From then on,
+ * releasing a job takes time in proportion to the number that share its key.
+ */
+schedlet_status schedlet_cluster_job_by_key(schedlet_cluster *cluster, uint64_t key,
+    schedlet_job_id *id);
+
+/** The same for a node, with `SCHEDLET_ERROR_STALE_NODE`. */
+schedlet_status schedlet_cluster_node_by_key(schedlet_cluster *cluster, uint64_t key,
+    schedlet_node_id *id);
+
+/**
+ * The same for a queue, with `SCHEDLET_ERROR_STALE_QUEUE`. The default queue, whose key is 0 at
+ * first, is found only if no other has that key.
+ */
+schedlet_status schedlet_cluster_queue_by_key(schedlet_cluster *cluster, uint64_t key,
+    schedlet_queue_id *id);
 
 /* =================================================================================================
  * 7. Explanations
@@ -1627,13 +1699,16 @@ typedef struct schedlet_queue {
     schedlet_flag has_share;
     /** That share, out of `SCHEDLET_ONE`. */
     uint64_t share;
-    /** The most of each resource that a round lets it hold; 0, or none listed, for no cap. */
+    /**
+     * The most of each resource that a round lets it hold; 0, or none listed, for no cap. Devices
+     * are counted in thousandths, so a cap of 4 GPUs is `4 * SCHEDLET_WHOLE`.
+     */
     const uint64_t *caps;
     /** Their number. */
     size_t caps_len;
     /**
      * All that it wants of each resource, running or not, from a host that keeps its own accounts;
-     * otherwise null.
+     * otherwise null. Devices are counted in thousandths.
      */
     const uint64_t *demand;
     /** Their number. */
@@ -1654,7 +1729,8 @@ schedlet_status schedlet_cluster_update_queue(schedlet_cluster *cluster, schedle
 
 /**
  * For a host that keeps its own accounts: all that a queue holds of each resource now, here and
- * elsewhere. Later starts and ends change it as usual. Null goes back to what is here.
+ * elsewhere, with devices in thousandths. Later starts and ends change it as usual. Null goes back
+ * to what is here.
  */
 schedlet_status schedlet_cluster_set_allocation(schedlet_cluster *cluster, schedlet_queue_id id,
     const uint64_t *amounts, size_t amounts_len);
@@ -1673,7 +1749,7 @@ schedlet_status schedlet_cluster_queues(const schedlet_cluster *cluster, schedle
 schedlet_status schedlet_cluster_queue(const schedlet_cluster *cluster, schedlet_queue_id id,
     uint64_t *amounts, size_t amounts_len, schedlet_queue *queue);
 
-/** Lists what a queue holds of each resource in turn. */
+/** Lists what a queue holds of each resource in turn. Devices are counted in thousandths. */
 schedlet_status schedlet_cluster_allocation(const schedlet_cluster *cluster, schedlet_queue_id id,
     uint64_t *amounts, size_t capacity, size_t *len);
 

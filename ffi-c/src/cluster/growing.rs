@@ -5,11 +5,10 @@ use core::mem::MaybeUninit;
 use schedlet::{Capacity, Cluster};
 
 use super::capacity::CapacityForC;
-use super::handle::{ClusterForC, inspect, inspect_for};
+use super::handle::{ClusterForC, inspect};
 use super::heap::{Allocator, Block, Heap, house};
-use super::plan::PlanBufferForC;
 use crate::pointers::{answer, handle_and_storage, handle_bytes, object};
-use crate::status::{CallError, Failure, Status, call};
+use crate::status::{Failure, Status, call};
 
 /// What never moves of a cluster that grows.
 #[repr(C)]
@@ -75,19 +74,6 @@ pub unsafe extern "C" fn schedlet_cluster_create_copy(
                 copy,
                 |zeros| Ok(original.copy_into_zeros(zeros, capacity)?),
             )
-        })
-    }
-}
-
-/// Reads where the rows of a cluster that grows now are, such as for the victims of a lost node.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn schedlet_cluster_own_rows(
-    cluster: *const ClusterForC,
-    rows: *mut PlanBufferForC,
-) -> Status {
-    unsafe {
-        inspect_for(cluster, rows, |_| {
-            Ok(object(cluster)?.heap.as_ref().ok_or(CallError::NotGrowing)?.rows)
         })
     }
 }

@@ -9,7 +9,7 @@ use schedlet::{
 };
 
 use super::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
-use super::handle::{ClusterForC, change_for, change_in_for};
+use super::handle::{ClusterForC, change_for, change_in_for, inspect_for};
 use super::job_records::JobForC;
 use crate::pointers::{answer, array, array_mut, object, optional_array, options};
 use crate::spare::check_spare;
@@ -266,6 +266,19 @@ pub unsafe extern "C" fn schedlet_cluster_place(
                 })
             })?;
             Ok(placed)
+        })
+    }
+}
+
+/// Reads where the rows of a cluster that grows now are, such as for the victims of a lost node.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_own_rows(
+    cluster: *const ClusterForC,
+    rows: *mut PlanBufferForC,
+) -> Status {
+    unsafe {
+        inspect_for(cluster, rows, |_| {
+            Ok(object(cluster)?.heap.as_ref().ok_or(CallError::NotGrowing)?.rows)
         })
     }
 }
