@@ -462,3 +462,19 @@ fn a_cluster_for_one_node_refuses_a_job_before_it_has_that_node() {
     let request = cluster.add_request(&Request::default()).unwrap();
     assert!(cluster.plan(&job(request, 0), 0, &mut rows).unwrap().is_err());
 }
+
+#[test]
+fn a_booking_that_never_falls_due_lapses_under_a_cap_on_a_single_node_too() {
+    let (mut site, [node]) = Site::new([8]);
+    let (queue, [one, two, four, six]) = (site.queue(&[4]), [1, 2, 4, 6].map(|it| site.cpu(it)));
+    let firm = |request, priority| Job { preemptible: false, ..job(request, priority) };
+    site.run(Job::new(1, six), &[node]);
+    let brief = site.run(firm(two, 0), &[node]);
+    let booked = site.submit(Job { queue, ..firm(four, 0) });
+    site.round(0);
+    assert_eq!(site.promise(booked), Some(None));
+    site.0.cluster.release(brief).unwrap();
+    let urgent = site.submit(Job { queue, ..firm(one, 1) });
+    assert_eq!(site.round(1), [(urgent, node)]);
+    assert_eq!(site.promise(booked), None);
+}
