@@ -8,9 +8,9 @@
  *    1. Statuses                   7. Explanations
  *    2. Making a cluster           8. Queues, rules and fairness
  *    3. Resources and nodes        9. Rounds
- *    4. Requests                  10. Replay
- *    5. Planning                  11. A single node
- *    6. Jobs
+ *    4. Requests                  10. Snapshots
+ *    5. Planning                  11. Replay
+ *    6. Jobs                      12. A single node
  *
  * It includes three more headers, for the decisions that need no cluster:
  *    schedlet/versions.h          Application versions

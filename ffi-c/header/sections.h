@@ -164,10 +164,19 @@ extern "C" {
  * booking, and your windows keep room free for maintenance or for chosen jobs.
  */
 //: kernel/src/backlog ffi-c/src/cluster/rounds.rs ffi-c/src/cluster/calendar.rs
-//: kernel/src/round kernel/src/state kernel/src/cluster ffi-c/src/cluster
+//: kernel/src/round kernel/src/state kernel/src/cluster
 
 /* =================================================================================================
- * 10. Replay
+ * 10. Snapshots
+ *
+ * A snapshot holds all that a later answer depends on, and any processor and any later release can
+ * load it. Bytes that are cut short, damaged or inconsistent are refused. A host that keeps its own
+ * state can instead read and set each queue's past use.
+ */
+//: kernel/src/snapshot ffi-c/src/cluster/snapshot.rs ffi-c/src/cluster
+
+/* =================================================================================================
+ * 11. Replay
  *
  * A virtual clock drives a cluster through a trace, with the calls that a host would make. A job
  * that is evicted or loses a node starts again from the beginning.
@@ -182,7 +191,7 @@ extern "C" {
     (768 + (arrivals) * (200 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
- * 11. A single node
+ * 12. A single node
  *
  * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
  * a cluster of that node alone with first fit and one queue, in far less code and memory. A program

@@ -8,9 +8,9 @@
  *    1. Statuses                   7. Explanations
  *    2. Making a cluster           8. Queues, rules and fairness
  *    3. Resources and nodes        9. Rounds
- *    4. Requests                  10. Replay
- *    5. Planning                  11. A single node
- *    6. Jobs
+ *    4. Requests                  10. Snapshots
+ *    5. Planning                  11. Replay
+ *    6. Jobs                      12. A single node
  *
  * It includes three more headers, for the decisions that need no cluster:
  *    schedlet/versions.h          Application versions
@@ -114,7 +114,7 @@ enum {
     SCHEDLET_CALL_ERROR_BAD_HANDLE = -8,
     /** The plan is a refusal, so it cannot be committed. */
     SCHEDLET_CALL_ERROR_NOT_PLACED = -9,
-    /** A copy's buffer overlaps the original's. */
+    /** The new cluster's buffer overlaps the cluster or snapshot that it is made from. */
     SCHEDLET_CALL_ERROR_OVERLAP = -10,
     /** An option struct's `size` is not one that any release has had. */
     SCHEDLET_CALL_ERROR_BAD_OPTION_SIZE = -11,
@@ -272,6 +272,16 @@ enum {
     SCHEDLET_ERROR_NO_SUCH_MEMBER = 72,
     /** The member is the last that the job runs on. */
     SCHEDLET_ERROR_LAST_MEMBER = 73,
+    /** The bytes do not begin as a snapshot does. */
+    SCHEDLET_ERROR_NOT_A_SNAPSHOT = 80,
+    /** The snapshot's format is that of a later release. */
+    SCHEDLET_ERROR_SNAPSHOT_NEWER = 81,
+    /** The snapshot does not end where it should. */
+    SCHEDLET_ERROR_SNAPSHOT_CUT = 82,
+    /** The snapshot's checksum is wrong. */
+    SCHEDLET_ERROR_SNAPSHOT_DAMAGED = 83,
+    /** The snapshot's checksum is right, but no cluster could have saved it. */
+    SCHEDLET_ERROR_SNAPSHOT_INCONSISTENT = 84,
 };
 
 /* =================================================================================================
@@ -2283,7 +2293,71 @@ schedlet_status schedlet_cluster_booking(const schedlet_cluster *cluster, schedl
     const schedlet_plan_buffer *rows, schedlet_booking *booking);
 
 /* =================================================================================================
- * 10. Replay
+ * 10. Snapshots
+ *
+ * A snapshot holds all that a later answer depends on, and any processor and any later release can
+ * load it. Bytes that are cut short, damaged or inconsistent are refused. A host that keeps its own
+ * state can instead read and set each queue's past use.
+ */
+
+/** The version of the format that snapshots are saved in. Every earlier one can be loaded. */
+#define SCHEDLET_SNAPSHOT_VERSION 1
+
+/**
+ * Takes the next piece of a snapshot and returns 0. Anything else ends the call with
+ * `SCHEDLET_ERROR_CALLBACK_FAILED`.
+ */
+typedef int (*schedlet_sink_callback)(void *user, const void *bytes, size_t len);
+
+/**
+ * Gives `sink` a snapshot, piece by piece. It changes nothing, but the cluster is busy meanwhile.
+ * `note`, which may be empty, is some bytes of your own that are kept under the same checksum.
+ */
+schedlet_status schedlet_cluster_save(schedlet_cluster *cluster, const void *note, size_t note_len,
+    schedlet_sink_callback sink, void *user);
+
+/**
+ * Reads the capacity of the cluster that was saved, and the least that is sure to hold what it had.
+ * Either may be null.
+ */
+schedlet_status schedlet_snapshot_capacity(const void *snapshot, size_t snapshot_len,
+    schedlet_capacity *saved, schedlet_capacity *least);
+
+/** Finds the note that a snapshot was saved with. It lies inside the snapshot, at any alignment. */
+schedlet_status schedlet_snapshot_note(const void *snapshot, size_t snapshot_len, const void **note,
+    size_t *note_len);
+
+/**
+ * Makes the cluster that was saved, in `buffer`. `capacity` may be any that holds it; null means
+ * the one that it had. A table that is too small gives its usual error, for
+ * `schedlet_capacity_grow`. Ids and plans still hold, and the snapshot is not needed afterwards.
+ */
+schedlet_status schedlet_cluster_load(void *buffer, size_t buffer_len,
+    const schedlet_capacity *capacity, const void *snapshot, size_t snapshot_len,
+    schedlet_cluster **cluster);
+
+/**
+ * As `schedlet_cluster_load`, for a cluster that grows. It starts with the capacity that it had.
+ */
+schedlet_status schedlet_cluster_create_from_snapshot(const schedlet_allocator *allocator,
+    const void *snapshot, size_t snapshot_len, schedlet_cluster **cluster);
+
+/**
+ * Reads a queue's cost averaged over the past, out of `SCHEDLET_ONE`, as of `schedlet_cluster_now`.
+ * It grows, fades and counts only while the rounds have a `half_life_ticks`.
+ */
+schedlet_status schedlet_cluster_past_use(const schedlet_cluster *cluster, schedlet_queue_id id,
+    uint64_t *past_use);
+
+/**
+ * Gives a queue the past use that it had at the time `as_of`. It fades from then on, so set the
+ * half-life first. A time that is later than the clock moves the clock.
+ */
+schedlet_status schedlet_cluster_set_past_use(schedlet_cluster *cluster, schedlet_queue_id id,
+    uint64_t past_use, uint64_t as_of);
+
+/* =================================================================================================
+ * 11. Replay
  *
  * A virtual clock drives a cluster through a trace, with the calls that a host would make. A job
  * that is evicted or loses a node starts again from the beginning.
@@ -2539,7 +2613,7 @@ schedlet_status schedlet_replay_share(const schedlet_replay *replay,
     (768 + (arrivals) * (200 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
- * 11. A single node
+ * 12. A single node
  *
  * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
  * a cluster of that node alone with first fit and one queue, in far less code and memory. A program

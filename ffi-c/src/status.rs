@@ -32,7 +32,7 @@ pub enum CallError {
     BadHandle = -8,
     /// The plan is a refusal, so it cannot be committed.
     NotPlaced = -9,
-    /// A copy's buffer overlaps the original's.
+    /// The new cluster's buffer overlaps the cluster or snapshot that it is made from.
     Overlap = -10,
     /// An option struct's `size` is not one that any release has had.
     BadOptionSize = -11,
@@ -52,7 +52,7 @@ impl CallError {
             Self::BadLength => c"an array's length is more than memory can hold",
             Self::BadHandle => c"the object was never initialised, or its buffer has moved",
             Self::NotPlaced => c"the plan is a refusal, so it cannot be committed",
-            Self::Overlap => c"the copy's buffer overlaps the original's",
+            Self::Overlap => c"the new buffer overlaps what is copied or loaded into it",
             Self::BadOptionSize => c"an option struct's size must be 0 or its sizeof",
             Self::NotGrowing => c"the cluster lives in a lent buffer, and has no allocator",
         }

@@ -132,6 +132,16 @@ pub enum Error {
     NoSuchMember = 72,
     /// The member is the last that the job runs on.
     LastMember = 73,
+    /// The bytes do not begin as a snapshot does.
+    NotASnapshot = 80,
+    /// The snapshot's format is that of a later release.
+    SnapshotNewer = 81,
+    /// The snapshot does not end where it should.
+    SnapshotCut = 82,
+    /// The snapshot's checksum is wrong.
+    SnapshotDamaged = 83,
+    /// The snapshot's checksum is right, but no cluster could have saved it.
+    SnapshotInconsistent = 84,
 }
 
 impl Error {
@@ -208,6 +218,13 @@ impl Error {
             }
             Self::NoExclusive => c"a single node takes no exclusive request: use a cluster of one node",
             Self::NotLone => c"this call does not take a gang",
+            Self::NotASnapshot => c"the bytes are not a snapshot",
+            Self::SnapshotNewer => c"the snapshot is from a newer release",
+            Self::SnapshotCut => c"the snapshot is cut short, or has more after its end",
+            Self::SnapshotDamaged => c"the snapshot is damaged: its checksum is wrong",
+            Self::SnapshotInconsistent => {
+                c"the snapshot is inconsistent: no cluster could have saved it"
+            }
             Self::NotResizable => c"only a gang of like members can change size",
         }
     }

@@ -74,6 +74,7 @@ extern crate alloc;
 extern crate std;
 
 mod error;
+mod snapshot;
 mod storage;
 
 pub mod cycles;
@@ -105,7 +106,7 @@ mod owned;
 pub use backlog::Order;
 pub use calendar::Window;
 pub use cluster::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
-pub use cluster::{Booking, LongRound, WindowStatus};
+pub use cluster::{Booking, LongRound, Snapshot, WindowStatus};
 pub use cluster::{
     Cluster, Decision, DeviceStatus, Explanation, JobStatus, Names, NodeStatus, Numbers,
     RequestShape, ResourceStatus, RowsInUse, Seat, write_victim,
@@ -126,6 +127,7 @@ pub use single_node::{
     Admission, AdoptedJob, LONE_JOBS_MAX, LoneExplanation, LoneJob, LonePlan, SingleNode,
     SingleNodeCapacity, Tenant,
 };
+pub use snapshot::SNAPSHOT_VERSION;
 pub use state::{
     AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, DEVICE_MEMORY_MAX,
     DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job, JobId, JobState, Label,

@@ -1,6 +1,6 @@
 //! Memory for a cluster and its plans, for callers that have a heap.
 
-use schedlet::{Capacity, Cluster, Grant, Placement, PlanBuffer, Result, Victim};
+use schedlet::{Capacity, Cluster, Grant, Placement, PlanBuffer, Result, Snapshot, Victim};
 
 /// What a [`Kernel`] lives in. It sizes itself when it is lent.
 #[derive(Default)]
@@ -47,6 +47,26 @@ impl<'m> Kernel<'m> {
     pub fn new_in(memory: &'m mut Memory, capacity: &Capacity) -> Result<Self> {
         let (bytes, rows) = memory.lend(capacity);
         Ok(Self { cluster: Cluster::new(bytes, capacity)?, rows })
+    }
+
+    /// The cluster that was saved.
+    pub fn load(memory: &'m mut Memory, capacity: &Capacity, snapshot: &Snapshot) -> Result<Self> {
+        let (bytes, rows) = memory.lend(capacity);
+        Ok(Self { cluster: Cluster::load_in_zeros(bytes, capacity, snapshot)?, rows })
+    }
+
+    /// Its snapshot.
+    ///
+    /// # Panics
+    /// If saving fails.
+    pub fn saved(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let sink = |piece: &[u8]| -> Result<()> {
+            bytes.extend_from_slice(piece);
+            Ok(())
+        };
+        self.cluster.save(sink).expect("a snapshot");
+        bytes
     }
 
     /// Moves to the same or a larger capacity, and spoils what it leaves behind.

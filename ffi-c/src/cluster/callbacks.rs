@@ -88,7 +88,7 @@ pub type CaseJudgeCallback = Option<
     ) -> c_int,
 >;
 
-fn succeeded(code: c_int) -> Result<()> {
+pub(super) fn succeeded(code: c_int) -> Result<()> {
     if code == 0 { Ok(()) } else { Err(Error::CallbackFailed) }
 }
 

@@ -68,6 +68,13 @@ pub struct CapacityForC {
 impl CapacityForC {
     pub(super) const FIRST_SIZE: usize = 8 + 15 * size_of::<usize>();
 
+    pub(super) unsafe fn read_or(
+        capacity: *const Self,
+        if_null: &Capacity,
+    ) -> Result<Capacity, CallError> {
+        if capacity.is_null() { Ok(*if_null) } else { unsafe { Self::read(capacity) } }
+    }
+
     pub(crate) unsafe fn read(capacity: *const Self) -> Result<Capacity, CallError> {
         let given = unsafe { options(capacity, Self::FIRST_SIZE) }?;
         let usual = Capacity::new(or(given.nodes, NODES_DEFAULT), or(given.jobs, JOBS_DEFAULT));

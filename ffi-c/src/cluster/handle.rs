@@ -25,7 +25,7 @@ pub struct ClusterForC {
 
 impl ClusterForC {
     #[inline(always)]
-    unsafe fn make(
+    pub(super) unsafe fn make(
         (buffer, buffer_len): (*mut c_void, usize),
         made: *mut *mut Self,
         build: impl FnOnce(&'static mut [u8]) -> schedlet::Result<Cluster<'static>>,
@@ -120,6 +120,16 @@ impl ClusterForC {
             place.write(shown.cluster.into_inner());
         }
     }
+}
+
+/// Checks that a new cluster's buffer lies outside the addresses that it is made from.
+pub(super) fn check_apart(
+    source: Range<usize>,
+    buffer: *mut c_void,
+    len: usize,
+) -> Result<(), CallError> {
+    let overlaps = buffer.addr() < source.end && source.start < buffer.addr().saturating_add(len);
+    if overlaps { Err(CallError::Overlap) } else { Ok(()) }
 }
 
 /// Reads a cluster.
@@ -239,14 +249,8 @@ pub unsafe extern "C" fn schedlet_cluster_copy(
     copy: *mut *mut ClusterForC,
 ) -> Status {
     let copy_from = |original: &Cluster<'_>| unsafe {
-        let capacity = match capacity.is_null() {
-            true => *original.capacity(),
-            false => CapacityForC::read(capacity)?,
-        };
-        let Range { start, end } = object(cluster)?.buffer();
-        if buffer.addr() < end && start < buffer.addr().saturating_add(buffer_len) {
-            return Err(CallError::Overlap.into());
-        }
+        let capacity = CapacityForC::read_or(capacity, original.capacity())?;
+        check_apart(object(cluster)?.buffer(), buffer, buffer_len)?;
         ClusterForC::make((buffer, buffer_len), copy, |storage| {
             original.copy_into(storage, &capacity)
         })

@@ -24,3 +24,4 @@ pub mod requests;
 pub mod resources;
 pub mod rounds;
 pub mod rules;
+pub mod snapshot;

@@ -5,6 +5,7 @@
 mod lanes;
 mod lines;
 mod nature;
+mod saved;
 mod ticket;
 
 pub use ticket::Order;

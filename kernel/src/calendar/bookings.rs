@@ -1,5 +1,7 @@
 //! The entries of the calendar: bookings, in order of their claims, and windows.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::timeline::{Hold, Kind};

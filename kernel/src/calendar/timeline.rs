@@ -3,6 +3,8 @@
 //! A place has a *mark* wherever a hold on it begins or ends, with what is free there. Between two
 //! marks members only leave, so the least room of a span is at its start or at one of its marks.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::stays::Stays;

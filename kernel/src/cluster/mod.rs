@@ -9,9 +9,11 @@ mod life;
 mod long_round;
 mod loss;
 mod message;
+mod past_use;
 mod plan;
 mod read;
 mod rounds;
+mod snapshot;
 mod versions;
 
 pub use adopt::Seat;
@@ -20,6 +22,7 @@ pub use long_round::LongRound;
 pub use message::{Names, Numbers, write_victim};
 pub use plan::{Decision, Explanation};
 pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus, RowsInUse};
+pub use snapshot::Snapshot;
 pub use versions::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
 
 use crate::Result;
@@ -64,6 +67,13 @@ impl<'a> Cluster<'a> {
     }
 
     fn carve(carver: &mut Carver<'a>, capacity: &Capacity) -> Result<Self> {
+        let mut cluster = Self::blank(carver, capacity);
+        cluster.state.add_queue(&Queue::default())?;
+        Ok(cluster)
+    }
+
+    /// As yet without the default queue.
+    fn blank(carver: &mut Carver<'a>, capacity: &Capacity) -> Self {
         let mut cluster = Self {
             state: State::carve(carver, capacity),
             placer: Placer::carve(carver, capacity),
@@ -71,8 +81,7 @@ impl<'a> Cluster<'a> {
             capacity: *capacity,
         };
         cluster.state.resources.reset();
-        cluster.state.add_queue(&Queue::default())?;
-        Ok(cluster)
+        cluster
     }
 
     /// A copy in another buffer, with the same or a larger capacity. Ids and plans hold for both,

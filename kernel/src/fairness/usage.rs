@@ -1,8 +1,10 @@
 //! Each queue's use of the cluster, past and present, by which the fair order goes.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
-use super::{Ledger, level};
+use super::{COST_MAX, Ledger, level};
 use crate::Result;
 use crate::state::State;
 use crate::storage::{Column, tables};
@@ -17,6 +19,19 @@ struct Use {
     level: u64,
     /// The sum of the counters that `level` depends on, which only rise.
     stamp: u64,
+}
+
+impl Use {
+    #[inline(always)]
+    fn faded(&self, kept: f64) -> f64 {
+        self.recent + (self.past - self.recent) * kept
+    }
+}
+
+/// The part of past use that is left after some ticks; `None` if none fades.
+#[inline(always)]
+fn kept_after(ticks: u64, half_life_ticks: u64) -> Option<f64> {
+    (ticks > 0 && half_life_ticks > 0).then(|| libm::exp2(-(ticks as f64) / half_life_ticks as f64))
 }
 
 tables! {
@@ -43,12 +58,37 @@ impl Usage<'_> {
         let ticks = state.now - core::mem::replace(&mut self.time, state.now);
         let counted = core::mem::replace(&mut self.counts_past, half_life_ticks > 0);
         self.epoch += u64::from(counted || self.counts_past);
-        if self.counts_past && counted && ticks > 0 {
-            let kept = libm::exp2(-(ticks as f64) / half_life_ticks as f64);
+        if let Some(kept) = kept_after(if counted { ticks } else { 0 }, half_life_ticks) {
             for row in self.rows.iter_mut().take(state.queues.rows.end() as usize) {
-                row.past = row.recent + (row.past - row.recent) * kept;
+                row.past = row.faded(kept);
             }
         }
+    }
+
+    /// A queue's past use as of now.
+    pub fn past(&self, state: &State<'_>, queue: u32, half_life_ticks: u64) -> Result<u64> {
+        let (row, ticks) =
+            (self.rows.at(queue)?, if self.counts_past { state.now - self.time } else { 0 });
+        Ok((kept_after(ticks, half_life_ticks).map_or(row.past, |kept| row.faded(kept)) as u64)
+            .min(COST_MAX))
+    }
+
+    /// Sets a queue's past use from what it was some ticks ago. It has held nothing since.
+    pub fn set_past(
+        &mut self,
+        (state, ledger): (&State<'_>, &mut Ledger<'_>),
+        queue: u32,
+        (past, ticks): (u64, u64),
+        half_life_ticks: u64,
+    ) -> Result<()> {
+        let begins_to_count = !self.counts_past && half_life_ticks > 0;
+        self.decay(state, half_life_ticks);
+        if begins_to_count {
+            self.note(state, ledger)?;
+        }
+        self.rows.at_mut(queue)?.past =
+            past as f64 * kept_after(ticks, half_life_ticks).unwrap_or(1.0);
+        Ok(())
     }
 
     /// Notes what each queue holds, which counts as its use until the next round.

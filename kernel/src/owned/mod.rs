@@ -7,12 +7,13 @@ mod rows;
 pub use rows::OwnedRows;
 
 use alloc::boxed::Box;
+use alloc::vec::Vec;
 use core::fmt;
 
 use bytemuck::allocation::try_zeroed_slice_box;
 use self_cell::{MutBorrow, self_cell};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Snapshot};
 use crate::state::{Capacity, PlanBuffer};
 use crate::{Error, Result};
 
@@ -100,6 +101,25 @@ impl OwnedCluster {
     /// [`Self::new`], with room made in advance.
     pub fn with_capacity(capacity: &Capacity) -> Result<Self> {
         Tables::build(capacity, |buffer| Cluster::new_in_zeros(buffer, capacity)).map(Self::of)
+    }
+
+    /// The cluster that was saved; see [`Cluster::load`].
+    pub fn from_bytes(snapshot: &[u8]) -> Result<Self> {
+        let snapshot = &Snapshot::new(snapshot)?;
+        let capacity = snapshot.capacity();
+        Tables::build(capacity, |zeros| Cluster::load_in_zeros(zeros, capacity, snapshot))
+            .map(Self::of)
+    }
+
+    /// Its snapshot. [`Cluster::save`] gives the same piece by piece.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.view().save(|piece| -> Result<()> {
+            bytes.try_reserve(piece.len()).or(Err(Error::OutOfMemory))?;
+            bytes.extend_from_slice(piece);
+            Ok(())
+        })?;
+        Ok(bytes)
     }
 
     fn of(tables: Tables) -> Self {

@@ -12,6 +12,7 @@ mod never;
 mod once;
 mod planner;
 mod reach;
+mod saved;
 mod scope;
 mod score;
 mod search;

@@ -1,5 +1,7 @@
 //! The nodes that a job keeps away from for a while, because it failed to start there.
 
+mod saved;
+
 use crate::Result;
 use crate::calendar::NEVER;
 use crate::state::{Capacity, NodeId, State, Trial};

@@ -13,6 +13,7 @@ mod host;
 mod life;
 mod pass;
 mod patience;
+mod saved;
 mod settings;
 mod shortening;
 mod sleep;
@@ -61,7 +62,7 @@ tables! {
         backlog: Backlog<'a> = capacity,
         pub calendar: Calendar<'a> = capacity,
         records: Column<'a, Record> = capacity.jobs,
-        usage: Usage<'a> = capacity.queues,
+        pub usage: Usage<'a> = capacity.queues,
         avoidance: avoidance::Avoidance<'a> = capacity,
         patience: patience::Patience<'a> = capacity,
         stakes: stakes::Stakes<'a> = capacity,

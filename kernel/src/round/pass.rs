@@ -1,5 +1,7 @@
 //! One call for a round: the loop, and all that it changes.
 
+mod saved;
+
 use super::decide::{Cause, Verdict};
 use super::turns::Turn;
 use super::{Round, Rounds};

@@ -3,6 +3,8 @@
 //! A queue is *owed* while one of its first jobs would leave it within its share, and *starved*
 //! while it is owed and holds less than half of that.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::{Pass, Rounds};

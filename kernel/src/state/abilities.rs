@@ -1,6 +1,8 @@
 //! The attributes of devices besides their memory. A node that has any has a chain with a link for
 //! each run of equal devices, which it shares with a nearby node whose chain is equal.
 
+mod saved;
+
 use super::devices::deal_slots;
 use super::{ATTRIBUTES_MAX, Device, MEMORY_ATTRIBUTE, State};
 use crate::Result;

@@ -3,6 +3,8 @@
 //! Most members hold just what their request asks for, so a row has only its devices as a mask, and
 //! the rest is read from the request. Any other grants are *spelled out* in a chain of their own.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::{Ask, DEVICES_MAX, Grant, Need, Placement, State};

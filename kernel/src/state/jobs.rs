@@ -1,5 +1,7 @@
 //! Jobs, and the members through which they hold parts of nodes.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::{

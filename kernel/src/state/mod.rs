@@ -21,6 +21,7 @@ mod request;
 mod requests;
 mod resources;
 mod room;
+mod saved;
 mod suspension;
 mod trial;
 

@@ -165,7 +165,7 @@ impl State<'_> {
         self.changes.record(index)
     }
 
-    fn check_node(&self, node: &Node<'_>, replaces: Option<u32>) -> Result<()> {
+    pub(super) fn check_node(&self, node: &Node<'_>, replaces: Option<u32>) -> Result<()> {
         let limits = NodeLimits {
             devices: self.devices.rows.width(),
             attributes: self.devices.attributes.width(),

@@ -6,7 +6,7 @@
 
 use super::holdings::read_ask;
 use super::requests::Lengths;
-use super::{Direction, Form, Gang, Grant, PlanBuffer, ResourceKind, State};
+use super::{Direction, Form, Grant, Member, PlanBuffer, RequestId, ResourceKind, State};
 use crate::storage::Cursor;
 use crate::{Error, Result};
 
@@ -32,8 +32,12 @@ impl State<'_> {
     }
 
     /// Checks what a gang with sound members takes once, and returns its slot.
-    pub(super) fn check_once(&self, gang: &Gang<'_>) -> Result<Option<u32>> {
-        let Some(id) = gang.once else { return Ok(None) };
+    pub(super) fn check_once(
+        &self,
+        once: Option<RequestId>,
+        members: impl Iterator<Item = Member> + Clone,
+    ) -> Result<Option<u32>> {
+        let Some(id) = once else { return Ok(None) };
         let once = self.requests.rows.find(id)?;
         let row = self.requests.rows.at(once)?;
         if row.identity.form != Form::PLAIN || row.elastic.is_set() || self.is_exclusive(once)? {
@@ -45,7 +49,7 @@ impl State<'_> {
         self.for_each_ask(once, |grant| {
             is_sound &=
                 grant.amount > 0 && self.resources.kind(grant.resource)? == ResourceKind::POOL;
-            for member in gang.members {
+            for member in members.clone() {
                 let mut ways = self.alternatives_of(member.request.slot())?;
                 while let Some(way) = ways.next(self)? {
                     self.for_each_ask(way.request, |own| {

@@ -41,7 +41,7 @@ pub struct Ask {
     /// An amount or a pool.
     pub resource: u32,
     /// Leave it 0.
-    reserved: u32,
+    pub(super) reserved: u32,
     /// The least that the job can run with.
     pub min: u64,
     /// The most that it can use. Ignored if below `min`.

@@ -1,10 +1,12 @@
 //! Requests, interned and counted, so that jobs which ask for the same thing share one record.
 
+mod saved;
+
 use bytemuck::checked::try_cast_slice;
 use bytemuck::{CheckedBitPattern, Pod, Zeroable};
 
 use super::{
-    Alternative, Capacity, Flag, GANG_MAX, Gang, Request, RequestId, ResourceKind, State,
+    Alternative, Capacity, Flag, GANG_MAX, Gang, Member, Request, RequestId, ResourceKind, State,
     TOTAL_MAX, WHOLE,
 };
 use crate::storage::{Chains, Column, Cursor, Forest, Grid, Link, Table, Writer, tables};
@@ -283,8 +285,17 @@ impl State<'_> {
     }
 
     pub fn add_gang(&mut self, gang: &Gang<'_>) -> Result<u32> {
+        self.add_gang_of(gang.members.iter().copied(), gang)
+    }
+
+    /// With other members than the gang lists.
+    fn add_gang_of(
+        &mut self,
+        members: impl ExactSizeIterator<Item = Member> + Clone,
+        gang: &Gang<'_>,
+    ) -> Result<u32> {
         let mut size = 0u64;
-        for member in gang.members {
+        for member in members.clone() {
             let request = self.requests.rows.find(member.request)?;
             size += u64::from(member.count);
             if self.requests.rows.at(request)?.identity.form == Form::GANG {
@@ -295,7 +306,7 @@ impl State<'_> {
         }
         for resource in 0..self.resources.rows.len() as u32 {
             let mut sum = 0;
-            for member in gang.members {
+            for member in members.clone() {
                 let each = *self.requests.demand.at(member.request.slot(), resource)? as u64;
                 sum = each.saturating_mul(member.count.into()).saturating_add(sum);
             }
@@ -311,12 +322,11 @@ impl State<'_> {
             words: 0,
             uniform_label: gang.uniform_label.map_or(Link::NONE, Link::to),
             one_per_node: gang.one_per_node.into(),
-            once: self.check_once(gang)?.map_or(Link::NONE, Link::to),
+            once: self.check_once(gang.once, members.clone())?.map_or(Link::NONE, Link::to),
         };
-        let parts = gang.members.iter();
         self.add_parts(
             identity,
-            parts.map(|m| Part { request: m.request.slot(), count: m.count, speed: 1.0 }),
+            members.map(|m| Part { request: m.request.slot(), count: m.count, speed: 1.0 }),
         )
     }
 

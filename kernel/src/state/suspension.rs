@@ -11,7 +11,7 @@ impl Grant {
         !self.is_device() && self.need != 0
     }
 
-    fn parked(self, is_parked: bool) -> Self {
+    pub(super) fn parked(self, is_parked: bool) -> Self {
         if self.is_device() { self } else { Self { need: is_parked.into(), ..self } }
     }
 }

@@ -180,6 +180,11 @@ impl Chains<'_> {
         core::iter::successors(link(first), move |last| link(last.next)).map(|link| &link.words)
     }
 
+    /// A chain's owners besides one.
+    pub fn sharers(&self, chain: Link) -> u32 {
+        self.links.get(chain.place()).map_or(0, |first| first.sharers)
+    }
+
     /// Gives a chain one more owner.
     pub fn share(&mut self, chain: Link) -> Result<()> {
         self.links.get_mut(chain.place()).map(|first| first.sharers += 1).ok_or(Error::Internal)

@@ -1,5 +1,7 @@
 //! Rows that come and go, and the two ways to point at one.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::{Carver, Column, Spent};

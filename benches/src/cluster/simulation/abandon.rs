@@ -1,7 +1,8 @@
 //! Rounds that the host leaves unfinished. Where a budget runs out depends on sleeping, so the
-//! reference cannot follow. A copy that stops sleeping from there on must still decide the same.
+//! reference cannot follow. A copy that stops sleeping from there on, or one that is loaded from a
+//! snapshot, must still decide the same.
 
-use schedlet::{Error, JobState, WaitReason};
+use schedlet::{Error, JobState, Snapshot, WaitReason};
 
 use super::Simulation;
 use super::rounds::{call_round, promises};
@@ -19,8 +20,13 @@ impl Simulation<'_> {
         let finished =
             call_round(&mut sleepy.cluster, input, &mut sleepy.rows, &mut Outcome::default());
         (finished == Ok(false)).then_some(())?;
-        let mut wakeful = sleepy.copy_into(second, &capacity).expect("a copy");
-        wakeful.cluster.set_sleep(false);
+        let (bytes, restarts) = (sleepy.saved(), self.dice.one_in(2));
+        let wakeful = match restarts {
+            true => Kernel::load(second, &capacity, &Snapshot::new(&bytes).expect("a snapshot")),
+            false => sleepy.copy_into(second, &capacity),
+        };
+        let mut wakeful = wakeful.expect("the same capacity");
+        wakeful.cluster.set_sleep(restarts);
 
         let (id, job) = (self.dice.any(sleepy.cluster.jobs())?, self.new_job()?);
         (self.plain.shape(&job).groups.iter().all(|group| group.count <= 4)).then_some(())?;

@@ -18,6 +18,7 @@ mod host;
 mod life;
 mod misuse;
 mod placing;
+mod restart;
 mod rounds;
 mod starts;
 mod waits;
@@ -61,7 +62,17 @@ pub fn run_seed(seed: u64, trace: bool, tally: &mut Tally) -> u64 {
 }
 
 /// Runs until the dice or the steps are spent, and returns the number of operations.
-pub fn run(mut dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
+pub fn run(dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
+    run_and_save(dice, trace, tally).0
+}
+
+/// The snapshots that one seed restarts from.
+pub fn snapshots_of(seed: u64) -> Vec<Vec<u8>> {
+    run_and_save(Dice::Seeded(Random(seed)), false, &mut Tally::new()).1
+}
+
+fn run_and_save(mut dice: Dice, trace: bool, tally: &mut Tally) -> (u64, Vec<Vec<u8>>) {
+    let mut memories_to_load: [Memory; 64] = std::array::from_fn(|_| Memory::default());
     let mut memories: [Memory; 256] = std::array::from_fn(|_| Memory::default());
     let mut memories = memories.iter_mut();
     let world = World::draw(&mut dice);
@@ -78,6 +89,8 @@ pub fn run(mut dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
         quiet,
         plain: Plain::new(world::RESOURCES),
         memories,
+        memories_to_load: memories_to_load.iter_mut(),
+        snapshots: Vec::new(),
         requests: Vec::new(),
         saved: Vec::new(),
         gone: Default::default(),
@@ -91,7 +104,7 @@ pub fn run(mut dice: Dice, trace: bool, tally: &mut Tally) -> u64 {
         tally,
     };
     simulation.run();
-    simulation.step
+    (simulation.step, std::mem::take(&mut simulation.snapshots))
 }
 
 /// An operation, and how often it comes in the usual mix.
@@ -104,7 +117,7 @@ enum Nature {
     Upsets,
 }
 
-const OPERATIONS: [Operation; 39] = [
+const OPERATIONS: [Operation; 41] = [
     (|s| s.add_node(), 2, Upsets),
     (|s| s.update_node(), 2, Upsets),
     (|s| s.drain_node(), 1, Upsets),
@@ -117,6 +130,8 @@ const OPERATIONS: [Operation; 39] = [
     (|s| s.remove_request(), 2, Routine),
     (|s| s.change_settings(), 2, Upsets),
     (|s| s.copy(), 1, Routine),
+    (|s| s.restart(), 4, Routine),
+    (|s| s.set_past_use(), 1, Upsets),
     (|s| s.place(), 24, Upsets),
     (|s| s.plan(), 8, Upsets),
     (|s| s.plan_on(), 2, Upsets),
@@ -154,6 +169,8 @@ struct Simulation<'s> {
     plain: Plain,
     /// For copies.
     memories: std::slice::IterMut<'s, Memory>,
+    memories_to_load: std::slice::IterMut<'s, Memory>,
+    snapshots: Vec<Vec<u8>>,
     /// One for each hold that the host has.
     requests: Vec<RequestId>,
     /// Plans that were made earlier.

@@ -3,6 +3,8 @@
 //! Each job is added to a [`Tally`]. At fixed counts the tally is reviewed, and what has moved is
 //! written to the [`Snapshot`], which is all that scores read.
 
+mod saved;
+
 use super::fractions::{self, CELLS, Prices};
 use super::snapshot::Snapshot;
 use super::tally::Tally;
@@ -33,7 +35,7 @@ tables! {
         /// Lower for a partition that is older.
         pub(super) serial: u64,
         /// The sum of its nodes' departures that has been counted, wrapping.
-        departures: u32,
+        pub(super) departures: u32,
         next_review: u64,
         /// The device types below this one still have to be priced for the last review.
         unpriced: u32,

@@ -1,5 +1,7 @@
 //! Demand that only some devices can serve, such as that for one model of GPU.
 
+mod saved;
+
 use bytemuck::checked::try_cast_slice;
 use bytemuck::{Pod, Zeroable};
 

@@ -1,6 +1,8 @@
 //! The sets of nodes that jobs connect. Each learns alone, so that what happens in one cannot change
 //! a choice in another.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::learns;

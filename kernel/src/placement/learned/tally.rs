@@ -1,5 +1,7 @@
 //! What recent jobs have asked for.
 
+mod saved;
+
 use super::fractions::{Counts, cell_of};
 use super::niches::{Entry, NICHES, Niche, note};
 use super::{PLAIN, kinds, learns, sample};
@@ -12,6 +14,8 @@ const SURVEY: usize = 256;
 
 /// A sum that has faded below this is dropped.
 const FORGOTTEN: f64 = 1e-6;
+/// No sum comes near this, and those that are below it can be added and multiplied safely.
+pub(super) const SUM_MAX: f64 = 1e100;
 
 /// The memory of the shareable devices of one type that a survey saw.
 type Seen = [u64; 2];

@@ -8,6 +8,7 @@ mod host;
 mod life;
 mod orders;
 mod pass;
+mod past_use;
 mod patience;
 mod room;
 mod slip;

@@ -6,7 +6,6 @@ use std::rc::Rc;
 use schedlet::{JobState, Order};
 
 use super::super::fairness::level;
-use super::super::state::slot;
 use super::booking::FIRST_FIT;
 use super::{Moment, Nature, Pass};
 
@@ -65,30 +64,6 @@ impl Pass<'_> {
         let past = if counts_past { self.rounds.histories[queue].past_cost as u64 } else { 0 };
         let weight = self.plain.queues[queue].weight;
         if self.is_fair() { level(self.cost_of_queue(queue) + past, weight) } else { 0 }
-    }
-
-    /// Brings each queue's past use up to now.
-    pub(super) fn decay(&mut self) {
-        slot(&mut self.rounds.histories, self.plain.queues.len());
-        let half_life = self.rounds.settings.half_life_ticks;
-        let before =
-            std::mem::replace(&mut self.rounds.counted_at, (half_life > 0).then_some(self.now));
-        if let Some(before) = before.filter(|&before| half_life > 0 && before < self.now) {
-            let kept = (-((self.now - before) as f64) / half_life as f64).exp2();
-            for queue in &mut self.rounds.histories {
-                queue.past_cost = queue.recent_cost + (queue.past_cost - queue.recent_cost) * kept;
-            }
-        }
-    }
-
-    pub(super) fn note_use(&mut self) {
-        for queue in 0..self.plain.queues.len() {
-            if self.rounds.settings.half_life_ticks > 0 {
-                let is_live = self.plain.queues[queue].weight > 0;
-                let cost = if is_live { self.cost_of_queue(queue) } else { 0 };
-                self.rounds.histories[queue].recent_cost = cost as f64;
-            }
-        }
     }
 
     pub(super) fn nature(&self, job: usize) -> &Nature {

@@ -28,7 +28,7 @@ impl Rounds {
             held_back: false,
         };
         pass.catch_up();
-        pass.decay();
+        pass.rounds.decay(pass.plain, pass.now);
         pass.study();
         pass.void_unsuited();
         let mut steps = 0;
@@ -37,7 +37,7 @@ impl Rounds {
             steps += 1;
             assert!(steps < 100_000, "the round never ends");
         }
-        pass.note_use();
+        pass.rounds.note_use(pass.plain);
         pass.note_debts();
         pass.rounds.next_call = pass.next_call();
         Outcome { next_call: pass.rounds.next_call, ..pass.outcome }
