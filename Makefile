@@ -5,6 +5,7 @@ BIN := $(VENV)/bin
 PROFILE ?= release
 
 include ffi-c/library.mk
+include ffi-c/examples/batchd/batchd.mk
 include ffi-c/examples/firmware/firmware.mk
 include ffi-c/examples/mpi/mpi.mk
 include ffi-c/examples/slurm/slurm.mk
