@@ -120,7 +120,7 @@ fn compare(seed: u64) -> (usize, usize) {
                 evicted += round.victims.len();
                 round.victims.iter().for_each(|victim| _ = both!(confirm_exit(victim.job)));
             }
-            _ => {}
+            _ => owned = OwnedCluster::from_bytes(&owned.to_bytes().unwrap()).unwrap(),
         }
         assert_eq!(both!(job_by_key(key)), only(&jobs, key, Error::StaleJob));
         assert_eq!(both!(node_by_key(small_key)), only(&nodes, small_key, Error::StaleNode));

@@ -42,6 +42,7 @@ impl OwnedCluster {
         set_allocation(id: QueueId, allocation: Option<&[u64]>) -> ();
         remove_queue(id: QueueId) -> ();
         standing(id: QueueId) -> Standing;
+        set_past_use(id: QueueId, past_use: u64, as_of: u64) -> ();
         queue_by_key(key: u64) -> QueueId;
 
         add_request(request: &Request<'_>) -> RequestId;
