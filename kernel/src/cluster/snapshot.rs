@@ -77,7 +77,10 @@ impl<'a> Cluster<'a> {
     fn encode(&self, note: &[u8], sink: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         Encoder::seal(sink, |out| {
             out.section(b"SIZE", |out| Ok(_ = out.put(self.capacity).put(self.least_capacity())))?;
-            out.section(b"NOTE", |out| Ok(out.bytes(note.len(), note.iter().copied())))?;
+            out.section(b"NOTE", |out| {
+                out.bytes(note.len(), note.iter().copied());
+                Ok(())
+            })?;
             self.state.save(out)?;
             self.placer.save(out, &self.state)?;
             self.rounds.save(out, &self.state)

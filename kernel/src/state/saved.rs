@@ -29,7 +29,7 @@ record!(Capacity {
     rounds,
 });
 record!(Resource { kind, multiplier, total, victim_max });
-record!(Device { key, tags, resource, shareable, attributes, ..bytemuck::zeroed() });
+record!(Device { key, tags, resource, shareable, attributes });
 record!(Label { label, value });
 record!(Taint { key, value });
 record!(Ask { resource, min, preferred, reserved });

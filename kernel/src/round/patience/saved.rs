@@ -20,7 +20,10 @@ impl Patience<'_> {
     pub fn load(&mut self, input: &mut Decoder<'_>, state: &State<'_>) -> Result<()> {
         self.reviews = input.up_to(TIME_MAX)?;
         input.list(|input| {
-            state.queues.rows.slots().try_for_each(|it| Ok(*self.debts.at_mut(it)? = input.take()?))
+            for queue in state.queues.rows.slots() {
+                *self.debts.at_mut(queue)? = input.take()?;
+            }
+            Ok(())
         })
     }
 }
