@@ -7,7 +7,7 @@ static unsigned char saved[4096];
 static size_t saved_len;
 
 static int keep(void *user, const void *bytes, size_t len) {
-    if (user) CHECK_STATUS(schedlet_cluster_now(user, &(uint64_t){0}), SCHEDLET_ERROR_BUSY);
+    if (user) CHECK_STATUS(schedlet_cluster_now(user, &(uint64_t){0}), SCHEDLET_CALL_ERROR_BUSY);
     CHECK(saved_len + len <= sizeof saved);
     memcpy(saved + saved_len, bytes, len);
     saved_len += len;
@@ -112,11 +112,11 @@ static void loads_as_a_cluster_that_grows(void) {
 static void refuses_what_is_wrong(void) {
     int calls = 0;
     one_queue_has_the_node_for_a_day();
-    CHECK_STATUS(schedlet_cluster_save(cluster, NULL, 0, NULL, NULL), SCHEDLET_ERROR_NULL_POINTER);
+    CHECK_STATUS(schedlet_cluster_save(cluster, NULL, 0, NULL, NULL), SCHEDLET_CALL_ERROR_NULL_POINTER);
     CHECK_STATUS(schedlet_cluster_save(cluster, NULL, 0, disk_is_full, &calls), SCHEDLET_ERROR_CALLBACK_FAILED);
     CHECK(calls == 1);
     save("");
-    CHECK_STATUS(schedlet_cluster_load(saved, sizeof saved, NULL, saved, saved_len, &cluster), SCHEDLET_ERROR_OVERLAP);
+    CHECK_STATUS(schedlet_cluster_load(saved, sizeof saved, NULL, saved, saved_len, &cluster), SCHEDLET_CALL_ERROR_OVERLAP);
     saved[saved_len / 2] ^= 1;
     CHECK_STATUS(load(NULL), SCHEDLET_ERROR_SNAPSHOT_DAMAGED);
     saved_len--;
