@@ -344,7 +344,11 @@ impl Pass<'_, '_, '_, '_> {
     #[inline(always)]
     fn seat(&mut self, job: u32, planned: Mark, as_state: JobState) -> Result<()> {
         let Self { rounds, state, rows, .. } = self;
-        rounds.cancel_booking(state, job, false)?;
+        if let Some(entry) = rounds.backlog.ticket(job)?.booking() {
+            let nodes = rows.placements.since(planned.placements).iter().map(|it| it.node.slot());
+            let is_elsewhere = !rounds.calendar.seats(entry)?.map(|seat| seat.node).eq(nodes);
+            rounds.cancel_booking(state, job, is_elsewhere)?;
+        }
         if state.first_member(job)?.is_some() {
             rounds.end_stay(state, job)?;
             state.unseat(job)?;

@@ -93,7 +93,9 @@ impl Pass<'_> {
     }
 
     fn give_room(&mut self, job: usize, state: JobState, placements: &[Placement]) {
-        self.void(job);
+        let nodes = |placements: &[Placement]| Vec::from_iter(placements.iter().map(|it| it.node));
+        let booked = self.rounds.booking(job).map(|booking| nodes(&booking.placements));
+        self.rounds.end_booking(self.plain, job, booked != Some(nodes(placements)));
         self.plain.set_state(job, state);
         self.plain.job_mut(job).started = self.now;
         self.rounds.begin_stay(self.plain, job, self.plain.job(job).duration(placements));
