@@ -45,7 +45,7 @@ fn compare(seed: u64) -> (usize, usize) {
     let (mut widest, mut evicted) = (0, 0);
     for now in 0..1200 {
         let (key, small_key) = (random.below(600), 1 + random.below(60));
-        let job = (!jobs.is_empty()).then(|| random.pick(&jobs).1).unwrap_or_default();
+        let job = if jobs.is_empty() { Default::default() } else { random.pick(&jobs).1 };
         let devices = Vec::from_iter((0..random.below(5)).map(|key| Device::new(GPU, key, 80)));
         let labels = &[Label { label: random.below(12) as u32, value: 1 }];
         let node = Node {

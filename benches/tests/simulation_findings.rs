@@ -478,3 +478,37 @@ fn a_booking_that_never_falls_due_lapses_under_a_cap_on_a_single_node_too() {
     assert_eq!(site.round(1), [(urgent, node)]);
     assert_eq!(site.promise(booked), None);
 }
+
+#[test]
+fn a_snapshot_loads_while_the_only_job_of_a_low_priority_exits() {
+    let (mut site, [first, second]) = Site::new([4, 4]);
+    let four = site.cpu(4);
+    site.run(job(four, 0), &[first]);
+    let fixed = site.run(Job { preemptible: false, ..job(four, 0) }, &[second]);
+    site.submit(job(four, 1));
+    site.round(0);
+    site.0.cluster.release(fixed).unwrap();
+    assert_eq!(site.round(1).len(), 1);
+    let bytes = site.0.saved();
+    let snapshot = schedlet::Snapshot::new(&bytes).unwrap();
+    let memory = &mut Memory::default();
+    assert_eq!(Kernel::load(memory, snapshot.capacity(), &snapshot).unwrap().saved(), bytes);
+}
+
+#[test]
+fn a_job_that_starts_elsewhere_leaves_no_hole_before_other_bookings() {
+    let (mut site, [large, small]) = Site::new([8, 4]);
+    site.settings(RoundSettings { depth: 0, preempt: false, ..RoundSettings::default() });
+    let [four, eight] = [4, 8].map(|it| site.cpu(it));
+    let timed = |request, time_limit| Job { time_limit, ..job(request, 0) };
+    site.run(timed(eight, 10), &[large]);
+    let early = site.run(timed(four, 500), &[small]);
+    let (mover, wide) = (site.submit(timed(four, 100)), site.submit(timed(eight, 100)));
+    site.round(0);
+    assert_eq!(site.promise(wide), Some(Some(110)));
+    site.0.cluster.reorder(wide, 0, -1).unwrap();
+    site.round(1);
+    site.0.cluster.release(early).unwrap();
+    assert_eq!(site.round(2), [(mover, small)]);
+    assert_eq!(site.promise(wide), Some(Some(10)));
+}

@@ -94,6 +94,7 @@ impl<'a> Cluster<'a> {
         let sizes = requests.slots().filter_map(|request| Some(requests.at(request).ok()?.size));
         let members =
             (sizes.max().unwrap_or(0) as usize).min(own.members).max(used.members as usize);
+        let (rounds, bookings) = self.rounds.room_to_load(state);
         Capacity {
             nodes: state.nodes.rows.end() as usize,
             jobs: state.jobs.rows.end() as usize,
@@ -104,9 +105,9 @@ impl<'a> Cluster<'a> {
             // A node is only added if there is room for attributes that it would not share.
             data_bytes: used.data_bytes as usize + own.devices_per_node * Chains::LINK_BYTES,
             victims: own.victims.min(members.max(1)),
-            bookings: self.rounds.calendar.rows_to_load() as usize,
+            bookings,
             cache_bytes: 0,
-            rounds: self.rounds.is_in_use(),
+            rounds,
             ..*own
         }
     }

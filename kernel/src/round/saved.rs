@@ -28,9 +28,12 @@ record!(RoundSettings {
 });
 
 impl Rounds<'_> {
-    /// Whether it has anything that a cluster without room for rounds could not hold.
-    pub fn is_in_use(&self) -> bool {
-        self.is_active || self.usage.has_any()
+    /// The least `Capacity::rounds` and `Capacity::bookings` that it can be loaded into.
+    pub fn room_to_load(&self, state: &State<'_>) -> (bool, usize) {
+        match self.is_active {
+            true => (true, self.calendar.rows_to_load() as usize),
+            false => (self.usage.users(state).next().is_some(), 0),
+        }
     }
 
     pub fn save(&self, out: &mut Encoder<'_>, state: &State<'_>) -> Result<()> {

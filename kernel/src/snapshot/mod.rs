@@ -1,4 +1,4 @@
-//! How is it stored? The bytes of a snapshot, which `docs/snapshots.md` describes.
+//! How is it stored? The bytes of a snapshot, which `docs/snapshot-format.md` describes.
 //!
 //! This module knows numbers, lists and sections. What goes into them is said by each other
 //! module, in a file called `saved`.

@@ -1,4 +1,4 @@
-//! A snapshot as a tree of items, read and written as `docs/snapshots.md` describes it.
+//! A snapshot as a tree of items, read and written as `docs/snapshot-format.md` describes it.
 
 const HEAD_BYTES: usize = 12;
 const BYTES: u8 = 253;

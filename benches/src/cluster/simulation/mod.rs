@@ -220,6 +220,7 @@ impl Simulation<'_> {
                 self.add_request();
             }
             self.audit(self.world.nodes.div_ceil(8));
+            self.check_that_it_would_load();
         }
         self.calm_down();
         self.audit(1);

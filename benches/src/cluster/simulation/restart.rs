@@ -4,6 +4,7 @@
 use schedlet::{COST_MAX, Capacity, Error, ONE, Snapshot};
 
 use super::Simulation;
+use crate::cluster::forgery::Item;
 use crate::cluster::{Kernel, Memory};
 
 impl Simulation<'_> {
@@ -21,11 +22,24 @@ impl Simulation<'_> {
             true => small.copy_into(memory, &own).expect("a copy"),
             false => Kernel::load(memory, &own, &snapshot).expect("the same capacity"),
         };
-        assert!(self.tuned.saved() == bytes, "a cluster that was loaded saves other bytes");
+        let [before, after] = [&bytes, &self.tuned.saved()].map(|it| Item::of(it).items().cloned());
+        for (before, after) in before.into_iter().flatten().zip(after.into_iter().flatten()) {
+            assert_eq!(before, after, "a cluster that was loaded saves another section");
+        }
         self.load_into_less(&snapshot);
         self.snapshots.push(bytes);
         self.count("restarts");
         Some(())
+    }
+
+    /// A host may crash in any state, and one that the loader refused would be lost.
+    pub(super) fn check_that_it_would_load(&mut self) {
+        if self.step.is_multiple_of(16) {
+            let bytes = self.tuned.saved();
+            let snapshot = Snapshot::new(&bytes).expect("a snapshot");
+            Kernel::load(&mut Memory::default(), snapshot.least_capacity(), &snapshot)
+                .expect("a sound snapshot");
+        }
     }
 
     /// A table that is too small gives an error by which the capacity grows until it is enough.

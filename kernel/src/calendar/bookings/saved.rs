@@ -144,7 +144,8 @@ impl Calendar<'_> {
             })?;
             let on_node =
                 Placement { node: NodeId::new(node.unwrap_or(0), 0), ..Placement::default() };
-            let part = state.load_spelled(input, 0, &on_node)?;
+            let home = node.filter(|_| kind != Kind::HOMELESS);
+            let part = state.load_spelled(input, 0, &on_node, home)?;
             let mut held = part.held();
             while let Some(grant) = held.next(state)? {
                 let own = state.resources.kind(grant.resource)?;

@@ -1,20 +1,21 @@
 //! Past use in a snapshot.
 
-use super::Usage;
+use super::{Usage, Use};
 use crate::fairness::COST_MAX;
 use crate::snapshot::{Decoder, Encoder, ensure};
 use crate::state::State;
 use crate::{Error, Result};
 
 impl Usage<'_> {
-    pub fn has_any(&self) -> bool {
-        self.rows.iter().any(|row| row.past > 0.0 || row.recent > 0.0)
+    /// The queues that have any use.
+    pub fn users(&self, state: &State<'_>) -> impl Iterator<Item = u32> {
+        let has_use = |row: &Use| row.past > 0.0 || row.recent > 0.0;
+        state.queues.rows.slots().filter(move |&queue| self.rows.at(queue).is_ok_and(has_use))
     }
 
     pub fn save(&self, out: &mut Encoder<'_>, state: &State<'_>) -> Result<()> {
-        let rows = state.queues.rows.slots().filter_map(|it| Some((it, self.rows.at(it).ok()?)));
-        let rows = rows.filter(|(_, row)| row.past > 0.0 || row.recent > 0.0);
-        out.put(self.time).put(self.counts_past).records(rows, |out, (queue, row)| {
+        out.put(self.time).put(self.counts_past).records(self.users(state), |out, queue| {
+            let row = self.rows.at(queue)?;
             out.put(queue).put(row.past).put(row.recent);
             Ok(())
         })

@@ -58,7 +58,12 @@ impl State<'_> {
 
     /// The node need not have the device any more, or so much of the amount.
     #[inline]
-    fn load_grant(&self, input: &mut Decoder<'_>, node: u32, named: &mut Named) -> Result<Grant> {
+    fn load_grant(
+        &self,
+        input: &mut Decoder<'_>,
+        node: Option<u32>,
+        named: &mut Named,
+    ) -> Result<Grant> {
         let grant = Grant::of(input.take()?, input.take()?);
         let resource = self.resources.find(grant.resource)?;
         ensure(resource.named.is_set() || resource.spec.kind == ResourceKind::POOL)?;
@@ -79,6 +84,7 @@ impl State<'_> {
             ..grant
         };
         ensure(grant.amount <= WHOLE.into() && (grant.amount > 0 || grant.memory > 0))?;
+        let Some(node) = node else { return Ok(grant) };
         let of_type = *self.devices.of_type.at(grant.resource, node)?;
         let has_key =
             |&slot: &u32| self.devices.rows.at(node, slot).is_ok_and(|it| it.key == grant.key);
@@ -88,16 +94,17 @@ impl State<'_> {
         Ok(Grant { slot, position, tags, ..grant })
     }
 
-    /// The row of a placement, with its grants spelled out.
+    /// The row of a placement, with its grants spelled out. Its devices are sought on `home`.
     pub fn load_spelled(
         &mut self,
         input: &mut Decoder<'_>,
         job: u32,
         placement: &Placement,
+        home: Option<u32>,
     ) -> Result<MemberRow> {
         let (mut named, mut writer, mut count) = (Named::NOTHING, Writer::default(), 0);
         input.records(|input| {
-            let grant = self.load_grant(input, placement.node.slot(), &mut named)?;
+            let grant = self.load_grant(input, home, &mut named)?;
             count += 1;
             self.chains.write(&mut writer, grant.words()).or(Err(Error::DataFull))
         })?;
@@ -130,12 +137,12 @@ impl State<'_> {
             ..Placement::default()
         };
         if input.take()? {
-            return self.load_spelled(input, job, placement);
+            return self.load_spelled(input, job, placement, Some(node));
         }
         let mut grants = heapless::Vec::<Grant, { ASKS_MAX + DEVICES_MAX }>::new();
         let mut named = Named::NOTHING;
         input.records(|input| {
-            let grant = self.load_grant(input, node, &mut named)?;
+            let grant = self.load_grant(input, Some(node), &mut named)?;
             ensure(!grant.is_parked() && grants.push(grant).is_ok())
         })?;
         self.brief_member(job, placement, &grants)?.ok_or(Error::SnapshotInconsistent)

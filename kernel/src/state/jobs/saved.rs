@@ -58,10 +58,14 @@ impl State<'_> {
                 self.settle_members(job)?;
             }
         }
-        let (yielding, saved) = (&mut self.jobs.yielding, input.take()?);
-        ensure(yielding.is_empty() || saved <= yielding.priority_min)?;
-        yielding.priority_min = saved;
-        Ok(())
+        self.jobs.yielding.priority_min = input.take()?;
+        self.placed_members().try_for_each(|member| {
+            let member = self.jobs.members.at(member)?;
+            let job = self.jobs.rows.at(member.job)?;
+            let could_yield = job.is_preemptible() || member.in_yielding_gang != 0;
+            let is_covered = job.spec.priority >= self.jobs.yielding.priority_min;
+            ensure(is_covered || !could_yield || member.leaving != 0)
+        })
     }
 
     fn load_job(&mut self, input: &mut Decoder<'_>) -> Result<u32> {
