@@ -1,7 +1,7 @@
 # Prints the figures of docs/figures.md. Included by the Makefile at the root. Those on public
 # traces need $SCHEDLET_DATA, and the ClassAd matcher also needs micromamba and a C++ compiler.
 
-BENCHES := bench-times bench-packing bench-languages bench-replay bench-scale bench-farm bench-files
+BENCHES := bench-times bench-packing bench-languages bench-replay bench-scale bench-snapshots bench-farm bench-files
 EXAMPLES := target/release/examples
 CLASSAD := target/classad
 C_TIMERS := $(patsubst benches/c/%.c,$(C_OUT)/time/%,$(wildcard benches/c/*.c))
@@ -41,6 +41,11 @@ bench-replay: examples python
 
 bench-scale: examples
 	$(EXAMPLES)/scale 1000000 10000000
+
+bench-snapshots: examples python
+	$(EXAMPLES)/snapshot 10000 100000
+	$(EXAMPLES)/snapshot 100000 1000000
+	$(BIN)/python benches/python/snapshot.py
 
 bench-farm: python
 	$(BIN)/python benches/python/farm.py

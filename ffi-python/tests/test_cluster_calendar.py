@@ -192,3 +192,17 @@ def test_a_wait_names_the_window_that_the_job_would_run_into():
     cluster.submit(sl.Job("long", cpu=2, time_limit=3600))
     cluster.round(0)
     assert cluster.why_waiting("long").window == "upgrade"
+
+
+def test_a_booking_leaves_out_a_device_that_its_node_has_lost():
+    cluster, gpus = sl.Cluster(), [sl.Device("gpu", it) for it in range(2)]
+    cluster.add_node("box", cpu=1, devices=gpus)
+    cluster.place(sl.Job("first", cpu=1, time_limit=10))
+    cluster.submit(sl.Job("next", cpu=1, gpu=1))
+    cluster.round(0)
+    (booked,) = cluster.booking("next").placements[0].devices
+    (other,) = set(gpus) - {booked.device}
+    cluster.update_node("box", devices=other)
+    assert cluster.booking("next").placements[0].devices == ()
+    cluster.round(1)
+    assert cluster.booking("next").placements[0].devices[0].device == other

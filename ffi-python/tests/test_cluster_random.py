@@ -83,6 +83,7 @@ def test_what_jobs_hold_is_what_nodes_have_given(seed):
             assert node.capacity["cpu"] - node.free["cpu"] == sum(
                 it.amounts["cpu"] for _, it in here
             )
+        assert set(cluster.bookings) <= set(cluster.jobs)
         assert repr(cluster).startswith(f"<Cluster of {len(cluster.nodes)} node")
         assert f" and {len(cluster.jobs)} job" in repr(cluster)
     assert done > 200

@@ -14,6 +14,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 BUILT = HERE.parents[2] / "target"
+KEPT_SNAPSHOT = HERE.parents[2] / "ffi-python/tests/samples/version-1.snapshot"
 NANOSECONDS_PER_INSTRUCTION = 64
 MEMORY_BYTES = 64 << 20
 AMOUNTS = (MEMORY_BYTES, 1 << 30, 12_500_000)
@@ -146,6 +147,17 @@ def check_digests() -> None:
         print(f"{board.name} has the desktop's digests of {len(set(digests))} parts.")
 
 
+def check_snapshots() -> None:
+    kept = [KEPT_SNAPSHOT.read_bytes().hex()]
+    expected = on_desktop("relay", kept)
+    for board in BOARDS:
+        if "placement" in board.leaves_out:
+            continue
+        if board.run("relay", kept) != expected:
+            sys.exit(f"{board.name} saves other snapshots than the desktop")
+        print(f"{board.name} loads Python's snapshot, and saves the desktop's bytes.")
+
+
 def check_c_firmware() -> None:
     if (lines := M4.run("node", [])) != ["1 started", "2 refused", "3 started, evicted 1"]:
         sys.exit(f"the firmware in C prints {lines}")
@@ -155,6 +167,7 @@ def check_c_firmware() -> None:
 
 def main() -> None:
     check_digests()
+    check_snapshots()
     check_c_firmware()
     messages = workload()
     expected = on_desktop("agent", messages)

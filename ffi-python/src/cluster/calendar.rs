@@ -26,11 +26,12 @@ pub(crate) struct WindowSpec {
 #[derive(Clone, Default)]
 pub(super) struct Windows {
     /// Each one's name and access. Keys rise in the order added.
-    by_key: BTreeMap<u64, (Name, Option<Name>)>,
-    by_name: HashMap<Name, (u64, WindowId)>,
-    last_key: u64,
+    pub by_key: BTreeMap<u64, (Name, Option<Name>)>,
+    pub by_name: HashMap<Name, (u64, WindowId)>,
+    pub last_key: u64,
     /// The kernel's number for each name of an access.
-    accesses: HashMap<Name, u32>,
+    pub accesses: HashMap<Name, u32>,
+    last_access: u32,
 }
 
 impl Windows {
@@ -41,8 +42,18 @@ impl Windows {
     /// A job may name an access before any window does.
     #[inline]
     pub fn access_number(&mut self, access: Option<&Name>) -> u32 {
-        let next = self.accesses.len() as u32 + 1;
-        access.map_or(0, |name| *self.accesses.entry(name.clone()).or_insert(next))
+        let next = || {
+            self.last_access += 1;
+            self.last_access
+        };
+        access.map_or(0, |name| *self.accesses.entry(name.clone()).or_insert_with(next))
+    }
+
+    /// Another host's numbers may be hashes, after the largest of which is no room.
+    pub fn restore_accesses(&mut self, accesses: &[(u32, Name)]) {
+        self.accesses = accesses.iter().map(|(number, name)| (name.clone(), *number)).collect();
+        self.last_access =
+            accesses.iter().map(|it| it.0).filter(|&it| it < 1 << 31).max().unwrap_or(0);
     }
 
     /// Forgets those that the kernel no longer has.

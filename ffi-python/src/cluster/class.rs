@@ -4,13 +4,15 @@ use std::collections::HashMap;
 
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyBytes, PyDict, PyTuple};
 use schedlet::{ResourceKind, Score};
 
 use super::NamedCluster;
 use super::calendar::WindowSpec;
 use super::callbacks::Callbacks;
-use super::convert::{Name, exception, integer, limit, seconds, ticks, variant, word};
+use super::convert::{
+    Name, exception, fixed, fraction, integer, limit, seconds, ticks, variant, word,
+};
 use super::jobs::Job;
 use super::named::Shared;
 use super::placing::{Answer, NodeNames, Options, SeatSpec};
@@ -335,6 +337,31 @@ impl Cluster {
         self.0.lock()?.queue_status(py, &queue)
     }
 
+    /// A queue's cost averaged over the past, as of `now`. It grows, fades and counts only while
+    /// the rounds have a `half_life`.
+    fn past_use(&self, queue: Name) -> PyResult<f64> {
+        let mut cluster = self.0.lock()?;
+        let id = cluster.queues.find(&queue)?;
+        cluster.storage.call(|kernel, _| kernel.past_use(id)).map(fraction).map_err(exception)
+    }
+
+    /// Gives a queue the past use that it had at the time `as_of`, by default now. It fades from
+    /// then on, so set the `half_life` first. A time that is later than the clock moves the clock.
+    #[pyo3(signature = (queue, past_use, *, as_of=None))]
+    fn set_past_use(
+        &self,
+        py: Python<'_>,
+        queue: Name,
+        #[pyo3(from_py_with = given)] past_use: f64,
+        #[pyo3(from_py_with = given)] as_of: Option<f64>,
+    ) -> PyResult<()> {
+        let mut cluster = self.0.change(py)?;
+        let (id, past_use) = (cluster.queues.find(&queue)?, fixed("past_use", past_use)?);
+        let as_of = as_of.map_or(cluster.now(None), |time| ticks("as_of", time))?;
+        let set = cluster.storage.call(|kernel, _| kernel.set_past_use(id, past_use, as_of));
+        set.map_err(exception)
+    }
+
     /// The names of the nodes, in the order that they were added.
     #[getter]
     fn nodes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
@@ -393,6 +420,21 @@ impl Cluster {
         Ok(())
     }
 
+    fn _save<'py>(&self, write_note: &Object<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        self.0.lock()?.save(write_note)
+    }
+
+    fn _load(
+        &self,
+        snapshot: &[u8],
+        read_note: &Object<'_>,
+        resources: Vec<String>,
+    ) -> PyResult<()> {
+        let loaded = NamedCluster::load(snapshot, read_note, &resources)?;
+        *self.0.change(read_note.py())? = loaded;
+        Ok(())
+    }
+
     /// The bytes of the kernel's buffer, and the numbers of nodes and of jobs.
     fn _sizes(&self) -> PyResult<(usize, u64, u64)> {
         let cluster = self.0.lock()?;
@@ -440,6 +482,10 @@ impl Cluster {
 
     fn _node_spec(&self, py: Python<'_>, name: Name) -> PyResult<Py<PyAny>> {
         Ok(self.0.lock()?.nodes.find(&name)?.source.clone_ref(py))
+    }
+
+    fn _queue_spec(&self, name: Name) -> PyResult<QueueSpec> {
+        self.0.lock()?.queue_spec(&name)
     }
 
     fn _put_queue(

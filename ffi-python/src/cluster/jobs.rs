@@ -19,7 +19,7 @@ type NameAndRequest<'py> = (Bound<'py, PyAny>, Bound<'py, PyAny>);
 /// All of a job but its name, which many jobs can share.
 #[derive(Clone)]
 pub(crate) struct Terms {
-    request: Arc<Py<PyAny>>,
+    pub(super) request: Arc<Py<PyAny>>,
     pub prepared: Prepared,
     pub queue: Option<Name>,
     pub access: Option<Name>,
@@ -28,6 +28,16 @@ pub(crate) struct Terms {
 }
 
 impl Terms {
+    pub(super) fn new(
+        request: Bound<'_, PyAny>,
+        queue: Option<Name>,
+        access: Option<Name>,
+        row: schedlet::Job,
+    ) -> PyResult<Self> {
+        let prepared = request.getattr(intern!(request.py(), "_prepared"))?.extract()?;
+        Ok(Self { request: request.unbind().into(), prepared, queue, access, row })
+    }
+
     /// Equal for terms that are the same.
     pub(super) fn digest(&self) -> u64 {
         let queue = self.queue.as_ref().map_or(0, |queue| match queue {
@@ -101,9 +111,7 @@ impl Job {
             members_min: limit("members_min", members_min)?,
             ..Default::default()
         };
-        let prepared = request.getattr(prepared)?.extract()?;
-        let terms = Terms { request: request.unbind().into(), prepared, queue, access, row };
-        Ok(Self { name, terms: terms.into() })
+        Ok(Self { name, terms: Terms::new(request, queue, access, row)?.into() })
     }
 
     /// The same job under another name. It is the quickest way to make many alike.
@@ -199,7 +207,7 @@ impl Job {
     }
 
     fn __hash__(&self, py: Python<'_>) -> PyResult<isize> {
-        self.name.into_pyobject(py)?.hash()
+        (&self.name).into_pyobject(py)?.hash()
     }
 }
 

@@ -24,6 +24,7 @@ pub(crate) mod resources;
 mod roll;
 mod rounds;
 pub(crate) mod settings;
+mod snapshot;
 mod status;
 pub(crate) mod storage;
 mod words;

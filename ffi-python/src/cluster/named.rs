@@ -49,7 +49,12 @@ impl NamedCluster {
         let (mut storage, usual) = (Storage::new().map_err(exception)?, RoundSettings::default());
         let settings = rescaled(usual, |seconds| seconds * TICKS_PER_SECOND);
         storage.call(|kernel, _| kernel.set_round_settings(&settings)).map_err(exception)?;
-        Ok(Self {
+        Ok(Self::of(storage))
+    }
+
+    /// With no names yet.
+    pub(super) fn of(storage: Storage) -> Self {
+        Self {
             storage,
             resources: Arc::default(),
             nodes: Nodes::default(),
@@ -61,7 +66,7 @@ impl NamedCluster {
             unexplained: Unexplained::default(),
             undelivered: Decided::default(),
             serial: next_serial(),
-        })
+        }
     }
 
     pub fn copy(&self) -> PyResult<Self> {

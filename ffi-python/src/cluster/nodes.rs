@@ -25,9 +25,9 @@ struct DeviceSpec {
 }
 
 #[derive(FromPyObject)]
-struct NodeSpec<'py> {
+pub(super) struct NodeSpec<'py> {
     amounts: Vec<(String, u64)>,
-    devices: Many<Bound<'py, PyAny>>,
+    pub(super) devices: Many<Bound<'py, PyAny>>,
     labels: Many<(String, String)>,
     groups: Many<String>,
     taints: Vec<(String, Option<String>)>,
@@ -56,15 +56,15 @@ pub(crate) struct Node {
     pub source: Py<PyAny>,
     /// By position, and then any that an update took away while a job held them.
     pub devices: Box<[Device]>,
-    _holds: Box<[Hold]>,
+    pub(super) _holds: Box<[Hold]>,
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Nodes {
-    by_name: HashMap<Name, NodeId>,
+    pub(super) by_name: HashMap<Name, NodeId>,
     by_slot: Vec<Option<Arc<Node>>>,
     /// The last key given to a node or a device.
-    last_key: u64,
+    pub(super) last_key: u64,
 }
 
 impl Nodes {
@@ -88,7 +88,7 @@ impl Nodes {
         self.last_key
     }
 
-    fn insert(&mut self, node: Node) {
+    pub(super) fn insert(&mut self, node: Node) {
         let slot = node.id.slot() as usize;
         self.by_slot.resize(self.by_slot.len().max(slot + 1), None);
         self.by_name.insert(node.name.clone(), node.id);

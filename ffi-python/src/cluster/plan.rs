@@ -153,12 +153,12 @@ impl Names {
         let grants = row.grants(&rows.grants).expect("the kernel wrote these rows").iter();
         let amounts = grants.clone().filter(|grant| !grant.is_device());
         let amounts = self.resources.dict(py, amounts.map(|it| (it.resource, it.amount as i64)))?;
-        let devices = grants.filter(|grant| grant.is_device()).map(|grant| {
-            let device = node.devices.iter().find(|device| device.key == grant.key);
-            let device = &device.expect("a node keeps the devices that are held").source;
+        // Until the next round, a booking can name a device that its node has lost.
+        let devices = grants.filter(|grant| grant.is_device()).filter_map(|grant| {
+            let device = &node.devices.iter().find(|device| device.key == grant.key)?.source;
             let share = number(py, grant.amount as i64, WHOLE.into());
             let memory = Some(grant.memory).filter(|&memory| memory > 0);
-            record(py, "DeviceGrant", (device, grant.position, grant.need, share, memory))
+            Some(record(py, "DeviceGrant", (device, grant.position, grant.need, share, memory)))
         });
         let devices = PyTuple::new(py, devices.collect::<PyResult<Vec<_>>>()?)?;
         let fields = (&node.name, amounts, devices, row.member, row.alternative, row.speed);

@@ -6,11 +6,11 @@ use pyo3::prelude::*;
 use schedlet::{Queue, QueueId};
 
 use super::NamedCluster;
-use super::convert::{Name, exception_about, fixed, unknown};
+use super::convert::{Name, exception, exception_about, fixed, fraction, unknown};
 use crate::errors::StateError;
 use crate::memory::{self, Exhausted, NAME_BYTES, RECORD_BYTES, reserved};
 
-#[derive(FromPyObject)]
+#[derive(FromPyObject, IntoPyObject)]
 pub(crate) struct QueueSpec {
     weight: u32,
     caps: Vec<(String, u64)>,
@@ -21,8 +21,8 @@ pub(crate) struct QueueSpec {
 #[derive(Clone)]
 pub(crate) struct Queues {
     /// Each one's key, which rises in the order added, and id.
-    by_name: HashMap<Name, (u64, QueueId)>,
-    last_key: u64,
+    pub(super) by_name: HashMap<Name, (u64, QueueId)>,
+    pub(super) last_key: u64,
 }
 
 impl Default for Queues {
@@ -80,6 +80,17 @@ impl NamedCluster {
         self.queues.last_key = self.queues.last_key.max(queue.key);
         self.queues.by_name.insert(name.clone(), (queue.key, id));
         Ok(())
+    }
+
+    /// A queue's description, which [`Self::put_queue`] would take for the same.
+    pub(super) fn queue_spec(&self, name: &Name) -> PyResult<QueueSpec> {
+        let queue = self.storage.kernel().queue(self.queues.find(name)?).map_err(exception)?;
+        Ok(QueueSpec {
+            weight: queue.weight,
+            caps: self.resources.parsed(queue.caps),
+            share: queue.share.map(fraction),
+            demand: queue.demand.map(|demand| self.resources.parsed(demand)),
+        })
     }
 
     pub(super) fn set_allocation(

@@ -44,6 +44,8 @@ pub(crate) struct SelectorSpec {
     label: String,
     values: Many<String>,
     is_negated: bool,
+    /// Whether it is an alternative to the one before.
+    or_else: bool,
 }
 
 #[derive(FromPyObject)]
@@ -122,12 +124,23 @@ struct Interned {
 #[derive(Clone, Default)]
 pub(super) struct Requests {
     interned: HashMap<usize, Interned>,
+    /// The words of the requests that the jobs of a snapshot came with.
+    inherited: Vec<(Weak<Shape>, Vec<Hold>)>,
     sweep_at: usize,
 }
 
 impl Requests {
     pub fn len(&self) -> usize {
-        self.interned.capacity()
+        self.interned.capacity() + self.inherited.len()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = RequestId> {
+        self.interned.values().map(|request| request.id)
+    }
+
+    /// Keeps some words for as long as a job has this request.
+    pub fn inherit(&mut self, request: &Prepared, holds: Vec<Hold>) {
+        self.inherited.push((Arc::downgrade(&request.0), holds));
     }
 }
 
@@ -195,6 +208,10 @@ impl NamedCluster {
     }
 
     fn sweep_requests(&mut self) -> PyResult<()> {
+        if self.requests.sweep_at > 0 {
+            self.vocabulary.inherited = Vec::new();
+        }
+        self.requests.inherited.retain(|(shape, _)| shape.strong_count() > 0);
         let interned = &mut self.requests.interned;
         memory::afford(interned.len(), NAME_BYTES)?;
         let dropped = interned.extract_if(|_, request| request.shape.strong_count() == 0);
@@ -208,7 +225,8 @@ impl NamedCluster {
 
     fn selectors(&mut self, spec: &RequestSpec, holds: &mut Vec<Hold>) -> PyResult<Vec<Selector>> {
         let mut selectors = self.vocabulary.in_any(&spec.groups, holds)?;
-        for SelectorSpec { label, values, is_negated } in &spec.selectors {
+        for SelectorSpec { label, values, is_negated, or_else } in &spec.selectors {
+            let first = selectors.len();
             let label = self.vocabulary.label(label, holds);
             if values.is_empty() {
                 let test = if *is_negated { Selector::absent } else { Selector::exists };
@@ -222,6 +240,7 @@ impl NamedCluster {
                     (false, _) => Selector::is(label, value).or_else(),
                 });
             }
+            selectors[first].or_else = *or_else;
         }
         Ok(selectors)
     }

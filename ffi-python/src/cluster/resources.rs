@@ -20,7 +20,7 @@ pub(crate) struct Resource {
     /// A device type's attributes, by number. Memory's place is empty until one has it.
     pub attributes: Vec<String>,
     /// Whether the attributes were declared, so that a device cannot add one.
-    is_closed: bool,
+    pub(super) is_closed: bool,
 }
 
 impl Resource {
@@ -40,6 +40,11 @@ impl Resource {
             0 => Ok(scaled / self.parsed_unit),
             _ => Err(InputError::new_err(format!("'{}' is counted in whole machines", self.name))),
         }
+    }
+
+    /// The reverse of [`Self::amount`].
+    pub fn parsed(&self, amount: u64) -> u64 {
+        (u128::from(amount) * u128::from(self.parsed_unit) / u128::from(self.unit())) as u64
     }
 
     pub fn number<'py>(&self, py: Python<'py>, amount: i64) -> Bound<'py, PyAny> {
@@ -79,7 +84,7 @@ pub(crate) struct Resources {
     pub list: Vec<Resource>,
     numbers: HashMap<String, u32>,
     /// Whether the amounts were declared, so that a node cannot add one.
-    is_closed: bool,
+    pub(super) is_closed: bool,
 }
 
 impl Resources {
@@ -97,6 +102,20 @@ impl Resources {
         &self.list[number as usize]
     }
 
+    fn push(&mut self, py: Python<'_>, name: &str, kind: ResourceKind) -> PyResult<&mut Resource> {
+        let parsed_unit = call(py, "schedlet.quantities", "unit_amount", (name,))?.extract()?;
+        let (number, attributes) = (self.list.len(), vec![String::new()]);
+        self.numbers.insert(name.into(), number as u32);
+        self.list.push(Resource {
+            name: name.into(),
+            kind,
+            parsed_unit,
+            attributes,
+            is_closed: false,
+        });
+        Ok(&mut self.list[number])
+    }
+
     /// An amount for each resource in turn.
     pub fn vector(&self, amounts: &[(String, u64)]) -> PyResult<Vec<u64>> {
         let mut vector = vec![0; self.list.len()];
@@ -105,6 +124,12 @@ impl Resources {
             vector[number as usize] = resource.amount(*parsed)?;
         }
         Ok(vector)
+    }
+
+    /// The reverse of [`Self::vector`], without the zeros.
+    pub fn parsed(&self, vector: &[u64]) -> Vec<(String, u64)> {
+        let given = self.list.iter().zip(vector).filter(|&(_, &amount)| amount > 0);
+        given.map(|(resource, &amount)| (resource.name.clone(), resource.parsed(amount))).collect()
     }
 
     /// Amounts by name, in Python's units.
@@ -143,15 +168,36 @@ impl NamedCluster {
                 format!("'{name}' is one more than a cluster's {RESOURCES_MAX} resources");
             return Err(InputError::new_err(message));
         }
-        let parsed_unit = call(py, "schedlet.quantities", "unit_amount", (name,))?.extract()?;
         let number = self.resources.list.len() as u32;
         let spec = schedlet::Resource { kind, ..Default::default() };
         self.storage.call(|kernel, _| kernel.set_resource(number, &spec)).map_err(exception)?;
-        let (resources, attributes) = (Arc::make_mut(&mut self.resources), vec![String::new()]);
-        resources.numbers.insert(name.into(), number);
-        let name = name.into();
-        resources.list.push(Resource { name, kind, parsed_unit, attributes, is_closed: false });
-        Ok(number)
+        Arc::make_mut(&mut self.resources).push(py, name, kind).map(|_| number)
+    }
+
+    /// Names the resources of a cluster that was loaded. Each has its attributes, and whether those
+    /// were declared.
+    pub(super) fn name_resources(
+        &mut self,
+        py: Python<'_>,
+        rows: Vec<(String, Vec<String>, bool)>,
+        is_closed: bool,
+    ) -> PyResult<()> {
+        let mut resources = Resources { is_closed, ..Resources::default() };
+        for (number, (name, attributes, is_closed)) in (0..).zip(rows) {
+            if resources.numbers.contains_key(&name) {
+                return Err(InputError::new_err(format!("two resources are called '{name}'")));
+            }
+            let spec = self.storage.kernel().resource(number).map(|it| it.spec).unwrap_or_default();
+            if number as usize >= self.storage.kernel().capacity().resources {
+                self.storage
+                    .call(|kernel, _| kernel.set_resource(number, &spec))
+                    .map_err(exception)?;
+            }
+            let resource = resources.push(py, &name, spec.kind)?;
+            (resource.attributes, resource.is_closed) = (attributes, is_closed);
+        }
+        self.resources = resources.into();
+        Ok(())
     }
 
     /// The number of a device type's attribute, which is added if it is new and may be.

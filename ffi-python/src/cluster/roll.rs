@@ -32,7 +32,7 @@ pub(crate) struct Jobs {
     hasher: RandomState,
     /// Lets jobs that were each made by themselves share their terms.
     recent: Vec<Weak<Terms>>,
-    last_key: u64,
+    pub(super) last_key: u64,
 }
 
 fn scramble(word: u64) -> u64 {
@@ -152,6 +152,11 @@ impl Jobs {
             }
         }
         self.by_slot[slot as usize] = None;
+    }
+
+    /// Each with its key, in the kernel's order.
+    pub fn in_slots(&self) -> impl Iterator<Item = (u64, &Job)> {
+        self.by_slot.iter().flatten().map(|entry| (entry.key, &entry.job))
     }
 
     /// Their names, in the order that they came.

@@ -145,6 +145,12 @@ impl NamedCluster {
         Ok(round)
     }
 
+    /// Whether a round has made decisions that the host has yet to be told.
+    pub(super) fn has_undelivered(&mut self) -> bool {
+        self.drop_overtaken();
+        !self.undelivered.starts.is_empty() || !self.undelivered.victims.is_empty()
+    }
+
     /// Leaves out the undelivered decisions about jobs that have since ended or been sent back.
     fn drop_overtaken(&mut self) {
         let kernel = self.storage.kernel();

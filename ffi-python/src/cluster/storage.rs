@@ -2,7 +2,7 @@
 
 use memmap2::MmapMut;
 use schedlet::{
-    Capacity, Cluster, Error, Grant, Placement, PlanBuffer, PlanCapacity, Result, Victim,
+    Capacity, Cluster, Error, Grant, Placement, PlanBuffer, PlanCapacity, Result, Snapshot, Victim,
 };
 use self_cell::{MutBorrow, self_cell};
 
@@ -54,6 +54,13 @@ impl Storage {
     pub fn new() -> Result<Self> {
         let capacity = Capacity::small();
         let kernel = Owned::build(&capacity, |buffer| Cluster::new_in_zeros(buffer, &capacity))?;
+        Ok(Self { kernel, rows: Rows::default() })
+    }
+
+    pub fn load(snapshot: &Snapshot<'_>) -> Result<Self> {
+        let capacity = snapshot.capacity();
+        let kernel =
+            Owned::build(capacity, |buffer| Cluster::load_in_zeros(buffer, capacity, snapshot))?;
         Ok(Self { kernel, rows: Rows::default() })
     }
 

@@ -1,6 +1,6 @@
 //! The kernel's numbers for labels and their values, which are used again once nothing holds them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 use std::sync::{Arc, Weak};
 
@@ -14,55 +14,75 @@ pub(super) type Hold = Arc<u32>;
 #[derive(Clone)]
 struct Words<T> {
     numbers: HashMap<T, u32>,
-    words: Vec<(T, Weak<u32>)>,
-    free: Vec<u32>,
+    /// A map, since the numbers in another host's snapshot can be far apart.
+    words: HashMap<u32, (T, Weak<u32>)>,
+    /// Every number below it is taken.
+    next: u32,
     sweep_at: usize,
 }
 
 impl<T> Default for Words<T> {
     fn default() -> Self {
-        Self { numbers: HashMap::new(), words: Vec::new(), free: Vec::new(), sweep_at: 0 }
+        Self { numbers: HashMap::new(), words: HashMap::new(), next: 0, sweep_at: 0 }
     }
 }
 
 impl<T: Clone + Eq + Hash> Words<T> {
     fn hold(&mut self, word: T, holds: &mut Vec<Hold>) -> u32 {
         let number = self.numbers.get(&word).copied().unwrap_or_else(|| self.add(word));
-        let held = &mut self.words[number as usize].1;
+        holds.extend(self.hold_number(number));
+        number
+    }
+
+    fn hold_number(&mut self, number: u32) -> Option<Hold> {
+        let held = &mut self.words.get_mut(&number)?.1;
         let hold = held.upgrade().unwrap_or_else(|| Arc::new(number));
         *held = Arc::downgrade(&hold);
-        holds.push(hold);
-        number
+        Some(hold)
     }
 
     fn make_room(&mut self, more: usize) -> Result<(), Exhausted> {
         reserved(self.numbers.try_reserve(more))?;
-        memory::make_room(&mut self.words, more)?;
-        memory::make_room(&mut self.free, self.numbers.len() + more)
+        reserved(self.words.try_reserve(more))
     }
 
     fn add(&mut self, word: T) -> u32 {
-        if self.numbers.len() >= self.sweep_at {
-            let unheld = |number: &u32| self.words[*number as usize].1.strong_count() == 0;
-            self.free.extend(self.numbers.extract_if(|_, n| unheld(n)).map(|(_, number)| number));
-            self.free.sort_unstable_by(|a, b| b.cmp(a));
-            self.sweep_at = self.words.len().max(self.numbers.len() * 2);
+        let len = self.words.len();
+        if len >= self.sweep_at {
+            for (_, (word, _)) in self.words.extract_if(|_, (_, hold)| hold.strong_count() == 0) {
+                self.numbers.remove(&word);
+            }
+            (self.next, self.sweep_at) = (0, len.max(self.words.len() * 2));
         }
-        let number = self.free.pop().unwrap_or(self.words.len() as u32);
-        match self.words.get_mut(number as usize) {
-            Some(place) => place.0 = word.clone(),
-            None => self.words.push((word.clone(), Weak::new())),
+        while self.words.contains_key(&self.next) {
+            self.next += 1;
         }
-        self.numbers.insert(word, number);
-        number
+        self.insert(self.next, word);
+        self.next
     }
 
-    /// Those of some words that are held and pass a test.
+    fn insert(&mut self, number: u32, word: T) {
+        self.numbers.insert(word.clone(), number);
+        self.words.insert(number, (word, Weak::new()));
+    }
+
+    fn is_held(&self, number: u32) -> bool {
+        self.words.get(&number).is_some_and(|(_, hold)| hold.strong_count() > 0)
+    }
+
+    /// Those that are held.
+    fn in_order(&self) -> impl Iterator<Item = (u32, &T)> {
+        let held = self.words.iter().filter(|&(&number, _)| self.is_held(number));
+        let mut words: Vec<_> = held.map(|(&number, it)| (number, &it.0)).collect();
+        words.sort_unstable_by_key(|&(number, _)| number);
+        words.into_iter()
+    }
+
+    /// Those of some words that are held and pass a test, in the order of their numbers.
     fn held(&self, among: impl Iterator<Item = u32>, test: impl Fn(&T) -> bool) -> Vec<T> {
-        let held = among
-            .map(|number| &self.words[number as usize])
-            .filter(|(word, hold)| hold.strong_count() > 0 && test(word));
-        held.map(|(word, _)| word.clone()).collect()
+        let passes = |&number: &u32| self.is_held(number) && test(&self.words[&number].0);
+        let held: BTreeSet<_> = among.filter(passes).collect();
+        held.iter().map(|number| self.words[number].0.clone()).collect()
     }
 }
 
@@ -76,11 +96,33 @@ pub(super) enum Meaning {
     Pattern(String),
 }
 
+impl Meaning {
+    /// Its kind and its text, as a snapshot has them.
+    pub fn parts(&self) -> (&'static str, &str) {
+        match self {
+            Self::Label(text) => ("label", text),
+            Self::Group(text) => ("group", text),
+            Self::Pattern(text) => ("pattern", text),
+        }
+    }
+
+    pub fn of(kind: &str, text: String) -> Option<Self> {
+        match kind {
+            "label" => Some(Self::Label(text)),
+            "group" => Some(Self::Group(text)),
+            "pattern" => Some(Self::Pattern(text)),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Vocabulary {
     labels: Words<Meaning>,
-    /// Every label that is a pattern, among others that once were.
-    patterns: BTreeSet<u32>,
+    /// Each pattern's label, and the groups that matched when it was first used.
+    patterns: BTreeMap<u32, Vec<Hold>>,
+    /// A snapshot's patterns. Some were held only by requests that may soon come again.
+    pub inherited: Vec<Hold>,
     /// Values of labels, and keys and values of taints.
     values: Words<String>,
 }
@@ -107,11 +149,48 @@ impl Vocabulary {
     }
 
     pub fn meaning(&self, label: u32) -> &Meaning {
-        &self.labels.words[label as usize].0
+        &self.labels.words[&label].0
     }
 
     pub fn text(&self, value: u32) -> &str {
-        &self.values.words[value as usize - 1].0
+        &self.values.words[&(value - 1)].0
+    }
+
+    pub fn labels(&self) -> impl Iterator<Item = (u32, &Meaning)> {
+        self.labels.in_order()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = (u32, &String)> {
+        self.values.in_order().map(|(number, text)| (number + 1, text))
+    }
+
+    /// Each pattern that is held, with the labels of its groups.
+    pub fn patterns(&self) -> impl Iterator<Item = (u32, Vec<u32>)> {
+        let is_held = |label| {
+            self.labels.is_held(label) && matches!(self.meaning(label), Meaning::Pattern(_))
+        };
+        let held = self.patterns.iter().filter(move |&(&label, _)| is_held(label));
+        held.map(|(&label, groups)| (label, groups.iter().map(|it| **it).collect()))
+    }
+
+    pub fn restore_label(&mut self, label: u32, meaning: Meaning) {
+        self.labels.insert(label, meaning);
+    }
+
+    pub fn restore_value(&mut self, value: u32, text: String) {
+        self.values.insert(value.wrapping_sub(1), text);
+    }
+
+    pub fn restore_pattern(&mut self, label: u32, groups: Vec<Hold>) {
+        self.inherited.extend(self.labels.hold_number(label));
+        self.patterns.insert(label, groups);
+    }
+
+    /// Holds some labels, all of which must be known, and those of some values that are. A group's
+    /// value is no word.
+    pub fn hold_numbers(&mut self, [labels, values]: &[Vec<u32>; 2]) -> Option<Vec<Hold>> {
+        let values = values.iter().filter_map(|it| self.values.hold_number(it.checked_sub(1)?));
+        labels.iter().map(|&it| self.labels.hold_number(it)).chain(values.map(Some)).collect()
     }
 
     pub fn taints(
@@ -134,7 +213,7 @@ impl Vocabulary {
         let mut groups: Vec<_> = groups.iter().map(|group| group.to_lowercase()).collect();
         groups.sort_unstable();
         groups.dedup();
-        let patterns = self.labels.held(self.patterns.iter().copied(), |meaning| {
+        let patterns = self.labels.held(self.patterns.keys().copied(), |meaning| {
             matches!(meaning, Meaning::Pattern(pattern)
                 if groups.iter().any(|group| is_match(pattern, group)))
         });
@@ -148,24 +227,43 @@ impl Vocabulary {
         patterns: &[String],
         holds: &mut Vec<Hold>,
     ) -> Result<Vec<Selector>, Exhausted> {
-        let mut selectors = Vec::new();
+        let first = holds.len();
         for pattern in patterns.iter().map(|pattern| pattern.to_lowercase()) {
-            let mut meanings = vec![Meaning::Group(pattern.clone())];
-            if pattern.contains(['*', '?']) {
-                memory::afford(self.labels.words.len() + selectors.len(), NAME_BYTES)?;
-                meanings = self.labels.held(
-                    0..self.labels.words.len() as u32,
-                    |meaning| matches!(meaning, Meaning::Group(group) if is_match(&pattern, group)),
-                );
-                self.patterns.insert(self.labels.hold(Meaning::Pattern(pattern.clone()), holds));
-                meanings.push(Meaning::Pattern(pattern));
-            }
-            for meaning in meanings {
-                let selector = Selector::exists(self.labels.hold(meaning, holds));
-                selectors.push(Selector { or_else: !selectors.is_empty(), ..selector });
+            match pattern.contains(['*', '?']) {
+                true => self.hold_pattern(pattern, holds)?,
+                false => _ = self.labels.hold(Meaning::Group(pattern), holds),
             }
         }
-        Ok(selectors)
+        let selector = |(place, label): (usize, &Hold)| Selector {
+            or_else: place > 0,
+            ..Selector::exists(**label)
+        };
+        Ok(holds[first..].iter().enumerate().map(selector).collect())
+    }
+
+    /// Holds the labels of which a node that matches has one. Nodes that come while a pattern is
+    /// held get its own label, so its groups need finding only once.
+    fn hold_pattern(&mut self, pattern: String, holds: &mut Vec<Hold>) -> Result<(), Exhausted> {
+        let own = Meaning::Pattern(pattern.clone());
+        let was_held = self.labels.numbers.get(&own).is_some_and(|&it| self.labels.is_held(it));
+        if !was_held {
+            self.patterns.retain(|&label, _| self.labels.is_held(label));
+        }
+        let label = self.labels.hold(own, holds);
+        if !was_held {
+            memory::afford(self.labels.words.len(), NAME_BYTES)?;
+            let matching = self.labels.held(
+                self.labels.words.keys().copied(),
+                |meaning| matches!(meaning, Meaning::Group(group) if is_match(&pattern, group)),
+            );
+            let mut groups = Vec::new();
+            matching.into_iter().for_each(|group| _ = self.labels.hold(group, &mut groups));
+            self.patterns.insert(label, groups);
+        }
+        let groups = self.patterns.get(&label).map_or(&[][..], Vec::as_slice);
+        memory::afford(groups.len() + holds.len(), NAME_BYTES)?;
+        holds.extend_from_slice(groups);
+        Ok(())
     }
 }
 

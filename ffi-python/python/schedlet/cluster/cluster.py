@@ -1,8 +1,10 @@
 """The cluster. The calls that are made for every job are those of its native base."""
 
 from collections.abc import Collection, Iterable, Mapping
+from copy import deepcopy
+from functools import partial
 from types import EllipsisType
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, SupportsIndex
 
 import schedlet
 from schedlet import _cluster
@@ -84,7 +86,6 @@ class Cluster(_cluster.Cluster):
         rules: "Rules | None" = None,
         round_settings: "RoundSettings | None" = None,
     ) -> None:
-        self._queue_specs: dict[Name, _QueueSpec] = {"default": _QueueSpec()}
         if resources is not None:
             self._declare_amounts(arguments.texts("a resource", resources))
         for name, attributes in named("device type", device_types).items():
@@ -214,7 +215,6 @@ class Cluster(_cluster.Cluster):
         """
         spec = _changed_queue(_QueueSpec(), weight, caps, share, demand)
         self._put_queue(name, spec, False)
-        self._queue_specs[name] = spec
 
     def update_queue(
         self,
@@ -226,15 +226,9 @@ class Cluster(_cluster.Cluster):
         demand: Amounts | EllipsisType | None = ...,
     ) -> None:
         """Replaces each part of a queue that is given."""
-        old = self._queue_specs.get(name, _QueueSpec())
+        old = _QueueSpec(**self._queue_spec(name))
         spec = _changed_queue(old, weight, caps, share, demand)
         self._put_queue(name, spec, True)
-        self._queue_specs[name] = spec
-
-    def remove_queue(self, name: Name) -> None:
-        """Removes a queue that has no jobs."""
-        super().remove_queue(name)
-        del self._queue_specs[name]
 
     def set_allocation(self, queue: Name, amounts: Amounts | None) -> None:
         """Says what a queue holds now, here and elsewhere. None goes back to what is here."""
@@ -349,14 +343,56 @@ class Cluster(_cluster.Cluster):
         """A cluster of its own that gives the same answers, to try something on."""
         copy = type(self).__new__(type(self))
         copy._copy_from(self)
-        vars(copy).update(vars(self), _queue_specs=dict(self._queue_specs))
+        vars(copy).update(vars(self))
         return copy
+
+    def save(self) -> bytes:
+        """A snapshot of all that a later answer depends on, which Rust and C can load too."""
+        from schedlet.cluster import note
+
+        return self._save(note.write)
+
+    @classmethod
+    def load(
+        cls, snapshot: bytes | bytearray | memoryview, *, resources: Iterable[str] = ()
+    ) -> Self:
+        """The cluster that was saved. A snapshot that is damaged, cut or newer is an `InputError`.
+
+        In a snapshot from Rust or C, all is named by its key or number. `resources` can give that
+        one's resources their names, in the order of their numbers.
+        """
+        from schedlet.cluster import note
+
+        if not isinstance(snapshot, bytes | bytearray | memoryview):
+            raise InputError(f"a snapshot is bytes, not {type(snapshot).__name__}")
+        cluster = cls.__new__(cls)
+        cluster._load(bytes(snapshot), note.read, arguments.texts("a resource", resources))
+        return cluster
+
+    def __getstate__(self) -> tuple[bytes, list[object], dict[str, Any]]:
+        from schedlet.cluster import note
+
+        others: list[object] = []
+        return self._save(partial(note.write, others=others)), others, vars(self)
+
+    def __setstate__(self, state: tuple[bytes, list[object], dict[str, Any]]) -> None:
+        from schedlet.cluster import note
+
+        snapshot, others, attributes = state
+        self._load(snapshot, partial(note.read, others=others), ())
+        vars(self).update(attributes)
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        # The older protocols would try to pickle the native base by itself.
+        return super().__reduce_ex__(max(2, int(protocol)))
 
     def __copy__(self) -> Self:
         return self.copy()
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self.copy()
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        copy = memo[id(self)] = self.copy()
+        vars(copy).update(deepcopy(vars(self), memo))
+        return copy
 
     def __repr__(self) -> str:
         from schedlet.cluster.display import cluster_text

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from enum import Enum
 from functools import lru_cache
+from itertools import starmap
 from numbers import Real
 from sys import float_info
 from typing import Any, NamedTuple, cast
@@ -46,6 +47,7 @@ class Presence(Enum):
 
 EXISTS, ABSENT = Presence.EXISTS, Presence.ABSENT
 Test = str | int | Iterable[str | int] | Not | Presence
+_Condition = tuple[int, int | None, bool, bool]
 
 
 class _Ask(NamedTuple):
@@ -69,6 +71,7 @@ class _Selector(NamedTuple):
     label: str
     values: tuple[str, ...]
     is_negated: bool
+    or_else: bool = False
 
 
 class _Request(NamedTuple):
@@ -140,6 +143,8 @@ class Request(Value):
     every taint with its key. An `exclusive` request fits only an idle node, and receives all of it.
     """
 
+    _conditions: tuple[_Condition, ...] = ()
+
     def __init__(
         self,
         *,
@@ -162,14 +167,16 @@ class Request(Value):
         spec = _Request(
             tuple(_ask(name, amount, name in self.pools) for name, amount in asked.items()),
             tuple(need._spec for need in self.devices),
-            tuple(_selector(label, test) for label, test in self.selector.items()),
+            (*starmap(_condition, self._conditions), *starmap(_selector, self.selector.items())),
             self.groups,
             self.tolerations,
             self.exclusive,
         )
         self._prepared = _prepare_plain(spec)
+        selectors = spec.selectors if self._conditions else tuple(sorted(spec.selectors))
         self._made_by(
-            spec._replace(asks=tuple(sorted(spec.asks)), selectors=tuple(sorted(spec.selectors))),
+            spec._replace(asks=tuple(sorted(spec.asks)), selectors=selectors),
+            *self._conditions,
             **more_amounts,
             amounts=dict(amounts or {}),
             devices=list(self.devices),
@@ -179,6 +186,18 @@ class Request(Value):
             tolerations=list(self.tolerations),
             exclusive=self.exclusive or None,
         )
+
+
+class LoadedRequest(Request):
+    """A request from a snapshot of Rust's or C's, whose conditions need not fit a `selector`.
+
+    Each is a label, a value or None for any, whether it is negated, and whether it is an
+    alternative to the one before.
+    """
+
+    def __init__(self, *conditions: _Condition, **keywords: Any) -> None:
+        self._conditions = conditions
+        super().__init__(**keywords)
 
 
 class Alternatives(Value):
@@ -279,6 +298,10 @@ def _ask(name: str, amount: Quantity | Range, is_pool: bool) -> _Ask:
 def _kept(test: Test) -> Test:
     """A list of values is copied, so that the caller's later changes to it do not show."""
     return test if isinstance(test, str) or not isinstance(test, Iterable) else list(test)
+
+
+def _condition(label: int, value: int | None, is_negated: bool, or_else: bool) -> _Selector:
+    return _Selector(str(label), () if value is None else (str(value),), is_negated, or_else)
 
 
 def _selector(label: str, test: Test) -> _Selector:
