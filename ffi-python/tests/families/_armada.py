@@ -22,7 +22,7 @@ def cluster_of(case, nodes=(), **rules):
         cluster.add_queue(
             name_of(queue["name"]), weight=queue["weight"], share=share, demand=demand
         )
-    # Ties go to what came first, and in Armada to the smallest id.
+    # Ties go to the first node and the lowest-numbered job, and in Armada to the smallest id.
     for node in sorted(nodes, key=id_bytes):
         cluster.add_node(
             node["id"],
@@ -30,9 +30,9 @@ def cluster_of(case, nodes=(), **rules):
             labels=node.get("labels"),
             taints=pairs(node.get("taints", [])),
         )
-    for running in sorted(case.get("running", []), key=id_bytes):
+    for number, running in enumerate(running_in(case)):
         job = sl.Job(
-            running["id"],
+            number,
             request_of(running),
             queue=name_of(running["queue"]),
             priority=running["priority"],
@@ -44,6 +44,11 @@ def cluster_of(case, nodes=(), **rules):
     for queue in case["queues"]:
         cluster.set_allocation(name_of(queue["name"]), amounts(queue["allocated"]))
     return cluster
+
+
+def running_in(case):
+    """The jobs, each at the number that is its name in the cluster."""
+    return sorted(case.get("running", []), key=id_bytes)
 
 
 def name_of(queue):

@@ -1,7 +1,7 @@
 """One job on one node, with no threshold on the improvement."""
 
 import schedlet as sl
-from families._armada import cluster_of, name_of, request_of
+from families._armada import cluster_of, name_of, request_of, running_in
 
 
 def answer(case, folder):
@@ -12,7 +12,7 @@ def answer(case, folder):
     victims = plan.victims if plan else ()
     return {
         "scheduled": bool(plan),
-        "victims": [victim.name for victim in victims],
+        "victims": [running_in(case)[victim.name]["id"] for victim in victims],
         "cost": sum(victim.price for victim in victims),
         "max_queue_impact": max((victim.impact for victim in victims), default=0),
     }
