@@ -1,5 +1,4 @@
-//! A single node decides as a cluster of that node does. A cluster counts victims before it spares
-//! any, so where a job evicts, the cluster is offered only the alternative that the node took.
+//! A single node decides as a cluster of that node does.
 
 use std::collections::BTreeMap;
 
@@ -36,12 +35,8 @@ fn compare(seed: u64) -> Result<usize, Error> {
             (admission.alternative, admission.grants, victims)
         });
 
-        let offered = match &actual {
-            Ok((alternative, _, victims)) if !victims.is_empty() => *alternative..alternative + 1,
-            _ => 0..requests.len(),
-        };
         let mut alternatives = Vec::new();
-        for (request, speed) in requests[offered.clone()].iter().zip([3.0, 2.0, 1.0]) {
+        for (request, speed) in requests.iter().zip([3.0, 2.0, 1.0]) {
             alternatives.push(Alternative { request: cluster.add_request(request)?, speed });
         }
         let job = Job::new(key, cluster.add_alternatives(&alternatives)?);
@@ -50,7 +45,7 @@ fn compare(seed: u64) -> Result<usize, Error> {
         let expected = cluster.place(&job, now, &mut buffer)?.map(|(id, plan)| {
             in_cluster.insert(key, id);
             let victims = plan.victims.iter().map(|it| (it.key, it.cost)).collect();
-            (offered.start + plan.placements[0].alternative as usize, plan.grants, victims)
+            (plan.placements[0].alternative as usize, plan.grants, victims)
         });
         assert_eq!(actual, expected, "seed {seed}, job {key}");
         evicted += actual.map_or(0, |(_, _, victims)| victims.len());

@@ -24,7 +24,7 @@ struct Room {
 
 impl Planner<'_, '_, '_, '_> {
     /// Writes a member's rows and victims. Of its alternatives, it takes the one with the lowest
-    /// price, then the fewest victims, then the highest speed.
+    /// price, then the fewest victims that cannot be spared, then the highest speed.
     pub(super) fn write_with_victims(
         &mut self,
         request: u32,
@@ -40,7 +40,11 @@ impl Planner<'_, '_, '_, '_> {
         let mut next = parts.next(self.trial.state)?;
         while let Some(part) = next {
             next = parts.next(self.trial.state)?;
-            if let Some(room) = self.make_room(part.request, attempt, reach, &cause)? {
+            if let Some(mut room) = self.make_room(part.request, attempt, reach, &cause)? {
+                if self.placer.rules.spare && room.victims > 1 && (best.is_some() || next.is_some())
+                {
+                    room.victims -= self.count_needless((part.request, room.node), before.1)?;
+                }
                 let is_best = best.is_none_or(|(best, choice)| {
                     (room.price, room.victims, choice.part.speed)
                         < (best.price, best.victims, part.speed)

@@ -4,8 +4,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::planner::{Planner, gang_len};
 use super::score::Score;
-use crate::matching::{Extent, fit, for_each_grant_on};
-use crate::state::{Capacity, Grant, Victim};
+use crate::matching::{Extent, Tightest, fit, for_each_grant_on, short_pools};
+use crate::state::{Capacity, Grant, ResourceKind, Victim};
 use crate::storage::{Column, Link, Stack, bit, sort_by, tables};
 use crate::{Error, Result};
 
@@ -64,6 +64,32 @@ impl Planner<'_, '_, '_, '_> {
             .victims
             .retain_from(self.trial.start.victims, |victim| *victim != Victim::default());
         whole
+    }
+
+    /// How many of the victims from `first` on could stay, with a request on a node.
+    #[inline(never)]
+    pub(super) fn count_needless(
+        &mut self,
+        (request, node): (u32, u32),
+        first: usize,
+    ) -> Result<usize> {
+        let (trial, is_waiting) = (&mut self.trial, self.task.is_waiting);
+        let request = &self.placer.unpacker.open(trial.state, request)?;
+        let (victims, mut needless) = (first..trial.rows.victims.len(), 0);
+        for index in victims.clone().rev() {
+            let victim = *trial.rows.victims.at(index)?;
+            trial.set_victim_lifted(&victim, false, is_waiting)?;
+            let fits = short_pools(trial.state, request, ResourceKind::POOL)? == 0
+                && fit(trial.state, node, request, (Extent::Minimum, u64::MAX), &Tightest)?
+                    .is_some();
+            trial.set_victim_lifted(&victim, !fits, is_waiting)?;
+            needless += usize::from(fits);
+        }
+        for index in victims {
+            let victim = *trial.rows.victims.at(index)?;
+            trial.set_victim_lifted(&victim, true, is_waiting)?;
+        }
+        Ok(needless)
     }
 
     /// Blanks a victim's row if the members around it can be seated with it back in place.

@@ -31,7 +31,7 @@ impl Planner<'_> {
         for (alternative, way) in group.ways.iter().enumerate() {
             if let Some(node) = self.make_room(way, member, attempt) {
                 let price = price(&self.plan.victims[victims..]);
-                let toll = (price, self.plan.victims.len(), -way.speed);
+                let toll = (price, self.victims_needed(way, node, victims), -way.speed);
                 if !self.is_worth(way, price, attempt) {
                     failure = Failure::Unfair;
                 } else if best.is_none_or(|(best, _)| toll < best) {
@@ -47,6 +47,23 @@ impl Planner<'_> {
         let (_, alternative) = best.ok_or(failure)?;
         let node = self.make_room(&group.ways[alternative], member, attempt).ok_or(failure)?;
         Ok((alternative, node))
+    }
+
+    /// How many of the victims from `first` on would be left after sparing.
+    fn victims_needed(&mut self, way: &Way, node: usize, first: usize) -> usize {
+        let victims = self.plan.victims[first..].iter();
+        let seats: Vec<Vec<_>> = victims.map(|it| self.plain.given_up(it).collect()).collect();
+        let plain = &mut *self.plain;
+        let is_needed = |seats: &&Vec<_>| {
+            seats.iter().for_each(|&seat| plain.set_lifted(seat, false));
+            let fits =
+                plain.rules.spare && plain.fit(&plain.nodes[node], way, Terms::MINIMUM).is_some();
+            seats.iter().for_each(|&seat| plain.set_lifted(seat, !fits));
+            !fits
+        };
+        let needed = seats.iter().rev().filter(is_needed).count();
+        seats.into_iter().flatten().for_each(|seat| self.plain.set_lifted(seat, true));
+        needed
     }
 
     /// Pools go first. A machine pool is taken from another node only if no node that has it will do.
