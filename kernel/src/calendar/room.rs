@@ -11,11 +11,6 @@ use crate::state::{
 };
 use crate::{Error, Result};
 
-fn machine_pools<'s>(state: &'s State<'_>) -> impl Iterator<Item = u32> + use<'s> {
-    let rows = (0..).zip(state.resources.rows.iter());
-    rows.filter(|(_, row)| row.spec.kind == ResourceKind::MACHINE_POOL).map(|(pool, _)| pool)
-}
-
 fn takes(state: &State<'_>, member: &MemberRow, pool: u32) -> Result<bool> {
     let mut any = false;
     state.for_each_cell(member, Place::POOLS, |cell, _| any |= cell == column(pool))?;
@@ -178,7 +173,7 @@ impl Calendar<'_> {
             return Ok(None);
         }
         let mut fits = self.has_room(state, (Place::POOLS, access), span, plan)?;
-        for pool in machine_pools(state) {
+        for pool in state.resources.machine_pools() {
             let takes = |grant: &Grant| grant.resource == pool && grant.amount > 0;
             let takers = plan
                 .placements
@@ -249,7 +244,7 @@ impl Calendar<'_> {
                 is_overdrawn |= !counts_nodes(state, place, cell)
                     && room.get(cell as usize).is_some_and(|&left| left < 0);
             })?;
-            for pool in machine_pools(state).filter(|_| place == Place::POOLS) {
+            for pool in state.resources.machine_pools().filter(|_| place == Place::POOLS) {
                 is_overdrawn |= takes(state, &member, pool)?
                     && !self.machine_pool_lasts(state, pool, span, [].iter())?;
             }

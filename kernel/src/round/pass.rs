@@ -31,8 +31,9 @@ pub(super) struct Progress {
     is_limited: bool,
     /// Whether bookings that are overdrawn now are so because a job is late.
     pub may_slip: bool,
-    /// The lowest priority of a job whose claim it has ended. No job could evict that claim.
-    pub claim_priority_min: Option<i32>,
+    /// The lowest priority of a job that no search of this round could evict, and one of the next
+    /// may: its claim has ended, or it has started where there are machine pools.
+    pub new_offer_priority_min: Option<i32>,
 }
 
 /// One call for a round.
@@ -80,7 +81,7 @@ impl Pass<'_, '_, '_, '_> {
         (progress.round, progress.visit) = (progress.round + 1, progress.visit + 1);
         (progress.time, progress.starts, progress.evictions, progress.is_limited) =
             (None, 0, 0, false);
-        (progress.claim_priority_min, progress.may_slip) = (None, true);
+        (progress.new_offer_priority_min, progress.may_slip) = (None, true);
         usage.decay(self.state, settings.half_life_ticks);
         turns.forget_all();
     }
@@ -184,7 +185,7 @@ impl Pass<'_, '_, '_, '_> {
                 self.book(job, span, start).map(|()| self.rows.truncate(start))?
             }
             _ if self.rounds.backlog.ticket(job)?.phase() == Phase::CLAIMING => {
-                self.note_end_of_claim(job)?;
+                self.note_new_offer(job)?;
                 self.rounds.requeue(self.state, job)?
             }
             _ => self.rounds.void(self.state, job)?,
@@ -286,10 +287,16 @@ impl Pass<'_, '_, '_, '_> {
         match self.rounds.backlog.ticket(job)?.phase() {
             Phase::BOOKED => self.make_up_for_a_turn(job)?,
             Phase::CLAIMING => {
-                self.note_end_of_claim(job)?;
+                self.note_new_offer(job)?;
                 self.rounds.progress.may_slip = true;
             }
             _ => {}
+        }
+        // A view overstates what machine pools hold, so a search can find room where a turn did not.
+        if self.state.jobs.rows.at(job)?.yields()
+            && self.state.resources.machine_pools().next().is_some()
+        {
+            self.note_new_offer(job)?;
         }
         self.seat(job, planned, JobState::RUNNING)?;
         self.rounds.progress.starts += 1;
@@ -297,9 +304,9 @@ impl Pass<'_, '_, '_, '_> {
         self.rounds.backlog.set_phase(self.state, job, Phase::RUNNING)
     }
 
-    fn note_end_of_claim(&mut self, job: u32) -> Result<()> {
+    fn note_new_offer(&mut self, job: u32) -> Result<()> {
         let priority = self.state.jobs.rows.at(job)?.spec.priority;
-        let least = &mut self.rounds.progress.claim_priority_min;
+        let least = &mut self.rounds.progress.new_offer_priority_min;
         *least = Some(least.map_or(priority, |least| least.min(priority)));
         Ok(())
     }

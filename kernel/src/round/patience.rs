@@ -244,7 +244,7 @@ impl Pass<'_, '_, '_, '_> {
         let (progress, by_shares) =
             (&self.rounds.progress, self.placer.rules.test == FairnessTest::Shares);
         // Other tests drop a plan that names a job which has just started, and try no other.
-        if progress.claim_priority_min.is_some_and(|least| least < priority_max)
+        if progress.new_offer_priority_min.is_some_and(|least| least < priority_max)
             || (!by_shares && progress.starts > 0 && last.is_some())
         {
             next_by_priority = now;

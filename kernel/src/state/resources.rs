@@ -110,6 +110,11 @@ tables! {
 }
 
 impl Resources<'_> {
+    pub fn machine_pools(&self) -> impl Iterator<Item = u32> {
+        let rows = (0..).zip(self.rows.iter());
+        rows.filter(|(_, row)| row.spec.kind == ResourceKind::MACHINE_POOL).map(|(pool, _)| pool)
+    }
+
     pub fn reset(&mut self) {
         self.rows.iter_mut().for_each(|row| row.spec = Resource::default());
     }

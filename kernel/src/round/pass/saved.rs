@@ -15,7 +15,7 @@ record!(Progress {
     evictions,
     is_limited,
     may_slip,
-    claim_priority_min,
+    new_offer_priority_min,
 });
 
 impl Progress {

@@ -183,8 +183,8 @@ struct Pass<'p> {
     looked_by_priority: Vec<usize>,
     /// Whether bookings that are overdrawn slip before the next step.
     may_slip: bool,
-    /// The jobs whose claims it has ended.
-    ended_claims: Vec<usize>,
+    /// The jobs whose claims it has ended, and those that could yield and started beside machine pools.
+    new_offers: Vec<usize>,
     /// Whether a limit on starts or evictions has held something back.
     held_back: bool,
 }

@@ -1,6 +1,6 @@
 //! The loop of a round, and carrying out what it decides.
 
-use schedlet::{JobState, TIME_MAX};
+use schedlet::{Job, JobState, ResourceKind, TIME_MAX};
 
 use super::super::{Options, Placement, Plain, Plan};
 use super::turn::Action;
@@ -24,7 +24,7 @@ impl Rounds {
             fronts: Vec::new(),
             looked_by_priority: Vec::new(),
             may_slip: true,
-            ended_claims: Vec::new(),
+            new_offers: Vec::new(),
             held_back: false,
         };
         pass.catch_up();
@@ -83,7 +83,7 @@ impl Pass<'_> {
             Action::MoveUp(start, placements) => self.book(job, start, placements),
             Action::Claim(plan) => self.evict_for(job, plan),
             Action::GiveUpClaim => {
-                self.ended_claims.push(job);
+                self.new_offers.push(job);
                 self.looked_by_priority.retain(|&other| other != job);
                 self.rounds.send_back(self.plain, job);
             }
@@ -104,11 +104,17 @@ impl Pass<'_> {
 
     fn start(&mut self, job: usize, placements: Vec<Placement>) {
         if self.plain.job(job).state == JobState::CLAIMING {
-            self.ended_claims.push(job);
+            self.new_offers.push(job);
             self.may_slip = true;
             self.rounds.send_back(self.plain, job);
         } else if self.rounds.booking(job).is_some() {
             self.pass_the_claim_on(job);
+        }
+        let mut kinds = self.plain.resources.iter().map(|stock| stock.spec.kind);
+        let Job { preemptible, members_min, .. } = self.plain.job(job).spec;
+        if kinds.any(|kind| kind == ResourceKind::MACHINE_POOL) && (preemptible || members_min > 0)
+        {
+            self.new_offers.push(job);
         }
         self.give_room(job, JobState::RUNNING, &placements);
         self.rounds.note_start(self.plain, job);

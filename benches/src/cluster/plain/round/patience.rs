@@ -169,7 +169,7 @@ impl Pass<'_> {
         let has_fresh_victims = !self.tests_shares() && !self.outcome.starts.is_empty();
         times.extend((has_fresh_victims && highest.is_some()).then_some(self.now));
         let is_lower = |&job: &usize| Some(self.plain.job(job).spec.priority) < highest;
-        times.extend(self.ended_claims.iter().any(is_lower).then_some(self.now));
+        times.extend(self.new_offers.iter().any(is_lower).then_some(self.now));
         for job in self.jobs(JobState::RUNNING) {
             let record = self.plain.job(job);
             if record.could_yield()
