@@ -750,8 +750,12 @@ typedef struct schedlet_placement {
     schedlet_flag seated;
     /** Private: the revision of the gang that it is added to. */
     uint32_t job_revision;
+    /**
+     * In a job's holdings, whether the member was told to exit, and holds its room until it has.
+     */
+    schedlet_flag exits;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[3];
+    uint32_t spare[2];
     /**
      * If a round starts the job with less than its time limit, the ticks that it may run for;
      * otherwise 0.

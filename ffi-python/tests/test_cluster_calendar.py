@@ -206,3 +206,43 @@ def test_a_booking_leaves_out_a_device_that_its_node_has_lost():
     assert cluster.booking("next").placements[0].devices == ()
     cluster.round(1)
     assert cluster.booking("next").placements[0].devices[0].device == other
+
+
+def test_windows_that_overlap_only_in_pairs_share_a_node():
+    cluster = sl.Cluster()
+    cluster.add_node("small", cpu=4)
+    cluster.add_node("large", cpu=16)
+    for name, start, end, cpu in [("late", 70, 130, 9), ("early", 0, 60, 5), ("both", 40, 100, 3)]:
+        cluster.add_window(name, start=start, end=end, cpu=cpu, access="course")
+    cluster.drain("small")
+    cluster.round(1)
+    assert {window.nodes for window in cluster.windows.values()} == {("large",)}
+
+
+def capped_pair(cap, **settings):
+    cluster = sl.Cluster(round_settings=sl.RoundSettings(**settings))
+    for name in "ab":
+        cluster.add_node(name, cpu=16, devices=sl.Device("gpu", 0, memory="16G", shareable=True))
+    cluster.update_queue("default", caps=cap)
+    return cluster
+
+
+@pytest.mark.parametrize(
+    "request_",
+    [sl.Request(cpu=1, exclusive=True), sl.Request(devices=sl.Need("gpu", share_memory="12G"))],
+)
+def test_a_job_that_any_node_would_take_past_its_cap_blocks_nobody(request_):
+    cluster = capped_pair({"cpu": 8, "gpu": 0.5}, backfill=False)
+    cluster.submit(sl.Job("too much", request_))
+    cluster.submit(sl.Job("small", cpu=1))
+    assert [plan.job.name for plan in cluster.round(0).starts] == ["small"]
+
+
+def test_small_jobs_do_not_keep_a_whole_node_from_getting_under_its_cap():
+    cluster = capped_pair({"cpu": 16})
+    cluster.place(sl.Job("first", cpu=1, time_limit=10))
+    cluster.submit(sl.Job("whole", cpu=1, exclusive=True, time_limit=10))
+    cluster.submit(sl.Job("small", cpu=1, time_limit=100))
+    assert cluster.round(0).starts == ()
+    cluster.release("first")
+    assert [plan.job.name for plan in cluster.round(10).starts] == ["whole"]

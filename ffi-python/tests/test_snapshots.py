@@ -233,3 +233,14 @@ def test_past_use_can_be_carried_over_without_a_snapshot():
     assert [plan.job.name for plan in cluster.round().starts] == ["modest"]
     with pytest.raises(sl.InputError, match="past_use"):
         cluster.set_past_use("hog", -1)
+
+
+def test_a_loaded_cluster_says_which_member_must_stop():
+    cluster = sl.Cluster()
+    for name in "ab":
+        cluster.add_node(name, cpu=8)
+    cluster.place(sl.Job("gang", cpu=8, members=2, members_min=1))
+    cluster.submit(sl.Job("urgent", cpu=8, priority=1))
+    (victim,) = cluster.round(1).victims
+    gang = reloaded(cluster).job("gang")
+    assert (gang.state, gang.exiting) == ("running", (victim.member,))

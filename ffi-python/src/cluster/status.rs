@@ -94,12 +94,23 @@ impl NamedCluster {
         })?;
         let has_started = !matches!(status.state, JobState::WAITING | JobState::CLAIMING);
         let job = &self.jobs[status.spec.key];
+        let exiting = rows.placements.iter().filter(|it| it.exits.is_set()).map(|it| it.member);
+        let exiting = PyTuple::new(py, Vec::from_iter(exiting))?;
         let placements = self.named_plan(job, rows).placements(py)?;
         let started = has_started.then(|| seconds(status.started));
         let (state, submitted) = (state_word(status.state), seconds(status.submitted));
         let (begin, deadline) = (optional_seconds(status.begin), status.deadline.map(seconds));
-        let fields =
-            (job.clone(), state, started, placements, submitted, status.held, begin, deadline);
+        let fields = (
+            job.clone(),
+            state,
+            started,
+            placements,
+            submitted,
+            status.held,
+            begin,
+            deadline,
+            exiting,
+        );
         record(py, "JobStatus", fields)
     }
 }

@@ -32,6 +32,7 @@ const IS_COUNTABLE: u64 = 2;
 const ASKS_A_POOL: u64 = 4;
 const IS_JUDGED: u64 = 8;
 const COULD_RUN: u64 = 16;
+const IS_SIZED_BY_NODES: u64 = 32;
 
 impl Nature {
     /// Whether all its members ask for one plain request.
@@ -49,6 +50,11 @@ impl Nature {
     #[inline(always)]
     pub fn asks_a_pool(&self) -> bool {
         self.flags & ASKS_A_POOL != 0
+    }
+
+    /// Whether what a member gets can depend on its node: all of it, or a device's share by memory.
+    pub fn is_sized_by_nodes(&self) -> bool {
+        self.flags & IS_SIZED_BY_NODES != 0
     }
 
     /// Whether it would fit if nothing ran; `None` until [`Self::judge`] is told.
@@ -172,6 +178,9 @@ impl Natures<'_> {
                 |resource| state.resources.kind(resource).is_ok_and(ResourceKind::is_pool);
             nature.flags |=
                 if way.amounts.iter().any(|ask| is_pool(ask.resource)) { ASKS_A_POOL } else { 0 };
+            if way.exclusive || way.needs.iter().any(|need| need.memory > 0) {
+                nature.flags |= IS_SIZED_BY_NODES;
+            }
             vectorised(
                 true,
                 #[inline(always)]

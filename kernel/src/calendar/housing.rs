@@ -113,20 +113,45 @@ impl Calendar<'_> {
         while let Some(grant) = held.next(state)?.filter(|_| !is_lost) {
             is_lost = grant.is_device() && grant.slot == Grant::DEVICE_GONE;
         }
-        let mut is_short_of = |source| {
-            let (room, mut is_short) = (self.room_of(state, hold.entry, node, source)?, false);
-            state.for_each_cell(&hold.member, hold.place, |cell, _| {
-                is_short |= room.get(cell as usize).is_some_and(|&left| left < 0)
-            })?;
-            Ok(is_short)
-        };
-        Ok(if is_lost || state.nodes.is_drained(node)? || is_short_of(Source::Unwindowed)? {
-            &SOURCES[..3]
-        } else if is_short_of(Source::Free)? {
-            &SOURCES[..1]
-        } else {
-            &[]
-        })
+        if is_lost || state.nodes.is_drained(node)? {
+            return Ok(&SOURCES[..3]);
+        }
+        let span = self.rest_of(state, hold.entry)?;
+        if !self.is_short_of(state, hold, span, Source::Free)? {
+            return Ok(&[]);
+        }
+        // Windows count only where they are at the same time, or parts could move for ever.
+        let mut next = Some(span.start);
+        while let Some(start) = next {
+            if self.is_short_of(state, hold, Span { start, end: start + 1 }, Source::Unwindowed)? {
+                return Ok(&SOURCES[..3]);
+            }
+            let windows = self.timelines.holds_during(hold.place, span)?;
+            let starts = windows.filter(|it| it.kind != Kind::SEAT).map(|it| it.span.start);
+            next = starts.filter(|&time| time > start).min();
+        }
+        Ok(&SOURCES[..1])
+    }
+
+    fn is_short_of(
+        &mut self,
+        state: &State<'_>,
+        hold: &Hold,
+        span: Span,
+        source: Source,
+    ) -> Result<bool> {
+        let (room, mut is_short) =
+            (self.room_of(state, hold.entry, (hold.place, span), source)?, false);
+        state.for_each_cell(&hold.member, hold.place, |cell, _| {
+            is_short |= room.get(cell as usize).is_some_and(|&left| left < 0)
+        })?;
+        Ok(is_short)
+    }
+
+    /// What is left of a window's span.
+    fn rest_of(&self, state: &State<'_>, entry: u32) -> Result<Span> {
+        let whole = self.entry(entry)?.terms.span;
+        Ok(Span { start: whole.start.max(state.now), ..whole })
     }
 
     /// Keeps the amounts in `rows`, and says whether there was enough. Its rows count what is still
@@ -158,16 +183,14 @@ impl Calendar<'_> {
         Ok(is_done(rows))
     }
 
-    /// What a source has on a node for the rest of a window's span.
+    /// What a source has for a window on a node, throughout a span.
     fn room_of(
         &mut self,
         state: &State<'_>,
         entry: u32,
-        node: u32,
+        (place, span): (Place, Span),
         source: Source,
     ) -> Result<&[i64]> {
-        let (place, whole) = (Place::of(node), self.entry(entry)?.terms.span);
-        let span = Span { start: whole.start.max(state.now), ..whole };
         self.room_during(state, (place, 0), span, false)?;
         let room = self.outlook.last_room();
         if source != Source::Free {
@@ -194,7 +217,8 @@ impl Calendar<'_> {
         (node, source): (u32, Source),
         rows: &mut PlanBuffer<'_>,
     ) -> Result<()> {
-        let room = self.room_of(state, entry, node, source)?;
+        let span = self.rest_of(state, entry)?;
+        let room = self.room_of(state, entry, (Place::of(node), span), source)?;
         let room_of = |cell| room.get(cell as usize).map_or(0, |&room| room.max(0));
         let whole_devices = |resource| {
             let slots = ones(state.devices.of_type.at(resource, node).map_or(0, |&slots| slots));

@@ -2,6 +2,7 @@
 //! its bookings, so that each can start when it is due.
 
 use super::decide::Cause;
+use super::least::least_of;
 use super::{Pass, Rounds};
 use crate::backlog::{Line, Phase, Precedence, Weights};
 use crate::calendar::{NEVER, Terms};
@@ -30,17 +31,6 @@ tables! {
     }
 }
 
-/// What all of a job's members are certain to take of a resource.
-fn least_of(state: &State<'_>, request: u32, resource: u32) -> Result<u64> {
-    let (mut groups, mut sum) =
-        (state.members_of(request)?, state.amount_once(request, resource)? as u64);
-    while let Some(group) = groups.next(state)? {
-        let each = *state.requests.least.at(group.request, resource)? as u64;
-        sum = sum.saturating_add(each.saturating_mul(group.count.into()));
-    }
-    Ok(sum)
-}
-
 impl Quota<'_> {
     /// Counts what a member holds or has booked, or takes it out again.
     pub fn count(
@@ -53,13 +43,6 @@ impl Quota<'_> {
         while let Some(grant) = held.next(state)? {
             let used = self.used.at_mut(grant.resource)?;
             *used = used.saturating_add(direction.signed(grant.amount as i64));
-        }
-        Ok(())
-    }
-
-    fn ask_least(&mut self, state: &State<'_>, request: u32) -> Result<()> {
-        for (resource, asked) in (0..).zip(self.asked.iter_mut()) {
-            *asked = least_of(state, request, resource)?;
         }
         Ok(())
     }
@@ -152,7 +135,18 @@ impl Pass<'_, '_, '_, '_> {
 
     fn ask_least_of(&mut self, job: u32) -> Result<()> {
         let request = self.state.jobs.rows.at(job)?.request();
-        self.rounds.quota.ask_least(self.state, request)
+        for resource in 0..self.rounds.quota.asked.len() as u32 {
+            let is_capped = *self.state.queues.caps.at(self.rounds.quota.queue, resource)? > 0;
+            let least = if is_capped { self.least_of(request, resource)? } else { 0 };
+            *self.rounds.quota.asked.at_mut(resource)? = least;
+        }
+        Ok(())
+    }
+
+    fn least_of(&mut self, request: u32, resource: u32) -> Result<u64> {
+        let (natures, unpacker) = (&mut self.rounds.backlog.natures, &mut self.placer.unpacker);
+        let is_sized_by_nodes = natures.of(self.state, unpacker, request)?.is_sized_by_nodes();
+        least_of(self.state, is_sized_by_nodes.then_some(unpacker), (request, resource))
     }
 
     /// Sets the quota to a job's queue with the plan from a mark on, which ends at `until`.
@@ -322,17 +316,14 @@ impl Pass<'_, '_, '_, '_> {
             if first.is_none_or(|(first, _)| precedence < first)
                 && self.excess_of_least(front)?.is_some()
             {
-                let takes = |excess: &Excess| {
-                    least_of(self.state, row.request(), excess.resource)
-                        .is_ok_and(|least| least > 0)
-                };
-                first = self
-                    .rounds
-                    .quota
-                    .excesses(self.state)
-                    .find(takes)
-                    .map(|excess| (precedence, Cause::Cap(front, excess)))
-                    .or(first);
+                let mut place = 0;
+                while let Some(excess) = { self.rounds.quota.excesses(self.state).nth(place) } {
+                    if self.least_of(row.request(), excess.resource)? > 0 {
+                        first = Some((precedence, Cause::Cap(front, excess)));
+                        break;
+                    }
+                    place += 1;
+                }
             }
             skip += 1;
         }

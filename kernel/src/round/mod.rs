@@ -10,6 +10,7 @@ mod decide;
 mod eviction;
 mod fronts;
 mod host;
+mod least;
 mod life;
 mod pass;
 mod patience;

@@ -36,8 +36,10 @@ pub struct Placement {
     pub(crate) seated: Flag,
     /// Private: the revision of the gang that it is added to.
     pub(crate) job_revision: u32,
+    /// In a job's holdings, whether the member was told to exit, and holds its room until it has.
+    pub exits: Flag,
     /// Room for later fields. Do not name it.
-    pub(crate) spare: [u32; 3],
+    pub(crate) spare: [u32; 2],
     /// If a round starts the job with less than its time limit, the ticks that it may run for;
     /// otherwise 0.
     pub shortened_to: u64,
@@ -367,6 +369,7 @@ impl State<'_> {
             speed: self.speed_of(member)?,
             member: member.number,
             alternative: member.alternative.into(),
+            exits: (member.leaving != 0).into(),
             ..self.placement_on(member.node, member.request)?
         };
         rows.push_placement(placement, first_grant)

@@ -56,7 +56,7 @@ impl DeviceState {
     }
 
     /// The thousandths that a need takes of it.
-    fn share_for(&self, need: &Need) -> u64 {
+    pub fn share_for(&self, need: &Need) -> u64 {
         match need.memory {
             _ if !self.is_shareable() => WHOLE.into(),
             0 => share(need).into(),

@@ -231,6 +231,8 @@ class JobStatus(NamedTuple):
     """The time before which no round starts it."""
     deadline: float | None
     """While it runs, when it reaches its time limit. Time spent suspended does not count."""
+    exiting: tuple[int, ...]
+    """The members that were told to exit, which hold their room until `confirm_exit`."""
 
 
 class Standing(NamedTuple):

@@ -1,6 +1,8 @@
 //! Queues' caps, and the jobs that are barred.
 
-use super::super::{Grant, Member, Placement};
+use schedlet::Need;
+
+use super::super::{Grant, Group, Machine, Member, Placement, Way};
 use super::Pass;
 use super::time::{ENDLESS, Span};
 
@@ -88,7 +90,39 @@ impl Pass<'_> {
     }
 
     fn minimum(&self, job: usize, resource: usize) -> u128 {
-        self.plain.job(job).shape.least(resource).into()
+        let shape = &self.plain.job(job).shape;
+        let of_group = |group: &Group| {
+            let each = group.ways.iter().map(|way| self.certain_grant(way, resource)).min();
+            u128::from(each.expect("a way")) * u128::from(group.count)
+        };
+        shape.groups.iter().map(of_group).sum::<u128>() + u128::from(shape.taken_once(resource))
+    }
+
+    /// What a member asks, or more if each node that could serve it would give more.
+    fn certain_grant(&self, way: &Way, resource: usize) -> u64 {
+        let is_by_memory = |need: &&Need| need.resource as usize == resource && need.memory > 0;
+        let needs = way.needs.iter().filter(is_by_memory);
+        let is_whole = way.exclusive && !self.plain.resources[resource].is_pool();
+        if !is_whole && needs.clone().next().is_none() {
+            return way.least[resource];
+        }
+        let on_node = |node: &Machine| {
+            let share = |need: &Need| {
+                let devices = node.room.devices.iter().filter(|device| device.serves(need));
+                devices.map(|it| it.share_for(need)).min().unwrap_or(0) * u64::from(need.min)
+            };
+            if is_whole { node.capacity[resource] } else { needs.clone().map(share).sum() }
+        };
+        let serves =
+            |node: &&Machine| node.live && !node.drained && self.plain.fits_empty(node, way);
+        self.plain
+            .nodes
+            .iter()
+            .filter(serves)
+            .map(on_node)
+            .min()
+            .unwrap_or(0)
+            .max(way.least[resource])
     }
 
     pub(super) fn passes_a_cap_alone(&self, job: usize) -> bool {

@@ -1,0 +1,74 @@
+//! What a job is certain to take of a resource, wherever it goes.
+
+use crate::Result;
+use crate::matching::{Basis, NodeView, candidates, serving};
+use crate::state::{BLOCK, Place, Request, ResourceKind, State, Unpacker, WHOLE, column};
+use crate::storage::{bit, ones};
+
+/// For all of a job's members. It takes an `unpacker` if the nodes decide how much a member gets.
+pub(super) fn least_of(
+    state: &State<'_>,
+    mut unpacker: Option<&mut Unpacker<'_>>,
+    (request, resource): (u32, u32),
+) -> Result<u64> {
+    let (mut groups, mut sum) =
+        (state.members_of(request)?, state.amount_once(request, resource)? as u64);
+    while let Some(group) = groups.next(state)? {
+        let each = match unpacker.as_deref_mut() {
+            Some(unpacker) => least_on_any_node(state, unpacker, (group.request, resource))?,
+            None => *state.requests.least.at(group.request, resource)? as u64,
+        };
+        sum = sum.saturating_add(each.saturating_mul(group.count.into()));
+    }
+    Ok(sum)
+}
+
+#[inline(never)]
+fn least_on_any_node(
+    state: &State<'_>,
+    unpacker: &mut Unpacker<'_>,
+    (member, resource): (u32, u32),
+) -> Result<u64> {
+    let (mut ways, mut least) = (state.alternatives_of(member)?, u64::MAX);
+    while let Some(way) = ways.next(state)? {
+        let asked = *state.requests.least.at(way.request, resource)? as u64;
+        let (way, mut granted) = (&unpacker.open(state, way.request)?, None::<u64>);
+        for block in 0..state.nodes.block_count() {
+            let open = serving(state, way, block, !state.nodes.blocks.at(block)?.drained)?;
+            for node in ones(open).map(|lane| block * BLOCK + lane) {
+                let own = set_by_node(state, way, node, resource)?;
+                granted = Some(granted.map_or(own, |other| other.min(own)));
+            }
+            if granted.is_some_and(|granted| granted <= asked) {
+                break;
+            }
+        }
+        least = least.min(granted.unwrap_or(0).max(asked));
+    }
+    Ok(least)
+}
+
+/// All that a node has for an exclusive request, and otherwise the shares that are asked by memory.
+fn set_by_node(state: &State<'_>, way: &Request<'_>, node: u32, resource: u32) -> Result<u64> {
+    let view = state.view(node);
+    Ok(match state.resources.kind(resource)? {
+        ResourceKind::AMOUNT if way.exclusive => {
+            state.empty_room(Place::of(node), column(resource)) as u64
+        }
+        ResourceKind::DEVICE if way.exclusive => {
+            u64::from(view.of_type(resource)?.count_ones() * WHOLE)
+        }
+        _ => {
+            let (shareable, mut sum) = (view.shareable()?, 0);
+            for need in way.needs.iter().filter(|it| it.resource == resource && it.memory > 0) {
+                let share = |slot| match shareable & bit(slot) {
+                    0 => WHOLE,
+                    _ => view.share_of(slot, need),
+                };
+                let least = ones(candidates(view, need, Basis::Empty)?).map(share).min();
+                sum += u64::from(least.unwrap_or(0)) * u64::from(need.min);
+            }
+            sum
+        }
+    })
+}
