@@ -85,8 +85,9 @@ impl Simulation<'_> {
             self.count("early calls that found nothing");
         } else if self.rounds.settings.retry_ticks > 1 && self.books.next_call == Some(self.now + 1)
         {
-            // Stays that overrun are extended by single ticks at first.
-            let spins = (self.now + 1..self.now + 200).all(|time| {
+            // Stays that overrun are extended by an eighth, so among many some end at every tick.
+            let patience = 200 + 8 * self.tuned.cluster.jobs().count() as u64;
+            let spins = (self.now + 1..self.now + patience).all(|time| {
                 round(time)
                     .is_some_and(|outcome| is_idle(&outcome) && outcome.next_call == Some(time + 1))
             });
