@@ -1,9 +1,9 @@
 //! A cluster that grows, against one that was large enough from the start; and keys, against a list.
 
 use schedlet::{
-    Ask, Capacity, Cluster, Device, Error, Gang, Job, JobId, Label, Member, Names, Need, Node,
-    Numbers, OwnedCluster, OwnedRows, PlanRows, Queue, QueueId, Request, Resource, Result, WHOLE,
-    Window,
+    Ask, Capacity, Cluster, Device, Error, Gang, Job, JobId, JobState, Label, Member, Names, Need,
+    Node, Numbers, OwnedCluster, OwnedRows, PlanRows, Queue, QueueId, Request, Resource, Result,
+    Seat, WHOLE, Window,
 };
 use schedlet_benches::random::Random;
 
@@ -180,5 +180,16 @@ fn a_reason_counts_whole_devices() -> Result<()> {
     );
     cluster.release(first)?;
     assert_eq!(cluster.why_waiting_text(first, &Numbers), Err(Error::StaleJob));
+    Ok(())
+}
+
+#[test]
+fn an_adopted_job_waits_again_though_no_round_was_ever_made() -> Result<()> {
+    let mut cluster = OwnedCluster::new()?;
+    let node = cluster.add_node(&Node::default())?;
+    let job = Job::new(1, cluster.add_request(&Request::default())?);
+    let job = cluster.adopt(&job, 0, &[Seat::on(node)])?;
+    cluster.fail_node(node, &mut OwnedRows::new())?;
+    assert_eq!(cluster.view().job(job)?.state, JobState::WAITING);
     Ok(())
 }

@@ -512,3 +512,25 @@ fn a_job_that_starts_elsewhere_leaves_no_hole_before_other_bookings() {
     assert_eq!(site.round(2), [(mover, small)]);
     assert_eq!(site.promise(wide), Some(Some(10)));
 }
+
+#[test]
+fn a_booking_that_never_falls_due_moves_up_even_beyond_its_share() {
+    let (mut site, [large, small]) = Site::new([8, 1]);
+    let [one, eight] = [1, 8].map(|it| site.cpu(it));
+    let [poor, rich] = [1, schedlet::ONE].map(|share| {
+        site.0.cluster.add_queue(&Queue { share: Some(share), ..Queue::default() }).unwrap()
+    });
+    site.run(job(one, 5), &[small]);
+    let firm = |queue| Job { queue, preemptible: false, ..job(eight, 0) };
+    let brief = site.submit(Job { time_limit: 10, ..firm(poor) });
+    site.round(0);
+    site.0.cluster.fail_start(brief, large, 0).unwrap();
+    let endless = site.run(Job { time_limit: 0, ..firm(rich) }, &[large]);
+    site.round(1);
+    assert_eq!(site.promise(brief), Some(None));
+    site.0.cluster.fail_node(large, &mut site.0.rows).unwrap();
+    site.0.cluster.set_drained(large, false).unwrap();
+    site.round(2);
+    assert_eq!(site.state(endless), JobState::WAITING);
+    assert_eq!(site.round(60), [(brief, large)]);
+}

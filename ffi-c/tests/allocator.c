@@ -148,9 +148,26 @@ static void misuse(void) {
     CHECK_STATUS(schedlet_cluster_round(cluster, 0, NULL, NULL, &round), SCHEDLET_CALL_ERROR_NULL_POINTER);
 }
 
+static void an_adopted_job_waits_again_though_no_round_was_ever_made(void) {
+    schedlet_job job = {.key = 1};
+    schedlet_seat seat = {0};
+    schedlet_job_id id;
+    schedlet_job_status status;
+    size_t lost;
+    CHECK_OK(schedlet_cluster_create(&allocator, NULL, &cluster));
+    CHECK_OK(schedlet_cluster_add_node(cluster, &(schedlet_node){.key = 1}, &seat.node));
+    CHECK_OK(schedlet_cluster_add_request(cluster, &(schedlet_request){0}, &job.request));
+    CHECK_OK(schedlet_cluster_adopt(cluster, &job, 0, &seat, 1, NULL, &id));
+    CHECK_OK(schedlet_cluster_fail_node(cluster, seat.node, NULL, &lost));
+    CHECK_OK(schedlet_cluster_job(cluster, id, &status));
+    CHECK(lost == 1 && status.state == SCHEDLET_JOB_STATE_WAITING);
+    CHECK_OK(schedlet_cluster_destroy(cluster));
+}
+
 int main(void) {
     a_refusal_at_any_step_loses_nothing();
     keys_copies_and_lost_nodes();
+    an_adopted_job_waits_again_though_no_round_was_ever_made();
     lent_rows_do_not_grow();
     misuse();
 }

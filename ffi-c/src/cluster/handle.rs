@@ -60,6 +60,10 @@ impl ClusterForC {
         Ok(self.heap)
     }
 
+    pub(super) fn grows(&self) -> bool {
+        !self.heap.is_null()
+    }
+
     /// Runs `body`, and if the cluster grows, again for as long as that makes room for it.
     #[inline(always)]
     fn change(

@@ -29,9 +29,13 @@ pub unsafe extern "C" fn schedlet_cluster_adopt(
     id: *mut JobId,
 ) -> Status {
     unsafe {
-        change_in_for(cluster, rows, id, |cluster, rows| {
+        change_in_for(cluster, rows, id, |tables, rows| {
             let seats = SeatForC::read_all(seats, seats_len)?;
-            Ok(cluster.adopt_from(&JobForC::read(job)?, started, seats, rows)?)
+            if (*cluster).grows() && !tables.capacity().rounds {
+                // The job must be able to wait again if its node is lost.
+                return Err(schedlet::Error::NoRounds.into());
+            }
+            Ok(tables.adopt_from(&JobForC::read(job)?, started, seats, rows)?)
         })
     }
 }

@@ -29,7 +29,7 @@ impl<'a> Cluster<'a> {
     }
 
     #[inline]
-    pub(super) fn check_rounds(&self) -> Result<()> {
+    pub(crate) fn check_rounds(&self) -> Result<()> {
         if self.capacity.rounds { Ok(()) } else { Err(Error::NoRounds) }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Cluster;
 use crate::snapshot::{Decoder, Encoder};
-use crate::state::Capacity;
+use crate::state::{Capacity, Trait};
 use crate::storage::{Carver, Chains};
 use crate::{Error, Result};
 
@@ -94,6 +94,8 @@ impl<'a> Cluster<'a> {
         let sizes = requests.slots().filter_map(|request| Some(requests.at(request).ok()?.size));
         let members =
             (sizes.max().unwrap_or(0) as usize).min(own.members).max(used.members as usize);
+        // Without rounds, such a job would end with its node.
+        let is_adopted = |job| state.jobs.rows.at(job).is_ok_and(|row| row.is(Trait::Adopted));
         let (rounds, bookings) = self.rounds.room_to_load(state);
         Capacity {
             nodes: state.nodes.rows.end() as usize,
@@ -107,7 +109,7 @@ impl<'a> Cluster<'a> {
             victims: own.victims.min(members.max(1)),
             bookings,
             cache_bytes: 0,
-            rounds,
+            rounds: rounds || (own.rounds && state.jobs.rows.slots().any(is_adopted)),
             ..*own
         }
     }

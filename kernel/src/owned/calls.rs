@@ -51,7 +51,6 @@ impl OwnedCluster {
         remove_request(id: RequestId) -> ();
 
         commit(plan: &Plan<'_>) -> JobId;
-        adopt(job: &Job, started: u64, seats: &[Seat<'_>]) with rows -> JobId;
         release(id: JobId) -> ();
         job_by_key(key: u64) -> JobId;
         explain(job: &Job, now: u64, options: &mut PlanOptions<'_>) with rows -> Option<Explanation>;
@@ -74,6 +73,15 @@ impl OwnedCluster {
         suspend(id: JobId, freed: &[u32], now: u64) -> ();
         resume(id: JobId, force: bool, now: u64) -> Decision<()>;
         release_member(id: JobId, member: u32) -> ();
+    }
+
+    /// See [`Cluster::adopt`].
+    pub fn adopt(&mut self, job: &Job, started: u64, seats: &[Seat<'_>]) -> Result<JobId> {
+        self.call(|cluster, rows| {
+            // The job must be able to wait again if its node is lost.
+            cluster.check_rounds()?;
+            cluster.adopt(job, started, seats, rows)
+        })
     }
 
     /// See [`Cluster::set_score`].

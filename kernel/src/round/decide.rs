@@ -100,7 +100,8 @@ impl Pass<'_, '_, '_, '_> {
                     },
                 };
                 if let Some(entry) = ticket.booking().filter(|_| ticket.may_move_up())
-                    && !pass.would_overreach(job)?
+                    && (pass.rounds.calendar.entry(entry)?.terms.span.never_begins()
+                        || !pass.would_overreach(job)?)
                     && let Some(verdict) = pass.move_up(job, entry)?
                 {
                     return Ok(verdict);

@@ -85,7 +85,7 @@ impl Pass<'_> {
             Some((_, false)) => {}
             None if self.is_barred(job) => return None,
             _ if let Some(start) = self.start_in_turn(job) => return Some(start),
-            Some(_) if self.would_overreach(job) => {}
+            Some(_) if !self.booking(job).is_out_of_reach() && self.would_overreach(job) => {}
             Some((start, true)) => {
                 let is_out_of_reach = self.booking(job).is_out_of_reach();
                 match self.earliest_start(job, if is_out_of_reach { ENDLESS } else { start }) {
