@@ -287,3 +287,10 @@ def test_the_alibaba_lists(data):
         jobs = read_jobs(folder / f"openb_pod_list_{name}.csv.gz", nodes=nodes).jobs
         assert (len(jobs), round(jobs["gpu"].sum() / 62.12, 1)) == (rows, demand)
     assert read_log(folder / "openb_pod_list_default.csv.gz").dropped == {"never started": 897}
+
+
+def test_half_of_a_character_is_refused():
+    frame = pd.DataFrame({"submit": [0], "run_time": [1], "queue": ["\ud800"]}, dtype=object)
+    for source in [frame, io.StringIO("submit,run_time,queue\n0,1,\ud800\n")]:
+        with pytest.raises(InputError, match="not valid text"):
+            read_log(source)

@@ -122,7 +122,8 @@ class Rows:
         work: Work = {}
         for reason, positions in self._drops:
             for name in [name for name in ("cpu", "gpu") if name in totals]:
-                held = totals[name][positions].clip(0) * seconds[positions].clip(0)
+                with np.errstate(over="ignore", invalid="ignore"):
+                    held = totals[name][positions].clip(0) * seconds[positions].clip(0)
                 if hours := float(held[np.isfinite(held)].sum()) / 3600:
                     so_far = work.setdefault(reason, {})
                     so_far[name] = so_far.get(name, 0) + hours

@@ -47,6 +47,8 @@ class Frame:
 
 def open_source(source: Source) -> Text | Frame:
     if isinstance(source, pd.DataFrame):
+        for cells in [source.columns, *(it for _, it in source.items() if it.dtype == object)]:
+            _encoded("the DataFrame", "".join([it for it in cells.tolist() if isinstance(it, str)]))
         return Frame("the DataFrame", source)
     name, data = _read(source)
     return _parquet(name, data) if data.startswith(b"PAR1") else _text(name, data)
@@ -66,7 +68,14 @@ def _read(file: File) -> tuple[str, bytes]:
         content = file.read()
     else:
         raise InputError(f"expected a path or an open file, not {type(file).__name__}")
-    return name, content.encode() if isinstance(content, str) else _decompress(name, content)
+    return name, _encoded(name, content) if isinstance(content, str) else _decompress(name, content)
+
+
+def _encoded(name: str, text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{name} has {text[error.start]!r}, which is not valid text") from None
 
 
 def _read_path(name: str) -> bytes:
