@@ -42,7 +42,8 @@ impl Growth {
         };
         let requests = if policy == Policy::Easy { 2 * jobs } else { 8 };
         let running = Capacity::new(nodes, jobs.max(nodes * 32));
-        let capacity = Capacity { queues, requests, resources: 2, labels: 0, ..running };
+        let running = running.with_rows(running.members, requests);
+        let capacity = Capacity { queues, resources: 2, labels: 0, ..running };
         let mut buffer = vec![0; Cluster::bytes(&capacity)];
         let cluster = &mut Cluster::new(&mut buffer, &capacity).unwrap();
         for key in 0..nodes as u64 {
