@@ -288,7 +288,7 @@ impl Calendar<'_> {
         if place != Place::POOLS || kind != Kind::SEAT {
             state.chains.free(member.chain())?;
         }
-        self.note_gain(place, is_returned)
+        self.note_gain(place, is_returned && kind != Kind::HOMELESS)
     }
 
     /// Ends a booking or window. `is_returned` says whether other bookings may move up for it.
