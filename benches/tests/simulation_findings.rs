@@ -534,3 +534,20 @@ fn a_booking_that_never_falls_due_moves_up_even_beyond_its_share() {
     assert_eq!(site.state(endless), JobState::WAITING);
     assert_eq!(site.round(60), [(brief, large)]);
 }
+
+#[test]
+fn an_altered_plan_cannot_give_a_second_member_what_a_gang_takes_once() {
+    let (mut site, _) = Site::new([8]);
+    site.0.cluster.set_resource(LICENCE, &Resource::pool(2)).unwrap();
+    let members = &[Member { request: site.cpu(1), count: 2 }];
+    let once = Some(site.request(&[Ask::new(LICENCE, 1)], &[]));
+    let Site(Kernel { mut cluster, mut rows }) = site;
+    let gang = cluster.add_gang(&Gang { members, once, ..Gang::default() }).unwrap();
+    let plan = cluster.plan(&job(gang, 0), 0, &mut rows).unwrap().unwrap();
+    let [cpu, licence] = *plan.placements[0].grants(plan.grants).unwrap() else { panic!() };
+    let mut placements = plan.placements.to_vec();
+    (placements[1].first_grant, placements[1].grant_count) = (2, 2);
+    let altered = Plan { placements: &placements, grants: &[cpu, licence, licence, cpu], ..plan };
+    assert_eq!(cluster.commit(&altered), Err(Error::StalePlan));
+    assert!(cluster.commit(&plan).is_ok());
+}

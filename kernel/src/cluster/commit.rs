@@ -180,7 +180,12 @@ fn check_members(state: &State<'_>, plan: &Plan<'_>) -> Result<()> {
             require((placement.member, placement.request.slot(), placement.speed) == expected)?;
             if let Some(once) = state.once_of(plan.job.request.slot())? {
                 let grants = placement.grants(plan.grants).ok_or(Error::StalePlan)?;
-                require(state.before_once(once, grants)?.is_some() == (is_new && number == 0))?;
+                let own = match is_new && number == 0 {
+                    true => state.before_once(once, grants)?.ok_or(Error::StalePlan)?,
+                    false => grants,
+                };
+                let is_own = |it: &Grant| state.requests.least.at(once, it.resource) == Ok(&0);
+                require(own.iter().all(is_own))?;
             }
             number = number.wrapping_add(1);
         }
