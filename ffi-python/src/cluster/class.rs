@@ -1,4 +1,4 @@
-//! The base of Python's `Cluster`, with the calls that are made for every job.
+//! The methods of the base of Python's `Cluster`, which PyO3 takes in one block.
 
 use std::collections::HashMap;
 

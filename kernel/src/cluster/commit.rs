@@ -168,8 +168,8 @@ impl Cluster<'_> {
 fn check_members(state: &State<'_>, plan: &Plan<'_>) -> Result<()> {
     let is_new = plan.resizes == JobId::default();
     let mut number = if is_new { 0 } else { state.next_member_number(plan.resizes.slot())? };
-    let (mut groups, mut placements) =
-        (state.members_of(plan.job.request.slot())?, plan.placements.iter());
+    let request = plan.job.request.slot();
+    let (mut groups, mut placements) = (state.members_of(request)?, plan.placements.iter());
     while let Some(group) = groups.next(state)? {
         for placement in
             placements.by_ref().take(if is_new { group.count as usize } else { GANG_MAX })
@@ -178,13 +178,13 @@ fn check_members(state: &State<'_>, plan: &Plan<'_>) -> Result<()> {
                 state.alternative(group.request, placement.alternative)?.ok_or(Error::StalePlan)?;
             let expected = (number, part.request, part.speed);
             require((placement.member, placement.request.slot(), placement.speed) == expected)?;
-            if let Some(once) = state.once_of(plan.job.request.slot())? {
+            if let Some(once) = state.once_of(request)? {
                 let grants = placement.grants(plan.grants).ok_or(Error::StalePlan)?;
                 let own = match is_new && number == 0 {
                     true => state.before_once(once, grants)?.ok_or(Error::StalePlan)?,
                     false => grants,
                 };
-                let is_own = |it: &Grant| state.requests.least.at(once, it.resource) == Ok(&0);
+                let is_own = |it: &Grant| state.amount_once(request, it.resource) == Ok(0);
                 require(own.iter().all(is_own))?;
             }
             number = number.wrapping_add(1);
