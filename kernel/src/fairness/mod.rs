@@ -1,11 +1,16 @@
-//! What is each queue's share?
+//! What is each queue's share, and how much has it used?
 
+mod cover;
+mod estimates;
+mod fair_tree;
 mod ledger;
 mod shares;
 mod usage;
 
 pub use shares::{COST_MAX, Standing, cost, fair_shares};
 
+pub(crate) use estimates::Estimates;
+pub(crate) use fair_tree::{FairTree, Passes};
 pub(crate) use ledger::{Ledger, cost_in};
-pub(crate) use shares::{LEVEL_BITS, level};
+pub(crate) use shares::{LEVEL_BITS, level, level_above};
 pub(crate) use usage::Usage;

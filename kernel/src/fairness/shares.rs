@@ -46,36 +46,99 @@ pub(crate) fn level(cost: u64, weight: u32) -> i64 {
     ((cost.min(COST_MAX) << LEVEL_BITS) / u64::from(weight.max(1))) as i64
 }
 
+/// The level of a queue of which a part is assured. At weight 0 it is above all others.
+#[inline(always)]
+pub(crate) fn level_above(cost: u64, floor: u64, weight: u32) -> u64 {
+    if weight == 0 { (1 << 62) + 1 } else { level(cost.saturating_sub(floor), weight) as u64 }
+}
+
+/// One of the siblings among which something is divided.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Portion {
+    floor: u64,
+    /// What it wants beyond its floor.
+    more: u64,
+    pub part: u64,
+    weight: u32,
+    pub queue: u32,
+}
+
+impl Portion {
+    #[inline(always)]
+    pub fn new(queue: u32, floor: u64, want: u64, weight: u32) -> Self {
+        Self { floor, more: want.saturating_sub(floor), part: 0, weight, queue }
+    }
+}
+
+/// Gives each its floor, or if that is too much a part in proportion to it. The rest goes by weight,
+/// and nobody gets more than it wants.
+pub(super) fn divide(whole: u64, portions: &mut [Portion]) {
+    let floors: u128 = portions.iter().map(|own| u128::from(own.floor)).sum();
+    if floors > 0 && floors >= whole.into() {
+        for own in portions {
+            own.part = (u128::from(whole) * u128::from(own.floor) / floors) as u64;
+        }
+        return;
+    }
+    let mut water = Water::over(whole - floors as u64, portions.iter().map(|it| (it.more, it.weight)));
+    for own in portions {
+        own.part = own.floor + water.part(own.more, own.weight);
+    }
+}
+
+/// What is left once the satisfied have had what they want, and the weights of the others.
+struct Water {
+    left: u64,
+    weights: u64,
+    /// The last weight asked about, and its part. Most are like the one before, which spares a division.
+    last: (u32, u64),
+}
+
+impl Water {
+    /// Each pass satisfies those that want no more than their part of what is left. That is Newton's
+    /// method on the water level, and takes a few passes even for thousands.
+    #[inline(always)]
+    fn over(whole: u64, wants: impl Iterator<Item = (u64, u32)> + Clone) -> Self {
+        let weights = wants.clone().map(|(_, weight)| u64::from(weight)).sum();
+        let mut water = Self { left: whole, weights, last: (0, 0) };
+        while water.weights > 0 {
+            let mut next = Self { left: whole, weights: 0, ..water };
+            for (want, weight) in wants.clone() {
+                match water.satisfies(want, weight) {
+                    true => next.left = next.left.saturating_sub(want),
+                    false => next.weights += u64::from(weight),
+                }
+            }
+            if core::mem::replace(&mut water, next).weights <= water.weights {
+                break;
+            }
+        }
+        water
+    }
+
+    #[inline(always)]
+    fn satisfies(&self, want: u64, weight: u32) -> bool {
+        u128::from(want) * u128::from(self.weights) <= u128::from(self.left) * u128::from(weight)
+    }
+
+    #[inline(always)]
+    fn part(&mut self, want: u64, weight: u32) -> u64 {
+        if weight > 0 && self.satisfies(want, weight) {
+            return want;
+        } else if weight != self.last.0 {
+            let part = u128::from(self.left) * u128::from(weight) / u128::from(self.weights.max(1));
+            self.last = (weight, part as u64);
+        }
+        self.last.1
+    }
+}
+
 /// Sets each share from the weights and demands: the whole cluster is divided by weight, no queue
 /// gets more than its demand, and what it leaves is divided among the others.
 pub fn fair_shares(queues: &mut [Standing]) {
-    // Each pass satisfies the queues that want no more than their portion of what is left. That
-    // is Newton's method on the water level, and takes a few passes even for thousands of queues.
-    let is_satisfied = |queue: &Standing, (left, weights): (u64, u64)| {
-        u128::from(queue.demand) * u128::from(weights)
-            <= u128::from(left) * u128::from(queue.weight)
-    };
-    let mut water = (ONE, queues.iter().map(|queue| u64::from(queue.weight)).sum());
-    while water.1 > 0 {
-        let mut next = (ONE, 0);
-        for queue in queues.iter() {
-            match is_satisfied(queue, water) {
-                true => next.0 = next.0.saturating_sub(queue.demand),
-                false => next.1 += u64::from(queue.weight),
-            }
-        }
-        if core::mem::replace(&mut water, next).1 <= next.1 {
-            break;
-        }
-    }
-    // Most queues have the weight of the one before, which spares the division.
-    let (mut weight, mut portion) = (0, 0);
+    let mut water = Water::over(ONE, queues.iter().map(|queue| (queue.demand, queue.weight)));
     for queue in queues {
-        if queue.weight != weight {
-            weight = queue.weight;
-            portion =
-                (u128::from(water.0) * u128::from(weight) / u128::from(water.1.max(1))) as u64;
-        }
-        queue.share = if weight > 0 && is_satisfied(queue, water) { queue.demand } else { portion };
+        queue.share = water.part(queue.demand, queue.weight);
     }
 }
