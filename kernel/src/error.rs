@@ -37,6 +37,8 @@ pub enum Error {
     StaleWindow = 15,
     /// Several jobs, nodes or queues have the key that was looked for.
     AmbiguousKey = 16,
+    /// The limit or group of limits was removed, or never existed.
+    StaleLimit = 17,
     /// `Capacity::nodes` is reached.
     NodesFull = 20,
     /// `Capacity::jobs` is reached.
@@ -65,6 +67,8 @@ pub enum Error {
     BookingsFull = 32,
     /// `Capacity::rare_labels` is reached.
     LabelsFull = 33,
+    /// `Capacity::limits` is reached.
+    LimitsFull = 34,
     /// A resource is not below `Capacity::resources`.
     UnknownResource = 40,
     /// A label is not below `Capacity::labels`, and there are no `Capacity::rare_labels`.
@@ -79,7 +83,7 @@ pub enum Error {
     AmountTooLarge = 45,
     /// A sum over the cluster would pass `TOTAL_MAX`.
     Overflow = 46,
-    /// A resource, label or device key is listed twice.
+    /// A resource, label, limit or device key is listed twice.
     Duplicate = 47,
     /// A request has more than `NEEDS_MAX` needs or `ASKS_MAX` amounts.
     TooManyTerms = 48,
@@ -95,9 +99,10 @@ pub enum Error {
     BadSpeed = 53,
     /// An alternative is not a plain request, or a gang's member is a gang.
     BadNesting = 54,
-    /// A count of members or alternatives is 0 or past its limit.
+    /// A count of members, alternatives or limits is 0 or past its limit.
     BadSize = 55,
-    /// A queue's weight is 0, or its share is above `ONE`.
+    /// A queue's share is above `ONE`, or the weights of a priority add up to more than 3,000,000,000.
+    /// `order_victims` also takes no weight of 0.
     BadWeight = 56,
     /// A time is above `TIME_MAX`, or events are out of order.
     BadTime = 57,
@@ -105,7 +110,7 @@ pub enum Error {
     BadSeat = 58,
     /// A window keeps nothing, or more than the nodes have.
     BadWindow = 59,
-    /// The queue still has jobs, or is the default one.
+    /// The queue still has jobs or children, or is the default one.
     QueueInUse = 60,
     /// The call does not suit the job's state.
     WrongState = 61,
@@ -132,6 +137,17 @@ pub enum Error {
     NoSuchMember = 72,
     /// The member is the last that the job runs on.
     LastMember = 73,
+    /// A job or a group still names the limit.
+    LimitInUse = 74,
+    /// Only a leaf of the tree has jobs, an allocation or usage of its own.
+    NotALeaf = 75,
+    /// A parent holds jobs, is the queue itself or beneath it, or is too deep; or the default queue was
+    /// given one.
+    BadParent = 76,
+    /// A billing rate or a usage is negative, too large or not a number.
+    BadRate = 77,
+    /// A job has a priority in points only once it is in rounds of the multifactor order.
+    NoPriority = 78,
     /// The bytes do not begin as a snapshot does.
     NotASnapshot = 80,
     /// The snapshot's format is that of a later release.
@@ -161,7 +177,14 @@ impl Error {
             Self::StaleRequest => c"no such request",
             Self::StaleQueue => c"no such queue",
             Self::StalePlan => c"the plan is stale: plan again",
-            Self::StaleWindow => c"no such window",
+            Self::NoPriority => c"jobs have priorities in points only in rounds of the multifactor order",
+Self::StaleLimit => c"no such limit",
+Self::LimitsFull => c"the table of limits is full",
+Self::LimitInUse => c"a job or a group of limits still names the limit",
+Self::NotALeaf => c"the queue is not a leaf: only leaves hold jobs",
+Self::BadParent => c"a parent must hold no jobs and not lie beneath the queue, a tree is at most 16 deep, and the default queue stays at the top",
+Self::BadRate => c"a billing rate or usage must be a finite number of at least 0",
+Self::StaleWindow => c"no such window",
             Self::BookingsFull => c"the table of bookings and windows is full",
             Self::BadWindow => c"a window must keep something, and no more than the nodes have",
             Self::LabelsFull => c"the table of rare labels is full",
@@ -184,7 +207,7 @@ impl Error {
             Self::ResourceInUse => c"the resource is in use, so its kind cannot change",
             Self::AmountTooLarge => c"an amount is above its limit",
             Self::Overflow => c"a total over the cluster is above its limit: use a larger unit",
-            Self::Duplicate => c"a resource, label or device key is listed twice",
+            Self::Duplicate => c"a resource, label, limit or device key is listed twice",
             Self::TooManyTerms => c"the request has too many needs or amounts",
             Self::BadShare => {
                 c"a share must be at most one device, and is either a fraction or memory"
@@ -198,13 +221,13 @@ impl Error {
             Self::BadNesting => {
                 c"an alternative must be a plain request, and a member must not be a gang"
             }
-            Self::BadSize => c"a count of members or alternatives is 0 or past its limit",
-            Self::BadWeight => c"a weight must be positive, and a share at most 1",
+            Self::BadSize => c"a count of members, alternatives or limits is 0 or past its limit",
+            Self::BadWeight => c"a weight is out of range, or a share is above 1",
             Self::BadTime => c"a time is past its limit or out of order",
             Self::BadSeat => {
                 c"the seats do not match the job's members, alternatives, amounts or devices"
             }
-            Self::QueueInUse => c"the queue still has jobs, or is the default one",
+            Self::QueueInUse => c"the queue still has jobs or children, or is the default one",
             Self::WrongState => c"the job is not in a state that allows this",
             Self::HasJobs => c"a replay needs a cluster with no jobs",
             Self::NotOnNode => c"the job is not on that node",

@@ -2,7 +2,8 @@
 //! decides. It needs no allocator, never panics, and gives the same answers on every processor.
 //!
 //! A [`Cluster`] places jobs, evicts fairly and runs rounds. A [`SingleNode`] admits jobs in
-//! firmware. [`versions`], [`resize`] and [`cycles`] make decisions that need no cluster.
+//! firmware. [`versions`], [`resize`] and [`cycles`] make decisions that need no cluster, and
+//! [`slurm`] translates a Slurm site's policy.
 //!
 //! # Rounds
 //!
@@ -79,6 +80,7 @@ mod storage;
 
 pub mod cycles;
 pub mod resize;
+pub mod slurm;
 pub mod versions;
 
 mod state;
@@ -103,10 +105,10 @@ mod debug;
 #[cfg(feature = "alloc")]
 mod owned;
 
-pub use backlog::Order;
+pub use backlog::{Order, Priority};
 pub use calendar::Window;
 pub use cluster::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
-pub use cluster::{Booking, LongRound, Snapshot, WindowStatus};
+pub use cluster::{Booking, LimitStatus, LongRound, Snapshot, TreeStanding, WindowStatus};
 pub use cluster::{
     Cluster, Decision, DeviceStatus, Explanation, JobStatus, Names, NodeStatus, Numbers,
     RequestShape, ResourceStatus, RowsInUse, Seat, write_victim,
@@ -129,10 +131,10 @@ pub use single_node::{
 };
 pub use snapshot::SNAPSHOT_VERSION;
 pub use state::{
-    AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, DEVICE_MEMORY_MAX,
-    DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job, JobId, JobState, Label,
-    MEMORY_ATTRIBUTE, Member, NEEDS_MAX, Need, Node, NodeId, ONE, Placement, Plan, PlanBuffer,
-    PlanCapacity, PlanRows, Queue, QueueId, RESOURCES_MAX, ROWS_MAX, Request, RequestId, Resource,
-    ResourceKind, Selector, SelectorTest, TIME_MAX, TOTAL_MAX, Taint, Victim, VictimReason, WHOLE,
-    WindowId,
+    AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, DEPTH_MAX, DEVICE_MEMORY_MAX,
+    DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job, JobId, JobState, LIMIT_GROUP_MAX, Label,
+    Limit, LimitId, LimitUse, MEMORY_ATTRIBUTE, Measure, Member, NEEDS_MAX, Need, Node, NodeId,
+    ONE, Placement, Plan, PlanBuffer, PlanCapacity, PlanRows, Queue, QueueId, RESOURCES_MAX,
+    ROWS_MAX, Request, RequestId, Resource, ResourceKind, Selector, SelectorTest, TIME_MAX,
+    TOTAL_MAX, Taint, Victim, VictimReason, WHOLE, WindowId,
 };

@@ -1,12 +1,14 @@
 //! The waiting jobs by where they could run. A *class* is a set of nodes, and a *lane* has one
-//! queue's jobs of one class. Only a lane's *front*, its first job without a booking, may book.
+//! queue's jobs of one class and group of limits. Only a lane's *front*, its first job without a
+//! booking, may book.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::lines::line_count;
 use crate::Result;
-use crate::state::{Capacity, least};
-use crate::storage::{Column, Directory, Forest, Link, List, Lists, tables};
+use crate::calendar::Claim;
+use crate::state::{Capacity, Spec, least};
+use crate::storage::{Column, Directory, Forest, Link, List, Lists, SlotSet, tables};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -26,20 +28,21 @@ pub(crate) struct Lane {
     pub front: Link,
     pub queue: u32,
     pub class: u32,
-    padding: u32,
+    limits: Link,
+    /// That of its front.
+    pub claim: Claim,
     /// Scratch space, as a class's.
     pub step: u64,
 }
 
-impl Lane {
-    #[inline(always)]
-    pub(super) fn new(queue: u32, class: u32) -> Self {
-        Self { queue, class, ..Self::zeroed() }
-    }
-}
-
-const fn lane_count(capacity: &Capacity) -> usize {
-    least(capacity.jobs, capacity.requests.saturating_mul(capacity.queues))
+pub(super) const fn lane_count(capacity: &Capacity) -> usize {
+    least(
+        capacity.jobs,
+        capacity
+            .requests
+            .saturating_mul(capacity.queues)
+            .saturating_mul(capacity.limits.saturating_add(1)),
+    )
 }
 
 tables! {
@@ -50,15 +53,27 @@ tables! {
         pub(super) lines: Lists<'a> = line_count(capacity),
         of_queue: Lists<'a> = lane_count(capacity),
         queues: Column<'a, List> = capacity.queues,
+        of_group: Lists<'a> = if capacity.limits > 0 { lane_count(capacity) } else { 0 },
+        groups: Column<'a, List> = capacity.limits,
+        /// The queues in which a front has changed, for a caller to take.
+        pub moved: SlotSet<'a> = capacity.queues,
     }
 }
 
 impl Lanes<'_> {
     /// Adds a line or a booked job to a lane's users.
     #[inline(always)]
-    pub(super) fn enter(&mut self, lane: u32, queue: u32, class: u32) -> Result<()> {
+    pub(super) fn enter(
+        &mut self,
+        lane: u32,
+        &Spec { queue, limits, .. }: &Spec,
+        class: u32,
+    ) -> Result<()> {
         if self.rows.enter(lane)? {
-            *self.rows.at_mut(lane)? = Lane::new(queue, class);
+            *self.rows.at_mut(lane)? = Lane { queue, class, limits, ..Lane::zeroed() };
+            limits
+                .get()
+                .map_or(Ok(()), |group| self.of_group.push(self.groups.at_mut(group)?, lane))?;
             self.of_queue.push(self.queues.at_mut(queue)?, lane)?;
             self.classes.enter(class)?;
         }
@@ -68,7 +83,10 @@ impl Lanes<'_> {
     #[inline(always)]
     pub(super) fn leave(&mut self, lane: u32) -> Result<()> {
         if self.rows.leave(lane)? {
-            let Lane { queue, class, .. } = *self.rows.at(lane)?;
+            let Lane { queue, class, limits, .. } = *self.rows.at(lane)?;
+            limits
+                .get()
+                .map_or(Ok(()), |group| self.of_group.remove(self.groups.at_mut(group)?, lane))?;
             self.of_queue.remove(self.queues.at_mut(queue)?, lane)?;
             self.classes.leave(class)?;
         }
@@ -90,10 +108,14 @@ impl Lanes<'_> {
         Ok(after.map_or(self.rows.at(lane)?.lines.first.get(), |line| self.lines.after(line)))
     }
 
-    pub fn fronts_of(&self, queue: u32) -> Result<impl Iterator<Item = u32>> {
-        Ok(self
-            .of_queue
-            .iter(*self.queues.at(queue)?)
-            .filter_map(|lane| self.rows.at(lane).ok()?.front.get()))
+    /// A queue's first lane, or the one after another.
+    #[inline(always)]
+    pub fn next_of_queue(&self, queue: u32, after: Option<u32>) -> Result<Option<u32>> {
+        Ok(after.map_or(self.queues.at(queue)?.first.get(), |lane| self.of_queue.after(lane)))
+    }
+
+    /// The same for a group of limits.
+    pub fn next_of_group(&self, group: u32, after: Option<u32>) -> Result<Option<u32>> {
+        Ok(after.map_or(self.groups.at(group)?.first.get(), |lane| self.of_group.after(lane)))
     }
 }

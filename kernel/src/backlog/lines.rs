@@ -1,5 +1,6 @@
 //! The waiting jobs by what they ask for, so that those which might fit are found without a look at
-//! the others. A *line* has the jobs of one shape, queue and access, in order of precedence.
+//! the others. A *line* has the jobs of one shape, queue, access and group of limits, in order of
+//! precedence. Jobs that gain points with age have lines of their own, in which they keep their order.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -49,6 +50,8 @@ pub(crate) struct Line {
     pub step: u64,
     /// That of its first job.
     pub precedence: Precedence,
+    /// Under the multifactor order, what is taken off the standings of its tickets.
+    pub(super) points: u64,
     pub tried: Link,
     pub(super) root: Link,
     pub first: u32,
@@ -56,12 +59,12 @@ pub(crate) struct Line {
     pub access: u32,
     pub shape: u32,
     pub(super) lane: u32,
-    padding: u32,
+    pub(super) is_gaining: Flag,
 }
 
-/// A little more than a line for each request and queue, since few jobs have an access.
+/// A little more than a line for each request, queue and group of limits, since few jobs have an access.
 pub(super) const fn line_count(capacity: &Capacity) -> usize {
-    least(capacity.jobs, capacity.requests.saturating_mul(capacity.queues).saturating_add(1024))
+    least(capacity.jobs, super::lanes::lane_count(capacity).saturating_add(1024))
 }
 
 tables! {

@@ -4,10 +4,12 @@
 
 mod lanes;
 mod lines;
+mod multifactor;
 mod nature;
 mod saved;
 mod ticket;
 
+pub use multifactor::Priority;
 pub use ticket::Order;
 
 pub(crate) use lines::{Line, Sleep, Weights};
@@ -17,8 +19,9 @@ pub(crate) use ticket::{Phase, Precedence};
 use bytemuck::Zeroable;
 
 use self::lines::Shape;
-use self::ticket::Ticket;
+use self::ticket::{Age, Ticket};
 use crate::calendar::{Claim, Moment, duration};
+use crate::fairness::FairTree;
 use crate::state::{Capacity, State};
 use crate::storage::{Column, Forest, Link, List, Lists, tables};
 use crate::{Error, Result};
@@ -29,6 +32,20 @@ pub(crate) struct Filing {
     pub order: Order,
     pub ageing_ticks: u64,
     pub look_back: u32,
+    pub age_weight: u32,
+    pub age_max_ticks: u64,
+    pub fair_share_weight: u32,
+}
+
+impl Filing {
+    #[inline]
+    fn end_of_age(&self, ticket: &Ticket) -> u64 {
+        match (self.order, ticket.age) {
+            (Order::Multifactor, Age::YOUNG) => ticket.eligible() + 1,
+            (Order::Multifactor, _) => ticket.eligible().saturating_add(self.age_max_ticks),
+            _ => ticket.submitted().saturating_add(self.ageing_ticks),
+        }
+    }
 }
 
 tables! {
@@ -39,7 +56,8 @@ tables! {
         pub natures: nature::Natures<'a> = capacity,
         pub lines: lines::Lines<'a> = capacity,
         pub lanes: lanes::Lanes<'a> = capacity,
-        /// With ageing, the filed jobs that have not aged, by time of submission. And the deferred
+        pub fair_tree: FairTree<'a> = capacity,
+        /// The filed jobs whose age has not settled, by when it next changes. And the deferred
         /// jobs, by their begin times.
         by_age: Forest<'a> = capacity.jobs,
         /// With a look-back, each queue's filed jobs in order.
@@ -50,6 +68,8 @@ tables! {
         young: Link,
         deferred: Link,
         filing: Filing,
+        /// The ranking of Fair Tree that the lines have their points from.
+        ranking: u64,
         sequence: u64,
         /// The number of jobs that are for rounds to start.
         pending: u32,
@@ -64,7 +84,18 @@ impl Backlog<'_> {
 
     #[inline(always)]
     pub fn claim(&self, job: u32) -> Result<Claim> {
-        Ok(self.ticket(job)?.claim(self.filing.order))
+        Ok(self.ticket(job)?.claim(self.precedence(job)?, self.filing.order))
+    }
+
+    #[inline(always)]
+    pub fn precedence(&self, job: u32) -> Result<Precedence> {
+        let ticket = self.ticket(job)?;
+        let has_points = self.filing.order == Order::Multifactor && ticket.phase == Phase::WAITING;
+        Ok(ticket.precedence.less(if has_points {
+            self.lines.rows.at(ticket.filed_in)?.points
+        } else {
+            0
+        }))
     }
 
     #[inline(always)]
@@ -92,6 +123,13 @@ impl Backlog<'_> {
         ticket.precedence.submitted.time = time;
         ticket.waits_from = ticket.precedence.submitted;
         Ok(())
+    }
+
+    /// Has a job that is not filed begin to wait at a time, or with `None` at that of the next round.
+    pub fn set_released(&mut self, job: u32, time: Option<u64>) -> Result<()> {
+        let since =
+            time.map_or(Ticket::RELEASED, |time| Moment { time, sequence: self.next_sequence() });
+        self.tickets.at_mut(job).map(|ticket| ticket.waits_from = since)
     }
 
     /// The job must not be deferred.
@@ -179,18 +217,34 @@ impl Backlog<'_> {
     /// Works out the precedence of a job that is not filed.
     #[inline(always)]
     pub fn rank(&mut self, state: &State<'_>, job: u32) -> Result<()> {
-        let (ticket, ageing) = (self.tickets.at_mut(job)?, self.filing.ageing_ticks);
+        let (spec, ticket, ageing) =
+            (&state.jobs.rows.at(job)?.spec, self.ticket(job)?, self.filing.ageing_ticks);
         let has_aged = ageing > 0 && ticket.submitted().saturating_add(ageing) <= state.now;
-        ticket.precedence.standing =
-            Precedence::standing_of(&state.jobs.rows.at(job)?.spec, has_aged);
-        Ok(())
+        let (standing, age) = match self.filing.order {
+            Order::Multifactor => self.rank_by_points(spec, ticket)?,
+            _ => (
+                Precedence::standing_of(spec, has_aged),
+                if ageing == 0 || has_aged { Age::SETTLED } else { Age::YOUNG },
+            ),
+        };
+        self.tickets
+            .at_mut(job)
+            .map(|ticket| (ticket.precedence.standing, ticket.age) = (standing, age))
     }
 
-    /// The job that next comes of age, and when.
+    /// The job whose age next changes, and when. Under the multifactor order that takes a pass.
     #[inline(always)]
     pub fn next_of_age(&self) -> Option<(u32, u64)> {
         let job = self.by_age.first(self.young)?;
-        Some((job, self.ticket(job).ok()?.submitted().saturating_add(self.filing.ageing_ticks)))
+        Some((job, self.filing.end_of_age(self.ticket(job).ok()?)))
+    }
+
+    /// A job that is to be filed anew for its age.
+    #[inline(always)]
+    pub fn come_of_age(&self, now: u64) -> Option<u32> {
+        let (job, time) = self.next_of_age()?;
+        (time <= if self.filing.order == Order::Multifactor { self.last_pass() } else { now })
+            .then_some(job)
     }
 
     /// Puts a job last in the fair order's line for a booking.
@@ -232,7 +286,7 @@ impl Backlog<'_> {
     pub fn first_of(&self, lane: u32) -> Result<u32> {
         let lane = self.lanes.rows.at(lane)?;
         let jobs = self.on_list.iter(lane.booked).chain(lane.front.get());
-        jobs.min_by_key(|&job| self.ticket(job).map_or(Precedence::LAST, |it| it.precedence))
+        jobs.min_by_key(|&job| self.precedence(job).unwrap_or(Precedence::LAST))
             .ok_or(Error::Internal)
     }
 
@@ -247,39 +301,53 @@ impl Backlog<'_> {
     /// False if there is no line for the job.
     #[inline(always)]
     fn file(&mut self, state: &State<'_>, job: u32, phase: Phase) -> Result<bool> {
+        self.rank(state, job)?;
         let row = state.jobs.rows.at(job)?;
-        let (queue, nature) = (row.queue(), self.natures.known(row.request())?);
+        let (queue, nature, age) =
+            (row.queue(), self.natures.known(row.request())?, self.ticket(job)?.age);
+        let group = u64::from(bytemuck::cast::<_, u32>(row.spec.limits)) << 32;
         let [class, lane, mut shape, mut line] = nature.hints;
         let class = self.lanes.classes.find(nature.class, class)?.ok_or(Error::Internal)?;
-        let lane =
-            self.lanes.rows.find(nature.class.with(queue.into()), lane)?.ok_or(Error::Internal)?;
+        let lane = self
+            .lanes
+            .rows
+            .find(nature.class.with(group | u64::from(queue)), lane)?
+            .ok_or(Error::Internal)?;
         if phase == Phase::WAITING {
             let key = nature.shape.with(u64::from(row.spec.access) << 32 | u64::from(queue));
+            let more = group | u64::from(age == Age::GAINING);
+            let key = if more == 0 { key } else { key.with(more) };
             let Some(found) = self.lines.rows.find(key, line)? else { return Ok(false) };
             (shape, line) =
                 (self.lines.shapes.find(nature.shape, shape)?.ok_or(Error::Internal)?, found);
         }
         self.natures.set_hints(row.request(), [class, lane, shape, line])?;
-        self.rank(state, job)?;
+        self.tickets.at_mut(job)?.filed_in = if phase == Phase::WAITING { line } else { lane };
         if phase == Phase::WAITING {
             self.line_up(state, job, [class, lane, shape, line])?;
         } else {
-            self.lanes.enter(lane, queue, class)?;
+            self.lanes.enter(lane, &row.spec, class)?;
             self.on_list.push(&mut self.lanes.rows.at_mut(lane)?.booked, job)?;
         }
-        self.tickets.at_mut(job)?.filed_in = if phase == Phase::WAITING { line } else { lane };
-        let own = self.tickets.at(job)?;
-        if self.filing.ageing_ticks > 0 && !own.precedence.has_aged() {
-            self.by_age.insert(&mut self.young, job, [], |other| {
-                Ok(own.submitted() < self.tickets.at(other)?.submitted())
-            })?;
+        if age != Age::SETTLED {
+            let end = |job| self.tickets.at(job).map(|ticket| self.filing.end_of_age(ticket));
+            self.by_age.insert(&mut self.young, job, [], |other| Ok(end(job)? < end(other)?))?;
         }
         if self.filing.look_back > 0 {
-            self.in_queue.insert(self.queues.at_mut(queue)?, job, [], |other| {
-                Ok(own.precedence < self.tickets.at(other)?.precedence)
-            })?;
+            self.put_in_view(job, queue)?;
         }
         Ok(true)
+    }
+
+    #[inline(never)]
+    fn put_in_view(&mut self, job: u32, queue: u32) -> Result<()> {
+        let (mut forest, mut root) = (core::mem::take(&mut self.in_queue), *self.queues.at(queue)?);
+        let outcome = forest.insert(&mut root, job, [], |other| {
+            Ok(self.precedence(job)? < self.precedence(other)?)
+        });
+        self.in_queue = forest;
+        *self.queues.at_mut(queue)? = root;
+        outcome
     }
 
     #[inline(always)]
@@ -289,8 +357,9 @@ impl Backlog<'_> {
         job: u32,
         [class, lane, shape, line]: [u32; 4],
     ) -> Result<()> {
-        let (row, Self { lines, lanes, tickets, natures, filing, .. }) =
-            (state.jobs.rows.at(job)?, &mut *self);
+        let (row, is_gaining) = (state.jobs.rows.at(job)?, self.ticket(job)?.age == Age::GAINING);
+        let points = self.points_of_line(row.queue(), is_gaining)?;
+        let Self { lines, lanes, tickets, natures, filing, .. } = &mut *self;
         let request = state.requests.rows.at(row.request())?;
         if lines.rows.enter(line)? {
             if lines.shapes.enter(shape)? {
@@ -302,12 +371,15 @@ impl Backlog<'_> {
                 };
                 lines.floors.line_mut(shape)?.fill(i64::MAX);
             }
-            *lines.rows.at_mut(line)? =
-                Line::new(job, (row.queue(), row.spec.access), (shape, lane));
+            *lines.rows.at_mut(line)? = Line {
+                points,
+                is_gaining: is_gaining.into(),
+                ..Line::new(job, (row.queue(), row.spec.access), (shape, lane))
+            };
             let own = lines.shapes.at_mut(shape)?;
             own.has_access = (own.has_access.is_set() || lines.rows.at(line)?.access != 0).into();
             lines.of_shape.push(&mut own.lines, line)?;
-            lanes.enter(lane, row.queue(), class)?;
+            lanes.enter(lane, &row.spec, class)?;
             lanes.lines.push(&mut lanes.rows.at_mut(lane)?.lines, line)?;
         }
         let [a, b, c] = natures.known(row.request())?.figures;
@@ -315,20 +387,23 @@ impl Backlog<'_> {
         let (own, least) = (tickets.at(job)?.precedence, state.requests.least.line(row.request())?);
         lines.lower_floors(shape, (&weights, own.urgency(filing.order)), least)?;
         let line = lines.rows.at_mut(line)?;
-        let goes_before = |other| Ok(own < tickets.at(other)?.precedence);
+        tickets.at_mut(job)?.precedence = own.plus(points);
+        let goes_before = |other| Ok(own < tickets.at(other)?.precedence.less(points));
         lines.jobs.insert(&mut line.root, job, weights, goes_before)?;
         if own > line.precedence {
             return Ok(());
         }
         (line.first, line.precedence) = (job, own);
-        let is_front = lanes.rows.at(lane)?.front.get().map_or(Ok(true), goes_before)?;
+        let front = lanes.rows.at(lane)?.front.get();
+        let is_front =
+            front.map_or(Ok(true), |front| self.precedence(front).map(|other| own < other))?;
         if is_front { self.set_front(lane, Some(job)) } else { Ok(()) }
     }
 
     #[inline(always)]
     fn unfile(&mut self, state: &State<'_>, job: u32, phase: Phase) -> Result<()> {
-        let Ticket { precedence, filed_in, .. } = *self.ticket(job)?;
-        if self.filing.ageing_ticks > 0 && !precedence.has_aged() {
+        let Ticket { precedence, filed_in, age, .. } = *self.ticket(job)?;
+        if age != Age::SETTLED {
             self.by_age.remove(&mut self.young, job)?;
         }
         if self.filing.look_back > 0 {
@@ -342,8 +417,9 @@ impl Backlog<'_> {
         let line = lines.rows.at_mut(filed_in)?;
         if line.first == job {
             line.first = lines.jobs.after(job).unwrap_or(job);
-            line.precedence = tickets.at(line.first)?.precedence;
+            line.precedence = tickets.at(line.first)?.precedence.less(line.points);
         }
+        tickets.at_mut(job)?.precedence = precedence.less(line.points);
         lines.jobs.remove(&mut line.root, job)?;
         let (Line { shape, lane, .. }, was_last) = (*line, lines.rows.leave(filed_in)?);
         if was_last {
@@ -352,25 +428,28 @@ impl Backlog<'_> {
             lanes.lines.remove(&mut lanes.rows.at_mut(lane)?.lines, filed_in)?;
         }
         if self.lanes.rows.at(lane)?.front == Link::to(job) {
-            let first = self.lines_of(lane)?.min_by_key(|line| line.precedence);
-            self.set_front(lane, first.map(|line| line.first))?;
+            self.find_front(lane)?;
         }
         if was_last { self.lanes.leave(lane) } else { Ok(()) }
     }
 
+    #[inline(always)]
+    fn find_front(&mut self, lane: u32) -> Result<()> {
+        let first = self.lines_of(lane)?.min_by_key(|line| line.precedence);
+        self.set_front(lane, first.map(|line| line.first))
+    }
+
     #[inline]
     fn set_front(&mut self, lane: u32, front: Option<u32>) -> Result<()> {
-        let (order, Self { lanes, tickets, .. }) = (self.filing.order, self);
+        let (claim, lanes) = (front.map(|front| self.claim(front)).transpose()?, &mut self.lanes);
         let row = lanes.rows.at_mut(lane)?;
         let fronts = &mut lanes.classes.at_mut(row.class)?.fronts;
+        lanes.moved.insert(row.queue)?;
         if !core::mem::replace(&mut row.front, front.into()).is_none() {
             lanes.by_claim.remove(fronts, lane)?;
         }
-        let claim = |lane| {
-            Ok(tickets.at(lanes.rows.at(lane)?.front.get().ok_or(Error::Internal)?)?.claim(order))
-        };
-        front.map_or(Ok(()), |_| {
-            lanes.by_claim.insert(fronts, lane, [], |other| Ok(claim(lane)? < claim(other)?))
-        })
+        let Some(claim) = claim else { return Ok(()) };
+        row.claim = claim;
+        lanes.by_claim.insert(fronts, lane, [], |other| Ok(claim < lanes.rows.at(other)?.claim))
     }
 }

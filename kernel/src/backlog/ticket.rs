@@ -3,18 +3,25 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::calendar::{Claim, Moment};
-use crate::state::Spec;
+use crate::state::{Spec, TIME_MAX};
 use crate::storage::Link;
 
 /// How the waiting jobs of one priority are ordered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
 #[repr(u32)]
 pub enum Order {
-    /// The queue that holds the least for its weight goes first; then by rank and submission.
+    /// Guaranteed jobs go first, and then the branch of the tree that holds the least for its weight;
+    /// then by rank and submission.
     #[default]
     FairShare,
     /// By rank and submission, whatever the queue. Jobs then evict only lower priorities.
     Submission,
+    /// As `Submission`, with points for a job's age and for its queue's place in Fair Tree taken off its
+    /// rank. This is Slurm's multifactor priority.
+    Multifactor,
+    /// As `Submission`, but a job of rank 0 is ranked by its expected work: its cost multiplied by the
+    /// mean of its queue's last two run times.
+    Smallest,
 }
 
 /// Where a job is in its life. [`Backlog::set_phase`](super::Backlog::set_phase) makes every change.
@@ -28,7 +35,7 @@ impl Phase {
     pub const FRESH: Self = Self(1);
     pub const WAITING: Self = Self(2);
     pub const BOOKED: Self = Self(3);
-    /// It cannot run until the nodes or its queue's caps change, so it holds nobody up.
+    /// It cannot run until the nodes or its caps or limits change, so it holds nobody up.
     pub const HOPELESS: Self = Self(4);
     /// It has the room of victims that have not yet exited.
     pub const CLAIMING: Self = Self(5);
@@ -64,25 +71,50 @@ impl Precedence {
 
     #[inline(always)]
     pub(super) fn standing_of(job: &Spec, has_aged: bool) -> u64 {
-        let in_order = |number: i32| u64::from(number.cast_unsigned() ^ 1 << 31);
-        !in_order(job.priority) << 32 | if has_aged { 0 } else { in_order(job.rank).max(1) }
+        let rank = job.rank.cast_unsigned() ^ 1 << 31;
+        Self::standing_with(job.priority, if has_aged { 0 } else { rank.max(1) })
     }
 
     #[inline(always)]
-    pub(super) fn has_aged(self) -> bool {
-        self.standing as u32 == 0
+    pub(super) fn standing_with(priority: i32, place: u32) -> u64 {
+        u64::from(!(priority.cast_unsigned() ^ 1 << 31)) << 32 | u64::from(place)
+    }
+
+    /// It may wrap, and is in order again once the points are added back.
+    #[inline(always)]
+    pub(super) fn less(self, points: u64) -> Self {
+        Self { standing: self.standing.wrapping_sub(points), ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn plus(self, points: u64) -> Self {
+        self.less(points.wrapping_neg())
     }
 
     /// Ranks mean nothing between queues in the fair order, so there only the priority is urgent.
     #[inline(always)]
     pub fn urgency(self, order: Order) -> u64 {
-        if order == Order::Submission { self.standing } else { self.standing >> 32 << 32 }
+        if order == Order::FairShare { self.standing >> 32 << 32 } else { self.standing }
     }
+}
+
+/// What a job's age is still to do to its rank.
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct Age(u16);
+
+impl Age {
+    pub const SETTLED: Self = Self(0);
+    /// Its rank stands still until it comes of age, or until the next pass.
+    pub const YOUNG: Self = Self(1);
+    /// It gains points with each pass.
+    pub const GAINING: Self = Self(2);
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Ticket {
+    /// While it is in a line, with that line's points added.
     pub(super) precedence: Precedence,
     /// As its submission, but given anew when it goes to the back of the line for a booking.
     pub(super) waits_from: Moment,
@@ -93,10 +125,13 @@ pub(crate) struct Ticket {
     /// Its line while it is waiting, and its lane while it is booked.
     pub(super) filed_in: u32,
     /// Whether it is booked, and room has come back that might let it start sooner.
-    pub(super) may_move_up: u32,
+    pub(super) may_move_up: u16,
+    pub(super) age: Age,
 }
 
 impl Ticket {
+    pub(super) const RELEASED: Moment = Moment { time: TIME_MAX, sequence: 0 };
+
     #[inline(always)]
     pub(super) fn new(submitted: Moment) -> Self {
         let precedence = Precedence { standing: 0, submitted };
@@ -108,9 +143,16 @@ impl Ticket {
         self.phase
     }
 
+    /// When it began to count as waiting.
     #[inline(always)]
-    pub fn precedence(&self) -> Precedence {
-        self.precedence
+    pub(super) fn eligible(&self) -> u64 {
+        self.waits_from.time.max(self.begin)
+    }
+
+    /// Whether the host has ended its hold, and the next round is to say when.
+    #[inline(always)]
+    pub fn is_released(&self) -> bool {
+        self.waits_from == Self::RELEASED
     }
 
     #[inline(always)]
@@ -135,9 +177,8 @@ impl Ticket {
     }
 
     #[inline(always)]
-    pub fn claim(&self, order: Order) -> Claim {
-        let since =
-            if order == Order::Submission { self.precedence.submitted } else { self.waits_from };
-        Claim { urgency: self.precedence.urgency(order), since }
+    pub(super) fn claim(&self, precedence: Precedence, order: Order) -> Claim {
+        let since = if order == Order::FairShare { self.waits_from } else { precedence.submitted };
+        Claim { urgency: precedence.urgency(order), since }
     }
 }

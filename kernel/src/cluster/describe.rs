@@ -44,19 +44,20 @@ impl Cluster<'_> {
         )
     }
 
-    /// Adds a queue.
+    /// Adds a queue. Its parent must hold no jobs of its own.
     pub fn add_queue(&mut self, queue: &Queue<'_>) -> Result<QueueId> {
         let index = self.state.add_queue(queue)?;
-        self.rounds.note_queue_added(index);
+        self.rounds.note_news();
         self.state.queues.id(index)
     }
 
-    /// Replaces a queue's description.
+    /// Replaces a queue's description. With another parent, it moves there with its branch and its jobs.
     pub fn update_queue(&mut self, id: QueueId, queue: &Queue<'_>) -> Result<()> {
         let index = self.state.queues.find(id)?;
         let caps = queue.caps.iter().chain(core::iter::repeat(&0));
-        let has_same_caps =
-            self.state.queues.caps.line(index)?.iter().zip(caps).all(|(old, new)| old == new);
+        let old = self.queue(id)?;
+        let has_same_caps = (old.parent, old.jobs_max) == (queue.parent, queue.jobs_max)
+            && old.caps.iter().zip(caps).all(|(old, new)| old == new);
         self.state.update_queue(index, queue)?;
         if has_same_caps {
             self.rounds.note_news()
@@ -74,9 +75,10 @@ impl Cluster<'_> {
             .map(|()| self.rounds.note_news_of_caps())
     }
 
-    /// Removes a queue that has no jobs.
+    /// Removes a queue that has no jobs and no children.
     pub fn remove_queue(&mut self, id: QueueId) -> Result<()> {
-        self.state.remove_queue(self.state.queues.find(id)?).map(|()| self.rounds.note_news())
+        let index = self.state.queues.find(id)?;
+        self.state.remove_queue(index).map(|()| self.rounds.note_queue_removed(index))
     }
 
     /// Adds a plain request. Equal requests get one id, which lasts until each add has been

@@ -7,7 +7,7 @@ use crate::matching::{Cause, Condition, Miss};
 use crate::placement::{Refusal, RefusalReason};
 use crate::round::{Shortage, Wait, WaitReason};
 use crate::state::{
-    MEMORY_ATTRIBUTE, Need, ONE, Request, ResourceKind, Selector, SelectorTest, Victim,
+    MEMORY_ATTRIBUTE, Measure, Need, ONE, Request, ResourceKind, Selector, SelectorTest, Victim,
     VictimReason, WHOLE,
 };
 
@@ -26,6 +26,21 @@ pub trait Names {
     /// A window, by its key.
     fn window(&self, key: u64, out: &mut dyn Write) -> fmt::Result {
         write!(out, "window {key}")
+    }
+
+    /// A queue, by its key.
+    fn queue(&self, key: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "queue {key}")
+    }
+
+    /// A limit, by its key.
+    fn limit(&self, key: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "limit {key}")
+    }
+
+    /// The unit of time, in the plural.
+    fn ticks(&self, out: &mut dyn Write) -> fmt::Result {
+        out.write_str("ticks")
     }
 
     /// An amount, device type or pool.
@@ -160,7 +175,12 @@ impl Cluster<'_> {
                     Some(key) => names.job(key, out).and_then(|()| out.write_str(", ahead of it,")),
                     None => out.write_str("it"),
                 }?;
-                self.write_shortage(shortage, wait.reason, names, out)
+                self.write_shortage(shortage, wait.reason, names, out)?;
+                match (wait.limit, wait.queue.filter(|_| self.state.queues.is_branching())) {
+                    (Some(key), _) => out.write_str(" under ").and_then(|()| names.limit(key, out)),
+                    (_, Some(key)) => out.write_str(" in ").and_then(|()| names.queue(key, out)),
+                    _ => Ok(()),
+                }
             }
             (_, Some(key), _) => {
                 out.write_str(match wait.reason {
@@ -180,7 +200,7 @@ impl Cluster<'_> {
     /// The rest of a sentence whose subject is a job.
     fn write_shortage(
         &self,
-        &Shortage { resource, limit, used, asked }: &Shortage,
+        &Shortage { measure, resource, limit, used, asked }: &Shortage,
         reason: WaitReason,
         names: &dyn Names,
         out: &mut dyn Write,
@@ -188,20 +208,28 @@ impl Cluster<'_> {
         let is_device = self.state.resources.kind(resource) == Ok(ResourceKind::DEVICE);
         let (before_limit, after_limit) = match reason {
             WaitReason::QueueCap => (" of the cap of ", " held or booked"),
+            WaitReason::Limit => (" of ", " held or booked"),
             _ => (" of ", " taken"),
         };
         let amount = |words: &str, amount: u64, out: &mut dyn Write| {
             out.write_str(words)?;
-            if is_device {
-                write!(out, "{}", Devices(amount))
-            } else {
-                names.amount(resource, amount, out)
+            match measure {
+                Measure::Jobs | Measure::JobTicks => write!(out, "{amount}"),
+                _ if is_device => write!(out, "{}", Devices(amount)),
+                _ => names.amount(resource, amount, out),
             }
         };
         amount(" needs ", asked, out)?;
         out.write_str(" ")?;
-        names.resource(resource, out)?;
-        if reason == WaitReason::Never {
+        match measure {
+            Measure::Jobs => out.write_str("running job"),
+            Measure::JobTicks => names.ticks(out),
+            _ => names.resource(resource, out),
+        }?;
+        if measure == Measure::AmountTicks {
+            out.write_str("-").and_then(|()| names.ticks(out))?;
+        }
+        if reason == WaitReason::Never || !measure.is_a_sum() {
             return amount(", against ", limit, out);
         }
         amount(", with ", used, out)?;

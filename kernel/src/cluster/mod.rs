@@ -6,6 +6,7 @@ mod commit;
 mod describe;
 mod keys;
 mod life;
+mod limits;
 mod long_round;
 mod loss;
 mod message;
@@ -14,15 +15,18 @@ mod plan;
 mod read;
 mod rounds;
 mod snapshot;
+mod standing;
 mod versions;
 
 pub use adopt::Seat;
 pub use calendar::{Booking, WindowStatus};
+pub use limits::LimitStatus;
 pub use long_round::LongRound;
 pub use message::{Names, Numbers, write_victim};
 pub use plan::{Decision, Explanation};
 pub use read::{DeviceStatus, JobStatus, NodeStatus, RequestShape, ResourceStatus, RowsInUse};
 pub use snapshot::Snapshot;
+pub use standing::TreeStanding;
 pub use versions::{AddVersionsError, HostLayout, KindResource, VersionAlternative};
 
 use crate::Result;

@@ -12,7 +12,7 @@ impl Cluster<'_> {
     pub fn past_use(&self, id: QueueId) -> Result<u64> {
         let queue = self.state.queues.find(id)?;
         self.check_rounds()?;
-        self.rounds.usage.past(&self.state, queue, self.round_settings().half_life_ticks)
+        self.rounds.usage.past(&self.state, queue, self.round_settings().past_use_ticks())
     }
 
     /// Gives a queue the past use that it had at the time `as_of`, up to [`COST_MAX`]. It fades from
@@ -26,7 +26,7 @@ impl Cluster<'_> {
         self.state.now = now;
         self.rounds.note_news();
         let (accounts, half_life) =
-            ((&self.state, &mut self.placer.ledger), self.rounds.settings().half_life_ticks);
+            ((&self.state, &mut self.placer.ledger), self.rounds.settings().past_use_ticks());
         self.rounds.usage.set_past(accounts, queue, (past_use, now - as_of), half_life)
     }
 }

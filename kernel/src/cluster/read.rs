@@ -1,7 +1,7 @@
 //! Reading a cluster's state back.
 
 use super::Cluster;
-use crate::fairness::{Standing, cost, cost_in};
+use crate::fairness::{cost_in, lasting_cost_of};
 use crate::round::Times;
 use crate::state::{
     Alternative, Device, Flag, Form, Job, JobId, JobState, Label, Member, NodeId, Plan, PlanBuffer,
@@ -30,8 +30,10 @@ pub struct RowsInUse {
     pub bookings: u64,
     /// The sum over the nodes of their rare labels.
     pub rare_labels: u64,
+    /// Rows of limits and their groups.
+    pub limits: u64,
     /// Room for later fields. Do not name it.
-    pub(crate) spare: [u32; 16],
+    pub(crate) spare: [u32; 14],
 }
 
 /// One resource over the whole cluster. Devices are counted in thousandths.
@@ -135,6 +137,7 @@ impl Cluster<'_> {
             data_bytes: state.chains.used_bytes() as u64,
             bookings: self.rounds.calendar.rows_in_use().into(),
             rare_labels: state.nodes.labels.rare_count() as u64,
+            limits: state.limits.rows.len().into(),
             spare: [0; _],
         }
     }
@@ -225,19 +228,17 @@ impl Cluster<'_> {
             caps: queues.caps.line(queue)?,
             share: row.has_share.is_set().then_some(row.share),
             demand: row.has_demand.is_set().then_some(queues.supplied_demand.line(queue)?),
+            parent: queues.id(row.parent.get().unwrap_or(0))?,
+            guarantee: row.has_guarantee.is_set().then_some(queues.guarantees.line(queue)?),
+            jobs_max: row.jobs_max.checked_sub(1).map(|most| most as u32),
+            is_account: row.is_account.is_set(),
+            shares_parent: row.shares_parent.is_set(),
         })
     }
 
-    /// What a queue holds of each resource in turn.
+    /// What a queue, with those beneath it, holds of each resource in turn.
     pub fn allocation(&self, id: QueueId) -> Result<impl Iterator<Item = u64>> {
         self.state.queues.allocation(self.state.queues.find(id)?)
-    }
-
-    /// A queue's cost, demand and share.
-    pub fn standing(&mut self, id: QueueId) -> Result<Standing> {
-        let queue = self.state.queues.find(id)?;
-        self.placer.ledger.refresh(&self.state, None)?;
-        self.placer.ledger.standings.at(queue).copied()
     }
 
     /// One request.
@@ -267,11 +268,7 @@ impl Cluster<'_> {
 
     /// As [`Self::cost`], against all the nodes, drained or not.
     pub(crate) fn lasting_cost(&self, id: RequestId) -> Result<u64> {
-        let demand = self.state.requests.demand.line(self.state.requests.rows.find(id)?)?;
-        let amounts = demand.iter().zip(self.state.resources.rows.iter());
-        Ok(cost(amounts.map(|(&amount, row)| {
-            (amount as u64, row.spec.total.max(row.installed as u64), row.spec.multiplier)
-        })))
+        lasting_cost_of(&self.state, self.state.requests.rows.find(id)?)
     }
 
     pub(crate) fn check_job(&self, job: &Job) -> Result<()> {

@@ -24,8 +24,7 @@ impl<'a> Cluster<'a> {
 
     /// Sets how rounds decide. The next round looks at every waiting job.
     pub fn set_round_settings(&mut self, settings: &RoundSettings) -> Result<()> {
-        self.rounds.set_settings(settings);
-        Ok(())
+        settings.check().map(|()| self.rounds.set_settings(settings))
     }
 
     #[inline]
@@ -43,7 +42,7 @@ impl<'a> Cluster<'a> {
         self.check_rounds()?;
         let index = self.state.add_job(job, JobState::WAITING)?;
         self.state.now = now;
-        self.rounds.submit(&mut self.state, index)?;
+        self.rounds.submit(&mut self.state, index, job)?;
         self.placer.note_job(&self.state, request)?;
         self.state.jobs.rows.id(index)
     }

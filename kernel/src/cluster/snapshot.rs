@@ -103,6 +103,7 @@ impl<'a> Cluster<'a> {
             members,
             requests: requests.end() as usize,
             queues: state.queues.rows.end().saturating_sub(1) as usize,
+            limits: state.limits.rows.end() as usize,
             rare_labels: own.rare_labels.min(1).max(used.rare_labels as usize),
             // A node is only added if there is room for attributes that it would not share.
             data_bytes: used.data_bytes as usize + own.devices_per_node * Chains::LINK_BYTES,

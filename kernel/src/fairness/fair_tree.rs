@@ -1,14 +1,19 @@
 //! Billed usage and the ranks that Slurm's Fair Tree gives for it. Both move on only at a *pass*.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::cost_in;
-use crate::state::{JobState, ONE, State, Trait};
+use crate::state::{Capacity, JobState, ONE, State, Trait};
 use crate::storage::{Column, Stack, sort_by, tables};
 use crate::{Error, Result};
 
 /// The billing rate of a job that gives none and takes the whole cluster.
 const WHOLE_RATE: f64 = 1000.0;
+
+/// The most usage that a leaf can be given.
+pub(crate) const USAGE_MAX: f64 = 1e100;
 
 /// Rounds to a multiple of 2⁻¹⁶. Sums of those are exact, so their order makes no difference.
 fn on_the_grid(value: f64) -> f64 {
@@ -71,10 +76,16 @@ pub(crate) struct Bill {
     pub usage: f64,
     /// The charges of the jobs that have ended since.
     pub closed: f64,
-    /// For the jobs that have ended since the last round, whose time it will give: the sum of their
-    /// rates, and of each rate multiplied by how long after the last pass its job began.
-    pub ended_rate: f64,
-    pub ended_delay: f64,
+}
+
+/// A run that has ended at a time which is not yet known.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Ended {
+    rate: f64,
+    since: u64,
+    queue: u32,
+    padding: u32,
 }
 
 /// A queue's place in Fair Tree.
@@ -90,20 +101,22 @@ pub(crate) struct Rank {
 }
 
 tables! {
-    pub(crate) struct FairTree<'a>(queues: usize) {
-        pub bills: Column<'a, Bill> = queues,
-        pub ranks: Column<'a, Rank> = queues,
-        charges: Column<'a, f64> = queues,
-        /// The leaves that have an `ended_rate`.
-        pub ended: Stack<'a, u32> = queues,
+    pub(crate) struct FairTree<'a>(capacity: &Capacity) {
+        bills: Column<'a, Bill> = capacity.queues,
+        pub ranks: Column<'a, Rank> = capacity.queues,
+        charges: Column<'a, f64> = capacity.queues,
+        /// It is emptied before any job starts, so no job is in it twice.
+        ended: Stack<'a, Ended> = capacity.jobs,
         /// For the siblings along a path: their level, reversed, and whether each is an account above
         /// its slot.
-        siblings: Stack<'a, [u64; 2]> = queues,
+        siblings: Stack<'a, [u64; 2]> = capacity.queues,
         ;
         /// The time of the last pass, while usage is being counted.
         pub last_pass: Option<u64>,
         /// The epoch of the queues that the ranks were made for, while no usage has changed.
-        pub ranked_for: Option<u64>,
+        ranked_for: Option<u64>,
+        /// How often the ranks have been made.
+        pub rankings: u64,
         /// The number of leaves, and how many of them the walk has visited.
         pub users: u64,
         visited: u64,
@@ -115,7 +128,7 @@ fn rate_of(state: &State<'_>, job: u32) -> Result<f64> {
     let row = state.jobs.rows.at(job)?;
     let demand = state.requests.demand.line(row.request())?.iter().map(|&amount| amount as u64);
     let by_cost = || cost_in(state, demand) as f64 / ONE as f64 * WHOLE_RATE;
-    Ok(on_the_grid(row.spec.billing().map_or_else(by_cost, f64::from)))
+    Ok(row.spec.billing().map_or_else(by_cost, f64::from))
 }
 
 /// Whether a job is being charged.
@@ -131,11 +144,9 @@ impl FairTree<'_> {
         }
     }
 
-    /// Call before a queue's slot is used again.
+    /// Call when a queue is removed.
     pub fn forget(&mut self, queue: u32) {
-        if self.bills.get(queue as usize).is_some_and(|bill| bill.ended_rate > 0.0) {
-            self.ended.retain_from(0, |&other| other != queue);
-        }
+        self.ended.retain_from(0, |run| run.queue != queue);
         if let Some(bill) = self.bills.get_mut(queue as usize) {
             *bill = Bill::zeroed();
         }
@@ -143,15 +154,22 @@ impl FairTree<'_> {
 
     /// Call when a job that has been running since a time is about to lose its room.
     pub fn note_end(&mut self, state: &State<'_>, job: u32, since: u64) -> Result<()> {
-        let (Some(last), true) = (self.last_pass, runs(state, job)?) else { return Ok(()) };
-        let (queue, rate) = (state.jobs.rows.at(job)?.queue(), rate_of(state, job)?);
-        let bill = self.bills.at_mut(queue)?;
-        if bill.ended_rate == 0.0 && rate > 0.0 {
-            self.ended.push(queue).ok_or(Error::Internal)?;
+        if self.last_pass.is_none() || !runs(state, job)? {
+            return Ok(());
         }
-        bill.ended_rate += rate;
-        bill.ended_delay += rate * since.saturating_sub(last) as f64;
-        Ok(())
+        let (queue, rate) = (state.jobs.rows.at(job)?.queue(), rate_of(state, job)?);
+        self.ended.push(Ended { rate, since, queue, padding: 0 }).ok_or(Error::Internal)
+    }
+
+    #[inline(always)]
+    pub fn has_ended(&self) -> bool {
+        !self.ended.is_empty()
+    }
+
+    /// Counts no more usage until the next [`Self::advance`].
+    pub fn stop(&mut self) {
+        self.ended.clear();
+        self.last_pass = None;
     }
 
     /// Brings usage up to now, and says whether a pass has come. `since` gives when a job began to run.
@@ -161,48 +179,64 @@ impl FairTree<'_> {
         passes: &Passes,
         since: impl Fn(u32) -> Result<u64>,
     ) -> Result<bool> {
-        let pass = passes.latest(state.now);
         let Some(last) = self.last_pass else {
-            self.last_pass = Some(pass);
+            (self.last_pass, self.ranked_for) = (Some(passes.latest(state.now)), None);
             return Ok(true);
         };
+        let pass = passes.latest(state.now).max(last);
         if pass > last {
-            let usual = passes.accrued(last, pass);
-            let end = state.queues.rows.end() as usize;
-            self.charges.span_mut(0, end)?.fill(0.0);
-            for job in state.placed_jobs() {
-                let since = since(job)?;
-                let ticks = if since <= last { usual } else { passes.accrued(since, pass) };
-                let rate = if runs(state, job)? { rate_of(state, job)? } else { 0.0 };
-                *self.charges.at_mut(state.jobs.rows.at(job)?.queue())? += on_the_grid(rate * ticks);
-            }
-            let kept = passes.kept(pass - last);
-            for (bill, charge) in self.bills.iter_mut().zip(self.charges.iter()).take(end) {
-                bill.usage = (bill.usage + core::mem::take(&mut bill.closed)) * kept + charge;
-            }
-            (self.last_pass, self.ranked_for) = (Some(pass), None);
+            self.pass(state, passes, (last, pass), since)?;
         }
-        while let Some(queue) = self.ended.pop() {
-            let bill = self.bills.at_mut(queue)?;
-            let rate = core::mem::take(&mut bill.ended_rate);
-            let delay = libm::round(core::mem::take(&mut bill.ended_delay) / rate) as u64;
-            let since = last.saturating_add(delay).min(state.now);
-            bill.usage += on_the_grid(rate * passes.accrued(since, pass));
-            bill.closed += on_the_grid(rate * passes.charge(state.now - since.max(pass)));
+        while let Some(Ended { rate, since, queue, .. }) = self.ended.pop() {
+            let ticks = state.now.saturating_sub(since.max(pass));
+            self.bills.at_mut(queue)?.closed += on_the_grid(rate * passes.charge(ticks));
         }
         Ok(pass > last)
     }
 
-    /// Brings the ranks up to date, and says whether that had to be done.
-    #[inline]
-    pub fn rank(&mut self, state: &State<'_>) -> Result<bool> {
-        if self.ranked_for.replace(state.queues.epoch) == Some(state.queues.epoch) {
-            return Ok(false);
+    /// Carries out all the passes after one up to another.
+    #[inline(never)]
+    fn pass(
+        &mut self,
+        state: &State<'_>,
+        passes: &Passes,
+        (last, pass): (u64, u64),
+        since: impl Fn(u32) -> Result<u64>,
+    ) -> Result<()> {
+        let (usual, end) = (passes.accrued(last, pass), state.queues.rows.end() as usize);
+        let charges = self.charges.span_mut(0, end)?;
+        charges.fill(0.0);
+        let mut charge = |queue: u32, rate: f64, since: u64| {
+            let ticks = if since <= last { usual } else { passes.accrued(since, pass) };
+            charges
+                .get_mut(queue as usize)
+                .map(|sum| *sum += on_the_grid(rate * ticks))
+                .ok_or(Error::Internal)
+        };
+        for job in state.placed_jobs() {
+            if runs(state, job)? {
+                charge(state.jobs.rows.at(job)?.queue(), rate_of(state, job)?, since(job)?)?;
+            }
         }
-        (self.users, self.visited) = (0, 0);
+        self.ended.iter().try_for_each(|run| charge(run.queue, run.rate, run.since))?;
+        let kept = passes.kept(pass - last);
+        for (bill, charge) in self.bills.iter_mut().zip(charges) {
+            bill.usage = (bill.usage + core::mem::take(&mut bill.closed)) * kept + *charge;
+        }
+        (self.last_pass, self.ranked_for) = (Some(pass), None);
+        Ok(())
+    }
+
+    /// Brings the ranks up to date.
+    #[inline]
+    pub fn rank(&mut self, state: &State<'_>) -> Result<()> {
+        if self.ranked_for.replace(state.queues.epoch) == Some(state.queues.epoch) {
+            return Ok(());
+        }
+        (self.users, self.visited, self.rankings) = (0, 0, self.rankings + 1);
         let usage = self.add_up(state, None)?;
         self.last_rank = self.users;
-        self.walk(state, None, usage, false).map(|()| true)
+        self.walk(state, None, usage, false)
     }
 
     /// The usage beneath a queue.
@@ -210,8 +244,11 @@ impl FairTree<'_> {
         let mut sum = 0.0;
         for queue in state.queues.children(parent) {
             let is_leaf = state.queues.is_leaf(queue);
-            let usage =
-                if is_leaf { self.bills.at(queue)?.usage } else { self.add_up(state, Some(queue))? };
+            let usage = if is_leaf {
+                self.bills.at(queue)?.usage
+            } else {
+                self.add_up(state, Some(queue))?
+            };
             *self.ranks.at_mut(queue)? = Rank { usage, level: f64::NAN, rank: 0 };
             (sum, self.users) = (sum + usage, self.users + u64::from(is_leaf));
         }
@@ -242,7 +279,13 @@ impl FairTree<'_> {
         Ok(total)
     }
 
-    fn walk(&mut self, state: &State<'_>, parent: Option<u32>, usage: f64, is_tied: bool) -> Result<()> {
+    fn walk(
+        &mut self,
+        state: &State<'_>,
+        parent: Option<u32>,
+        usage: f64,
+        is_tied: bool,
+    ) -> Result<()> {
         let (start, total) = (self.siblings.len(), self.list(state, parent)?);
         sort_by(self.siblings.get_mut(start..).ok_or(Error::Internal)?, |a, b| a < b);
         let mut previous = None;

@@ -3,14 +3,12 @@
 //! Wants go up the tree, and amounts and shares are handed down it. Each step enters only the branches
 //! in which something has changed.
 
-use core::cmp::Ordering;
-
 use bytemuck::{Pod, Zeroable};
 
 use super::cover::Cover;
 use super::shares::{Portion, divide};
-use super::{COST_MAX, Standing, cost, level_above};
-use crate::state::{Capacity, ONE, Queue, State, TOTAL_MAX};
+use super::{COST_MAX, Standing, cost};
+use crate::state::{Capacity, Grant, ONE, Queue, State, TOTAL_MAX};
 use crate::storage::{Column, Grid, Link, Stack, tables};
 use crate::{Error, Result};
 
@@ -19,6 +17,14 @@ use crate::{Error, Result};
 pub(crate) fn cost_in(state: &State<'_>, amounts: impl IntoIterator<Item = u64>) -> u64 {
     let resources = amounts.into_iter().zip(state.resources.rows.iter());
     cost(resources.map(|(amount, row)| (amount, row.total(), row.spec.multiplier)))
+}
+
+/// The cost of a request's demand against all the nodes, drained or not.
+pub(crate) fn lasting_cost_of(state: &State<'_>, request: u32) -> Result<u64> {
+    let amounts = state.requests.demand.line(request)?.iter().zip(state.resources.rows.iter());
+    Ok(cost(amounts.map(|(&amount, row)| {
+        (amount as u64, row.spec.total.max(row.installed as u64), row.spec.multiplier)
+    })))
 }
 
 /// The fractional bits of a resource's amounts here. They leave room for 1,024 times its total.
@@ -163,7 +169,7 @@ impl Ledger<'_> {
             && self.assures(state, queue, state.queues.allocation(queue)?.zip(amounts))?)
     }
 
-    /// The same, for what is held and what is taken of each resource.
+    /// As [`Self::guarantees`], for what is held and what is taken of each resource.
     pub(super) fn assures(
         &self,
         state: &State<'_>,
@@ -181,25 +187,38 @@ impl Ledger<'_> {
         Ok(takes_any)
     }
 
-    /// How far a leaf is above its share, but no further than any queue above it that is not also
-    /// above another leaf.
+    /// False only if no job of a leaf would be guaranteed.
     #[inline]
-    pub fn excess_towards(&self, state: &State<'_>, leaf: u32, other: u32) -> Result<u64> {
-        let mut excess = u64::MAX;
-        for queue in state.queues.path_apart_from(leaf, other) {
-            let Standing { cost, share, .. } = *self.standings.at(queue)?;
-            excess = excess.min(cost.saturating_sub(share));
-        }
-        Ok(if leaf == other { 0 } else { excess })
+    pub fn has_room_in_guarantee(&self, state: &State<'_>, queue: u32) -> Result<bool> {
+        let mut both = self.allowances(state, queue)?.zip(state.queues.allocation(queue)?);
+        Ok(state.queues.has_guarantees() && both.any(|(allowance, held)| allowance > Some(held)))
     }
 
-    /// Compares two leaves by the levels of their branches, from the top down.
-    pub fn compare_branches(&self, state: &State<'_>, leaves: [u32; 2]) -> Ordering {
-        let level = |_, queue| {
-            let (own, floor) = (self.standings.at(queue).ok()?, self.floor(queue).ok()?);
-            Some(level_above(own.cost, floor, own.weight))
-        };
-        state.queues.compare_paths(leaves, true, |side, queue| level(side, queue).unwrap_or(0))
+    /// As [`Self::guarantees`], for a plan's grants.
+    pub fn guarantees_grants(
+        &self,
+        state: &State<'_>,
+        queue: u32,
+        grants: &[Grant],
+    ) -> Result<bool> {
+        self.guarantees(state, queue, (0..).map(|resource| Grant::sum_of(grants, resource)))
+    }
+
+    /// Whether a leaf is above its share, and so is each queue above it that is not also above another
+    /// leaf. `lost` gives the cost that a queue has already given up.
+    #[inline]
+    pub fn is_exposed(
+        &self,
+        state: &State<'_>,
+        (leaf, other): (u32, u32),
+        lost: impl Fn(u32) -> u64,
+    ) -> bool {
+        leaf != other
+            && state.queues.path_apart_from(leaf, other).all(|queue| {
+                self.standings
+                    .at(queue)
+                    .is_ok_and(|own| own.cost.saturating_sub(lost(queue)) > own.share)
+            })
     }
 
     /// Works out every standing.
@@ -221,7 +240,8 @@ impl Ledger<'_> {
             self.start_anew(state)?;
         }
         let leaf = planned.map(|planned| planned.0);
-        let last = core::mem::replace(&mut self.planned, leaf.into()).get().filter(|_| !must_divide);
+        let last =
+            core::mem::replace(&mut self.planned, leaf.into()).get().filter(|_| !must_divide);
         for queue in leaf.into_iter().chain(last).flat_map(|leaf| queues.path(leaf)) {
             self.known.at_mut(queue)?.is_stale = 1;
         }
@@ -254,7 +274,8 @@ impl Ledger<'_> {
             self.amounts.line_mut(queue)?.fill(Amounts::default());
             if state.queues.rows.is_live(queue) {
                 self.standings.at_mut(queue)?.weight = state.queues.rows.at(queue)?.weight;
-                *self.known.at_mut(queue)? = Known { is_stale: 1, must_divide: 1, ..Known::zeroed() };
+                *self.known.at_mut(queue)? =
+                    Known { is_stale: 1, must_divide: 1, ..Known::zeroed() };
                 let guarantees = state.queues.guarantees.line(queue)?;
                 for (any, &own) in self.is_guaranteed.iter_mut().zip(guarantees) {
                     *any |= u8::from(own > 0);
@@ -267,8 +288,8 @@ impl Ledger<'_> {
     /// Brings a branch's wants up to date, and says whether it has changed since a revision.
     #[inline(always)]
     fn gather(&mut self, state: &State<'_>, queue: u32, since: (u64, Planned)) -> Result<bool> {
-        let is_stale = state.queues.rows.at(queue)?.revision > since.0
-            || self.known.at(queue)?.is_stale != 0;
+        let is_stale =
+            state.queues.rows.at(queue)?.revision > since.0 || self.known.at(queue)?.is_stale != 0;
         if is_stale { self.gather_stale(state, queue, since).map(|()| true) } else { Ok(false) }
     }
 
@@ -283,9 +304,9 @@ impl Ledger<'_> {
             let bits = fraction_bits(stock.total());
             let scaled = |amount: u64| amount.min(TOTAL_MAX >> bits) << bits;
             let more = match planned {
-                Some((_, request, copies)) => {
-                    (*state.requests.demand.at(request, resource)? as u64).saturating_mul(copies.into())
-                }
+                Some((_, request, copies)) => (*state.requests.demand.at(request, resource)?
+                    as u64)
+                    .saturating_mul(copies.into()),
                 None => 0,
             };
             let (mut want, mut guarantee) = (0, 0);
@@ -327,7 +348,9 @@ impl Ledger<'_> {
                 let (floor, weight) = (want.min(guarantee), self.standings.at(child)?.weight);
                 // Nothing beyond its floor is assured to a top queue.
                 let want = if parent.is_some() { want } else { floor };
-                self.portions.push(Portion::new(child, floor, want, weight)).ok_or(Error::Internal)?;
+                self.portions
+                    .push(Portion::new(child, floor, want, weight))
+                    .ok_or(Error::Internal)?;
             }
             if parent.is_some() {
                 self.deal(whole.usable, (resource, false), |own| &mut own.usable)?;

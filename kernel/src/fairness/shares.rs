@@ -47,9 +47,11 @@ pub(crate) fn level(cost: u64, weight: u32) -> i64 {
 }
 
 /// The level of a queue of which a part is assured. At weight 0 it is above all others.
+/// It fits in 62 bits.
 #[inline(always)]
 pub(crate) fn level_above(cost: u64, floor: u64, weight: u32) -> u64 {
-    if weight == 0 { (1 << 62) + 1 } else { level(cost.saturating_sub(floor), weight) as u64 }
+    let level = level(cost.saturating_sub(floor), weight) as u64;
+    if weight == 0 { (1 << 62) - 1 } else { level.min((1 << 62) - 2) }
 }
 
 /// One of the siblings among which something is divided.
@@ -81,7 +83,8 @@ pub(super) fn divide(whole: u64, portions: &mut [Portion]) {
         }
         return;
     }
-    let mut water = Water::over(whole - floors as u64, portions.iter().map(|it| (it.more, it.weight)));
+    let mut water =
+        Water::over(whole - floors as u64, portions.iter().map(|it| (it.more, it.weight)));
     for own in portions {
         own.part = own.floor + water.part(own.more, own.weight);
     }

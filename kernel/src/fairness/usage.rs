@@ -4,7 +4,7 @@ mod saved;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{COST_MAX, Ledger, level};
+use super::{COST_MAX, Ledger, level_above};
 use crate::Result;
 use crate::state::State;
 use crate::storage::{Column, tables};
@@ -41,7 +41,7 @@ tables! {
         time: u64,
         counts_past: bool,
         /// Rises whenever what counts of the past changes.
-        epoch: u64,
+        pub epoch: u64,
     }
 }
 
@@ -94,22 +94,28 @@ impl Usage<'_> {
     /// Notes what each queue holds, which counts as its use until the next round.
     pub fn note(&mut self, state: &State<'_>, ledger: &mut Ledger<'_>) -> Result<()> {
         for (queue, row) in (0..state.queues.rows.end()).zip(self.rows.iter_mut()) {
-            row.recent = ledger.cost(state, queue)? as f64;
+            row.recent =
+                if state.queues.is_leaf(queue) { ledger.cost(state, queue)? as f64 } else { 0.0 };
         }
         Ok(())
     }
 
-    /// A queue's use for its weight.
+    /// A leaf's cost, with its past use if that counts.
+    #[inline(always)]
+    pub fn of(&self, state: &State<'_>, ledger: &mut Ledger<'_>, queue: u32) -> Result<u64> {
+        let past = if self.counts_past { self.rows.at(queue)?.past as u64 } else { 0 };
+        Ok(ledger.cost(state, queue)?.saturating_add(past))
+    }
+
+    /// That use for its weight.
     #[inline(always)]
     pub fn level(&mut self, state: &State<'_>, ledger: &mut Ledger<'_>, queue: u32) -> Result<u64> {
-        let (account, row) = (state.queues.rows.at(queue)?, self.rows.at_mut(queue)?);
+        let account = state.queues.rows.at(queue)?;
         let stamp = account.revision + state.resources.costs_epoch + self.epoch;
-        if row.stamp != stamp {
-            let past = if self.counts_past { row.past as u64 } else { 0 };
-            row.level =
-                level(ledger.cost(state, queue)?.saturating_add(past), account.weight) as u64;
-            row.stamp = stamp;
+        if self.rows.at(queue)?.stamp != stamp {
+            let level = level_above(self.of(state, ledger, queue)?, 0, account.weight);
+            self.rows.at_mut(queue).map(|row| (row.level, row.stamp) = (level, stamp))?;
         }
-        Ok(row.level)
+        Ok(self.rows.at(queue)?.level)
     }
 }

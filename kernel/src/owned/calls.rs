@@ -1,17 +1,19 @@
 //! The calls of a cluster whose answers hold no rows.
 
 use alloc::string::String;
+use alloc::vec::Vec;
 
 use super::OwnedCluster;
+use crate::backlog::Priority;
 use crate::calendar::Window;
-use crate::cluster::{Cluster, Decision, Explanation, Names, Seat};
+use crate::cluster::{Cluster, Decision, Explanation, Names, Seat, TreeStanding};
 use crate::fairness::Standing;
 use crate::placement::{PlanOptions, Score};
 use crate::preemption::Rules;
 use crate::round::{RoundSettings, Wait};
 use crate::state::{
-    Alternative, Gang, Job, JobId, Node, NodeId, Plan, Queue, QueueId, Request, RequestId,
-    Resource, WindowId,
+    Alternative, Gang, Job, JobId, Limit, LimitId, LimitUse, Node, NodeId, Plan, Queue, QueueId,
+    Request, RequestId, Resource, WindowId,
 };
 use crate::{Error, Result};
 
@@ -44,6 +46,14 @@ impl OwnedCluster {
         standing(id: QueueId) -> Standing;
         set_past_use(id: QueueId, past_use: u64, as_of: u64) -> ();
         queue_by_key(key: u64) -> QueueId;
+        tree_standing(id: QueueId) -> TreeStanding;
+        set_usage(id: QueueId, usage: f64) -> ();
+        priority(id: JobId) -> Priority;
+
+        add_limit(limit: &Limit) -> LimitId;
+        add_limit_group(limits: &[LimitUse]) -> LimitId;
+        set_limit_max(id: LimitId, max: u64) -> ();
+        remove_limit(id: LimitId) -> ();
 
         add_request(request: &Request<'_>) -> RequestId;
         add_alternatives(alternatives: &[Alternative]) -> RequestId;
@@ -82,6 +92,11 @@ impl OwnedCluster {
             cluster.check_rounds()?;
             cluster.adopt(job, started, seats, rows)
         })
+    }
+
+    /// See [`Cluster::assured`].
+    pub fn assured(&mut self, id: QueueId) -> Result<Vec<f64>> {
+        self.with(|cluster| Ok(cluster.assured(id)?.collect()))
     }
 
     /// See [`Cluster::set_score`].

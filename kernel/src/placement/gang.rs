@@ -154,14 +154,20 @@ impl Planner<'_, '_, '_, '_> {
         if self.placer.rules.spare && !self.spare_victims(attempt.score)? {
             return Ok(Err(Failure::NoRoom));
         }
-        let placer = &mut *self.placer;
-        let is_tested = attempt.test == Some(FairnessTest::Shares);
-        if is_tested
-            && !placer.evictor.terms.brings_shares_nearer(
-                &self.trial,
-                &placer.ledger,
-                &placer.rules,
-            )?
+        let (is_tested, state) = (attempt.test == Some(FairnessTest::Shares), &*self.trial.state);
+        let (grants, queue) =
+            (self.trial.rows.grants.since(self.trial.start.grants), self.task.job.queue.slot());
+        let by_share = (is_tested || self.claims_a_guarantee) && self.evicts_for_a_share();
+        if by_share
+            && !match is_tested {
+                true => self.placer.brings_shares_nearer(
+                    state,
+                    queue,
+                    self.trial.rows,
+                    self.trial.start,
+                )?,
+                false => self.placer.ledger.guarantees_grants(state, queue, grants)?,
+            }
         {
             return Ok(Err(Failure::Unfair));
         }
@@ -169,7 +175,7 @@ impl Planner<'_, '_, '_, '_> {
             self.sort_by_member()?;
         }
         // More than the minimum could take the queue past the share that justified the evictions.
-        let by_share = is_tested && self.evicts_for_a_share();
+
         if self.is_elastic
             && attempt.extent == Extent::Minimum
             && self.task.extent == Extent::Preferred

@@ -12,7 +12,7 @@ use crate::fairness::{Ledger, cost_in};
 use crate::matching::Extent;
 use crate::preemption::{Evictor, FairnessTest, Judge, Offer, Ranking, Reach, Rules};
 use crate::state::{
-    Capacity, Form, GANG_MAX, Job, NodeId, Part, PlanBuffer, State, Trial, Unpacker,
+    Capacity, Form, GANG_MAX, Job, Mark, NodeId, Part, PlanBuffer, State, Trial, Unpacker,
 };
 use crate::storage::{Stack, tables};
 use crate::{Error, Result};
@@ -93,6 +93,18 @@ impl Placer<'_> {
         self.search.scorer.learner.copy_from(&source.search.scorer.learner)
     }
 
+    /// The test of [`FairnessTest::Shares`], on a queue's plan from a mark on.
+    pub fn brings_shares_nearer(
+        &mut self,
+        state: &State<'_>,
+        queue: u32,
+        rows: &PlanBuffer<'_>,
+        planned: Mark,
+    ) -> Result<bool> {
+        let plan = (queue, rows.grants.since(planned.grants), rows.victims.since(planned.victims));
+        self.evictor.terms.brings_shares_nearer((state, &self.ledger), plan, &self.rules)
+    }
+
     /// Call once for each job that comes, when it is in the cluster.
     #[inline(always)]
     pub fn note_job(&mut self, state: &State<'_>, request: u32) -> Result<()> {
@@ -165,6 +177,8 @@ pub(crate) struct Planner<'p, 'a, 'b, 'h> {
     pub(super) members_placed: u32,
     /// Where the next search for victims starts, when it looks at only part of the cluster.
     pub(super) window_start: u32,
+    /// Whether the attempt in progress evicts on the strength of its queue's guarantee.
+    pub(super) claims_a_guarantee: bool,
 }
 
 impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
@@ -204,6 +218,7 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
             is_elastic,
             members_placed: 0,
             window_start: 0,
+            claims_a_guarantee: false,
         })
     }
 
@@ -314,8 +329,10 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
         }
         let mut others = (0..state.queues.rows.end()).zip(ledger.standings.iter());
         let may_yield = others.any(|(slot, other)| {
-            (slot != queue.slot() && other.weight > 0)
-                && (rules.test != FairnessTest::Shares || other.cost > other.share)
+            (rules.test != FairnessTest::Shares || other.cost > other.share)
+                && slot != queue.slot()
+                && state.queues.rows.is_live(slot)
+                && state.queues.is_leaf(slot)
         });
         Ok(may_yield.then_some(rules.test))
     }
@@ -325,6 +342,12 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
             return Ok(Err(Failure::NoRoom));
         }
         let test = self.weigh_queues()?.filter(|_| self.task.evicts_equals);
+        if self.task.evicts_equals
+            && self.trial.state.queues.has_guarantees()
+            && self.evict_by_guarantee()?
+        {
+            return Ok(Ok(()));
+        }
         let outcome = self.evict_under(test)?;
         // A plan that evicts only lower priorities needs no test.
         if outcome == Err(Failure::Unfair)
@@ -334,6 +357,19 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
             return Ok(Ok(()));
         }
         Ok(outcome)
+    }
+
+    fn evict_by_guarantee(&mut self) -> Result<bool> {
+        let (Part { request, count, .. }, ledger) = (self.wanted()?, &mut self.placer.ledger);
+        ledger.find_covered(self.trial.state)?;
+        let demand = self.trial.state.requests.demand.line(request)?.iter();
+        let demand = demand.map(|&each| (each as u64).saturating_mul(count.into()));
+        self.claims_a_guarantee =
+            ledger.guarantees(self.trial.state, self.task.job.queue.slot(), demand)?;
+        let is_planned =
+            self.claims_a_guarantee && self.evict_under(Some(FairnessTest::Always))?.is_ok();
+        self.claims_a_guarantee = false;
+        Ok(is_planned)
     }
 
     fn evict_under(&mut self, test: Option<FairnessTest>) -> Result<Result<(), Failure>> {

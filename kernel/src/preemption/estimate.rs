@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::contest::Contest;
 use super::entry::Rough;
 use super::lineup::{Lineup, Lineups};
 use super::shelf::Shelf;
@@ -9,7 +10,7 @@ use super::turns::{Front, Turns};
 use super::{Terms, Toll};
 use crate::Result;
 use crate::fairness::COST_MAX;
-use crate::state::BLOCK;
+use crate::state::{BLOCK, State};
 use crate::storage::{bit, ones};
 
 /// An amount that must be free.
@@ -131,6 +132,26 @@ impl Estimator<'_, '_> {
             }
         }
     }
+}
+
+/// The fewest victims that could make room in a cluster that branches.
+#[inline(never)]
+pub(super) fn estimate_by_contest(
+    (state, mut contest): (&State<'_>, Contest<'_, '_>),
+    (shelf, lineup): (&Shelf<'_>, Lineup),
+    wants: &mut [Want],
+    free: &dyn Fn(u32) -> Option<i64>,
+) -> Option<Estimate> {
+    for want in wants.iter_mut() {
+        want.short = want.amount - free(want.resource)?;
+        want.lack = want.short;
+    }
+    let mut victims = 0;
+    while victims == 0 || is_lacking(wants) {
+        take(wants, shelf.frees.line(lineup.run.start + contest.next(state)?.index).ok()?)?;
+        victims += 1;
+    }
+    Some(Estimate { victims, is_sure: wants.iter().all(Want::is_surely_met) })
 }
 
 /// Those of some nodes in a block on which any walk as long as the bound's takes a lower priority

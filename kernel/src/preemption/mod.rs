@@ -1,6 +1,7 @@
 //! Who yields on this node, in what order, at what price?
 
 mod ceiling;
+mod contest;
 mod eligibility;
 mod entry;
 mod estimate;

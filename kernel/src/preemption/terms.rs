@@ -4,8 +4,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{FairnessTest, Rules};
 use crate::fairness::{COST_MAX, LEVEL_BITS, Ledger, Standing, cost_in};
-use crate::state::{Capacity, State, Trial, Victim, VictimReason, least};
-use crate::storage::{Column, Grid, Stack, bit, sort_by, tables};
+use crate::state::{Capacity, Grant, State, Victim, VictimReason, least};
+use crate::storage::{Column, Grid, Link, Stack, bit, sort_by, tables};
 use crate::{Error, Result};
 
 /// How a queue's jobs stand in line.
@@ -59,6 +59,17 @@ pub(super) struct Rung {
     pub queue: u64,
 }
 
+/// A queue's place in a cluster that branches.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Fork {
+    pub floor: u64,
+    pub parent: Link,
+    pub depth: u16,
+    /// Whether it is the job's queue, or above that.
+    pub is_own: u16,
+}
+
 /// Costs are rounded down, so a smaller gain than this could be no gain at all.
 const ROUNDING: u64 = 16;
 
@@ -67,6 +78,7 @@ tables! {
         /// As the ledger's, with the costs of this plan's victims and members taken into account.
         pub(super) standings: Column<'a, Standing> = capacity.queues.saturating_add(1),
         pub(super) exposures: Column<'a, Exposure> = capacity.queues.saturating_add(1),
+        pub(super) forks: Column<'a, Fork> = capacity.queues.saturating_add(1),
         /// From the highest down, as of [`Terms::rank_queues`].
         pub(super) rungs: Stack<'a, Rung> = least(capacity.queues.saturating_add(1), RUNGS),
         /// For each queue, what it gives up. All 0 between calls.
@@ -76,7 +88,8 @@ tables! {
         pub(super) priority: i32,
         pub(super) queue: u32,
         /// The test that equal priorities yield under; `None` if they do not.
-        test: Option<FairnessTest>,
+        pub(super) test: Option<FairnessTest>,
+        pub(super) is_branching: bool,
     }
 }
 
@@ -92,9 +105,28 @@ impl Terms<'_> {
         (self.queue, self.priority, self.test) = (queue, priority, test);
         for queue in 0..state.queues.rows.end() {
             *self.standings.at_mut(queue)? = *ledger.standings.at(queue)?;
-            self.adjust(queue, 0)?;
+            self.adjust_one(queue, 0)?;
         }
-        Ok(())
+        self.is_branching = state.queues.is_branching();
+        if self.is_branching { self.note_forks(state, ledger) } else { Ok(()) }
+    }
+
+    fn note_forks(&mut self, state: &State<'_>, ledger: &Ledger<'_>) -> Result<()> {
+        for queue in state.queues.rows.slots() {
+            let (row, floor) = (state.queues.rows.at(queue)?, ledger.floor(queue)?);
+            *self.forks.at_mut(queue)? =
+                Fork { floor, parent: row.parent, depth: row.depth as u16, is_own: 0 };
+        }
+        state
+            .queues
+            .path(self.queue)
+            .try_for_each(|queue| self.forks.at_mut(queue).map(|fork| fork.is_own = 1))
+    }
+
+    /// A leaf of a cluster that branches, and then each queue above it.
+    pub(super) fn path(&self, leaf: u32) -> impl Iterator<Item = (u32, &Fork)> {
+        let with_fork = |queue| Some((queue, self.forks.at(queue).ok()?));
+        core::iter::successors(with_fork(leaf), move |(_, fork)| with_fork(fork.parent.get()?))
     }
 
     /// Call before a search.
@@ -110,9 +142,19 @@ impl Terms<'_> {
         Ok(())
     }
 
-    /// Changes a queue's cost.
+    /// Changes a leaf's cost.
     #[inline(always)]
-    pub fn adjust(&mut self, queue: u32, change: i64) -> Result<()> {
+    pub fn adjust(&mut self, leaf: u32, change: i64) -> Result<()> {
+        let mut next = Some(leaf);
+        while let Some(queue) = next {
+            self.adjust_one(queue, change)?;
+            next = if self.is_branching { self.forks.at(queue)?.parent.get() } else { None };
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn adjust_one(&mut self, queue: u32, change: i64) -> Result<()> {
         let standing = self.standings.at_mut(queue)?;
         standing.cost = standing.cost.saturating_add_signed(change);
         let excess = match self.test.filter(|_| queue != self.queue) {
@@ -130,24 +172,22 @@ impl Terms<'_> {
     /// The test of [`FairnessTest::Shares`], on a finished plan and from the accounts themselves.
     pub fn brings_shares_nearer(
         &mut self,
-        trial: &Trial<'_, '_, '_>,
-        ledger: &Ledger<'_>,
+        (state, ledger): (&State<'_>, &Ledger<'_>),
+        (displacer, grants, victims): (u32, &[Grant], &[Victim]),
         rules: &Rules,
     ) -> Result<bool> {
-        let (state, victims) = (&*trial.state, trial.rows.victims.since(trial.start.victims));
         if victims.iter().all(|victim| victim.reason != VictimReason::FAIR_SHARE) {
             return Ok(true);
         }
         victims.iter().try_for_each(|victim| self.count_loss(state, victim))?;
         self.gained.fill(0);
-        for grant in trial.rows.grants.since(trial.start.grants) {
+        for grant in grants {
             *self.gained.at_mut(grant.resource)? += grant.amount;
         }
         let (mut gain, mut loss) = (0, 0u64);
-        let others =
-            victims.iter().map(|victim| victim.queue.slot()).filter(|&it| it != self.queue);
-        for queue in others.chain([self.queue]) {
-            let (own, lost) = (queue == self.queue, self.lost.line_mut(queue)?);
+        let others = victims.iter().map(|victim| victim.queue.slot()).filter(|&it| it != displacer);
+        for queue in others.chain([displacer]) {
+            let (own, lost) = (queue == displacer, self.lost.line_mut(queue)?);
             if !own && lost.iter().all(|&amount| amount == 0) {
                 continue;
             }

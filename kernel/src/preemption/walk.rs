@@ -2,11 +2,12 @@
 //! nodes out, and only one that could win is walked again exactly.
 
 use super::ceiling::{FIRST_MAX, Reckoning};
+use super::contest::{Arena, Contest};
 use super::entry::Entry;
-use super::estimate::{Estimate, Estimator, Goal, Want, sift};
+use super::estimate::{Estimate, Estimator, Goal, Want, estimate_by_contest, sift};
 use super::lineup::{Lineup, Lineups, Screened};
 use super::turns::{Front, Turns};
-use super::{Eligibility, Ranking, Terms};
+use super::{Candidate, Eligibility, Ranking, Terms};
 use crate::fairness::Ledger;
 use crate::matching::{Extent, Tightest, fit};
 use crate::state::{
@@ -37,6 +38,7 @@ tables! {
         lineups: Lineups<'a> = capacity,
         wants: Stack<'a, Want> = least(capacity.resources, ASKS_MAX + NEEDS_MAX),
         fronts: Column<'a, Front> = capacity.queues.saturating_add(2),
+        arena: Arena<'a> = capacity.queues.saturating_add(1),
         ;
         /// The lineup of the last walk that made room, and how many it took.
         taken: (Lineup, u32),
@@ -45,6 +47,34 @@ tables! {
         counts_victims: bool,
         /// No node can do with fewer victims at a price of 0.
         victims_min: u32,
+    }
+}
+
+/// A lineup's entries, in the order in which they yield.
+enum Victims<'t, 'a> {
+    Flat(Turns<'t>),
+    Branching(Contest<'t, 'a>),
+}
+
+impl<'t, 'a> Victims<'t, 'a> {
+    #[inline(always)]
+    fn new(
+        (fronts, arena): (&'t mut [Front], &'t mut Arena<'a>),
+        (lineup, entries): (Lineup, &'t [Entry]),
+        terms: &'t Terms<'a>,
+    ) -> Self {
+        match terms.is_branching {
+            true => Self::Branching(Contest::new(arena, (entries, lineup.skips_gangs), terms)),
+            false => Self::Flat(Turns::new(fronts, (lineup, entries), terms, false)),
+        }
+    }
+
+    #[inline(always)]
+    fn next(&mut self, state: &State<'_>) -> Option<Candidate> {
+        match self {
+            Self::Flat(turns) => turns.next(),
+            Self::Branching(contest) => contest.next(state),
+        }
     }
 }
 
@@ -138,6 +168,7 @@ impl Evictor<'_> {
         let lineup = self.lineups.of_node(trial.state, (node, screened), rule)?;
         let (nodes, node_key) = (&trial.state.nodes, *trial.state.nodes.keys.at(node)?);
         let estimate = self.estimate(
+            trial.state,
             (lineup, node_key),
             bound,
             #[inline(always)]
@@ -180,7 +211,8 @@ impl Evictor<'_> {
         self.want(pool, lack)?;
         let node_key = state.nodes.keys.get(node as usize).copied().unwrap_or_default();
         let lineup = self.lineups.of_holders(state, pool, nodes, rule)?;
-        let Some(estimate) = self.estimate((lineup, node_key), bound, |_| Some(0)) else {
+        let Some(estimate) = self.estimate(trial.state, (lineup, node_key), bound, |_| Some(0))
+        else {
             return Ok(None);
         };
         let enough = state.resources.rows.at(pool)?.free + lack;
@@ -194,11 +226,21 @@ impl Evictor<'_> {
     #[inline(always)]
     fn estimate(
         &mut self,
+        state: &State<'_>,
         target: (Lineup, u64),
         bound: Toll,
         free: impl Fn(u32) -> Option<i64>,
     ) -> Option<Estimate> {
-        let Self { terms, lineups, wants, fronts, counts_victims, victims_min, .. } = self;
+        let Self { terms, lineups, wants, fronts, arena, counts_victims, victims_min, .. } = self;
+        if terms.is_branching {
+            let (shelf, (lineup, _)) = (&lineups.shelf, target);
+            let contest = Contest::new(
+                arena,
+                (shelf.entries_of(lineup.run).ok()?, lineup.skips_gangs),
+                terms,
+            );
+            return estimate_by_contest((state, contest), (shelf, lineup), wants, &free);
+        }
         let goal = Goal { bound, counts_victims: *counts_victims, victims_min: *victims_min };
         let estimator = Estimator { terms, lineups, fronts, goal };
         // The same walk, with its sums in registers when their number is known.
@@ -238,9 +280,9 @@ impl Evictor<'_> {
         let trial = &mut Trial::new(trial.state, trial.rows, false);
         trial.mute();
         let (terms, entries) = (&self.terms, self.lineups.shelf.entries_of(lineup.run)?);
-        let mut turns = Turns::new(&mut self.fronts, (lineup, entries), terms, false);
+        let mut turns = Victims::new((&mut self.fronts, &mut self.arena), (lineup, entries), terms);
         let (mut toll, mut victims) = (Toll { node_key, ..Toll::default() }, 0);
-        while let Some(victim) = turns.next() {
+        while let Some(victim) = turns.next(trial.state) {
             let queue = terms.standings.at(victim.queue)?;
             victims += 1;
             toll.price = toll.price.saturating_add(victim.price_for(terms.priority, queue));
@@ -269,9 +311,9 @@ impl Evictor<'_> {
         let (terms, (lineup, count)) = (&self.terms, self.taken);
         let (own, entries) =
             (ledger.standings.at(terms.queue)?, self.lineups.shelf.entries_of(lineup.run)?);
-        let mut turns = Turns::new(&mut self.fronts, (lineup, entries), terms, false);
+        let mut turns = Victims::new((&mut self.fronts, &mut self.arena), (lineup, entries), terms);
         for _ in 0..count {
-            let candidate = turns.next().ok_or(Error::Internal)?;
+            let candidate = turns.next(trial.state).ok_or(Error::Internal)?;
             let entry = entries.get(candidate.index as usize).ok_or(Error::Internal)?;
             let (now, before) =
                 (terms.standings.at(entry.queue)?, ledger.standings.at(entry.queue)?);

@@ -220,7 +220,7 @@ impl<'a> Replay<'a> {
             if self.settings.policy == Policy::Smallest {
                 job.rank = self.tables.estimates.rank(
                     arrival.user,
-                    &job,
+                    job.time_limit,
                     cluster.lasting_cost(job.request)?,
                 )?;
             }

@@ -21,8 +21,8 @@ pub use runs::STOPS_MAX;
 
 use self::accounts::Accounts;
 use self::agenda::Agenda;
-use self::policy::Estimates;
 use self::runs::Run;
+use crate::fairness::Estimates;
 use crate::state::Capacity;
 use crate::storage::{Column, List, Lists, tables};
 

@@ -1,10 +1,7 @@
 //! The named ways to order a log's jobs.
 
-use crate::Result;
 use crate::backlog::Order;
-use crate::round::RoundSettings;
-use crate::state::Job;
-use crate::storage::{Column, tables};
+use crate::round::{AGEING_SECONDS, RoundSettings};
 
 /// How waiting jobs of one priority are ordered.
 #[derive(
@@ -31,6 +28,8 @@ pub enum Policy {
     /// The least expected work first, with backfill. A job is expected to run as long as its user's
     /// last two did, and after two days of waiting goes before all others.
     Smallest,
+    /// By multifactor priority, with backfill.
+    Multifactor,
 }
 
 /// How a replay runs. The rest of the cluster's [`RoundSettings`] stay as they are.
@@ -50,41 +49,18 @@ impl Default for ReplaySettings {
     }
 }
 
-const AGEING_SECONDS: u64 = 2 * 24 * 3600;
-
 impl ReplaySettings {
     pub(super) fn for_rounds(&self, others: &RoundSettings) -> RoundSettings {
         let ageing_ticks = match (self.policy, others.ageing_ticks) {
             (Policy::Smallest, 0) => AGEING_SECONDS * u64::from(self.ticks_per_second),
             (_, given) => given,
         };
-        let order = if self.policy == Policy::Fair { Order::FairShare } else { Order::Submission };
-        RoundSettings { order, backfill: self.policy != Policy::Fcfs, ageing_ticks, ..*others }
-    }
-}
-
-tables! {
-    pub(super) struct Estimates<'a>(users: usize) {
-        /// Each user's last two run times, plus one; 0 for none yet.
-        latest: Column<'a, [u64; 2]> = users,
-    }
-}
-
-impl Estimates<'_> {
-    pub fn learn(&mut self, user: u32, run_time: u64) -> Result<()> {
-        let latest = self.latest.at_mut(user)?;
-        *latest = [run_time + 1, if latest[0] == 0 { run_time + 1 } else { latest[0] }];
-        Ok(())
-    }
-
-    /// A rank that rises with a job's expected run time multiplied by its cost.
-    pub fn rank(&self, user: u32, job: &Job, cost: u64) -> Result<i32> {
-        let limit = if job.time_limit == 0 { u64::MAX } else { job.time_limit };
-        let expected = match *self.latest.at(user)? {
-            [0, _] => limit,
-            [last, before] => last.midpoint(before).min(limit),
+        let order = match self.policy {
+            Policy::Fair => Order::FairShare,
+            Policy::Multifactor => Order::Multifactor,
+            // A log knows its users, so the replay ranks by them and not by queues.
+            Policy::Easy | Policy::Fcfs | Policy::Smallest => Order::Submission,
         };
-        // The bits of positive floats are in their order.
-        Ok((expected as f32 * cost as f32).to_bits().cast_signed())
+        RoundSettings { order, backfill: self.policy != Policy::Fcfs, ageing_ticks, ..*others }
     }
 }

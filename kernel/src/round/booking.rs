@@ -72,7 +72,7 @@ impl Pass<'_, '_, '_, '_> {
                     return Ok(Some(span));
                 };
                 self.rows.truncate(planned);
-                let Some(slower) = self.within(task, excess)? else { return Ok(None) };
+                let Some(slower) = self.within(job, task, excess)? else { return Ok(None) };
                 (task, starts.start) = (slower, time);
                 continue;
             }

@@ -1,13 +1,13 @@
 //! What becomes of one job in its turn. Nothing here changes what a later answer depends on.
 
-use super::caps::Excess;
+use super::caps::{Asked, Excess};
 use super::patience::Searches;
 use super::{Pass, Rounds};
-use crate::backlog::{Order, Phase, Precedence};
+use crate::backlog::{Order, Phase};
 use crate::calendar::{NEVER, Span, Stay, duration, planned_duration};
 use crate::matching::{Extent, might_fit, might_hold, serves};
 use crate::placement::{PlanOptions, Planner, Task};
-use crate::state::{BLOCK, Mark, MemberRow, Place, State, Trial, Unpacker};
+use crate::state::{BLOCK, Bound, Mark, MemberRow, Place, State, Trial, Unpacker};
 use crate::storage::ones;
 use crate::{Error, Result};
 
@@ -29,7 +29,7 @@ pub(super) enum Verdict {
 #[derive(Clone, Copy)]
 pub(super) enum Cause {
     LookBack,
-    /// The job, or one ahead of it in its queue, would pass a cap.
+    /// The job, or one ahead of it, would pass a cap or limit.
     Cap(u32, Excess),
     /// Without backfill, a job that is ahead of it is blocked.
     Behind(u32),
@@ -91,7 +91,7 @@ impl Pass<'_, '_, '_, '_> {
                     _ if ticket.phase() == Phase::CLAIMING => return pass.decide_claim(job),
                     Some(entry) if pass.is_due(job)? => return pass.start_as_booked(job, entry),
                     Some(_) if !ticket.may_move_up() => Cause::Booked,
-                    None if let Some(cause) = pass.barrier(job)? => {
+                    None if let Some(cause) = pass.barrier(job, false)? => {
                         return Ok(Verdict::Sleep(cause, record.searches));
                     }
                     _ => match pass.plan_turn(job)? {
@@ -131,35 +131,25 @@ impl Pass<'_, '_, '_, '_> {
         })
     }
 
-    /// The last precedence at which a job like this one, in its queue, is considered, and why.
+    /// Why a job is not considered, if that is for a job ahead of it under a cap or for the look-back.
     #[inline(always)]
-    pub(super) fn horizon_of(&mut self, job: u32) -> Result<(Precedence, Cause)> {
-        let queue = self.state.jobs.rows.at(job)?.queue();
-        let last = self
-            .rounds
-            .backlog
-            .last_in_view(queue)?
-            .map(|last| self.rounds.backlog.ticket(last))
-            .transpose()?;
-        let look_back = (last.map_or(Precedence::LAST, |last| last.precedence()), Cause::LookBack);
-        if !self.state.queues.rows.at(queue)?.has_caps.is_set() {
-            return Ok(look_back);
+    pub(super) fn out_of_view(&mut self, job: u32, wants_first: bool) -> Result<Option<Cause>> {
+        let backlog = &self.rounds.backlog;
+        match backlog.last_in_view(self.state.jobs.rows.at(job)?.queue())? {
+            Some(last) if backlog.precedence(job)? > backlog.precedence(last)? => {
+                Ok(Some(Cause::LookBack))
+            }
+            _ => self.barred_by(job, wants_first),
         }
-        Ok(self
-            .first_held_by_a_cap(job)?
-            .filter(|(held, _)| *held <= look_back.0)
-            .unwrap_or(look_back))
     }
 
     /// What keeps a job without a booking from being considered at all.
     #[inline(always)]
-    pub(super) fn barrier(&mut self, job: u32) -> Result<Option<Cause>> {
-        let ((horizon, cause), Rounds { backlog, calendar, settings, .. }) =
-            (self.horizon_of(job)?, &*self.rounds);
-        if backlog.ticket(job)?.precedence() > horizon {
-            return Ok(Some(cause));
-        } else if settings.backfill {
-            return Ok(None);
+    pub(super) fn barrier(&mut self, job: u32, wants_first: bool) -> Result<Option<Cause>> {
+        let (cause, Rounds { backlog, calendar, settings, .. }) =
+            (self.out_of_view(job, wants_first)?, &*self.rounds);
+        if cause.is_some() || settings.backfill {
+            return Ok(cause);
         }
         let claim = backlog.claim(job)?;
         if let Some((_, first)) =
@@ -167,9 +157,12 @@ impl Pass<'_, '_, '_, '_> {
         {
             return Ok(Some(Cause::Behind(first.job()?)));
         }
-        let front =
-            backlog.lane_of(job)?.and_then(|lane| backlog.lanes.rows.at(lane).ok()?.front.get());
-        Ok(front.filter(|&front| front != job).map(Cause::Behind))
+        let (own, lane) = (backlog.precedence(job)?, backlog.lane_of(job)?);
+        let front = lane.map_or(Ok(None), |lane| self.front_of(lane))?;
+        // A job that is ahead of the front has been overtaken. It may still evict what holds it.
+        Ok(front
+            .filter(|&front| self.rounds.backlog.precedence(front).is_ok_and(|it| it < own))
+            .map(Cause::Behind))
     }
 
     /// Whether a job without a booking would start in its turn.
@@ -180,7 +173,7 @@ impl Pass<'_, '_, '_, '_> {
         Ok(planned?.is_ok())
     }
 
-    /// Plans a job to start now, within its queue's caps, and if given only on a booking's nodes.
+    /// Plans a job to start now, within its caps and limits, and if given only on a booking's nodes.
     #[inline(always)]
     pub(super) fn plan_start(&mut self, job: u32, only: Option<u32>) -> Result<Planned> {
         self.plan_start_with(job, self.state.jobs.rows.at(job)?.spec.time_limit, only)
@@ -216,7 +209,7 @@ impl Pass<'_, '_, '_, '_> {
             // Its minimums may stay within the cap, or else a slower alternative.
             let next = match task.extent {
                 Extent::Preferred if is_elastic => Some(task),
-                _ => self.within(task, excess)?,
+                _ => self.within(job, task, excess)?,
             };
             let Some(next) = next else { return Ok(Err(Cause::Cap(job, excess))) };
             task = Task { extent: Extent::Minimum, ..next };
@@ -357,14 +350,18 @@ impl Pass<'_, '_, '_, '_> {
                 }
             }
         }
-        let queue = state.jobs.rows.at(job)?.queue();
-        let may_clear = leaving()
-            .any(|other| state.jobs.rows.at(other.job).is_ok_and(|row| row.queue() == queue));
-        Ok(if self.claim_passes_a_cap(job)? {
-            Some(may_clear && blocked != Some(false))
-        } else {
-            blocked
-        })
+        if !self.is_capped(job)? {
+            return Ok(blocked);
+        }
+        let terms = (Asked::Claimed, self.counted_for(job, 0)?);
+        let is_stuck = |pass: &Self, bound: &Bound| {
+            let mut exiting = pass.rounds.backlog.jobs_in(Phase::EXITING);
+            Ok(!exiting.any(|other| pass.state.counts_in(other, bound.owner) == Ok(true)))
+        };
+        if self.excess_where(job, terms, &is_stuck)?.is_some() {
+            return Ok(Some(false));
+        }
+        Ok(if self.claim_passes_a_cap(job)? { Some(blocked != Some(false)) } else { blocked })
     }
 
     /// Writes a claim's rows, unless it has waited so long that it would run into a window or into

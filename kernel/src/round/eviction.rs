@@ -1,9 +1,10 @@
 //! Finding victims for a job. The planner is offered the jobs with the least at stake: the fewest
 //! that leave room, and twice as many each time that it finds no plan among them.
 
+use super::cap_victims::Holders;
 use super::decide::{Cause, Verdict};
 use super::patience::Searches;
-use super::stakes::{Offered, Reach, Stake, USUAL_PRECEDENCE};
+use super::stakes::{OUTSIDE, Reach, Stake, USUAL_PRECEDENCE};
 use super::{Pass, Rounds};
 use crate::Result;
 use crate::backlog::{Phase, serving_any};
@@ -11,16 +12,19 @@ use crate::calendar::{Span, Stay, planned_duration};
 use crate::matching::{Extent, might_fit};
 use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
 use crate::preemption::{Case, FairnessTest, Verdict as Ruling};
-use crate::state::{BLOCK, Direction, Mark, Place, State, Trial, Victim, VictimReason};
+use crate::state::{BLOCK, Mark, Place, State, Trial, Victim, VictimReason};
 use crate::storage::{bit, ones};
+
+/// In a cluster that branches, the tree chooses among at least this many offers for a share.
+const TREE_OFFERS_MIN: usize = 256;
 
 /// One search for victims.
 #[derive(Clone, Copy)]
-struct Hunt {
-    job: u32,
-    reach: Reach,
-    /// Whether the job's own queue yields first, because it is at a cap.
-    is_at_cap: bool,
+pub(super) struct Hunt {
+    pub job: u32,
+    pub reach: Reach,
+    /// The caps and limits that hold the job. What counts in them yields first.
+    holders: Holders,
     /// Whether it stays off the nodes on which anything is kept during the job's limit.
     shuns_holds: bool,
 }
@@ -104,31 +108,37 @@ impl Pass<'_, '_, '_, '_> {
 
     /// With `stake_max`, jobs of the same priority may yield too, and lose that much in all.
     fn hunt(&mut self, job: u32, stake_max: Option<f64>) -> Result<Catch> {
-        let (priority, is_at_cap) =
-            (self.state.jobs.rows.at(job)?.spec.priority, self.excess_of_least(job)?.is_some());
+        let (priority, holders) =
+            (self.state.jobs.rows.at(job)?.spec.priority, self.holders_of(job)?);
+        let is_at_cap = holders.any();
         let reach = Reach {
             priority,
             stake_max,
             has_precedence: is_at_cap || self.options.judge.is_some(),
+            is_guaranteed: stake_max.is_some() && self.is_guaranteed(job)?,
         };
         let (by_shares, may_outrank) = (
             self.placer.rules.test == FairnessTest::Shares,
             self.state.jobs.yielding.any_below(priority),
         );
-        if by_shares && !may_outrank && !self.placer.ledger.is_any_above_its_share(self.state)? {
+        if by_shares && !may_outrank && !self.placer.ledger.might_any_yield(self.state)? {
             return Ok(Catch::Nothing);
         }
-        let hunt = Hunt { job, reach, is_at_cap, shuns_holds: false };
-        let (state, ledger, own) =
-            (&*self.state, &mut self.placer.ledger, self.state.jobs.rows.at(job)?.queue());
-        self.rounds.stakes.begin(state, reach, |queue| {
-            Ok(queue != own && ledger.is_above_its_share(state, queue)?)
-        })?;
+        let hunt = Hunt { job, reach, holders, shuns_holds: false };
+        let (ledger, own) = (&mut self.placer.ledger, self.state.jobs.rows.at(job)?.queue());
+        if stake_max.is_some() {
+            ledger.refresh(self.state, None)?;
+            ledger.find_covered(self.state)?;
+        }
+        let state = &*self.state;
+        self.rounds
+            .stakes
+            .begin(state, reach, |queue| Ok(ledger.is_exposed(state, (queue, own), |_| 0)))?;
         if (by_shares || stake_max.is_none()) && self.offer(&hunt, 1)? == 0 {
             return Ok(Catch::Nothing);
         }
         // Room that is free but booked is soon enough for a queue that can still wait.
-        if stake_max.is_some_and(f64::is_finite) && self.has_room_with(&hunt, None)? {
+        if stake_max.is_some_and(f64::is_finite) && !is_at_cap && self.has_room_with(&hunt, None)? {
             return Ok(Catch::Nothing);
         }
         let start = self.rows.mark();
@@ -146,7 +156,7 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     /// Extends the offers to a count, and returns how many of those there are.
-    fn offer(&mut self, hunt: &Hunt, count: usize) -> Result<usize> {
+    pub(super) fn offer(&mut self, hunt: &Hunt, count: usize) -> Result<usize> {
         let (state, Rounds { stakes, records, backlog, progress, .. }) =
             (&*self.state, &mut *self.rounds);
         let (Placer { ledger, rules, .. }, judge) = (&mut *self.placer, &mut self.options.judge);
@@ -159,12 +169,17 @@ impl Pass<'_, '_, '_, '_> {
                 || (row.spec.priority == displacer.priority
                     && !is_own
                     && Some(stake.amount()) <= hunt.reach.stake_max
-                    && ledger.is_above_its_share(state, queue)?);
+                    && !state.is_covered(stake.job)
+                    && (hunt.reach.is_guaranteed
+                        || ledger.is_exposed(state, (queue, displacer.queue.slot()), |_| 0)));
             let is_ripe = records.at(stake.job)?.serial != progress.round
                 && row.is_ripe(state.now, rules.run_min_ticks);
             if !may_yield || !is_ripe || (stake.ends == 0 && row.size <= row.spec.members_min) {
                 return Ok(None);
             }
+            let Some(is_inside) = hunt.holders.admit(state, hunt.job, stake.job)? else {
+                return Ok(None);
+            };
             let order = match judge
                 .as_mut()
                 .map(|judge| Case::put(*judge, state, stake.job, (displacer, state.now)))
@@ -178,7 +193,8 @@ impl Pass<'_, '_, '_, '_> {
                 Some(Ruling::Order(order)) => order.max(i32::MIN + 1),
                 None => 0,
             };
-            let precedence = u64::from(hunt.is_at_cap && !is_own) << 32
+            let precedence = stake.precedence
+                | if is_inside { 0 } else { OUTSIDE }
                 | (u64::from(order.cast_unsigned()) ^ USUAL_PRECEDENCE);
             Ok(Some(Stake {
                 precedence,
@@ -193,10 +209,15 @@ impl Pass<'_, '_, '_, '_> {
 
     fn hunt_among_offers(&mut self, hunt: &Hunt) -> Result<Catch> {
         if self.placer.rules.test != FairnessTest::Shares {
-            let catch = self.plan_with_victims(hunt, None)?;
+            let count =
+                hunt.holders.has_limits().then(|| self.offer(hunt, usize::MAX)).transpose()?;
+            let catch = self.plan_with_victims(hunt, count)?;
             return Ok(if catch == Catch::Missed { Catch::Nothing } else { catch });
         }
         let Some(mut count) = self.offers_needed(hunt)? else { return Ok(Catch::Nothing) };
+        if hunt.reach.stake_max.is_some() && self.state.queues.is_branching() {
+            count = self.offer(hunt, count.max(TREE_OFFERS_MIN))?;
+        }
         loop {
             let catch = self.plan_with_victims(hunt, Some(count))?;
             if catch != Catch::Missed || self.offer(hunt, 2 * count)? == count {
@@ -371,12 +392,15 @@ impl Pass<'_, '_, '_, '_> {
             task.now,
             planned_duration(task.job.time_limit, self.rows.since(start).placements),
         );
+        let for_room = self.rows.victims.len();
         let catch = if !is_planned {
             Catch::Missed
         } else if !self.is_worth_it(hunt, start)? {
             Catch::TooDear
         } else if !self.evict_for_caps(hunt, start, span.end)? {
             Catch::Missed
+        } else if self.rows.victims.len() > for_room && !self.is_worth_it(hunt, start)? {
+            Catch::TooDear
         } else if self.is_obstructed(task.job.access, start, span)? {
             Catch::Obstructed
         } else {
@@ -398,84 +422,6 @@ impl Pass<'_, '_, '_, '_> {
             }
         }
         Ok(hunt.reach.stake_max.is_none_or(|most| lost <= most))
-    }
-
-    /// Adds the jobs of lower priority in the job's own queue that must go for it to stay within its
-    /// caps, and says whether that is enough.
-    fn evict_for_caps(&mut self, hunt: &Hunt, planned: Mark, until: u64) -> Result<bool> {
-        if !self.is_capped(hunt.job)? {
-            return Ok(true);
-        }
-        let (own, first) = (self.state.jobs.rows.at(hunt.job)?.spec, self.rows.victims.len());
-        self.count_plan(hunt.job, planned, until, false)?;
-        for victim in self
-            .rows
-            .since(planned)
-            .victims
-            .iter()
-            .filter(|victim| victim.queue.slot() == own.queue)
-        {
-            count_victim(self.state, self.rounds, victim, Direction::Give)?;
-        }
-        let is_over = |pass: &Self| pass.rounds.quota.excesses(pass.state).next().is_some();
-        let mut seen = 0;
-        while is_over(self) {
-            if self.offer(hunt, seen + 1)? == seen {
-                return Ok(false);
-            }
-            let Offered { job, ends } = *self.rounds.stakes.offers.at(seen)?;
-            seen += 1;
-            let is_named =
-                self.rows.since(planned).victims.iter().any(|victim| victim.job.slot() == job);
-            if ends != 0
-                && !is_named
-                && self.state.jobs.rows.at(job)?.spec.queue == own.queue
-                && let Some(victim) = self.victim_for_caps(job, own.key)?
-            {
-                count_victim(self.state, self.rounds, &victim, Direction::Give)?;
-                self.rows.victims.push(victim).ok_or(crate::Error::PlanFull)?;
-            }
-        }
-        for index in (first..self.rows.victims.len()).rev() {
-            let victim = *self.rows.victims.at(index)?;
-            count_victim(self.state, self.rounds, &victim, Direction::Take)?;
-            match is_over(self) {
-                true => count_victim(self.state, self.rounds, &victim, Direction::Give)?,
-                false => *self.rows.victims.at_mut(index)? = Victim::default(),
-            }
-        }
-        self.rows.victims.retain_from(first, |victim| *victim != Victim::default());
-        Ok(true)
-    }
-
-    /// `None` if the rules of preemption protect the job.
-    fn victim_for_caps(&mut self, job: u32, displacer_key: u64) -> Result<Option<Victim>> {
-        let (state, ledger) = (&*self.state, &mut self.placer.ledger);
-        let (row, mut staying) = (
-            state.jobs.rows.at(job)?,
-            state
-                .members(job)?
-                .filter(|&member| state.jobs.members.at(member).is_ok_and(|row| row.leaving == 0)),
-        );
-        let first = staying.next().ok_or(crate::Error::Internal)?;
-        if (state.jobs.members.at(first)?.in_yielding_gang != 0 && !self.placer.rules.gangs_yield)
-            || self.rounds.stakes.is_oversize(state, job)?
-        {
-            return Ok(None);
-        }
-        let (queue_cost, queue_share) =
-            (ledger.cost(state, row.queue())?, ledger.share(state, row.queue())?);
-        let (cost, displacer_cost, displacer_share) =
-            (self.rounds.stakes.cost(job)?, queue_cost, queue_share);
-        Ok(Some(Victim {
-            displacer_key,
-            cost,
-            queue_cost,
-            queue_share,
-            displacer_cost,
-            displacer_share,
-            ..state.victim_for(first)?
-        }))
     }
 
     /// Whether the plan would take room that is kept, even once its victims have gone.
@@ -513,15 +459,4 @@ fn for_each_member(
     let is_staying =
         |&member: &u32| state.jobs.members.at(member).is_ok_and(|row| row.leaving == 0);
     state.members(victim.job.slot())?.filter(is_staying).try_for_each(visit)
-}
-
-fn count_victim(
-    state: &State<'_>,
-    rounds: &mut Rounds<'_>,
-    victim: &Victim,
-    direction: Direction,
-) -> Result<()> {
-    for_each_member(state, victim, |member| {
-        rounds.quota.count(state, state.jobs.members.at(member)?, direction)
-    })
 }

@@ -1,7 +1,7 @@
 //! Who books next: of the lanes' fronts that the depth allows, the one with the best claim.
 
+use super::Pass;
 use super::turns::Turn;
-use super::{Pass, Rounds};
 use crate::calendar::Claim;
 use crate::{Error, Result};
 
@@ -27,7 +27,8 @@ impl Pass<'_, '_, '_, '_> {
                 continue;
             }
             // A job whose turn has not yet come may not be blocked at all.
-            if self.turn_of(job)?.key < turn.key || !self.fits_now(job)? {
+            let own = self.turn_of(job)?.key;
+            if self.is_before(&own, &turn.key) || !self.fits_now(job)? {
                 return Ok(best);
             }
             self.hold_back_rivals_of(job)?;
@@ -35,24 +36,33 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     #[inline(always)]
-    fn first_to_book_in(&mut self, class: u32, bound: Option<Claim>) -> Result<Option<u32>> {
-        let (step, mut last) = (self.rounds.turns.step, None);
+    fn first_to_book_in(&mut self, class: u32, mut bound: Option<Claim>) -> Result<Option<u32>> {
+        let (step, mut last, mut best) = (self.rounds.turns.step, None, None);
         while let Some(index) = self.rounds.backlog.lanes.next_of(class, last)? {
-            let Rounds { backlog, .. } = &*self.rounds;
-            let lane = backlog.lanes.rows.at(index)?;
-            let (job, is_passed_over) =
+            let lanes = &self.rounds.backlog.lanes;
+            let lane = lanes.rows.at(index)?;
+            let (front, is_passed_over) =
                 (lane.front.get().ok_or(Error::Internal)?, lane.step == step);
-            if backlog.lanes.classes.at(class)?.step == step
-                || bound.is_some_and(|bound| backlog.claim(job).is_ok_and(|own| own >= bound))
-                || self.is_beyond_depth(job)?
+            if lanes.classes.at(class)?.step == step
+                || bound.is_some_and(|bound| lane.claim >= bound)
+                || self.is_beyond_depth(front)?
             {
                 break;
-            } else if !is_passed_over && self.may_book(job)? {
-                return Ok(Some(job));
+            } else if !is_passed_over && let Some(job) = self.front_of(index)? {
+                // A job that overtakes its lane's front has a claim of its own.
+                let claim = self.rounds.backlog.claim(job)?;
+                let is_in_reach = job == front
+                    || (bound.is_none_or(|bound| claim < bound) && !self.is_beyond_depth(job)?);
+                if is_in_reach && self.may_book(job)? {
+                    (best, bound) = (Some(job), Some(claim));
+                    if job == front {
+                        break;
+                    }
+                }
             }
             last = Some(index);
         }
-        Ok(None)
+        Ok(best)
     }
 
     /// Whether as many jobs as the depth allows are booked ahead of a job, and compete with it.
@@ -77,11 +87,11 @@ impl Pass<'_, '_, '_, '_> {
         Ok(left == 0)
     }
 
-    /// Whether a lane's front is in view and within its queue's caps, and could keep what it books.
+    /// Whether a lane's front is in view and within its caps and limits, and could keep what it books.
     #[inline(always)]
     fn may_book(&mut self, job: u32) -> Result<bool> {
-        Ok(self.rounds.backlog.ticket(job)?.precedence() <= self.horizon_of(job)?.0
-            && self.excess_of_least(job)?.is_none()
+        Ok(self.excess_of_least(job)?.is_none()
+            && self.out_of_view(job, false)?.is_none()
             && !self.would_be_evicted(job)?)
     }
 
@@ -104,7 +114,7 @@ impl Pass<'_, '_, '_, '_> {
         let share_pools = natures.of(self.state, unpacker, own.request())?.asks_a_pool()
             && natures.known(other.request())?.asks_a_pool();
         Ok(share_pools
-            || (own.queue() == other.queue() && self.is_capped(job)?)
+            || self.state.counts_in_any_bound_of(job, front)?
             || self.compete(job, front)?)
     }
 

@@ -3,9 +3,9 @@
 use bytemuck::Zeroable;
 
 use super::{Record, RoundSettings, Rounds};
-use crate::backlog::Phase;
+use crate::backlog::{Order, Phase};
 use crate::calendar::{NEVER, Stay, Window, end_of, held_duration};
-use crate::state::{JobState, Place, PlanBuffer, State, TIME_MAX, Trait, WindowId};
+use crate::state::{Job, JobState, Place, PlanBuffer, State, TIME_MAX, Trait, WindowId};
 use crate::{Error, Result};
 
 /// What the host did.
@@ -36,12 +36,16 @@ impl<'a> Rounds<'a> {
 
     pub fn set_settings(&mut self, settings: &RoundSettings) {
         self.settings = *settings;
+        if settings.order != Order::Multifactor {
+            self.backlog.fair_tree.stop();
+        }
         self.note_reshaped();
     }
 
     #[inline]
     pub fn note_reshaped(&mut self) {
         self.note_news_of_caps();
+        self.branches.forget();
         (self.must_refile, self.must_recheck) = (true, true);
     }
 
@@ -57,9 +61,11 @@ impl<'a> Rounds<'a> {
         (self.has_news, self.is_at_rest) = (true, false);
     }
 
-    /// Forgets the past of a slot's last queue.
-    pub fn note_queue_added(&mut self, queue: u32) {
+    /// Forgets its past, which the next queue in its slot must not inherit.
+    pub fn note_queue_removed(&mut self, queue: u32) {
         self.note_news();
+        self.backlog.fair_tree.forget(queue);
+        self.estimates.forget(queue);
         self.usage.forget(queue);
         self.patience.forget(queue);
     }
@@ -108,6 +114,7 @@ impl<'a> Rounds<'a> {
 
     /// Completes a copy.
     pub fn relayout(&mut self, state: &State<'a>) -> Result<()> {
+        self.branches.forget();
         if self.is_active { self.calendar.relayout(state) } else { Ok(()) }
     }
 
@@ -120,6 +127,7 @@ impl<'a> Rounds<'a> {
                     state.set_trait(job, Trait::Submitted, true)?;
                 }
                 self.issue(job, row.started)?;
+                self.charge_ended(state)?;
                 self.calendar.note_upheaval();
                 self.begin_stay(state, job, 0)?;
                 if row.state() == JobState::EXITING {
@@ -140,6 +148,7 @@ impl<'a> Rounds<'a> {
             }
             Event::SentBack(job) => self.requeue(state, job),
             Event::Ending(job) => {
+                self.note_end(state, job)?;
                 self.cancel_booking(state, job, true)?;
                 self.end_stay(state, job)?;
                 self.backlog.set_phase(state, job, Phase::RUNNING)?;
@@ -173,9 +182,11 @@ impl<'a> Rounds<'a> {
 
     /// Lets a job that has just been added wait.
     #[inline]
-    pub fn submit(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
+    pub fn submit(&mut self, state: &mut State<'a>, job: u32, given: &Job) -> Result<()> {
         self.activate(state)?;
         self.has_news = true;
+        self.estimates.close(state.now)?;
+        state.jobs.rows.at_mut(job)?.spec.rank = self.rank_of(state, given)?;
         self.issue(job, state.now)?;
         self.backlog.set_phase(state, job, Phase::FRESH)
     }
@@ -268,6 +279,7 @@ impl<'a> Rounds<'a> {
 
     /// Takes a job's room away, and makes it wait in its old place.
     pub(super) fn requeue(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
+        self.note_stop(state, job)?;
         self.end_stay(state, job)?;
         state.send_back(job)?;
         self.records.at_mut(job)?.searches = Zeroable::zeroed();

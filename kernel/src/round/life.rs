@@ -1,9 +1,9 @@
 //! What it means for rounds when the host holds, changes or suspends a job.
 
 use super::host::full_duration;
-use super::{Event, Rounds};
+use super::{Event, Record, Rounds};
 use crate::Result;
-use crate::backlog::Phase;
+use crate::backlog::{Order, Phase};
 use crate::calendar::{FOREVER, Span, end_of, held_duration};
 use crate::state::{Job, JobState, Spec, State, Trait};
 
@@ -29,7 +29,8 @@ impl<'a> Rounds<'a> {
 
     /// Lets a job that holds no room wait: for the host, for its begin time or for its turn.
     pub(super) fn wait(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
-        let is_early = self.backlog.ticket(job)?.begin() > state.now;
+        let ticket = self.backlog.ticket(job)?;
+        let is_early = ticket.begin() > state.now || ticket.is_released();
         let phase = match state.jobs.rows.at(job)?.is(Trait::Held) {
             true => Phase::HELD,
             false if is_early => Phase::DEFERRED,
@@ -66,7 +67,16 @@ impl<'a> Rounds<'a> {
     }
 
     pub fn set_held(&mut self, state: &mut State<'a>, job: u32, is_held: bool) -> Result<()> {
-        self.refile(state, job, |_, state| state.set_trait(job, Trait::Held, is_held))
+        self.refile(state, job, |rounds, state| {
+            let row = state.jobs.rows.at(job)?;
+            let is_released = !is_held && row.is(Trait::Held) && row.state() == JobState::WAITING;
+            if is_released && rounds.settings.order == Order::Multifactor {
+                // The clock may be far behind, and a job must not gain the time since.
+                let is_early = rounds.backlog.ticket(job)?.begin() > state.now;
+                rounds.backlog.set_released(job, is_early.then_some(state.now))?;
+            }
+            state.set_trait(job, Trait::Held, is_held)
+        })
     }
 
     pub fn set_begin(&mut self, state: &mut State<'a>, job: u32, time: u64) -> Result<()> {
@@ -83,7 +93,7 @@ impl<'a> Rounds<'a> {
     /// Gives a job a checked description.
     pub fn update_job(&mut self, state: &mut State<'a>, job: u32, new: &Job) -> Result<()> {
         let row = state.jobs.rows.at(job)?;
-        let old = row.spec;
+        let (old, new) = (row.spec, &Job { rank: self.rank_of(state, new)?, ..*new });
         if row.state() == JobState::WAITING {
             return self.refile(state, job, |rounds, state| {
                 state.describe_job(job, new)?;
@@ -108,7 +118,8 @@ impl<'a> Rounds<'a> {
         {
             return self.cancel_booking(state, job, true);
         }
-        self.must_recheck |= new.queue != old.queue;
+        self.must_recheck |= (new.queue, new.limits) != (old.queue, old.limits);
+        self.calendar.is_disturbed |= self.must_recheck;
         let terms = |spec: &Spec| (spec.time_limit, spec.time_limit_min, spec.priority, spec.rank);
         if terms(&new) != terms(old) {
             let ticks = held_duration(state, new.time_limit, self.calendar.seats(entry)?)?;
@@ -127,9 +138,14 @@ impl<'a> Rounds<'a> {
         freed: Option<&[u32]>,
     ) -> Result<()> {
         self.activate(state)?;
+        match freed {
+            Some(_) => self.note_stop(state, job)?,
+            None => self.charge_ended(state)?,
+        }
         self.tell(state, Event::Resizing(job))?;
         state.set_suspended(job, freed)?;
-        let paused = &mut self.records.at_mut(job)?.paused;
+        let Record { paused, resumed, .. } = self.records.at_mut(job)?;
+        *resumed = state.now;
         *paused = match freed {
             Some(_) => paused.wrapping_sub(state.now),
             None => paused.wrapping_add(state.now),

@@ -4,7 +4,11 @@
 //! is), then `decide` (what becomes of the job), which calls on `booking` and `eviction`.
 
 mod avoidance;
+mod barring;
+mod billing;
 mod booking;
+mod branches;
+mod cap_victims;
 mod caps;
 mod decide;
 mod eviction;
@@ -30,12 +34,13 @@ pub use why::{Shortage, Wait, WaitReason};
 pub(crate) use host::Event;
 pub(crate) use life::Times;
 pub(crate) use pass::Pass;
+pub(crate) use settings::AGEING_SECONDS;
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::backlog::Backlog;
 use crate::calendar::Calendar;
-use crate::fairness::Usage;
+use crate::fairness::{Estimates, Usage};
 use crate::state::Capacity;
 use crate::storage::{Column, tables};
 
@@ -49,6 +54,8 @@ struct Record {
     ticks: u64,
     /// How long it has been suspended since it started. While it is, less the time of that call.
     paused: u64,
+    /// When it was last resumed.
+    resumed: u64,
     /// The round that started it, which does not evict it. While it claims, its place in the order
     /// of bookings.
     serial: u64,
@@ -69,7 +76,10 @@ tables! {
         stakes: stakes::Stakes<'a> = capacity,
         turns: turns::Turns<'a> = capacity,
         survey: survey::Survey<'a> = capacity,
-        quota: caps::Quota<'a> = capacity,
+        branches: branches::Branches<'a> = capacity.queues,
+        estimates: Estimates<'a> = capacity.queues,
+        /// For each resource, no less than any filed job with a cap on it takes.
+        largest: Column<'a, u64> = capacity.resources,
         shortlist: booking::Shortlist<'a> = capacity,
         ;
         settings: RoundSettings,

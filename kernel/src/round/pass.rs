@@ -50,6 +50,7 @@ impl Pass<'_, '_, '_, '_> {
     #[inline]
     pub fn run(mut self, budget: u32) -> Result<Round<'static>> {
         self.rows.clear();
+        self.rounds.take_passes(self.state)?;
         if self.rounds.progress.time != Some(self.state.now) {
             self.begin();
             if let Some(considered) = self.start_newcomer()? {
@@ -68,7 +69,7 @@ impl Pass<'_, '_, '_, '_> {
             }
             Err(error) => (false, Some(error)),
         };
-        if self.rounds.settings.half_life_ticks > 0 {
+        if self.rounds.settings.past_use_ticks() > 0 {
             self.rounds.usage.note(self.state, &mut self.placer.ledger)?;
         }
         let next_call = if finished { self.finish()? } else { Some(self.state.now) };
@@ -82,7 +83,7 @@ impl Pass<'_, '_, '_, '_> {
         (progress.time, progress.starts, progress.evictions, progress.is_limited) =
             (None, 0, 0, false);
         (progress.new_offer_priority_min, progress.may_slip) = (None, true);
-        usage.decay(self.state, settings.half_life_ticks);
+        usage.decay(self.state, settings.past_use_ticks());
         turns.forget_all();
     }
 
@@ -97,12 +98,12 @@ impl Pass<'_, '_, '_, '_> {
             *is_at_rest
                 && settings.backfill
                 && settings.look_back == 0
-                && settings.ageing_ticks == 0
+                && (settings.order == Order::Multifactor || settings.filing().ageing_ticks == 0)
                 && !self.may_evict()
         };
         if !(is_alone || others_rest())
             || !calendar.is_still(now)
-            || settings.half_life_ticks > 0
+            || settings.past_use_ticks() > 0
             || turns.is_sleepless
             || backlog.next_to_begin().is_some_and(|(_, time)| time <= now)
         {
@@ -158,7 +159,7 @@ impl Pass<'_, '_, '_, '_> {
         let verdict = self.decide(job)?;
         if let Verdict::Sleep(cause, searches) = verdict {
             self.rounds.progress.is_limited |= matches!(cause, Cause::EvictionsMax);
-            return self.sleep(job, searches).map(|()| true);
+            return self.sleep(turn, searches).map(|()| true);
         }
         let is_put_off = match self.book_ahead_of(Some((turn, start))) {
             // The buffer need not hold two plans at once: this one can be made again.
@@ -217,7 +218,12 @@ impl Pass<'_, '_, '_, '_> {
         let Rounds { calendar, turns, progress, .. } = &mut *self.rounds;
         calendar.is_disturbed |= calendar.hides_any();
         progress.changes += 1;
-        if moves_forward { turns.forget_all() } else { turns.note_change() }
+        // In a tree, a start can move shares, and so bring any turn forward.
+        if moves_forward || self.state.queues.is_branching() {
+            turns.forget_all()
+        } else {
+            turns.note_change()
+        }
     }
 
     /// Takes in the time, and what the host has done.
@@ -232,6 +238,9 @@ impl Pass<'_, '_, '_, '_> {
         while let Some((job, _)) =
             rounds.backlog.next_to_begin().filter(|&(_, time)| time <= state.now)
         {
+            if rounds.backlog.ticket(job)?.is_released() {
+                rounds.backlog.set_released(job, Some(state.now))?;
+            }
             rounds.wait(state, job)?;
             rounds.progress.changes += 1;
         }
@@ -251,10 +260,11 @@ impl Pass<'_, '_, '_, '_> {
         if core::mem::take(&mut rounds.must_refile) {
             rounds.backlog.refile(state, rounds.settings.filing())?;
         }
-        while let Some((job, _)) =
-            rounds.backlog.next_of_age().filter(|&(_, time)| time <= state.now)
-        {
+        while let Some(job) = rounds.backlog.come_of_age(state.now) {
             rounds.backlog.set_phase(state, job, Phase::FRESH)?;
+        }
+        if rounds.settings.order == Order::Multifactor {
+            self.update_points()?;
         }
         self.file_fresh_jobs()
     }
@@ -300,6 +310,9 @@ impl Pass<'_, '_, '_, '_> {
         }
         self.seat(job, planned, JobState::RUNNING)?;
         self.rounds.progress.starts += 1;
+        // It may have taken what a booking counted on under a limit.
+        self.rounds.calendar.is_disturbed |=
+            self.is_capped(job)? && self.rounds.calendar.next_booking(None).is_some();
         self.rounds.records.at_mut(job)?.serial = self.rounds.progress.round;
         self.rounds.backlog.set_phase(self.state, job, Phase::RUNNING)
     }
@@ -323,7 +336,8 @@ impl Pass<'_, '_, '_, '_> {
         };
         let (level, mut last) = (self.level(own.queue)?, None);
         while let Some(lane) = self.rounds.backlog.lanes.next_of(own.class, last)? {
-            if self.level(self.rounds.backlog.lanes.rows.at(lane)?.queue)? < level {
+            let other = self.level(self.rounds.backlog.lanes.rows.at(lane)?.queue)?;
+            if self.compare_levels(other, level).is_lt() {
                 return self.rounds.backlog.renew_claim(front, self.state.now);
             }
             last = Some(lane);
@@ -438,7 +452,11 @@ impl Pass<'_, '_, '_, '_> {
             next = next
                 .min(rounds.calendar.next_change(self.state)?)
                 .min(rounds.avoidance.next_expiry_of_any(self.state)?);
-            next = next.min(rounds.backlog.next_of_age().map_or(NEVER, |(_, time)| time));
+            let ages = rounds
+                .backlog
+                .next_of_age()
+                .filter(|_| rounds.settings.order != Order::Multifactor);
+            next = next.min(ages.map_or(NEVER, |(_, time)| time)).min(rounds.next_pass(self.state));
         }
         next = next.min(rounds.backlog.next_to_begin().map_or(NEVER, |(_, time)| time));
         rounds.progress.next_call = next.max(soon);

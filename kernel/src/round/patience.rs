@@ -148,13 +148,14 @@ impl Pass<'_, '_, '_, '_> {
         Ok(deadlines.fold(self.rounds.settings.retry_after(last), u64::min))
     }
 
-    /// Whether a job would leave its queue within its share. Other tests than shares ask nothing.
+    /// Whether a job would leave its queue within its share or guarantee. Other tests than shares ask nothing.
     #[inline]
     fn is_owed(&mut self, job: u32) -> Result<bool> {
-        let (state, row) = (&*self.state, self.state.jobs.rows.at(job)?);
-        if self.placer.rules.test != FairnessTest::Shares {
+        if self.placer.rules.test != FairnessTest::Shares || self.is_guaranteed(job)? {
             return Ok(true);
         }
+        let (state, row) = (&*self.state, self.state.jobs.rows.at(job)?);
+
         let debt = self.rounds.patience.debts.at_mut(row.queue())?;
         let stamp = state.queues.rows.at(row.queue())?.revision + state.resources.costs_epoch;
         let request = state.requests.rows.id(row.request())?;
@@ -182,6 +183,7 @@ impl Pass<'_, '_, '_, '_> {
             (*self.state.jobs.rows.at(job)?, self.rounds.settings, self.state.now);
         let [starved, owed] = self.deadlines(job)?;
         if settings.owed_ticks == 0
+            || self.is_guaranteed(job)?
             || owed <= now
             || ((settings.starved_ticks == 0 || starved <= now)
                 && self.is_below_half(row.queue())?)
@@ -251,7 +253,7 @@ impl Pass<'_, '_, '_, '_> {
         }
         if next_for_a_share < NEVER
             && by_shares
-            && !self.placer.ledger.is_any_above_its_share(self.state)?
+            && !self.placer.ledger.might_any_yield(self.state)?
         {
             next_for_a_share = NEVER;
         }

@@ -25,6 +25,12 @@ record!(RoundSettings {
     look_back,
     starts_max,
     evictions_max,
+    overtake_limited,
+    period_ticks,
+    period_offset_ticks,
+    age_weight,
+    age_max_ticks,
+    fair_share_weight,
 });
 
 impl Rounds<'_> {
@@ -32,13 +38,21 @@ impl Rounds<'_> {
     pub fn room_to_load(&self, state: &State<'_>) -> (bool, usize) {
         match self.is_active {
             true => (true, self.calendar.rows_to_load() as usize),
-            false => (self.usage.users(state).next().is_some(), 0),
+            false => (
+                self.usage
+                    .users(state)
+                    .chain(self.backlog.fair_tree.debtors(state))
+                    .next()
+                    .is_some(),
+                0,
+            ),
         }
     }
 
     pub fn save(&self, out: &mut Encoder<'_>, state: &State<'_>) -> Result<()> {
         out.section(b"RNDS", |out| Ok(_ = out.put(self.settings).put(self.is_active)))?;
         out.section(b"USED", |out| self.usage.save(out, state))?;
+        out.section(b"BILL", |out| self.backlog.fair_tree.save(out, state))?;
         if !self.is_active {
             return Ok(());
         }
@@ -50,6 +64,7 @@ impl Rounds<'_> {
         out.section(b"CLDR", |out| self.calendar.save(out, state))?;
         out.section(b"AVOI", |out| self.avoidance.save(out, state))?;
         out.section(b"DEBT", |out| self.patience.save(out, state))?;
+        out.section(b"RUNS", |out| self.estimates.save(out, state.queues.rows.slots()))?;
         out.section(b"PASS", |out| {
             out.put(self.progress).put(self.has_news).put(self.stakes.latest_start);
             Ok(())
@@ -69,6 +84,12 @@ impl Rounds<'_> {
             return Err(Error::NoRounds);
         }
         input.section(b"USED", |input| self.usage.load(input, state))?;
+        input.section(b"BILL", |input| self.backlog.fair_tree.load(input, state))?;
+        self.settings.check()?;
+        ensure(
+            self.backlog.fair_tree.last_pass.is_none()
+                || (self.is_active && self.settings.order == Order::Multifactor),
+        )?;
         // All that is filed or checked is worked out anew, which changes no answer.
         self.note_reshaped();
         if !self.is_active {
@@ -85,6 +106,9 @@ impl Rounds<'_> {
         self.link_bookings()?;
         input.section(b"AVOI", |input| self.avoidance.load(input, state))?;
         input.section(b"DEBT", |input| self.patience.load(input, state))?;
+        input.section(b"RUNS", |input| {
+            self.estimates.load(input, |queue| state.queues.rows.is_live(queue))
+        })?;
         input.section(b"PASS", |input| {
             (self.progress, self.has_news) = (input.take()?, input.take()?);
             self.stakes.latest_start = input.up_to(TIME_MAX)?.max(self.stakes.latest_start);
@@ -96,11 +120,15 @@ impl Rounds<'_> {
     }
 
     fn save_job(&self, out: &mut Encoder<'_>, job: u32) -> Result<()> {
-        let Record { waits_since, ticks, paused, serial, searches, slept_in: _ } =
+        let Record { waits_since, ticks, paused, resumed, serial, searches, slept_in: _ } =
             *self.records.at(job)?;
         // Adding one keeps "never" short.
         out.put(waits_since).put(ticks.wrapping_add(1)).put(paused).put(serial).put(searches);
-        self.backlog.save_ticket(out, job)
+        self.backlog.save_ticket(out, job)?;
+        if resumed > 0 {
+            out.put(resumed);
+        }
+        Ok(())
     }
 
     fn load_job(&mut self, input: &mut Decoder<'_>, state: &State<'_>, job: u32) -> Result<()> {
@@ -118,7 +146,9 @@ impl Rounds<'_> {
         if row.yields() && row.state() == JobState::RUNNING {
             self.stakes.add(job, row.started)?;
         }
-        self.backlog.load_ticket(input, state, job)
+        self.backlog.load_ticket(input, state, job)?;
+        self.records.at_mut(job)?.resumed = input.up_to(state.now)?;
+        Ok(())
     }
 
     /// Tells each booked job of its entry.

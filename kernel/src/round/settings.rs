@@ -1,11 +1,20 @@
 //! What the host can say about rounds, and what a round says back.
 
-use crate::Error;
 use crate::backlog::{Filing, Order};
+use crate::fairness::Passes;
 use crate::placement::NodeScore;
 use crate::preemption::Judge;
 use crate::state::{Grant, Placement, Victim};
 use crate::storage::runs_by;
+use crate::{Error, Result};
+
+/// After this long, a job of the order "smallest" goes before all others.
+pub(crate) const AGEING_SECONDS: u64 = 2 * 24 * 3600;
+
+const PERIOD_SECONDS: u64 = 300;
+
+/// The most that the weights of age and fair share may add up to.
+const WEIGHTS_MAX: u64 = 3_000_000_000;
 
 /// How rounds decide. Unless a field says otherwise, 0 is "no limit" or "off". The default times
 /// suit a tick of one second.
@@ -28,9 +37,11 @@ pub struct RoundSettings {
     /// How long a job that found no victims for its queue's share waits before it looks again. At
     /// least 1 is used.
     pub retry_ticks: u64,
-    /// Past use counts in the fair order as much as present use, and halves in this time.
+    /// Past use counts in the fair order as much as present use, and halves in this time. Under
+    /// the multifactor order, billed usage halves in this time, and at 0 never fades.
     pub half_life_ticks: u64,
-    /// A job that has waited this long goes before all ranks.
+    /// A job that has waited this long goes before all ranks. Under the order "smallest", 0 is two
+    /// days. The multifactor order does not use it.
     pub ageing_ticks: u64,
     /// How long a job avoids a node on which it failed to start.
     pub avoid_ticks: u64,
@@ -40,6 +51,20 @@ pub struct RoundSettings {
     pub starts_max: u32,
     /// The most victims of one round.
     pub evictions_max: u32,
+    /// Whether later jobs may start under a limit or cap while an earlier one waits for it, as in Slurm.
+    /// Otherwise they wait too, so that small jobs cannot keep a large one out.
+    pub overtake_limited: bool,
+    /// The time between passes, at which priorities are worked out anew and the time that jobs have run
+    /// comes off the limits that count it. 0 is 300.
+    pub period_ticks: u64,
+    /// The time of any one pass.
+    pub period_offset_ticks: u64,
+    /// The points that a job has once it has waited for `age_max_ticks`.
+    pub age_weight: u32,
+    /// The wait after which a job gains no more points.
+    pub age_max_ticks: u64,
+    /// The points of the leaf that is first in Fair Tree.
+    pub fair_share_weight: u32,
 }
 
 impl Default for RoundSettings {
@@ -58,6 +83,12 @@ impl Default for RoundSettings {
             look_back: 0,
             starts_max: 0,
             evictions_max: 0,
+            overtake_limited: false,
+            period_ticks: PERIOD_SECONDS,
+            period_offset_ticks: 0,
+            age_weight: 1000,
+            age_max_ticks: 7 * 24 * 3600,
+            fair_share_weight: 10_000,
         }
     }
 }
@@ -71,7 +102,32 @@ impl RoundSettings {
     }
 
     pub(super) fn filing(&self) -> Filing {
-        Filing { order: self.order, ageing_ticks: self.ageing_ticks, look_back: self.look_back }
+        let Self { order, look_back, age_weight, age_max_ticks, fair_share_weight, .. } = *self;
+        let ageing_ticks = match (order, self.ageing_ticks) {
+            (Order::Smallest, 0) => AGEING_SECONDS,
+            (_, given) => given,
+        };
+        Filing { order, ageing_ticks, look_back, age_weight, age_max_ticks, fair_share_weight }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let weights = u64::from(self.age_weight) + u64::from(self.fair_share_weight);
+        if weights <= WEIGHTS_MAX { Ok(()) } else { Err(Error::BadWeight) }
+    }
+
+    pub(super) fn passes(&self) -> Passes {
+        let period = if self.period_ticks == 0 { PERIOD_SECONDS } else { self.period_ticks };
+        Passes {
+            period,
+            offset: self.period_offset_ticks % period.max(1),
+            half_life: self.half_life_ticks,
+        }
+    }
+
+    /// The half-life of the past use that the fair order counts.
+    #[inline(always)]
+    pub(crate) fn past_use_ticks(&self) -> u64 {
+        if self.order == Order::Multifactor { 0 } else { self.half_life_ticks }
     }
 }
 

@@ -4,13 +4,14 @@
 use super::survey::Probe;
 use super::turns::{Key, Turn};
 use super::{Pass, Rounds};
-use crate::backlog::{Line, Precedence, Sleep, Weights};
+use crate::backlog::{Line, Sleep, Weights};
 use crate::matching::{might_fit, might_hold};
 use crate::storage::Link;
 use crate::{Error, Result};
 
-/// With more lines than this for each shape, a search begins with that many lanes.
-const POOREST_LANES: usize = 16;
+/// With more lines than this for each shape, a search begins with the leaves that come first. It
+/// tries as many, and one more for every so many lines of a shape.
+const FIRST_LEAVES: u32 = 16;
 
 /// What a search of one shape has found so far.
 struct Search {
@@ -39,55 +40,74 @@ impl Pass<'_, '_, '_, '_> {
         self.wake(shape)?.map_or(Ok(None), |awake| self.search_shape(shape, awake))
     }
 
-    /// The first turn of all the lines, if a few lanes' are enough to find it. Where many queues
-    /// wait with many shapes, the poorest nearly always have a job for whatever room there is.
+    /// The first turn of all the lines, if a few leaves' are enough to find it. Where many queues
+    /// wait with many shapes, the first nearly always have a job for whatever room there is.
     #[inline(always)]
-    pub(super) fn first_of_poorest_lanes(&mut self) -> Result<Option<Turn>> {
+    pub(super) fn first_by_branches(&mut self) -> Result<Option<Turn>> {
         let lines = &self.rounds.backlog.lines;
-        let is_dense = lines.rows.in_use() > lines.shapes.in_use() * POOREST_LANES as u32;
-        if is_dense && self.has_rival_queues() && self.rounds.settings.backfill {
-            self.search_poorest_lanes()
+        let is_dense = lines.rows.in_use() > lines.shapes.in_use() * FIRST_LEAVES;
+        if is_dense && self.rounds.settings.backfill && self.might_any_start()? {
+            self.search_first_leaves()
         } else {
             Ok(None)
         }
     }
 
+    /// False only if every shape sleeps, or has now been put to sleep.
     #[inline(never)]
-    fn search_poorest_lanes(&mut self) -> Result<Option<Turn>> {
-        // By the keys of their fronts. The last stands for all the others.
-        let (mut lanes, mut last) = ([(Key::LAST, 0); POOREST_LANES + 1], None);
-        while let Some(lane) = self.rounds.backlog.lanes.rows.next(last) {
-            let row = *self.rounds.backlog.lanes.rows.at(lane)?;
-            if let Some(front) = row.front.get() {
-                let level = self.level(row.queue)?;
-                let mut own = (self.turn_with(front, level, false)?.key, lane);
-                if own < lanes[POOREST_LANES] {
-                    lanes.iter_mut().for_each(|it| (*it, own) = (own.min(*it), own.max(*it)));
-                }
-            }
-            last = Some(lane);
-        }
-        let (mut best, mut bound) = (None, lanes[POOREST_LANES].0);
-        for (key, lane) in lanes {
-            last = None;
-            while key < bound
-                && let Some(index) = self.rounds.backlog.lanes.next_line(lane, last)?
+    fn might_any_start(&mut self) -> Result<bool> {
+        let mut last = None;
+        while let Some(shape) = self.rounds.backlog.lines.shapes.next(last) {
+            let lines = &self.rounds.backlog.lines;
+            let line = *lines.rows.at(lines.next_of(shape, None)?.ok_or(Error::Internal)?)?;
+            if let Some(awake) = self.wake(shape)?
+                && let Some(mut search) = self.begin_search(&line, awake)?
             {
-                let line = *self.rounds.backlog.lines.rows.at(index)?;
-                let level = self.level(line.queue)?;
-                if self.key_with(line.precedence, level, false) < bound
-                    && let Some(awake) = self.wake(line.shape)?
-                    && let Some(mut search) = self.begin_search(&line, awake)?
-                    && let Some(job) = self.first_in_line(&line, &mut search)?
-                    && let turn = self.turn_with(job, level, false)?
-                    && turn.key < bound
-                {
-                    (best, bound) = (Some(Turn { shape: Link::to(line.shape), ..turn }), turn.key);
+                if !self.floor_fails(shape, &mut search)? {
+                    return Ok(true);
                 }
-                last = Some(index);
+                self.put_to_sleep(shape, search.missing.into())?;
             }
+            last = Some(shape);
         }
-        Ok(best)
+        Ok(false)
+    }
+
+    #[inline(never)]
+    fn search_first_leaves(&mut self) -> Result<Option<Turn>> {
+        let lines = &self.rounds.backlog.lines;
+        let mut tries =
+            FIRST_LEAVES + lines.rows.in_use() / lines.shapes.in_use().max(1) / FIRST_LEAVES;
+        let mut best = None;
+        let is_complete =
+            self.for_each_leaf_before(&mut { Key::LAST }, &mut |pass, leaf, bound| {
+                let (level, mut last_lane) = (pass.level(leaf)?, None);
+                while let Some(lane) = pass.rounds.backlog.lanes.next_of_queue(leaf, last_lane)? {
+                    let mut last = None;
+                    while let Some(index) = pass.rounds.backlog.lanes.next_line(lane, last)? {
+                        let line = *pass.rounds.backlog.lines.rows.at(index)?;
+                        if pass.might_come_before(&line, level, bound)
+                            && let Some(awake) = pass.wake(line.shape)?
+                            && let Some(mut search) = pass.begin_search(&line, awake)?
+                            && let Some(turn) =
+                                pass.first_in_line((&line, level), &mut search, bound)?
+                        {
+                            (best, *bound) = (Some(turn), turn.key);
+                        }
+                        last = Some(index);
+                    }
+                    last_lane = Some(lane);
+                }
+                tries -= 1;
+                Ok(tries > 0)
+            })?;
+        Ok(best.filter(|_| is_complete))
+    }
+
+    #[inline(always)]
+    fn might_come_before(&self, line: &Line, level: u64, bound: &Key) -> bool {
+        let stage = if self.has_guarantees() { Key::GUARANTEED } else { Key::USUAL };
+        self.is_before(&self.key_with(line.precedence, level, stage), bound)
     }
 
     /// `None` if a shape sleeps on, since nothing that has been gained is of use to it.
@@ -165,11 +185,10 @@ impl Pass<'_, '_, '_, '_> {
         while let Some(index) = next {
             let line = *self.rounds.backlog.lines.rows.at(index)?;
             let level = self.level(line.queue)?;
-            if best.is_none_or(|best| self.key_with(line.precedence, level, false) < best.key) {
-                if let Some(job) = self.first_in_line(&line, &mut search)? {
-                    let turn =
-                        Turn { shape: Link::to(shape), ..self.turn_with(job, level, false)? };
-                    best = Some(best.map_or(turn, |best| best.min(turn)));
+            let bound = best.map_or(Key::LAST, |best| best.key);
+            if self.might_come_before(&line, level, &bound) {
+                if let Some(turn) = self.first_in_line((&line, level), &mut search, &bound)? {
+                    best = Some(turn);
                 } else if let Some(least) = self.rounds.backlog.lines.jobs.least(line.root()) {
                     floor = core::array::from_fn(|index| least[index].min(floor[index]));
                 }
@@ -208,35 +227,122 @@ impl Pass<'_, '_, '_, '_> {
         Ok(missing > 0)
     }
 
+    /// The first job of a line, after another, that passes a test. The test is also given the least
+    /// weights of several jobs, and must then pass if any of those would.
     #[inline(always)]
-    fn first_in_line(&mut self, line: &Line, search: &mut Search) -> Result<Option<u32>> {
-        let tried = line.tried.get().filter(|_| line.step == self.rounds.turns.changed_in);
-        let (horizon, _) = self.horizon_of(line.first)?;
-        search.skipped_any |= tried.is_some();
-        let mut urgency = line.precedence.urgency(self.rounds.settings.order);
+    pub(super) fn first_where(
+        &mut self,
+        line: &Line,
+        after: Option<u32>,
+        mut test: impl FnMut(&mut Self, &Weights, Option<u32>) -> Result<bool>,
+    ) -> Result<Option<u32>> {
         // The jobs are lent to the search, which needs all the rest of the pass.
         let jobs = core::mem::take(&mut self.rounds.backlog.lines.jobs);
-        let mut passes = |weights: &Weights, job: Option<u32>| {
-            urgency = job.map_or(Ok(urgency), |job| {
-                self.rounds.backlog.claim(job).map(|claim| claim.urgency)
-            })?;
-            self.might_start_in(line, (weights, urgency), search)
-        };
         let found = match jobs
             .weights(line.first)
-            .and_then(|own| Ok(tried.is_none() && passes(own, Some(line.first))?))
+            .and_then(|own| Ok(after.is_none() && test(self, own, Some(line.first))?))
         {
             Ok(true) => Ok(Some(line.first)),
-            Ok(false) => jobs.first_passing(line.root(), tried, passes),
+            Ok(false) => {
+                jobs.first_passing(line.root(), after, |weights, job| test(self, weights, job))
+            }
             Err(error) => Err(error),
         };
         self.rounds.backlog.lines.jobs = jobs;
-        let Some(job) = found? else { return Ok(None) };
-        let is_in_view =
-            horizon == Precedence::LAST || self.rounds.backlog.ticket(job)?.precedence() <= horizon;
-        search.skipped_any |= !is_in_view;
-        self.rounds.turns.has_doubts |= !is_in_view;
-        Ok(is_in_view.then_some(job))
+        found
+    }
+
+    /// The turn of a line's first job that might start, if that comes before a bound.
+    #[inline(always)]
+    fn first_in_line(
+        &mut self,
+        (line, level): (&Line, u64),
+        search: &mut Search,
+        bound: &Key,
+    ) -> Result<Option<Turn>> {
+        let Some(job) = self.first_that_might_start(line, search, false)? else { return Ok(None) };
+        let mut turn = self.turn_with(job, level, false)?;
+        if self.has_guarantees()
+            && turn.key.stage() == Key::USUAL
+            && self.placer.ledger.has_room_in_guarantee(self.state, line.queue)?
+            && let Some(later) = self.first_that_might_start(line, search, true)?
+            && let later = self.turn_with(later, level, false)?
+            && later.key < turn.key
+            && self.is_in_view(later.job, search)?
+        {
+            turn = later;
+        }
+        let is_first = self.is_before(&turn.key, bound) && self.is_in_view(turn.job, search)?;
+        Ok(is_first.then_some(Turn { shape: Link::to(line.shape), ..turn }))
+    }
+
+    #[inline(always)]
+    fn is_in_view(&mut self, job: u32, search: &mut Search) -> Result<bool> {
+        let is_hidden = self.out_of_view(job, false)?.is_some();
+        search.skipped_any |= is_hidden;
+        self.rounds.turns.has_doubts |= is_hidden;
+        Ok(!is_hidden)
+    }
+
+    #[inline(always)]
+    fn first_that_might_start(
+        &mut self,
+        line: &Line,
+        search: &mut Search,
+        must_be_guaranteed: bool,
+    ) -> Result<Option<u32>> {
+        let tried = line.tried.get().filter(|_| line.step == self.rounds.turns.changed_in);
+        search.skipped_any |= tried.is_some();
+        let (mut urgency, has_guarantees) =
+            (line.precedence.urgency(self.rounds.settings.order), self.has_guarantees());
+        self.first_where(
+            line,
+            tried,
+            #[inline(always)]
+            |pass, weights, job| {
+                urgency = job.map_or(Ok(urgency), |job| {
+                    pass.rounds.backlog.claim(job).map(|claim| claim.urgency)
+                })?;
+                if has_guarantees
+                    && !pass.might_have_a_turn(line, (weights, job), must_be_guaranteed)?
+                {
+                    search.skipped_any = true;
+                    return Ok(false);
+                }
+                pass.might_start_in(line, (weights, urgency), search)
+            },
+        )
+    }
+
+    /// Guaranteed jobs have their turns out of their line's order, so each is asked whether it has slept.
+    #[inline(never)]
+    fn might_have_a_turn(
+        &mut self,
+        line: &Line,
+        (weights, job): (&Weights, Option<u32>),
+        must_be_guaranteed: bool,
+    ) -> Result<bool> {
+        if let Some(job) = job {
+            let has_slept = self.rounds.records.at(job)?.slept_in == self.rounds.turns.changed_in;
+            return Ok(!has_slept && (!must_be_guaranteed || self.is_guaranteed(job)?));
+        }
+        let (state, request) = (&*self.state, self.state.jobs.rows.at(line.first)?.request());
+        if !must_be_guaranteed {
+            return Ok(true);
+        }
+        let member = state.members_of(request)?.next(state)?.ok_or(Error::Internal)?;
+        if !self.rounds.backlog.natures.known(request)?.is_regular() {
+            return self.is_guaranteed(line.first);
+        }
+        let asks = self.placer.unpacker.open(state, member.request)?.amounts;
+        let demand = (0..).zip(state.requests.demand.line(request)?).map(|(resource, &first)| {
+            let figure =
+                asks.iter().zip(weights.iter().skip(1)).find(|(ask, _)| ask.resource == resource);
+            figure.map_or(first as u64, |(_, figure)| {
+                figure.saturating_mul(member.count.into()).min(first as u64)
+            })
+        });
+        self.placer.ledger.guarantees(state, line.queue, demand)
     }
 
     /// Whether a job of a line with these weights and urgency might start.

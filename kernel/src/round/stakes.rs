@@ -69,6 +69,8 @@ tables! {
         roots: Column<'a, Link> = capacity.queues,
         /// For each queue, whether the search in progress may take jobs of its own priority.
         is_exposed: Column<'a, u8> = capacity.queues,
+        /// Whether all its jobs come after those of the other queues.
+        is_spared: Column<'a, u8> = capacity.queues,
         coming: Heap<'a, Stake> = offer_count(capacity),
         /// The offers of the search in progress, in order.
         pub offers: Stack<'a, Offered> = offer_count(capacity),
@@ -92,6 +94,10 @@ fn in_order(priority: i32) -> u64 {
 
 /// The precedence of an offer on which neither a cap nor a judge has a say.
 pub(super) const USUAL_PRECEDENCE: u64 = 1 << 31;
+/// Added for a queue that a guaranteed job may take from, although it is not exposed.
+const SPARED: u64 = 1 << 32;
+/// Added for a job that counts in none of the caps which hold the job that searches.
+pub(super) const OUTSIDE: u64 = 1 << 33;
 
 /// Whom a search may take.
 #[derive(Clone, Copy)]
@@ -101,9 +107,11 @@ pub(super) struct Reach {
     pub stake_max: Option<f64>,
     /// Whether anything comes before stakes, so that every job must be seen first.
     pub has_precedence: bool,
+    /// Whether the job may take from queues that are not exposed.
+    pub is_guaranteed: bool,
 }
 
-/// Gives a stake its precedence and time of submission, or rules its job out.
+/// Adds to a stake's precedence and gives it its time of submission, or rules its job out.
 pub(super) type Sift<'s> = &'s mut dyn FnMut(Stake) -> Result<Option<Stake>>;
 
 impl Stakes<'_> {
@@ -181,13 +189,25 @@ impl Stakes<'_> {
             * state.now.saturating_sub(state.jobs.rows.at(job)?.started) as f64)
     }
 
+    fn precedence_of(&self, queue: u32) -> Result<u64> {
+        Ok(u64::from(*self.is_spared.at(queue)?) * SPARED)
+    }
+
     fn offer(&mut self, state: &State<'_>, (job, ends): (u32, bool), sift: Sift<'_>) -> Result<()> {
         let (bits, key) = (
             if ends { self.at_stake(state, job)?.to_bits() } else { 0 },
             state.jobs.rows.at(job)?.spec.key,
         );
-        let stake =
-            sift(Stake { bits, is_offer: 1, key, job, ends: ends.into(), ..Stake::zeroed() })?;
+        let precedence = self.precedence_of(state.jobs.rows.at(job)?.queue())?;
+        let stake = sift(Stake {
+            precedence,
+            bits,
+            is_offer: 1,
+            key,
+            job,
+            ends: ends.into(),
+            ..Stake::zeroed()
+        })?;
         stake.map_or(Ok(()), |stake| self.coming.push(stake).ok_or(Error::Internal))
     }
 
@@ -202,9 +222,10 @@ impl Stakes<'_> {
         self.coming.clear();
         self.offers.clear();
         for queue in 0..state.queues.rows.end() {
-            let is_open =
-                reach.stake_max.is_some() && !self.roots.at(queue)?.is_none() && is_exposed(queue)?;
-            *self.is_exposed.at_mut(queue)? = is_open.into();
+            let is_asked = reach.stake_max.is_some() && !self.roots.at(queue)?.is_none();
+            let is_open = is_asked && is_exposed(queue)?;
+            *self.is_exposed.at_mut(queue)? = (is_open || reach.is_guaranteed).into();
+            *self.is_spared.at_mut(queue)? = (!is_open && reach.is_guaranteed).into();
             self.look_on(state, reach, queue, None)?;
         }
         (self.has_shrinks, self.has_veto) = (false, false);
@@ -242,8 +263,11 @@ impl Stakes<'_> {
         if Some(floor) > reach.stake_max {
             *self.is_exposed.at_mut(queue)? = 0;
         }
-        let (precedence, bits) =
-            if reach.has_precedence { (0, 0) } else { (USUAL_PRECEDENCE, floor.to_bits()) };
+        let (precedence, bits) = if reach.has_precedence {
+            (0, 0)
+        } else {
+            (USUAL_PRECEDENCE | self.precedence_of(queue)?, floor.to_bits())
+        };
         self.coming.push(Stake { precedence, bits, job, ..Stake::zeroed() }).ok_or(Error::Internal)
     }
 

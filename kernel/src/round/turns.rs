@@ -1,6 +1,7 @@
 //! Whose turn it is: the first job, in the round's order, that might do anything.
 //!
-//! The order is by urgency; then jobs that have their room already; then by the level of the queue,
+//! The order is by urgency; then jobs that have their room already; then guaranteed ones; then by the
+//! levels of the queue,
 //! by rank and by submission. The rule is that every job has a turn after every change. All that is
 //! here only skips turns that would come to nothing.
 
@@ -9,16 +10,16 @@ use bytemuck::{Pod, Zeroable};
 use super::patience::Searches;
 use super::{Pass, Rounds};
 use crate::Result;
-use crate::backlog::{Order, Phase, Precedence};
+use crate::backlog::{Phase, Precedence};
 use crate::state::{Capacity, least};
 use crate::storage::{Heap, Link, tables};
 
-/// The least goes first.
+/// The least goes first. In a cluster that branches, only [`Pass::is_before`] can tell which that is.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Key {
     pub urgency: u64,
-    /// The level of its queue, and above that whether it has yet to get room.
+    /// The level of its queue, and in the top two bits its stage.
     pub level: u64,
     pub precedence: Precedence,
 }
@@ -26,6 +27,15 @@ pub(super) struct Key {
 impl Key {
     pub const LAST: Self =
         Self { urgency: u64::MAX, level: u64::MAX, precedence: Precedence::LAST };
+    /// The stages.
+    pub const HAS_ROOM: u64 = 0;
+    pub const GUARANTEED: u64 = 1;
+    pub const USUAL: u64 = 2;
+
+    #[inline(always)]
+    pub fn stage(&self) -> u64 {
+        self.level >> 62
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -101,26 +111,41 @@ impl Turns<'_> {
 }
 
 impl Pass<'_, '_, '_, '_> {
-    /// A queue's place in the fair order.
     #[inline(always)]
-    pub(super) fn level(&mut self, queue: u32) -> Result<u64> {
-        match self.rounds.settings.order {
-            Order::FairShare if self.state.queues.rows.len() > 1 => {
-                self.rounds.usage.level(self.state, &mut self.placer.ledger, queue)
-            }
-            _ => Ok(0),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn key_with(&self, precedence: Precedence, level: u64, has_room: bool) -> Key {
+    pub(super) fn key_with(&self, precedence: Precedence, level: u64, stage: u64) -> Key {
         let urgency = precedence.urgency(self.rounds.settings.order);
-        Key { urgency, level: u64::from(!has_room) << 63 | level, precedence }
+        Key { urgency, level: stage << 62 | level, precedence }
+    }
+
+    /// Whether jobs can be guaranteed, and so go first.
+    #[inline(always)]
+    pub(super) fn has_guarantees(&self) -> bool {
+        self.state.queues.has_guarantees() && self.is_branching()
     }
 
     #[inline(always)]
-    pub(super) fn turn_with(&self, job: u32, level: u64, has_room: bool) -> Result<Turn> {
-        let key = self.key_with(self.rounds.backlog.ticket(job)?.precedence(), level, has_room);
+    pub(super) fn is_guaranteed(&mut self, job: u32) -> Result<bool> {
+        if !self.has_guarantees() {
+            return Ok(false);
+        }
+        let (state, ledger, row) =
+            (&*self.state, &mut self.placer.ledger, self.state.jobs.rows.at(job)?);
+        ledger.refresh(state, None)?;
+        ledger.guarantees(
+            state,
+            row.queue(),
+            state.requests.demand.line(row.request())?.iter().map(|&it| it as u64),
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn turn_with(&mut self, job: u32, level: u64, has_room: bool) -> Result<Turn> {
+        let stage = match has_room {
+            true => Key::HAS_ROOM,
+            false if self.is_guaranteed(job)? => Key::GUARANTEED,
+            false => Key::USUAL,
+        };
+        let key = self.key_with(self.rounds.backlog.precedence(job)?, level, stage);
         Ok(Turn { key, job, shape: Link::NONE, step: self.rounds.turns.step })
     }
 
@@ -141,25 +166,31 @@ impl Pass<'_, '_, '_, '_> {
 
     /// Notes that a job's turn came to nothing.
     #[inline(always)]
-    pub(super) fn sleep(&mut self, job: u32, searches: Searches) -> Result<()> {
+    pub(super) fn sleep(
+        &mut self,
+        Turn { job, key, shape, .. }: Turn,
+        searches: Searches,
+    ) -> Result<()> {
         let Rounds { records, turns, backlog, .. } = &mut *self.rounds;
         let record = records.at_mut(job)?;
         (record.slept_in, record.searches) = (turns.changed_in, searches);
         backlog.set_may_move_up(job, false)?;
         turns.next_step();
-        // A job's turn to evict may come before that of jobs ahead of it in its line.
+        // A guaranteed job's turn, or one to evict, may come before that of jobs ahead of it in its line.
+        turns.has_doubts |= !shape.is_none();
         if let Some(line) =
-            backlog.line_of(job)?.filter(|_| turns.heap.least().is_some_and(|turn| turn.job == job))
+            backlog.line_of(job)?.filter(|_| !shape.is_none() && key.stage() == Key::USUAL)
         {
             let line = backlog.lines.rows.at_mut(line)?;
-            (line.step, line.tried, turns.has_doubts) = (turns.changed_in, Link::to(job), true);
+            (line.step, line.tried) = (turns.changed_in, Link::to(job));
         }
         Ok(())
     }
 
     #[inline(always)]
     pub(super) fn next_turn(&mut self) -> Result<Option<Turn>> {
-        let (mut best, mut last) = (self.first_listed()?, None);
+        let (mut best, mut last) =
+            (if self.is_branching() { self.first_in_tree()? } else { self.first_listed()? }, None);
         while let Some(job) = self.rounds.backlog.next_in(Phase::CLAIMING, last) {
             self.rounds.backlog.rank(self.state, job)?;
             self.take_if_earlier(&mut best, job)?;
@@ -170,9 +201,7 @@ impl Pass<'_, '_, '_, '_> {
         while let Some(lane) =
             self.rounds.backlog.lanes.rows.next(last).filter(|_| may_evict || !backfill)
         {
-            if let Some(front) =
-                self.rounds.backlog.lanes.rows.at(lane)?.front.get().filter(|_| !backfill)
-            {
+            if !backfill && let Some(front) = self.front_of(lane)? {
                 self.take_if_earlier(&mut best, front)?;
             }
             if may_evict
@@ -190,9 +219,46 @@ impl Pass<'_, '_, '_, '_> {
     fn take_if_earlier(&mut self, best: &mut Option<Turn>, job: u32) -> Result<()> {
         if self.rounds.records.at(job)?.slept_in != self.rounds.turns.changed_in {
             let turn = self.turn_of(job)?;
-            *best = Some(best.filter(|best| best.key <= turn.key).unwrap_or(turn));
+            *best = Some(best.filter(|best| !self.is_before(&turn.key, &best.key)).unwrap_or(turn));
         }
         Ok(())
+    }
+
+    /// As [`Self::first_listed`], for keys that a heap cannot keep in order.
+    #[inline(never)]
+    fn first_in_tree(&mut self) -> Result<Option<Turn>> {
+        let (mut best, mut last) = (None, None);
+        self.rounds.turns.has_bookings = false;
+        if self.rounds.settings.backfill {
+            best = self.first_by_branches()?;
+            while let Some(shape) = self
+                .rounds
+                .backlog
+                .lines
+                .shapes
+                .next(last)
+                .filter(|_| last.is_some() || best.is_none())
+            {
+                if let Some(turn) = self.first_of_shape(shape)? {
+                    best = Some(
+                        best.filter(|best: &Turn| self.is_before(&best.key, &turn.key))
+                            .unwrap_or(turn),
+                    );
+                }
+                last = Some(shape);
+            }
+        }
+        last = None;
+        while let Some(entry) = self.rounds.calendar.next_booking(last) {
+            let job = self.rounds.calendar.entry(entry)?.job()?;
+            if self.rounds.backlog.ticket(job)?.may_move_up() || self.is_due(job)? {
+                let turn = self.turn_of(job)?;
+                best =
+                    Some(best.filter(|best| self.is_before(&best.key, &turn.key)).unwrap_or(turn));
+            }
+            last = Some(entry);
+        }
+        Ok(best)
     }
 
     /// The first turn among the shapes and the bookings.
@@ -249,7 +315,7 @@ impl Pass<'_, '_, '_, '_> {
                 }
             }
         }
-        if let Some(turn) = self.first_of_poorest_lanes()? {
+        if let Some(turn) = self.first_by_branches()? {
             self.rounds.turns.add(turn);
             return Ok(());
         }

@@ -150,8 +150,7 @@ impl Pass<'_, '_, '_, '_> {
                 let is_one_pool =
                     state.nodes.rows.end() == 1 && backlog.natures.known(request)?.is_regular();
                 // Under a cap, one that never falls due may be given up instead.
-                let may_lapse = entry.terms.span.never_begins()
-                    && state.queues.rows.at(state.jobs.rows.at(job)?.queue())?.has_caps.is_set();
+                let may_lapse = entry.terms.span.never_begins() && state.is_bounded(job)?;
                 if !(is_one_pool
                     && !may_lapse
                     && state.jobs.yielding.is_empty()

@@ -9,7 +9,7 @@ use crate::backlog::Phase;
 use crate::calendar::{FOREVER, NEVER, Span, Terms};
 use crate::matching::{Causes, Condition};
 use crate::placement::Planner;
-use crate::state::{JobState, Mark, Place, WHOLE, column};
+use crate::state::{JobState, Mark, Measure, Owner, Place, WHOLE, column};
 use crate::{Error, Result};
 
 /// What keeps a job waiting.
@@ -23,7 +23,7 @@ pub enum WaitReason {
     VictimsExiting,
     /// It would not fit even if nothing ran.
     Never,
-    /// It, or a job ahead of it in its queue, would pass a cap.
+    /// It, or a job ahead of it, would pass a cap of its queue or of one above that.
     QueueCap,
     /// It is further back in its queue than rounds look.
     LookBack,
@@ -44,6 +44,8 @@ pub enum WaitReason {
     Held,
     /// Its begin time has not come.
     BeginTime,
+    /// It, or a job ahead of it, would pass a limit.
+    Limit,
 }
 
 impl WaitReason {
@@ -61,23 +63,26 @@ impl WaitReason {
             Self::Reservation => c"it could delay a job that has a booking",
             Self::NextRound => c"a round has not yet reached it",
             Self::Window => c"its time limit would run into a window that it may not use",
+            Self::Limit => c"a limit holds it",
             Self::Held => c"it is held",
             Self::BeginTime => c"its begin time has not come",
         }
     }
 }
 
-/// A limit that a job would pass: its queue's cap, a pool's size, or what the node that comes
+/// What a job would pass: a limit, a cap, a pool's size, or what the node that comes
 /// nearest has. Devices are counted in thousandths.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Shortage {
-    /// The resource.
+    /// What is counted.
+    pub measure: Measure,
+    /// The resource, if the measure has one.
     pub resource: u32,
     /// How much there is.
     pub limit: u64,
-    /// How much of that is taken. Against a cap, bookings count too.
+    /// How much of that is taken. Against a cap or limit, bookings count too.
     pub used: u64,
-    /// How much the job needs: in all against a cap, and otherwise for one member.
+    /// How much the job needs: in all against a cap or limit, and otherwise for one member.
     pub asked: u64,
 }
 
@@ -98,11 +103,16 @@ pub struct Wait {
     pub other_job: Option<u64>,
     /// The key of a window that is in its way.
     pub window: Option<u64>,
+    /// The key of the limit that holds it.
+    pub limit: Option<u64>,
+    /// The key of the queue whose cap holds it.
+    pub queue: Option<u64>,
 }
 
 impl From<Excess> for Shortage {
-    fn from(Excess { resource, cap, used, asked }: Excess) -> Self {
-        Self { resource, limit: cap, used, asked }
+    fn from(Excess { bound, used, asked }: Excess) -> Self {
+        let resource = if bound.measure.has_resource() { bound.resource } else { 0 };
+        Self { measure: bound.measure, resource, limit: bound.max, used, asked }
     }
 }
 
@@ -186,7 +196,7 @@ impl Pass<'_, '_, '_, '_> {
             .booking()
             .map(|entry| self.rounds.calendar.entry(entry).map(|entry| entry.terms.span.start))
             .transpose()?;
-        let barrier = if promise.is_none() { self.barrier(job)? } else { None };
+        let barrier = if promise.is_none() { self.barrier(job, true)? } else { None };
         let planned = self.plan_turn(job)?;
         self.rows.clear();
         let cause = match (planned, barrier) {
@@ -214,8 +224,9 @@ impl Pass<'_, '_, '_, '_> {
             };
             return Ok(Wait { reason: WaitReason::FirstInLine, expected_start: promise, ..wait });
         }
-        let excess =
-            self.excess_of_least(job)?.filter(|_| matches!(cause, Cause::NoRoom | Cause::Kept(..)));
+        let excess = self
+            .excess_of_least(job)?
+            .filter(|_| matches!(cause, Cause::NoRoom | Cause::Kept(..) | Cause::Behind(_)));
         self.explain_cause(job, excess.map_or(cause, |excess| Cause::Cap(job, excess)))
     }
 
@@ -254,11 +265,17 @@ impl Pass<'_, '_, '_, '_> {
             }
             Cause::Cap(first, excess) => {
                 let other_job = self.key_of(first)?.filter(|_| first != job);
-                return Ok(Wait {
-                    shortage: Some(excess.into()),
-                    other_job,
-                    ..Wait::of(WaitReason::QueueCap, None)
-                });
+                let wait = match excess.bound.owner {
+                    Owner::Limit(limit) => Wait {
+                        limit: Some(self.state.limits.rows.at(limit)?.key),
+                        ..Wait::of(WaitReason::Limit, None)
+                    },
+                    Owner::Queue(queue) => Wait {
+                        queue: Some(self.state.queues.rows.at(queue)?.key),
+                        ..Wait::of(WaitReason::QueueCap, None)
+                    },
+                };
+                return Ok(Wait { shortage: Some(excess.into()), other_job, ..wait });
             }
             Cause::Behind(first) => match self.rounds.backlog.ticket(first)?.booking() {
                 Some(entry) => Some(calendar.entry(entry)?.terms),
@@ -305,6 +322,7 @@ impl Pass<'_, '_, '_, '_> {
                 self.state.empty_room(place, column(miss.cause.resource)) as u64,
             );
             Some(Shortage {
+                measure: Measure::Amount,
                 resource,
                 limit,
                 used: limit.saturating_sub(miss.available * unit),

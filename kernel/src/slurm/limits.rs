@@ -3,8 +3,17 @@
 use crate::state::Measure;
 
 /// A limit by Slurm's name. Those whose names have `Mins` or `Wall` are given in minutes there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[derive(strum::FromRepr, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    strum::FromRepr,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
 #[repr(u32)]
 pub enum LimitKind {
     /// What all the jobs hold.
@@ -117,8 +126,10 @@ pub fn select_limits(limits: &mut [SetLimit], over_partition: bool) {
                     is_alike && !is_group && place < index
                 }
                 (SetOn::Association, _) => {
-                    let counts_jobs =
-                        matches!(other.kind, LimitKind::MaxJobsPerUser | LimitKind::MaxJobsPerAccount);
+                    let counts_jobs = matches!(
+                        other.kind,
+                        LimitKind::MaxJobsPerUser | LimitKind::MaxJobsPerAccount
+                    );
                     is_alike || (own.kind == LimitKind::MaxJobs && counts_jobs)
                 }
                 _ => is_alike && own.on != leader && other.on == leader,

@@ -14,5 +14,6 @@ mod priority;
 
 pub use limits::{Counter, LimitKind, SetLimit, SetOn, select_limits};
 pub use priority::{
-    Billed, Factor, JobFacts, PrioritySettings, PriorityTerms, ResourceFactor, billing_rate, priority,
+    Billed, Factor, JobFacts, PrioritySettings, PriorityTerms, ResourceFactor, billing_rate,
+    priority,
 };

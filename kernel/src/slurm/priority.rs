@@ -133,7 +133,17 @@ pub fn priority(
     let resources = each.fold(0.0, |sum, term| sum + term);
     let own = job_size + partition + qos + association + resources - job.nice;
     let (priority, rank) = (((age + fair_share + own) as u32).max(1), -libm::floor(own) as i32);
-    PriorityTerms { age, fair_share, job_size, partition, qos, association, resources, priority, rank }
+    PriorityTerms {
+        age,
+        fair_share,
+        job_size,
+        partition,
+        qos,
+        association,
+        resources,
+        priority,
+        rank,
+    }
 }
 
 /// One resource of a partition's `TRESBillingWeights`.

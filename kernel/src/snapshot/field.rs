@@ -44,6 +44,7 @@ numbers! {
     usize: |size| size as u64, |number| Some(Self::try_from(number).unwrap_or(Self::MAX));
     i32: |number| unsigned(i64::from(number)), |number| Self::try_from(signed(number)).ok();
     i64: unsigned, |number| Some(signed(number));
+    f32: |real: f32| real.to_bits().into(), |number| u32::try_from(number).ok().map(Self::from_bits);
     f64: f64::to_bits, |number| Some(Self::from_bits(number));
 }
 

@@ -47,7 +47,7 @@ impl Bounds {
                 self.cell += 1;
                 let (measure, max) = match caps.get(resource as usize) {
                     Some(&cap) => (Measure::Amount, Queue::cap_from(cap)),
-                    None => (Measure::Jobs, row.jobs_max.get().map(u64::from)),
+                    None => (Measure::Jobs, row.jobs_max.checked_sub(1)),
                 };
                 if let Some(max) = max {
                     return Ok(Some(Bound { owner: Owner::Queue(queue), measure, resource, max }));
@@ -82,6 +82,18 @@ impl State<'_> {
         })
     }
 
+    #[inline(always)]
+    pub fn counts_in_any_bound_of(&self, job: u32, other: u32) -> Result<bool> {
+        let (mut bounds, mut counts) = (self.bounds_of(other)?, false);
+        while !counts
+            && self.is_bounded(other)?
+            && let Some(bound) = bounds.next(self)?
+        {
+            counts = self.counts_in(job, bound.owner)?;
+        }
+        Ok(counts)
+    }
+
     /// What the members that are not leaving count for.
     #[inline]
     pub fn use_of(&self, bound: &Bound) -> Result<u128> {
@@ -94,35 +106,12 @@ impl State<'_> {
         })
     }
 
-    /// What all of a request's members are certain to take of a resource.
+    /// What a job that starts counts for, given what it takes of the bound's resource.
     #[inline]
-    pub fn least_of(&self, request: u32, resource: u32) -> Result<u64> {
-        let (mut groups, mut sum) = (self.members_of(request)?, 0u64);
-        while let Some(group) = groups.next(self)? {
-            let each = *self.requests.least.at(group.request, resource)? as u64;
-            sum = sum.saturating_add(each.saturating_mul(group.count.into()));
-        }
-        Ok(sum)
-    }
-
-    /// What a job that starts counts for, given what it takes of a resource.
-    #[inline]
-    pub fn ask_of(
-        &self,
-        bound: &Bound,
-        job: u32,
-        amount: impl FnOnce(u32) -> Result<u64>,
-    ) -> Result<u128> {
-        let amount = if bound.measure.has_resource() { amount(bound.resource)? } else { 1 };
+    pub fn ask_of(&self, bound: &Bound, job: u32, amount: u64) -> Result<u128> {
+        let amount = if bound.measure.has_resource() { amount } else { 1 };
         let is_timed = matches!(bound.measure, Measure::AmountTicks | Measure::JobTicks);
         Ok(u128::from(amount) * u128::from(if is_timed { self.ticks_asked(job)? } else { 1 }))
-    }
-
-    /// What a job's minimums count for.
-    #[inline]
-    pub fn least_ask_of(&self, bound: &Bound, job: u32) -> Result<u128> {
-        let request = self.jobs.rows.at(job)?.request();
-        self.ask_of(bound, job, |resource| self.least_of(request, resource))
     }
 
     /// What some of a placed job's members count for. `is_whole` says that it has no others.
@@ -134,7 +123,7 @@ impl State<'_> {
     ) -> Result<u128> {
         let held = || self.held_by(members, bound.resource).map(u128::from);
         Ok(match bound.measure {
-            _ if !bound.measure.is_a_sum() || !self.counts_in(job, bound.owner)? => 0,
+            _ if !self.counts_in(job, bound.owner)? => 0,
             Measure::Jobs => is_whole.into(),
             Measure::AmountTicks => held()? * u128::from(self.ticks_left(job)?),
             _ => held()?,
@@ -185,7 +174,8 @@ impl State<'_> {
         if group.is_none() {
             return Ok(());
         }
-        self.limits.charge(group, |it| if it.measure() == Measure::Jobs { change.into() } else { 0 })
+        self.limits
+            .charge(group, |it| if it.measure() == Measure::Jobs { change.into() } else { 0 })
     }
 
     /// Each job that holds room, found from the nodes, since far more may be waiting.

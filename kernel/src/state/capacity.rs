@@ -45,6 +45,8 @@ pub struct Capacity {
     pub requests: usize,
     /// Queues, besides the default one.
     pub queues: usize,
+    /// A row for each limit, and one for each limit of each group.
+    pub limits: usize,
     /// Resources, counting device types and pools. They are numbered from 0.
     pub resources: usize,
     /// Label keys that have a column, at 4 bytes for every node. They are numbered from 0.
@@ -84,6 +86,7 @@ impl Capacity {
         members: 0,
         requests: 0,
         queues: 0,
+        limits: 0,
         resources: 0,
         labels: 0,
         rare_labels: 0,
@@ -159,13 +162,14 @@ impl Capacity {
     }
 
     /// Each size that a copy may not reduce, with its limit.
-    const fn sizes(&self) -> [(usize, usize); 16] {
+    const fn sizes(&self) -> [(usize, usize); 17] {
         [
             (self.nodes, ROWS_MAX),
             (self.jobs, ROWS_MAX),
             (self.members, ROWS_MAX),
             (self.requests, ROWS_MAX),
             (self.queues, ROWS_MAX),
+            (self.limits, ROWS_MAX),
             (self.resources, RESOURCES_MAX),
             (self.labels, ROWS_MAX),
             (self.rare_labels, ROWS_MAX),

@@ -70,6 +70,7 @@ impl Capacity {
             Error::MembersFull => double(&mut new.members, rows)?,
             Error::RequestsFull => double(&mut new.requests, rows)?,
             Error::QueuesFull => double(&mut new.queues, rows)?,
+            Error::LimitsFull => double(&mut new.limits, rows)?,
             Error::VictimsFull => double(&mut new.victims, rows)?,
             Error::BookingsFull => double(&mut new.bookings, rows)?,
             Error::LabelsFull => double(&mut new.rare_labels, rows)?,

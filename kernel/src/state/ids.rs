@@ -45,6 +45,14 @@ pub struct WindowId {
     generation: u32,
 }
 
+/// Names a limit, or a group of limits, until it is removed. All zeros names none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
+#[repr(C)]
+pub struct LimitId {
+    slot: u32,
+    generation: u32,
+}
+
 macro_rules! ids {
     ($($id:ident: $stale:ident, $full:ident;)*) => {$(
         impl $id {
@@ -77,6 +85,7 @@ ids! {
     RequestId: StaleRequest, RequestsFull;
     QueueId: StaleQueue, QueuesFull;
     WindowId: StaleWindow, BookingsFull;
+    LimitId: StaleLimit, LimitsFull;
 }
 
 /// A yes or no for which every bit pattern is valid: anything but 0 is yes.
@@ -85,6 +94,8 @@ ids! {
 pub struct Flag(u32);
 
 impl Flag {
+    pub(crate) const YES: Self = Self(1);
+
     /// Whether it is yes.
     #[inline(always)]
     pub const fn is_set(self) -> bool {

@@ -2,16 +2,16 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{QueueId, RequestId};
+use super::{LimitId, QueueId, RequestId};
 
 /// Work to be placed. Only `request` is required.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Job {
     /// The host's name for it, which comes back in every result.
     pub key: u64,
     /// What it asks for: a plain request, alternatives or a gang.
     pub request: RequestId,
-    /// Whose share it counts against.
+    /// Whose share it counts against. It must be a leaf.
     pub queue: QueueId,
     /// Larger is more urgent. A job can evict jobs of lower priority.
     pub priority: i32,
@@ -28,7 +28,15 @@ pub struct Job {
     pub members_min: u32,
     /// The advance reservation whose room it may use; 0 for none.
     pub access: u32,
+    /// The limit, or the group of limits, that it counts in; the default id for none.
+    pub limits: LimitId,
+    /// The usage that each tick of its run adds to its queue under the multifactor order. Without a
+    /// rate, it adds its cost in thousandths of the cluster.
+    pub billing: Option<f32>,
 }
+
+/// No cluster takes a rate that is not a number.
+impl Eq for Job {}
 
 impl Job {
     /// A job of the default queue that is never evicted.

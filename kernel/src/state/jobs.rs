@@ -5,13 +5,13 @@ mod saved;
 use bytemuck::{Pod, Zeroable};
 
 use super::{
-    Capacity, Direction, Form, Grant, Job, JobId, JobState, MemberRow, Placement, State, TIME_MAX,
-    links_to_spell,
+    Capacity, Direction, Form, Grant, Job, JobId, JobState, LimitId, MemberRow, Placement, State,
+    TIME_MAX, links_to_spell,
 };
 use crate::storage::{KeyIndex, Link, List, Lists, Table, Unnamed, tables};
 use crate::{Error, Result};
 
-/// What is kept of a [`Job`]. Its request and queue outlast it, so their slots are enough.
+/// What is kept of a [`Job`]. Its request, queue and limits outlast it, so their slots are enough.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Spec {
@@ -24,6 +24,9 @@ pub(crate) struct Spec {
     pub rank: i32,
     pub members_min: u32,
     pub access: u32,
+    pub limits: Link,
+    /// The bits of its rate, plus one; 0 for none.
+    billing: u32,
 }
 
 impl From<&Job> for Spec {
@@ -31,6 +34,8 @@ impl From<&Job> for Spec {
     fn from(job: &Job) -> Self {
         let Job { key, time_limit, time_limit_min, priority, rank, members_min, access, .. } = *job;
         let (request, queue) = (job.request.slot(), job.queue.slot());
+        let limits = (job.limits != LimitId::default()).then_some(job.limits.slot()).into();
+        let billing = job.billing.map_or(0, |rate| rate.to_bits().wrapping_add(1));
         Self {
             key,
             time_limit,
@@ -41,11 +46,17 @@ impl From<&Job> for Spec {
             rank,
             members_min,
             access,
+            limits,
+            billing,
         }
     }
 }
 
 impl Spec {
+    pub fn billing(&self) -> Option<f32> {
+        self.billing.checked_sub(1).map(f32::from_bits)
+    }
+
     /// The shortest time limit that it could start with.
     #[inline(always)]
     pub fn least_time_limit(&self) -> u64 {
@@ -67,6 +78,8 @@ pub(crate) enum Trait {
     Deferred = 16,
     /// Its state is still that of a running job, so that it can be evicted like one.
     Suspended = 32,
+    /// Whether its queue's guarantee covered it when the ledger last looked. It is not saved.
+    Covered = 64,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -187,7 +200,12 @@ impl State<'_> {
     pub fn check_job(&self, job: &Job) -> Result<(u32, u32)> {
         let (queue, request) =
             (self.queues.find(job.queue)?, self.requests.rows.find(job.request)?);
-        if job.time_limit_min > job.time_limit && job.time_limit > 0 {
+        self.limits.find_group(job.limits)?;
+        if !self.queues.is_leaf(queue) {
+            return Err(Error::NotALeaf);
+        } else if job.billing.is_some_and(|rate| !(0.0..=f32::MAX).contains(&rate)) {
+            return Err(Error::BadRate);
+        } else if job.time_limit_min > job.time_limit && job.time_limit > 0 {
             return Err(Error::BadTimeLimit);
         } else if job.members_min > 0 {
             self.like_members(request)?;
@@ -212,6 +230,8 @@ impl State<'_> {
             rank,
             members_min,
             access,
+            limits,
+            ..
         } = row.spec;
         Ok(Job {
             key,
@@ -224,6 +244,8 @@ impl State<'_> {
             rank,
             members_min,
             access,
+            limits: self.limits.id(limits)?,
+            billing: row.spec.billing(),
         })
     }
 
@@ -258,7 +280,9 @@ impl State<'_> {
     /// Adds a checked job that holds nothing yet.
     #[inline]
     pub fn add_job(&mut self, job: &Job, state: JobState) -> Result<u32> {
-        let index = self.jobs.rows.insert(JobRow::new(job, state))?;
+        let row = JobRow::new(job, state);
+        let index = self.jobs.rows.insert(row)?;
+        self.limits.count_user(row.spec.limits, 1)?;
         self.jobs.by_key.add(index, job.key)?;
         self.queues.rows.at_mut(job.queue.slot())?.jobs += 1;
         self.hold_request(job.request.slot())?;
@@ -270,7 +294,8 @@ impl State<'_> {
     #[inline]
     pub fn remove_job(&mut self, index: u32) -> Result<()> {
         self.count_demand(index, Direction::Give)?;
-        let Spec { key, queue, request, .. } = self.jobs.rows.at(index)?.spec;
+        let Spec { key, queue, request, limits, .. } = self.jobs.rows.at(index)?.spec;
+        self.limits.count_user(limits, -1)?;
         self.jobs.by_key.remove(index, key)?;
         self.queues.rows.at_mut(queue)?.jobs -= 1;
         self.jobs.rows.remove(index)?;
@@ -306,6 +331,7 @@ impl State<'_> {
         let in_gang = self.requests.rows.at(job.request())?.identity.form == Form::GANG;
         let jobs = &mut self.queues.touch(job.queue())?.jobs;
         *jobs = jobs.wrapping_add_signed(direction.signed(1) as i32);
+        self.limits.count_user(job.spec.limits, direction.signed(1) as i32)?;
         let mut next = job.members.get();
         while let Some(member) = next {
             let row = self.jobs.members.at_mut(member)?;
@@ -409,8 +435,8 @@ impl State<'_> {
         let member = self.jobs.members.insert(member.yielding(row.yields(), in_gang))?;
         self.jobs.of_job.push_on_ring(&mut row.members, member)?;
         self.jobs.on_node.push(&mut self.nodes.rows.at_mut(node)?.members, member)?;
-        let queue = row.queue();
-        grants.iter().try_for_each(|grant| self.account(queue, grant, Direction::Take))?;
+        let payer = self.payer(job)?;
+        grants.iter().try_for_each(|grant| self.account(payer, grant, Direction::Take))?;
         self.count_member(member, Direction::Take)
     }
 
@@ -428,9 +454,9 @@ impl State<'_> {
     #[inline(always)]
     pub(super) fn account_member(&mut self, member: u32, direction: Direction) -> Result<()> {
         let row = self.jobs.members.at(member)?;
-        let (queue, mut held) = (self.jobs.rows.at(row.job)?.queue(), row.held());
+        let (payer, mut held) = (self.payer(row.job)?, row.held());
         while let Some(grant) = held.next(self)? {
-            self.account(queue, &grant, direction)?;
+            self.account(payer, &grant, direction)?;
         }
         self.count_member(member, direction)
     }
@@ -470,17 +496,25 @@ impl State<'_> {
         self.jobs.members.remove(member)
     }
 
+    /// A job's queue, and the job itself if it counts in anything else.
+    #[inline(always)]
+    pub(super) fn payer(&self, job: u32) -> Result<(u32, Option<u32>)> {
+        let Spec { queue, limits, .. } = self.jobs.rows.at(job)?.spec;
+        let has_more = !limits.is_none() || !self.queues.rows.at(queue)?.parent.is_none();
+        Ok((queue, has_more.then_some(job)))
+    }
+
     #[inline(always)]
     pub(super) fn account(
         &mut self,
-        queue: u32,
+        (queue, job): (u32, Option<u32>),
         grant: &Grant,
         direction: Direction,
     ) -> Result<()> {
         let amount = direction.signed(grant.amount as i64);
         *self.queues.held.at_mut(queue, grant.resource)? += amount;
         self.resources.rows.at_mut(grant.resource)?.held += amount;
-        Ok(())
+        job.map_or(Ok(()), |job| self.charge_bounds(job, grant.resource, amount))
     }
 
     #[inline(always)]
@@ -490,7 +524,9 @@ impl State<'_> {
         };
         let member = self.jobs.members.at(member)?;
         let (job, in_gang) = (self.jobs.rows.at_mut(member.job)?, member.in_yielding_gang != 0);
+        let was_empty = job.size == 0;
         step(&mut job.size, true);
+        let comes_or_goes = (was_empty || job.size == 0).then_some(member.job);
         job.revision = job.revision.wrapping_add(1);
         let preemptible = job.is_preemptible();
         if preemptible || in_gang {
@@ -509,6 +545,9 @@ impl State<'_> {
             let (gangs, malleable) = (row.yielding_gang_members > 0, row.malleable_members > 0);
             self.nodes.mark(node, |block| &mut block.with_gangs, gangs)?;
             self.nodes.mark(node, |block| &mut block.with_malleable, malleable)?;
+        }
+        if let Some(job) = comes_or_goes {
+            self.count_running(job, direction.signed(1) as i32)?;
         }
         self.queues.touch(queue)?;
         self.touch_roster(node)

@@ -1,9 +1,11 @@
 //! Limits: counters that cut across the queues, each with the most that a round lets it reach.
 
+mod saved;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::{Capacity, Flag, LimitId, State, TIME_MAX};
-use crate::storage::{Link, Table, tables};
+use crate::storage::{Link, List, Lists, Table, tables};
 use crate::{Error, Result};
 
 /// The most limits in one group.
@@ -79,7 +81,10 @@ pub(crate) struct LimitRow {
     pub is_named: Flag,
     /// The number of jobs and groups that name it.
     pub users: u32,
-    padding: u32,
+    /// The first place of its group.
+    first: u32,
+    /// A limit's places in groups.
+    places: List,
 }
 
 impl LimitRow {
@@ -106,6 +111,7 @@ impl LimitRow {
 tables! {
     pub(crate) struct Limits<'a>(capacity: &Capacity) {
         pub rows: Table<'a, LimitRow, LimitId> = capacity.limits,
+        of_limit: Lists<'a> = capacity.limits,
         ;
         /// The number of limits that count ticks left, and the time that those are counted from.
         pub timed: u32,
@@ -121,7 +127,11 @@ impl Limits<'_> {
             return Ok(Link::NONE);
         }
         let index = self.rows.find(id)?;
-        if self.rows.at(index)?.is_named.is_set() { Ok(Link::to(index)) } else { Err(Error::StaleLimit) }
+        if self.rows.at(index)?.is_named.is_set() {
+            Ok(Link::to(index))
+        } else {
+            Err(Error::StaleLimit)
+        }
     }
 
     /// The slot of a limit that is not a group.
@@ -139,6 +149,22 @@ impl Limits<'_> {
     pub fn places(&self, group: Link) -> impl Iterator<Item = &LimitRow> {
         let row = |link: Link| self.rows.at(link.get()?).ok();
         core::iter::successors(row(group), move |place| row(place.next))
+    }
+
+    /// The next place at which jobs are held to a limit, with the group that it is in. The first is the
+    /// limit itself.
+    pub fn next_place(&self, limit: u32, after: u32) -> Result<Option<(u32, u32)>> {
+        let mut next = if after == limit {
+            self.rows.at(limit)?.places.first.get()
+        } else {
+            self.of_limit.after(after)
+        };
+        while let Some(place) = next
+            && self.rows.at(place)?.is_exempt.is_set()
+        {
+            next = self.of_limit.after(place);
+        }
+        next.map(|place| Ok((place, self.rows.at(place)?.first))).transpose()
     }
 
     #[inline(always)]
@@ -175,13 +201,29 @@ impl Limits<'_> {
         self.rows.check_room(uses.len())?;
         let mut next = Link::NONE;
         for own in uses.iter().rev() {
-            let (limit, is_exempt) = (own.limit.slot(), own.is_exempt.into());
-            self.count_user(Link::to(limit), 1)?;
-            let place = LimitRow { limit, next, is_exempt, ..LimitRow::zeroed() };
-            next = Link::to(self.rows.insert(place)?);
+            next = Link::to(self.add_place(own.limit.slot(), own.is_exempt, next)?);
         }
-        let first = next.get().ok_or(Error::Internal)?;
-        self.rows.at_mut(first).map(|row| row.is_named = Flag::YES).map(|()| first)
+        self.name_group(next.get().ok_or(Error::Internal)?)
+    }
+
+    fn add_place(&mut self, limit: u32, is_exempt: bool, next: Link) -> Result<u32> {
+        let place = self.rows.insert(LimitRow {
+            limit,
+            next,
+            is_exempt: is_exempt.into(),
+            ..LimitRow::zeroed()
+        })?;
+        self.count_user(Link::to(limit), 1)?;
+        self.of_limit.push(&mut self.rows.at_mut(limit)?.places, place).map(|()| place)
+    }
+
+    fn name_group(&mut self, first: u32) -> Result<u32> {
+        let mut next = Some(first);
+        while let Some(place) = next {
+            let row = self.rows.at_mut(place)?;
+            (row.first, row.is_named, next) = (first, (place == first).into(), row.next.get());
+        }
+        Ok(first)
     }
 
     /// Removes a limit or a group.
@@ -195,7 +237,10 @@ impl Limits<'_> {
             let row = *self.rows.at(place)?;
             match row.limit == place {
                 true => self.timed -= u32::from(row.measure() == Measure::AmountTicks),
-                false => self.count_user(Link::to(row.limit), -1)?,
+                false => {
+                    self.of_limit.remove(&mut self.rows.at_mut(row.limit)?.places, place)?;
+                    self.count_user(Link::to(row.limit), -1)?
+                }
             }
             self.rows.remove(place)?;
             next = row.next.get();

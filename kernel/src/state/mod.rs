@@ -1,6 +1,7 @@
 //! What exists? Resources, nodes, devices, queues, requests and jobs, and who holds what.
 
 mod abilities;
+mod bounds;
 mod capacity;
 mod changes;
 mod check;
@@ -12,6 +13,7 @@ mod ids;
 mod job;
 mod jobs;
 mod labels;
+mod limits;
 mod node;
 mod nodes;
 mod once;
@@ -23,18 +25,22 @@ mod resources;
 mod room;
 mod saved;
 mod suspension;
+mod tree;
 mod trial;
 
 pub use capacity::*;
 pub use growth::PlanCapacity;
-pub use ids::{Flag, JobId, NodeId, QueueId, RequestId, WindowId};
+pub use ids::{Flag, JobId, LimitId, NodeId, QueueId, RequestId, WindowId};
 pub use job::{Job, JobState};
+pub use limits::{LIMIT_GROUP_MAX, Limit, LimitUse, Measure};
 pub use node::{Device, Label, Node, Taint};
 pub use plan::{Grant, Placement, Plan, PlanBuffer, PlanRows, Victim, VictimReason};
 pub use queues::Queue;
 pub use request::{Alternative, Ask, Gang, Member, Need, Request, Selector, SelectorTest};
 pub use resources::{Resource, ResourceKind};
+pub use tree::DEPTH_MAX;
 
+pub(crate) use bounds::{Bound, Owner};
 pub(crate) use changes::Changes;
 pub(crate) use check::NodeLimits;
 pub(crate) use devices::{DeviceSets, deal_slots, share_of_memory};
@@ -60,6 +66,7 @@ tables! {
         pub devices: devices::Devices<'a> = capacity,
         pub changes: changes::Changes<'a> = capacity,
         pub queues: queues::Queues<'a> = capacity,
+        pub limits: limits::Limits<'a> = capacity,
         pub requests: requests::Requests<'a> = capacity,
         pub jobs: jobs::Jobs<'a> = capacity,
         pub chains: Chains<'a> = capacity.data_bytes,

@@ -109,14 +109,14 @@ impl State<'_> {
         let Some(heir) = self.members(job)?.find(is_staying).or(self.first_member(job)?) else {
             return Ok(());
         };
-        let (queue, row) = (self.jobs.rows.at(job)?.queue(), self.jobs.members.at_mut(heir)?);
+        let (payer, row) = (self.payer(job)?, self.jobs.members.at_mut(heir)?);
         *row = row.carrying(true);
         row.set_lined_up(false);
         let (node, is_counted, mut held) = (row.node, row.leaving == 0, row.held_once());
         while let Some(grant) = held.next(self)? {
             self.apply(node, &grant, Direction::Take)?;
             if is_counted {
-                self.account(queue, &grant, Direction::Take)?;
+                self.account(payer, &grant, Direction::Take)?;
             }
         }
         self.touch_roster(node)

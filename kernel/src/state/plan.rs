@@ -80,6 +80,13 @@ pub struct Grant {
 }
 
 impl Grant {
+    /// What some grants add up to of one resource.
+    #[inline]
+    pub(crate) fn sum_of(grants: &[Self], resource: u32) -> u64 {
+        let own = grants.iter().filter(|grant| grant.resource == resource);
+        own.fold(0, |sum, grant| sum.saturating_add(grant.amount))
+    }
+
     /// The slot of a held device that its node no longer has.
     pub(crate) const DEVICE_GONE: u8 = u8::MAX;
 

@@ -27,6 +27,7 @@ record!(Capacity {
     bookings,
     cache_bytes,
     rounds,
+    limits,
 });
 record!(Resource { kind, multiplier, total, victim_max });
 record!(Device { key, tags, resource, shareable, attributes });
@@ -76,6 +77,12 @@ struct NodeParts {
     devices: [Device; DEVICES_MAX],
 }
 
+/// The same for a queue, whose amounts are its caps, demand and guarantee.
+struct QueueParts {
+    amounts: [[u64; RESOURCES_MAX]; 3],
+    outside: [i64; RESOURCES_MAX],
+}
+
 impl State<'_> {
     pub fn save(&self, out: &mut Encoder<'_>) -> Result<()> {
         let (nodes, queues) = (&self.nodes.rows, &self.queues.rows);
@@ -85,8 +92,9 @@ impl State<'_> {
             nodes.save(out, nodes.slots(), |out, it| self.save_node(out, it))
         })?;
         out.section(b"QUEU", |out| {
-            queues.save(out, queues.slots(), |out, queue| self.save_queue(out, queue))
+            queues.save(out, self.queues.top_down(), |out, queue| self.save_queue(out, queue))
         })?;
+        out.section(b"LIMT", |out| self.save_limits(out))?;
         out.section(b"RQST", |out| self.save_requests(out))?;
         out.section(b"JOBS", |out| self.save_jobs(out))
     }
@@ -101,6 +109,7 @@ impl State<'_> {
         input.section(b"RSRC", |input| self.load_resources(input))?;
         input.section(b"NODE", |input| self.load_nodes(input))?;
         input.section(b"QUEU", |input| self.load_queues(input))?;
+        input.section(b"LIMT", |input| self.load_limits(input))?;
         input.section(b"RQST", |input| self.load_requests(input, unpacker, request_bytes))?;
         input.section(b"JOBS", |input| self.load_jobs(input))?;
         self.check_requests_are_held()
@@ -209,34 +218,56 @@ impl State<'_> {
         out.put(row.key).put(row.weight).put(row.has_share.is_set().then_some(row.share));
         out.trimmed(queues.caps.line(queue)?.iter().copied()).put(row.has_demand.is_set());
         out.trimmed(queues.supplied_demand.line(queue)?.iter().copied());
-        out.trimmed(queues.outside.line(queue)?.iter().copied());
+        let is_leaf = queues.is_leaf(queue);
+        out.trimmed(
+            queues.outside.line(queue)?.iter().map(|&amount| if is_leaf { amount } else { 0 }),
+        );
+        out.put(row.parent.get()).put(row.has_guarantee.is_set());
+        out.trimmed(queues.guarantees.line(queue)?.iter().copied())
+            .put(row.jobs_max.checked_sub(1));
+        out.put(row.is_account.is_set()).put(row.shares_parent.is_set());
         Ok(())
     }
 
     #[inline(never)]
     fn load_queues(&mut self, input: &mut Decoder<'_>) -> Result<()> {
-        let caps = &mut [0; RESOURCES_MAX];
+        let parts = &mut QueueParts { amounts: [[0; _]; _], outside: [0; _] };
         Table::load(
             self,
             |state| &mut state.queues.rows,
             input,
-            |state, input| state.load_queue(input, caps),
+            |state, input| state.load_queue(input, parts),
         )?;
         ensure(self.queues.rows.is_live(0))
     }
 
-    fn load_queue(&mut self, input: &mut Decoder<'_>, caps: &mut [u64]) -> Result<u32> {
+    fn load_queue(&mut self, input: &mut Decoder<'_>, parts: &mut QueueParts) -> Result<u32> {
+        let (QueueParts { amounts: [caps, demand, guarantee], outside }, full) =
+            (parts, Error::SnapshotInconsistent);
+        let (key, weight, share) = (input.take()?, input.take()?, input.take()?);
+        let caps = input.fill(caps, full)?;
+        let demand = input.take::<bool>()?.then_some(&*input.fill(demand, full)?);
+        let outside = input.fill(outside, full)?;
+        let parent = input.take::<Option<u32>>()?;
+        ensure(parent.is_none_or(|parent| parent > 0 && self.queues.rows.is_live(parent)))?;
         let queue = self.add_queue(&Queue {
-            key: input.take()?,
-            weight: input.take()?,
-            share: input.take()?,
-            caps: input.fill(caps, Error::SnapshotInconsistent)?,
-            demand: input.take::<bool>()?.then_some(&[]),
+            key,
+            weight,
+            share,
+            caps,
+            demand,
+            parent: self.queues.id(parent.unwrap_or(0))?,
+            guarantee: input.take::<bool>()?.then_some(&*input.fill(guarantee, full)?),
+            jobs_max: input.take()?,
+            is_account: input.take()?,
+            shares_parent: input.take()?,
         })?;
-        let Self { queues, resources, .. } = self;
-        let demand = input.fill(queues.supplied_demand.line_mut(queue)?, Error::UnknownResource)?;
-        resources.check_vector(demand)?;
-        let outside = input.fill(queues.outside.line_mut(queue)?, Error::UnknownResource)?;
-        ensure(outside.iter().all(|&amount| amount <= TOTAL_MAX as i64)).map(|()| queue)
+        ensure(queue == 0 || self.queues.rows.is_live(0))?;
+        ensure(outside.is_empty() || self.queues.is_leaf(queue))?;
+        for (resource, &amount) in (0..).zip(outside.iter()) {
+            ensure(amount <= TOTAL_MAX as i64)?;
+            *self.queues.outside.at_mut(queue, resource).or(Err(Error::UnknownResource))? = amount;
+        }
+        self.queues.count_above(queue, 1).map(|()| queue)
     }
 }

@@ -34,6 +34,9 @@ impl State<'_> {
                 .put(spec.members_min)
                 .put(spec.access);
             out.put(row.state).put(traits).put(row.started).put(row.evictions).put(row.revision);
+            if !spec.limits.is_none() || spec.billing().is_some() {
+                out.put(spec.limits.get()).put(spec.billing());
+            }
             Ok(())
         })?;
         out.records(self.placed_members(), |out, member| {
@@ -79,16 +82,18 @@ impl State<'_> {
             time_limit_min: input.take()?,
             members_min: input.take()?,
             access: input.take()?,
-            preemptible: false,
+            ..Job::default()
         };
+        let (state, traits) = (JobState(input.take()?), input.up_to((1u32 << TRAITS.len()) - 1)?);
+        let past = (input.up_to(TIME_MAX)?, input.take()?, input.take()?);
+        let limits = self.limits.id(input.take::<Option<u32>>()?.into())?;
+        let job = &Job { limits, billing: input.take()?, ..*job };
         self.check_job(job)?;
         // A running job is nobody's demand, so its traits can be set freely.
         let index = self.add_job(job, JobState::RUNNING)?;
-        let (state, traits) = (JobState(input.take()?), input.up_to((1u32 << TRAITS.len()) - 1)?);
         let row = self.jobs.rows.at_mut(index)?;
         (0..).zip(TRAITS).for_each(|(place, own)| row.set(own, traits >> place & 1 != 0));
-        (row.started, row.evictions, row.revision) =
-            (input.up_to(TIME_MAX)?, input.take()?, input.take()?);
+        (row.started, row.evictions, row.revision) = past;
         ensure(match state {
             JobState::WAITING | JobState::CLAIMING => {
                 row.is(Trait::Submitted) && !row.is(Trait::Suspended)

@@ -1,0 +1,235 @@
+//! The tree as the order sees it: each queue's levels, and the first front beneath it. A search for
+//! the next turn goes down it, and so visits few leaves however many there are.
+
+use core::cmp::Ordering;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::turns::Key;
+use super::{Pass, Rounds};
+use crate::Result;
+use crate::backlog::Order;
+use crate::fairness::{COST_MAX, level_above};
+use crate::storage::{Column, tables};
+
+/// Each pair is for a leaf that is not below its share, and for one that is.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Branch {
+    /// What its leaves use, and the same with each counted only up to its share.
+    used: [u64; 2],
+    levels: [u64; 2],
+    /// No job of such a leaf beneath it has an earlier turn.
+    firsts: [Key; 2],
+    is_below: u32,
+    is_stale: u32,
+}
+
+tables! {
+    pub(super) struct Branches<'a>(queues: usize) {
+        rows: Column<'a, Branch> = queues,
+        ;
+        /// What all of them were worked out from; see [`Pass::branches_epoch`].
+        epoch: Option<[u64; 2]>,
+        /// The revision of the queues, and the refresh of the ledger, that they have caught up with.
+        revision: u64,
+        refresh: u64,
+    }
+}
+
+impl Branches<'_> {
+    /// Call when the ledger is another, or the settings are.
+    pub fn forget(&mut self) {
+        self.epoch = None;
+    }
+}
+
+impl Pass<'_, '_, '_, '_> {
+    /// Whether a leaf's place in the order takes more than one number.
+    #[inline(always)]
+    pub(super) fn is_branching(&self) -> bool {
+        self.state.queues.is_branching() && self.rounds.settings.order == Order::FairShare
+    }
+
+    /// A leaf's place in the fair order, for [`Self::compare_levels`]. In a cluster that branches it is
+    /// the leaf's slot, which stands for its levels until anything changes.
+    #[inline(always)]
+    pub(super) fn level(&mut self, queue: u32) -> Result<u64> {
+        match self.rounds.settings.order {
+            Order::FairShare if self.state.queues.is_branching() => {
+                self.update_branches().map(|()| queue.into())
+            }
+            Order::FairShare if self.state.queues.rows.len() > 1 => {
+                self.rounds.usage.level(self.state, &mut self.placer.ledger, queue)
+            }
+            _ => Ok(0),
+        }
+    }
+
+    #[inline]
+    pub(super) fn compare_levels(&self, a: u64, b: u64) -> Ordering {
+        if !self.is_branching() {
+            return a.cmp(&b);
+        }
+        let (rows, leaves) = (&self.rounds.branches.rows, [a as u32, b as u32]);
+        let ways = leaves.map(|leaf| rows.at(leaf).map_or(0, |row| row.is_below as usize));
+        self.state.queues.compare_paths(leaves, ways[0] == ways[1], |side, queue| {
+            rows.at(queue).map_or(0, |row| row.levels[ways[side % 2] % 2])
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn is_before(&self, a: &Key, b: &Key) -> bool {
+        if self.is_branching() { self.is_before_in_tree(a, b) } else { a < b }
+    }
+
+    fn is_before_in_tree(&self, a: &Key, b: &Key) -> bool {
+        let order = (a.urgency, a.stage()).cmp(&(b.urgency, b.stage()));
+        let is_before =
+            || self.compare_levels(a.level, b.level).then(a.precedence.cmp(&b.precedence));
+        order.then_with(is_before).is_lt()
+    }
+
+    #[inline(always)]
+    fn branches_epoch(&self) -> [u64; 2] {
+        let (state, usage) = (&*self.state, &self.rounds.usage);
+        [state.queues.epoch + state.resources.costs_epoch, usage.epoch]
+    }
+
+    #[inline(always)]
+    pub(super) fn update_branches(&mut self) -> Result<()> {
+        let Rounds { branches, backlog, .. } = &*self.rounds;
+        let is_current = branches.epoch == Some(self.branches_epoch())
+            && branches.revision == self.state.queues.revision
+            && backlog.lanes.moved.is_empty();
+        if is_current { Ok(()) } else { self.catch_up_with_branches() }
+    }
+
+    #[inline(never)]
+    fn catch_up_with_branches(&mut self) -> Result<()> {
+        if self.is_branching() {
+            self.placer.ledger.refresh(self.state, None)?;
+        }
+        let (epoch, queues) = (Some(self.branches_epoch()), &self.state.queues);
+        let Rounds { branches, backlog, .. } = &mut *self.rounds;
+        while let Some(leaf) = backlog.lanes.moved.pop()? {
+            for queue in queues.path(leaf).take_while(|&queue| queues.rows.is_live(queue)) {
+                if core::mem::replace(&mut branches.rows.at_mut(queue)?.is_stale, 1) != 0 {
+                    break;
+                }
+            }
+        }
+        let is_all_stale = core::mem::replace(&mut branches.epoch, epoch) != epoch;
+        let mut last = None;
+        while let Some(top) = self.state.queues.next_child(None, last) {
+            self.update_branch(top, is_all_stale)?;
+            last = Some(top);
+        }
+        let branches = &mut self.rounds.branches;
+        (branches.revision, branches.refresh) =
+            (self.state.queues.revision, self.placer.ledger.refreshes);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn update_branch(&mut self, queue: u32, is_all_stale: bool) -> Result<()> {
+        let branches = &self.rounds.branches;
+        let has_changed = match self.rounds.settings.order {
+            _ if is_all_stale || branches.rows.at(queue)?.is_stale != 0 => true,
+            Order::FairShare if self.is_branching() => {
+                self.placer.ledger.changed_in(queue)? > branches.refresh
+            }
+            Order::FairShare => self.state.queues.rows.at(queue)?.revision > branches.revision,
+            _ => false,
+        };
+        if has_changed { self.work_out_branch(queue, is_all_stale) } else { Ok(()) }
+    }
+
+    fn work_out_branch(&mut self, queue: u32, is_all_stale: bool) -> Result<()> {
+        let (mut own, mut last) = (Branch { firsts: [Key::LAST; 2], ..Branch::zeroed() }, None);
+        while let Some(child) = self.state.queues.next_child(Some(queue), last) {
+            self.update_branch(child, is_all_stale)?;
+            let child_row = self.rounds.branches.rows.at(child)?;
+            for way in 0..2 {
+                own.used[way] = (own.used[way] + child_row.used[way]).min(COST_MAX);
+                if self.is_before(&child_row.firsts[way], &own.firsts[way]) {
+                    own.firsts[way] = child_row.firsts[way];
+                }
+            }
+            last = Some(child);
+        }
+        if last.is_none() {
+            self.work_out_leaf(queue, &mut own)?;
+        }
+        if self.is_branching() {
+            let (floor, weight) =
+                (self.placer.ledger.floor(queue)?, self.state.queues.rows.at(queue)?.weight);
+            own.levels = own.used.map(|used| level_above(used, floor, weight));
+        }
+        self.rounds.branches.rows.at_mut(queue).map(|row| *row = own)
+    }
+
+    fn work_out_leaf(&mut self, leaf: u32, own: &mut Branch) -> Result<()> {
+        let (mut level, mut stage, mut last) = (leaf.into(), Key::USUAL, None);
+        if self.is_branching() {
+            let (state, ledger) = (&*self.state, &mut self.placer.ledger);
+            let used = self.rounds.usage.of(state, ledger, leaf)?.min(COST_MAX);
+            let share = ledger.standings.at(leaf)?.share;
+            (own.used, own.is_below) = ([used, used.min(share)], (used < share).into());
+            stage =
+                if ledger.has_room_in_guarantee(state, leaf)? { Key::GUARANTEED } else { stage };
+        } else {
+            level = self.level(leaf)?;
+        }
+        let (backlog, first) = (&self.rounds.backlog, &mut own.firsts[own.is_below as usize % 2]);
+        while let Some(lane) = backlog.lanes.next_of_queue(leaf, last)? {
+            if let Some(front) = backlog.lanes.rows.at(lane)?.front.get() {
+                *first = self.key_with(backlog.precedence(front)?, level, stage).min(*first);
+            }
+            last = Some(lane);
+        }
+        Ok(())
+    }
+
+    /// Visits each leaf that could have a turn before a bound, which `visit` may lower. The likeliest
+    /// come first. It says whether `visit` has let it finish.
+    pub(super) fn for_each_leaf_before(
+        &mut self,
+        bound: &mut Key,
+        visit: &mut dyn FnMut(&mut Self, u32, &mut Key) -> Result<bool>,
+    ) -> Result<bool> {
+        self.update_branches()?;
+        Ok(self.descend(None, 1, bound, visit)? && self.descend(None, 0, bound, visit)?)
+    }
+
+    fn descend(
+        &mut self,
+        parent: Option<u32>,
+        way: usize,
+        bound: &mut Key,
+        visit: &mut dyn FnMut(&mut Self, u32, &mut Key) -> Result<bool>,
+    ) -> Result<bool> {
+        let mut last = None::<Key>;
+        while way == 0 || self.is_branching() {
+            let mut next = None;
+            for child in self.state.queues.children(parent) {
+                let key = &self.rounds.branches.rows.at(child)?.firsts[way % 2];
+                if self.is_before(key, next.map_or(bound, |(key, _)| key))
+                    && last.is_none_or(|last| self.is_before(&last, key))
+                {
+                    next = Some((key, child));
+                }
+            }
+            let Some((&key, child)) = next else { break };
+            let goes_on = match self.state.queues.is_leaf(child) {
+                true => visit(self, child, bound)?,
+                false => self.descend(Some(child), way, bound, visit)?,
+            };
+            if !goes_on {
+                return Ok(false);
+            }
+            last = Some(key);
+        }
+        Ok(true)
+    }
+}
