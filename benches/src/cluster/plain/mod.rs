@@ -22,9 +22,12 @@ mod request;
 pub mod round;
 mod score;
 mod state;
+mod tree;
 mod victims;
 
+pub use fairness::Shares;
 pub use outcome::{Grant, HeldDevice, Placement, Plan, Victim};
 pub use planner::{Case, Options};
 pub use request::{Group, Shape, Way};
-pub use state::{Account, DeviceState, JobRecord, Machine, Member, Plain, Room, Stock};
+pub use state::{DeviceState, JobRecord, Machine, Member, Plain, Room, Stock};
+pub use tree::Account;

@@ -8,7 +8,7 @@ use schedlet::{
 };
 
 use super::partitions::Partitions;
-use super::{Grant, Plan, Shape};
+use super::{Account, Grant, Plan, Shape};
 
 /// A resource over the whole cluster.
 #[derive(Clone, Debug, Default)]
@@ -97,25 +97,6 @@ pub struct Machine {
     pub(super) partition: Option<u64>,
 }
 
-/// A queue.
-#[derive(Clone, Debug, Default)]
-pub struct Account {
-    /// Its weight; 0 for an unused slot.
-    pub weight: u32,
-    /// The most of each resource that a round lets it hold.
-    pub caps: Vec<u64>,
-    /// A share from the host.
-    pub share: Option<u64>,
-    /// A demand from the host.
-    pub demand: Option<Vec<u64>>,
-    /// For each resource, what its jobs hold.
-    pub held: Vec<i64>,
-    /// For each resource, how far the host's allocation was from `held`.
-    pub outside: Vec<i64>,
-    /// For each resource, the demand of its waiting jobs.
-    pub waiting: Vec<i128>,
-}
-
 /// A job that is in the cluster.
 #[derive(Clone, Debug)]
 pub struct JobRecord {
@@ -156,6 +137,8 @@ pub struct Plain {
     pub nodes: Vec<Machine>,
     /// By slot.
     pub queues: Vec<Account>,
+    /// The queues without a parent, in the order in which they came to the top.
+    pub(super) tops: Vec<usize>,
     /// By slot.
     pub requests: Vec<Option<Rc<Shape>>>,
     /// By slot.
@@ -287,13 +270,6 @@ impl JobRecord {
     }
 }
 
-impl Account {
-    /// What it holds of a resource, here and outside.
-    pub fn allocation(&self, resource: usize) -> u64 {
-        self.held[resource].saturating_add(self.outside[resource]).max(0) as u64
-    }
-}
-
 impl Plain {
     /// An empty cluster with the default queue, score and rules.
     pub fn new(resources: usize) -> Self {
@@ -303,6 +279,7 @@ impl Plain {
             resources: vec![Stock::default(); resources],
             nodes: Vec::new(),
             queues: Vec::new(),
+            tops: Vec::new(),
             requests: Vec::new(),
             jobs: Vec::new(),
             vacant: Vec::new(),
@@ -342,7 +319,7 @@ impl Plain {
             plain.set_node(id.slot() as usize, &node);
             plain.set_drained(id.slot() as usize, status.drained.is_set());
         }
-        for id in cluster.queues() {
+        for id in cluster.tree() {
             plain.set_queue(id.slot() as usize, &cluster.queue(id)?);
         }
         for id in cluster.jobs().collect::<Vec<_>>() {
@@ -355,7 +332,9 @@ impl Plain {
         }
         for id in cluster.queues() {
             let allocation: Vec<_> = cluster.allocation(id)?.collect();
-            plain.set_allocation(id.slot() as usize, Some(&allocation));
+            if plain.queues[id.slot() as usize].is_leaf() {
+                plain.set_allocation(id.slot() as usize, Some(&allocation));
+            }
         }
         Ok(plain)
     }
@@ -417,26 +396,6 @@ impl Plain {
         self.set_drained(index, true);
         if let Some(partition) = std::mem::take(&mut self.nodes[index]).partition {
             self.note_removal(partition);
-        }
-    }
-
-    /// Adds a queue or replaces its description.
-    pub fn set_queue(&mut self, index: usize, queue: &Queue<'_>) {
-        let (account, resources) = (slot(&mut self.queues, index), self.resources.len());
-        account.held.resize(resources, 0);
-        account.outside.resize(resources, 0);
-        account.waiting.resize(resources, 0);
-        (account.weight, account.share) = (queue.weight, queue.share);
-        account.caps = queue.caps.to_vec();
-        account.demand = queue.demand.map(<[u64]>::to_vec);
-    }
-
-    /// Sets all that a queue holds, here and elsewhere.
-    pub fn set_allocation(&mut self, index: usize, allocation: Option<&[u64]>) {
-        let Account { held, outside, .. } = &mut self.queues[index];
-        for (resource, outside) in outside.iter_mut().enumerate() {
-            let given = allocation.map(|given| *given.get(resource).unwrap_or(&0) as i64);
-            *outside = given.map_or(0, |given| given - held[resource]);
         }
     }
 }

@@ -129,7 +129,7 @@ impl Simulation<'_> {
         self.plain.queues[self.plain.job(job).spec.queue.slot() as usize]
             .caps
             .iter()
-            .any(|&cap| cap > 0)
+            .any(Option::is_some)
     }
 
     fn urgency(&self, job: usize) -> (i32, i64) {

@@ -7,7 +7,6 @@ use schedlet::{
 
 use super::Simulation;
 use super::world::{LABELS, LICENCE, RESOURCES, SEAT};
-use crate::cluster::plain::Account;
 
 impl Simulation<'_> {
     /// Sets up the cluster that a run starts from.
@@ -119,6 +118,7 @@ impl Simulation<'_> {
             caps: &if dice.one_in(4) { world.vector(dice) } else { Vec::new() },
             share: dice.one_in(8).then(|| dice.below(9) * (ONE / 8)),
             demand: demand.as_deref(),
+            ..Queue::default()
         };
         self.describe_queue(known, &queue)
     }
@@ -154,7 +154,7 @@ impl Simulation<'_> {
         let outcome = self.tell(("remove_queue", id), |cluster, _| cluster.remove_queue(id));
         assert_eq!(outcome.err(), in_use.then_some(Error::QueueInUse));
         outcome.ok()?;
-        self.plain.queues[id.slot() as usize] = Account::default();
+        self.plain.remove_queue(id.slot() as usize);
         self.rounds.forget_queue(id.slot() as usize);
         Some(())
     }

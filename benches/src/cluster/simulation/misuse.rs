@@ -83,8 +83,8 @@ impl Simulation<'_> {
                     outcome => (outcome.map(drop), Error::BadSpeed),
                 },
                 6 => {
-                    let weightless = Queue { weight: 0, ..Queue::default() };
-                    (cluster.update_queue(job.queue, &weightless), Error::BadWeight)
+                    let greedy = Queue { share: Some(schedlet::ONE + 1), ..Queue::default() };
+                    (cluster.update_queue(job.queue, &greedy), Error::BadWeight)
                 }
                 7 => (cluster.submit(&job, TIME_MAX + 1).map(drop), Error::BadTime),
                 8 => (cluster.round(u64::MAX, rows).map(drop), Error::BadTime),

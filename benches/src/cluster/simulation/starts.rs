@@ -57,7 +57,7 @@ impl Simulation<'_> {
                     _ => (held(&|node, _| node == own.node), node.capacity[resource]),
                 };
                 assert!(used <= most, "resource {resource} of job {job} is granted twice");
-                if let Some(&cap) = queue.caps.get(resource).filter(|&&cap| cap > 0) {
+                if let Some(cap) = queue.caps[resource] {
                     let own = held(&|_, member| {
                         self.plain.job(member.job).spec.queue == record.spec.queue
                     });

@@ -252,6 +252,7 @@ impl World {
             starved_ticks: self.ticks(dice),
             owed_ticks: dice.pick(&[30, 200, 21_600, 0]),
             retry_ticks: dice.pick(&[60, 7, 0]),
+            ..RoundSettings::default()
         }
     }
 }

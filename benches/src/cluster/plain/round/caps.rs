@@ -17,8 +17,8 @@ fn taken(placements: &[Placement], resource: usize) -> u128 {
 impl Pass<'_> {
     /// Each resource on which a job's queue has a cap, and the cap.
     pub(super) fn caps(&self, job: usize) -> impl Iterator<Item = (usize, u128)> {
-        let caps = self.plain.queues[self.queue(job)].caps.iter().map(|&cap| cap.into());
-        caps.enumerate().filter(|&(_, cap)| cap > 0)
+        let caps = self.plain.queues[self.queue(job)].caps.iter().enumerate();
+        caps.filter_map(|(resource, &cap)| Some((resource, cap?.into())))
     }
 
     pub(super) fn members_of_queue(&self, queue: usize) -> impl Iterator<Item = &Member> {
