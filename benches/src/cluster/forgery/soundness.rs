@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use schedlet::{Error, JobState, ResourceKind, Result, RowsInUse, Snapshot, TIME_MAX};
+use schedlet::{
+    DEPTH_MAX, Error, JobState, JobStatus, Limit, LimitUse, Measure, QueueId, ResourceKind, Result,
+    RowsInUse, Snapshot, TIME_MAX,
+};
 
 use crate::cluster::{Kernel, Memory};
 
@@ -12,6 +15,7 @@ use crate::cluster::{Kernel, Memory};
 /// If its accounts do not add up, a call finds an internal error, or it does not load again.
 pub fn check_soundness(kernel: &mut Kernel) {
     check_accounts(kernel);
+    check_policy(kernel);
     check_loads_again(kernel);
     for (step, ticks) in [0, 1, 50, 5000].into_iter().enumerate() {
         let Kernel { cluster, rows } = kernel;
@@ -30,6 +34,7 @@ pub fn check_soundness(kernel: &mut Kernel) {
         }
     }
     check_accounts(kernel);
+    check_policy(kernel);
     check_loads_again(kernel);
     check_empties(kernel);
 }
@@ -61,7 +66,57 @@ fn check_accounts(Kernel { cluster, rows }: &mut Kernel) {
         }
     }
     cluster.windows().for_each(|id| sound(cluster.window(id, rows)));
-    cluster.queues().collect::<Vec<_>>().into_iter().for_each(|id| sound(cluster.standing(id)));
+    cluster.jobs().collect::<Vec<_>>().into_iter().for_each(|id| sound(cluster.priority(id)));
+}
+
+/// The queues form a tree whose leaves hold the jobs, and its counts and the limits' add up.
+fn check_policy(Kernel { cluster, rows }: &mut Kernel) {
+    let mut top_down: Vec<_> = cluster.tree().take(cluster.capacity().queues + 2).collect();
+    top_down.sort_by_key(|id| id.slot());
+    assert!(cluster.queues().eq(top_down.iter().copied()), "the tree has each queue once");
+    let (mut running, mut used) = (BTreeMap::new(), BTreeMap::new());
+    for id in cluster.jobs() {
+        let JobStatus { spec, members, .. } = cluster.job(id).expect("a job");
+        let parent =
+            |&id: &QueueId| Some(cluster.queue(id).ok()?.parent).filter(|it| it.slot() > 0);
+        let is_leaf = !cluster.queue(spec.queue).expect("its queue").is_account
+            && top_down.iter().all(|other| parent(other) != Some(spec.queue));
+        assert!(is_leaf, "{id:?} is not in a leaf");
+        for queue in std::iter::successors(Some(spec.queue), parent) {
+            *running.entry(queue.slot()).or_insert(0) += u32::from(members > 0);
+        }
+        let holdings = cluster.holdings(id, rows).expect("its holdings");
+        let is_whole = holdings.placements.len() == members as usize;
+        for LimitUse { limit, .. } in cluster.limit_group(spec.limits).into_iter().flatten() {
+            let Limit { measure, resource, .. } = cluster.limit(limit).expect("a limit").spec;
+            let grants = holdings.grants.iter().filter(|grant| grant.resource == resource);
+            let amount: u64 = grants.map(|grant| grant.amount).sum();
+            // The read-back does not say which members are exiting, nor how long jobs have left.
+            let (least, most) = match measure {
+                Measure::Jobs => ((members > 0).into(), (members > 0).into()),
+                Measure::Amount => (if is_whole { amount } else { 0 }, amount),
+                Measure::AmountTicks if amount > 0 => (0, u64::MAX),
+                _ => (0, 0),
+            };
+            let sums: &mut (u64, u64) = used.entry(limit.slot()).or_default();
+            *sums = (sums.0 + least, sums.1.saturating_add(most));
+        }
+    }
+    for id in cluster.limits() {
+        let (least, most) = used.remove(&id.slot()).unwrap_or_default();
+        assert!((least..=most).contains(&cluster.limit(id).expect("a limit").used), "{id:?}");
+    }
+    for id in top_down {
+        sound(cluster.standing(id));
+        sound(cluster.assured(id));
+        match cluster.tree_standing(id) {
+            Ok(own) => {
+                assert_eq!(own.running_jobs, running.remove(&id.slot()).unwrap_or(0), "{id:?}");
+                assert!(own.depth < DEPTH_MAX && own.usage >= 0.0 && own.fair_share_factor <= 1.0);
+            }
+            Err(error) => assert_eq!(error, Error::NoRounds),
+        }
+    }
 }
 
 fn check_loads_again(kernel: &Kernel) {
@@ -84,7 +139,15 @@ fn check_empties(Kernel { cluster, rows }: &mut Kernel) {
     for id in cluster.nodes().collect::<Vec<_>>() {
         assert_eq!(cluster.remove_node(id, rows).map(<[_]>::len), Ok(0));
     }
+    for id in cluster.limit_groups().chain(cluster.limits()).collect::<Vec<_>>() {
+        assert!(cluster.limit(id).ok().is_none_or(|limit| limit.used == 0), "{id:?} is still used");
+        cluster.remove_limit(id).expect("a limit that nothing names");
+    }
+    for id in cluster.tree().filter(|id| id.slot() > 0).collect::<Vec<_>>().into_iter().rev() {
+        cluster.remove_queue(id).expect("a queue with no jobs or children");
+    }
     // The host's requests stay, with their data.
-    let RowsInUse { nodes, jobs, members, bookings, rare_labels, .. } = cluster.rows_in_use();
-    assert_eq!([nodes, jobs, members, bookings, rare_labels], [0; 5]);
+    let RowsInUse { nodes, jobs, members, bookings, rare_labels, queues, limits, .. } =
+        cluster.rows_in_use();
+    assert_eq!([nodes, jobs, members, bookings, rare_labels, queues, limits], [0; 7]);
 }

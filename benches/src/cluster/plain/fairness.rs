@@ -2,7 +2,11 @@
 
 use schedlet::{COST_MAX, ONE, Standing, TOTAL_MAX};
 
-use super::{Plain, Stock};
+use super::evict::is_improvement;
+use super::{Plain, Plan, Stock, Victim};
+
+/// Costs are rounded down, so a smaller gain than this could be no gain at all.
+const GAIN_MIN: u64 = 16;
 
 /// What rounding down at each level may have taken from an amount with 16 or more fractional bits.
 const ROUNDING: u64 = 32;
@@ -31,6 +35,11 @@ struct Sibling {
 /// A cost for each unit of weight, with 12 more fractional bits.
 pub(super) fn level(cost: u64, weight: u32) -> i64 {
     ((cost.min(COST_MAX) << 12) / u64::from(weight.max(1))) as i64
+}
+
+/// The level of a queue of which a part is assured. At weight 0 it is above all others.
+pub(super) fn level_above(cost: u64, floor: u64, weight: u32) -> u64 {
+    if weight == 0 { u64::MAX } else { level(cost.saturating_sub(floor), weight) as u64 }
 }
 
 fn product(a: u64, b: impl Into<u64>) -> u128 {
@@ -226,8 +235,26 @@ impl Plain {
         }
     }
 
-    /// Every queue's standing, by slot, as [`Self::shares`] gives it.
-    pub fn standings(&self, planned: impl Fn(usize, usize) -> u64) -> Vec<Standing> {
-        self.shares(planned).standings
+    /// The test `shares`: whether a job's leaf stays within its share, and gains more than others lose.
+    pub(super) fn brings_shares_nearer(&self, shares: &Shares, own: usize, plan: &Plan) -> bool {
+        let (mut gain, mut loss) = (0, 0);
+        for leaf in (0..self.queues.len()).filter(|&queue| self.queues[queue].is_leaf()) {
+            let in_leaf = |it: &&Victim| self.job(it.job).spec.queue.slot() as usize == leaf;
+            let after = self.cost(|resource| {
+                let gone = plan.victims.iter().filter(in_leaf).flat_map(|it| self.given_up(it));
+                let lost = gone.map(|(node, place)| self.nodes[node].members[place].held(resource));
+                let kept = self.queues[leaf].allocation(resource).saturating_sub(lost.sum());
+                kept.saturating_add(if leaf == own { plan.granted(resource) } else { 0 })
+            });
+            let Standing { cost, share, .. } = shares.standings[leaf];
+            let (short_before, short_after) =
+                (share.saturating_sub(cost), share.saturating_sub(after));
+            if leaf != own {
+                loss += short_after.saturating_sub(short_before);
+            } else if after <= share {
+                gain = short_before.saturating_sub(short_after);
+            }
+        }
+        is_improvement(&self.rules, gain.saturating_sub(GAIN_MIN), loss)
     }
 }

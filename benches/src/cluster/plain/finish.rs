@@ -1,14 +1,8 @@
-//! Finishing a plan: sparing victims, the fairness test, and handing out what is left.
+//! Finishing a plan: sparing victims, and handing out what is left.
 
-use schedlet::VictimReason;
-
-use super::evict::is_improvement;
+use super::Grant;
 use super::matching::Terms;
 use super::planner::{Attempt, Planner};
-use super::{Grant, Victim};
-
-/// Costs are rounded down, so a smaller gain than this could be no gain at all.
-const ROUNDING: u64 = 16;
 
 impl Planner<'_> {
     /// A gang that one member shrank and a later one evicts is named once.
@@ -58,37 +52,6 @@ impl Planner<'_> {
     fn overdraws_a_pool(&self) -> bool {
         self.grants()
             .any(|grant| grant.amount > 0 && self.plain.resources[grant.resource].left() < 0)
-    }
-
-    pub fn evicts_for_a_share(&self) -> bool {
-        self.plan.victims.iter().any(|victim| victim.reason == VictimReason::FAIR_SHARE)
-    }
-
-    /// Whether the job's queue stays within its share, and gains more of it than others lose.
-    pub fn brings_shares_nearer(&self) -> bool {
-        let plain = &*self.plain;
-        let (mut gain, mut loss) = (0, 0);
-        for (queue, standing) in self.standings.iter().enumerate().filter(|(_, s)| s.weight > 0) {
-            let is_own = queue == self.queue();
-            let in_queue = |v: &&Victim| plain.job(v.job).spec.queue.slot() as usize == queue;
-            let after = plain.cost(|resource| {
-                let gone =
-                    self.plan.victims.iter().filter(in_queue).flat_map(|v| plain.given_up(v));
-                let lost =
-                    gone.map(|(node, place)| plain.nodes[node].members[place].held(resource));
-                let gained = self.grants().filter(|grant| is_own && grant.resource == resource);
-                let kept = plain.queues[queue].allocation(resource).saturating_sub(lost.sum());
-                kept.saturating_add(gained.map(|grant| grant.amount).sum())
-            });
-            let short_before = standing.share.saturating_sub(standing.cost);
-            let short_after = standing.share.saturating_sub(after);
-            if !is_own {
-                loss += short_after.saturating_sub(short_before);
-            } else if after <= standing.share {
-                gain = short_before.saturating_sub(short_after);
-            }
-        }
-        is_improvement(&plain.rules, gain.saturating_sub(ROUNDING), loss)
     }
 
     /// Gives each member in turn as much of its preferred amounts as is still free.

@@ -70,7 +70,7 @@ impl<'p> Planner<'p> {
     }
 
     fn attempt_in_scope(&mut self, attempt: Attempt) -> Result<(), Failure> {
-        self.moved.clone_from(&self.standings);
+        self.moved.clone_from(&self.shares.standings);
         self.window_start = 0;
         if let Some(once) = self.once() {
             self.free_once(once, attempt)?;
@@ -86,8 +86,8 @@ impl<'p> Planner<'p> {
         if self.plain.rules.spare && !self.spare_victims(attempt) {
             return Err(Failure::NoRoom);
         }
-        let by_share = attempt.test == Some(FairnessTest::Shares) && self.evicts_for_a_share();
-        if by_share && !self.brings_shares_nearer() {
+        let by_share = attempt.test == Some(FairnessTest::Shares) && self.plan.evicts_for_a_share();
+        if by_share && !self.plain.brings_shares_nearer(&self.shares, self.queue(), &self.plan) {
             return Err(Failure::Unfair);
         }
         if !attempt.preferred && !by_share && self.wants_more() {
@@ -123,11 +123,15 @@ impl<'p> Planner<'p> {
 
     fn move_standings(&mut self, way: &Way, first_victim: usize, attempt: Attempt) {
         if attempt.reach.is_some() {
-            let own = &mut self.moved[self.job.queue.slot() as usize].cost;
-            *own = own.saturating_add(self.plain.cost(|resource| way.demand[resource]));
+            let cost = self.plain.cost(|resource| way.demand[resource]);
+            for queue in self.plain.path(self.queue()) {
+                self.moved[queue].cost = self.moved[queue].cost.saturating_add(cost);
+            }
             for victim in &self.plan.victims[first_victim..] {
-                let queue = &mut self.moved[self.plain.job(victim.job).spec.queue.slot() as usize];
-                queue.cost = queue.cost.saturating_sub(victim.cost);
+                for queue in self.plain.path(self.plain.job(victim.job).spec.queue.slot() as usize)
+                {
+                    self.moved[queue].cost = self.moved[queue].cost.saturating_sub(victim.cost);
+                }
             }
         }
     }

@@ -36,6 +36,7 @@ impl Plain {
             adopted: false,
             held: false,
             deferred: false,
+            is_hurried: false,
             suspended_at: None,
             seats: Vec::new(),
         });

@@ -6,6 +6,8 @@
 //! [`Plain::release`].
 
 mod arrange;
+mod contest;
+mod cover;
 mod evict;
 mod fairness;
 mod finish;
@@ -13,6 +15,7 @@ mod fractions;
 mod gang;
 mod jobs;
 mod learned;
+mod limits;
 mod matching;
 mod never;
 mod outcome;
@@ -26,6 +29,7 @@ mod tree;
 mod victims;
 
 pub use fairness::Shares;
+pub use limits::{Cap, Limits, Owner, ticks_asked};
 pub use outcome::{Grant, HeldDevice, Placement, Plan, Victim};
 pub use planner::{Case, Options};
 pub use request::{Group, Shape, Way};

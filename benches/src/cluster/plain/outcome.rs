@@ -62,6 +62,17 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// What its members are granted of a resource.
+    pub fn granted(&self, resource: usize) -> u64 {
+        let grants = self.placements.iter().flat_map(|placement| &placement.grants);
+        grants.filter(|grant| grant.resource == resource).map(|grant| grant.amount).sum()
+    }
+
+    /// Whether it has a victim of its job's own priority.
+    pub fn evicts_for_a_share(&self) -> bool {
+        self.victims.iter().any(|victim| victim.reason == VictimReason::FAIR_SHARE)
+    }
+
     /// From the rows of one of the kernel's plans or rounds.
     pub fn from_rows(
         placements: &[schedlet::Placement],

@@ -5,7 +5,7 @@ use schedlet::{
 };
 
 use super::victims::{Candidate, Reach};
-use super::{Group, JobRecord, Machine, Plain, Plan, Shape, Way};
+use super::{Group, JobRecord, Machine, Plain, Plan, Shape, Shares, Way};
 
 /// As [`schedlet::PlanOptions`].
 #[derive(Clone, Copy, Default)]
@@ -99,7 +99,9 @@ pub(super) struct Planner<'p> {
     /// The node and place of each member that was lifted.
     pub lifted: Vec<(usize, usize)>,
     /// From before the plan.
-    pub standings: Vec<Standing>,
+    pub shares: Shares,
+    pub covered: Vec<bool>,
+    pub is_branching: bool,
     /// With the plan so far taken into account.
     pub moved: Vec<Standing>,
     pub members_placed: u32,
@@ -188,7 +190,9 @@ impl<'p> Planner<'p> {
             plan: Plan::default(),
             seats: Vec::new(),
             lifted: Vec::new(),
-            standings: Vec::new(),
+            shares: Shares::default(),
+            covered: Vec::new(),
+            is_branching: false,
             moved: Vec::new(),
             members_placed: 0,
             window_start: 0,
@@ -267,6 +271,15 @@ impl<'p> Planner<'p> {
 
     fn with_evictions(&mut self) -> Result<Plan, Failure> {
         let test = self.weigh_queues().filter(|_| !self.task.spares_equals);
+        let leaf = self.queue();
+        if !self.task.spares_equals
+            && self.plain.guarantees(&self.shares, leaf, |resource| self.demand(resource))
+            && let Ok(plan) = self.evict_under(Some(FairnessTest::Always))
+            && (!plan.evicts_for_a_share()
+                || self.plain.guarantees(&self.shares, leaf, |resource| plan.granted(resource)))
+        {
+            return Ok(plan);
+        }
         match self.evict_under(test) {
             // A plan that evicts only lower priorities needs no test.
             Err(Failure::Unfair) if test == Some(FairnessTest::Shares) => {
@@ -276,17 +289,22 @@ impl<'p> Planner<'p> {
         }
     }
 
+    /// What the members that it is to place count as demand.
+    fn demand(&self, resource: usize) -> u64 {
+        let groups = self.groups.iter();
+        groups
+            .map(|(group, numbers)| group.demand()[resource].saturating_mul(numbers.len() as u64))
+            .chain(self.once().map(|once| once.demand[resource]))
+            .sum()
+    }
+
     /// Works the standings out, and returns the test under which equal priorities could yield.
     fn weigh_queues(&mut self) -> Option<FairnessTest> {
         let (plain, own, test) = (&*self.plain, self.queue(), self.plain.rules.test);
-        self.standings = plain.standings(|queue, resource| {
-            let groups = self.groups.iter().filter(|_| queue == own && !self.task.is_waiting);
-            let once = self.once().filter(|_| queue == own && !self.task.is_waiting);
-            groups
-                .map(|(g, numbers)| g.demand()[resource].saturating_mul(numbers.len() as u64))
-                .chain(once.map(|once| once.demand[resource]))
-                .sum()
+        self.shares = plain.shares(|queue, resource| {
+            if queue == own && !self.task.is_waiting { self.demand(resource) } else { 0 }
         });
+        (self.covered, self.is_branching) = (plain.covered(&self.shares), plain.is_branching());
         let least = |resource| {
             let each = self.groups.iter().map(|(group, _)| group.least(resource)).min();
             each.expect("a group").saturating_mul(self.size() as u64)
@@ -294,13 +312,15 @@ impl<'p> Planner<'p> {
         let at_least = plain.cost(|r| least(r).saturating_add(plain.queues[own].allocation(r)));
         let by_shares = test == FairnessTest::Shares;
         let yields = |(queue, standing): (usize, &Standing)| {
-            queue != own && standing.weight > 0 && (!by_shares || standing.cost > standing.share)
+            queue != own
+                && plain.queues[queue].is_leaf()
+                && (!by_shares || standing.cost > standing.share)
         };
-        let Standing { cost, share, .. } = self.standings[own];
+        let Standing { cost, share, .. } = self.shares.standings[own];
         let overshoots = by_shares
             && at_least > share
             && !(cost < share && plain.cost(least) <= share && self.has_own_victims());
-        (!overshoots && self.standings.iter().enumerate().any(yields)).then_some(test)
+        (!overshoots && self.shares.standings.iter().enumerate().any(yields)).then_some(test)
     }
 
     fn has_own_victims(&self) -> bool {
@@ -339,8 +359,7 @@ impl<'p> Planner<'p> {
 
     /// Whether the job would have been placed if other queues yielded whatever their shares.
     fn only_fairness_forbids(&mut self) -> bool {
-        let queues = self.plain.queues.iter().filter(|queue| queue.weight > 0).count();
-        if queues == 1 || self.plain.rules.test != FairnessTest::Shares {
+        if self.plain.queue_count() == 1 || self.plain.rules.test != FairnessTest::Shares {
             return false;
         }
         let (reach, test) = (self.reaches().pop(), Some(FairnessTest::Always));

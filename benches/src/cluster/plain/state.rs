@@ -8,7 +8,7 @@ use schedlet::{
 };
 
 use super::partitions::Partitions;
-use super::{Account, Grant, Plan, Shape};
+use super::{Account, Grant, Limits, Plan, Shape};
 
 /// A resource over the whole cluster.
 #[derive(Clone, Debug, Default)]
@@ -118,6 +118,8 @@ pub struct JobRecord {
     pub held: bool,
     /// Whether it waits for its begin time.
     pub deferred: bool,
+    /// Whether a round is trying it with its least time limit.
+    pub(super) is_hurried: bool,
     /// When it was suspended, while it is.
     pub suspended_at: Option<u64>,
     /// The node and number of each member, by number.
@@ -139,6 +141,8 @@ pub struct Plain {
     pub queues: Vec<Account>,
     /// The queues without a parent, in the order in which they came to the top.
     pub(super) tops: Vec<usize>,
+    /// The limits and their groups.
+    pub limits: Limits,
     /// By slot.
     pub requests: Vec<Option<Rc<Shape>>>,
     /// By slot.
@@ -280,6 +284,7 @@ impl Plain {
             nodes: Vec::new(),
             queues: Vec::new(),
             tops: Vec::new(),
+            limits: Limits::default(),
             requests: Vec::new(),
             jobs: Vec::new(),
             vacant: Vec::new(),
@@ -321,6 +326,9 @@ impl Plain {
         }
         for id in cluster.tree() {
             plain.set_queue(id.slot() as usize, &cluster.queue(id)?);
+        }
+        for id in cluster.limits().chain(cluster.limit_groups()) {
+            plain.limits.learn(cluster, id)?;
         }
         for id in cluster.jobs().collect::<Vec<_>>() {
             let (status, job) = (cluster.job(id)?, id.slot() as usize);

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use schedlet::{COST_MAX, FairnessTest, JobState, ONE, Ranking, Verdict, VictimReason};
+use schedlet::{COST_MAX, FairnessTest, JobState, ONE, Ranking, Standing, Verdict, VictimReason};
 
 use super::fairness::level;
 use super::planner::{Attempt, Planner};
@@ -22,7 +22,7 @@ pub(super) struct Candidate {
     pub victim: Victim,
     /// Its member's place on its node, if that is all that it gives up.
     only_place: Option<u32>,
-    queue: usize,
+    pub queue: usize,
     priority: i32,
     order: i32,
     started: u64,
@@ -34,6 +34,12 @@ pub(super) struct Candidate {
 pub(super) type Toll = (u64, usize, u64);
 
 impl Candidate {
+    /// Prices it, given the cost that its leaf will have lost with it.
+    pub fn charge(&mut self, leaf: &Standing, lost: u64) {
+        let is_free = self.victim.reason == VictimReason::PRIORITY || leaf.cost > leaf.share + lost;
+        (self.cost_so_far, self.victim.price) = (lost, if is_free { 0 } else { self.victim.cost });
+    }
+
     /// The first three keys of its seniority, which settle most comparisons, as one number.
     fn rough_seniority(&self) -> i128 {
         i128::from(self.priority) << 96
@@ -108,6 +114,7 @@ impl Planner<'_> {
             || member.lifted
             || member.leaving
             || spec.priority > self.job.priority
+            || (spec.priority == self.job.priority && self.covered[job])
             || self.now.saturating_sub(started) < plain.rules.run_min_ticks
         {
             return None;
@@ -185,30 +192,31 @@ impl Planner<'_> {
                 }
             }
         }
-        let (own, Self { candidates, turns, so_far, moved, .. }) = (self.queue(), self);
+        let (own, is_branching) = (self.queue(), self.is_branching);
+        let Self { candidates, turns, so_far, moved, .. } = self;
         turns.clear();
         turns.extend(candidates.iter().enumerate().map(|(index, c)| (c.rough_seniority(), index)));
         turns.sort_unstable_by_key(|&(key, _)| key);
         for tied in turns.chunk_by_mut(|a, b| a.0 == b.0).filter(|tied| tied.len() > 1) {
             tied.sort_unstable_by_key(|&(_, index)| candidates[index].seniority());
         }
+        if is_branching {
+            return self.hold_contest(attempt);
+        }
         so_far.resize(moved.len(), 0);
         candidates.iter().for_each(|candidate| so_far[candidate.queue] = 0);
         turns.retain_mut(|(key, index)| {
-            let Candidate { victim, queue: slot, cost_so_far, .. } = &mut candidates[*index];
-            let (queue, so_far) = (&moved[*slot], &mut so_far[*slot]);
+            let candidate = &mut candidates[*index];
+            let (queue, so_far) = (&moved[candidate.queue], &mut so_far[candidate.queue]);
             let was_above = queue.cost > queue.share + *so_far;
-            *so_far = (*so_far + victim.cost).min(COST_MAX);
-            *cost_so_far = *so_far;
-            let is_equal = victim.reason != VictimReason::PRIORITY;
+            *so_far = (*so_far + candidate.victim.cost).min(COST_MAX);
+            candidate.charge(queue, *so_far);
+            let is_equal = candidate.victim.reason != VictimReason::PRIORITY;
             let level = level(queue.cost, queue.weight) - level(*so_far, queue.weight);
             *key = (i128::from(is_equal) << 64) - i128::from(level);
-            if !is_equal {
-                return true;
-            }
-            victim.price = if queue.cost > queue.share + *so_far { 0 } else { victim.cost };
-            *slot != own
-                && attempt.test.is_some_and(|test| test != FairnessTest::Shares || was_above)
+            let is_fair =
+                attempt.test.is_some_and(|test| test != FairnessTest::Shares || was_above);
+            !is_equal || (candidate.queue != own && is_fair)
         });
         turns.sort_by_key(|&(key, _)| key);
     }

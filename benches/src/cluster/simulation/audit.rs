@@ -58,11 +58,8 @@ impl Simulation<'_> {
             let held: i64 = plain.queues.iter().filter_map(|queue| queue.held.get(resource)).sum();
             assert_eq!((status.spec, status.free, status.held), (stock.spec, free, held as u64));
         }
-        let standings = plain.standings(|_, _| 0);
-        let queues: Vec<_> = cluster.queues().collect();
-        for id in queues {
-            assert_eq!(cluster.standing(id), Ok(standings[id.slot() as usize]), "{id:?}");
-        }
+        self.audit_shares();
+        self.audit_limits();
         let is_due = |slot: u32| (slot as usize + self.step as usize).is_multiple_of(stride);
         let cluster = &self.tuned.cluster;
         cluster.nodes().filter(|id| is_due(id.slot())).for_each(|id| self.audit_node(id));
@@ -130,11 +127,11 @@ impl Simulation<'_> {
         while let Some(id) = self.any_node() {
             self.lose_node(id);
         }
-        while self.tuned.cluster.rows_in_use().queues > 0 {
-            let id = self.tuned.cluster.queues().last().expect("a queue");
-            self.tell(("remove_queue", id), |cluster, _| cluster.remove_queue(id))
-                .expect("no jobs");
-        }
+        let cluster = &self.tuned.cluster;
+        let limits: Vec<_> = cluster.limit_groups().chain(cluster.limits()).collect();
+        let queues: Vec<_> = cluster.tree().filter(|id| id.slot() > 0).collect();
+        queues.into_iter().rev().for_each(|id| self.drop_queue(id).expect("no jobs"));
+        limits.into_iter().for_each(|id| self.drop_limit(id).expect("no jobs"));
         assert_eq!(self.tuned.cluster.rows_in_use(), RowsInUse::default());
     }
 }

@@ -1,6 +1,6 @@
 //! Operations on jobs that wait, or that are to exit.
 
-use schedlet::{Error, JobId, JobState, WaitReason};
+use schedlet::{Error, JobId, JobState, Wait, WaitReason};
 
 use super::Simulation;
 use super::world::SEAT;
@@ -79,7 +79,7 @@ impl Simulation<'_> {
         self.ask_why(id).map(drop)
     }
 
-    pub(super) fn ask_why(&mut self, id: JobId) -> Option<WaitReason> {
+    pub(super) fn ask_why(&mut self, id: JobId) -> Option<Wait> {
         let wait = self.ask(("why_waiting", id), |cluster, rows| cluster.why_waiting(id, rows));
         if self.plain.job(id.slot() as usize).state == JobState::RUNNING {
             assert_eq!(wait, Err(Error::WrongState));
@@ -88,7 +88,7 @@ impl Simulation<'_> {
         let wait = self.unless_full(wait)?;
         assert!(wait.expected_start.is_none_or(|time| time >= self.now), "{wait:?} is in the past");
         assert!(wait.reason != WaitReason::Never || !self.fits_now(id), "{id:?} fits");
-        Some(wait.reason)
+        Some(wait)
     }
 
     pub(super) fn fits_now(&mut self, id: JobId) -> bool {

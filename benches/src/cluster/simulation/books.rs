@@ -9,7 +9,7 @@ use super::Simulation;
 use super::placing::Wishes;
 use super::rounds::Promise;
 use crate::cluster::plain::round::Outcome;
-use crate::cluster::plain::{JobRecord, Member, Placement};
+use crate::cluster::plain::{JobRecord, Member, Owner, Placement};
 
 /// What the host has noted. Jobs that are named by slot may have ended since.
 #[derive(Default)]
@@ -103,6 +103,7 @@ impl Simulation<'_> {
         }
         for (job, placements) in &outcome.starts {
             self.check_start(*job, placements);
+            self.check_caps(*job, outcome);
             self.check_windows(*job, placements);
         }
         let settings = self.rounds.settings;
@@ -126,15 +127,21 @@ impl Simulation<'_> {
     }
 
     pub(super) fn is_capped(&self, job: usize) -> bool {
-        self.plain.queues[self.plain.job(job).spec.queue.slot() as usize]
-            .caps
-            .iter()
-            .any(Option::is_some)
+        !self.plain.caps_of(&self.plain.job(job).spec).is_empty()
+    }
+
+    /// Whether other jobs may take what a job has booked under one of its caps.
+    fn may_be_overtaken(&self, job: usize) -> bool {
+        let exemptions = || self.plain.limits.groups.iter().flatten().filter(|own| own.1);
+        self.plain.caps_of(&self.plain.job(job).spec).iter().any(|cap| {
+            self.rounds.settings.overtake_limited
+                || exemptions().any(|&(limit, _)| cap.owner == Owner::Limit(limit))
+        })
     }
 
     fn urgency(&self, job: usize) -> (i32, i64) {
         let (spec, settings) = (&self.plain.job(job).spec, &self.rounds.settings);
-        (spec.priority, if settings.order == Order::Submission { -i64::from(spec.rank) } else { 0 })
+        (spec.priority, if settings.order == Order::FairShare { 0 } else { -i64::from(spec.rank) })
     }
 
     /// A job that was promised a start has started by then, or is still promised one by then.
@@ -146,7 +153,11 @@ impl Simulation<'_> {
             starts.chain(claims.iter().chain(promised.iter().map(|p| &p.0)).map(slot)).collect();
         // Where ranks count, any job may age into greater urgency.
         let settings = self.rounds.settings;
-        let ages = settings.order == Order::Submission && settings.ageing_ticks > 0;
+        let ages = match settings.order {
+            Order::FairShare => false,
+            Order::Submission => settings.ageing_ticks > 0,
+            Order::Multifactor | Order::Smallest => true,
+        };
         for (id, time) in std::mem::take(&mut self.books.promises) {
             let Ok(status) = self.tuned.cluster.job(id) else { continue };
             let is_kept = match promised.iter().find(|promise| promise.0 == id) {
@@ -159,7 +170,7 @@ impl Simulation<'_> {
                 other != slot(&id) && (theirs > own || (ages && theirs.0 == own.0))
             };
             assert!(
-                is_kept || served.iter().any(outranks),
+                is_kept || served.iter().any(outranks) || self.may_be_overtaken(slot(&id)),
                 "the promise of {time} to {id:?} is broken"
             );
             match status.state {

@@ -1,12 +1,11 @@
-//! Operations on resources, nodes, queues, requests and settings.
+//! Operations on resources, nodes, requests and settings.
 
 use schedlet::{
-    Alternative, Ask, Error, Gang, Member, Node, NodeId, ONE, Queue, QueueId, Request, RequestId,
-    RequestShape, Score,
+    Alternative, Ask, Error, Gang, Member, Node, NodeId, Request, RequestId, RequestShape, Score,
 };
 
 use super::Simulation;
-use super::world::{LABELS, LICENCE, RESOURCES, SEAT};
+use super::world::{CROWD, LABELS, LICENCE, RESOURCES, SEAT};
 
 impl Simulation<'_> {
     /// Sets up the cluster that a run starts from.
@@ -17,20 +16,22 @@ impl Simulation<'_> {
         }
         for _ in 0..6 {
             self.add_request();
-            self.set_queue();
             self.change_settings();
+            self.add_limit();
+        }
+        for _ in 0..self.world.queues {
+            self.add_queue();
         }
         for _ in 0..self.dice.index(3) * self.world.nodes {
             self.place();
+        }
+        for _ in 0..if self.world.queues == CROWD { 2 * CROWD } else { 0 } {
+            self.submit();
         }
     }
 
     pub(super) fn any_node(&mut self) -> Option<NodeId> {
         self.dice.any(self.tuned.cluster.nodes())
-    }
-
-    pub(super) fn any_queue(&mut self) -> QueueId {
-        self.dice.any(self.tuned.cluster.queues()).expect("the default queue")
     }
 
     pub(super) fn set_resource(&mut self) -> Option<()> {
@@ -108,57 +109,6 @@ impl Simulation<'_> {
         Some(())
     }
 
-    pub(super) fn set_queue(&mut self) -> Option<()> {
-        let known = self.dice.one_in(2).then(|| self.any_queue());
-        let (world, dice) = (self.world, &mut self.dice);
-        let demand = dice.one_in(8).then(|| world.vector(dice));
-        let queue = Queue {
-            key: dice.below(100),
-            weight: world.weight(dice),
-            caps: &if dice.one_in(4) { world.vector(dice) } else { Vec::new() },
-            share: dice.one_in(8).then(|| dice.below(9) * (ONE / 8)),
-            demand: demand.as_deref(),
-            ..Queue::default()
-        };
-        self.describe_queue(known, &queue)
-    }
-
-    pub(super) fn describe_queue(&mut self, known: Option<QueueId>, queue: &Queue) -> Option<()> {
-        let id = match known {
-            Some(id) => self
-                .tell(("update_queue", (id, queue)), |c, _| c.update_queue(id, queue).and(Ok(id))),
-            None => self.tell(("add_queue", queue), |cluster, _| cluster.add_queue(queue)),
-        };
-        let id = self.unless_full(id)?;
-        self.plain.set_queue(id.slot() as usize, queue);
-        if queue.caps.iter().any(|&cap| cap > 0) {
-            self.books.excuse();
-        }
-        Some(())
-    }
-
-    pub(super) fn set_allocation(&mut self) -> Option<()> {
-        let id = self.any_queue();
-        let given = self.dice.one_in(3).then(|| self.world.vector(&mut self.dice));
-        let (about, given) = (("set_allocation", (id, &given)), given.as_deref());
-        self.tell(about, |cluster, _| cluster.set_allocation(id, given)).expect("a queue");
-        self.plain.set_allocation(id.slot() as usize, given);
-        self.books.excuse();
-        Some(())
-    }
-
-    pub(super) fn remove_queue(&mut self) -> Option<()> {
-        let id = self.any_queue();
-        let in_use =
-            id.slot() == 0 || self.plain.jobs.iter().flatten().any(|job| job.spec.queue == id);
-        let outcome = self.tell(("remove_queue", id), |cluster, _| cluster.remove_queue(id));
-        assert_eq!(outcome.err(), in_use.then_some(Error::QueueInUse));
-        outcome.ok()?;
-        self.plain.remove_queue(id.slot() as usize);
-        self.rounds.forget_queue(id.slot() as usize);
-        Some(())
-    }
-
     pub(super) fn add_request(&mut self) -> Option<()> {
         let id = match self.dice.below(5) {
             0 if let Some(alternatives) = self.alternatives() => {
@@ -176,7 +126,8 @@ impl Simulation<'_> {
         let id = self.unless_full(id)?;
         self.plain.learn(&mut self.tuned.cluster, id).expect("a request");
         self.requests.push(id);
-        if self.requests.len() > 20 { self.remove_request() } else { Some(()) }
+        let most = if self.world.queues == CROWD { 2 } else { 20 };
+        if self.requests.len() > most { self.remove_request() } else { Some(()) }
     }
 
     /// A request for a gang to take once, which the caller removes.
@@ -282,7 +233,7 @@ impl Simulation<'_> {
             }
             _ => {
                 let settings = self.world.round_settings(&mut self.dice);
-                self.rounds.settings = settings;
+                self.rounds.set_settings(settings);
                 self.books.excuse();
                 self.tell(("set_round_settings", settings), |c, _| c.set_round_settings(&settings))
             }

@@ -1,6 +1,6 @@
 //! How the host keeps time: carelessly, punctually, or to work off all that waits.
 
-use schedlet::{JobState, Queue, TIME_MAX};
+use schedlet::{Job, JobState, LimitId, Queue, TIME_MAX};
 
 use super::Simulation;
 use super::placing::Wishes;
@@ -37,8 +37,8 @@ impl Simulation<'_> {
         self.books.has_news |= self.books.next_call == Some(self.clock);
     }
 
-    /// Stops the faults, and checks that all work which fits gets placed: first with the queues'
-    /// caps, and then without.
+    /// Stops the faults, and checks that all work which fits gets placed: first with the caps
+    /// and limits, and then without.
     pub(super) fn calm_down(&mut self) {
         for id in self.tuned.cluster.jobs().collect::<Vec<_>>() {
             if self.plain.job(id.slot() as usize).held {
@@ -49,6 +49,12 @@ impl Simulation<'_> {
         let queues: Vec<_> = self.tuned.cluster.queues().collect();
         for id in queues {
             self.describe_queue(Some(id), &Queue::default());
+        }
+        for id in self.jobs_that_are(JobState::WAITING) {
+            let free =
+                Job { limits: LimitId::default(), ..self.plain.job(id.slot() as usize).spec };
+            self.tell(("update_job", (id, free)), |it, _| it.update_job(id, &free)).expect("a job");
+            self.rounds.update_job(&mut self.plain, id.slot() as usize, &free);
         }
         self.work_off();
     }

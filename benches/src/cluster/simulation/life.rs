@@ -70,7 +70,8 @@ impl Simulation<'_> {
         let (old, shape) = (self.plain.job(job).spec, self.plain.job(job).shape.clone());
         let mut new = old;
         for _ in 0..=self.dice.below(2) {
-            match self.dice.below(8) {
+            match self.dice.below(10) {
+                8 | 9 => (new.limits, new.billing) = (like.limits, like.billing),
                 0..3 => {
                     (new.time_limit, new.time_limit_min) = (like.time_limit, like.time_limit_min)
                 }

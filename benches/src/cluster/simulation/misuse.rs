@@ -1,8 +1,9 @@
 //! Calls that must fail and change nothing, and plans whose rows the host has tampered with.
 
 use schedlet::{
-    AMOUNT_MAX, Alternative, Ask, Cluster, Device, Error, Job, Node, PlanBuffer, PlanOptions,
-    PlanRows, Queue, Request, Resource, Result, ScoreInput, Seat, TIME_MAX,
+    AMOUNT_MAX, Alternative, Ask, Cluster, Device, Error, Job, Limit, LimitUse, Node, ONE,
+    PlanBuffer, PlanOptions, PlanRows, Queue, Request, Resource, Result, RoundSettings, ScoreInput,
+    Seat, TIME_MAX,
 };
 
 use super::placing::Saved;
@@ -83,7 +84,7 @@ impl Simulation<'_> {
                     outcome => (outcome.map(drop), Error::BadSpeed),
                 },
                 6 => {
-                    let greedy = Queue { share: Some(schedlet::ONE + 1), ..Queue::default() };
+                    let greedy = Queue { share: Some(ONE + 1), ..Queue::default() };
                     (cluster.update_queue(job.queue, &greedy), Error::BadWeight)
                 }
                 7 => (cluster.submit(&job, TIME_MAX + 1).map(drop), Error::BadTime),
@@ -101,6 +102,51 @@ impl Simulation<'_> {
         let error = outcome.expect_err("misuse");
         let other_cause = [Error::ResourceInUse, Error::MembersFull].contains(&error);
         assert!(error == expected || other_cause, "{error:?} for {expected:?}");
+        Some(())
+    }
+
+    pub(super) fn misuse_policy(&mut self) -> Option<()> {
+        let (job, queue, clock) = (self.new_job()?, self.any_queue(), self.clock);
+        let inner = Some(queue).filter(|id| !self.plain.queues[id.slot() as usize].is_leaf());
+        let (gone_limit, gone_queue, known) =
+            (self.gone_limit, self.gone_queue, self.any_job(None));
+        let (rate, choice) = (self.dice.pick(&[-1.0, f32::NAN, f32::INFINITY]), self.dice.below(9));
+        let (bad_job, expected) = match (self.dice.below(3), inner, gone_limit) {
+            (0, Some(queue), _) => (Job { queue, ..job }, Error::NotALeaf),
+            (1, _, Some(limits)) => (Job { limits, ..job }, Error::StaleLimit),
+            _ => (Job { billing: Some(rate), ..job }, Error::BadRate),
+        };
+        let answer = self.ask(("misuse of a policy", (choice, bad_job)), |cluster, rows| {
+            let (outcome, expected) = match (choice, gone_limit, gone_queue, known) {
+                (0, ..) => (cluster.place(&bad_job, clock + 9, rows).map(drop), expected),
+                (1, .., Some(id)) => {
+                    let (old, Job { queue, limits, billing, .. }) =
+                        (cluster.job(id)?.spec, bad_job);
+                    (cluster.update_job(id, &Job { queue, limits, billing, ..old }), expected)
+                }
+                (2, ..) => (cluster.set_usage(job.queue, rate.into()), Error::BadRate),
+                (3, Some(limit), ..) => {
+                    let uses = [LimitUse { limit, is_exempt: false }];
+                    (cluster.add_limit_group(&uses).map(drop), Error::StaleLimit)
+                }
+                (4, _, Some(parent), _) => {
+                    let orphan = Queue { parent, ..Queue::default() };
+                    (cluster.update_queue(queue, &orphan), Error::StaleQueue)
+                }
+                (5, ..) => {
+                    let unknown = Limit { resource: 99, ..Limit::default() };
+                    (cluster.add_limit(&unknown).map(drop), Error::UnknownResource)
+                }
+                (6, ..) => {
+                    let heavy = RoundSettings { age_weight: u32::MAX, ..RoundSettings::default() };
+                    (cluster.set_round_settings(&heavy), Error::BadWeight)
+                }
+                _ => (cluster.submit(&bad_job, clock + 9).map(drop), expected),
+            };
+            Ok((outcome, Err(expected)))
+        });
+        let (outcome, expected) = answer.expect("a job");
+        assert_eq!(outcome, expected);
         Some(())
     }
 

@@ -16,10 +16,14 @@ mod describe;
 mod dice;
 mod host;
 mod life;
+mod limits;
 mod misuse;
 mod placing;
+mod queues;
+mod reasons;
 mod restart;
 mod rounds;
+mod standings;
 mod starts;
 mod waits;
 mod windows;
@@ -28,7 +32,9 @@ mod world;
 use std::collections::BTreeMap;
 use std::fmt::Debug;
 
-use schedlet::{Capacity, Cluster, Error, JobId, NodeId, PlanBuffer, RequestId, Result};
+use schedlet::{
+    Capacity, Cluster, Error, JobId, LimitId, NodeId, PlanBuffer, QueueId, RequestId, Result,
+};
 
 use self::Nature::{Routine, Upsets};
 pub use self::dice::Dice;
@@ -94,6 +100,8 @@ fn run_and_save(mut dice: Dice, trace: bool, tally: &mut Tally) -> (u64, Vec<Vec
         requests: Vec::new(),
         saved: Vec::new(),
         gone: Default::default(),
+        gone_queue: None,
+        gone_limit: None,
         rounds: Rounds::default(),
         books: Default::default(),
         clock: 0,
@@ -117,13 +125,21 @@ enum Nature {
     Upsets,
 }
 
-const OPERATIONS: [Operation; 41] = [
+const OPERATIONS: [Operation; 49] = [
     (|s| s.add_node(), 2, Upsets),
     (|s| s.update_node(), 2, Upsets),
     (|s| s.drain_node(), 1, Upsets),
     (|s| s.remove_node(), 1, Upsets),
     (|s| s.set_resource(), 1, Upsets),
-    (|s| s.set_queue(), 2, Upsets),
+    (|s| s.add_queue(), 1, Routine),
+    (|s| s.update_queue(), 2, Upsets),
+    (|s| s.add_limit(), 1, Routine),
+    (|s| s.set_limit_max(), 1, Upsets),
+    (|s| s.remove_limit(), 1, Routine),
+    (|s| s.set_usage(), 1, Upsets),
+    (|s| s.read_tree(), 2, Routine),
+    (|s| s.read_priority(), 2, Routine),
+    (|s| s.misuse_policy(), 1, Routine),
     (|s| s.set_allocation(), 1, Upsets),
     (|s| s.remove_queue(), 1, Routine),
     (|s| s.add_request(), 5, Routine),
@@ -177,6 +193,8 @@ struct Simulation<'s> {
     saved: Vec<placing::Saved>,
     /// Ids that have ended.
     gone: (NodeId, JobId),
+    gone_queue: Option<QueueId>,
+    gone_limit: Option<LimitId>,
     rounds: Rounds,
     books: books::Books,
     /// The host's clock, which sometimes steps back.
@@ -240,7 +258,7 @@ impl Simulation<'_> {
 
     /// The reference's resources, queues, nodes, jobs and rounds, a line for each.
     fn describe_state(&self) -> String {
-        let Plain { score, rules, resources, nodes, queues, jobs, .. } = &self.plain;
+        let Plain { score, rules, resources, nodes, queues, limits, jobs, .. } = &self.plain;
         let lines = |name: &str, rows: Vec<&dyn Debug>| -> String {
             rows.iter()
                 .enumerate()
@@ -248,7 +266,7 @@ impl Simulation<'_> {
                 .collect()
         };
         [
-            format!("  {score:?} {rules:?}\n"),
+            format!("  {score:?} {rules:?}\n  {limits:?}\n"),
             lines("resource", resources.iter().map(|row| row as _).collect()),
             lines("queue", queues.iter().map(|row| row as _).collect()),
             lines("node", nodes.iter().map(|row| row as _).collect()),
@@ -292,8 +310,9 @@ impl Simulation<'_> {
         let quiet = call(&mut self.quiet.cluster, &mut self.quiet.rows);
         assert_eq!(Ok(&answer), quiet.as_ref(), "the tuned and the quiet kernel");
         (self.books.has_news, self.rounds.now) = (true, self.tuned.cluster.now());
-        // No round looks at a request that no job has.
-        if !(name.ends_with("_request") || ["add_gang", "add_alternatives"].contains(&name)) {
+        // No round looks at a request or a limit that no job has.
+        let unused = ["_request", "_gang", "_alternatives", "_limit", "_limit_group"];
+        if !unused.iter().any(|ending| name.ends_with(ending)) {
             self.rounds.note_change();
         }
         Ok(answer)
@@ -309,6 +328,7 @@ impl Simulation<'_> {
             Error::JobsFull => used.jobs == most.jobs as u64,
             Error::QueuesFull => used.queues == most.queues as u64,
             Error::RequestsFull => used.requests == most.requests as u64,
+            Error::LimitsFull => used.limits + 3 > most.limits as u64,
             Error::VictimsFull => most.victims == 0,
             Error::MembersFull => used.members + self.gang_max() > most.members as u64,
             Error::DataFull => used.data_bytes + 1024 * self.gang_max() > most.data_bytes as u64,
@@ -332,6 +352,7 @@ impl Simulation<'_> {
         let mut capacity = *self.tuned.cluster.capacity();
         (self.memories.len() >= 240 && self.dice.one_in(4)).then_some(())?;
         if self.dice.one_in(2) {
+            capacity.limits += self.dice.index(3) * usize::from(self.world.limits);
             let Capacity { nodes, jobs, members, requests, queues, victims, bookings, .. } =
                 &mut capacity;
             for size in [nodes, jobs, members, requests, queues, victims, bookings] {

@@ -99,7 +99,8 @@ impl Wishes {
 impl Simulation<'_> {
     pub(super) fn new_job(&mut self) -> Option<Job> {
         let request = self.dice.any(self.requests.iter().copied())?;
-        let (queue, world, dice) = (self.any_queue(), self.world, &mut self.dice);
+        let (queue, limits) = (self.any_leaf(), self.limits_for_a_job());
+        let (world, dice) = (self.world, &mut self.dice);
         self.keys += 1;
         let number = |number: u32| match number {
             0 if world.extremes => i32::MIN,
@@ -108,10 +109,12 @@ impl Simulation<'_> {
         };
         let mut job = Job {
             queue,
+            limits,
+            billing: world.billing(dice),
             priority: number(dice.small(world.priorities)),
             preemptible: !dice.one_in(4),
             time_limit: if dice.one_in(4) { world.ticks(dice) } else { 1 + dice.below(100) },
-            rank: number(dice.pick(&[1, 1, 0, 2])),
+            rank: if dice.one_in(2) { 0 } else { number(dice.small(3)) },
             access: if world.windows { dice.pick(&[0, 0, 1, 2]) } else { 0 },
             ..Job::new(self.keys, request)
         };
@@ -266,7 +269,13 @@ impl Simulation<'_> {
     pub(super) fn commit_saved(&mut self) -> Option<()> {
         let plan = self.saved.pop()?;
         match self.commit(&plan) {
-            Err(Error::StalePlan | Error::StaleQueue | Error::StaleRequest) => {
+            Err(
+                Error::StalePlan
+                | Error::StaleQueue
+                | Error::StaleRequest
+                | Error::StaleLimit
+                | Error::NotALeaf,
+            ) => {
                 self.count("stale plans");
                 None
             }
@@ -293,6 +302,9 @@ impl Simulation<'_> {
         super::audit::seat_in_free_room(&mut self.plain, job, plan.placements);
         self.books.excuse();
         self.now = self.now.max(saved.now);
+        if saved.resizes == JobId::default() {
+            self.rounds.charge_ended_runs(&self.plain);
+        }
     }
 
     pub(super) fn adopt(&mut self) -> Option<()> {
@@ -334,6 +346,7 @@ impl Simulation<'_> {
         self.books.excuse();
         self.plain.seat(id.slot() as usize, placements);
         self.rounds.note_adopted(&mut self.plain, id.slot() as usize);
+        self.rounds.charge_ended_runs(&self.plain);
         Some(())
     }
 

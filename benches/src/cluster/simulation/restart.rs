@@ -57,6 +57,7 @@ impl Simulation<'_> {
             4 => (capacity.labels, capacity.rare_labels) = (0, 0),
             5 => capacity.request_bytes = 0,
             6 => capacity.rounds = false,
+            7 | 8 => capacity.limits /= 2,
             _ => {}
         }
         while let Err(error) = Kernel::load(&mut Memory::default(), &capacity, snapshot) {

@@ -1,6 +1,11 @@
 //! Running a round on both kernels and on the reference, and comparing all that they decide.
 
-use schedlet::{Capacity, Error, JobId, JobState, PlanBuffer, PlanRows, Result, RoundOptions};
+use std::collections::BTreeSet;
+
+use schedlet::{
+    Capacity, Error, JobId, JobState, Order, PlanBuffer, PlanRows, Result, RoundOptions,
+    RoundSettings, VictimReason,
+};
 
 use super::Simulation;
 use super::placing::Wishes;
@@ -91,8 +96,36 @@ impl Simulation<'_> {
         self.count_many("evictions by rounds", outcome.victims.len());
         self.count_many("promises compared", promised.len());
         self.count_many("claims compared", claims.len());
+        self.count_policy(&outcome);
         self.check_round(&outcome, &promised, wishes);
         outcome
+    }
+
+    /// Counts what a round has put to the test of a site's policy.
+    fn count_policy(&mut self, outcome: &Outcome) {
+        let RoundSettings { order, overtake_limited, .. } = self.rounds.settings;
+        let by_order = match order {
+            Order::FairShare => "starts in the fair order",
+            Order::Submission => "starts by submission",
+            Order::Multifactor => "starts by multifactor priority",
+            Order::Smallest => "starts by expected work",
+        };
+        self.count_many(by_order, outcome.starts.len());
+        let capped = outcome.starts.iter().filter(|it| overtake_limited && self.is_capped(it.0));
+        self.count_many("starts under a cap that may be overtaken", capped.count());
+        let equals = outcome.victims.iter().filter(|it| it.1.reason == VictimReason::FAIR_SHARE);
+        if self.plain.is_branching() {
+            self.count_many("evictions for a share in a tree", equals.count());
+        }
+        let waiting = self.plain.jobs.iter().flatten().filter(|it| it.state == JobState::WAITING);
+        let lines = waiting.map(|job| (job.spec.request.slot(), job.spec.queue.slot()));
+        let lines = Vec::from_iter(BTreeSet::from_iter(lines));
+        if lines.chunk_by(|a, b| a.0 == b.0).any(|queues| queues.len() > 16) {
+            self.count_many(
+                "starts while over 16 queues wait for one request",
+                outcome.starts.len(),
+            );
+        }
     }
 
     /// Calls one kernel until its round has finished. A full table is enlarged, as a host would.

@@ -1,19 +1,19 @@
 //! What the host's own books say of each job that a round starts.
 
-use schedlet::{JobId, JobState, NodeId};
+use schedlet::{JobId, JobState, Measure, NodeId};
 
 use super::Simulation;
-use crate::cluster::plain::{Grant, Member, Placement};
+use crate::cluster::plain::round::Outcome;
+use crate::cluster::plain::{Grant, Member, Owner, Placement, ticks_asked};
 
 fn sum<'g>(grants: impl IntoIterator<Item = &'g Grant>, resource: usize) -> u64 {
     grants.into_iter().filter(|grant| grant.resource == resource).map(|grant| grant.amount).sum()
 }
 
 impl Simulation<'_> {
-    /// A job starts on open nodes that it does not avoid, in free room, and under its caps.
+    /// A job starts on open nodes that it does not avoid, and in free room.
     pub(super) fn check_start(&mut self, job: usize, placements: &[Placement]) {
         let record = self.plain.job(job);
-        let queue = &self.plain.queues[record.spec.queue.slot() as usize];
         assert!(!record.held && self.rounds.times(job).1 <= self.now, "job {job} may not start");
         for own in placements {
             let avoids = |&(id, node, until): &(JobId, NodeId, u64)| {
@@ -57,14 +57,6 @@ impl Simulation<'_> {
                     _ => (held(&|node, _| node == own.node), node.capacity[resource]),
                 };
                 assert!(used <= most, "resource {resource} of job {job} is granted twice");
-                if let Some(cap) = queue.caps[resource] {
-                    let own = held(&|_, member| {
-                        self.plain.job(member.job).spec.queue == record.spec.queue
-                    });
-                    let used = i128::from(own) + i128::from(queue.outside[resource]);
-                    assert!(used <= cap.into(), "job {job} passes a cap: {used} of {cap}");
-                    *self.tally.entry("starts under a cap").or_default() += 1;
-                }
             }
             let here = || {
                 node.members.iter().filter(|m| self.plain.job(m.job).state != JobState::CLAIMING)
@@ -88,6 +80,35 @@ impl Simulation<'_> {
                     "a device of job {job} is granted twice"
                 );
             }
+        }
+    }
+
+    /// A job is within its caps, beside the jobs that started before it.
+    pub(super) fn check_caps(&mut self, job: usize, outcome: &Outcome) {
+        let later = outcome.starts.iter().skip_while(|start| start.0 != job).skip(1);
+        let is_there = |member: &Member| {
+            self.plain.job(member.job).state != JobState::CLAIMING
+                && later.clone().all(|start| start.0 != member.job)
+        };
+        let spec = self.plain.job(job).spec;
+        for cap in self.plain.caps_of(&spec) {
+            let amount = cap.amount_in(self.plain.members(job).flat_map(|it| &it.grants));
+            let own = cap.count(amount, ticks_asked(&spec));
+            let used = self.plain.placed_use(&cap, is_there).max(own);
+            assert!(own == 0 || used <= cap.max.into(), "job {job} passes {cap:?} with {used}");
+            let event = match (cap.owner, cap.measure) {
+                (Owner::Queue(queue), _) if queue != spec.queue.slot() as usize => {
+                    "starts under a parent's cap"
+                }
+                (Owner::Queue(_), Measure::Jobs) => "starts under a cap on jobs",
+                (Owner::Queue(_), _) => "starts under a cap",
+                (_, Measure::Amount) => "starts under a limit on amounts",
+                (_, Measure::Jobs) => "starts under a limit on jobs",
+                (_, Measure::AmountTicks) => "starts under a limit on amount × ticks",
+                (_, Measure::JobAmount) => "starts under a limit on a job's amount",
+                (_, Measure::JobTicks) => "starts under a limit on a job's ticks",
+            };
+            *self.tally.entry(event).or_default() += u64::from(own > 0);
         }
     }
 

@@ -54,9 +54,11 @@ impl Simulation<'_> {
     }
 
     pub(super) fn check_reason(&mut self) {
-        if let Some(id) = self.any_job(Some(JobState::WAITING)) {
-            let reason = self.ask_why(id);
-            assert_ne!(reason, Some(WaitReason::NextRound), "{id:?} after a finished round");
+        if let Some(id) = self.any_job(Some(JobState::WAITING))
+            && let Some(wait) = self.ask_why(id)
+        {
+            assert_ne!(wait.reason, WaitReason::NextRound, "{id:?} after a finished round");
+            self.check_capped_wait(id, wait);
         }
     }
 
@@ -83,7 +85,9 @@ impl Simulation<'_> {
                 "the next call misses {outcome:?} at {time}"
             );
             self.count("early calls that found nothing");
-        } else if self.rounds.settings.retry_ticks > 1 && self.books.next_call == Some(self.now + 1)
+        } else if self.rounds.settings.retry_ticks > 1
+            && self.rounds.settings.period_ticks != 1
+            && self.books.next_call == Some(self.now + 1)
         {
             // Stays that overrun are extended by an eighth, so among many some end at every tick.
             let patience = 200 + 8 * self.tuned.cluster.jobs().count() as u64;

@@ -1,8 +1,8 @@
 //! The sort of cluster that one run has, and the things in it.
 
 use schedlet::{
-    AMOUNT_MAX, Ask, Capacity, DEVICE_MEMORY_MAX, Device, FairnessTest, Label, Need, Order,
-    Ranking, Resource, RoundSettings, Rules, Selector, TOTAL_MAX, Taint,
+    AMOUNT_MAX, Ask, Capacity, DEVICE_MEMORY_MAX, Device, FairnessTest, Label, Limit, Measure,
+    Need, Order, Queue, Ranking, Resource, RoundSettings, Rules, Selector, TOTAL_MAX, Taint,
 };
 
 use super::Dice;
@@ -15,6 +15,15 @@ pub const CARD: u32 = 3;
 pub const LICENCE: u32 = 4;
 pub const SEAT: u32 = 5;
 pub const LABELS: u32 = 2;
+pub const CROWD: usize = 40;
+const ORDERS: [Order; 6] = [
+    Order::FairShare,
+    Order::FairShare,
+    Order::FairShare,
+    Order::Submission,
+    Order::Multifactor,
+    Order::Smallest,
+];
 
 /// Runs that leave features out go deeper into the others, so each run draws its own set.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +43,13 @@ pub struct World {
     pub priorities: u32,
     /// Whether some requests want their nodes to themselves.
     pub exclusive: bool,
+    /// The most queues. With [`CROWD`], few requests are known, so that many queues wait for each.
+    pub queues: usize,
+    pub tree: bool,
+    pub guarantees: bool,
+    pub limits: bool,
+    /// The order that it mostly has, so that usage and run times build up.
+    pub order: Order,
 }
 
 impl World {
@@ -52,6 +68,11 @@ impl World {
             punctual: dice.one_in(2),
             priorities: 1 + dice.small(3),
             exclusive: dice.one_in(3),
+            queues: dice.pick(&[4, 4, 4, 8, 8, 12, 12, CROWD]),
+            tree: dice.one_in(2),
+            guarantees: dice.one_in(2),
+            limits: dice.one_in(2),
+            order: dice.pick(&ORDERS),
         }
     }
 
@@ -63,13 +84,14 @@ impl World {
             rare_labels: LABELS as usize * (self.nodes + 2),
             attributes: 2,
             devices_per_node: 6,
-            queues: 4,
+            queues: self.queues,
+            limits: if self.limits { 20 } else { 0 },
             requests: 32,
             members: 8 * self.nodes + 64,
             victims: 8 * self.nodes + 64,
             data_bytes: 4096 * self.nodes + 32768,
             cache_bytes: dice.pick(&[1 << 15, 2000, 700]),
-            ..Capacity::new(self.nodes + 2, 4 * self.nodes + 24)
+            ..Capacity::new(self.nodes + 2, 4 * self.nodes + 16 + 2 * self.queues)
         };
         if !self.small_tables {
             return ample;
@@ -118,6 +140,55 @@ impl World {
             _ => dice.below(8 * self.nodes as u64) * step,
         };
         steps.map(amount).collect()
+    }
+
+    /// About a queue's part of the cluster, of one resource.
+    fn part(&self, dice: &mut Dice, resource: u32) -> u64 {
+        let step = [1, self.unit, 250, 250, 1, 1][resource as usize];
+        let each = if resource < LICENCE { 4 } else { 1 };
+        dice.below(4 + each * self.nodes as u64) * step
+    }
+
+    pub fn caps(&self, dice: &mut Dice) -> Vec<u64> {
+        let mut caps = if dice.one_in(2) { self.vector(dice) } else { self.guarantee(dice) };
+        if let Some(cap) = dice.any(&mut caps).filter(|_| dice.one_in(8)) {
+            *cap = Queue::CAP_OF_ZERO;
+        }
+        caps
+    }
+
+    /// Mostly of one or two resources, so that some jobs keep within it.
+    pub fn guarantee(&self, dice: &mut Dice) -> Vec<u64> {
+        if dice.one_in(8) {
+            return self.vector(dice);
+        }
+        let odds = [1, 4, if self.devices { 2 } else { 20 }, 20, 10];
+        let amount =
+            |(resource, odds)| if dice.one_in(odds) { self.part(dice, resource) } else { 0 };
+        (0..).zip(odds).map(amount).collect()
+    }
+
+    pub fn limit(&self, dice: &mut Dice, key: u64) -> Limit {
+        let measure = Measure::from_repr(dice.pick(&[0, 0, 1, 1, 2, 2, 3, 4])).expect("a measure");
+        let resources = [CPU, CPU, CPU, MEMORY, GPU, LICENCE, SEAT];
+        let resource = if measure.has_resource() { dice.pick(&resources) } else { 0 };
+        let limit = Limit { key, measure, resource, max: 0 };
+        Limit { max: self.limit_max(dice, &limit), ..limit }
+    }
+
+    pub fn limit_max(&self, dice: &mut Dice, limit: &Limit) -> u64 {
+        match limit.measure {
+            _ if self.extremes && dice.one_in(6) => u64::MAX,
+            Measure::Jobs => dice.below(3 + self.nodes as u64 / 2),
+            Measure::JobTicks => dice.below(150),
+            Measure::AmountTicks => self.part(dice, limit.resource).saturating_mul(dice.below(150)),
+            Measure::Amount | Measure::JobAmount => self.part(dice, limit.resource),
+        }
+    }
+
+    pub fn billing(&self, dice: &mut Dice) -> Option<f32> {
+        let odd = if self.extremes { dice.pick(&[f32::MAX, 1e-40]) } else { 0.0 };
+        dice.pick(&[None, None, Some(1.0), Some(2.7), Some(odd)])
     }
 
     /// What a window keeps of each resource: up to a few nodes' worth.
@@ -211,7 +282,7 @@ impl World {
 
     pub fn weight(&self, dice: &mut Dice) -> u32 {
         let odd = if self.extremes { dice.pick(&[1, u32::MAX]) } else { 3000 };
-        dice.pick(&[1000, 1000, 500, odd])
+        if self.tree && dice.one_in(10) { 0 } else { dice.pick(&[1000, 1000, 500, odd]) }
     }
 
     /// A length of time, which is 0 half of the time.
@@ -237,12 +308,13 @@ impl World {
     }
 
     pub fn round_settings(&self, dice: &mut Dice) -> RoundSettings {
+        let (long, heavy) = if self.extremes { (u64::MAX, 1_500_000_000) } else { (90, 10_000) };
         let mut limit = || dice.pick(&[0, 0, 0, 0, 1, 3, u32::MAX]);
         RoundSettings {
             look_back: limit(),
             starts_max: limit(),
             evictions_max: limit(),
-            order: dice.pick(&[Order::FairShare, Order::Submission]),
+            order: if dice.one_in(5) { dice.pick(&ORDERS) } else { self.order },
             backfill: !dice.one_in(5),
             preempt: !dice.one_in(5),
             half_life_ticks: self.ticks(dice),
@@ -252,7 +324,12 @@ impl World {
             starved_ticks: self.ticks(dice),
             owed_ticks: dice.pick(&[30, 200, 21_600, 0]),
             retry_ticks: dice.pick(&[60, 7, 0]),
-            ..RoundSettings::default()
+            overtake_limited: dice.one_in(3),
+            period_ticks: dice.pick(&[0, 1, 7, 7, 40, 40, long]),
+            period_offset_ticks: dice.pick(&[0, 0, 3, 100, long]),
+            age_weight: dice.pick(&[0, 3, 1000, heavy]),
+            age_max_ticks: dice.pick(&[0, 20, 150, 604_800, long]),
+            fair_share_weight: dice.pick(&[0, 5, 1000, heavy]),
         }
     }
 }

@@ -121,10 +121,10 @@ impl Pass<'_> {
         let is_rival = |&front: &usize| {
             self.compete(job, front)
                 || (self.asks_for_a_pool(job) && self.asks_for_a_pool(front))
-                || (self.queue(job) == self.queue(front) && self.caps(job).next().is_some())
+                || self.caps(front).any(|cap| self.counts_in(job, &cap))
         };
         let (mut linked, mut rest): (Vec<_>, Vec<_>) =
-            self.fronts.iter().copied().partition(is_rival);
+            self.open_fronts.iter().copied().partition(is_rival);
         while let Some(next) =
             rest.iter().position(|&front| linked.iter().any(|&other| self.compete(front, other)))
         {
@@ -137,7 +137,8 @@ impl Pass<'_> {
     pub(super) fn book_one(&mut self, found: Option<usize>) -> bool {
         let settings = self.rounds.settings;
         let depth = if settings.backfill { settings.depth as usize } else { 1 };
-        let mut fronts = found.map_or(self.fronts.clone(), |found| self.fronts_linked_to(found));
+        let mut fronts =
+            found.map_or(self.open_fronts.clone(), |found| self.fronts_linked_to(found));
         fronts.retain(|&job| found.is_none_or(|found| self.claim(job) < self.claim(found)));
         fronts.sort_by_key(|&job| self.claim(job));
         let mut about_to_start = Vec::new();
@@ -145,7 +146,7 @@ impl Pass<'_> {
             let is_ahead =
                 |&&other: &&usize| self.claim(other) < self.claim(job) && self.compete(job, other);
             if (depth > 0 && self.booked.iter().filter(is_ahead).count() >= depth)
-                || self.is_barred_in_its_queue(job)
+                || self.is_barred_from_booking(job)
                 || self.is_held_by_a_cap(job)
                 || (self.plain.job(job).spec.preemptible
                     && !self.holds_under_half(self.queue(job))

@@ -1,90 +1,114 @@
-//! Queues' caps, and the jobs that are barred.
+//! Whether a job, a plan or a booking passes a cap or a limit.
 
-use schedlet::Need;
+use schedlet::{Measure, Need};
 
-use super::super::{Grant, Group, Machine, Member, Placement, Way};
+use super::super::{Cap, Group, Machine, Member, Placement, Way, ticks_asked};
 use super::Pass;
 use super::time::{ENDLESS, Span};
 
-fn sum<'g>(grants: impl Iterator<Item = &'g Grant>, resource: usize) -> u128 {
-    grants.filter(|grant| grant.resource == resource).map(|grant| u128::from(grant.amount)).sum()
+/// A cap that a job would pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Excess {
+    /// The cap.
+    pub cap: Cap,
+    /// Its use, as the job sees it.
+    pub used: u128,
+    /// What the job counts for.
+    pub asked: u128,
 }
 
-fn taken(placements: &[Placement], resource: usize) -> u128 {
-    sum(placements.iter().flat_map(|placement| &placement.grants), resource)
+impl Excess {
+    fn of(cap: Cap, asked: u128, used: impl FnOnce() -> u128) -> Option<Self> {
+        let used = (asked > 0).then(used)?;
+        (used + asked > cap.max.into()).then_some(Self { cap, used, asked })
+    }
+}
+
+fn is_present(member: &Member) -> bool {
+    !member.lifted && !member.gone
 }
 
 impl Pass<'_> {
-    /// Each resource on which a job's queue has a cap, and the cap.
-    pub(super) fn caps(&self, job: usize) -> impl Iterator<Item = (usize, u128)> {
-        let caps = self.plain.queues[self.queue(job)].caps.iter().enumerate();
-        caps.filter_map(|(resource, &cap)| Some((resource, cap?.into())))
+    pub(super) fn caps(&self, job: usize) -> impl Iterator<Item = Cap> + use<> {
+        self.plain.caps_of(&self.plain.job(job).spec).into_iter()
     }
 
-    pub(super) fn members_of_queue(&self, queue: usize) -> impl Iterator<Item = &Member> {
-        let members = self.plain.nodes.iter().flat_map(|node| &node.members);
-        members.filter(move |member| self.queue(member.job) == queue)
+    pub(super) fn counts_in(&self, job: usize, cap: &Cap) -> bool {
+        self.plain.counts_in(&self.plain.job(job).spec, cap)
     }
 
-    /// A queue's use as one of its jobs sees it. Members that are lifted or gone are left out.
-    fn use_of(&self, job: usize, resource: usize, bookings_before: u64) -> u128 {
-        let queue = self.queue(job);
-        let mut used = u128::from(self.plain.queues[queue].allocation(resource));
-        let exiting = self.members_of_queue(queue).filter(|member| member.leaving && !member.gone);
-        used += sum(exiting.flat_map(|member| &member.grants), resource);
-        for &other in &self.booked {
-            let booking = self.booking(other);
-            if self.queue(other) == queue
-                && self.sees(job, other)
-                && booking.start < bookings_before
-            {
-                used += taken(&booking.placements, resource);
-            }
-        }
-        let lifted = self.members_of_queue(queue).filter(|member| member.lifted && !member.leaving);
-        used.saturating_sub(sum(lifted.flat_map(|member| &member.grants), resource))
+    fn count_plan(&self, job: usize, placements: &[Placement], cap: &Cap) -> u128 {
+        let amount = cap.amount_in(placements.iter().flat_map(|own| &own.grants));
+        cap.count(amount, ticks_asked(&self.plain.job(job).spec))
     }
 
-    /// Whether a plan passes a cap, beside the bookings that begin before a time.
+    pub(super) fn count_minimums(&self, job: usize, cap: &Cap) -> u128 {
+        cap.count(self.minimum(job, cap.resource), ticks_asked(&self.plain.job(job).spec))
+    }
+
+    /// What the bookings that a job sees, and that pass a test, count for.
+    fn booked_use(&self, job: usize, cap: &Cap, counts: impl Fn(usize) -> bool) -> u128 {
+        let any_count = cap.measure.is_a_sum() && !self.rounds.settings.overtake_limited;
+        let seen = self.booked.iter().copied().filter(|&other| any_count && self.sees(job, other));
+        seen.filter(|&other| counts(other) && self.counts_in(other, cap))
+            .map(|other| self.count_plan(other, &self.booking(other).placements, cap))
+            .sum()
+    }
+
+    /// A cap's use as a job sees it. Members that are lifted or gone are left out.
+    pub(super) fn use_of(&self, job: usize, cap: &Cap, bookings_before: u64) -> u128 {
+        self.plain.placed_use(cap, is_present)
+            + self.booked_use(job, cap, |other| self.booking(other).start < bookings_before)
+    }
+
+    /// The caps that a plan passes, beside the bookings that begin before a time.
+    pub(super) fn excesses(&self, job: usize, plan: &[Placement], before: u64) -> Vec<Excess> {
+        let excess = |cap| {
+            Excess::of(cap, self.count_plan(job, plan, &cap), || self.use_of(job, &cap, before))
+        };
+        self.caps(job).filter_map(excess).collect()
+    }
+
     pub(super) fn passes_a_cap(&self, job: usize, placements: &[Placement], before: u64) -> bool {
-        self.allowance(job, placements, before).is_some()
+        !self.excesses(job, placements, before).is_empty()
     }
 
-    /// The first resource whose cap a plan passes, and each member's even part of what is left.
+    /// If a plan passes a cap, a resource and each member's even part of what is left of it.
     pub(super) fn allowance(
         &self,
         job: usize,
         placements: &[Placement],
         before: u64,
     ) -> Option<(usize, u64)> {
-        self.caps(job).find_map(|(resource, cap)| {
-            let (used, more) = (self.use_of(job, resource, before), taken(placements, resource));
-            let each = cap.saturating_sub(used) / placements.len() as u128;
-            (more > 0 && used + more > cap).then_some((resource, each as u64))
-        })
+        let excesses = self.excesses(job, placements, before);
+        let Some(Excess { cap, used, .. }) =
+            excesses.iter().find(|it| it.cap.measure.has_resource())
+        else {
+            // No other alternative helps with such a cap, so none is ruled out.
+            return excesses.first().map(|_| (0, u64::MAX));
+        };
+        let is_timed = cap.measure == Measure::AmountTicks;
+        let ticks = if is_timed { ticks_asked(&self.plain.job(job).spec) } else { 1 };
+        let left = u128::from(cap.max).saturating_sub(*used) as u64;
+        Some((cap.resource, left / placements.len() as u64 / ticks))
     }
 
-    /// Whether a queue's stays and bookings, as one booked job sees them, pass a cap during its span.
+    /// Whether the stays and bookings that a booked job sees take it past a cap during its span.
     pub(super) fn booking_passes_a_cap(&self, job: usize, counts: impl Fn(usize) -> bool) -> bool {
-        let queue = self.queue(job);
+        let placements = &self.booking(job).placements;
+        if self.rounds.settings.overtake_limited {
+            return self.passes_a_cap(job, placements, 0);
+        }
         let span = |job| Span::new(self.booking(job).start, self.booking(job).duration);
-        let counts = |&other: &usize| {
-            self.queue(other) == queue && counts(other) && (other == job || self.sees(job, other))
+        let use_at = |cap: &Cap, time| {
+            self.plain.placed_use(cap, |member| self.rounds.stay_end(member) > time)
+                + self.booked_use(job, cap, |other| counts(other) && span(other).contains(time))
         };
-        let booked: Vec<_> = self.booked.iter().copied().filter(counts).collect();
-        let use_at = |resource, time| {
-            let gone = self.members_of_queue(queue).filter(|it| self.rounds.stay_end(it) <= time);
-            let others = booked.iter().filter(|&&other| other != job && span(other).contains(time));
-            let others: u128 =
-                others.map(|&it| taken(&self.booking(it).placements, resource)).sum();
-            (self.use_of(job, resource, 0) + others)
-                .saturating_sub(sum(gone.flat_map(|it| &it.grants), resource))
-        };
-        let times = booked.iter().map(|&other| span(other).start);
+        let times = self.booked.iter().map(|&other| span(other).start);
         times.filter(|&time| span(job).contains(time)).any(|time| {
-            self.caps(job).any(|(resource, cap)| {
-                let own = taken(&self.booking(job).placements, resource);
-                own > 0 && use_at(resource, time) + own > cap
+            self.caps(job).any(|cap| {
+                let asked = self.count_plan(job, placements, &cap);
+                Excess::of(cap, asked, || use_at(&cap, time)).is_some()
             })
         })
     }
@@ -125,43 +149,20 @@ impl Pass<'_> {
             .max(way.least[resource])
     }
 
-    pub(super) fn passes_a_cap_alone(&self, job: usize) -> bool {
-        self.caps(job).any(|(resource, cap)| self.minimum(job, resource) > cap)
+    /// The first cap that a job's minimums pass by themselves.
+    pub(super) fn excess_alone(&self, job: usize) -> Option<Excess> {
+        self.caps(job).find_map(|cap| Excess::of(cap, self.count_minimums(job, &cap), || 0))
     }
 
-    /// The resources whose caps hold a job.
-    fn holding_caps(&self, job: usize) -> impl Iterator<Item = usize> {
-        let passed = self.caps(job).filter(move |&(resource, cap)| {
-            let more = self.minimum(job, resource);
-            more > 0 && self.use_of(job, resource, ENDLESS) + more > cap
-        });
-        passed.map(|(resource, _)| resource)
+    /// The caps that hold a job.
+    pub(super) fn holding_caps(&self, job: usize) -> Vec<Excess> {
+        let excess = |cap| {
+            Excess::of(cap, self.count_minimums(job, &cap), || self.use_of(job, &cap, ENDLESS))
+        };
+        self.caps(job).filter_map(excess).collect()
     }
 
     pub(super) fn is_held_by_a_cap(&self, job: usize) -> bool {
-        self.holding_caps(job).next().is_some()
-    }
-
-    pub(super) fn is_barred_in_its_queue(&self, job: usize) -> bool {
-        let look_back = self.rounds.settings.look_back as usize;
-        let ahead = || {
-            let ahead = self.waiting.iter().take_while(|&&other| other != job);
-            ahead.filter(|&&other| self.queue(other) == self.queue(job))
-        };
-        let bars = |&other: &usize| {
-            self.fronts.contains(&other)
-                && self.holding_caps(other).any(|resource| self.minimum(job, resource) > 0)
-        };
-        (look_back > 0 && ahead().count() >= look_back)
-            || (self.caps(job).next().is_some() && ahead().any(bars))
-    }
-
-    /// For a job with no booking.
-    pub(super) fn is_barred(&self, job: usize) -> bool {
-        let is_behind = || {
-            !self.fronts.contains(&job)
-                || self.booked.iter().any(|&other| self.claim(other) < self.claim(job))
-        };
-        (!self.rounds.settings.backfill && is_behind()) || self.is_barred_in_its_queue(job)
+        !self.holding_caps(job).is_empty()
     }
 }

@@ -3,10 +3,13 @@
 use schedlet::{JobState, Verdict, VictimReason};
 
 use super::super::planner::{Offer, Task};
-use super::super::{Plan, Victim};
+use super::super::{Cap, Owner, Plan, Victim};
 use super::booking::FIRST_FIT;
 use super::time::Span;
 use super::{Miss, Pass};
+
+/// The fewest offers that a search for a share takes in a branching cluster.
+const BRANCHING_OFFERS_MIN: usize = 256;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Grounds {
@@ -24,27 +27,37 @@ impl Grounds {
 }
 
 impl Pass<'_> {
-    fn held_by(&self, job: usize, resource: usize) -> u64 {
-        self.plain.members(job).map(|member| member.held(resource)).sum()
-    }
-
     fn stake(&self, job: usize) -> f64 {
         let ran = self.now.saturating_sub(self.plain.job(job).started);
-        self.plain.cost(|resource| self.held_by(job, resource)) as f64 * ran as f64
+        self.plain.cost(|resource| self.plain.held_by(job, resource)) as f64 * ran as f64
+    }
+
+    fn holding_limits(&self, job: usize) -> Vec<Cap> {
+        let caps = self.holding_caps(job).into_iter().map(|excess| excess.cap);
+        caps.filter(|cap| matches!(cap.owner, Owner::Limit(_))).collect()
     }
 
     /// The offers in order, and whether the judge has kept a job from them.
     fn offers(&self, job: usize, grounds: Grounds) -> (Vec<Offer>, bool) {
-        let (own, is_held) = (&self.plain.job(job).spec, self.is_held_by_a_cap(job));
-        let standings = (grounds != Grounds::Priority).then(|| self.plain.standings(|_, _| 0));
+        let (own, holding) = (&self.plain.job(job).spec, self.holding_caps(job));
+        let (limits, covered) = (self.holding_limits(job), self.plain.covered(&self.shares));
+        let is_claim = grounds != Grounds::Priority && self.is_guaranteed(job);
         let (mut offers, mut has_veto) = (Vec::new(), false);
         for other in self.jobs(JobState::RUNNING) {
             let (record, queue) = (self.plain.job(other), self.queue(other));
             let (spec, is_lower) = (&record.spec, record.spec.priority < own.priority);
-            let is_rival = spec.priority == own.priority
+            let is_exposed =
+                self.plain.is_exposed(&self.shares.standings, (queue, self.queue(job)), |_| 0);
+            let is_rival = grounds != Grounds::Priority
+                && spec.priority == own.priority
                 && spec.queue != own.queue
-                && standings.as_ref().is_some_and(|all| all[queue].cost > all[queue].share);
-            if !(is_lower || is_rival) || !self.is_old_enough(other) || self.has_started(other) {
+                && (is_exposed || is_claim)
+                && !covered[other];
+            if !(is_lower || is_rival)
+                || !self.is_old_enough(other)
+                || self.has_started(other)
+                || !limits.iter().all(|limit| self.counts_in(other, limit))
+            {
                 continue;
             }
             let Verdict::Order(order) = self.options.verdict(record, own, self.now) else {
@@ -53,7 +66,8 @@ impl Pass<'_> {
                 continue;
             };
             let mut offer = |shrinks: bool, order: i32, stake: f64| {
-                let comes_later = is_held && spec.queue != own.queue;
+                let frees_a_cap = holding.iter().any(|excess| self.counts_in(other, &excess.cap));
+                let comes_later = (!frees_a_cap, is_claim && !is_exposed);
                 let submitted = self.ticket(other).submitted.0;
                 let key =
                     (comes_later, order, stake.to_bits(), submitted, spec.key, other, !shrinks);
@@ -85,7 +99,7 @@ impl Pass<'_> {
     }
 
     /// Answers a question with some victims off their nodes.
-    fn without(&mut self, victims: &[Victim], question: impl Fn(&Self) -> bool) -> bool {
+    pub(super) fn without<T>(&mut self, victims: &[Victim], question: impl Fn(&Self) -> T) -> T {
         let members: Vec<_> =
             victims.iter().flat_map(|victim| self.plain.given_up(victim)).collect();
         members.iter().for_each(|&member| self.plain.set_lifted(member, true));
@@ -116,12 +130,16 @@ impl Pass<'_> {
         if (self.tests_shares() || grounds == Grounds::Priority) && offers.is_empty() {
             return None;
         }
-        if grounds.credit().is_finite() && self.plan(job, FIRST_FIT, &closed, false).is_some() {
+        if grounds.credit().is_finite()
+            && !self.is_held_by_a_cap(job)
+            && self.plan(job, FIRST_FIT, &closed, false).is_some()
+        {
             return None;
         }
+        let is_limited = !self.holding_limits(job).is_empty();
         for _ in 0..2 {
             self.set_gone(true);
-            let plan = self.plan_with_offers(job, grounds, offers, &closed);
+            let plan = self.plan_with_offers(job, grounds, (offers, is_limited), &closed);
             *had_room |= plan.is_some()
                 || (self.tests_shares() && self.offers_needed(job, offers, &closed).is_some());
             let is_obstructed = plan.as_ref().is_some_and(|plan| {
@@ -171,26 +189,34 @@ impl Pass<'_> {
         &mut self,
         job: usize,
         grounds: Grounds,
-        offers: &[Offer],
+        (offers, is_limited): (&[Offer], bool),
         closed: &[usize],
     ) -> Option<Plan> {
         let task =
             Task { minimums: true, spares_equals: grounds == Grounds::Priority, ..Task::default() };
         if !self.tests_shares() {
-            let plan = self.plan(job, task, closed, true)?;
+            let only = is_limited.then_some(offers);
+            let plan = self.plan(job, Task { offers: only, ..task }, closed, true)?;
             let is_fresh = plan.victims.iter().any(|victim| self.has_started(victim.job));
-            return self.get_under_caps(job, plan, offers).filter(|_| !is_fresh);
+            let (plan, takes_equals) = self.get_under_caps(job, plan, offers)?;
+            return (!is_fresh && (!takes_equals || self.is_fair_to_all(job, &plan)))
+                .then_some(plan);
         }
         let mut count = self.offers_needed(job, offers, closed)?;
+        if grounds != Grounds::Priority && self.plain.is_branching() {
+            count = count.max(BRANCHING_OFFERS_MIN).min(offers.len());
+        }
         loop {
             let plan =
                 self.plan(job, Task { offers: Some(&offers[..count]), ..task }, closed, true);
-            let victims = plan.iter().flat_map(|plan| &plan.victims);
-            let staked = victims.filter(|v| v.reason == VictimReason::FAIR_SHARE && !v.shrinks);
-            if staked.map(|victim| self.stake(victim.job)).sum::<f64>() > grounds.credit() {
+            if plan.as_ref().is_some_and(|plan| self.is_past_credit(plan, grounds)) {
                 return None;
             }
-            let plan = plan.and_then(|plan| self.get_under_caps(job, plan, offers));
+            let plan = match plan.and_then(|plan| self.get_under_caps(job, plan, offers)) {
+                Some((plan, true)) if self.is_past_credit(&plan, grounds) => return None,
+                Some((plan, true)) if !self.is_fair_to_all(job, &plan) => None,
+                found => found.map(|(plan, _)| plan),
+            };
             if plan.is_some() || count == offers.len() {
                 return plan;
             }
@@ -198,47 +224,15 @@ impl Pass<'_> {
         }
     }
 
-    /// A whole job as a victim, unless the rules of preemption protect it.
-    fn whole_victim(&self, job: usize) -> Option<Victim> {
-        let cost = self.plain.victim_cost(|resource| self.held_by(job, resource))?;
-        let record = self.plain.job(job);
-        (self.plain.rules.gangs_yield || !record.shape.is_gang).then_some(())?;
-        let mut seats = record.seats.iter().zip(self.plain.members(job));
-        let (&(node, member), reason) =
-            (seats.find(|(_, member)| !member.leaving)?.0, VictimReason::PRIORITY);
-        Some(Victim {
-            job,
-            node,
-            member,
-            shrinks: false,
-            reason,
-            for_member: 0,
-            cost,
-            price: 0,
-            impact: 0,
-        })
+    fn is_past_credit(&self, plan: &Plan, grounds: Grounds) -> bool {
+        let staked =
+            plan.victims.iter().filter(|v| v.reason == VictimReason::FAIR_SHARE && !v.shrinks);
+        staked.map(|victim| self.stake(victim.job)).sum::<f64>() > grounds.credit()
     }
 
-    /// Adds victims from the job's own queue until its plan passes no cap.
-    fn get_under_caps(&mut self, job: usize, plan: Plan, offers: &[Offer]) -> Option<Plan> {
-        let Plan { placements, mut victims } = plan;
-        let end = self.span_of(job, &placements).after_exits().end;
-        let passes = |pass: &Self| pass.passes_a_cap(job, &placements, end);
-        let (planned, mut offers) = (victims.len(), offers.iter());
-        while self.without(&victims, passes) {
-            let next = offers.find_map(|offer| {
-                let is_named = victims.iter().any(|victim| victim.job == offer.job);
-                let is_own = self.queue(offer.job) == self.queue(job);
-                (is_own && !offer.shrinks && !is_named).then(|| self.whole_victim(offer.job))?
-            });
-            victims.push(next?);
-        }
-        for index in (planned..victims.len()).rev() {
-            let spared = victims.remove(index);
-            if self.without(&victims, passes) {
-                victims.insert(index, spared);
-            }
-        }
-        Some(Plan { placements, victims })
+    /// Whether a plan that takes jobs of its own priority for a cap's sake may stand.
+    fn is_fair_to_all(&self, job: usize, plan: &Plan) -> bool {
+        self.plain.guarantees(&self.shares, self.queue(job), |resource| plan.granted(resource))
+            || self.plain.brings_shares_nearer(&self.shares, self.queue(job), plan)
     }
 }

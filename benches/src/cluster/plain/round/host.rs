@@ -26,6 +26,7 @@ impl Rounds {
     /// Call when a queue was removed.
     pub fn forget_queue(&mut self, queue: usize) {
         *slot(&mut self.histories, queue) = History::default();
+        self.ended.retain(|run| run.leaf != queue);
     }
 
     pub(super) fn give_back(&mut self, plain: &Plain, node: Option<usize>, grants: &[Grant]) {
@@ -90,7 +91,8 @@ impl Rounds {
     /// Adds a waiting job.
     pub fn submit(&mut self, plain: &mut Plain, job: usize, spec: &Job, now: u64) {
         self.begin_use(plain);
-        plain.add_job(job, spec, JobState::WAITING, 0);
+        self.close_runs();
+        plain.add_job(job, &self.ranked(plain, spec), JobState::WAITING, 0);
         self.issue_ticket(job, now);
     }
 
@@ -132,10 +134,11 @@ impl Rounds {
     }
 
     pub(super) fn stop(&mut self, plain: &mut Plain, job: usize) {
-        if plain.job(job).submitted { self.send_back(plain, job) } else { self.release(plain, job) }
+        if plain.job(job).submitted { self.send_back(plain, job) } else { self.remove(plain, job) }
     }
 
     pub(super) fn send_back(&mut self, plain: &mut Plain, job: usize) {
+        self.end_run(plain, job);
         self.give_back_seats(plain, job, false);
         plain.send_back(job);
         self.tickets[job].exits.clear();
@@ -145,6 +148,12 @@ impl Rounds {
 
     /// Ends or cancels a job.
     pub fn release(&mut self, plain: &mut Plain, job: usize) {
+        self.open_run(plain, job);
+        self.remove(plain, job);
+    }
+
+    fn remove(&mut self, plain: &mut Plain, job: usize) {
+        self.end_run(plain, job);
         self.give_back_seats(plain, job, false);
         self.end_booking(plain, job, true);
         self.tickets[job] = Ticket::default();

@@ -1,6 +1,6 @@
 //! Holding, changing and suspending jobs, and what becomes of those that lose members.
 
-use schedlet::{Job, JobState};
+use schedlet::{Job, JobState, Order};
 
 use super::super::Plain;
 use super::{Exit, Rounds};
@@ -28,7 +28,7 @@ impl Plain {
 impl Rounds {
     /// Says whether a waiting job waits for its begin time. If it is dormant, it has no booking.
     pub(super) fn let_wait(&mut self, plain: &mut Plain, job: usize) {
-        let is_early = self.tickets[job].begin > self.now;
+        let is_early = self.tickets[job].begin > self.now || self.tickets[job].is_released;
         plain.edit(job, |record| record.deferred = is_early && !record.held);
         if plain.job(job).is_dormant() {
             self.end_booking(plain, job, true);
@@ -40,6 +40,9 @@ impl Rounds {
             if plain.jobs[job].as_ref().is_some_and(|it| it.deferred)
                 && self.tickets[job].begin <= self.now
             {
+                if std::mem::take(&mut self.tickets[job].is_released) {
+                    self.tickets[job].waits_since = (self.now, self.next_count());
+                }
                 self.let_wait(plain, job);
                 self.changes += 1;
             }
@@ -60,6 +63,10 @@ impl Rounds {
     /// Holds a job, or lets it go.
     pub fn set_held(&mut self, plain: &mut Plain, job: usize, held: bool) {
         self.begin_use(plain);
+        let (record, ticket) = (plain.job(job), &mut self.tickets[job]);
+        ticket.is_released |= self.settings.order == Order::Multifactor
+            && (record.state == JobState::WAITING && record.held && !held)
+            && ticket.begin <= self.now;
         plain.edit(job, |record| record.held = held);
         self.reconsider(plain, job);
     }
@@ -76,7 +83,7 @@ impl Rounds {
         self.begin_use(plain);
         let ticket = &mut self.tickets[job];
         (ticket.submitted.0, ticket.credit_since) = (time, time);
-        ticket.waits_since = ticket.submitted;
+        (ticket.waits_since, ticket.is_released) = (ticket.submitted, false);
         self.reconsider(plain, job);
     }
 
@@ -87,7 +94,7 @@ impl Rounds {
 
     /// Replaces a job's description.
     pub fn update_job(&mut self, plain: &mut Plain, job: usize, new: &Job) {
-        let old = plain.job(job).spec;
+        let (old, new) = (plain.job(job).spec, &self.ranked(plain, new));
         plain.edit(job, |record| record.spec = *new);
         if plain.job(job).state != JobState::WAITING {
             if new.time_limit != old.time_limit {
@@ -125,8 +132,13 @@ impl Rounds {
         self.begin_use(plain);
         self.note_resize(plain, job);
         self.tickets[job].since += plain.job(job).suspended_at.map_or(0, |time| now - time);
+        self.end_run(plain, job);
         plain.set_suspended(job, freed, now);
         self.reckon_stay(plain, job);
+        if freed.is_none() {
+            self.tickets[job].resumed = now;
+            self.charge_ended_runs(plain);
+        }
     }
 
     /// Takes one member away.

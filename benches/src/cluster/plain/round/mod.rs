@@ -1,9 +1,14 @@
 //! Rounds as `docs/round-rules.md` states them. Room is added up afresh for each question, all
 //! waiting jobs are sorted and tried after each change, and nothing sleeps.
 
+mod barring;
+mod billing;
 mod booking;
+mod cap_victims;
 mod caps;
+mod estimates;
 mod eviction;
+mod fair_tree;
 mod host;
 mod life;
 mod orders;
@@ -20,8 +25,11 @@ use std::rc::Rc;
 
 use schedlet::RoundSettings;
 
-use super::{Grant, Options, Placement, Plain, Victim};
+use super::{Grant, Options, Placement, Plain, Shares, Victim};
 
+pub use barring::Restraints;
+pub use caps::Excess;
+pub use fair_tree::{Rank, Ranks};
 pub use life::Loss;
 pub use time::FOREVER;
 
@@ -100,6 +108,10 @@ struct Ticket {
     waits_since: Moment,
     credit_since: u64,
     begin: u64,
+    /// Whether the host has ended its hold, and its wait is to count from the next round.
+    is_released: bool,
+    /// When it was last resumed.
+    resumed: u64,
     /// When its stay began, moved on by the time that it was suspended, and how long it may last.
     since: u64,
     duration: u64,
@@ -118,12 +130,18 @@ struct Ticket {
 }
 
 /// What rounds know of a queue.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct History {
     owed_since: Option<u64>,
     starved_since: Option<u64>,
     past_cost: f64,
     recent_cost: f64,
+    /// Its billed usage at the last pass, and the charges of the runs that have ended since.
+    usage: f64,
+    charged: f64,
+    /// The run times that it has learned, and the starts of the runs that it has yet to learn.
+    run_times: Vec<u64>,
+    open_runs: Vec<u64>,
 }
 
 /// All that rounds keep beside a [`Plain`] cluster. The host's calls go through it.
@@ -148,6 +166,10 @@ pub struct Rounds {
     latest_start: u64,
     /// The time of the last round, if past use counted in it.
     counted_at: Option<u64>,
+    /// The time of the last pass, while usage is being counted.
+    last_pass: Option<u64>,
+    /// The runs that have ended and have yet to be charged.
+    ended: Vec<billing::Run>,
     /// The latest time that a call has taken effect at.
     pub now: u64,
 }
@@ -172,6 +194,10 @@ struct Pass<'p> {
     now: u64,
     options: Options<'p>,
     outcome: Outcome,
+    ranks: Ranks,
+    /// These, and the lists of jobs below, are made anew after each change.
+    shares: Shares,
+    levels: Vec<Vec<u64>>,
     /// The waiting jobs that are not hopeless, by precedence.
     waiting: Vec<usize>,
     /// Those of them that have a booking, by claim.
@@ -180,6 +206,10 @@ struct Pass<'p> {
     firsts: Vec<usize>,
     /// The front of each lane.
     fronts: Vec<usize>,
+    /// The job of each lane that may book, or start without backfill.
+    open_fronts: Vec<usize>,
+    /// The fronts that bar others, each with a cap that holds it.
+    held_fronts: Vec<(usize, Excess)>,
     looked_by_priority: Vec<usize>,
     /// Whether bookings that are overdrawn slip before the next step.
     may_slip: bool,

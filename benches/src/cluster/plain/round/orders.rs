@@ -5,12 +5,15 @@ use std::rc::Rc;
 
 use schedlet::{JobState, Order};
 
-use super::super::fairness::level;
+use super::super::fairness::level_above;
 use super::booking::FIRST_FIT;
 use super::{Moment, Nature, Pass};
 
 /// The most urgent is the least.
-type Urgency = (Reverse<i32>, i32);
+type Urgency = (Reverse<i32>, i64);
+
+/// When jobs age under the order "smallest", unless the settings say.
+const AGEING_TICKS: u64 = 172_800;
 
 impl Pass<'_> {
     pub(super) fn is_fair(&self) -> bool {
@@ -19,14 +22,22 @@ impl Pass<'_> {
 
     /// When a job ages, if jobs do.
     pub(super) fn ages_at(&self, job: usize) -> Option<u64> {
-        let ticks = self.rounds.settings.ageing_ticks;
+        let ticks = match (self.rounds.settings.order, self.rounds.settings.ageing_ticks) {
+            (Order::Multifactor, _) => 0,
+            (Order::Smallest, 0) => AGEING_TICKS,
+            (_, given) => given,
+        };
         (ticks > 0).then(|| self.ticket(job).submitted.0.saturating_add(ticks))
     }
 
     pub(super) fn precedence(&self, job: usize) -> (Urgency, Moment) {
         let spec = &self.plain.job(job).spec;
         let has_aged = self.ages_at(job).is_some_and(|time| time <= self.now);
-        let rank = if has_aged { i32::MIN } else { spec.rank.max(i32::MIN + 1) };
+        let rank = match self.rounds.settings.order {
+            Order::Multifactor => -self.rounds.priority(self.plain, &self.ranks, job).total,
+            _ if has_aged => i32::MIN.into(),
+            _ => spec.rank.max(i32::MIN + 1).into(),
+        };
         ((Reverse(spec.priority), rank), self.ticket(job).submitted)
     }
 
@@ -48,7 +59,14 @@ impl Pass<'_> {
 
     pub(super) fn turn(&self, job: usize) -> impl Ord + use<> {
         let has_room = self.plain.job(job).state == JobState::CLAIMING || self.is_due(job);
-        (self.urgency(job), !has_room, self.level(self.queue(job)), self.precedence(job))
+        let (goes_first, levels) =
+            (self.is_fair() && self.is_guaranteed(job), self.levels[self.queue(job)].clone());
+        (self.urgency(job), !has_room, !goes_first, levels, self.precedence(job))
+    }
+
+    pub(super) fn is_guaranteed(&self, job: usize) -> bool {
+        let shape = &self.plain.job(job).shape;
+        self.plain.guarantees(&self.shares, self.queue(job), |resource| shape.demand(resource))
     }
 
     pub(super) fn sees(&self, job: usize, booked: usize) -> bool {
@@ -56,14 +74,34 @@ impl Pass<'_> {
     }
 
     pub(super) fn cost_of_queue(&self, queue: usize) -> u64 {
-        self.plain.cost(|resource| self.plain.queues[queue].allocation(resource))
+        self.shares.standings[queue].cost
     }
 
-    pub(super) fn level(&self, queue: usize) -> i64 {
-        let counts_past = self.rounds.settings.half_life_ticks > 0;
-        let past = if counts_past { self.rounds.histories[queue].past_cost as u64 } else { 0 };
-        let weight = self.plain.queues[queue].weight;
-        if self.is_fair() { level(self.cost_of_queue(queue) + past, weight) } else { 0 }
+    /// Each leaf's levels, without the zeros at their end so that they compare as lists do.
+    fn find_levels(&self) -> Vec<Vec<u64>> {
+        let (standings, count) = (&self.shares.standings, self.plain.queues.len());
+        let counts_past = self.rounds.past_use_ticks() > 0;
+        let use_of = |leaf: usize| {
+            let past = if counts_past { self.rounds.histories[leaf].past_cost as u64 } else { 0 };
+            standings[leaf].cost + past
+        };
+        let leaves = (0..count).filter(|&it| self.is_fair() && self.plain.queues[it].is_leaf());
+        let [mut whole, mut within_shares] = [vec![0; count], vec![0; count]];
+        for leaf in leaves.clone() {
+            for queue in self.plain.path(leaf) {
+                whole[queue] += use_of(leaf);
+                within_shares[queue] += use_of(leaf).min(standings[leaf].share);
+            }
+        }
+        let mut levels = vec![Vec::new(); count];
+        for leaf in leaves {
+            let uses = if use_of(leaf) < standings[leaf].share { &within_shares } else { &whole };
+            let level =
+                |it: usize| level_above(uses[it], self.shares.floors[it], standings[it].weight);
+            levels[leaf].extend(self.plain.path(leaf).map(level).skip_while(|&level| level == 0));
+            levels[leaf].reverse();
+        }
+        levels
     }
 
     pub(super) fn nature(&self, job: usize) -> &Nature {
@@ -94,7 +132,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn is_hopeless(&self, job: usize) -> bool {
-        !self.nature(job).fits || self.passes_a_cap_alone(job)
+        !self.nature(job).fits || self.excess_alone(job).is_some()
     }
 
     pub(super) fn asks_for_a_pool(&self, job: usize) -> bool {
@@ -112,13 +150,16 @@ impl Pass<'_> {
         self.nature(one).class == self.nature(other).class
     }
 
-    fn first_of_each_lane(&self, jobs: impl Iterator<Item = usize>) -> Vec<usize> {
+    pub(super) fn share_a_lane(&self, one: usize, other: usize) -> bool {
+        let name = |job| (self.queue(job), self.plain.job(job).spec.limits);
+        name(one) == name(other) && self.share_a_class(one, other)
+    }
+
+    /// In each lane, the first of some jobs that passes a test.
+    fn first_of_each_lane(&self, jobs: &[usize], test: impl Fn(usize) -> bool) -> Vec<usize> {
         let mut firsts = Vec::new();
-        for job in jobs {
-            let in_lane = |&first: &usize| {
-                self.queue(first) == self.queue(job) && self.share_a_class(first, job)
-            };
-            if !firsts.iter().any(in_lane) {
+        for &job in jobs {
+            if !firsts.iter().any(|&first| self.share_a_lane(first, job)) && test(job) {
                 firsts.push(job);
             }
         }
@@ -132,8 +173,14 @@ impl Pass<'_> {
         let (mut booked, unbooked): (Vec<_>, Vec<_>) =
             waiting.iter().partition(|&&job| self.rounds.booking(job).is_some());
         booked.sort_by_key(|&job| self.claim(job));
-        self.firsts = self.first_of_each_lane(waiting.iter().copied());
-        self.fronts = self.first_of_each_lane(unbooked.into_iter());
         (self.waiting, self.booked) = (waiting, booked);
+        self.shares = self.plain.shares(|_, _| 0);
+        self.levels = self.find_levels();
+        self.firsts = self.first_of_each_lane(&self.waiting, |_| true);
+        self.fronts = self.first_of_each_lane(&unbooked, |_| true);
+        self.held_fronts = self.find_held_fronts();
+        let overtakes = self.rounds.settings.overtake_limited;
+        self.open_fronts =
+            self.first_of_each_lane(&unbooked, |job| !overtakes || !self.is_held_by_a_cap(job));
     }
 }

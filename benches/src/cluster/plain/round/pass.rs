@@ -1,8 +1,8 @@
 //! The loop of a round, and carrying out what it decides.
 
-use schedlet::{Job, JobState, ResourceKind, TIME_MAX};
+use schedlet::{Job, JobState, Order, ResourceKind, TIME_MAX};
 
-use super::super::{Options, Placement, Plain, Plan};
+use super::super::{Options, Placement, Plain, Plan, Shares};
 use super::turn::Action;
 use super::{Exit, Outcome, Pass, Rounds};
 
@@ -12,21 +12,9 @@ impl Rounds {
         self.now = now;
         self.begin_use(plain);
         self.wake_deferred(plain);
-        let mut pass = Pass {
-            plain,
-            rounds: self,
-            now,
-            options: Options { only: None, ..options },
-            outcome: Outcome::default(),
-            waiting: Vec::new(),
-            booked: Vec::new(),
-            firsts: Vec::new(),
-            fronts: Vec::new(),
-            looked_by_priority: Vec::new(),
-            may_slip: true,
-            new_offers: Vec::new(),
-            held_back: false,
-        };
+        self.take_passes(plain);
+        self.close_runs();
+        let mut pass = Pass::new(plain, self, options);
         pass.catch_up();
         pass.rounds.decay(pass.plain, pass.now);
         pass.study();
@@ -44,7 +32,30 @@ impl Rounds {
     }
 }
 
-impl Pass<'_> {
+impl<'p> Pass<'p> {
+    pub(super) fn new(plain: &'p mut Plain, rounds: &'p mut Rounds, options: Options<'p>) -> Self {
+        Self {
+            now: rounds.now,
+            ranks: rounds.fair_tree(plain),
+            plain,
+            rounds,
+            options: Options { only: None, ..options },
+            outcome: Outcome::default(),
+            shares: Shares::default(),
+            levels: Vec::new(),
+            waiting: Vec::new(),
+            booked: Vec::new(),
+            firsts: Vec::new(),
+            fronts: Vec::new(),
+            open_fronts: Vec::new(),
+            held_fronts: Vec::new(),
+            looked_by_priority: Vec::new(),
+            may_slip: true,
+            new_offers: Vec::new(),
+            held_back: false,
+        }
+    }
+
     /// Makes one change, or says that the round is over.
     fn step(&mut self) -> bool {
         self.line_up();
@@ -126,8 +137,8 @@ impl Pass<'_> {
         let (queue, fronts) = (self.queue(job), self.fronts.iter().copied());
         let mut fronts = fronts.filter(|&front| self.share_a_class(front, job));
         let is_early =
-            fronts.clone().any(|front| self.level(self.queue(front)) < self.level(queue));
-        if let Some(front) = fronts.find(|&front| is_early && self.queue(front) == queue) {
+            fronts.clone().any(|front| self.levels[self.queue(front)] < self.levels[queue]);
+        if let Some(front) = fronts.find(|&front| is_early && self.share_a_lane(front, job)) {
             self.rounds.tickets[front].waits_since = (self.now, self.rounds.next_count());
         }
     }
@@ -180,6 +191,12 @@ impl Pass<'_> {
         if self.booked.iter().any(|&job| !self.booking(job).is_out_of_reach()) {
             let members = self.plain.nodes.iter().flat_map(|node| &node.members);
             times.extend(members.map(|member| self.rounds.stay_end(member)));
+        }
+        let passes_count =
+            self.rounds.settings.order == Order::Multifactor || self.plain.limits.count_ticks();
+        let is_busy = self.plain.nodes.iter().any(|node| !node.members.is_empty());
+        if passes_count && is_busy && !self.waiting.is_empty() {
+            times.push(self.rounds.pass_after(self.now));
         }
         times.extend(self.rounds.windows.iter().map(|window| window.end));
         times.extend(

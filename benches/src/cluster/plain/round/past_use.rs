@@ -1,13 +1,20 @@
 //! What each queue has used in the past.
 
+use schedlet::Order;
+
 use super::super::Plain;
 use super::super::state::slot;
 use super::Rounds;
 
 impl Rounds {
+    /// The half-life of past use. Under the multifactor order it is that of billed usage instead.
+    pub(super) fn past_use_ticks(&self) -> u64 {
+        if self.settings.order == Order::Multifactor { 0 } else { self.settings.half_life_ticks }
+    }
+
     /// The part of past use that is left after some ticks.
     fn kept(&self, ticks: u64) -> Option<f64> {
-        let half_life = self.settings.half_life_ticks;
+        let half_life = self.past_use_ticks();
         (half_life > 0 && ticks > 0).then(|| (-(ticks as f64) / half_life as f64).exp2())
     }
 
@@ -46,14 +53,14 @@ impl Rounds {
         for queue in 0..self.histories.len() {
             self.histories[queue].past_cost = self.past_cost(queue, now);
         }
-        self.counted_at = (self.settings.half_life_ticks > 0).then_some(now);
+        self.counted_at = (self.past_use_ticks() > 0).then_some(now);
     }
 
     pub(super) fn note_use(&mut self, plain: &Plain) {
-        if self.settings.half_life_ticks > 0 {
+        if self.past_use_ticks() > 0 {
             for (queue, history) in plain.queues.iter().zip(&mut self.histories) {
                 let cost = || plain.cost(|resource| queue.allocation(resource));
-                history.recent_cost = if queue.weight > 0 { cost() as f64 } else { 0.0 };
+                history.recent_cost = if queue.is_leaf() { cost() as f64 } else { 0.0 };
             }
         }
     }

@@ -12,8 +12,7 @@ impl Pass<'_> {
     }
 
     fn may_look_for_a_share(&self) -> bool {
-        let queues = self.plain.queues.iter().filter(|queue| queue.weight > 0);
-        self.may_look() && self.is_fair() && queues.count() > 1
+        self.may_look() && self.is_fair() && self.plain.queue_count() > 1
     }
 
     fn may_look(&self) -> bool {
@@ -21,13 +20,15 @@ impl Pass<'_> {
     }
 
     fn share(&self, queue: usize) -> u64 {
-        self.plain.standings(|_, _| 0)[queue].share
+        self.shares.standings[queue].share
     }
 
     fn is_owed(&self, job: usize) -> bool {
         let (queue, shape) = (self.queue(job), &self.plain.job(job).shape);
         let with_it = |r| self.plain.queues[queue].allocation(r).saturating_add(shape.demand(r));
-        !self.tests_shares() || self.plain.cost(with_it) <= self.share(queue)
+        !self.tests_shares()
+            || self.is_guaranteed(job)
+            || self.plain.cost(with_it) <= self.share(queue)
     }
 
     pub(super) fn holds_under_half(&self, queue: usize) -> bool {
@@ -60,7 +61,8 @@ impl Pass<'_> {
         let [owed, starved] =
             self.deadlines(job).map(|time| time.is_some_and(|time| time <= self.now));
         let is_starved = (starved || settings.starved_ticks == 0) && self.holds_under_half(queue);
-        if !self.tests_shares() || owed || settings.owed_ticks == 0 || is_starved {
+        let is_due = owed || settings.owed_ticks == 0 || is_starved;
+        if !self.tests_shares() || self.is_guaranteed(job) || is_due {
             return f64::INFINITY;
         }
         let cost = self.plain.cost(|resource| self.plain.job(job).shape.demand(resource));
@@ -179,9 +181,10 @@ impl Pass<'_> {
                 times.push(record.started.saturating_add(self.plain.rules.run_min_ticks));
             }
         }
-        let is_any_above =
-            || self.plain.standings(|_, _| 0).iter().any(|queue| queue.cost > queue.share);
-        if self.may_look_for_a_share() && (!self.tests_shares() || is_any_above()) {
+        let mut queues = self.plain.queues.iter().zip(&self.shares.standings);
+        let might_any_yield = self.plain.has_guarantees()
+            || queues.any(|(queue, own)| queue.is_leaf() && own.cost > own.share);
+        if self.may_look_for_a_share() && (!self.tests_shares() || might_any_yield) {
             for &job in self.firsts.iter().filter(|&&job| self.is_owed(job)) {
                 let look = self
                     .ticket(job)

@@ -10,8 +10,10 @@ impl Pass<'_> {
         order.sort_by_key(|&job| (self.urgency(job), self.booking(job).start, self.claim(job)));
         for (place, &job) in order.iter().enumerate() {
             let counts = |other| order[..=place].contains(&other);
+            let is_overtaken =
+                self.rounds.settings.overtake_limited && self.booking_passes_a_cap(job, counts);
             if self.cannot_stand(job, counts)
-                && (self.meets_a_window(job) || !self.slip(job, counts))
+                && (is_overtaken || self.meets_a_window(job) || !self.slip(job, counts))
             {
                 self.void(job);
                 self.line_up();

@@ -37,7 +37,7 @@ impl Span {
 
 impl JobRecord {
     pub(super) fn duration_at(&self, speed: f64) -> u64 {
-        match self.spec.time_limit {
+        match if self.is_hurried { self.spec.time_limit_min } else { self.spec.time_limit } {
             0 => ENDLESS,
             limit if speed == 1.0 => limit.min(TIME_MAX),
             limit => ((limit as f64 / speed).ceil() as u64).clamp(1, TIME_MAX),

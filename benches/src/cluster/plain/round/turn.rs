@@ -4,8 +4,8 @@ use schedlet::{JobState, TIME_MAX};
 
 use super::super::planner::Task;
 use super::super::{Placement, Plan};
-use super::Pass;
 use super::time::{ENDLESS, Span};
+use super::{Excess, Pass};
 
 pub(super) enum Action {
     Start(Vec<Placement>),
@@ -50,9 +50,9 @@ impl Pass<'_> {
             return Some(Action::Start(placements));
         }
         (spec.time_limit_min > 0).then_some(())?;
-        self.plain.job_mut(job).spec.time_limit = spec.time_limit_min;
+        self.plain.job_mut(job).is_hurried = true;
         let found = self.can_start(job, &[]).map(|it| (self.plain.job(job).duration(&it), it));
-        self.plain.job_mut(job).spec = spec;
+        self.plain.job_mut(job).is_hurried = false;
         let (least, placements) = found?;
         let (full, now) = (self.plain.job(job).duration(&placements), self.now);
         let lasts = |duration| {
@@ -136,8 +136,9 @@ impl Pass<'_> {
                 supply.node.map_or_else(|| (0..self.plain.nodes.len()).any(has_exit), has_exit)
             })
             .collect();
-        if self.passes_a_cap(job, claimed, 0) {
-            may_come.push(self.members_of_queue(self.queue(job)).any(|member| member.leaving));
+        for Excess { cap, .. } in self.excesses(job, claimed, 0) {
+            let mut members = self.plain.nodes.iter().flat_map(|node| &node.members);
+            may_come.push(members.any(|it| it.leaving && self.counts_in(it.job, &cap)));
         }
         if !may_come.is_empty() {
             return may_come.contains(&false).then_some(Action::GiveUpClaim);
