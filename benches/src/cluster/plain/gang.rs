@@ -86,8 +86,14 @@ impl<'p> Planner<'p> {
         if self.plain.rules.spare && !self.spare_victims(attempt) {
             return Err(Failure::NoRoom);
         }
-        let by_share = attempt.test == Some(FairnessTest::Shares) && self.plan.evicts_for_a_share();
-        if by_share && !self.plain.brings_shares_nearer(&self.shares, self.queue(), &self.plan) {
+        let (plain, plan) = (&*self.plain, &self.plan);
+        let by_share = plan.evicts_for_a_share()
+            && (self.is_guaranteed || attempt.test == Some(FairnessTest::Shares));
+        let is_fair = || match self.is_guaranteed {
+            true => plain.guarantees(&self.shares, self.queue(), |resource| plan.granted(resource)),
+            false => plain.brings_shares_nearer(&self.shares, self.queue(), plan),
+        };
+        if by_share && !is_fair() {
             return Err(Failure::Unfair);
         }
         if !attempt.preferred && !by_share && self.wants_more() {

@@ -102,6 +102,8 @@ pub(super) struct Planner<'p> {
     pub shares: Shares,
     pub covered: Vec<bool>,
     pub is_branching: bool,
+    /// Whether the attempts in progress evict on the strength of a guarantee.
+    pub is_guaranteed: bool,
     /// With the plan so far taken into account.
     pub moved: Vec<Standing>,
     pub members_placed: u32,
@@ -193,6 +195,7 @@ impl<'p> Planner<'p> {
             shares: Shares::default(),
             covered: Vec::new(),
             is_branching: false,
+            is_guaranteed: false,
             moved: Vec::new(),
             members_placed: 0,
             window_start: 0,
@@ -271,13 +274,11 @@ impl<'p> Planner<'p> {
 
     fn with_evictions(&mut self) -> Result<Plan, Failure> {
         let test = self.weigh_queues().filter(|_| !self.task.spares_equals);
-        let leaf = self.queue();
-        if !self.task.spares_equals
-            && self.plain.guarantees(&self.shares, leaf, |resource| self.demand(resource))
-            && let Ok(plan) = self.evict_under(Some(FairnessTest::Always))
-            && (!plan.evicts_for_a_share()
-                || self.plain.guarantees(&self.shares, leaf, |resource| plan.granted(resource)))
-        {
+        self.is_guaranteed = !self.task.spares_equals
+            && self.plain.guarantees(&self.shares, self.queue(), |resource| self.demand(resource));
+        let claimed = self.is_guaranteed.then(|| self.evict_under(Some(FairnessTest::Always)));
+        self.is_guaranteed = false;
+        if let Some(Ok(plan)) = claimed {
             return Ok(plan);
         }
         match self.evict_under(test) {

@@ -75,7 +75,6 @@ impl Simulation<'_> {
         let promised = promises(&mut self.tuned);
         self.log(|_| format!("    {outcome:?}\n    promises {promised:?}"));
         let quiet = (self.drive(false, Manner::default(), wishes), promises(&mut self.quiet));
-        assert_eq!((&outcome, &promised), (&quiet.0, &quiet.1), "the tuned and the quiet kernel");
 
         self.follow_windows();
         let expected =
@@ -91,6 +90,7 @@ impl Simulation<'_> {
             outcome.next_call, expected.next_call,
             "the next call of the kernel and the reference"
         );
+        assert_eq!((&outcome, &promised), (&quiet.0, &quiet.1), "the tuned and the quiet kernel");
         self.compare_windows();
         self.count_many("starts by rounds", outcome.starts.len());
         self.count_many("evictions by rounds", outcome.victims.len());

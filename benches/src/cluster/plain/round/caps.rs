@@ -80,16 +80,14 @@ impl Pass<'_> {
         placements: &[Placement],
         before: u64,
     ) -> Option<(usize, u64)> {
-        let excesses = self.excesses(job, placements, before);
-        let Some(Excess { cap, used, .. }) =
-            excesses.iter().find(|it| it.cap.measure.has_resource())
-        else {
+        let Excess { cap, used, .. } = *self.excesses(job, placements, before).first()?;
+        if !cap.measure.has_resource() {
             // No other alternative helps with such a cap, so none is ruled out.
-            return excesses.first().map(|_| (0, u64::MAX));
-        };
+            return Some((0, u64::MAX));
+        }
         let is_timed = cap.measure == Measure::AmountTicks;
         let ticks = if is_timed { ticks_asked(&self.plain.job(job).spec) } else { 1 };
-        let left = u128::from(cap.max).saturating_sub(*used) as u64;
+        let left = u128::from(cap.max).saturating_sub(used) as u64;
         Some((cap.resource, left / placements.len() as u64 / ticks))
     }
 

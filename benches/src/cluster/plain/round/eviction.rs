@@ -213,8 +213,8 @@ impl Pass<'_> {
                 return None;
             }
             let plan = match plan.and_then(|plan| self.get_under_caps(job, plan, offers)) {
-                Some((plan, true)) if self.is_past_credit(&plan, grounds) => return None,
                 Some((plan, true)) if !self.is_fair_to_all(job, &plan) => None,
+                Some((plan, true)) if self.is_past_credit(&plan, grounds) => return None,
                 found => found.map(|(plan, _)| plan),
             };
             if plan.is_some() || count == offers.len() {
@@ -232,7 +232,7 @@ impl Pass<'_> {
 
     /// Whether a plan that takes jobs of its own priority for a cap's sake may stand.
     fn is_fair_to_all(&self, job: usize, plan: &Plan) -> bool {
-        self.plain.guarantees(&self.shares, self.queue(job), |resource| plan.granted(resource))
+        (self.is_guaranteed(job) && self.plain.guarantees(&self.shares, self.queue(job), |resource| plan.granted(resource)))
             || self.plain.brings_shares_nearer(&self.shares, self.queue(job), plan)
     }
 }

@@ -60,7 +60,7 @@ impl Pass<'_> {
     pub(super) fn turn(&self, job: usize) -> impl Ord + use<> {
         let has_room = self.plain.job(job).state == JobState::CLAIMING || self.is_due(job);
         let (goes_first, levels) =
-            (self.is_fair() && self.is_guaranteed(job), self.levels[self.queue(job)].clone());
+            (!has_room && self.is_fair() && self.is_guaranteed(job), self.levels[self.queue(job)].clone());
         (self.urgency(job), !has_room, !goes_first, levels, self.precedence(job))
     }
 
