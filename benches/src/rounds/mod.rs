@@ -5,6 +5,7 @@ pub mod calendar;
 pub mod growth;
 pub mod plain;
 pub mod pool;
+pub mod tree;
 
 use schedlet::replay::{History, Replay, ReplayOptions, ReplaySettings, Summary, Trace};
 use schedlet::{Capacity, Cluster, Error, PlanRows, Result};

@@ -1,24 +1,29 @@
 //! Rounds over a long backlog, and whole replays. A decision is one job's way through.
 
-use std::collections::VecDeque;
-
+use schedlet::{Order, RoundSettings};
 use schedlet::replay::Policy;
-use schedlet::{Capacity, Cluster, Job, JobId};
 
-use super::{Case, Contest, in_turn};
-use crate::cluster::Kernel;
+use super::{Case, Contest};
 use crate::random::Random;
-use crate::rounds::busy::Busy;
 use crate::rounds::plain;
 use crate::rounds::pool::Log;
+use crate::rounds::tree::Backlog;
 
 pub(super) fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
-    for (feature, queues) in [("round_waiting", 100), ("round_waiting_1000_queues", 1000)] {
-        let case = |waiting| Case::new(feature, waiting, move || backlog(waiting, queues)).alone();
-        cases.extend([10_000, 100_000, 1_000_000].map(case));
-    }
-    for processors in [128, 16_384] {
+    let flat = Backlog { waiting: 1_000_000, users: 100, depth: 1, order: Order::FairShare };
+let case = |feature, backlog: Backlog, seconds| Case::new(feature, backlog.waiting, move || rounds(&backlog, seconds)).alone();
+for (feature, users) in [("round_waiting", 100), ("round_waiting_1000_queues", 1000)] {
+cases.extend([10_000, 100_000, 1_000_000].map(|waiting| case(feature, Backlog { waiting, users, ..flat }, 1)));
+}
+let (tree, order) = (Backlog { users: 10_000, depth: 5, ..flat }, Order::Multifactor);
+cases.extend([
+case("round_tree", tree, 1),
+case("round_multifactor", Backlog { order, ..flat }, 1),
+case("round_multifactor_tree", Backlog { order, ..tree }, 1),
+case("round_multifactor_tree_with_pass", Backlog { order, ..tree }, RoundSettings::default().period_ticks),
+]);
+for processors in [128, 16_384] {
         let generate = move || Log::generate(&mut Random(1), processors, 30_000, 36_000, 90);
         cases.push(Case::new("replay", processors, move || replay(generate())));
     }
@@ -29,25 +34,10 @@ pub(super) fn cases() -> Vec<Case> {
     cases
 }
 
-/// On 1,000 full nodes, a call ends the oldest job and makes a round. Jobs arrive as they start.
-fn backlog(waiting: usize, queues: usize) -> Contest {
-    let busy = Busy { nodes: 1000, jobs: 1 << 16, queues, backlog: 0 };
-    let capacity = Capacity { jobs: waiting + 30_000, ..busy.capacity() };
-    let Kernel { mut cluster, mut rows } = Kernel::new(&capacity);
-    let arrivals = busy.generate(&mut Random(1), &mut cluster);
-    let fixed = |job| Job { preemptible: false, priority: 0, ..job };
-    let mut job = in_turn(arrivals.iter().map(|arrival| fixed(arrival.job)));
-    let (mut running, mut missing, mut now) = (VecDeque::<JobId>::new(), waiting, 0);
-    let mut step = move || {
-        (0..missing).for_each(|_| _ = cluster.submit(&job(), now).unwrap());
-        running.pop_front().into_iter().for_each(|id| cluster.release(id).unwrap());
-        now += 1;
-        let (round, before) = (cluster.round(now, &mut rows).unwrap(), running.len());
-        running.extend(round.starts().map(|placements| placements[0].job));
-        missing = running.len() - before;
-    };
-    (0..1000).for_each(|_| step());
-    Contest::of(Cluster::bytes(&capacity), step)
+/// A call ends the oldest job, and makes a round some seconds after the last.
+fn rounds(backlog: &Backlog, seconds: u64) -> Contest {
+let mut site = backlog.build();
+Contest::of(site.bytes, move || site.step(seconds))
 }
 
 /// A call replays a log under EASY backfilling.
