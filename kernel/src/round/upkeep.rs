@@ -162,6 +162,8 @@ impl Pass<'_, '_, '_, '_> {
                 }
             }
         }
+        // A class that bears the present step would be passed over for bookings.
+        turns.next_step();
         calendar.returns.clear()
     }
 }
