@@ -65,6 +65,7 @@ impl Cluster<'_> {
     /// Ends a job, whatever its state: one that has finished, or that is cancelled.
     pub fn release(&mut self, id: JobId) -> Result<()> {
         let job = self.state.jobs.rows.find(id)?;
+        self.rounds.note_release(&self.state, job)?;
         self.end(job)
     }
 

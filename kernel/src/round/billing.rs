@@ -70,14 +70,16 @@ impl<'a> Rounds<'a> {
         self.backlog.fair_tree.note_end(state, job, since)
     }
 
-    /// Call before the host ends a job.
+    /// Call before the host releases a job. A run that is cut short says nothing of how long jobs take.
     #[inline(always)]
-    pub(super) fn note_end(&mut self, state: &State<'_>, job: u32) -> Result<()> {
+    pub fn note_release(&mut self, state: &State<'_>, job: u32) -> Result<()> {
         let row = state.jobs.rows.at(job)?;
-        if self.settings.order == Order::Smallest && row.state() == JobState::RUNNING {
-            self.estimates.note_end(row.queue(), row.started)?;
+        match self.settings.order {
+            Order::Smallest if self.is_active && row.state() == JobState::RUNNING => {
+                self.estimates.note_end(row.queue(), row.started)
+            }
+            _ => Ok(()),
         }
-        self.note_stop(state, job)
     }
 
     /// The rank that a checked job gets when it is submitted or described anew.

@@ -148,7 +148,7 @@ impl<'a> Rounds<'a> {
             }
             Event::SentBack(job) => self.requeue(state, job),
             Event::Ending(job) => {
-                self.note_end(state, job)?;
+                self.note_stop(state, job)?;
                 self.cancel_booking(state, job, true)?;
                 self.end_stay(state, job)?;
                 self.backlog.set_phase(state, job, Phase::RUNNING)?;
