@@ -15,9 +15,21 @@ const WHOLE_RATE: f64 = 1000.0;
 /// The most usage that a leaf can be given.
 pub(crate) const USAGE_MAX: f64 = 1e100;
 
-/// Rounds to a multiple of 2⁻¹⁶. Sums of those are exact, so their order makes no difference.
-fn on_the_grid(value: f64) -> f64 {
-    libm::round(value * 65536.0) / 65536.0
+/// A sum of charges in units of 2⁻¹⁶. It is exact, so the order in which jobs are found makes no
+/// difference.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+struct Charges([u64; 2]);
+
+impl Charges {
+    fn add(&mut self, charge: f64) {
+        let sum = bytemuck::cast::<_, u128>(self.0);
+        self.0 = bytemuck::cast(sum.saturating_add(libm::round(charge * 65536.0) as u128));
+    }
+
+    fn take(&mut self) -> f64 {
+        bytemuck::cast::<_, u128>(core::mem::take(&mut self.0)) as f64 / 65536.0
+    }
 }
 
 /// When passes come, and how usage decays.
@@ -104,7 +116,8 @@ tables! {
     pub(crate) struct FairTree<'a>(capacity: &Capacity) {
         bills: Column<'a, Bill> = capacity.queues,
         pub ranks: Column<'a, Rank> = capacity.queues,
-        charges: Column<'a, f64> = capacity.queues,
+        /// All 0 between calls.
+        charges: Column<'a, Charges> = capacity.queues,
         /// It is emptied before any job starts, so no job is in it twice.
         ended: Stack<'a, Ended> = capacity.jobs,
         /// For the siblings along a path: their level, reversed, and whether each is an account above
@@ -187,9 +200,12 @@ impl FairTree<'_> {
         if pass > last {
             self.pass(state, passes, (last, pass), since)?;
         }
-        while let Some(Ended { rate, since, queue, .. }) = self.ended.pop() {
-            let ticks = state.now.saturating_sub(since.max(pass));
-            self.bills.at_mut(queue)?.closed += on_the_grid(rate * passes.charge(ticks));
+        for run in self.ended.iter() {
+            let ticks = state.now.saturating_sub(run.since.max(pass));
+            self.charges.at_mut(run.queue)?.add(run.rate * passes.charge(ticks));
+        }
+        while let Some(Ended { queue, .. }) = self.ended.pop() {
+            self.bills.at_mut(queue)?.closed += self.charges.at_mut(queue)?.take();
         }
         Ok(pass > last)
     }
@@ -205,13 +221,9 @@ impl FairTree<'_> {
     ) -> Result<()> {
         let (usual, end) = (passes.accrued(last, pass), state.queues.rows.end() as usize);
         let charges = self.charges.span_mut(0, end)?;
-        charges.fill(0.0);
         let mut charge = |queue: u32, rate: f64, since: u64| {
             let ticks = if since <= last { usual } else { passes.accrued(since, pass) };
-            charges
-                .get_mut(queue as usize)
-                .map(|sum| *sum += on_the_grid(rate * ticks))
-                .ok_or(Error::Internal)
+            charges.get_mut(queue as usize).map(|sum| sum.add(rate * ticks)).ok_or(Error::Internal)
         };
         for job in state.placed_jobs() {
             if runs(state, job)? {
@@ -221,7 +233,7 @@ impl FairTree<'_> {
         self.ended.iter().try_for_each(|run| charge(run.queue, run.rate, run.since))?;
         let kept = passes.kept(pass - last);
         for (bill, charge) in self.bills.iter_mut().zip(charges) {
-            bill.usage = (bill.usage + core::mem::take(&mut bill.closed)) * kept + *charge;
+            bill.usage = (bill.usage + core::mem::take(&mut bill.closed)) * kept + charge.take();
         }
         (self.last_pass, self.ranked_for) = (Some(pass), None);
         Ok(())

@@ -4,7 +4,7 @@ use schedlet::{JobState, ONE, Order, RoundSettings};
 
 use super::super::Plain;
 use super::super::state::slot;
-use super::Rounds;
+use super::{History, Rounds};
 
 /// A job's time of running, up to a pass or to its end.
 #[derive(Clone, Copy, Debug)]
@@ -14,10 +14,11 @@ pub(super) struct Run {
     since: u64,
 }
 
-impl Run {
-    fn charge(&self, ticks: f64) -> f64 {
-        (self.rate * ticks * 65536.0).round() / 65536.0
-    }
+/// What some runs of a leaf are charged. Each charge is rounded to a multiple of 2⁻¹⁶.
+fn charge_of(leaf: usize, runs: &[Run], ticks: impl Fn(u64) -> f64) -> f64 {
+    let own = runs.iter().filter(|run| run.leaf == leaf);
+    let units = own.map(|run| (run.rate * ticks(run.since) * 65536.0).round() as u128);
+    units.fold(0, u128::saturating_add) as f64 / 65536.0
 }
 
 impl Rounds {
@@ -112,21 +113,18 @@ impl Rounds {
         slot(&mut self.histories, plain.queues.len());
         let last = self.last_pass.unwrap_or(self.latest_pass());
         let (pass, ended) = (self.latest_pass().max(last), std::mem::take(&mut self.ended));
-        if pass > last {
-            let running = (0..plain.jobs.len()).filter_map(|job| self.run_of(plain, job));
-            let mut charges = vec![0.0; self.histories.len()];
-            for run in running.chain(ended.iter().copied()) {
-                charges[run.leaf] +=
-                    run.charge(self.ticks_charged_up_to(run.since.max(last), pass));
+        let running = (0..plain.jobs.len()).filter_map(|job| self.run_of(plain, job));
+        let runs: Vec<_> = running.chain(ended.iter().copied()).collect();
+        for leaf in 0..self.histories.len() {
+            let History { mut usage, mut charged, .. } = self.histories[leaf];
+            if pass > last {
+                let ticks = |since: u64| self.ticks_charged_up_to(since.max(last), pass);
+                usage = (usage + charged) * self.fading(pass - last) + charge_of(leaf, &runs, ticks);
+                charged = 0.0;
             }
-            let kept = self.fading(pass - last);
-            for (own, charge) in self.histories.iter_mut().zip(charges) {
-                (own.usage, own.charged) = ((own.usage + own.charged) * kept + charge, 0.0);
-            }
-        }
-        for run in ended {
-            let ticks = self.now.saturating_sub(run.since.max(pass));
-            self.histories[run.leaf].charged += run.charge(self.ticks_charged(ticks));
+            let ticks = |since: u64| self.ticks_charged(self.now.saturating_sub(since.max(pass)));
+            charged += charge_of(leaf, &ended, ticks);
+            (self.histories[leaf].usage, self.histories[leaf].charged) = (usage, charged);
         }
         self.last_pass = Some(pass);
     }
