@@ -158,7 +158,7 @@ impl Pass<'_, '_, '_, '_> {
             }
             last = Some(child);
         }
-        if last.is_none() {
+        if self.state.queues.is_leaf(queue) {
             self.work_out_leaf(queue, &mut own)?;
         }
         if self.is_branching() {
