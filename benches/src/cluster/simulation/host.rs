@@ -1,6 +1,6 @@
 //! How the host keeps time: carelessly, punctually, or to work off all that waits.
 
-use schedlet::{Job, JobState, LimitId, Queue, TIME_MAX};
+use schedlet::{Job, JobId, JobState, LimitId, Queue, TIME_MAX};
 
 use super::Simulation;
 use super::placing::Wishes;
@@ -79,8 +79,16 @@ impl Simulation<'_> {
     }
 
     fn check_nothing_is_stuck(&mut self) {
-        for id in self.jobs_that_are(JobState::WAITING) {
-            if !self.is_capped(id.slot() as usize) && self.fits_now(id) {
+        let (waiting, looks_back) =
+            (self.jobs_that_are(JobState::WAITING), self.rounds.settings.look_back > 0);
+        for &id in &waiting {
+            // A job that a cap holds keeps its place among those that rounds look at.
+            let queue = |id: JobId| self.plain.job(id.slot() as usize).spec.queue;
+            let is_in_the_way = |&other: &JobId| {
+                (other == id || (looks_back && queue(other) == queue(id)))
+                    && self.is_capped(other.slot() as usize)
+            };
+            if !waiting.iter().any(is_in_the_way) && self.fits_now(id) {
                 panic!("{id:?} fits an idle cluster, but waits: {}", self.describe_waits());
             }
         }
@@ -88,7 +96,7 @@ impl Simulation<'_> {
 
     fn describe_waits(&mut self) -> String {
         let jobs: Vec<_> = self.tuned.cluster.jobs().collect();
-        let describe = |id: schedlet::JobId| {
+        let describe = |id: JobId| {
             let wait = self.tuned.cluster.why_waiting(id, &mut self.tuned.rows);
             format!("\n{id:?} {wait:?} {:?}", self.plain.job(id.slot() as usize).spec)
         };

@@ -75,6 +75,9 @@ impl Simulation<'_> {
         let promised = promises(&mut self.tuned);
         self.log(|_| format!("    {outcome:?}\n    promises {promised:?}"));
         let quiet = (self.drive(false, Manner::default(), wishes), promises(&mut self.quiet));
+        if (&outcome, &promised) != (&quiet.0, &quiet.1) {
+            self.log(|_| format!("    but the quiet kernel has {quiet:?}"));
+        }
 
         self.follow_windows();
         let expected =

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::rc::Rc;
 
-use schedlet::{JobState, Order};
+use schedlet::{COST_MAX, JobState, Order};
 
 use super::super::fairness::level_above;
 use super::booking::FIRST_FIT;
@@ -97,7 +97,7 @@ impl Pass<'_> {
         for leaf in leaves {
             let uses = if use_of(leaf) < standings[leaf].share { &within_shares } else { &whole };
             let level =
-                |it: usize| level_above(uses[it], self.shares.floors[it], standings[it].weight);
+                |it: usize| level_above(uses[it].min(COST_MAX), self.shares.floors[it], standings[it].weight);
             levels[leaf].extend(self.plain.path(leaf).map(level).skip_while(|&level| level == 0));
             levels[leaf].reverse();
         }
