@@ -7,8 +7,8 @@ use super::books::end_at;
 use super::placing::Wishes;
 use super::rounds::{Promise, call_round};
 use crate::cluster::Memory;
-use crate::cluster::plain::{JobRecord, Options, Owner};
 use crate::cluster::plain::round::Outcome;
+use crate::cluster::plain::{JobRecord, Options, Owner};
 
 impl Simulation<'_> {
     /// No lone job waits that fits beside every booking and window which its limit could reach.

@@ -119,7 +119,8 @@ impl Rounds {
             let History { mut usage, mut charged, .. } = self.histories[leaf];
             if pass > last {
                 let ticks = |since: u64| self.ticks_charged_up_to(since.max(last), pass);
-                usage = (usage + charged) * self.fading(pass - last) + charge_of(leaf, &runs, ticks);
+                usage =
+                    (usage + charged) * self.fading(pass - last) + charge_of(leaf, &runs, ticks);
                 charged = 0.0;
             }
             let ticks = |since: u64| self.ticks_charged(self.now.saturating_sub(since.max(pass)));

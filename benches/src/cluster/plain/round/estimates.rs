@@ -10,7 +10,10 @@ impl Rounds {
     /// Call before the host releases a job.
     pub(super) fn open_run(&mut self, plain: &Plain, job: usize) {
         let record = plain.job(job);
-        if self.is_in_use && self.settings.order == Order::Smallest && record.state == JobState::RUNNING {
+        if self.is_in_use
+            && self.settings.order == Order::Smallest
+            && record.state == JobState::RUNNING
+        {
             let history = slot(&mut self.histories, record.spec.queue.slot() as usize);
             history.open_runs.push(record.started);
         }

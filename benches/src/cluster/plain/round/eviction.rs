@@ -232,7 +232,10 @@ impl Pass<'_> {
 
     /// Whether a plan that takes jobs of its own priority for a cap's sake may stand.
     fn is_fair_to_all(&self, job: usize, plan: &Plan) -> bool {
-        (self.is_guaranteed(job) && self.plain.guarantees(&self.shares, self.queue(job), |resource| plan.granted(resource)))
+        (self.is_guaranteed(job)
+            && self
+                .plain
+                .guarantees(&self.shares, self.queue(job), |resource| plan.granted(resource)))
             || self.plain.brings_shares_nearer(&self.shares, self.queue(job), plan)
     }
 }

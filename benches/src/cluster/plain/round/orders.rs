@@ -59,8 +59,10 @@ impl Pass<'_> {
 
     pub(super) fn turn(&self, job: usize) -> impl Ord + use<> {
         let has_room = self.plain.job(job).state == JobState::CLAIMING || self.is_due(job);
-        let (goes_first, levels) =
-            (!has_room && self.is_fair() && self.is_guaranteed(job), self.levels[self.queue(job)].clone());
+        let (goes_first, levels) = (
+            !has_room && self.is_fair() && self.is_guaranteed(job),
+            self.levels[self.queue(job)].clone(),
+        );
         (self.urgency(job), !has_room, !goes_first, levels, self.precedence(job))
     }
 
@@ -96,8 +98,9 @@ impl Pass<'_> {
         let mut levels = vec![Vec::new(); count];
         for leaf in leaves {
             let uses = if use_of(leaf) < standings[leaf].share { &within_shares } else { &whole };
-            let level =
-                |it: usize| level_above(uses[it].min(COST_MAX), self.shares.floors[it], standings[it].weight);
+            let level = |it: usize| {
+                level_above(uses[it].min(COST_MAX), self.shares.floors[it], standings[it].weight)
+            };
             levels[leaf].extend(self.plain.path(leaf).map(level).skip_while(|&level| level == 0));
             levels[leaf].reverse();
         }
