@@ -31,6 +31,10 @@ pub(crate) struct Lane {
     limits: Link,
     /// That of its front.
     pub claim: Claim,
+    /// For each kind of line: the one whose first job comes first, and under the multifactor order what
+    /// is taken off the standings of their tickets.
+    pub(super) firsts: [Link; 2],
+    pub(super) points: [u64; 2],
     /// Scratch space, as a class's.
     pub step: u64,
 }
@@ -68,9 +72,10 @@ impl Lanes<'_> {
         lane: u32,
         &Spec { queue, limits, .. }: &Spec,
         class: u32,
+        points: [u64; 2],
     ) -> Result<()> {
         if self.rows.enter(lane)? {
-            *self.rows.at_mut(lane)? = Lane { queue, class, limits, ..Lane::zeroed() };
+            *self.rows.at_mut(lane)? = Lane { queue, class, limits, points, ..Lane::zeroed() };
             limits
                 .get()
                 .map_or(Ok(()), |group| self.of_group.push(self.groups.at_mut(group)?, lane))?;

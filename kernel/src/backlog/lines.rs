@@ -48,18 +48,17 @@ pub(crate) struct Shape {
 pub(crate) struct Line {
     /// The step of a round in which its jobs up to `tried` have had their turns.
     pub step: u64,
-    /// That of its first job.
+    /// That of its first job's ticket. [`Backlog::line`](super::Backlog::line) takes the points off.
     pub precedence: Precedence,
-    /// Under the multifactor order, what is taken off the standings of its tickets.
-    pub(super) points: u64,
     pub tried: Link,
     pub(super) root: Link,
     pub first: u32,
     pub queue: u32,
     pub access: u32,
     pub shape: u32,
-    pub(super) lane: u32,
-    pub(super) is_gaining: Flag,
+    pub lane: u32,
+    /// 1 if its jobs gain points with age, and otherwise 0.
+    pub(super) kind: u32,
 }
 
 /// A little more than a line for each request, queue and group of limits, since few jobs have an access.
@@ -81,7 +80,7 @@ tables! {
 impl Line {
     #[inline(always)]
     pub(super) fn new(first: u32, (queue, access): (u32, u32), (shape, lane): (u32, u32)) -> Self {
-        Self { first, precedence: Precedence::LAST, queue, access, shape, lane, ..Self::zeroed() }
+        Self { first, queue, access, shape, lane, ..Self::zeroed() }
     }
 
     #[inline(always)]

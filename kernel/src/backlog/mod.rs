@@ -92,10 +92,35 @@ impl Backlog<'_> {
         let ticket = self.ticket(job)?;
         let has_points = self.filing.order == Order::Multifactor && ticket.phase == Phase::WAITING;
         Ok(ticket.precedence.less(if has_points {
-            self.lines.rows.at(ticket.filed_in)?.points
+            self.points_of(self.lines.rows.at(ticket.filed_in)?)?
         } else {
             0
         }))
+    }
+
+    #[inline(always)]
+    fn points_of(&self, line: &Line) -> Result<u64> {
+        match self.filing.order {
+            Order::Multifactor => Ok(self.lanes.rows.at(line.lane)?.points[line.kind as usize % 2]),
+            _ => Ok(0),
+        }
+    }
+
+    /// A line, with the precedence that its first job has now.
+    #[inline(always)]
+    pub fn line(&self, index: u32) -> Result<Line> {
+        let line = self.lines.rows.at(index)?;
+        Ok(Line { precedence: line.precedence.less(self.points_of(line)?), ..*line })
+    }
+
+    /// No job of a shape is more urgent than this.
+    #[inline(always)]
+    pub fn urgency_of_shape(&self, shape: u32) -> Result<u64> {
+        let line =
+            self.lines.rows.at(self.lines.next_of(shape, None)?.ok_or(Error::Internal)?)?;
+        let first = self.lanes.next_of(self.lanes.rows.at(line.lane)?.class, None)?;
+        let of_class = self.lanes.rows.at(first.ok_or(Error::Internal)?)?.claim.urgency;
+        Ok(self.lines.shapes.at(shape)?.urgency.max(of_class))
     }
 
     #[inline(always)]
@@ -275,12 +300,6 @@ impl Backlog<'_> {
         self.ticket(job).map(|ticket| (ticket.phase == Phase::WAITING).then_some(ticket.filed_in))
     }
 
-    #[inline(always)]
-    fn lines_of(&self, lane: u32) -> Result<impl Iterator<Item = &Line>> {
-        let lines = self.lanes.lines.iter(self.lanes.rows.at(lane)?.lines);
-        Ok(lines.filter_map(|line| self.lines.rows.at(line).ok()))
-    }
-
     /// A lane's first job, booked or not.
     #[inline(always)]
     pub fn first_of(&self, lane: u32) -> Result<u32> {
@@ -326,7 +345,7 @@ impl Backlog<'_> {
         if phase == Phase::WAITING {
             self.line_up(state, job, [class, lane, shape, line])?;
         } else {
-            self.lanes.enter(lane, &row.spec, class)?;
+            self.lanes.enter(lane, &row.spec, class, self.points_of_queue(queue)?)?;
             self.on_list.push(&mut self.lanes.rows.at_mut(lane)?.booked, job)?;
         }
         if age != Age::SETTLED {
@@ -357,8 +376,9 @@ impl Backlog<'_> {
         job: u32,
         [class, lane, shape, line]: [u32; 4],
     ) -> Result<()> {
-        let (row, is_gaining) = (state.jobs.rows.at(job)?, self.ticket(job)?.age == Age::GAINING);
-        let points = self.points_of_line(row.queue(), is_gaining)?;
+        let (row, kind) =
+            (state.jobs.rows.at(job)?, usize::from(self.ticket(job)?.age == Age::GAINING));
+        let points = self.points_of_queue(row.queue())?;
         let Self { lines, lanes, tickets, natures, filing, .. } = &mut *self;
         let request = state.requests.rows.at(row.request())?;
         if lines.rows.enter(line)? {
@@ -372,32 +392,37 @@ impl Backlog<'_> {
                 lines.floors.line_mut(shape)?.fill(i64::MAX);
             }
             *lines.rows.at_mut(line)? = Line {
-                points,
-                is_gaining: is_gaining.into(),
+                kind: kind as u32,
                 ..Line::new(job, (row.queue(), row.spec.access), (shape, lane))
             };
             let own = lines.shapes.at_mut(shape)?;
             own.has_access = (own.has_access.is_set() || lines.rows.at(line)?.access != 0).into();
             lines.of_shape.push(&mut own.lines, line)?;
-            lanes.enter(lane, &row.spec, class)?;
+            lanes.enter(lane, &row.spec, class, points)?;
             lanes.lines.push(&mut lanes.rows.at_mut(lane)?.lines, line)?;
         }
         let [a, b, c] = natures.known(row.request())?.figures;
         let weights = [duration(row.spec.least_time_limit(), request.top_speed), a, b, c];
         let (own, least) = (tickets.at(job)?.precedence, state.requests.least.line(row.request())?);
         lines.lower_floors(shape, (&weights, own.urgency(filing.order)), least)?;
-        let line = lines.rows.at_mut(line)?;
+        let (index, line, points) = (line, lines.rows.at_mut(line)?, points[kind]);
+        let is_only = line.root.is_none();
         tickets.at_mut(job)?.precedence = own.plus(points);
-        let goes_before = |other| Ok(own < tickets.at(other)?.precedence.less(points));
-        lines.jobs.insert(&mut line.root, job, weights, goes_before)?;
-        if own > line.precedence {
+        lines.jobs.insert(&mut line.root, job, weights, |other| {
+            Ok(own < tickets.at(other)?.precedence.less(points))
+        })?;
+        if !is_only && own > line.precedence.less(points) {
             return Ok(());
         }
-        (line.first, line.precedence) = (job, own);
-        let front = lanes.rows.at(lane)?.front.get();
-        let is_front =
-            front.map_or(Ok(true), |front| self.precedence(front).map(|other| own < other))?;
-        if is_front { self.set_front(lane, Some(job)) } else { Ok(()) }
+        (line.first, line.precedence) = (job, own.plus(points));
+        let first = &mut lanes.rows.at_mut(lane)?.firsts[kind];
+        if let Some(other) = first.get()
+            && lines.rows.at(other)?.precedence.less(points) < own
+        {
+            return Ok(());
+        }
+        *first = Link::to(index);
+        self.find_front(lane)
     }
 
     #[inline(always)]
@@ -409,25 +434,35 @@ impl Backlog<'_> {
         if self.filing.look_back > 0 {
             self.in_queue.remove(self.queues.at_mut(state.jobs.rows.at(job)?.queue())?, job)?;
         }
+        let points =
+            if phase == Phase::BOOKED { 0 } else { self.points_of(self.lines.rows.at(filed_in)?)? };
         let Self { lines, lanes, tickets, .. } = self;
         if phase == Phase::BOOKED {
             self.on_list.remove(&mut lanes.rows.at_mut(filed_in)?.booked, job)?;
             return lanes.leave(filed_in);
         }
         let line = lines.rows.at_mut(filed_in)?;
-        if line.first == job {
+        let was_first = line.first == job;
+        if was_first {
             line.first = lines.jobs.after(job).unwrap_or(job);
-            line.precedence = tickets.at(line.first)?.precedence.less(line.points);
+            line.precedence = tickets.at(line.first)?.precedence;
         }
-        tickets.at_mut(job)?.precedence = precedence.less(line.points);
+        tickets.at_mut(job)?.precedence = precedence.less(points);
         lines.jobs.remove(&mut line.root, job)?;
-        let (Line { shape, lane, .. }, was_last) = (*line, lines.rows.leave(filed_in)?);
+        let (Line { shape, lane, kind, .. }, was_last) = (*line, lines.rows.leave(filed_in)?);
         if was_last {
             lines.of_shape.remove(&mut lines.shapes.at_mut(shape)?.lines, filed_in)?;
             lines.shapes.leave(shape)?;
             lanes.lines.remove(&mut lanes.rows.at_mut(lane)?.lines, filed_in)?;
         }
-        if self.lanes.rows.at(lane)?.front == Link::to(job) {
+        let row = lanes.rows.at_mut(lane)?;
+        let first = &mut row.firsts[kind as usize % 2];
+        if was_first && *first == Link::to(filed_in) {
+            let alike = lanes.lines.iter(row.lines).filter_map(|index| {
+                let line = lines.rows.at(index).ok().filter(|line| line.kind == kind)?;
+                Some((line.precedence.less(points), index))
+            });
+            *first = alike.min().map(|(_, index)| index).into();
             self.find_front(lane)?;
         }
         if was_last { self.lanes.leave(lane) } else { Ok(()) }
@@ -435,7 +470,9 @@ impl Backlog<'_> {
 
     #[inline(always)]
     fn find_front(&mut self, lane: u32) -> Result<()> {
-        let first = self.lines_of(lane)?.min_by_key(|line| line.precedence);
+        let firsts = self.lanes.rows.at(lane)?.firsts.into_iter().filter_map(Link::get);
+        let first =
+            firsts.filter_map(|index| self.line(index).ok()).min_by_key(|line| line.precedence);
         self.set_front(lane, first.map(|line| line.first))
     }
 

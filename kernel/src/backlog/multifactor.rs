@@ -1,5 +1,5 @@
 //! The multifactor order. The jobs of a line all gain the same points from a pass, so a pass costs
-//! what the lines do, and not the jobs.
+//! what the lanes do, and not the jobs.
 
 use super::ticket::{Age, Ticket};
 use super::{Backlog, Filing, Order, Precedence, Sleep};
@@ -67,15 +67,15 @@ impl Backlog<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn points_of_line(&self, queue: u32, is_gaining: bool) -> Result<u64> {
+    pub(super) fn points_of_queue(&self, queue: u32) -> Result<[u64; 2]> {
         if self.filing.order != Order::Multifactor {
-            return Ok(0);
+            return Ok([0; 2]);
         }
-        let for_age = if is_gaining { self.filing.points_until(self.last_pass()) } else { 0 };
-        Ok(for_age.wrapping_add(self.fair_tree.term(queue, self.filing.fair_share_weight)?.into()))
+        let points = u64::from(self.fair_tree.term(queue, self.filing.fair_share_weight)?);
+        Ok([points, points.wrapping_add(self.filing.points_until(self.last_pass()))])
     }
 
-    /// Gives the lines the points of the last pass, and says whether they had older ones. Booked jobs
+    /// Gives the lanes the points of the last pass, and says whether they had older ones. Booked jobs
     /// must then be filed anew. First take out the jobs that have [come of age](Self::come_of_age).
     #[inline(never)]
     pub fn update_points(&mut self, state: &State<'_>) -> Result<bool> {
@@ -90,7 +90,7 @@ impl Backlog<'_> {
         let mut last = None;
         while let Some(shape) = self.lines.shapes.next(last) {
             let row = self.lines.shapes.at_mut(shape)?;
-            (row.sleep, row.urgency, last) = (Sleep::AWAKE, u64::MAX, Some(shape));
+            (row.sleep, row.urgency, last) = (Sleep::AWAKE, 0, Some(shape));
         }
         last = None;
         while let Some(class) = self.lanes.classes.next(last) {
@@ -98,24 +98,11 @@ impl Backlog<'_> {
         }
         last = None;
         while let Some(lane) = self.lanes.rows.next(last) {
-            self.update_lane(lane)?;
-            last = Some(lane);
+            let points = self.points_of_queue(self.lanes.rows.at(lane)?.queue)?;
+            let row = self.lanes.rows.at_mut(lane)?;
+            (row.points, row.front, last) = (points, Link::NONE, Some(lane));
+            self.find_front(lane)?;
         }
         Ok(true)
-    }
-
-    fn update_lane(&mut self, lane: u32) -> Result<()> {
-        let (queue, mut last) = (self.lanes.rows.at(lane)?.queue, None);
-        let points = [self.points_of_line(queue, false)?, self.points_of_line(queue, true)?];
-        while let Some(index) = self.lanes.next_line(lane, last)? {
-            let line = self.lines.rows.at_mut(index)?;
-            let own = points[usize::from(line.is_gaining.is_set())];
-            line.precedence = line.precedence.plus(line.points).less(own);
-            (line.points, last) = (own, Some(index));
-            let urgency = &mut self.lines.shapes.at_mut(line.shape)?.urgency;
-            *urgency = line.precedence.standing.min(*urgency);
-        }
-        self.lanes.rows.at_mut(lane)?.front = Link::NONE;
-        self.find_front(lane)
     }
 }

@@ -114,7 +114,7 @@ impl Age {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Ticket {
-    /// While it is in a line, with that line's points added.
+    /// While it is in a line, with the points of its lane added.
     pub(super) precedence: Precedence,
     /// As its submission, but given anew when it goes to the back of the line for a booking.
     pub(super) waits_from: Moment,

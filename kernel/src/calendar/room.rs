@@ -97,7 +97,12 @@ impl Calendar<'_> {
             self.timelines.stays.sort(place)?;
         }
         let view = View { state, timelines: &self.timelines, place, access };
-        self.outlook.lasts(view, end, &Copies { gauge, count }).map(u32::from)
+        let lasts = self.outlook.lasts(view, end, &Copies { gauge, count })?;
+        // A job keeps its devices, so it is not enough that some are free at every time.
+        match lasts && !wanted.request.needs.is_empty() {
+            true => self.copies_during(state, node, wanted, (state.now, count)),
+            false => Ok(lasts.into()),
+        }
     }
 
     /// The most members that could start on a node at a time, up to `most`.

@@ -62,11 +62,9 @@ impl Pass<'_, '_, '_, '_> {
             let line = *lines.rows.at(lines.next_of(shape, None)?.ok_or(Error::Internal)?)?;
             if let Some(awake) = self.wake(shape)?
                 && let Some(mut search) = self.begin_search(&line, awake)?
+                && !self.sleeps_by_floor(shape, &mut search)?
             {
-                if !self.floor_fails(shape, &mut search)? {
-                    return Ok(true);
-                }
-                self.put_to_sleep(shape, search.missing.into())?;
+                return Ok(true);
             }
             last = Some(shape);
         }
@@ -85,14 +83,19 @@ impl Pass<'_, '_, '_, '_> {
                 while let Some(lane) = pass.rounds.backlog.lanes.next_of_queue(leaf, last_lane)? {
                     let mut last = None;
                     while let Some(index) = pass.rounds.backlog.lanes.next_line(lane, last)? {
-                        let line = *pass.rounds.backlog.lines.rows.at(index)?;
+                        let line = pass.rounds.backlog.line(index)?;
                         if pass.might_come_before(&line, level, bound)
                             && let Some(awake) = pass.wake(line.shape)?
                             && let Some(mut search) = pass.begin_search(&line, awake)?
-                            && let Some(turn) =
-                                pass.first_in_line((&line, level), &mut search, bound)?
                         {
-                            (best, *bound) = (Some(turn), turn.key);
+                            match pass.first_in_line((&line, level), &mut search, bound)? {
+                                Some(turn) => (best, *bound) = (Some(turn), turn.key),
+                                // The next leaf need not try what no job of the shape has room for.
+                                None if search.failed.is_some() => {
+                                    _ = pass.sleeps_by_floor(line.shape, &mut search)?
+                                }
+                                None => {}
+                            }
                         }
                         last = Some(index);
                     }
@@ -178,12 +181,12 @@ impl Pass<'_, '_, '_, '_> {
             return Ok(Some(Turn { shape: Link::to(shape), ..self.turn_of(line.first)? }));
         }
         let Some(mut search) = self.begin_search(&line, awake)? else { return Ok(None) };
-        if !is_only_line && self.floor_fails(shape, &mut search)? {
-            return self.put_to_sleep(shape, search.missing.into()).map(|()| None);
+        if !is_only_line && self.sleeps_by_floor(shape, &mut search)? {
+            return Ok(None);
         }
         let (mut best, mut next, mut floor) = (None::<Turn>, Some(first), [u64::MAX; _]);
         while let Some(index) = next {
-            let line = *self.rounds.backlog.lines.rows.at(index)?;
+            let line = self.rounds.backlog.line(index)?;
             let level = self.level(line.queue)?;
             let bound = best.map_or(Key::LAST, |best| best.key);
             if self.might_come_before(&line, level, &bound) {
@@ -207,22 +210,22 @@ impl Pass<'_, '_, '_, '_> {
         Ok(best)
     }
 
-    /// Whether there is no room even for the least that any job of a shape asks for.
+    /// Puts a shape to sleep if there is no room even for the least that any of its jobs asks for.
     #[inline(always)]
-    fn floor_fails(&mut self, shape: u32, search: &mut Search) -> Result<bool> {
+    fn sleeps_by_floor(&mut self, shape: u32, search: &mut Search) -> Result<bool> {
         let (Rounds { backlog, calendar, turns, .. }, state) = (&mut *self.rounds, &*self.state);
         let row = backlog.lines.shapes.at(shape)?;
         let [ticks, figures @ ..] = row.floor;
         if turns.is_sleepless {
             return Ok(false);
         }
-        calendar.focus(state, Some(row.urgency))?;
+        calendar.focus(state, Some(backlog.urgency_of_shape(shape)?))?;
         let figures = if search.is_regular { &figures[..] } else { &[] };
         let ticks = if row.has_access.is_set() { 0 } else { ticks };
         let probe = Probe { request: search.request, figures, ticks, access: 0 };
         let missing = self.members_left_out(&probe, true)?;
         if missing > 0 {
-            search.missing = missing.min(search.missing);
+            self.put_to_sleep(shape, missing.min(search.missing).into())?;
         }
         Ok(missing > 0)
     }
