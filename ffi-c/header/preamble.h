@@ -5,17 +5,19 @@
  * You own the clocks, threads and processes. The library only decides.
  *
  * Contents
- *    1. Statuses                   7. Explanations
- *    2. Making a cluster           8. Queues, rules and fairness
- *    3. Resources and nodes        9. Rounds
- *    4. Requests                  10. Snapshots
- *    5. Planning                  11. Replay
- *    6. Jobs                      12. A single node
+ *    1. Statuses                   8. Queues, rules and fairness
+ *    2. Making a cluster           9. Limits
+ *    3. Resources and nodes       10. Rounds
+ *    4. Requests                  11. Snapshots
+ *    5. Planning                  12. Replay
+ *    6. Jobs                      13. A single node
+ *    7. Explanations
  *
- * It includes three more headers, for the decisions that need no cluster:
+ * It includes four more headers, for the decisions that need no cluster:
  *    schedlet/versions.h          Application versions
  *    schedlet/resize.h            Resizing a job
  *    schedlet/cycles.h            Master-worker cycles
+ *    schedlet/slurm.h             A Slurm site's limits, priorities and billing
  *
  * Conventions
  * - Arguments run object, inputs, outputs. Every array has a length, and may be null if empty.

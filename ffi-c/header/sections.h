@@ -74,22 +74,22 @@ extern "C" {
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
                                    data_bytes, victims, cache_bytes, rounds)                 \
-    (3584 + 832 * sizeof(void *) + 256ull * (resources) +                                    \
+    (4096 + 896 * sizeof(void *) + 280ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     86ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
+     94ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
      (requests) * (200 + 16ull * (resources)) +                                              \
-     ((queues) + 1ull) * (286 + 56ull * (resources)) +                                       \
+     ((queues) + 1ull) * (420 + 96ull * (resources)) +                                       \
      (nodes) * (446 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 40ull * (devices)) +                                                         \
      ((nodes) > 1 ? 16384 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      SCHEDLET_LEAST_((nodes) / 2, 16) * (9856 + (resources) * (1872 + 16ull * (resources))) +\
-     ((victims) > 0 ? 24ull * (victims) + (members) * (32 + 3ull * (resources)) +            \
+     ((victims) > 0 ? 24ull * (victims) + (members) * (36 + 3ull * (resources)) +            \
                       ((nodes) + 1ull) * (128 + 16ull * (resources)) : 0) +                  \
-     ((rounds) ? 1024 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
-                 352ull * (jobs) +                                                           \
-                 216 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
+     ((rounds) ? 1280 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
+                 392ull * (jobs) +                                                           \
+                 240 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
                  136ull * (members) + 112 * SCHEDLET_LEAST_(members, 65536) +                \
-                 192 * ((queues) + 1ull) +                                                   \
+                 416 * ((queues) + 1ull) +                                                   \
                  (requests) * (792 + 8ull * (resources)) +                                   \
                  (nodes) * (192 + 8ull * (resources) + 8ull * (devices)) +                   \
                  SCHEDLET_BOOKINGS_BYTES(2 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),\
@@ -104,6 +104,9 @@ extern "C" {
 
 /** Likewise for `rare_labels`. */
 #define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 17ull * (nodes) + 24)
+
+/** Likewise for `limits`. Rounds keep apart the jobs that name different ones, so `jobs` counts too. */
+#define SCHEDLET_LIMITS_BYTES(limits, jobs) (96ull * (limits) + 272ull * (jobs) + 64)
 
 /* =================================================================================================
  * 3. Resources and nodes
@@ -152,12 +155,24 @@ extern "C" {
  * A job's cost is its largest part of any one resource. Each queue is entitled to a share of the
  * cluster by its weight. A preemptible job yields to a higher priority, and to an equal one if the
  * rules find that fair. The last four calls work on your own arrays, with no cluster.
+ *
+ * Queues may form a tree, with weights, guarantees and caps at every level. Only leaves hold jobs.
  */
-//: ffi-c/src/cluster/queues.rs kernel/src/placement kernel/src/preemption
+//: ffi-c/src/cluster/queues.rs kernel/src/state/tree.rs ffi-c/src/cluster/tree.rs
+//: kernel/src/placement kernel/src/preemption
 //: ffi-c/src/cluster/rules.rs kernel/src/fairness ffi-c/src/cluster/fairness.rs
 
 /* =================================================================================================
- * 9. Rounds
+ * 9. Limits
+ *
+ * A limit is a counter that cuts across the queues, such as one user's GPUs. A job names the one
+ * limit, or the one group of limits, that it counts in. A cluster in your buffer has room for them
+ * only if its capacity sets `limits`.
+ */
+//: kernel/src/state/limits.rs ffi-c/src/cluster/limits.rs
+
+/* =================================================================================================
+ * 10. Rounds
  *
  * Submit jobs, and call for a round whenever something has happened. Start what it placed, stop its
  * victims, confirm their exits, and release each job that ends. A job that must wait may be given a
@@ -167,7 +182,7 @@ extern "C" {
 //: kernel/src/round kernel/src/state kernel/src/cluster
 
 /* =================================================================================================
- * 10. Snapshots
+ * 11. Snapshots
  *
  * A snapshot holds all that a later answer depends on, and any processor and any later release can
  * load it. Bytes that are cut short, damaged or inconsistent are refused. A host that keeps its own
@@ -176,7 +191,7 @@ extern "C" {
 //: kernel/src/snapshot ffi-c/src/cluster/snapshot.rs ffi-c/src/cluster
 
 /* =================================================================================================
- * 11. Replay
+ * 12. Replay
  *
  * A virtual clock drives a cluster through a trace, with the calls that a host would make. A job
  * that is evicted or loses a node starts again from the beginning.
@@ -188,10 +203,10 @@ extern "C" {
  * with this capacity for queues and resources.
  */
 #define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
-    (768 + (arrivals) * (200 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+    (768 + (arrivals) * (216 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
- * 12. A single node
+ * 13. A single node
  *
  * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
  * a cluster of that node alone with first fit and one queue, in far less code and memory. A program
@@ -211,6 +226,7 @@ extern "C" {
 
 #include "schedlet/cycles.h"
 #include "schedlet/resize.h"
+#include "schedlet/slurm.h"
 #include "schedlet/versions.h"
 
 #endif

@@ -5,17 +5,19 @@
  * You own the clocks, threads and processes. The library only decides.
  *
  * Contents
- *    1. Statuses                   7. Explanations
- *    2. Making a cluster           8. Queues, rules and fairness
- *    3. Resources and nodes        9. Rounds
- *    4. Requests                  10. Snapshots
- *    5. Planning                  11. Replay
- *    6. Jobs                      12. A single node
+ *    1. Statuses                   8. Queues, rules and fairness
+ *    2. Making a cluster           9. Limits
+ *    3. Resources and nodes       10. Rounds
+ *    4. Requests                  11. Snapshots
+ *    5. Planning                  12. Replay
+ *    6. Jobs                      13. A single node
+ *    7. Explanations
  *
- * It includes three more headers, for the decisions that need no cluster:
+ * It includes four more headers, for the decisions that need no cluster:
  *    schedlet/versions.h          Application versions
  *    schedlet/resize.h            Resizing a job
  *    schedlet/cycles.h            Master-worker cycles
+ *    schedlet/slurm.h             A Slurm site's limits, priorities and billing
  *
  * Conventions
  * - Arguments run object, inputs, outputs. Every array has a length, and may be null if empty.
@@ -166,6 +168,8 @@ enum {
     SCHEDLET_ERROR_STALE_WINDOW = 15,
     /** Several jobs, nodes or queues have the key that was looked for. */
     SCHEDLET_ERROR_AMBIGUOUS_KEY = 16,
+    /** The limit or group of limits was removed, or never existed. */
+    SCHEDLET_ERROR_STALE_LIMIT = 17,
     /** `schedlet_capacity.nodes` is reached. */
     SCHEDLET_ERROR_NODES_FULL = 20,
     /** `schedlet_capacity.jobs` is reached. */
@@ -194,6 +198,8 @@ enum {
     SCHEDLET_ERROR_BOOKINGS_FULL = 32,
     /** `schedlet_capacity.rare_labels` is reached. */
     SCHEDLET_ERROR_LABELS_FULL = 33,
+    /** `schedlet_capacity.limits` is reached. */
+    SCHEDLET_ERROR_LIMITS_FULL = 34,
     /** A resource is not below `schedlet_capacity.resources`. */
     SCHEDLET_ERROR_UNKNOWN_RESOURCE = 40,
     /**
@@ -214,7 +220,7 @@ enum {
     SCHEDLET_ERROR_AMOUNT_TOO_LARGE = 45,
     /** A sum over the cluster would pass `SCHEDLET_TOTAL_MAX`. */
     SCHEDLET_ERROR_OVERFLOW = 46,
-    /** A resource, label or device key is listed twice. */
+    /** A resource, label, limit or device key is listed twice. */
     SCHEDLET_ERROR_DUPLICATE = 47,
     /** A request has more than `SCHEDLET_NEEDS_MAX` needs or `SCHEDLET_ASKS_MAX` amounts. */
     SCHEDLET_ERROR_TOO_MANY_TERMS = 48,
@@ -230,9 +236,12 @@ enum {
     SCHEDLET_ERROR_BAD_SPEED = 53,
     /** An alternative is not a plain request, or a gang's member is a gang. */
     SCHEDLET_ERROR_BAD_NESTING = 54,
-    /** A count of members or alternatives is 0 or past its limit. */
+    /** A count of members, alternatives or limits is 0 or past its limit. */
     SCHEDLET_ERROR_BAD_SIZE = 55,
-    /** A queue's weight is 0, or its share is above `SCHEDLET_ONE`. */
+    /**
+     * A queue's share is above `SCHEDLET_ONE`, or the weights of a priority add up to more than
+     * 3,000,000,000. `order_victims` also takes no weight of 0.
+     */
     SCHEDLET_ERROR_BAD_WEIGHT = 56,
     /** A time is above `SCHEDLET_TIME_MAX`, or events are out of order. */
     SCHEDLET_ERROR_BAD_TIME = 57,
@@ -240,7 +249,7 @@ enum {
     SCHEDLET_ERROR_BAD_SEAT = 58,
     /** A window keeps nothing, or more than the nodes have. */
     SCHEDLET_ERROR_BAD_WINDOW = 59,
-    /** The queue still has jobs, or is the default one. */
+    /** The queue still has jobs or children, or is the default one. */
     SCHEDLET_ERROR_QUEUE_IN_USE = 60,
     /** The call does not suit the job's state. */
     SCHEDLET_ERROR_WRONG_STATE = 61,
@@ -272,6 +281,19 @@ enum {
     SCHEDLET_ERROR_NO_SUCH_MEMBER = 72,
     /** The member is the last that the job runs on. */
     SCHEDLET_ERROR_LAST_MEMBER = 73,
+    /** A job or a group still names the limit. */
+    SCHEDLET_ERROR_LIMIT_IN_USE = 74,
+    /** Only a leaf of the tree has jobs, an allocation or usage of its own. */
+    SCHEDLET_ERROR_NOT_A_LEAF = 75,
+    /**
+     * A parent holds jobs, is the queue itself or beneath it, or is too deep; or the default queue
+     * was given one.
+     */
+    SCHEDLET_ERROR_BAD_PARENT = 76,
+    /** A billing rate or a usage is negative, too large or not a number. */
+    SCHEDLET_ERROR_BAD_RATE = 77,
+    /** A job has a priority in points only once it is in rounds of the multifactor order. */
+    SCHEDLET_ERROR_NO_PRIORITY = 78,
     /** The bytes do not begin as a snapshot does. */
     SCHEDLET_ERROR_NOT_A_SNAPSHOT = 80,
     /** The snapshot's format is that of a later release. */
@@ -413,6 +435,11 @@ typedef struct schedlet_capacity {
      * has one. Default: none.
      */
     size_t rare_labels;
+    /**
+     * A row for each limit, and one for each limit of each group. Like `rare_labels`, it is read
+     * only if `size` is set. Default: none.
+     */
+    size_t limits;
 } schedlet_capacity;
 
 /**
@@ -465,8 +492,10 @@ typedef struct schedlet_rows_in_use {
     uint64_t bookings;
     /** The sum over the nodes of their rare labels. */
     uint64_t rare_labels;
+    /** Rows of limits and their groups. */
+    uint64_t limits;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[16];
+    uint32_t spare[14];
 } schedlet_rows_in_use;
 
 /** Reads how full a cluster's tables are. */
@@ -535,22 +564,22 @@ schedlet_status schedlet_cluster_destroy(schedlet_cluster *cluster);
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
                                    data_bytes, victims, cache_bytes, rounds)                 \
-    (3584 + 832 * sizeof(void *) + 256ull * (resources) +                                    \
+    (4096 + 896 * sizeof(void *) + 280ull * (resources) +                                    \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
-     86ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
+     94ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
      (requests) * (200 + 16ull * (resources)) +                                              \
-     ((queues) + 1ull) * (286 + 56ull * (resources)) +                                       \
+     ((queues) + 1ull) * (420 + 96ull * (resources)) +                                       \
      (nodes) * (446 + 88ull * (resources) + 5ull * (labels) + 8ull * (taints) +              \
                 40ull * (devices)) +                                                         \
      ((nodes) > 1 ? 16384 + (resources) * (2560 + 32ull * (resources)) : 0) +                \
      SCHEDLET_LEAST_((nodes) / 2, 16) * (9856 + (resources) * (1872 + 16ull * (resources))) +\
-     ((victims) > 0 ? 24ull * (victims) + (members) * (32 + 3ull * (resources)) +            \
+     ((victims) > 0 ? 24ull * (victims) + (members) * (36 + 3ull * (resources)) +            \
                       ((nodes) + 1ull) * (128 + 16ull * (resources)) : 0) +                  \
-     ((rounds) ? 1024 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
-                 352ull * (jobs) +                                                           \
-                 216 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
+     ((rounds) ? 1280 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
+                 392ull * (jobs) +                                                           \
+                 240 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
                  136ull * (members) + 112 * SCHEDLET_LEAST_(members, 65536) +                \
-                 192 * ((queues) + 1ull) +                                                   \
+                 416 * ((queues) + 1ull) +                                                   \
                  (requests) * (792 + 8ull * (resources)) +                                   \
                  (nodes) * (192 + 8ull * (resources) + 8ull * (devices)) +                   \
                  SCHEDLET_BOOKINGS_BYTES(2 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),\
@@ -565,6 +594,9 @@ schedlet_status schedlet_cluster_destroy(schedlet_cluster *cluster);
 
 /** Likewise for `rare_labels`. */
 #define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 17ull * (nodes) + 24)
+
+/** Likewise for `limits`. Rounds keep apart the jobs that name different ones, so `jobs` counts too. */
+#define SCHEDLET_LIMITS_BYTES(limits, jobs) (96ull * (limits) + 272ull * (jobs) + 64)
 
 /* =================================================================================================
  * 3. Resources and nodes
@@ -1178,13 +1210,19 @@ schedlet_status schedlet_cluster_members(const schedlet_cluster *cluster, schedl
      (grants),     sizeof(grants) / sizeof *(grants),         \
      (victims),    sizeof(victims) / sizeof *(victims)}
 
+/** Names a limit, or a group of limits, until it is removed. All zeros names none. */
+typedef struct schedlet_limit_id {
+    uint32_t slot;
+    uint32_t generation;
+} schedlet_limit_id;
+
 /** Work to be placed. Only `request` is required. */
 typedef struct schedlet_job {
     /** The host's name for it, which comes back in every result. */
     uint64_t key;
     /** What it asks for: a plain request, alternatives or a gang. */
     schedlet_request_id request;
-    /** Whose share it counts against. */
+    /** Whose share it counts against. It must be a leaf. */
     schedlet_queue_id queue;
     /** Larger is more urgent. A job can evict jobs of lower priority. */
     int32_t priority;
@@ -1205,8 +1243,17 @@ typedef struct schedlet_job {
      * none. Its placements then say what it is `shortened_to`.
      */
     uint64_t time_limit_min;
+    /** The limit, or the group of limits, that it counts in; all zeros for none. */
+    schedlet_limit_id limits;
+    /**
+     * The usage that each tick of its run adds to its queue under the multifactor order. Default:
+     * its cost in thousandths of the cluster.
+     */
+    float billing;
+    /** Whether `billing` counts even if it is 0. */
+    schedlet_flag has_billing;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[24];
+    uint32_t spare[20];
 } schedlet_job;
 
 /**
@@ -1669,6 +1716,12 @@ typedef struct schedlet_names {
     const char *(*label_value)(void *user, uint32_t label, uint32_t value);
     /** A window, by its key. */
     const char *(*window)(void *user, uint64_t key);
+    /** A queue, by its key. This and the later fields are read only if `size` is set. */
+    const char *(*queue)(void *user, uint64_t key);
+    /** A limit, by its key. */
+    const char *(*limit)(void *user, uint64_t key);
+    /** The unit of time, in the plural. Default: "ticks". */
+    const char *(*ticks)(void *user);
 } schedlet_names;
 
 /**
@@ -1701,21 +1754,27 @@ schedlet_status schedlet_victim_text(const schedlet_victim *victim, const schedl
  * A job's cost is its largest part of any one resource. Each queue is entitled to a share of the
  * cluster by its weight. A preemptible job yields to a higher priority, and to an equal one if the
  * rules find that fair. The last four calls work on your own arrays, with no cluster.
+ *
+ * Queues may form a tree, with weights, guarantees and caps at every level. Only leaves hold jobs.
  */
+
+/** Among a queue's `caps`, the one that allows none of a resource. */
+#define SCHEDLET_CAP_OF_ZERO 18446744073709551615ull
 
 /** Jobs that share one claim on the cluster. */
 typedef struct schedlet_queue {
     /** The host's name for it. */
     uint64_t key;
-    /** Its claim against other queues, in thousandths. Default: 1,000. */
+    /** Its claim against its siblings, in thousandths. Default: 1,000. */
     uint32_t weight;
     /** Whether the host works shares out itself, and gives this queue's in `share`. */
     schedlet_flag has_share;
     /** That share, out of `SCHEDLET_ONE`. */
     uint64_t share;
     /**
-     * The most of each resource that a round lets it hold; 0, or none listed, for no cap. Devices
-     * are counted in thousandths, so a cap of 4 GPUs is `4 * SCHEDLET_WHOLE`.
+     * The most of each resource that a round lets it and the queues beneath it hold; 0, or none
+     * listed, for no cap, and `SCHEDLET_CAP_OF_ZERO` for none of the resource. Devices are counted
+     * in thousandths, so a cap of 4 GPUs is `4 * SCHEDLET_WHOLE`.
      */
     const uint64_t *caps;
     /** Their number. */
@@ -1727,17 +1786,39 @@ typedef struct schedlet_queue {
     const uint64_t *demand;
     /** Their number. */
     size_t demand_len;
+    /** The queue above it; all zeros for the top of the tree. */
+    schedlet_queue_id parent;
+    /**
+     * The most jobs that a round lets it and the queues beneath it run; 0 for no cap, and
+     * `SCHEDLET_NONE` for no jobs.
+     */
+    uint32_t jobs_max;
+    /** Makes `weight` 0, so that its share is only what is assured to it. */
+    schedlet_flag no_weight;
+    /** Whether it is no leaf even while it has no children, as a Slurm account without users. */
+    schedlet_flag is_account;
+    /** Whether Fair Tree treats its shares as Slurm's `parent`. */
+    schedlet_flag shares_parent;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[24];
-    /** The same, for pointers and lengths. */
-    size_t spare_lists[12];
+    uint32_t spare[18];
+    /**
+     * What it is guaranteed of each resource; null for the sum of its children's guarantees.
+     * Devices are counted in thousandths.
+     */
+    const uint64_t *guarantee;
+    /** Their number. */
+    size_t guarantee_len;
+    /** Room for later pointers and lengths. Do not name it. */
+    size_t spare_lists[10];
 } schedlet_queue;
 
-/** Adds a queue. */
+/** Adds a queue. Its parent must hold no jobs of its own. */
 schedlet_status schedlet_cluster_add_queue(schedlet_cluster *cluster, const schedlet_queue *queue,
     schedlet_queue_id *id);
 
-/** Replaces a queue's description. */
+/**
+ * Replaces a queue's description. With another parent, it moves there with its branch and its jobs.
+ */
 schedlet_status schedlet_cluster_update_queue(schedlet_cluster *cluster, schedlet_queue_id id,
     const schedlet_queue *queue);
 
@@ -1749,7 +1830,7 @@ schedlet_status schedlet_cluster_update_queue(schedlet_cluster *cluster, schedle
 schedlet_status schedlet_cluster_set_allocation(schedlet_cluster *cluster, schedlet_queue_id id,
     const uint64_t *amounts, size_t amounts_len);
 
-/** Removes a queue that has no jobs. */
+/** Removes a queue that has no jobs and no children. */
 schedlet_status schedlet_cluster_remove_queue(schedlet_cluster *cluster, schedlet_queue_id id);
 
 /** Lists every queue, the default one first. */
@@ -1757,13 +1838,16 @@ schedlet_status schedlet_cluster_queues(const schedlet_cluster *cluster, schedle
     size_t capacity, size_t *len);
 
 /**
- * Reads a queue. Its caps and demand point into `amounts`, for which twice the cluster's number of
- * resources is enough.
+ * Reads a queue. Its caps, demand and guarantee point into `amounts`. That needs the cluster's
+ * number of resources for the caps, and as many again for each of the other two that the queue has.
  */
 schedlet_status schedlet_cluster_queue(const schedlet_cluster *cluster, schedlet_queue_id id,
     uint64_t *amounts, size_t amounts_len, schedlet_queue *queue);
 
-/** Lists what a queue holds of each resource in turn. Devices are counted in thousandths. */
+/**
+ * Lists what a queue, with those beneath it, holds of each resource in turn. Devices are counted in
+ * thousandths.
+ */
 schedlet_status schedlet_cluster_allocation(const schedlet_cluster *cluster, schedlet_queue_id id,
     uint64_t *amounts, size_t capacity, size_t *len);
 
@@ -1781,9 +1865,77 @@ typedef struct schedlet_standing {
     uint64_t share;
 } schedlet_standing;
 
-/** Works out a queue's cost, demand and share. */
+/**
+ * Works out a queue's cost, demand and share. The cost and demand of a parent are the sums of its
+ * leaves'.
+ */
 schedlet_status schedlet_cluster_standing(schedlet_cluster *cluster, schedlet_queue_id id,
     schedlet_standing *standing);
+
+/** The most queues on a path from the top of the tree to a leaf. */
+#define SCHEDLET_TREE_DEPTH_MAX 16
+
+/**
+ * Lists every queue, each before the queues beneath it. Siblings are in the order in which they
+ * came to their parent.
+ */
+schedlet_status schedlet_cluster_tree(const schedlet_cluster *cluster, schedlet_queue_id *ids,
+    size_t capacity, size_t *len);
+
+/**
+ * Lists what the guarantees assure a queue of each resource in turn, given what all the queues want
+ * now. Devices are counted in thousandths.
+ */
+schedlet_status schedlet_cluster_assured(schedlet_cluster *cluster, schedlet_queue_id id,
+    double *amounts, size_t capacity, size_t *len);
+
+/** A queue's place in the tree, and in Fair Tree as of the last pass. */
+typedef struct schedlet_tree_standing {
+    /** The cost of what is assured to it, out of `SCHEDLET_ONE`. */
+    uint64_t floor;
+    /** Its billed usage, with that of the queues beneath it. */
+    double usage;
+    /**
+     * Its part of its siblings' weights, over its part of their usage. It may be infinite, and is
+     * not a number for an account whose shares are its parent's.
+     */
+    double level_fair_share;
+    /** Its rank over the number of leaves. */
+    double fair_share_factor;
+    /** A leaf's rank, from the number of leaves for the first down to 1; 0 for any other queue. */
+    uint64_t rank;
+    /** The number of queues above it. */
+    uint32_t depth;
+    /** The jobs that hold room in it or beneath it, apart from those that were told to exit. */
+    uint32_t running_jobs;
+} schedlet_tree_standing;
+
+/** Works out a queue's place in the tree. */
+schedlet_status schedlet_cluster_tree_standing(schedlet_cluster *cluster, schedlet_queue_id id,
+    schedlet_tree_standing *standing);
+
+/**
+ * Gives a leaf its billed usage as of the last pass, such as `RawUsage` from Slurm's `sshare`. It
+ * counts at once, and may be up to 1e100.
+ */
+schedlet_status schedlet_cluster_set_usage(schedlet_cluster *cluster, schedlet_queue_id id,
+    double usage);
+
+/** A job's multifactor priority, term by term, as of the last pass. */
+typedef struct schedlet_priority {
+    /** The sum of the terms. The highest goes first. */
+    int64_t total;
+    /** The job's own points: its rank, with the sign turned round. */
+    int64_t own;
+    /** The points for its age. */
+    uint32_t age;
+    /** The points for its queue's rank in Fair Tree. */
+    uint32_t fair_share;
+} schedlet_priority;
+
+/** Works out a job's priority under the multifactor order, as of the last pass. */
+schedlet_status schedlet_cluster_priority(schedlet_cluster *cluster, schedlet_job_id id,
+    schedlet_priority *priority);
 
 /**
  * The most steps of the exact search for one gang. A step tries one member on one node. The bounds
@@ -1935,7 +2087,102 @@ schedlet_status schedlet_candidate_impact(const schedlet_candidate *candidate,
     const schedlet_standing *queue, uint64_t *impact);
 
 /* =================================================================================================
- * 9. Rounds
+ * 9. Limits
+ *
+ * A limit is a counter that cuts across the queues, such as one user's GPUs. A job names the one
+ * limit, or the one group of limits, that it counts in. A cluster in your buffer has room for them
+ * only if its capacity sets `limits`.
+ */
+
+/** The most limits in one group. */
+#define SCHEDLET_LIMIT_GROUP_MAX 256
+
+/** What a limit or a cap counts. Devices are counted in thousandths. */
+typedef uint32_t schedlet_measure;
+enum {
+    /** What the jobs hold of a resource. */
+    SCHEDLET_MEASURE_AMOUNT,
+    /** The number of jobs that hold anything. */
+    SCHEDLET_MEASURE_JOBS,
+    /** What each job holds of a resource, multiplied by the ticks left of its time limit. */
+    SCHEDLET_MEASURE_AMOUNT_TICKS,
+    /** What any one job takes of a resource. */
+    SCHEDLET_MEASURE_JOB_AMOUNT,
+    /** The time limit of any one job. */
+    SCHEDLET_MEASURE_JOB_TICKS,
+};
+
+/** One bound on the jobs that name it, whatever their queues. */
+typedef struct schedlet_limit {
+    /** The host's name for it. */
+    uint64_t key;
+    /** What it counts: a `schedlet_measure`. */
+    uint32_t measure;
+    /** The resource, if the measure has one. */
+    uint32_t resource;
+    /**
+     * The most that a round lets it reach. At 0, no job that counts in it starts. Devices are
+     * counted in thousandths, so a limit of 4 GPUs is `4 * SCHEDLET_WHOLE`.
+     */
+    uint64_t max;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[10];
+} schedlet_limit;
+
+/** Adds a limit. Rounds keep to it; a job that you place yourself only counts in it. */
+schedlet_status schedlet_cluster_add_limit(schedlet_cluster *cluster, const schedlet_limit *limit,
+    schedlet_limit_id *id);
+
+/** One of the limits of a group. */
+typedef struct schedlet_limit_use {
+    /** A limit, and not a group. */
+    schedlet_limit_id limit;
+    /** Whether the job only counts in it, and may pass it. */
+    schedlet_flag is_exempt;
+} schedlet_limit_use;
+
+/**
+ * Adds a group of up to `SCHEDLET_LIMIT_GROUP_MAX` limits, for jobs that count in them all. Make
+ * one group for all such jobs.
+ */
+schedlet_status schedlet_cluster_add_limit_group(schedlet_cluster *cluster,
+    const schedlet_limit_use *limits, size_t limits_len, schedlet_limit_id *id);
+
+/** Changes the most that a limit allows. Jobs that run go on, even if they now pass it. */
+schedlet_status schedlet_cluster_set_limit_max(schedlet_cluster *cluster, schedlet_limit_id id,
+    uint64_t max);
+
+/** Removes a limit or a group that no job or group names. */
+schedlet_status schedlet_cluster_remove_limit(schedlet_cluster *cluster, schedlet_limit_id id);
+
+/** Lists every limit. */
+schedlet_status schedlet_cluster_limits(const schedlet_cluster *cluster, schedlet_limit_id *ids,
+    size_t capacity, size_t *len);
+
+/** Lists every group of limits. */
+schedlet_status schedlet_cluster_limit_groups(const schedlet_cluster *cluster,
+    schedlet_limit_id *ids, size_t capacity, size_t *len);
+
+/** A limit, and how much of it is taken. */
+typedef struct schedlet_limit_status {
+    /** What it is. */
+    schedlet_limit spec;
+    /** What the jobs that count in it hold, apart from members that were told to exit. */
+    uint64_t used;
+    /** Room for later fields. Do not name it. */
+    uint32_t spare[6];
+} schedlet_limit_status;
+
+/** Reads a limit. */
+schedlet_status schedlet_cluster_limit(const schedlet_cluster *cluster, schedlet_limit_id id,
+    schedlet_limit_status *status);
+
+/** Lists the limits of a group. A limit is the group of itself alone. */
+schedlet_status schedlet_cluster_limit_group(const schedlet_cluster *cluster, schedlet_limit_id id,
+    schedlet_limit_use *limits, size_t capacity, size_t *len);
+
+/* =================================================================================================
+ * 10. Rounds
  *
  * Submit jobs, and call for a round whenever something has happened. Start what it placed, stop its
  * victims, confirm their exits, and release each job that ends. A job that must wait may be given a
@@ -1945,10 +2192,23 @@ schedlet_status schedlet_candidate_impact(const schedlet_candidate *candidate,
 /** How the waiting jobs of one priority are ordered. */
 typedef uint32_t schedlet_order;
 enum {
-    /** The queue that holds the least for its weight goes first; then by rank and submission. */
+    /**
+     * Guaranteed jobs go first, and then the branch of the tree that holds the least for its
+     * weight; then by rank and submission.
+     */
     SCHEDLET_ORDER_FAIR_SHARE,
     /** By rank and submission, whatever the queue. Jobs then evict only lower priorities. */
     SCHEDLET_ORDER_SUBMISSION,
+    /**
+     * As `Submission`, with points for a job's age and for its queue's place in Fair Tree taken off
+     * its rank. This is Slurm's multifactor priority.
+     */
+    SCHEDLET_ORDER_MULTIFACTOR,
+    /**
+     * As `Submission`, but a job of rank 0 is ranked by its expected work: its cost multiplied by
+     * the mean of its queue's last two run times.
+     */
+    SCHEDLET_ORDER_SMALLEST,
 };
 
 /** In place of a time: there is none. */
@@ -1970,9 +2230,15 @@ typedef struct schedlet_round_settings {
     schedlet_flag no_backfill;
     /** Lets no job evict. */
     schedlet_flag no_preempt;
-    /** Past use counts in the fair order as much as present use, and halves in this time. */
+    /**
+     * Past use counts in the fair order as much as present use, and halves in this time. Under the
+     * multifactor order, billed usage halves in this time, and at 0 never fades.
+     */
     uint64_t half_life_ticks;
-    /** A job that has waited this long goes before all ranks. */
+    /**
+     * A job that has waited this long goes before all ranks. Under the order "smallest", 0 is two
+     * days. The multifactor order does not use it.
+     */
     uint64_t ageing_ticks;
     /** How long a job avoids a node on which it failed to start. Default: 60. */
     uint64_t avoid_ticks;
@@ -2007,6 +2273,34 @@ typedef struct schedlet_round_settings {
      * Default: 60.
      */
     uint64_t retry_ticks;
+    /**
+     * The time between passes, at which priorities are worked out anew and the time that jobs have
+     * run comes off the limits that count it. This and the later fields are read only if `size` is
+     * set. Default: 300.
+     */
+    uint64_t period_ticks;
+    /** The time of any one pass. */
+    uint64_t period_offset_ticks;
+    /**
+     * Under the multifactor order, the wait after which a job gains no more points. Default:
+     * 604,800.
+     */
+    uint64_t age_max_ticks;
+    /** The points that a job has once it has waited that long. Default: 1,000. */
+    uint32_t age_weight;
+    /** The points of the leaf that is first in Fair Tree. Default: 10,000. */
+    uint32_t fair_share_weight;
+    /** Makes `age_max_ticks` 0, so that age gives no points. */
+    schedlet_flag no_age_max;
+    /** Makes `age_weight` 0. */
+    schedlet_flag no_age_weight;
+    /** Makes `fair_share_weight` 0. */
+    schedlet_flag no_fair_share_weight;
+    /**
+     * Lets later jobs start under a limit or cap while an earlier one waits for it, as in Slurm.
+     * Otherwise they wait too, so that small jobs cannot keep a large one out.
+     */
+    schedlet_flag overtake_limited;
 } schedlet_round_settings;
 
 /** Sets how rounds decide. Null means the defaults. The next round looks at every waiting job. */
@@ -2101,7 +2395,7 @@ enum {
     SCHEDLET_WAIT_REASON_VICTIMS_EXITING,
     /** It would not fit even if nothing ran. */
     SCHEDLET_WAIT_REASON_NEVER,
-    /** It, or a job ahead of it in its queue, would pass a cap. */
+    /** It, or a job ahead of it, would pass a cap of its queue or of one above that. */
     SCHEDLET_WAIT_REASON_QUEUE_CAP,
     /** It is further back in its queue than rounds look. */
     SCHEDLET_WAIT_REASON_LOOK_BACK,
@@ -2121,20 +2415,22 @@ enum {
     SCHEDLET_WAIT_REASON_HELD,
     /** Its begin time has not come. */
     SCHEDLET_WAIT_REASON_BEGIN_TIME,
+    /** It, or a job ahead of it, would pass a limit. */
+    SCHEDLET_WAIT_REASON_LIMIT,
 };
 
 /**
- * A limit that a job would pass: its queue's cap, a pool's size, or what the node that comes
- * nearest has. Devices are counted in thousandths.
+ * What a job would pass: a limit, a cap, a pool's size, or what the node that comes nearest has.
+ * Devices are counted in thousandths.
  */
 typedef struct schedlet_shortage {
     /** How much there is. */
     uint64_t limit;
-    /** How much of that is taken. Against a cap, bookings count too. */
+    /** How much of that is taken. Against a cap or limit, bookings count too. */
     uint64_t used;
-    /** How much the job needs: in all against a cap, and otherwise for one member. */
+    /** How much the job needs: in all against a cap or limit, and otherwise for one member. */
     uint64_t asked;
-    /** The resource. */
+    /** The resource, if the wait's `measure` has one. */
     uint32_t resource;
     /** It is 0. */
     uint32_t reserved;
@@ -2157,8 +2453,8 @@ typedef struct schedlet_wait {
     /** What there is too little of. */
     schedlet_shortage shortage;
     /**
-     * The key of the job that it waits for: one that has a booking, is ahead of it under a cap, is
-     * the last in view, or has yet to exit.
+     * The key of the job that it waits for: one that has a booking, is ahead of it under a cap or
+     * limit, is the last in view, or has yet to exit.
      */
     uint64_t other_job;
     /** The key of a window that is in its way. */
@@ -2169,8 +2465,18 @@ typedef struct schedlet_wait {
     schedlet_flag has_other_job;
     /** Whether `window` is. */
     schedlet_flag has_window;
+    /** What `shortage` counts. */
+    schedlet_measure measure;
+    /** The key of the limit that holds it. */
+    uint64_t limit;
+    /** The key of the queue whose cap holds it. */
+    uint64_t queue;
+    /** Whether `limit` is filled in. */
+    schedlet_flag has_limit;
+    /** Whether `queue` is. */
+    schedlet_flag has_queue;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[17];
+    uint32_t spare[10];
     /** The same, for pointers and lengths. */
     size_t spare_lists[4];
 } schedlet_wait;
@@ -2297,7 +2603,7 @@ schedlet_status schedlet_cluster_booking(const schedlet_cluster *cluster, schedl
     const schedlet_plan_buffer *rows, schedlet_booking *booking);
 
 /* =================================================================================================
- * 10. Snapshots
+ * 11. Snapshots
  *
  * A snapshot holds all that a later answer depends on, and any processor and any later release can
  * load it. Bytes that are cut short, damaged or inconsistent are refused. A host that keeps its own
@@ -2305,7 +2611,7 @@ schedlet_status schedlet_cluster_booking(const schedlet_cluster *cluster, schedl
  */
 
 /** The version of the format that snapshots are saved in. Every earlier one can be loaded. */
-#define SCHEDLET_SNAPSHOT_VERSION 1
+#define SCHEDLET_SNAPSHOT_VERSION 2
 
 /**
  * Takes the next piece of a snapshot and returns 0. Anything else ends the call with
@@ -2361,7 +2667,7 @@ schedlet_status schedlet_cluster_set_past_use(schedlet_cluster *cluster, schedle
     uint64_t past_use, uint64_t as_of);
 
 /* =================================================================================================
- * 11. Replay
+ * 12. Replay
  *
  * A virtual clock drives a cluster through a trace, with the calls that a host would make. A job
  * that is evicted or loses a node starts again from the beginning.
@@ -2381,6 +2687,8 @@ enum {
      * last two did, and after two days of waiting goes before all others.
      */
     SCHEDLET_POLICY_SMALLEST,
+    /** By multifactor priority, with backfill. */
+    SCHEDLET_POLICY_MULTIFACTOR,
 };
 
 /** One job of a log. */
@@ -2614,10 +2922,10 @@ schedlet_status schedlet_replay_share(const schedlet_replay *replay,
  * with this capacity for queues and resources.
  */
 #define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
-    (768 + (arrivals) * (200 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+    (768 + (arrivals) * (216 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
- * 12. A single node
+ * 13. A single node
  *
  * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
  * a cluster of that node alone with first fit and one queue, in far less code and memory. A program
@@ -2831,6 +3139,7 @@ schedlet_status schedlet_single_node_free(const schedlet_single_node *node, uint
 
 #include "schedlet/cycles.h"
 #include "schedlet/resize.h"
+#include "schedlet/slurm.h"
 #include "schedlet/versions.h"
 
 #endif

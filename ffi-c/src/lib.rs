@@ -26,4 +26,6 @@ pub mod resize;
 
 pub mod single_node;
 
+pub mod slurm;
+
 pub mod versions;

@@ -7,6 +7,7 @@ use core::ffi::{CStr, c_char};
 use core::mem::MaybeUninit;
 
 use bytemuck::{CheckedBitPattern, Zeroable};
+use schedlet::Error;
 
 use crate::status::{CallError, Failure};
 
@@ -101,6 +102,18 @@ pub(crate) unsafe fn checked_one<'a, T: CheckedBitPattern>(
 ) -> Result<&'a T, CallError> {
     // SAFETY: the caller vouches for the pointer.
     unsafe { checked(row, 1) }?.first().ok_or(CallError::NullPointer)
+}
+
+/// Copies up to `MAX` rows into the kernel's form, on the stack. More are [`Error::BadSize`].
+pub(crate) fn converted<T, U, const MAX: usize>(
+    rows: &[T],
+    convert: impl Fn(&T) -> Result<U, CallError>,
+) -> Result<heapless::Vec<U, MAX>, Failure> {
+    let mut list = heapless::Vec::new();
+    for row in rows {
+        list.push(convert(row)?).map_err(|_| Error::BadSize)?;
+    }
+    Ok(list)
 }
 
 /// NUL-terminated UTF-8. Null is the empty text.
@@ -198,8 +211,7 @@ pub(crate) unsafe fn handle_and_storage<'a, T>(
 ) -> Result<(&'a mut MaybeUninit<T>, &'a mut [u8]), Failure> {
     check(buffer.cast::<u8>(), len)?;
     let padding = buffer.addr().wrapping_neg() % align_of::<T>();
-    let storage_len =
-        len.checked_sub(padding + size_of::<T>()).ok_or(schedlet::Error::BufferTooSmall)?;
+    let storage_len = len.checked_sub(padding + size_of::<T>()).ok_or(Error::BufferTooSmall)?;
     // SAFETY: both parts lie inside the buffer, and do not overlap.
     unsafe {
         let handle = buffer.byte_add(padding).cast::<T>();
@@ -218,7 +230,7 @@ pub(crate) fn take_rows<'b, T: Copy>(
     let padding = buffer.as_ptr().addr().wrapping_neg() % align_of::<T>();
     let aligned = core::mem::take(buffer).get_mut(padding..);
     let parts = aligned.and_then(|bytes| bytes.split_at_mut_checked(rows.len() * size_of::<T>()));
-    let (own, rest) = parts.ok_or(schedlet::Error::BufferTooSmall)?;
+    let (own, rest) = parts.ok_or(Error::BufferTooSmall)?;
     *buffer = rest;
     let (first, len) = (own.as_mut_ptr().cast::<T>(), rows.len());
     // SAFETY: the bytes are aligned, borrowed alone, and as many as `len` rows take. Only the rows

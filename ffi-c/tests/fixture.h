@@ -14,7 +14,7 @@ enum { CPU, MEMORY, GPU, LICENCE };
 static char *memory;
 static size_t memory_len;
 static schedlet_cluster *cluster;
-static schedlet_placement placements[16];
+static schedlet_placement placements[32];
 static schedlet_grant grants[64];
 static schedlet_victim victims[16];
 static const schedlet_plan_buffer rows = SCHEDLET_PLAN_BUFFER(placements, grants, victims);

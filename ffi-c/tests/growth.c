@@ -39,6 +39,12 @@ static void sizes_stay(void) {
     HAS_SIZE(window, 64, 8);
     HAS_SIZE(window_status, 64, 8);
     HAS_SIZE(booking, 48, 8);
+    HAS_SIZE(limit, 64, 0);
+    HAS_SIZE(limit_status, 96, 0);
+    HAS_SIZE(tree_standing, 48, 0);
+    HAS_SIZE(priority, 24, 0);
+    HAS_SIZE(slurm_job_facts, 128, 0);
+    HAS_SIZE(slurm_priority_terms, 64, 0);
     /* The padding in these depends on the processor. */
     if (sizeof(void *) == 8) {
         HAS_SIZE(plan, 224, 10);
@@ -78,6 +84,8 @@ static void unknown_descriptions_are_refused(void) {
     schedlet_window_id window_id;
     REFUSES_EACH(window.spare, schedlet_cluster_add_window(cluster, &window, &rows, &window_id));
     REFUSES_EACH(window.spare_lists, schedlet_cluster_add_window(cluster, &window, &rows, &window_id));
+    schedlet_limit limit = {0};
+    REFUSES_EACH(limit.spare, schedlet_cluster_add_limit(cluster, &limit, &(schedlet_limit_id){0}));
     schedlet_rows_in_use used;
     CHECK_OK(schedlet_cluster_rows_in_use(cluster, &used));
     CHECK(used.nodes == 0 && used.queues == 0 && used.requests == 1);

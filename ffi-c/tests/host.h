@@ -14,7 +14,8 @@ static inline schedlet_job_id submit(schedlet_job job, uint64_t now) {
 
 static inline size_t starts(uint64_t now) {
     CHECK_OK(schedlet_cluster_round(cluster, now, NULL, &rows, &decided));
-    CHECK(decided.finished && decided.interrupted == SCHEDLET_OK);
+    CHECK_OK(decided.interrupted);
+    CHECK(decided.finished);
     return decided.placements_len;
 }
 

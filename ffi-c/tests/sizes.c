@@ -52,6 +52,9 @@ static void any_cluster(void) {
     size_t without = cluster_bytes(capacity);
     capacity.size = sizeof capacity, capacity.rare_labels = 1 + any(20);
     SUITS(SCHEDLET_RARE_LABELS_BYTES(capacity.rare_labels, nodes), cluster_bytes(capacity) - without, INFINITY);
+    without = cluster_bytes(capacity);
+    capacity.limits = 1 + any(20);
+    SUITS(SCHEDLET_LIMITS_BYTES(capacity.limits, jobs), cluster_bytes(capacity) - without, INFINITY);
 }
 
 static void replay(void) {

@@ -13,11 +13,12 @@ use regex_lite::Regex;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 /// Each header, with the files that make up its outline.
-const HEADERS: [(&str, &[&str]); 4] = [
+const HEADERS: [(&str, &[&str]); 5] = [
     ("schedlet.h", &["preamble.h", "sections.h"]),
     ("schedlet/versions.h", &["parts/versions.h"]),
     ("schedlet/resize.h", &["parts/resize.h"]),
     ("schedlet/cycles.h", &["parts/cycles.h"]),
+    ("schedlet/slurm.h", &["parts/slurm.h"]),
 ];
 
 fn main() -> Result<()> {
@@ -26,9 +27,10 @@ fn main() -> Result<()> {
     let root = here.join("../..");
     let copy = tempfile::tempdir()?;
     let shared = sources::copy_public(&root, &["kernel/src", "ffi-c/src"], copy.path())?;
+    let config = cbindgen::Config::from_file(here.join("cbindgen.toml"))?;
     let mut generated = Vec::new();
     cbindgen::Builder::new()
-        .with_config(cbindgen::Config::from_file(here.join("cbindgen.toml"))?)
+        .with_config(config.clone())
         .with_src(copy.path().join("kernel/src/lib.rs"))
         .with_src(copy.path().join("ffi-c/src/lib.rs"))
         .generate()?
@@ -46,7 +48,7 @@ fn main() -> Result<()> {
         let outline = files.iter().map(|file| fs::read_to_string(here.join(file)));
         let outline = outline.collect::<std::io::Result<String>>()?;
         let header = unplaced
-            .lay_out(&outline, &root, |item| speller.spell(item))?
+            .lay_out(&outline, &root, &config.export.rename, |item| speller.spell(item))?
             .replace("@RELEASE@", env!("CARGO_PKG_VERSION"))
             .replace("@MAJOR@", env!("CARGO_PKG_VERSION_MAJOR"))
             .replace("@MINOR@", env!("CARGO_PKG_VERSION_MINOR"))

@@ -3,7 +3,7 @@
 //! A line `//: PATH...` of the outline stands for what the Rust files at those paths export, in
 //! the order of their source. A type comes just before its first use, unless it came earlier.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use regex_lite::Regex;
@@ -48,6 +48,7 @@ impl<'d> Unplaced<'d> {
         &mut self,
         outline: &str,
         root: &Path,
+        renames: &HashMap<String, String>,
         spell: impl Fn(&str) -> String,
     ) -> Result<String> {
         let mut header = Vec::new();
@@ -58,7 +59,9 @@ impl<'d> Unplaced<'d> {
             };
             let mut taken = Vec::new();
             for path in paths.split_whitespace() {
-                names_at(&root.join(path))?.iter().for_each(|name| self.take(name, &mut taken));
+                for name in names_at(&root.join(path))? {
+                    self.take(renames.get(&name).unwrap_or(&name), &mut taken);
+                }
             }
             header.extend(taken.into_iter().map(|item| format!("\n{}", spell(item))));
         }

@@ -27,6 +27,8 @@ pub fn read(path: &Path) -> Result<Vec<(PathBuf, String)>> {
 pub fn copy_public(root: &Path, folders: &[&str], copy: &Path) -> Result<Vec<String>> {
     let private = Regex::new(r"(?m)^(pub\(\w+\) )?(struct|enum|type) ")?;
     let public = Regex::new(r"(?m)^pub (?:struct|enum|type|const) ([A-Z]\w*)")?;
+    // cbindgen would export these even from a type that C never sees.
+    let associated_number = Regex::new(r"(?m)^ +pub (const \w+: [ui](?:\d+|size) )")?;
     let (mut seen, mut shared) = (HashSet::new(), Vec::new());
     for folder in folders {
         for (path, text) in read(&root.join(folder))? {
@@ -34,6 +36,7 @@ pub fn copy_public(root: &Path, folders: &[&str], copy: &Path) -> Result<Vec<Str
             shared.extend(names.filter(|name| !seen.insert(name.clone())));
             let path = copy.join(path.strip_prefix(root)?);
             fs::create_dir_all(path.parent().ok_or("a source has no folder")?)?;
+            let text = associated_number.replace_all(&text, "$1");
             fs::write(path, private.replace_all(&text, "${0}Private").as_bytes())?;
         }
     }

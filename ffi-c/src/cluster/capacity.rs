@@ -1,5 +1,7 @@
 //! How much a cluster can hold.
 
+use core::mem::offset_of;
+
 use bytemuck::Zeroable;
 use schedlet::{Capacity, Error, Flag};
 
@@ -63,10 +65,22 @@ pub struct CapacityForC {
     /// Room for labels whose numbers are not below `labels`: a row of 28 bytes for each node that
     /// has one. Default: none.
     pub rare_labels: usize,
+    /// A row for each limit, and one for each limit of each group. Like `rare_labels`, it is read only
+    /// if `size` is set. Default: none.
+    pub limits: usize,
 }
 
 impl CapacityForC {
     pub(super) const FIRST_SIZE: usize = 8 + 15 * size_of::<usize>();
+
+    /// The least `size` that reaches every later field which a capacity uses.
+    fn least_size_for(capacity: &Capacity) -> usize {
+        match capacity {
+            Capacity { limits: 1.., .. } => size_of::<Self>(),
+            Capacity { rare_labels: 1.., .. } => offset_of!(Self, limits),
+            _ => 0,
+        }
+    }
 
     pub(super) unsafe fn read_or(
         capacity: *const Self,
@@ -87,6 +101,7 @@ impl CapacityForC {
             members,
             requests,
             queues: or(given.queues, usual.queues),
+            limits: or(given.limits, usual.limits),
             resources: or(given.resources, usual.resources),
             labels: or(given.labels, usual.labels),
             rare_labels: or(given.rare_labels, usual.rare_labels),
@@ -114,9 +129,7 @@ pub unsafe extern "C" fn schedlet_capacity_grow(
     let Some(error) = Error::from_repr(status) else { return status };
     call(|| unsafe {
         let grown = CapacityForC::read(capacity)?.grown(error).ok_or(error)?;
-        let has_every_field =
-            object(capacity.cast::<u32>())? >= &(size_of::<CapacityForC>() as u32);
-        if grown.rare_labels > 0 && !has_every_field {
+        if (*object(capacity.cast::<u32>())? as usize) < CapacityForC::least_size_for(&grown) {
             return Err(CallError::BadOptionSize.into());
         }
         write_options(capacity, CapacityForC::FIRST_SIZE, (&grown).into())
@@ -153,6 +166,7 @@ impl From<&Capacity> for CapacityForC {
             cache_bytes: exactly(capacity.cache_bytes),
             bookings: exactly(capacity.bookings),
             rare_labels: capacity.rare_labels,
+            limits: capacity.limits,
         }
     }
 }

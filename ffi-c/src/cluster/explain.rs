@@ -98,6 +98,12 @@ pub struct NamesForC {
         Option<unsafe extern "C" fn(user: *mut c_void, label: u32, value: u32) -> *const c_char>,
     /// A window, by its key.
     pub window: Option<unsafe extern "C" fn(user: *mut c_void, key: u64) -> *const c_char>,
+    /// A queue, by its key. This and the later fields are read only if `size` is set.
+    pub queue: Option<unsafe extern "C" fn(user: *mut c_void, key: u64) -> *const c_char>,
+    /// A limit, by its key.
+    pub limit: Option<unsafe extern "C" fn(user: *mut c_void, key: u64) -> *const c_char>,
+    /// The unit of time, in the plural. Default: "ticks".
+    pub ticks: Option<unsafe extern "C" fn(user: *mut c_void) -> *const c_char>,
 }
 
 // SAFETY: it holds only integers and pointers that may be null.
@@ -129,6 +135,9 @@ names! {
     node(key: u64);
     job(key: u64);
     window(key: u64);
+    queue(key: u64);
+    limit(key: u64);
+    ticks();
     resource(resource: u32);
     amount(resource: u32, amount: u64);
     attribute(resource: u32, attribute: u32);

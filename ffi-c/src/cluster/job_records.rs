@@ -1,6 +1,6 @@
 //! A job, its seats and its status, with room to grow that the kernel's own forms need not carry.
 
-use schedlet::{Flag, Job, JobState, JobStatus, NodeId, QueueId, RequestId, Seat};
+use schedlet::{Flag, Job, JobState, JobStatus, LimitId, NodeId, QueueId, RequestId, Seat};
 
 use super::rounds::NO_TIME;
 use crate::pointers::{array, object};
@@ -14,7 +14,7 @@ pub struct JobForC {
     pub key: u64,
     /// What it asks for: a plain request, alternatives or a gang.
     pub request: RequestId,
-    /// Whose share it counts against.
+    /// Whose share it counts against. It must be a leaf.
     pub queue: QueueId,
     /// Larger is more urgent. A job can evict jobs of lower priority.
     pub priority: i32,
@@ -33,8 +33,15 @@ pub struct JobForC {
     /// The least time limit with which a round may start it, if it cannot start with its own; 0 for
     /// none. Its placements then say what it is `shortened_to`.
     pub time_limit_min: u64,
+    /// The limit, or the group of limits, that it counts in; all zeros for none.
+    pub limits: LimitId,
+    /// The usage that each tick of its run adds to its queue under the multifactor order. Default: its
+    /// cost in thousandths of the cluster.
+    pub billing: f32,
+    /// Whether `billing` counts even if it is 0.
+    pub has_billing: Flag,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 24],
+    pub spare: [u32; 20],
 }
 
 impl JobForC {
@@ -59,6 +66,8 @@ impl From<&JobForC> for Job {
             rank: job.rank,
             members_min: job.members_min,
             access: job.access,
+            limits: job.limits,
+            billing: (job.has_billing.is_set() || job.billing != 0.0).then_some(job.billing),
         }
     }
 }
@@ -78,6 +87,9 @@ impl From<&Job> for JobForC {
             members_min: job.members_min,
             access: job.access,
             reserved: 0,
+            limits: job.limits,
+            billing: job.billing.unwrap_or(0.0),
+            has_billing: job.billing.is_some().into(),
             spare: [0; _],
         }
     }

@@ -4,8 +4,8 @@ use core::ffi::{c_char, c_void};
 
 use bytemuck::Zeroable;
 use schedlet::{
-    Flag, Grant, JobId, LongRound, NodeId, Order, Placement, Round, RoundOptions, RoundSettings,
-    Shortage, Victim, Wait, WaitReason,
+    Flag, Grant, JobId, LongRound, Measure, NodeId, Order, Placement, Round, RoundOptions,
+    RoundSettings, Shortage, Victim, Wait, WaitReason,
 };
 
 use super::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
@@ -34,9 +34,11 @@ pub struct RoundSettingsForC {
     pub no_backfill: Flag,
     /// Lets no job evict.
     pub no_preempt: Flag,
-    /// Past use counts in the fair order as much as present use, and halves in this time.
+    /// Past use counts in the fair order as much as present use, and halves in this time. Under the
+    /// multifactor order, billed usage halves in this time, and at 0 never fades.
     pub half_life_ticks: u64,
-    /// A job that has waited this long goes before all ranks.
+    /// A job that has waited this long goes before all ranks. Under the order "smallest", 0 is two
+    /// days. The multifactor order does not use it.
     pub ageing_ticks: u64,
     /// How long a job avoids a node on which it failed to start. Default: 60.
     pub avoid_ticks: u64,
@@ -65,6 +67,27 @@ pub struct RoundSettingsForC {
     /// How long a job that found no victims for its queue's share waits before it looks again.
     /// Default: 60.
     pub retry_ticks: u64,
+    /// The time between passes, at which priorities are worked out anew and the time that jobs have run
+    /// comes off the limits that count it. This and the later fields are read only if `size` is set.
+    /// Default: 300.
+    pub period_ticks: u64,
+    /// The time of any one pass.
+    pub period_offset_ticks: u64,
+    /// Under the multifactor order, the wait after which a job gains no more points. Default: 604,800.
+    pub age_max_ticks: u64,
+    /// The points that a job has once it has waited that long. Default: 1,000.
+    pub age_weight: u32,
+    /// The points of the leaf that is first in Fair Tree. Default: 10,000.
+    pub fair_share_weight: u32,
+    /// Makes `age_max_ticks` 0, so that age gives no points.
+    pub no_age_max: Flag,
+    /// Makes `age_weight` 0.
+    pub no_age_weight: Flag,
+    /// Makes `fair_share_weight` 0.
+    pub no_fair_share_weight: Flag,
+    /// Lets later jobs start under a limit or cap while an earlier one waits for it, as in Slurm.
+    /// Otherwise they wait too, so that small jobs cannot keep a large one out.
+    pub overtake_limited: Flag,
 }
 
 impl RoundSettingsForC {
@@ -73,8 +96,6 @@ impl RoundSettingsForC {
     pub(crate) unsafe fn read(settings: *const Self) -> Result<RoundSettings, CallError> {
         let given = unsafe { pointers::options(settings, Self::FIRST_SIZE) }?;
         let usual = RoundSettings::default();
-        let or = |ticks, default| if ticks == 0 { default } else { ticks };
-        let unless = |is_off: Flag, ticks| if is_off.is_set() { 0 } else { ticks };
         Ok(RoundSettings {
             depth: match given.depth {
                 0 => usual.depth,
@@ -96,8 +117,25 @@ impl RoundSettingsForC {
             look_back: given.look_back,
             starts_max: given.starts_max,
             evictions_max: given.evictions_max,
+            overtake_limited: given.overtake_limited.is_set(),
+            period_ticks: or(given.period_ticks, usual.period_ticks),
+            period_offset_ticks: given.period_offset_ticks,
+            age_max_ticks: unless(given.no_age_max, or(given.age_max_ticks, usual.age_max_ticks)),
+            age_weight: unless(given.no_age_weight, or(given.age_weight, usual.age_weight)),
+            fair_share_weight: unless(
+                given.no_fair_share_weight,
+                or(given.fair_share_weight, usual.fair_share_weight),
+            ),
         })
     }
+}
+
+fn or<T: Default + PartialEq>(given: T, default: T) -> T {
+    if given == T::default() { default } else { given }
+}
+
+fn unless<T: Default>(is_off: Flag, number: T) -> T {
+    if is_off.is_set() { T::default() } else { number }
 }
 
 impl From<&RoundSettings> for RoundSettingsForC {
@@ -121,6 +159,15 @@ impl From<&RoundSettings> for RoundSettingsForC {
             starved_ticks: settings.starved_ticks,
             owed_ticks: settings.owed_ticks,
             retry_ticks: settings.retry_ticks,
+            period_ticks: settings.period_ticks,
+            period_offset_ticks: settings.period_offset_ticks,
+            age_max_ticks: settings.age_max_ticks,
+            age_weight: settings.age_weight,
+            fair_share_weight: settings.fair_share_weight,
+            no_age_max: (settings.age_max_ticks == 0).into(),
+            no_age_weight: (settings.age_weight == 0).into(),
+            no_fair_share_weight: (settings.fair_share_weight == 0).into(),
+            overtake_limited: settings.overtake_limited.into(),
         }
     }
 }
@@ -198,17 +245,17 @@ impl From<Round<'_>> for RoundForC {
     }
 }
 
-/// A limit that a job would pass: its queue's cap, a pool's size, or what the node that comes
+/// What a job would pass: a limit, a cap, a pool's size, or what the node that comes
 /// nearest has. Devices are counted in thousandths.
 #[repr(C)]
 pub struct ShortageForC {
     /// How much there is.
     pub limit: u64,
-    /// How much of that is taken. Against a cap, bookings count too.
+    /// How much of that is taken. Against a cap or limit, bookings count too.
     pub used: u64,
-    /// How much the job needs: in all against a cap, and otherwise for one member.
+    /// How much the job needs: in all against a cap or limit, and otherwise for one member.
     pub asked: u64,
-    /// The resource.
+    /// The resource, if the wait's `measure` has one.
     pub resource: u32,
     /// It is 0.
     pub reserved: u32,
@@ -227,8 +274,8 @@ pub struct WaitForC {
     pub expected_start: u64,
     /// What there is too little of.
     pub shortage: ShortageForC,
-    /// The key of the job that it waits for: one that has a booking, is ahead of it under a cap, is
-    /// the last in view, or has yet to exit.
+    /// The key of the job that it waits for: one that has a booking, is ahead of it under a cap or
+    /// limit, is the last in view, or has yet to exit.
     pub other_job: u64,
     /// The key of a window that is in its way.
     pub window: u64,
@@ -238,25 +285,42 @@ pub struct WaitForC {
     pub has_other_job: Flag,
     /// Whether `window` is.
     pub has_window: Flag,
+    /// What `shortage` counts.
+    pub measure: Measure,
+    /// The key of the limit that holds it.
+    pub limit: u64,
+    /// The key of the queue whose cap holds it.
+    pub queue: u64,
+    /// Whether `limit` is filled in.
+    pub has_limit: Flag,
+    /// Whether `queue` is.
+    pub has_queue: Flag,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 17],
+    pub spare: [u32; 10],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 4],
 }
 
 impl From<Wait> for WaitForC {
-    fn from(Wait { reason, expected_start, shortage, other_job, window }: Wait) -> Self {
-        let Shortage { resource, limit, used, asked } = shortage.unwrap_or_default();
+    fn from(
+        Wait { reason, expected_start, shortage, other_job, window, limit, queue }: Wait,
+    ) -> Self {
+        let Shortage { measure, resource, limit: most, used, asked } = shortage.unwrap_or_default();
         Self {
             reason,
             message: reason.message().as_ptr(),
             expected_start: expected_start.unwrap_or(NO_TIME),
-            shortage: ShortageForC { limit, used, asked, resource, reserved: 0 },
+            shortage: ShortageForC { limit: most, used, asked, resource, reserved: 0 },
             other_job: other_job.unwrap_or(0),
             window: window.unwrap_or(0),
             has_shortage: shortage.is_some().into(),
             has_other_job: other_job.is_some().into(),
             has_window: window.is_some().into(),
+            measure,
+            limit: limit.unwrap_or(0),
+            queue: queue.unwrap_or(0),
+            has_limit: limit.is_some().into(),
+            has_queue: queue.is_some().into(),
             spare: [0; _],
             spare_lists: [0; _],
         }
