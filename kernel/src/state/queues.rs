@@ -93,6 +93,29 @@ pub(crate) struct QueueRow {
     pub shares_parent: Flag,
 }
 
+/// The bits of an `i128`, whose alignment the buffer does not have. Each leaf beneath a queue may be
+/// given an allocation of [`TOTAL_MAX`], and their sum must not wrap.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(transparent)]
+pub(crate) struct WideSum([u64; 2]);
+
+impl WideSum {
+    #[inline(always)]
+    pub fn of(sum: i128) -> Self {
+        Self(bytemuck::cast(sum))
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> i128 {
+        bytemuck::cast(self.0)
+    }
+
+    #[inline(always)]
+    fn allocation_with(self, held: i64) -> u64 {
+        self.get().wrapping_add(held.into()).max(0).min(i64::MAX.into()) as u64
+    }
+}
+
 tables! {
     /// Slot 0 is the default queue.
     pub(crate) struct Queues<'a>(capacity: &Capacity) {
@@ -102,7 +125,7 @@ tables! {
         /// What the running jobs in it or beneath it hold.
         pub held: Grid<'a, i64> = (capacity.queues.saturating_add(1), capacity.resources),
         /// How far the allocation that the host supplied was from `held`.
-        pub outside: Grid<'a, i64> = (capacity.queues.saturating_add(1), capacity.resources),
+        pub outside: Grid<'a, WideSum> = (capacity.queues.saturating_add(1), capacity.resources),
         /// The demand of its waiting jobs.
         pub waiting: Grid<'a, i64> = (capacity.queues.saturating_add(1), capacity.resources),
         pub supplied_demand: Grid<'a, u64> = (capacity.queues.saturating_add(1), capacity.resources),
@@ -168,11 +191,8 @@ impl Queues<'_> {
     /// All that a leaf wants of a resource, with some more that is being planned.
     #[inline]
     pub fn demand(&self, index: u32, resource: u32, more: u64) -> Result<u64> {
-        let held = self
-            .held
-            .at(index, resource)?
-            .saturating_add(*self.outside.at(index, resource)?)
-            .max(0) as u64;
+        let held =
+            self.outside.at(index, resource)?.allocation_with(*self.held.at(index, resource)?);
         let given = *self.supplied_demand.at(index, resource)?;
         Ok(match self.rows.at(index)?.has_demand.is_set() {
             // The host's figure stands, but it cannot be less than what is held and being planned.
@@ -188,7 +208,7 @@ impl Queues<'_> {
     #[inline]
     pub fn allocation(&self, index: u32) -> Result<impl Iterator<Item = u64>> {
         let parts = self.held.line(index)?.iter().zip(self.outside.line(index)?);
-        Ok(parts.map(|(held, outside)| held.saturating_add(*outside).max(0) as u64))
+        Ok(parts.map(|(held, outside)| outside.allocation_with(*held)))
     }
 }
 
@@ -201,7 +221,7 @@ impl State<'_> {
     pub fn add_queue(&mut self, queue: &Queue<'_>) -> Result<u32> {
         let parent = self.check_queue(None, queue)?;
         let index = self.queues.rows.insert(QueueRow::zeroed())?;
-        self.queues.outside.line_mut(index)?.fill(0);
+        self.queues.outside.line_mut(index)?.fill(WideSum::of(0));
         self.queues.hang(index, parent)?;
         self.describe_queue(index, queue).map(|()| index)
     }

@@ -1,5 +1,6 @@
 //! The state in a snapshot. It is loaded by the calls that a host's descriptions go through.
 
+use super::queues::WideSum;
 use super::{
     AMOUNT_MAX, Alternative, Ask, Capacity, DEVICES_MAX, Device, Flag, Label, Member, Need, Node,
     NodeId, Queue, RESOURCES_MAX, RequestId, Resource, ResourceKind, Selector, SelectorTest, State,
@@ -220,7 +221,11 @@ impl State<'_> {
         out.trimmed(queues.supplied_demand.line(queue)?.iter().copied());
         let is_leaf = queues.is_leaf(queue);
         out.trimmed(
-            queues.outside.line(queue)?.iter().map(|&amount| if is_leaf { amount } else { 0 }),
+            queues
+                .outside
+                .line(queue)?
+                .iter()
+                .map(|sum| if is_leaf { sum.get() as i64 } else { 0 }),
         );
         out.put(row.parent.get()).put(row.has_guarantee.is_set());
         out.trimmed(queues.guarantees.line(queue)?.iter().copied())
@@ -266,7 +271,8 @@ impl State<'_> {
         ensure(outside.is_empty() || self.queues.is_leaf(queue))?;
         for (resource, &amount) in (0..).zip(outside.iter()) {
             ensure(amount <= TOTAL_MAX as i64)?;
-            *self.queues.outside.at_mut(queue, resource).or(Err(Error::UnknownResource))? = amount;
+            *self.queues.outside.at_mut(queue, resource).or(Err(Error::UnknownResource))? =
+                WideSum::of(amount.into());
         }
         self.queues.count_above(queue, 1).map(|()| queue)
     }

@@ -3,7 +3,7 @@
 use core::cmp::Ordering;
 use core::iter::successors;
 
-use super::queues::Queues;
+use super::queues::{Queues, WideSum};
 use crate::Result;
 
 /// The most queues on a path from the top of the tree to a leaf.
@@ -130,11 +130,12 @@ impl Queues<'_> {
     pub(super) fn count_above(&mut self, queue: u32, sign: i32) -> Result<()> {
         let (running, mut next) = (self.touch(queue)?.running as i32, self.parent(queue));
         while let Some(above) = next {
-            for sums in [&mut self.held, &mut self.outside] {
-                for resource in 0..sums.width() as u32 {
-                    let change = sums.at(queue, resource)?.wrapping_mul(sign.into());
-                    sums.at_mut(above, resource).map(|sum| *sum = sum.wrapping_add(change))?;
-                }
+            for resource in 0..self.held.width() as u32 {
+                let held = self.held.at(queue, resource)?.wrapping_mul(sign.into());
+                self.held.at_mut(above, resource).map(|sum| *sum = sum.wrapping_add(held))?;
+                let outside = self.outside.at(queue, resource)?.get().wrapping_mul(sign.into());
+                let sum = self.outside.at_mut(above, resource)?;
+                *sum = WideSum::of(sum.get().wrapping_add(outside));
             }
             let row = self.rows.at_mut(above)?;
             (row.running, next) =
@@ -162,8 +163,8 @@ impl Queues<'_> {
         self.count_above(leaf, -1)?;
         let cells = self.outside.line_mut(leaf)?.iter_mut().zip(self.held.line(leaf)?);
         for (resource, (outside, held)) in cells.enumerate() {
-            *outside =
-                allocation.map_or(0, |given| *given.get(resource).unwrap_or(&0) as i64 - held);
+            let given = allocation.map(|given| *given.get(resource).unwrap_or(&0) as i64);
+            *outside = WideSum::of(given.map_or(0, |given| given - held).into());
         }
         self.count_above(leaf, 1)
     }

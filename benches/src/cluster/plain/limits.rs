@@ -150,7 +150,7 @@ impl Plain {
             let leaf = &self.queues[leaf];
             i128::from(leaf.held[resource]) + i128::from(leaf.outside[resource])
         };
-        self.leaves(queue).map(own).sum::<i128>().max(0) as u128
+        self.leaves(queue).map(own).sum::<i128>().clamp(0, i64::MAX.into()) as u128
     }
 
     /// A cap's use by the placed members that pass a test, and by what the host holds elsewhere.
