@@ -27,7 +27,7 @@ impl Holders {
         self.queue.is_some() || self.has_limits()
     }
 
-    /// `None` if another job lies outside one of the limits. Otherwise whether it comes first.
+    /// `None` if another job is not held to one of the limits. Otherwise whether it comes first.
     #[inline]
     pub fn admit(&self, state: &State<'_>, job: u32, other: u32) -> Result<Option<bool>> {
         if !self.has_limits() {
@@ -40,7 +40,7 @@ impl Holders {
         while let Some(Bound { owner: owner @ Owner::Limit(_), .. }) = bounds.next(state)? {
             let holds =
                 self.limits.get(place as usize / 64).is_some_and(|bits| bits & bit(place) != 0);
-            if holds && !state.counts_in(other, owner)? {
+            if holds && !state.is_held_to(other, owner)? {
                 return Ok(None);
             }
             place += 1;
@@ -91,7 +91,7 @@ impl Pass<'_, '_, '_, '_> {
             }
             let Offered { job, ends } = *self.rounds.stakes.offers.at(seen)?;
             seen += 1;
-            let helps = |pass: &Self, bound: &Bound| pass.state.counts_in(job, bound.owner);
+            let helps = |pass: &Self, bound: &Bound| pass.state.is_held_to(job, bound.owner);
             if ends != 0
                 && self.rows.since(planned).victims.iter().all(|victim| victim.job.slot() != job)
                 && self.excess_where(hunt.job, terms, &helps)?.is_some()

@@ -82,6 +82,15 @@ impl State<'_> {
         })
     }
 
+    /// Whether a job counts in a bound and is not exempt from it. One that is exempt would start again
+    /// at once, so it never yields for the bound's sake.
+    #[inline]
+    pub fn is_held_to(&self, job: u32, owner: Owner) -> Result<bool> {
+        let Owner::Limit(limit) = owner else { return self.counts_in(job, owner) };
+        let mut places = self.limits.places(self.jobs.rows.at(job)?.spec.limits);
+        Ok(places.any(|it| it.limit == limit && !it.is_exempt.is_set()))
+    }
+
     #[inline(always)]
     pub fn counts_in_any_bound_of(&self, job: u32, other: u32) -> Result<bool> {
         let (mut bounds, mut counts) = (self.bounds_of(other)?, false);

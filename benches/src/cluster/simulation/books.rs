@@ -149,8 +149,11 @@ impl Simulation<'_> {
         let slot = |id: &JobId| id.slot() as usize;
         let claims = self.jobs_that_are(JobState::CLAIMING);
         let starts = outcome.starts.iter().map(|start| start.0);
-        let served: Vec<_> =
+        let mut served: Vec<_> =
             starts.chain(claims.iter().chain(promised.iter().map(|p| &p.0)).map(slot)).collect();
+        // Such a job may book, and lose its booking again, within one round.
+        let waiting = self.jobs_that_are(JobState::WAITING);
+        served.extend(waiting.iter().map(slot).filter(|&job| self.may_be_overtaken(job)));
         // Where ranks count, any job may age into greater urgency.
         let settings = self.rounds.settings;
         let ages = match settings.order {

@@ -48,7 +48,7 @@ impl Pass<'_> {
         let place = |job| (self.urgency(job), &self.levels[self.queue(job)], self.precedence(job));
         self.held_fronts.iter().copied().filter(move |(front, Excess { cap, .. })| {
             place(*front) < place(job)
-                && self.caps(job).any(|own| own == *cap)
+                && self.has_cap(job, cap)
                 && self.count_minimums(job, cap) > 0
         })
     }

@@ -57,7 +57,7 @@ impl Pass<'_> {
                 let reason =
                     if is_lower { VictimReason::PRIORITY } else { VictimReason::FAIR_SHARE };
                 let helps = victims.iter().all(|victim| victim.job != other)
-                    && passed.iter().any(|excess| self.counts_in(other, &excess.cap))
+                    && passed.iter().any(|excess| self.has_cap(other, &excess.cap))
                     && (is_lower || self.is_still_exposed(job, other, &victims));
                 helps.then(|| self.whole_victim(other, reason))?
             });

@@ -37,6 +37,10 @@ impl Pass<'_> {
         self.plain.counts_in(&self.plain.job(job).spec, cap)
     }
 
+    pub(super) fn has_cap(&self, job: usize, cap: &Cap) -> bool {
+        self.caps(job).any(|own| own == *cap)
+    }
+
     fn count_plan(&self, job: usize, placements: &[Placement], cap: &Cap) -> u128 {
         let amount = cap.amount_in(placements.iter().flat_map(|own| &own.grants));
         cap.count(amount, ticks_asked(&self.plain.job(job).spec))

@@ -56,7 +56,7 @@ impl Pass<'_> {
             if !(is_lower || is_rival)
                 || !self.is_old_enough(other)
                 || self.has_started(other)
-                || !limits.iter().all(|limit| self.counts_in(other, limit))
+                || !limits.iter().all(|limit| self.has_cap(other, limit))
             {
                 continue;
             }
