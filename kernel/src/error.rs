@@ -178,13 +178,15 @@ impl Error {
             Self::StaleQueue => c"no such queue",
             Self::StalePlan => c"the plan is stale: plan again",
             Self::NoPriority => c"jobs have priorities in points only in rounds of the multifactor order",
-Self::StaleLimit => c"no such limit",
-Self::LimitsFull => c"the table of limits is full",
-Self::LimitInUse => c"a job or a group of limits still names the limit",
-Self::NotALeaf => c"the queue is not a leaf: only leaves hold jobs",
-Self::BadParent => c"a parent must hold no jobs and not lie beneath the queue, a tree is at most 16 deep, and the default queue stays at the top",
-Self::BadRate => c"a billing rate or usage must be a finite number of at least 0",
-Self::StaleWindow => c"no such window",
+            Self::StaleLimit => c"no such limit",
+            Self::LimitsFull => c"the table of limits is full",
+            Self::LimitInUse => c"a job or a group of limits still names the limit",
+            Self::NotALeaf => c"the queue is not a leaf: only leaves hold jobs",
+            Self::BadParent => {
+                c"the parent holds jobs, lies beneath the queue or is 16 deep, or the queue is the default"
+            }
+            Self::BadRate => c"a billing rate or usage must be a finite number of at least 0",
+            Self::StaleWindow => c"no such window",
             Self::BookingsFull => c"the table of bookings and windows is full",
             Self::BadWindow => c"a window must keep something, and no more than the nodes have",
             Self::LabelsFull => c"the table of rare labels is full",

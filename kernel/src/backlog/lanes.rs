@@ -4,7 +4,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::lines::line_count;
+use super::Precedence;
+use super::lines::{LINE_KINDS, line_count};
 use crate::Result;
 use crate::calendar::Claim;
 use crate::state::{Capacity, Spec, least};
@@ -23,7 +24,8 @@ pub(crate) struct Class {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Lane {
-    pub(super) lines: List,
+    /// Its lines of each kind, by their first jobs.
+    pub(super) lines: [Link; LINE_KINDS],
     pub(super) booked: List,
     pub front: Link,
     pub queue: u32,
@@ -31,12 +33,27 @@ pub(crate) struct Lane {
     limits: Link,
     /// That of its front.
     pub claim: Claim,
-    /// For each kind of line: the one whose first job comes first, and under the multifactor order what
-    /// is taken off the standings of their tickets.
-    pub(super) firsts: [Link; 2],
-    pub(super) points: [u64; 2],
+    /// The first job of each kind of line, and the precedence that its ticket has.
+    pub(super) firsts: [Link; LINE_KINDS],
+    pub(super) precedences: [Precedence; LINE_KINDS],
+    /// Under the multifactor order, what is taken off the standings of the tickets in each kind of line.
+    pub(super) points: [u64; LINE_KINDS],
     /// Scratch space, as a class's.
     pub step: u64,
+}
+
+impl Lane {
+    /// Its first job without a booking, and that job's precedence.
+    #[inline(always)]
+    pub fn first_waiting(&self) -> Option<(Precedence, u32)> {
+        let first = |kind: usize| {
+            Some((self.precedences[kind].less(self.points[kind]), self.firsts[kind].get()?))
+        };
+        match (first(0), first(1)) {
+            (Some(a), Some(b)) => Some(a.min(b)),
+            (a, b) => a.or(b),
+        }
+    }
 }
 
 pub(super) const fn lane_count(capacity: &Capacity) -> usize {
@@ -54,7 +71,7 @@ tables! {
         pub classes: Directory<'a, Class> = least(capacity.jobs, capacity.requests),
         pub rows: Directory<'a, Lane> = lane_count(capacity),
         pub(super) by_claim: Forest<'a> = lane_count(capacity),
-        pub(super) lines: Lists<'a> = line_count(capacity),
+        pub(super) lines: Forest<'a> = line_count(capacity),
         of_queue: Lists<'a> = lane_count(capacity),
         queues: Column<'a, List> = capacity.queues,
         of_group: Lists<'a> = if capacity.limits > 0 { lane_count(capacity) } else { 0 },
@@ -72,7 +89,7 @@ impl Lanes<'_> {
         lane: u32,
         &Spec { queue, limits, .. }: &Spec,
         class: u32,
-        points: [u64; 2],
+        points: [u64; LINE_KINDS],
     ) -> Result<()> {
         if self.rows.enter(lane)? {
             *self.rows.at_mut(lane)? = Lane { queue, class, limits, points, ..Lane::zeroed() };
@@ -107,10 +124,13 @@ impl Lanes<'_> {
         })
     }
 
-    /// A lane's first line, or the one after another.
+    /// A lane's first line of one of the [`LINE_KINDS`], or the one after another.
     #[inline(always)]
-    pub fn next_line(&self, lane: u32, after: Option<u32>) -> Result<Option<u32>> {
-        Ok(after.map_or(self.rows.at(lane)?.lines.first.get(), |line| self.lines.after(line)))
+    pub fn next_line(&self, (lane, kind): (u32, usize), after: Option<u32>) -> Result<Option<u32>> {
+        Ok(match after {
+            Some(line) => self.lines.after(line),
+            None => self.lines.first(self.rows.at(lane)?.lines[kind % LINE_KINDS]),
+        })
     }
 
     /// A queue's first lane, or the one after another.

@@ -6,12 +6,15 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Precedence;
 use super::nature::FIGURES;
-use crate::Result;
 use crate::state::{Capacity, Flag, least};
-use crate::storage::{Directory, Forest, Grid, Link, List, Lists, tables};
+use crate::storage::{Directory, Forest, Grid, Link, tables};
+use crate::{Error, Result};
 
 /// The shortest time that a job could run for, and then its figures.
 pub(crate) type Weights = [u64; 1 + FIGURES];
+
+/// Lines whose jobs stand still, and those whose jobs gain points with age.
+pub(crate) const LINE_KINDS: usize = 2;
 
 /// What a shape's jobs lacked when they were last looked at.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -31,11 +34,10 @@ impl Sleep {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Shape {
-    /// None of its jobs has lower weights.
-    pub floor: Weights,
-    /// None is more urgent.
+    /// None of its jobs is more urgent.
     pub urgency: u64,
-    pub(super) lines: List,
+    pub lines: Link,
+    pub(super) padding: u32,
     pub sleep: Sleep,
     /// The number of members.
     pub size: u32,
@@ -72,7 +74,8 @@ tables! {
         /// For each shape, what a member takes of each resource at the least.
         pub floors: Grid<'a, i64> = (least(capacity.jobs, capacity.requests), capacity.resources),
         pub rows: Directory<'a, Line> = line_count(capacity),
-        pub(super) of_shape: Lists<'a> = line_count(capacity),
+        /// Each shape's lines, with the least weights of their jobs.
+        pub of_shape: Forest<'a, { 1 + FIGURES }> = line_count(capacity),
         pub jobs: Forest<'a, { 1 + FIGURES }> = capacity.jobs,
     }
 }
@@ -93,20 +96,40 @@ impl Lines<'_> {
     /// A shape's first line, or the one after another.
     #[inline(always)]
     pub fn next_of(&self, shape: u32, after: Option<u32>) -> Result<Option<u32>> {
-        Ok(after.map_or(self.shapes.at(shape)?.lines.first.get(), |line| self.of_shape.after(line)))
+        Ok(match after {
+            Some(line) => self.of_shape.after(line),
+            None => self.of_shape.first(self.shapes.at(shape)?.lines),
+        })
+    }
+
+    /// None of a shape's jobs has lower weights.
+    #[inline(always)]
+    pub fn floor(&self, shape: u32) -> Result<Weights> {
+        self.of_shape.least(self.shapes.at(shape)?.lines).copied().ok_or(Error::Internal)
+    }
+
+    /// Call when a line has gained or lost a job. `is_listed` says that it had any before.
+    #[inline(always)]
+    pub(super) fn weigh(&mut self, index: u32, is_listed: bool) -> Result<()> {
+        let line = self.rows.at(index)?;
+        let (least, root) =
+            (self.jobs.least(line.root), &mut self.shapes.at_mut(line.shape)?.lines);
+        if is_listed && least == Some(self.of_shape.weights(index)?) {
+            return Ok(());
+        } else if is_listed {
+            self.of_shape.remove(root, index)?;
+        }
+        let Some(&least) = least else { return Ok(()) };
+        // The way to the end is the one that stays in the cache.
+        self.of_shape.insert(root, index, least, |_| Ok(false))
     }
 
     /// Takes a new job into its shape's floors, and wakes the shape.
     #[inline(always)]
-    pub(super) fn lower_floors(
-        &mut self,
-        shape: u32,
-        (weights, urgency): (&Weights, u64),
-        least: &[i64],
-    ) -> Result<()> {
+    pub(super) fn lower_floors(&mut self, shape: u32, urgency: u64, least: &[i64]) -> Result<()> {
         let row = self.shapes.at_mut(shape)?;
         (row.sleep, row.urgency) = (Sleep::AWAKE, urgency.min(row.urgency));
-        row.floor.iter_mut().zip(weights).for_each(|(floor, own)| *floor = *own.min(floor));
+
         self.floors
             .line_mut(shape)?
             .iter_mut()

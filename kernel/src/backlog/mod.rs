@@ -12,7 +12,7 @@ mod ticket;
 pub use multifactor::Priority;
 pub use ticket::Order;
 
-pub(crate) use lines::{Line, Sleep, Weights};
+pub(crate) use lines::{LINE_KINDS, Line, Sleep, Weights};
 pub(crate) use nature::{FIGURES, for_each_way, serving_any};
 pub(crate) use ticket::{Phase, Precedence};
 
@@ -101,7 +101,9 @@ impl Backlog<'_> {
     #[inline(always)]
     fn points_of(&self, line: &Line) -> Result<u64> {
         match self.filing.order {
-            Order::Multifactor => Ok(self.lanes.rows.at(line.lane)?.points[line.kind as usize % 2]),
+            Order::Multifactor => {
+                Ok(self.lanes.rows.at(line.lane)?.points[line.kind as usize % LINE_KINDS])
+            }
             _ => Ok(0),
         }
     }
@@ -116,8 +118,13 @@ impl Backlog<'_> {
     /// No job of a shape is more urgent than this.
     #[inline(always)]
     pub fn urgency_of_shape(&self, shape: u32) -> Result<u64> {
-        let line =
-            self.lines.rows.at(self.lines.next_of(shape, None)?.ok_or(Error::Internal)?)?;
+        let line = self.lines.rows.at(self
+            .lines
+            .shapes
+            .at(shape)?
+            .lines
+            .get()
+            .ok_or(Error::Internal)?)?;
         let first = self.lanes.next_of(self.lanes.rows.at(line.lane)?.class, None)?;
         let of_class = self.lanes.rows.at(first.ok_or(Error::Internal)?)?.claim.urgency;
         Ok(self.lines.shapes.at(shape)?.urgency.max(of_class))
@@ -277,9 +284,7 @@ impl Backlog<'_> {
         let sequence = self.next_sequence();
         self.tickets.at_mut(job)?.waits_from = Moment { time, sequence };
         match self.lane_of(job)? {
-            Some(lane) if self.lanes.rows.at(lane)?.front == Link::to(job) => {
-                self.set_front(lane, Some(job))
-            }
+            Some(lane) if self.lanes.rows.at(lane)?.front == Link::to(job) => self.find_front(lane),
             _ => Ok(()),
         }
     }
@@ -383,12 +388,8 @@ impl Backlog<'_> {
         let request = state.requests.rows.at(row.request())?;
         if lines.rows.enter(line)? {
             if lines.shapes.enter(shape)? {
-                *lines.shapes.at_mut(shape)? = Shape {
-                    floor: [u64::MAX; _],
-                    urgency: u64::MAX,
-                    size: request.size,
-                    ..Shape::zeroed()
-                };
+                *lines.shapes.at_mut(shape)? =
+                    Shape { urgency: u64::MAX, size: request.size, ..Shape::zeroed() };
                 lines.floors.line_mut(shape)?.fill(i64::MAX);
             }
             *lines.rows.at_mut(line)? = Line {
@@ -397,32 +398,47 @@ impl Backlog<'_> {
             };
             let own = lines.shapes.at_mut(shape)?;
             own.has_access = (own.has_access.is_set() || lines.rows.at(line)?.access != 0).into();
-            lines.of_shape.push(&mut own.lines, line)?;
+
             lanes.enter(lane, &row.spec, class, points)?;
-            lanes.lines.push(&mut lanes.rows.at_mut(lane)?.lines, line)?;
         }
         let [a, b, c] = natures.known(row.request())?.figures;
         let weights = [duration(row.spec.least_time_limit(), request.top_speed), a, b, c];
         let (own, least) = (tickets.at(job)?.precedence, state.requests.least.line(row.request())?);
-        lines.lower_floors(shape, (&weights, own.urgency(filing.order)), least)?;
+        lines.lower_floors(shape, own.urgency(filing.order), least)?;
         let (index, line, points) = (line, lines.rows.at_mut(line)?, points[kind]);
         let is_only = line.root.is_none();
         tickets.at_mut(job)?.precedence = own.plus(points);
         lines.jobs.insert(&mut line.root, job, weights, |other| {
             Ok(own < tickets.at(other)?.precedence.less(points))
         })?;
-        if !is_only && own > line.precedence.less(points) {
-            return Ok(());
+        let is_first = is_only || own < line.precedence.less(points);
+        lines.weigh(index, !is_only)?;
+        if is_first { self.set_first(index, Some(job), !is_only) } else { Ok(()) }
+    }
+
+    /// Gives a line another first job, and its place in its lane. `is_listed` says that it had one.
+    #[inline(always)]
+    fn set_first(&mut self, index: u32, first: Option<u32>, is_listed: bool) -> Result<()> {
+        let Self { lines, lanes, tickets, .. } = self;
+        let line @ Line { lane, kind, .. } = *lines.rows.at(index)?;
+        let row = lanes.rows.at_mut(lane)?;
+        let kind = kind as usize % LINE_KINDS;
+        let (root, points) = (&mut row.lines[kind], row.points[kind]);
+        if is_listed {
+            lanes.lines.remove(root, index)?;
         }
-        (line.first, line.precedence) = (job, own.plus(points));
-        let first = &mut lanes.rows.at_mut(lane)?.firsts[kind];
-        if let Some(other) = first.get()
-            && lines.rows.at(other)?.precedence.less(points) < own
-        {
-            return Ok(());
+        if let Some(first) = first {
+            let precedence = tickets.at(first)?.precedence;
+            *lines.rows.at_mut(index)? = Line { first, precedence, ..line };
+            lanes.lines.insert(root, index, [], |other| {
+                Ok(precedence.less(points) < lines.rows.at(other)?.precedence.less(points))
+            })?;
         }
-        *first = Link::to(index);
-        self.find_front(lane)
+        let first = lanes.lines.first(*root).map(|first| lines.rows.at(first)).transpose()?;
+        row.firsts[kind] = first.map(|line| line.first).into();
+        row.precedences[kind] = first.map_or(Precedence::LAST, |line| line.precedence);
+        let is_same = row.front.get() == row.first_waiting().map(|(_, job)| job);
+        if is_same { Ok(()) } else { self.find_front(lane) }
     }
 
     #[inline(always)]
@@ -442,50 +458,35 @@ impl Backlog<'_> {
             return lanes.leave(filed_in);
         }
         let line = lines.rows.at_mut(filed_in)?;
-        let was_first = line.first == job;
-        if was_first {
-            line.first = lines.jobs.after(job).unwrap_or(job);
-            line.precedence = tickets.at(line.first)?.precedence;
-        }
+        let (Line { shape, lane, first, .. }, next) =
+            (*line, (line.first == job).then(|| lines.jobs.after(job)).flatten());
         tickets.at_mut(job)?.precedence = precedence.less(points);
         lines.jobs.remove(&mut line.root, job)?;
-        let (Line { shape, lane, kind, .. }, was_last) = (*line, lines.rows.leave(filed_in)?);
+        lines.weigh(filed_in, true)?;
+        let was_last = lines.rows.leave(filed_in)?;
         if was_last {
-            lines.of_shape.remove(&mut lines.shapes.at_mut(shape)?.lines, filed_in)?;
             lines.shapes.leave(shape)?;
-            lanes.lines.remove(&mut lanes.rows.at_mut(lane)?.lines, filed_in)?;
         }
-        let row = lanes.rows.at_mut(lane)?;
-        let first = &mut row.firsts[kind as usize % 2];
-        if was_first && *first == Link::to(filed_in) {
-            let alike = lanes.lines.iter(row.lines).filter_map(|index| {
-                let line = lines.rows.at(index).ok().filter(|line| line.kind == kind)?;
-                Some((line.precedence.less(points), index))
-            });
-            *first = alike.min().map(|(_, index)| index).into();
-            self.find_front(lane)?;
+        if first == job {
+            self.set_first(filed_in, next, true)?;
         }
+
         if was_last { self.lanes.leave(lane) } else { Ok(()) }
     }
 
-    #[inline(always)]
-    fn find_front(&mut self, lane: u32) -> Result<()> {
-        let firsts = self.lanes.rows.at(lane)?.firsts.into_iter().filter_map(Link::get);
-        let first =
-            firsts.filter_map(|index| self.line(index).ok()).min_by_key(|line| line.precedence);
-        self.set_front(lane, first.map(|line| line.first))
-    }
-
+    /// Sets a lane's front, and its place among those of its class.
     #[inline]
-    fn set_front(&mut self, lane: u32, front: Option<u32>) -> Result<()> {
-        let (claim, lanes) = (front.map(|front| self.claim(front)).transpose()?, &mut self.lanes);
+    fn find_front(&mut self, lane: u32) -> Result<()> {
+        let Self { lanes, tickets, filing, .. } = self;
         let row = lanes.rows.at_mut(lane)?;
+        let (first, front) = (row.first_waiting(), row.first_waiting().map(|(_, job)| job));
         let fronts = &mut lanes.classes.at_mut(row.class)?.fronts;
         lanes.moved.insert(row.queue)?;
         if !core::mem::replace(&mut row.front, front.into()).is_none() {
             lanes.by_claim.remove(fronts, lane)?;
         }
-        let Some(claim) = claim else { return Ok(()) };
+        let Some((precedence, job)) = first else { return Ok(()) };
+        let claim = tickets.at(job)?.claim(precedence, filing.order);
         row.claim = claim;
         lanes.by_claim.insert(fronts, lane, [], |other| Ok(claim < lanes.rows.at(other)?.claim))
     }

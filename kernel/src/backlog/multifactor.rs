@@ -2,7 +2,7 @@
 //! what the lanes do, and not the jobs.
 
 use super::ticket::{Age, Ticket};
-use super::{Backlog, Filing, Order, Precedence, Sleep};
+use super::{Backlog, Filing, LINE_KINDS, Order, Precedence, Sleep};
 use crate::Result;
 use crate::state::{Spec, State};
 use crate::storage::Link;
@@ -67,7 +67,7 @@ impl Backlog<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn points_of_queue(&self, queue: u32) -> Result<[u64; 2]> {
+    pub(super) fn points_of_queue(&self, queue: u32) -> Result<[u64; LINE_KINDS]> {
         if self.filing.order != Order::Multifactor {
             return Ok([0; 2]);
         }

@@ -93,19 +93,21 @@ impl Pass<'_, '_, '_, '_> {
 
     #[inline(never)]
     fn first_not_held(&mut self, lane: u32) -> Result<Option<u32>> {
-        let (mut first, mut last) = (None, None);
-        while let Some(index) = self.rounds.backlog.lanes.next_line(lane, last)? {
-            let line = *self.rounds.backlog.lines.rows.at(index)?;
+        let mut first = None;
+        self.for_each_line_of(lane, |pass, line| {
+            if first.is_some_and(|(precedence, _)| precedence < line.precedence) {
+                return Ok(false);
+            }
             let is_free = |pass: &mut Self, weights: &Weights, job| match job {
                 Some(job) => Ok(pass.excess_of_least(job)?.is_none()),
-                None => pass.might_stay_within_caps(&line, weights, 0),
+                None => pass.might_stay_within_caps(line, weights, 0),
             };
-            if let Some(job) = self.first_where(&line, None, is_free)? {
-                let own = (self.rounds.backlog.precedence(job)?, job);
+            if let Some(job) = pass.first_where(line, None, is_free)? {
+                let own = (pass.rounds.backlog.precedence(job)?, job);
                 first = Some(first.map_or(own, |first| own.min(first)));
             }
-            last = Some(index);
-        }
+            Ok(true)
+        })?;
         Ok(first.map(|(_, job)| job))
     }
 }

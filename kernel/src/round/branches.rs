@@ -183,8 +183,8 @@ impl Pass<'_, '_, '_, '_> {
         }
         let (backlog, first) = (&self.rounds.backlog, &mut own.firsts[own.is_below as usize % 2]);
         while let Some(lane) = backlog.lanes.next_of_queue(leaf, last)? {
-            if let Some(front) = backlog.lanes.rows.at(lane)?.front.get() {
-                *first = self.key_with(backlog.precedence(front)?, level, stage).min(*first);
+            if let Some((precedence, _)) = backlog.lanes.rows.at(lane)?.first_waiting() {
+                *first = self.key_with(precedence, level, stage).min(*first);
             }
             last = Some(lane);
         }

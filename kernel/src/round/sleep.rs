@@ -4,13 +4,13 @@
 use super::survey::Probe;
 use super::turns::{Key, Turn};
 use super::{Pass, Rounds};
-use crate::backlog::{Line, Sleep, Weights};
+use crate::backlog::{LINE_KINDS, Line, Sleep, Weights};
 use crate::matching::{might_fit, might_hold};
 use crate::storage::Link;
 use crate::{Error, Result};
 
 /// With more lines than this for each shape, a search begins with the leaves that come first. It
-/// tries as many, and one more for every so many lines of a shape.
+/// tries as many, and the root of a shape's lines more, which is about what a search by shape costs.
 const FIRST_LEAVES: u32 = 16;
 
 /// What a search of one shape has found so far.
@@ -20,6 +20,8 @@ struct Search {
     is_regular: bool,
     /// The last weights, access and urgency for which there was no room.
     failed: Option<(Weights, u32, u64)>,
+    /// The last least weights of several lines for which there might be.
+    passed: Option<Weights>,
     /// The fewest members for which any job lacked room.
     missing: u32,
     /// Whether a job was held back by anything but room, which may end without a gain.
@@ -40,13 +42,17 @@ impl Pass<'_, '_, '_, '_> {
         self.wake(shape)?.map_or(Ok(None), |awake| self.search_shape(shape, awake))
     }
 
+    #[inline(always)]
+    fn is_dense(&self) -> bool {
+        let lines = &self.rounds.backlog.lines;
+        lines.rows.in_use() / FIRST_LEAVES > lines.shapes.in_use()
+    }
+
     /// The first turn of all the lines, if a few leaves' are enough to find it. Where many queues
     /// wait with many shapes, the first nearly always have a job for whatever room there is.
     #[inline(always)]
     pub(super) fn first_by_branches(&mut self) -> Result<Option<Turn>> {
-        let lines = &self.rounds.backlog.lines;
-        let is_dense = lines.rows.in_use() > lines.shapes.in_use() * FIRST_LEAVES;
-        if is_dense && self.rounds.settings.backfill && self.might_any_start()? {
+        if self.is_dense() && self.rounds.settings.backfill && self.might_any_start()? {
             self.search_first_leaves()
         } else {
             Ok(None)
@@ -59,7 +65,8 @@ impl Pass<'_, '_, '_, '_> {
         let mut last = None;
         while let Some(shape) = self.rounds.backlog.lines.shapes.next(last) {
             let lines = &self.rounds.backlog.lines;
-            let line = *lines.rows.at(lines.next_of(shape, None)?.ok_or(Error::Internal)?)?;
+            let line =
+                *lines.rows.at(lines.shapes.at(shape)?.lines.get().ok_or(Error::Internal)?)?;
             if let Some(awake) = self.wake(shape)?
                 && let Some(mut search) = self.begin_search(&line, awake)?
                 && !self.sleeps_by_floor(shape, &mut search)?
@@ -74,21 +81,19 @@ impl Pass<'_, '_, '_, '_> {
     #[inline(never)]
     fn search_first_leaves(&mut self) -> Result<Option<Turn>> {
         let lines = &self.rounds.backlog.lines;
-        let mut tries =
-            FIRST_LEAVES + lines.rows.in_use() / lines.shapes.in_use().max(1) / FIRST_LEAVES;
-        let mut best = None;
+        let (mut best, mut tries) =
+            (None, FIRST_LEAVES + (lines.rows.in_use() / lines.shapes.in_use().max(1)).isqrt());
         let is_complete =
             self.for_each_leaf_before(&mut { Key::LAST }, &mut |pass, leaf, bound| {
                 let (level, mut last_lane) = (pass.level(leaf)?, None);
                 while let Some(lane) = pass.rounds.backlog.lanes.next_of_queue(leaf, last_lane)? {
-                    let mut last = None;
-                    while let Some(index) = pass.rounds.backlog.lanes.next_line(lane, last)? {
-                        let line = pass.rounds.backlog.line(index)?;
-                        if pass.might_come_before(&line, level, bound)
+                    pass.for_each_line_of(lane, |pass, line| {
+                        let might_be_first = pass.might_come_before(line, level, bound);
+                        if might_be_first
                             && let Some(awake) = pass.wake(line.shape)?
-                            && let Some(mut search) = pass.begin_search(&line, awake)?
+                            && let Some(mut search) = pass.begin_search(line, awake)?
                         {
-                            match pass.first_in_line((&line, level), &mut search, bound)? {
+                            match pass.first_in_line((line, level), &mut search, bound)? {
                                 Some(turn) => (best, *bound) = (Some(turn), turn.key),
                                 // The next leaf need not try what no job of the shape has room for.
                                 None if search.failed.is_some() => {
@@ -97,14 +102,32 @@ impl Pass<'_, '_, '_, '_> {
                                 None => {}
                             }
                         }
-                        last = Some(index);
-                    }
+                        Ok(might_be_first)
+                    })?;
                     last_lane = Some(lane);
                 }
                 tries -= 1;
                 Ok(tries > 0)
             })?;
         Ok(best.filter(|_| is_complete))
+    }
+
+    /// Visits a lane's lines of each kind in order, for as long as `visit` says so.
+    #[inline(always)]
+    pub(super) fn for_each_line_of(
+        &mut self,
+        lane: u32,
+        mut visit: impl FnMut(&mut Self, &Line) -> Result<bool>,
+    ) -> Result<()> {
+        for kind in 0..LINE_KINDS {
+            let mut last = None;
+            while let Some(index) = self.rounds.backlog.lanes.next_line((lane, kind), last)?
+                && visit(self, &self.rounds.backlog.line(index)?)?
+            {
+                last = Some(index);
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -145,8 +168,10 @@ impl Pass<'_, '_, '_, '_> {
     #[inline(always)]
     fn begin_search(&mut self, line: &Line, Awake { sleep }: Awake) -> Result<Option<Search>> {
         let row = *self.rounds.backlog.lines.shapes.at(line.shape)?;
-        let ([_, figures @ ..], request) =
-            (row.floor, self.state.jobs.rows.at(line.first)?.request());
+        let ([_, figures @ ..], request) = (
+            self.rounds.backlog.lines.floor(line.shape)?,
+            self.state.jobs.rows.at(line.first)?.request(),
+        );
         let is_regular = self.rounds.backlog.natures.known(request)?.is_regular();
         if let Some(sleep) = sleep.filter(|_| is_regular && row.size > 1) {
             self.rounds.survey.begin(figures, Some(sleep.position));
@@ -159,7 +184,14 @@ impl Pass<'_, '_, '_, '_> {
         // A lone job that did not fit can only use what has been gained since.
         self.rounds.survey.begin(figures, sleep.filter(|_| row.size == 1).map(|it| it.position));
         let missing = if is_regular { row.size } else { 1 };
-        Ok(Some(Search { request, is_regular, failed: None, missing, skipped_any: false }))
+        Ok(Some(Search {
+            request,
+            is_regular,
+            failed: None,
+            passed: None,
+            missing,
+            skipped_any: false,
+        }))
     }
 
     #[inline(always)]
@@ -184,50 +216,94 @@ impl Pass<'_, '_, '_, '_> {
         if !is_only_line && self.sleeps_by_floor(shape, &mut search)? {
             return Ok(None);
         }
-        let (mut best, mut next, mut floor) = (None::<Turn>, Some(first), [u64::MAX; _]);
+        let (mut best, mut next) = (None::<Turn>, Some(first));
         while let Some(index) = next {
-            let line = self.rounds.backlog.line(index)?;
+            let (line, bound) =
+                (self.rounds.backlog.line(index)?, best.map_or(Key::LAST, |best| best.key));
             let level = self.level(line.queue)?;
-            let bound = best.map_or(Key::LAST, |best| best.key);
             if self.might_come_before(&line, level, &bound) {
-                if let Some(turn) = self.first_in_line((&line, level), &mut search, &bound)? {
-                    best = Some(turn);
-                } else if let Some(least) = self.rounds.backlog.lines.jobs.least(line.root()) {
-                    floor = core::array::from_fn(|index| least[index].min(floor[index]));
-                }
+                best = self.first_in_line((&line, level), &mut search, &bound)?.or(best);
             }
-            next = self.rounds.backlog.lines.next_of(shape, next)?;
+            next = if self.is_dense() {
+                self.next_hopeful_line(&line, index, &mut search)?
+            } else {
+                self.rounds.backlog.lines.next_of(shape, next)?
+            };
         }
         let row = self.rounds.backlog.lines.shapes.at_mut(shape)?;
         match best {
             _ if search.skipped_any => row.sleep = Sleep::AWAKE,
             Some(_) => row.sleep = awake.sleep.filter(|_| row.size == 1).unwrap_or(Sleep::AWAKE),
-            None => {
-                row.floor = floor;
-                self.put_to_sleep(shape, search.missing.into())?
-            }
+            None => self.put_to_sleep(shape, search.missing.into())?,
         }
         Ok(best)
+    }
+
+    /// The next of a shape's lines, apart from those that are known to have no job which fits.
+    #[inline(never)]
+    fn next_hopeful_line(
+        &mut self,
+        line: &Line,
+        index: u32,
+        search: &mut Search,
+    ) -> Result<Option<u32>> {
+        let (root, urgency) = (
+            self.rounds.backlog.lines.shapes.at(line.shape)?.lines,
+            self.rounds.backlog.urgency_of_shape(line.shape)?,
+        );
+        let lines = core::mem::take(&mut self.rounds.backlog.lines.of_shape);
+        let next = lines.first_passing(root, Some(index), |weights, _| {
+            let is_no_worse =
+                |passed: Weights| weights.iter().zip(passed).all(|(own, passed)| *own <= passed);
+            let passes = search.passed.is_some_and(is_no_worse)
+                || self.missing_for(line.shape, (weights, urgency), search)? == 0;
+            if passes && !search.passed.is_some_and(is_no_worse) {
+                search.passed = Some(*weights);
+            }
+            Ok(passes)
+        });
+        self.rounds.backlog.lines.of_shape = lines;
+        next
     }
 
     /// Puts a shape to sleep if there is no room even for the least that any of its jobs asks for.
     #[inline(always)]
     fn sleeps_by_floor(&mut self, shape: u32, search: &mut Search) -> Result<bool> {
-        let (Rounds { backlog, calendar, turns, .. }, state) = (&mut *self.rounds, &*self.state);
-        let row = backlog.lines.shapes.at(shape)?;
-        let [ticks, figures @ ..] = row.floor;
-        if turns.is_sleepless {
-            return Ok(false);
+        let backlog = &self.rounds.backlog;
+        let fails = self.missing_for(
+            shape,
+            (&backlog.lines.floor(shape)?, backlog.urgency_of_shape(shape)?),
+            search,
+        )? > 0;
+        if fails {
+            self.put_to_sleep(shape, search.missing.into())?;
         }
-        calendar.focus(state, Some(backlog.urgency_of_shape(shape)?))?;
+        Ok(fails)
+    }
+
+    /// How many members lack room, at the least, for any job of a shape with these weights and urgency.
+    #[inline(always)]
+    fn missing_for(
+        &mut self,
+        shape: u32,
+        (&[ticks, ref figures @ ..], urgency): (&Weights, u64),
+        search: &mut Search,
+    ) -> Result<u32> {
+        if self.rounds.turns.is_sleepless {
+            return Ok(0);
+        }
+        self.rounds.calendar.focus(self.state, Some(urgency))?;
         let figures = if search.is_regular { &figures[..] } else { &[] };
-        let ticks = if row.has_access.is_set() { 0 } else { ticks };
-        let probe = Probe { request: search.request, figures, ticks, access: 0 };
-        let missing = self.members_left_out(&probe, true)?;
+        let ticks =
+            if self.rounds.backlog.lines.shapes.at(shape)?.has_access.is_set() { 0 } else { ticks };
+        let missing = self.members_left_out(
+            &Probe { request: search.request, figures, ticks, access: 0 },
+            true,
+        )?;
         if missing > 0 {
-            self.put_to_sleep(shape, missing.min(search.missing).into())?;
+            search.missing = missing.min(search.missing);
         }
-        Ok(missing > 0)
+        Ok(missing)
     }
 
     /// The first job of a line, after another, that passes a test. The test is also given the least
