@@ -28,7 +28,7 @@ pub enum Policy {
     /// The least expected work first, with backfill. A job is expected to run as long as its user's
     /// last two did, and after two days of waiting goes before all others.
     Smallest,
-    /// By multifactor priority, with backfill.
+    /// By multifactor priority, with backfill unless the cluster's settings turn it off.
     Multifactor,
 }
 
@@ -61,6 +61,10 @@ impl ReplaySettings {
             // A log knows its users, so the replay ranks by them and not by queues.
             Policy::Easy | Policy::Fcfs | Policy::Smallest => Order::Submission,
         };
-        RoundSettings { order, backfill: self.policy != Policy::Fcfs, ageing_ticks, ..*others }
+        let backfill = match self.policy {
+            Policy::Multifactor => others.backfill,
+            policy => policy != Policy::Fcfs,
+        };
+        RoundSettings { order, backfill, ageing_ticks, ..*others }
     }
 }
