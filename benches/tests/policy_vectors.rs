@@ -43,9 +43,13 @@ fn site(input: &Value) -> (OwnedCluster, BTreeMap<&str, QueueId>) {
         let spec = Resource { multiplier: 1000 * multiplier as u32, ..Resource::default() };
         cluster.set_resource(resource, &spec).unwrap();
     }
-    cluster.add_node(&Node { amounts: &amounts(&input["total"]).unwrap(), ..Node::default() }).unwrap();
+    cluster
+        .add_node(&Node { amounts: &amounts(&input["total"]).unwrap(), ..Node::default() })
+        .unwrap();
     for own in items(&input["queues"]) {
-        let cap = |cap: &Value| cap.as_u64().map_or(0, |cap| if cap == 0 { Queue::CAP_OF_ZERO } else { cap });
+        let cap = |cap: &Value| {
+            cap.as_u64().map_or(0, |cap| if cap == 0 { Queue::CAP_OF_ZERO } else { cap })
+        };
         let caps: Vec<_> = items(&own["cap"]).iter().map(cap).collect();
         let (guarantee, demand) = (amounts(&own["guarantee"]), amounts(&own["demand"]));
         let queue = Queue {
@@ -69,7 +73,9 @@ fn shares_and_assured_amounts_are_those_of_the_exact_model() {
             let queue = queues[expected["name"].as_str().unwrap()];
             let share = cluster.standing(queue).unwrap().share as f64 / ONE as f64;
             assert_near(share, &expected["share"], &case);
-            for (own, expected) in cluster.assured(queue).unwrap().into_iter().zip(items(&expected["assured"])) {
+            for (own, expected) in
+                cluster.assured(queue).unwrap().into_iter().zip(items(&expected["assured"]))
+            {
                 assert_near(own, expected, &case);
             }
         }
@@ -87,7 +93,9 @@ fn each_story_comes_to_rest_where_it_should() {
                 for _ in 0..group["count"].as_u64().unwrap() {
                     let queue = queues[group["queue"].as_str().unwrap()];
                     now += u64::from(is_running);
-                    cluster.submit(&Job { queue, preemptible: true, ..Job::new(now, request) }, now).unwrap();
+                    cluster
+                        .submit(&Job { queue, preemptible: true, ..Job::new(now, request) }, now)
+                        .unwrap();
                     if is_running {
                         assert_eq!(cluster.round(now, &mut rows).unwrap().placements.len(), 1);
                     }
@@ -106,8 +114,12 @@ fn each_story_comes_to_rest_where_it_should() {
         }
         for (name, held) in case["expected"]["held"].as_object().unwrap() {
             let queue = queues[name.as_str()];
-            let own: Vec<_> = cluster.view().allocation(queue).unwrap().take(items(held).len()).collect();
-            let (own, expected) = (json!([own, evicted.get(&queue).unwrap_or(&0)]), json!([held, case["expected"]["evicted"][name]]));
+            let own: Vec<_> =
+                cluster.view().allocation(queue).unwrap().take(items(held).len()).collect();
+            let (own, expected) = (
+                json!([own, evicted.get(&queue).unwrap_or(&0)]),
+                json!([held, case["expected"]["evicted"][name]]),
+            );
             assert_eq!(own, expected, "{} {name}", case["id"]);
         }
     }
@@ -116,7 +128,8 @@ fn each_story_comes_to_rest_where_it_should() {
 #[test]
 fn ranks_and_levels_are_slurms() {
     for case in cases(include_bytes!("../../vectors/fair_tree.jsonl.gz")) {
-        let (mut cluster, mut accounts) = (OwnedCluster::new().unwrap(), BTreeMap::from([("root", QueueId::default())]));
+        let (mut cluster, mut accounts) =
+            (OwnedCluster::new().unwrap(), BTreeMap::from([("root", QueueId::default())]));
         let describe = |own: &Value, parent, is_account| Queue {
             weight: own["shares"].as_u64().unwrap_or(0) as u32,
             shares_parent: own["shares"] == "parent",
@@ -125,15 +138,23 @@ fn ranks_and_levels_are_slurms() {
             ..Queue::default()
         };
         let mut expected = Vec::new();
-        for (own, level) in items(&case["input"]["accounts"]).iter().zip(items(&case["expected"]["accounts"])) {
-            let queue = cluster.add_queue(&describe(own, accounts[own["parent"].as_str().unwrap()], true)).unwrap();
+        for (own, level) in
+            items(&case["input"]["accounts"]).iter().zip(items(&case["expected"]["accounts"]))
+        {
+            let queue = cluster
+                .add_queue(&describe(own, accounts[own["parent"].as_str().unwrap()], true))
+                .unwrap();
             accounts.insert(own["account"].as_str().unwrap(), queue);
             expected.push((queue, level, 0));
         }
-        for (own, answer) in items(&case["input"]["users"]).iter().zip(items(&case["expected"]["users"])) {
+        for (own, answer) in
+            items(&case["input"]["users"]).iter().zip(items(&case["expected"]["users"]))
+        {
             let spec = describe(own, accounts[own["account"].as_str().unwrap()], false);
             let queue = match own["user"] == "root" {
-                true => cluster.update_queue(QueueId::default(), &spec).map(|()| QueueId::default()),
+                true => {
+                    cluster.update_queue(QueueId::default(), &spec).map(|()| QueueId::default())
+                }
                 false => cluster.add_queue(&spec),
             };
             cluster.set_usage(queue.unwrap(), own["usage"].as_f64().unwrap()).unwrap();
@@ -152,15 +173,25 @@ fn ranks_and_levels_are_slurms() {
 fn rate_of(job: &Value, largest_only: bool) -> f32 {
     let amount = |name: &str| job["tres"][name].as_f64().unwrap_or(0.0);
     let weights = job["billing_weights"].as_object().into_iter().flatten();
-    let billed = |(name, weight): (&String, &Value)| Billed { amount: amount(name), weight: weight.as_f64().unwrap(), is_global: name == "licence" };
-    billing_rate(amount("cpu"), &weights.map(billed).collect::<Vec<_>>(), largest_only, job["usage_factor"].as_f64().unwrap()) as f32
+    let billed = |(name, weight): (&String, &Value)| Billed {
+        amount: amount(name),
+        weight: weight.as_f64().unwrap(),
+        is_global: name == "licence",
+    };
+    billing_rate(
+        amount("cpu"),
+        &weights.map(billed).collect::<Vec<_>>(),
+        largest_only,
+        job["usage_factor"].as_f64().unwrap(),
+    ) as f32
 }
 
 /// The host calls for a round only when a job starts or ends, and at the last pass.
 #[test]
 fn usage_is_charged_and_fades_as_in_slurm() {
     for case in cases(include_bytes!("../../vectors/usage.jsonl.gz")) {
-        let (input, mut cluster, mut rows) = (&case["input"], OwnedCluster::new().unwrap(), OwnedRows::new());
+        let (input, mut cluster, mut rows) =
+            (&case["input"], OwnedCluster::new().unwrap(), OwnedRows::new());
         let (passes, jobs) = (amounts(&input["passes"]).unwrap(), items(&input["jobs"]));
         let settings = RoundSettings {
             order: Order::Multifactor,

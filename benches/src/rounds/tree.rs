@@ -43,11 +43,20 @@ impl Backlog {
         let arrivals = busy.generate(random, &mut kernel.cluster);
         self.grow_tree(random, &mut kernel);
         let half_life_ticks = if self.order == Order::Multifactor { 7 * 24 * 3600 } else { 0 };
-        let settings = RoundSettings { order: self.order, half_life_ticks, ..RoundSettings::default() };
+        let settings =
+            RoundSettings { order: self.order, half_life_ticks, ..RoundSettings::default() };
         kernel.cluster.set_round_settings(&settings).unwrap();
-        let jobs = arrivals.iter().map(|it| Job { preemptible: false, priority: 0, ..it.job }).collect();
+        let jobs =
+            arrivals.iter().map(|it| Job { preemptible: false, priority: 0, ..it.job }).collect();
         let bytes = schedlet::Cluster::bytes(&capacity);
-        let mut site = Site { kernel, jobs, running: VecDeque::new(), submitted: 0, missing: self.waiting, bytes };
+        let mut site = Site {
+            kernel,
+            jobs,
+            running: VecDeque::new(),
+            submitted: 0,
+            missing: self.waiting,
+            bytes,
+        };
         (0..1000).for_each(|_| site.step(1));
         site
     }
@@ -57,11 +66,22 @@ impl Backlog {
         let mut level: Vec<QueueId> = cluster.queues().skip(1).collect();
         for depth in (1..self.depth).rev() {
             let count = (self.users as f64).powf(f64::from(depth) / f64::from(self.depth)) as u32;
-            let account = |number| Queue { weight: 1000 * (1 + number % 4), is_account: true, ..Queue::default() };
-            let parents: Vec<_> = (0..count).map(|it| cluster.add_queue(&account(it)).unwrap()).collect();
+            let account = |number| Queue {
+                weight: 1000 * (1 + number % 4),
+                is_account: true,
+                ..Queue::default()
+            };
+            let parents: Vec<_> =
+                (0..count).map(|it| cluster.add_queue(&account(it)).unwrap()).collect();
             for child in std::mem::replace(&mut level, parents.clone()) {
                 let Queue { key, weight, is_account, .. } = cluster.queue(child).unwrap();
-                let queue = Queue { key, weight, is_account, parent: random.pick(&parents), ..Queue::default() };
+                let queue = Queue {
+                    key,
+                    weight,
+                    is_account,
+                    parent: random.pick(&parents),
+                    ..Queue::default()
+                };
                 cluster.update_queue(child, &queue).unwrap();
             }
         }
@@ -77,7 +97,8 @@ impl Site {
             self.submitted += 1;
         }
         self.running.pop_front().into_iter().for_each(|id| cluster.release(id).unwrap());
-        let (round, before) = (cluster.round(cluster.now() + seconds, rows).unwrap(), self.running.len());
+        let (round, before) =
+            (cluster.round(cluster.now() + seconds, rows).unwrap(), self.running.len());
         self.running.extend(round.starts().map(|placements| placements[0].job));
         self.missing = self.running.len() - before;
     }

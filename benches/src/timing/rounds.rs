@@ -1,7 +1,7 @@
 //! Rounds over a long backlog, and whole replays. A decision is one job's way through.
 
-use schedlet::{Order, RoundSettings};
 use schedlet::replay::Policy;
+use schedlet::{Order, RoundSettings};
 
 use super::{Case, Contest};
 use crate::random::Random;
@@ -12,18 +12,27 @@ use crate::rounds::tree::Backlog;
 pub(super) fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
     let flat = Backlog { waiting: 1_000_000, users: 100, depth: 1, order: Order::FairShare };
-let case = |feature, backlog: Backlog, seconds| Case::new(feature, backlog.waiting, move || rounds(&backlog, seconds)).alone();
-for (feature, users) in [("round_waiting", 100), ("round_waiting_1000_queues", 1000)] {
-cases.extend([10_000, 100_000, 1_000_000].map(|waiting| case(feature, Backlog { waiting, users, ..flat }, 1)));
-}
-let (tree, order) = (Backlog { users: 10_000, depth: 5, ..flat }, Order::Multifactor);
-cases.extend([
-case("round_tree", tree, 1),
-case("round_multifactor", Backlog { order, ..flat }, 1),
-case("round_multifactor_tree", Backlog { order, ..tree }, 1),
-case("round_multifactor_tree_with_pass", Backlog { order, ..tree }, RoundSettings::default().period_ticks),
-]);
-for processors in [128, 16_384] {
+    let case = |feature, backlog: Backlog, seconds| {
+        Case::new(feature, backlog.waiting, move || rounds(&backlog, seconds)).alone()
+    };
+    for (feature, users) in [("round_waiting", 100), ("round_waiting_1000_queues", 1000)] {
+        cases.extend(
+            [10_000, 100_000, 1_000_000]
+                .map(|waiting| case(feature, Backlog { waiting, users, ..flat }, 1)),
+        );
+    }
+    let (tree, order) = (Backlog { users: 10_000, depth: 5, ..flat }, Order::Multifactor);
+    cases.extend([
+        case("round_tree", tree, 1),
+        case("round_multifactor", Backlog { order, ..flat }, 1),
+        case("round_multifactor_tree", Backlog { order, ..tree }, 1),
+        case(
+            "round_multifactor_tree_with_pass",
+            Backlog { order, ..tree },
+            RoundSettings::default().period_ticks,
+        ),
+    ]);
+    for processors in [128, 16_384] {
         let generate = move || Log::generate(&mut Random(1), processors, 30_000, 36_000, 90);
         cases.push(Case::new("replay", processors, move || replay(generate())));
     }
@@ -36,8 +45,8 @@ for processors in [128, 16_384] {
 
 /// A call ends the oldest job, and makes a round some seconds after the last.
 fn rounds(backlog: &Backlog, seconds: u64) -> Contest {
-let mut site = backlog.build();
-Contest::of(site.bytes, move || site.step(seconds))
+    let mut site = backlog.build();
+    Contest::of(site.bytes, move || site.step(seconds))
 }
 
 /// A call replays a log under EASY backfilling.

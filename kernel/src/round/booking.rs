@@ -1,6 +1,7 @@
 //! Finding a blocked job's earliest start, and the nodes for it.
 
 use super::{Pass, Rounds};
+use crate::backlog::Order;
 use crate::backlog::for_each_way;
 use crate::calendar::{NEVER, Span, Wanted, duration, planned_duration};
 use crate::matching::{Extent, Gauge, Tightest, assign_free, for_each_grant_on, serving};
@@ -171,8 +172,10 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     /// Plans a countable job by filling one node after another. A gang first takes the nodes that
-    /// were already waiting for it, which leaves those that have just come free for later jobs.
+    /// were already waiting for it, which leaves those that have just come free for later jobs. Under
+    /// the multifactor order it takes them in turn, as Slurm does.
     fn fill_nodes(&mut self, job: u32, time: u64, ticks: u64) -> Result<bool> {
+        let is_in_turn = self.rounds.settings.order == Order::Multifactor;
         let Rounds { calendar, shortlist, avoidance, .. } = &mut *self.rounds;
         let (trial, span) =
             (&mut Trial::new(self.state, self.rows, false), Span::lasting(time, ticks));
@@ -195,7 +198,11 @@ impl Pass<'_, '_, '_, '_> {
         trial.mute();
         let mut member = 0;
         while let Some([is_late, key, node]) = shortlist.by_key.least().filter(|_| member < count) {
-            if is_late == 0 && count > 1 && calendar.has_event_at(node as u32, time)? {
+            if is_late == 0
+                && count > 1
+                && !is_in_turn
+                && calendar.has_event_at(node as u32, time)?
+            {
                 shortlist.by_key.replace_least([1, key, node]);
                 continue;
             }

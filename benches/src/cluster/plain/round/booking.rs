@@ -1,6 +1,6 @@
 //! Earliest starts, and making and voiding bookings.
 
-use schedlet::{Ask, JobState, ResourceKind, WHOLE};
+use schedlet::{Ask, JobState, Order, ResourceKind, WHOLE};
 
 use super::super::Placement;
 use super::super::planner::Task;
@@ -90,7 +90,9 @@ impl Pass<'_> {
         let mut allowance = None;
         for time in times {
             let closed = self.avoided_at(job, time);
-            let late = if self.is_countable_gang(job) {
+            let late = if self.is_countable_gang(job)
+                && self.rounds.settings.order != Order::Multifactor
+            {
                 self.nodes_with_events_at(time)
             } else {
                 Vec::new()
