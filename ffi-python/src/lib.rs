@@ -8,6 +8,7 @@ mod cycles;
 mod errors;
 mod memory;
 mod resize;
+mod slurm;
 mod spreadsheets;
 mod timeline;
 mod versions;
@@ -19,6 +20,7 @@ const PARTS: &[(&str, Register)] = &[
     ("schedlet._cluster", cluster::register),
     ("schedlet._cycles", cycles::register),
     ("schedlet._resize", resize::register),
+    ("schedlet._slurm", slurm::register),
     ("schedlet._spreadsheets", spreadsheets::register),
     ("schedlet._timeline", timeline::register),
     ("schedlet._versions", versions::register),

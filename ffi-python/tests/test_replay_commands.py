@@ -51,7 +51,7 @@ def test_replay_as_json(run):
 
 def test_compare_policies_nodes_and_weights(run):
     assert list(json.loads(run("compare log.swf.gz --json")[1])["scenarios"]) == [
-        *("easy", "fcfs", "fair", "smallest")
+        *("easy", "fcfs", "fair", "smallest", "multifactor")
     ]
     status, out, _ = run(
         "compare log.swf.gz --try-nodes more.csv --try-weights 1=2,2=1 --out t.csv --plot t.svg"

@@ -14,6 +14,7 @@ from schedlet.cluster.nodes import Device
 from schedlet.cluster.requests import ABSENT, EXISTS, Alternatives, Gang, Need, Not, Range, Request
 from schedlet.cluster.results import (
     Booking,
+    Bound,
     Case,
     Cause,
     DeviceGrant,
@@ -21,10 +22,12 @@ from schedlet.cluster.results import (
     JobStatus,
     NodeStatus,
     Placement,
+    Priority,
     ResourceStatus,
     Round,
     Shortage,
     Standing,
+    TreeStanding,
     Victim,
     Wait,
     WindowStatus,
@@ -34,6 +37,7 @@ from schedlet.errors import InputError, SchedletError, StalePlanError, StateErro
 
 if TYPE_CHECKING:
     from schedlet.cluster.settings import RoundSettings, Rules
+    from schedlet.cluster.tree import Tree
     from schedlet.readers import Log, read_log, read_nodes
     from schedlet.replays import (
         Comparison,
@@ -53,9 +57,8 @@ else:
 
         if name not in __all__:
             raise AttributeError(f"module 'schedlet' has no attribute {name!r}")
-        homes = map(
-            import_module, ["schedlet.cluster.settings", "schedlet.readers", "schedlet.replays"]
-        )
+        parts = ["cluster.settings", "cluster.tree", "readers", "replays"]
+        homes = (import_module(f"schedlet.{part}") for part in parts)
         return next(getattr(home, name) for home in homes if hasattr(home, name))
 
     def __dir__() -> list[str]:
@@ -67,6 +70,7 @@ __all__ = [
     "EXISTS",
     "Alternatives",
     "Booking",
+    "Bound",
     "Case",
     "Cause",
     "Cluster",
@@ -86,6 +90,7 @@ __all__ = [
     "Placement",
     "Plan",
     "Price",
+    "Priority",
     "Range",
     "Refusal",
     "Replay",
@@ -102,6 +107,8 @@ __all__ = [
     "StalePlanError",
     "Standing",
     "StateError",
+    "Tree",
+    "TreeStanding",
     "Victim",
     "Wait",
     "Window",

@@ -11,11 +11,12 @@ use super::NamedCluster;
 use super::calendar::WindowSpec;
 use super::callbacks::Callbacks;
 use super::convert::{
-    Name, exception, fixed, fraction, integer, limit, seconds, ticks, variant, word,
+    Name, NameList, exception, fixed, fraction, integer, limit, seconds, ticks, variant, word,
 };
 use super::jobs::Job;
+use super::limits::LimitSpec;
 use super::named::Shared;
-use super::placing::{Answer, NodeNames, Options, SeatSpec};
+use super::placing::{Answer, Options, SeatSpec};
 use super::plan::Plan;
 use super::queues::QueueSpec;
 use super::replay::{ReplaySpec, TraceSpec, WatchSpec};
@@ -64,7 +65,7 @@ impl Cluster {
         &self,
         job: &Bound<'py, Job>,
         #[pyo3(from_py_with = given)] now: Option<f64>,
-        only: Option<NodeNames>,
+        only: Option<NameList>,
         evict: bool,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,
@@ -87,7 +88,7 @@ impl Cluster {
         &self,
         job: &Bound<'py, Job>,
         #[pyo3(from_py_with = given)] now: Option<f64>,
-        only: Option<NodeNames>,
+        only: Option<NameList>,
         evict: bool,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,
@@ -105,7 +106,7 @@ impl Cluster {
         job: JobName,
         #[pyo3(from_py_with = given)] size: i64,
         #[pyo3(from_py_with = given)] now: Option<f64>,
-        only: Option<NodeNames>,
+        only: Option<NameList>,
         evict: bool,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,
@@ -123,7 +124,7 @@ impl Cluster {
         job: JobName,
         #[pyo3(from_py_with = given)] size: i64,
         #[pyo3(from_py_with = given)] now: Option<f64>,
-        only: Option<NodeNames>,
+        only: Option<NameList>,
         evict: bool,
         score: Option<Object<'py>>,
         judge: Option<Object<'py>>,
@@ -317,7 +318,7 @@ impl Cluster {
         PyTuple::new(py, &lost)
     }
 
-    /// Removes a queue that has no jobs.
+    /// Removes a queue that has no jobs and no children.
     fn remove_queue(&self, py: Python<'_>, name: Name) -> PyResult<()> {
         self.0.change(py)?.remove_queue(&name)
     }
@@ -335,6 +336,45 @@ impl Cluster {
     /// A queue's weight, cost, share and demand.
     fn standing<'py>(&self, py: Python<'py>, queue: Name) -> PyResult<Object<'py>> {
         self.0.lock()?.queue_status(py, &queue)
+    }
+
+    /// A queue's place in the tree, with its guarantee, its caps and its figures in Fair Tree.
+    fn tree_standing<'py>(&self, py: Python<'py>, queue: Name) -> PyResult<Object<'py>> {
+        let mut cluster = self.0.lock()?;
+        let id = cluster.queues.find(&queue)?;
+        cluster.tree_standing(py, &queue, id)
+    }
+
+    /// A job's priority under the multifactor order, term by term, as of the last pass.
+    fn priority<'py>(&self, py: Python<'py>, job: JobName) -> PyResult<Object<'py>> {
+        self.0.lock()?.priority(py, &job.0)
+    }
+
+    /// Gives a leaf its usage as of the last pass: billing rates multiplied by seconds, such as
+    /// `RawUsage` from Slurm's `sshare`.
+    fn set_usage(
+        &self,
+        py: Python<'_>,
+        queue: Name,
+        #[pyo3(from_py_with = given)] usage: f64,
+    ) -> PyResult<()> {
+        self.0.change(py)?.set_usage(&queue, usage)
+    }
+
+    /// Each bound of a limit, and how much of it is taken.
+    fn limit<'py>(&self, py: Python<'py>, name: Name) -> PyResult<Bound<'py, PyTuple>> {
+        self.0.lock()?.limit_status(py, &name)
+    }
+
+    /// Every limit by its name, in the order that they were added.
+    #[getter]
+    fn limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.0.lock()?.limit_statuses(py)
+    }
+
+    /// Removes a limit that no job names.
+    fn remove_limit(&self, py: Python<'_>, name: Name) -> PyResult<()> {
+        self.0.change(py)?.remove_limit(&name)
     }
 
     /// A queue's cost averaged over the past, as of `now`. It grows, fades and counts only while
@@ -496,6 +536,21 @@ impl Cluster {
         is_update: bool,
     ) -> PyResult<()> {
         self.0.change(py)?.put_queue(&name, &spec, is_update)
+    }
+
+    fn _tree<'py>(&self, py: Python<'py>) -> PyResult<Vec<Object<'py>>> {
+        self.0.lock()?.tree(py)
+    }
+
+    fn _put_limit(
+        &self,
+        py: Python<'_>,
+        name: Name,
+        #[pyo3(from_py_with = given)] spec: LimitSpec,
+        is_update: bool,
+    ) -> PyResult<()> {
+        let mut cluster = self.0.change(py)?;
+        if is_update { cluster.update_limit(&name, &spec) } else { cluster.add_limit(&name, &spec) }
     }
 
     fn _add_window(

@@ -11,7 +11,7 @@ use schedlet::{Error, ONE, TIME_MAX};
 
 use crate::arguments::given;
 use crate::errors::{InputError, SchedletError, StalePlanError, StateError};
-use crate::memory::Exhausted;
+use crate::memory::{self, Exhausted};
 
 /// Python's times are seconds, and a tick is a millisecond.
 pub(crate) const TICKS_PER_SECOND: u64 = 1000;
@@ -33,6 +33,24 @@ impl FromPyObject<'_, '_> for Name {
                 InputError::new_err(format!("a name is a text or a 64-bit integer, not {value:?}"))
             }),
         }
+    }
+}
+
+/// A name, or several. They are read before the cluster is locked, since a generator may use it.
+#[derive(Default)]
+pub(crate) struct NameList(pub Vec<Name>);
+
+impl FromPyObject<'_, '_> for NameList {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let names = match value.try_iter() {
+            Ok(names) if !value.is_instance_of::<PyString>() => {
+                memory::collect(names.map(|name| name?.extract()))
+            }
+            _ => value.extract().map(|name| vec![name]),
+        };
+        names.map(Self)
     }
 }
 
@@ -110,9 +128,11 @@ fn exception_with(error: Error, message: String) -> PyErr {
         Error::OutOfMemory => Exhausted.into(),
         Error::Internal => SchedletError::new_err(message),
         Error::StalePlan => StalePlanError::new_err(message),
-        Error::WrongState | Error::QueueInUse | Error::ResourceInUse => {
-            StateError::new_err(message)
-        }
+        Error::WrongState
+        | Error::QueueInUse
+        | Error::ResourceInUse
+        | Error::LimitInUse
+        | Error::NoPriority => StateError::new_err(message),
         _ => InputError::new_err(message),
     }
 }

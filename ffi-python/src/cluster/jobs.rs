@@ -4,12 +4,16 @@ use std::sync::Arc;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 
-use super::convert::{Name, call, integer, limit, optional_seconds, optional_ticks, seconds};
+use super::convert::{
+    Name, NameList, call, integer, limit, optional_seconds, optional_ticks, seconds,
+};
+use super::limit_groups::LimitNames;
 use super::requests::Prepared;
 use super::roll::Jobs;
 use crate::arguments::given;
+use crate::errors::InputError;
 use crate::memory::{self, NAME_BYTES, RECORD_BYTES};
 
 const REQUESTS: &str = "schedlet.cluster.requests";
@@ -23,7 +27,8 @@ pub(crate) struct Terms {
     pub prepared: Prepared,
     pub queue: Option<Name>,
     pub access: Option<Name>,
-    /// Without its key, request, queue and access, which are a cluster's to give.
+    pub(super) limits: LimitNames,
+    /// Without its key, request, queue, access and limits, which are a cluster's to give.
     pub row: schedlet::Job,
 }
 
@@ -32,21 +37,24 @@ impl Terms {
         request: Bound<'_, PyAny>,
         queue: Option<Name>,
         access: Option<Name>,
+        limits: LimitNames,
         row: schedlet::Job,
     ) -> PyResult<Self> {
         let prepared = request.getattr(intern!(request.py(), "_prepared"))?.extract()?;
-        Ok(Self { request: request.unbind().into(), prepared, queue, access, row })
+        Ok(Self { request: request.unbind().into(), prepared, queue, access, limits, row })
     }
 
     /// Equal for terms that are the same.
     pub(super) fn digest(&self) -> u64 {
-        let queue = self.queue.as_ref().map_or(0, |queue| match queue {
+        let of_name = |name: &Name| match name {
             Name::Text(text) => {
                 text.bytes().fold(0u64, |sum, byte| sum.rotate_left(5) ^ u64::from(byte))
             }
             Name::Number(number) => *number as u64,
-        });
-        let parts = [queue, self.row.time_limit, self.row.priority as u64, self.row.rank as u64];
+        };
+        let names = self.queue.iter().chain(self.limits.iter().map(|it| &it.0));
+        let names = names.fold(0u64, |sum, name| sum.rotate_left(17) ^ of_name(name));
+        let parts = [names, self.row.time_limit, self.row.priority as u64, self.row.rank as u64];
         parts
             .iter()
             .fold(self.request.as_ptr().addr() as u64, |sum, part| sum.rotate_left(11) ^ part)
@@ -56,6 +64,27 @@ impl Terms {
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
         self.request.is(&*other.request)
             && (&self.queue, &self.access, self.row) == (&other.queue, &other.access, other.row)
+            && self.limits == other.limits
+    }
+}
+
+fn limit_names(given: Option<Bound<'_, PyAny>>) -> PyResult<Vec<Name>> {
+    match given {
+        Some(amounts) if amounts.is_instance_of::<PyDict>() => Err(InputError::new_err(
+            "a job lists the names of its limits; give their amounts to add_limit",
+        )),
+        Some(names) => names.extract().map(|NameList(names)| names),
+        None => Ok(Vec::new()),
+    }
+}
+
+fn billing_rate(rate: f64) -> PyResult<f32> {
+    match (0.0..=f32::MAX.into()).contains(&rate) {
+        // The sum turns -0 into 0.
+        true => Ok(rate as f32 + 0.0),
+        false => {
+            Err(InputError::new_err(format!("billing must be finite and 0 or more, not {rate}")))
+        }
     }
 }
 
@@ -66,6 +95,9 @@ impl Terms {
 /// is more urgent; among waiting jobs of one priority and queue, the lowest `rank` goes first.
 /// It may use the room of the windows that have its `access`. If it cannot start with its
 /// `time_limit`, a round may shorten that as far as `time_limit_min`.
+///
+/// Rounds hold it to its `limits`, and it only counts in those of `counts_in`. Under the multifactor
+/// order, each second of its run adds `billing` to its queue's usage.
 #[pyclass(frozen, from_py_object, module = "schedlet")]
 #[derive(Clone)]
 pub(crate) struct Job {
@@ -78,7 +110,8 @@ impl Job {
     #[new]
     #[pyo3(signature = (
         name, request=None, *, queue=None, priority=0, preemptible=false, time_limit=None, rank=0,
-        members=None, members_min=None, access=None, time_limit_min=None, **asks
+        members=None, members_min=None, access=None, time_limit_min=None, limits=None,
+        counts_in=None, billing=None, **asks
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -94,6 +127,9 @@ impl Job {
         #[pyo3(from_py_with = given)] members_min: Option<i64>,
         access: Option<Name>,
         #[pyo3(from_py_with = given)] time_limit_min: Option<f64>,
+        limits: Option<Bound<'_, PyAny>>,
+        counts_in: Option<Bound<'_, PyAny>>,
+        #[pyo3(from_py_with = given)] billing: Option<f64>,
         asks: Option<Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
         memory::afford(1, RECORD_BYTES)?;
@@ -109,9 +145,11 @@ impl Job {
             time_limit_min: optional_ticks("time_limit_min", time_limit_min)?,
             rank: integer("rank", rank)?,
             members_min: limit("members_min", members_min)?,
+            billing: billing.map(billing_rate).transpose()?,
             ..Default::default()
         };
-        Ok(Self { name, terms: Terms::new(request, queue, access, row)?.into() })
+        let limits = LimitNames::new(limit_names(limits)?, limit_names(counts_in)?)?;
+        Ok(Self { name, terms: Terms::new(request, queue, access, limits, row)?.into() })
     }
 
     /// The same job under another name. It is the quickest way to make many alike.
@@ -170,6 +208,22 @@ impl Job {
         self.terms.access.as_ref()
     }
 
+    #[getter]
+    fn limits<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.terms.limits.those(false))
+    }
+
+    #[getter]
+    fn counts_in<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.terms.limits.those(true))
+    }
+
+    /// The kernel keeps seven digits, and these are the fewest that stand for the same.
+    #[getter]
+    fn billing(&self) -> Option<f64> {
+        self.terms.row.billing.and_then(|rate| rate.to_string().parse().ok())
+    }
+
     /// The arguments that make it, without those at their defaults.
     fn __getnewargs_ex__<'py>(
         this: &Bound<'py, Self>,
@@ -184,9 +238,14 @@ impl Job {
             "rank",
             "members_min",
             "access",
+            "limits",
+            "counts_in",
+            "billing",
         ] {
             let value = this.getattr(name)?;
-            if value.is_truthy()? || (matches!(name, "queue" | "access") && !value.is_none()) {
+            if value.is_truthy()?
+                || (matches!(name, "queue" | "access" | "billing") && !value.is_none())
+            {
                 keywords.set_item(name, value)?;
             }
         }
@@ -202,7 +261,7 @@ impl Job {
     fn __eq__(&self, py: Python<'_>, other: &Self) -> PyResult<bool> {
         let (own, theirs) = (&self.terms, &other.terms);
         Ok((&self.name, &own.queue, own.row) == (&other.name, &theirs.queue, theirs.row)
-            && own.access == theirs.access
+            && (&own.access, &own.limits) == (&theirs.access, &theirs.limits)
             && own.request.bind(py).eq(&*theirs.request)?)
     }
 

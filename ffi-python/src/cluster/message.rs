@@ -10,7 +10,8 @@ use super::convert::{Name, call};
 use super::resources::Resources;
 use super::words::{Meaning, Vocabulary};
 
-/// For an explanation or a wait, each of which names at most one node, job and window.
+/// For an explanation or a wait, each of which names at most one node, job and window, and one
+/// limit or queue.
 pub(super) struct RequestNames<'n> {
     pub py: Python<'n>,
     pub resources: &'n Resources,
@@ -18,6 +19,7 @@ pub(super) struct RequestNames<'n> {
     pub nearest: Option<&'n Name>,
     pub other_job: Option<&'n Name>,
     pub window: Option<&'n Name>,
+    pub bounded_by: Option<&'n Name>,
     pub raised: &'n Raised,
 }
 
@@ -43,6 +45,18 @@ impl Names for RequestNames<'_> {
 
     fn window(&self, _: u64, out: &mut dyn Write) -> fmt::Result {
         write!(out, "window {}", self.window.ok_or(fmt::Error)?)
+    }
+
+    fn queue(&self, _: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "queue {}", self.bounded_by.ok_or(fmt::Error)?)
+    }
+
+    fn limit(&self, _: u64, out: &mut dyn Write) -> fmt::Result {
+        write!(out, "limit {}", self.bounded_by.ok_or(fmt::Error)?)
+    }
+
+    fn ticks(&self, out: &mut dyn Write) -> fmt::Result {
+        out.write_str("seconds")
     }
 
     fn resource(&self, resource: u32, out: &mut dyn Write) -> fmt::Result {

@@ -11,6 +11,8 @@ pub(crate) mod convert;
 mod fairness;
 pub(crate) mod jobs;
 mod life;
+mod limit_groups;
+pub(crate) mod limits;
 mod message;
 mod named;
 pub(crate) mod nodes;
@@ -27,6 +29,8 @@ pub(crate) mod settings;
 mod snapshot;
 mod status;
 pub(crate) mod storage;
+mod tree;
+mod waits;
 mod words;
 
 use pyo3::prelude::*;

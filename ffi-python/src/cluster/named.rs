@@ -9,6 +9,7 @@ use schedlet::{QueueId, RoundSettings, Victim};
 use super::calendar::Windows;
 use super::convert::{TICKS_PER_SECOND, exception, ticks};
 use super::jobs::Job;
+use super::limits::Limits;
 use super::nodes::Nodes;
 use super::queues::Queues;
 use super::refusal::Unexplained;
@@ -28,6 +29,7 @@ pub(crate) struct NamedCluster {
     pub nodes: Nodes,
     pub queues: Queues,
     pub jobs: Jobs,
+    pub(super) limits: Limits,
     pub(super) windows: Windows,
     pub(super) vocabulary: Vocabulary,
     pub(super) requests: Requests,
@@ -60,6 +62,7 @@ impl NamedCluster {
             nodes: Nodes::default(),
             queues: Queues::default(),
             jobs: Jobs::default(),
+            limits: Limits::default(),
             windows: Windows::default(),
             vocabulary: Vocabulary::default(),
             requests: Requests::default(),
@@ -72,7 +75,8 @@ impl NamedCluster {
     pub fn copy(&self) -> PyResult<Self> {
         let storage = self.storage.copy().map_err(exception)?;
         let rows = storage.kernel().rows_in_use();
-        let names = rows.nodes + rows.queues + 2 * rows.bookings;
+        let names = rows.nodes + 2 * (rows.queues + rows.bookings + rows.limits);
+        let names = names + self.limits.groups.len() as u64;
         let names = names as usize + 2 * (self.vocabulary.len() + self.requests.len());
         memory::afford(1, names * NAME_BYTES + self.jobs.bytes() + self.undelivered.bytes())?;
         Ok(Self {
@@ -81,6 +85,7 @@ impl NamedCluster {
             nodes: self.nodes.clone(),
             queues: self.queues.clone(),
             jobs: self.jobs.clone(),
+            limits: self.limits.clone(),
             windows: self.windows.clone(),
             vocabulary: self.vocabulary.clone(),
             requests: self.requests.clone(),
@@ -98,7 +103,8 @@ impl NamedCluster {
         let queue = terms.queue.as_ref().map_or(Ok(QueueId::default()), |q| self.queues.find(q))?;
         let request = self.intern(&terms.prepared)?;
         let access = self.windows.access_number(terms.access.as_ref());
-        Ok(schedlet::Job { key: self.jobs.next_key()?, request, queue, access, ..terms.row })
+        let (limits, key) = (self.limit_group(job)?, self.jobs.next_key()?);
+        Ok(schedlet::Job { key, request, queue, access, limits, ..terms.row })
     }
 
     /// The tick of a call: the latest that was given, if this one gives none.

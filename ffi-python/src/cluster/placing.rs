@@ -2,12 +2,11 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
 use schedlet::{Decision, GANG_MAX, JobId, PlanBuffer, PlanOptions, Seat};
 
 use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised, Scene};
-use super::convert::{Name, exception, exception_about, unknown};
+use super::convert::{Name, NameList, exception, exception_about, unknown};
 use super::jobs::Job;
 use super::named::Shared;
 use super::plan::{Plan, Rows};
@@ -16,27 +15,10 @@ use super::roll::adopted_key;
 use crate::errors::{InputError, StateError};
 use crate::memory::{self, RECORD_BYTES};
 
-/// A name, or several. They are read before the cluster is locked, since a generator may use it.
-pub(super) struct NodeNames(Vec<Name>);
-
-impl FromPyObject<'_, '_> for NodeNames {
-    type Error = PyErr;
-
-    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
-        let names = match value.try_iter() {
-            Ok(names) if !value.is_instance_of::<PyString>() => {
-                memory::collect(names.map(|name| name?.extract()))
-            }
-            _ => value.extract().map(|name| vec![name]),
-        };
-        names.map(Self)
-    }
-}
-
 /// The keywords of one call.
 pub(super) struct Options<'py> {
     pub now: Option<f64>,
-    pub only: Option<NodeNames>,
+    pub only: Option<NameList>,
     pub evict: bool,
     pub callbacks: Callbacks<'py>,
 }
@@ -56,7 +38,7 @@ impl NamedCluster {
     #[inline]
     fn question(&self, job: &Job, row: schedlet::Job, options: &Options<'_>) -> PyResult<Question> {
         options.callbacks.check()?;
-        let ids = |only: &NodeNames| -> PyResult<_> {
+        let ids = |only: &NameList| -> PyResult<_> {
             memory::collect(only.0.iter().map(|name| Ok(self.nodes.find(name)?.id)))
         };
         let (now, only) = (self.now(options.now)?, options.only.as_ref().map(ids).transpose()?);
@@ -183,7 +165,7 @@ impl NamedCluster {
         self.explain_refusals(py)?;
         let id = self.storage.call(|kernel, _| kernel.commit(&plan.rows.lend()));
         let id = id.map_err(|error| match error {
-            schedlet::Error::StaleQueue => schedlet::Error::StalePlan,
+            schedlet::Error::StaleQueue | schedlet::Error::StaleLimit => schedlet::Error::StalePlan,
             error => error,
         });
         self.note_committed(plan, id.map_err(|it| exception_about("job", &plan.job.name, it))?);

@@ -133,6 +133,7 @@ impl NamedCluster {
             nearest,
             other_job: None,
             window: None,
+            bounded_by: None,
             raised: &raised,
         };
         let mut message = String::new();

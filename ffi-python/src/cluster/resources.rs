@@ -132,6 +132,12 @@ impl Resources {
         given.map(|(resource, &amount)| (resource.name.clone(), resource.parsed(amount))).collect()
     }
 
+    /// An amount for each resource in turn as a [`Self::dict`], without the zeros.
+    pub fn positive<'py>(&self, py: Python<'py>, vector: &[u64]) -> PyResult<Bound<'py, PyDict>> {
+        let given = (0..).zip(vector).filter(|&(_, &amount)| amount > 0);
+        self.dict(py, given.map(|(number, &amount)| (number, amount as i64)))
+    }
+
     /// Amounts by name, in Python's units.
     pub fn dict<'py>(
         &self,

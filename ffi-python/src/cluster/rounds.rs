@@ -2,17 +2,14 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
-use schedlet::{Error, JobState, Round, RoundOptions, Shortage, WaitReason};
+use schedlet::{Error, JobState, Round, RoundOptions};
 
 use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised, Scene};
 use super::convert::{Name, exception, exception_about, record, seconds};
 use super::jobs::Job;
-use super::message::RequestNames;
 use super::plan::{Evicted, Plan, Rows};
-use super::refusal::Question;
 use super::status::state_word;
-use crate::errors::SchedletError;
 use crate::memory::{self, RECORD_BYTES};
 
 /// A round that has filled this many rows goes on in the same ones.
@@ -83,7 +80,12 @@ impl NamedCluster {
     }
 
     #[cold]
-    fn job_exception(&mut self, name: &Name, id: schedlet::JobId, error: Error) -> PyErr {
+    pub(super) fn job_exception(
+        &mut self,
+        name: &Name,
+        id: schedlet::JobId,
+        error: Error,
+    ) -> PyErr {
         match (error, self.storage.call(|kernel, _| Ok(kernel.job(id)?.state))) {
             (Error::WrongState, Ok(state)) => {
                 exception_about(&format!("the {} job", state_word(state)), name, error)
@@ -157,64 +159,5 @@ impl NamedCluster {
         let has_room = |id| kernel.job(id).is_ok_and(|job| job.state != JobState::WAITING);
         self.undelivered.starts.retain(|start| has_room(start.rows.placements[0].job));
         self.undelivered.victims.retain(|victim| has_room(victim.row.job));
-    }
-
-    pub(super) fn why_waiting<'py>(
-        &mut self,
-        py: Python<'py>,
-        name: &Name,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (key, id) = self.jobs.find(name)?;
-        self.describe_wait(py, (self.jobs[key].clone(), id), seconds, |it, key| {
-            Ok(it.jobs[key].name.clone())
-        })
-    }
-
-    /// Python's `Wait` for a job. `seconds` gives the time of a tick, and `name_of` a key's job.
-    pub(super) fn describe_wait<'py>(
-        &mut self,
-        py: Python<'py>,
-        (job, id): (Job, schedlet::JobId),
-        seconds: impl Fn(u64) -> f64,
-        name_of: impl Fn(&Self, u64) -> PyResult<Name>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let asked = self.storage.call(|it, rows| Ok((it.why_waiting(id, rows)?, it.job(id)?.spec)));
-        let (wait, row) = asked.map_err(|error| self.job_exception(&job.name, id, error))?;
-        let mut explained = None;
-        if matches!(wait.reason, WaitReason::Never | WaitReason::NoRoom | WaitReason::FirstInLine) {
-            let question = Question { job, row, resize: None, now: self.now(None)?, only: None };
-            explained = self.explain(py, &question, None, &Callbacks::default())?;
-        }
-        let (other_job, mut raised) =
-            (wait.other_job.map(|key| name_of(self, key)).transpose()?, Raised::default());
-        let (other_job, window) =
-            (other_job.as_ref(), wait.window.and_then(|key| self.windows.name(key)));
-        let Self { resources, vocabulary, .. } = &*self;
-        let names = RequestNames {
-            py,
-            resources,
-            vocabulary,
-            nearest: None,
-            other_job,
-            window,
-            raised: &raised,
-        };
-        let mut message = String::new();
-        self.storage.kernel().write_wait(&wait, &names, &mut message).map_err(|error| {
-            raised.take().unwrap_or_else(|| SchedletError::new_err(error.to_string()))
-        })?;
-        let shortage = wait.shortage.map(|Shortage { resource, limit, used, asked }| {
-            let resource = resources.get(resource);
-            let [limit, used, asked] =
-                [limit, used, asked].map(|it| resource.number(py, it as i64));
-            record(py, "Shortage", (&resource.name, limit, used, asked))
-        });
-        let (reason, start) = (<&str>::from(wait.reason), wait.expected_start.map(seconds));
-        let detail = explained.map(|explained| explained.message);
-        record(
-            py,
-            "Wait",
-            (reason, start, message, detail, shortage.transpose()?, other_job, window),
-        )
     }
 }

@@ -5,8 +5,13 @@ use schedlet::replay::Policy;
 use schedlet::{FairnessTest, Order, Ranking, RoundSettings, Rules, Score};
 
 use super::convert::{
-    integer, limit, optional_seconds, optional_ticks, seconds, ticks, variant, word,
+    TICKS_PER_SECOND, integer, limit, optional_seconds, optional_ticks, seconds, ticks, variant,
+    word,
 };
+use crate::errors::InputError;
+
+/// The order "smallest" ages jobs after two days. The kernel's own default takes a tick for a second.
+const SMALLEST_AGEING_TICKS: u64 = 2 * 24 * 3600 * TICKS_PER_SECOND;
 
 #[derive(FromPyObject, IntoPyObject)]
 pub(crate) struct RulesSpec {
@@ -61,6 +66,12 @@ pub(crate) struct RoundSettingsSpec {
     look_back: Option<i64>,
     starts_max: Option<i64>,
     evictions_max: Option<i64>,
+    overtake_limited: bool,
+    period: f64,
+    period_offset: f64,
+    age_weight: i64,
+    age_max: f64,
+    fair_share_weight: i64,
 }
 
 impl RoundSettingsSpec {
@@ -75,17 +86,27 @@ impl RoundSettingsSpec {
             owed: seconds(settings.owed_ticks),
             retry: seconds(settings.retry_ticks),
             half_life: optional_seconds(settings.half_life_ticks),
-            ageing: optional_seconds(settings.ageing_ticks),
+            ageing: optional_seconds(given_ageing(settings)),
             avoid: seconds(settings.avoid_ticks),
             look_back: optional(settings.look_back),
             starts_max: optional(settings.starts_max),
             evictions_max: optional(settings.evictions_max),
+            overtake_limited: settings.overtake_limited,
+            period: seconds(settings.period_ticks),
+            period_offset: seconds(settings.period_offset_ticks),
+            age_weight: settings.age_weight.into(),
+            age_max: seconds(settings.age_max_ticks),
+            fair_share_weight: settings.fair_share_weight.into(),
         }
     }
 
     pub fn settings(&self) -> PyResult<RoundSettings> {
+        let order = variant("order", &self.order, Order::from_repr)?;
+        if self.period == 0.0 {
+            return Err(InputError::new_err("period must be above 0"));
+        }
         Ok(RoundSettings {
-            order: variant("order", &self.order, Order::from_repr)?,
+            order,
             backfill: self.backfill,
             depth: limit("depth", self.depth)?,
             preempt: self.preempt,
@@ -93,12 +114,29 @@ impl RoundSettingsSpec {
             owed_ticks: ticks("owed", self.owed)?,
             retry_ticks: ticks("retry", self.retry)?,
             half_life_ticks: optional_ticks("half_life", self.half_life)?,
-            ageing_ticks: optional_ticks("ageing", self.ageing)?,
+            ageing_ticks: match (order, self.ageing) {
+                (Order::Smallest, None) => SMALLEST_AGEING_TICKS,
+                (_, given) => optional_ticks("ageing", given)?,
+            },
             avoid_ticks: ticks("avoid", self.avoid)?,
             look_back: limit("look_back", self.look_back)?,
             starts_max: limit("starts_max", self.starts_max)?,
             evictions_max: limit("evictions_max", self.evictions_max)?,
+            overtake_limited: self.overtake_limited,
+            period_ticks: ticks("period", self.period)?.max(1),
+            period_offset_ticks: ticks("period_offset", self.period_offset)?,
+            age_weight: integer("age_weight", self.age_weight)?,
+            age_max_ticks: ticks("age_max", self.age_max)?,
+            fair_share_weight: integer("fair_share_weight", self.fair_share_weight)?,
         })
+    }
+}
+
+/// The ageing as Python gave it, where 0 is None.
+pub(super) fn given_ageing(settings: &RoundSettings) -> u64 {
+    match (settings.order, settings.ageing_ticks) {
+        (Order::Smallest, SMALLEST_AGEING_TICKS) => 0,
+        (_, given) => given,
     }
 }
 
@@ -111,6 +149,9 @@ pub(super) fn rescaled(mut settings: RoundSettings, convert: impl Fn(u64) -> u64
         &mut settings.half_life_ticks,
         &mut settings.ageing_ticks,
         &mut settings.avoid_ticks,
+        &mut settings.period_ticks,
+        &mut settings.period_offset_ticks,
+        &mut settings.age_max_ticks,
     ] {
         *ticks = convert(*ticks);
     }

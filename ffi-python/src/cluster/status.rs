@@ -72,18 +72,14 @@ impl NamedCluster {
         let id = self.queues.find(name)?;
         let read = self.storage.call(|kernel, _| {
             let allocation: Vec<_> = kernel.allocation(id)?.collect();
-            let standing = kernel.standing(id)?;
-            let queue = kernel.queue(id)?;
-            Ok((standing, allocation, queue.caps.to_vec()))
+            Ok((kernel.standing(id)?, allocation))
         });
-        let (standing, allocation, caps) = read.map_err(exception)?;
-        let dict = |amounts: Vec<u64>| {
-            let amounts = (0..).zip(amounts).filter(|&(_, amount)| amount > 0);
-            self.resources.dict(py, amounts.map(|(index, amount)| (index, amount as i64)))
-        };
+        let (standing, allocation) = read.map_err(exception)?;
+        let caps = self.caps(py, &self.storage.kernel().queue(id).map_err(exception)?)?;
+        let allocation = self.resources.positive(py, &allocation)?;
         let [cost, share, demand] = [standing.cost, standing.share, standing.demand].map(fraction);
         let weight = number(py, standing.weight.into(), 1000);
-        record(py, "Standing", (weight, cost, share, demand, dict(allocation)?, dict(caps)?))
+        record(py, "Standing", (weight, cost, share, demand, allocation, caps))
     }
 
     pub(super) fn job_status<'py>(&mut self, py: Python<'py>, name: &Name) -> Record<'py> {

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 POLICIES = (
     "easy backfills in order of arrival, fcfs does not backfill, fair shares between queues, "
-    "and smallest takes the least expected work first"
+    "smallest takes the least expected work first, and multifactor goes by age and past usage"
 )
 
 
@@ -101,10 +101,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     assuming = parser.add_argument_group("what to assume")
     assuming.add_argument(
-        "--weights", type=pairs, metavar="QUEUE=W,...", help="under fair (default: 1 each)"
+        "--weights",
+        type=pairs,
+        metavar="QUEUE=W,...",
+        help="under fair and multifactor (default: 1 each)",
     )
     assuming.add_argument(
-        "--half-life", type=float, metavar="DAYS", help="let past use count under fair"
+        "--half-life",
+        type=float,
+        metavar="DAYS",
+        help="let past use count under fair, and fade under multifactor",
     )
     assuming.add_argument(
         "--depth",

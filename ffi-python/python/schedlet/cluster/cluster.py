@@ -12,6 +12,7 @@ from schedlet._cluster import Job
 from schedlet.cluster import arguments
 from schedlet.cluster.arguments import Amounts, Name, Taints, listed, named, parsed, thousandths
 from schedlet.cluster.nodes import Device, NodeSpec
+from schedlet.cluster.queues import QueueSpec, limit_spec
 from schedlet.cluster.requests import AnyRequest
 from schedlet.cluster.windows import WindowSpec, room_of
 from schedlet.errors import InputError, did_you_mean
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
     from schedlet.cluster.bulk import Placed
     from schedlet.cluster.settings import RoundSettings, Rules
+    from schedlet.cluster.tree import Tree
     from schedlet.readers import Source, Worker
 
 _CHANGEABLE = {
@@ -33,6 +35,9 @@ _CHANGEABLE = {
     "preemptible",
     "members_min",
     "access",
+    "limits",
+    "counts_in",
+    "billing",
 }
 
 
@@ -54,13 +59,6 @@ class _SeatSpec(NamedTuple):
     devices: list[str]
     alternative: int
     amounts: Collection[tuple[str, int]]
-
-
-class _QueueSpec(NamedTuple):
-    weight: int = 1000
-    caps: Collection[tuple[str, int]] = ()
-    share: float | None = None
-    demand: Collection[tuple[str, int]] | None = None
 
 
 class Cluster(_cluster.Cluster):
@@ -203,32 +201,105 @@ class Cluster(_cluster.Cluster):
         self,
         name: Name,
         *,
+        parent: Name | None = None,
         weight: Quantity = 1,
+        guarantee: Amounts | None = None,
         caps: Amounts | None = None,
+        jobs_max: int | None = None,
         share: float | None = None,
         demand: Amounts | None = None,
+        is_account: bool = False,
+        shares_parent: bool = False,
     ) -> None:
-        """Adds a queue. Rounds keep what it holds within `caps`.
+        """Adds a queue, at the top of the tree or under a `parent`. Only leaves hold jobs.
+
+        Its `weight` counts against its siblings'. Without a `guarantee`, it has the sum of its
+        children's. Rounds keep it and the queues beneath it within `caps` and `jobs_max`.
 
         A host that keeps its own accounts can supply its `share`, or its `demand`: all that it
-        wants, running or not.
+        wants, running or not. One that `is_account` is no leaf even without children, and
+        `shares_parent` is Slurm's `Fairshare=parent`.
         """
-        spec = _changed_queue(_QueueSpec(), weight, caps, share, demand)
+        spec = QueueSpec(share=share, parent=parent).changed(
+            weight=weight,
+            guarantee=guarantee,
+            caps=caps,
+            jobs_max=jobs_max,
+            demand=demand,
+            is_account=is_account,
+            shares_parent=shares_parent,
+        )
         self._put_queue(name, spec, False)
 
     def update_queue(
         self,
         name: Name,
         *,
+        parent: Name | EllipsisType | None = ...,
         weight: Quantity | EllipsisType = ...,
+        guarantee: Amounts | EllipsisType | None = ...,
         caps: Amounts | EllipsisType | None = ...,
+        jobs_max: int | EllipsisType | None = ...,
         share: float | EllipsisType | None = ...,
         demand: Amounts | EllipsisType | None = ...,
+        is_account: bool | EllipsisType = ...,
+        shares_parent: bool | EllipsisType = ...,
     ) -> None:
-        """Replaces each part of a queue that is given."""
-        old = _QueueSpec(**self._queue_spec(name))
-        spec = _changed_queue(old, weight, caps, share, demand)
+        """Replaces each part that is given. With a `parent` it moves, with all that is in it."""
+        spec = QueueSpec(**self._queue_spec(name)).changed(
+            parent=parent,
+            weight=weight,
+            guarantee=guarantee,
+            caps=caps,
+            jobs_max=jobs_max,
+            share=share,
+            demand=demand,
+            is_account=is_account,
+            shares_parent=shares_parent,
+        )
         self._put_queue(name, spec, True)
+
+    @property
+    def tree(self) -> "Tree":
+        """Each queue's `tree_standing` by its name. It prints as a table."""
+        from schedlet.cluster.tree import Tree
+
+        return Tree(self._tree(), by_usage=self._round_settings()["order"] == "multifactor")
+
+    def add_limit(
+        self,
+        name: Name,
+        *,
+        amounts: Amounts | None = None,
+        jobs_max: int | None = None,
+        amount_seconds: Amounts | None = None,
+        per_job: Amounts | None = None,
+        time_limit_max: float | None = None,
+        **more_amounts: Quantity,
+    ) -> None:
+        """Adds a limit, to which rounds hold the jobs that list it, whatever their queues.
+
+        Amounts and `jobs_max` bound what those jobs hold together, and `amount_seconds` the sum of
+        their amounts multiplied by the time that each has left. `per_job` and `time_limit_max`
+        bound any one of them. A bound of 0 allows nothing.
+        """
+        spec = limit_spec(amounts, more_amounts, jobs_max, amount_seconds, per_job, time_limit_max)
+        self._put_limit(name, spec, False)
+
+    def update_limit(
+        self,
+        name: Name,
+        *,
+        amounts: Amounts | None = None,
+        jobs_max: int | None = None,
+        amount_seconds: Amounts | None = None,
+        per_job: Amounts | None = None,
+        time_limit_max: float | None = None,
+        **more_amounts: Quantity,
+    ) -> None:
+        """Changes the given bounds, which the limit must have. Jobs that run go on."""
+        spec = limit_spec(amounts, more_amounts, jobs_max, amount_seconds, per_job, time_limit_max)
+        self._put_limit(name, spec, True)
 
     def set_allocation(self, queue: Name, amounts: Amounts | None) -> None:
         """Says what a queue holds now, here and elsewhere. None goes back to what is here."""
@@ -271,8 +342,8 @@ class Cluster(_cluster.Cluster):
         """Changes the given keywords of a `Job`, whether it waits or runs. It keeps its age.
 
         They are `time_limit`, `time_limit_min`, `priority`, `rank`, `queue`, `preemptible`,
-        `members_min` and `access`. It keeps its booking unless it gets a longer limit or another
-        access.
+        `members_min`, `access`, `limits`, `counts_in` and `billing`. It keeps its booking unless
+        it gets a longer time limit or another access.
         """
         for keyword in changes.keys() - _CHANGEABLE:
             hint = did_you_mean(keyword, sorted(_CHANGEABLE))
@@ -304,6 +375,9 @@ class Cluster(_cluster.Cluster):
         queue: Name | None = None,
         priority: int = 0,
         preemptible: bool = False,
+        limits: Name | Iterable[Name] | None = None,
+        counts_in: Name | Iterable[Name] | None = None,
+        billing: float | None = None,
         now: float | None = None,
         amounts: "Mapping[str, ArrayLike] | None" = None,
         **more_amounts: "ArrayLike",
@@ -316,7 +390,10 @@ class Cluster(_cluster.Cluster):
         from schedlet.cluster import bulk
 
         each = names.tolist() if hasattr(names, "tolist") else listed(names)
-        terms = {"queue": queue, "priority": priority, "preemptible": preemptible}
+        terms: dict[str, Any] = {"queue": queue, "priority": priority, "preemptible": preemptible}
+        for keyword, given in [("limits", limits), ("counts_in", counts_in)]:
+            terms[keyword] = None if given is None else listed(given)
+        terms["billing"] = billing
         columns = named("resource", amounts, more_amounts)
         kinds, indexes = bulk.kinds_of_job(len(each), requests, columns, terms)
         return bulk.Placed(*self._place_many(each, kinds, indexes, now))
@@ -420,18 +497,3 @@ def _checked(value: Any, expected: type) -> Any:
     if not isinstance(value, expected):
         raise InputError(f"expected {expected.__name__}, not {value!r}")
     return value
-
-
-def _changed_queue(
-    old: _QueueSpec,
-    weight: Quantity | EllipsisType,
-    caps: Amounts | EllipsisType | None,
-    share: float | EllipsisType | None,
-    demand: Amounts | EllipsisType | None,
-) -> _QueueSpec:
-    return _QueueSpec(
-        old.weight if weight is ... else thousandths("weight", weight, least=1),
-        old.caps if caps is ... else parsed(caps),
-        old.share if share is ... else share,
-        old.demand if demand is ... else None if demand is None else parsed(demand),
-    )

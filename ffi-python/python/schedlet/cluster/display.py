@@ -35,21 +35,29 @@ def cluster_html(cluster: "Cluster") -> str:
         )
         for node in map(cluster.node, names[:ROWS_SHOWN])
     ]
+    queues = cluster.tree._repr_html_() if _has_tree(cluster) else _flat_queues(cluster)
+    return (
+        _title(f"Cluster of {_headcount(cluster)}")
+        + html_table(["resource", "kind", "free"], totals, len(totals))
+        + html_table(
+            ["node", "jobs", *(f"free {it}" for it in columns), "labels"], nodes, len(names)
+        )
+        + queues
+    )
+
+
+def _has_tree(cluster: "Cluster") -> bool:
+    return any(cluster._queue_spec(name)["parent"] is not None for name in cluster.queues)
+
+
+def _flat_queues(cluster: "Cluster") -> str:
     queues = cluster.queues
-    standings = [
+    rows = [
         (name, it.weight, f"{it.cost:.1%}", f"{it.share:.1%}", f"{it.demand:.1%}")
         for name, it in zip(queues, map(cluster.standing, queues[:ROWS_SHOWN]), strict=False)
     ]
-    return (
-        _title(f"Cluster of {_headcount(cluster)}")
-        + _table(["resource", "kind", "free"], totals, len(totals))
-        + _table(["node", "jobs", *(f"free {it}" for it in columns), "labels"], nodes, len(names))
-        + _table(
-            ["queue", "weight", "cost", "share", "demand"],
-            standings if len(queues) > 1 else [],
-            len(queues),
-        )
-    )
+    headings = ["queue", "weight", "cost", "share", "demand"]
+    return html_table(headings, rows if len(queues) > 1 else [], len(queues))
 
 
 def plan_text(plan: Plan) -> str:
@@ -68,8 +76,8 @@ def plan_html(plan: Plan) -> str:
     rows = [(it.member, it.node, _grants(it)) for it in placements[:ROWS_SHOWN]]
     return (
         _title(f"Plan for {plan.job.name}")
-        + _table(["member", "node", "receives"], rows, len(placements))
-        + _table(["victim"], [[victim] for victim in victims[:ROWS_SHOWN]], len(victims))
+        + html_table(["member", "node", "receives"], rows, len(placements))
+        + html_table(["victim"], [[victim] for victim in victims[:ROWS_SHOWN]], len(victims))
     )
 
 
@@ -78,7 +86,7 @@ def refusal_html(refusal: Refusal) -> str:
     return (
         _title(f"{refusal.job.name} is refused")
         + f"<p>{escape(str(refusal))}</p>"
-        + _table(["condition", "resource", "nodes ruled out"], rows, len(rows))
+        + html_table(["condition", "resource", "nodes ruled out"], rows, len(rows))
     )
 
 
@@ -87,21 +95,21 @@ def _headcount(cluster: "Cluster") -> str:
     return f"{nodes:,} node{'s' * (nodes != 1)} and {jobs:,} job{'s' * (jobs != 1)}"
 
 
-def _quantity(name: str, amount: float) -> str:
+def quantity_text(name: str, amount: float) -> str:
     return format_quantity(name, round(amount * unit_amount(name)))
 
 
 def _part(name: str, part: float, whole: float) -> str:
-    return f"{_quantity(name, part)} of {_quantity(name, whole)}"
+    return f"{quantity_text(name, part)} of {quantity_text(name, whole)}"
 
 
 def _grants(placement: Placement) -> str:
-    amounts = [f"{name} {_quantity(name, it)}" for name, it in placement.amounts.items()]
+    amounts = [f"{name} {quantity_text(name, it)}" for name, it in placement.amounts.items()]
     return ", ".join([*amounts, *map(_device, placement.devices)]) or "nothing"
 
 
 def _device(grant: DeviceGrant) -> str:
-    part = _quantity("memory", grant.memory) if grant.memory else f"{grant.share:g}"
+    part = quantity_text("memory", grant.memory) if grant.memory else f"{grant.share:g}"
     return ("" if grant.share == 1 else f"{part} of ") + f"{grant.type} {grant.name}"
 
 
@@ -113,7 +121,7 @@ def _title(text: str) -> str:
     return f"<p><b>{escape(text)}</b></p>"
 
 
-def _table(headings: Sequence[str], rows: Sequence[Sequence[object]], count: int) -> str:
+def html_table(headings: Sequence[str], rows: Sequence[Sequence[object]], count: int) -> str:
     """`count` is the number of rows that there are, shown or not."""
 
     def row(tag: str, cells: Iterable[object]) -> str:

@@ -12,7 +12,7 @@ from schedlet.cluster.value import Value
 from schedlet.errors import InputError
 
 _HEAD = b'{"schedlet-python":'
-_VERSION = 1
+_VERSION = 2
 _SCALARS = frozenset([str, int, float, bool, type(None)])
 _VALUES: dict[str, type] = {
     kind.__name__: kind
@@ -35,7 +35,17 @@ _MAKERS: dict[str, Callable[[list[Any]], object]] = {
     "Presence": lambda parts: requests.Presence(*parts),
     "NodeSpec": NodeSpec._make,
 }
-_TABLES = ["resources", "labels", "values", "patterns", "accesses", "queues", "windows", "terms"]
+_TABLES = [
+    "resources",
+    "labels",
+    "values",
+    "patterns",
+    "accesses",
+    "queues",
+    "limits",
+    "windows",
+    "terms",
+]
 
 
 class _Objects:
@@ -99,6 +109,8 @@ def read(note: bytes, others: list[object] | None = None) -> dict[str, Any] | No
         return None
     try:
         names = json.loads(note)
+        if names["schedlet-python"] == 1:
+            names |= {"limits": [], "terms": [[*row, [], [], None] for row in names["terms"]]}
         if names["schedlet-python"] <= _VERSION:
             return _with_objects(names, others or [])
     except (ArithmeticError, LookupError, RecursionError, TypeError, ValueError) as error:

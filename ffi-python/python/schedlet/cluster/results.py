@@ -145,15 +145,41 @@ class WindowStatus(NamedTuple):
     """What it keeps in all; empty if it keeps its nodes whole."""
 
 
-class Shortage(NamedTuple):
-    """A limit that a job would pass: a cap, a pool's size, or what the nearest node has."""
+Measure = Literal["amounts", "jobs_max", "amount_seconds", "per_job", "time_limit_max"]
+"""What is counted, as the keyword of `add_limit` that bounds it."""
 
-    resource: str
+
+class Shortage(NamedTuple):
+    """What a job would pass: a limit, a cap, a pool's size, or what the nearest node has."""
+
+    resource: str | None
+    """None where jobs or seconds are counted."""
     limit: float
     used: float
-    """Against a cap, bookings count too."""
+    """Against a cap or a limit, bookings count too."""
     asked: float
-    """In all against a cap, and otherwise for one member."""
+    """In all against a cap or a limit, and otherwise for one member."""
+    measure: Measure = "amounts"
+
+
+class Bound(NamedTuple):
+    """One bound of a limit."""
+
+    measure: Measure
+    resource: str | None
+    max: float
+    used: float
+    """What the running jobs count for; 0 for a bound on any one job."""
+
+
+class Priority(NamedTuple):
+    """A job's points under the multifactor order, as of the last pass. The most go first."""
+
+    total: int
+    own: int
+    """Its `rank`, with the sign turned round."""
+    age: int
+    fair_share: int
 
 
 class Wait(NamedTuple):
@@ -173,6 +199,10 @@ class Wait(NamedTuple):
     """One that has a booking, is ahead of it under a cap, is last in view, or has yet to exit."""
     window: Name | None = None
     """A window that is in its way."""
+    limit: Name | None = None
+    """The limit that holds it."""
+    queue: Name | None = None
+    """The queue whose cap holds it."""
 
     def __str__(self) -> str:
         detail = "" if self.detail is None else f" ({self.detail})"
@@ -247,6 +277,41 @@ class Standing(NamedTuple):
     """The cost of all that it wants, running or not."""
     allocation: Mapping[str, float] = MappingProxyType({})
     caps: Mapping[str, float] = MappingProxyType({})
+
+
+class TreeStanding(NamedTuple):
+    """A queue's place in the tree. The figures of a parent include the queues beneath it."""
+
+    name: Name
+    parent: Name | None
+    depth: int
+    """The number of queues above it."""
+    is_leaf: bool
+    weight: float
+    shares_parent: bool
+    guarantee: dict[str, float] | None
+    """As it was given. None stands for the sum of its children's."""
+    caps: dict[str, float]
+    jobs_max: int | None
+    running_jobs: int
+    allocation: dict[str, float]
+    assured: dict[str, float]
+    """What the guarantees give it, with what all the queues want now."""
+    cost: float
+    share: float
+    demand: float
+    usage: float
+    """Billing rates multiplied by seconds and decayed, as of the last pass."""
+    level_fair_share: float | None
+    """Its part of its siblings' weights over its part of their usage, which may be infinite."""
+    rank: int | None
+    """A leaf's rank in Fair Tree, from the number of leaves for the first down to 1."""
+    fair_share_factor: float | None
+    """Its rank over the number of leaves."""
+
+
+def tree_standing_from_parts(*parts: Any) -> TreeStanding:
+    return TreeStanding._make(field for part in parts for field in part)
 
 
 def victim_from_parts(*parts: Any) -> Victim:

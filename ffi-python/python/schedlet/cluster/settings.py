@@ -35,7 +35,7 @@ class Rules:
 class RoundSettings:
     """How rounds decide. None is "no limit" or "off"."""
 
-    order: Literal["fair_share", "submission"] = "fair_share"
+    order: Literal["fair_share", "submission", "smallest", "multifactor"] = "fair_share"
     """The order among jobs of one priority."""
     backfill: bool = True
     """Whether jobs may pass a blocked one, where they cannot delay it."""
@@ -50,9 +50,9 @@ class RoundSettings:
     retry: float = 60.0
     """How long a job that found no victims for its queue's share waits before it looks again."""
     half_life: float | None = None
-    """Past use counts in the fair order, and halves in this time."""
+    """Past use counts in the fair order, and halves in this time. So does multifactor usage."""
     ageing: float | None = None
-    """A job that has waited this long goes before all ranks."""
+    """A job that has waited this long goes before all ranks. Under "smallest", None is two days."""
     avoid: float = 60.0
     """How long a job avoids a node on which it failed to start."""
     look_back: int | None = None
@@ -61,3 +61,15 @@ class RoundSettings:
     """The most jobs that one round starts."""
     evictions_max: int | None = None
     """The most victims of one round."""
+    overtake_limited: bool = False
+    """Whether later jobs may start under a limit or cap while an earlier one waits for it."""
+    period: float = 300.0
+    """The time between passes, which renew priorities and what is left of `amount_seconds`."""
+    period_offset: float = 0.0
+    """The time of any one pass."""
+    age_weight: int = 1000
+    """Under the multifactor order, the points of a job that has waited for `age_max`."""
+    age_max: float = 604800.0
+    """The wait after which a job gains no more points."""
+    fair_share_weight: int = 10000
+    """Under the multifactor order, the points of the leaf that is first in Fair Tree."""

@@ -35,10 +35,10 @@ def configured_nodes(text: Text) -> tuple[pd.DataFrame, dict[str, int], str]:
     """The nodes, the site's licences if the file has them, and which kind of file it is."""
     site = _Site()
     is_listing = b"CPUTot=" in text.data
-    for place, line in _listing_lines(text) if is_listing else _conf_lines(text, set()):
+    for place, line in _listing_lines(text) if is_listing else conf_lines(text):
         settings: Settings = {}
-        for name, quoted, bare in _PAIR.findall(line):
-            settings.setdefault(_SYNONYMS.get(name.lower(), name.lower()), quoted or bare)
+        for name, value in setting_pairs(line):
+            settings.setdefault(_SYNONYMS.get(name.lower(), name.lower()), value)
         try:
             site.take(place, settings)
         except InputError as error:
@@ -46,6 +46,10 @@ def configured_nodes(text: Text) -> tuple[pd.DataFrame, dict[str, int], str]:
     site.fill_partitions()
     source = "scontrol" if is_listing else "slurm.conf"
     return slurm_node_table(text.name, site.nodes), site.licenses, source
+
+
+def setting_pairs(line: str) -> list[tuple[str, str]]:
+    return [(name, quoted or bare) for name, quoted, bare in _PAIR.findall(line)]
 
 
 def _listing_lines(text: Text) -> Iterator[tuple[str, str]]:
@@ -56,9 +60,9 @@ def _listing_lines(text: Text) -> Iterator[tuple[str, str]]:
         line += record.count("\n")
 
 
-def _conf_lines(text: Text, included: set[Path]) -> Iterator[tuple[str, str]]:
+def conf_lines(text: Text, included: set[Path] | None = None) -> Iterator[tuple[str, str]]:
     """Without comments, with continued lines joined, and with the files that it includes."""
-    begun = ""
+    begun, included = "", set() if included is None else included
     for number, raw in enumerate([*text.data.decode().split("\n"), ""], start=1):
         line, place = begun + re.split(r"(?<!\\)#", raw)[0].rstrip(), f"{text.name}, line {number}"
         begun = line[:-1] if line.endswith("\\") else ""
@@ -68,7 +72,7 @@ def _conf_lines(text: Text, included: set[Path]) -> Iterator[tuple[str, str]]:
             found = [it for it in (folder / path.name, folder / path) if it.is_file()]
             if found and (path := found[0].resolve()) not in included:
                 included.add(path)
-                yield from _conf_lines(open_text(path), included)
+                yield from conf_lines(open_text(path), included)
             elif not found and re.search(r"node|part", path.name, re.I):
                 raise InputError(f"{place}: it includes {path.name}, which is not beside it")
         elif not begun:

@@ -99,6 +99,9 @@ class Replay:
             **{name: history[name] for name in ("starts", "evictions", "shrinks", "lost")},
             "outcome": pd.Categorical.from_codes(history["outcome"], pd.Index(_OUTCOMES)),
         }
+        if not stage.has_logged_queues:
+            queues = pd.Index(stage.queues, dtype=object)
+            columns["queue"] = pd.Categorical.from_codes(stage.queue_indexes, queues)
         return pd.DataFrame(columns, index=logged.index)
 
     @cached_property
@@ -178,15 +181,16 @@ class Replay:
         if (never := outcomes == _OUTCOMES.index("never fits")).any():
             row = int(never.argmax())
             refusal = stage.cluster.plan(stage.kinds[stage.kind_indexes[row]])
-            why = "it fits only nodes that stay down, or no cap" if refusal else refusal
+            why = "it fits only nodes that stay down, or no cap or limit" if refusal else refusal
             job, members = stage.jobs["job"].iloc[row], stage.jobs["members"].iloc[row]
             job = f"{job}, a gang of {members:,}" if members > 1 else job
             notes.append(f"{report.count(never.sum(), 'job')} never found room. Job {job}: {why}.")
         if given_up := np.count_nonzero(outcomes == _OUTCOMES.index("given up")):
             notes.append(f"{report.count(given_up, 'job')} given up after 1,000 stops.")
-        if stage.scenario.weights and self.policy != "fair":
+        is_by_shares = self.policy in ("fair", "multifactor")
+        if stage.scenario.weights and not is_by_shares:
             notes.append(f'Weights count under "fair", and not under "{self.policy}".')
-        if stage.cluster.round_settings.half_life and self.policy != "fair":
+        if stage.cluster.round_settings.half_life and not is_by_shares:
             notes.append(f'Past use counts under "fair", and not under "{self.policy}".')
         first, last = stage.origin, stage.origin + self.summary["span"]
         opens, closes = (time - first for time in self.log_span)

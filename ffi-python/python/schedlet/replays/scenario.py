@@ -42,11 +42,21 @@ class Scenario:
     """
 
     policy: str | None = None
-    """One of "easy", which is the default, "fcfs", "fair" and "smallest"."""
+    """One of "easy", which is the default, "fcfs", "fair", "smallest" and "multifactor"."""
     nodes: Cluster | Source | None = field(default=None, kw_only=True)
     """Anything that `read_nodes` takes, or a cluster, which is copied without its jobs."""
     weights: Mapping[str, Quantity] | None = field(default=None, kw_only=True)
-    """The queues' weights under "fair". Any other queue has 1."""
+    """The queues' weights under "fair" and "multifactor". A queue that the cluster lacks has 1."""
+    queue: Name | PerJob | None = field(default=None, kw_only=True)
+    """Each job's queue, in place of the log's. In a tree it must be a leaf."""
+    limits: Name | PerJob | None = field(default=None, kw_only=True)
+    """The cluster's limits that each job is held to: a name, a list of names, or None."""
+    counts_in: Name | PerJob | None = field(default=None, kw_only=True)
+    """The same, for the limits that it only counts in."""
+    rank: int | PerJob | None = field(default=None, kw_only=True)
+    """Each job's `rank`. Under "multifactor" it is taken off the job's points."""
+    billing: float | PerJob | None = field(default=None, kw_only=True)
+    """Each job's billing rate under "multifactor"."""
     order: PerJob | None = field(default=None, kw_only=True)
     """Your own queue order: a number for each job. The lowest goes first."""
     score: str | Callable[[ScoreInput], ArrayLike] | None = field(default=None, kw_only=True)
@@ -67,7 +77,7 @@ class Scenario:
     """The depth of backfill, in place of that of `round_settings`. None is no limit."""
     rules: Rules | None = field(default=None, kw_only=True)
     round_settings: RoundSettings | None = field(default=None, kw_only=True)
-    """All but `order` and `backfill`, which the policy sets."""
+    """All but `order` and `backfill`, which the policy sets. "multifactor" heeds `backfill`."""
 
     def __repr__(self) -> str:
         given = [f"{name}={it!r}" for name, it in vars(self).items() if it is not _LEFT_OUT[name]]

@@ -25,6 +25,7 @@ from schedlet.readers.rows import Integers
 from schedlet.replays.access import access_codes
 from schedlet.replays.components import Components
 from schedlet.replays.hardware import on_hardware
+from schedlet.replays.limits import limit_codes
 from schedlet.replays.scenario import Failure, PerJob, Scenario
 from schedlet.replays.windows import take_windows, window_specs
 
@@ -46,6 +47,7 @@ class _Trace(NamedTuple):
     kinds: list[Job]
     queues: list[Name]
     accesses: list[Name]
+    limit_lists: list[Job]
     rows: Integers
     node_events: list[tuple[int, Name, bool]]
     windows: list[WindowSpec]
@@ -78,8 +80,9 @@ class Stage:
         if not self.jobs["submit"].is_monotonic_increasing:
             self.jobs = self.jobs.sort_values("submit", kind="stable")
         self.origin = int(self.jobs["submit"].iloc[0])
-        self.queue_indexes, names = _codes(self.jobs["queue"])
-        self.queues: list[Name] = [name or "default" for name in names]
+        self._align_passes()
+        self.has_logged_queues = scenario.queue is None
+        self.queue_indexes, self.queues = self._queue_codes()
         self._add_queues()
         requests, self.kind_indexes = requests_of(replace(log, jobs=self.jobs))
         self._components = Components(self.jobs)
@@ -92,8 +95,15 @@ class Stage:
         )
         access = self._by_row("access", scenario.access)
         self._access_indexes, accesses = access_codes(access, self.jobs, windows)
+        self._limit_indexes, lists = limit_codes(
+            self._by_row("limits", scenario.limits),
+            self._by_row("counts_in", scenario.counts_in),
+            len(self.jobs),
+        )
+        if scenario.limits is None and self.cluster.limits:
+            self.notes.append("The cluster's limits hold no job: say whose they are in `limits`.")
         rows, node_events = self._rows(), self._node_events()
-        self._trace = _Trace(self.kinds, self.queues, accesses, rows, node_events, windows)
+        self._trace = _Trace(self.kinds, self.queues, accesses, lists, rows, node_events, windows)
 
     def run(
         self,
@@ -114,6 +124,7 @@ class Stage:
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out what the trace has taken in, which is often a lambda or an open file."""
         used = ["order", "priority", "preemptible", "members_min", "access", "failures", "windows"]
+        used += ["queue", "limits", "counts_in", "rank", "billing"]
         emptied: dict[str, Any] = dict.fromkeys(used)
         if not isinstance(self.scenario.nodes, Cluster):
             emptied["nodes"] = None
@@ -123,22 +134,61 @@ class Stage:
         job = self.jobs["job"].iloc[self._components.leaders[arrival]]
         return int(job) if isinstance(job, np.signedinteger) else str(job)
 
+    def _align_passes(self) -> None:
+        """The settings give the time of a pass in the log's seconds."""
+        settings = self.cluster.round_settings
+        offset = (settings.period_offset - self.origin) % ceil(settings.period)
+        self.cluster.round_settings = replace(settings, period_offset=offset)
+
+    def _queue_codes(self) -> tuple[Integers, list[Name]]:
+        if self.scenario.queue is None:
+            codes, names = _codes(self.jobs["queue"])
+            return codes, [name or "default" for name in names]
+        given = np.asarray(self._by_row("queue", self.scenario.queue), dtype=object)
+        if given.shape not in [(), (len(self.jobs),)]:
+            raise InputError(f"queue must give a name for each of the {len(self.jobs):,} jobs")
+        cells = np.where(pd.isna(given), "default", given)
+        codes, queues = pd.factorize(np.broadcast_to(cells, len(self.jobs)), sort=True)
+        return codes.astype(np.int64), [*queues]
+
     def _add_queues(self) -> None:
-        for queue in sorted(set(self.queues) - set(self.cluster.queues), key=str):
+        known = set(self.cluster.queues)
+        for queue in sorted(known.intersection(self.queues), key=str):
+            if not self.cluster.tree_standing(queue).is_leaf:
+                raise InputError(
+                    f"the jobs' queue {queue!r} is not a leaf of the cluster's tree; "
+                    "give each job a leaf in `queue`"
+                )
+        for queue in sorted(set(self.queues) - known, key=str):
             self.cluster.add_queue(queue)
+        weighable = known - {"default"} | set(self.queues)
         for queue, weight in named("queue", self.scenario.weights).items():
-            if queue not in self.queues:
-                hint = did_you_mean(queue, map(str, self.queues))
+            if queue not in weighable:
+                hint = did_you_mean(queue, map(str, weighable))
                 raise InputError(f"the log has no queue {queue!r} to give a weight.{hint}")
             self.cluster.update_queue(queue, weight=weight)
 
+    def _ranks(self) -> Integers:
+        order, rank = self.scenario.order, self.scenario.rank
+        if self.policy == "smallest" and (order is not None or rank is not None):
+            raise InputError('"smallest" is an order itself; give yours to another policy')
+        if order is None:
+            return self._whole("rank", 0 if rank is None else rank)
+        if rank is not None:
+            raise InputError("give an order or a rank, not both")
+        return np.unique(self._per_job("order", order), return_inverse=True)[1]
+
+    def _billing(self) -> Integers:
+        """The bits of each job's rate, or -1 for none."""
+        if self.scenario.billing is None:
+            return np.array(-1)
+        rates = self._per_job("billing", self.scenario.billing)
+        if not ((rates >= 0) & (rates <= np.finfo(np.float32).max)).all():
+            raise InputError("billing must be finite and 0 or more for each job")
+        return np.abs(rates.astype(np.float32)).view(np.uint32).astype(np.int64)
+
     def _rows(self) -> Integers:
         jobs, scenario = self.jobs, self.scenario
-        ranks: Any = 0
-        if scenario.order is not None:
-            if self.policy == "smallest":
-                raise InputError('"smallest" is an order itself; give yours to another policy')
-            _, ranks = np.unique(self._per_job("order", scenario.order), return_inverse=True)
         members = jobs["members"].to_numpy()
         members_min = np.minimum(self._whole("members_min", scenario.members_min), members)
         # Only a gang of like members can shrink.
@@ -147,15 +197,17 @@ class Stage:
         columns = (
             self.kind_indexes,
             self.queue_indexes,
+            self._limit_indexes,
             _codes(jobs["user"])[0],
             jobs["submit"].to_numpy() - self.origin,
             self._components.longest(jobs["run_time"].to_numpy()),
             self._components.longest(jobs["time_limit"].to_numpy()),
             self._whole("priority", scenario.priority),
-            ranks,
+            self._ranks(),
             self._whole("preemptible", scenario.preemptible),
             np.where(np.take(is_malleable, self.kind_indexes), members_min, 0),
             self._access_indexes,
+            self._billing(),
         )
         rows = np.stack(np.broadcast_arrays(*columns), axis=1).astype(np.int64, copy=False)
         return rows[self._components.leaders] if self._components.groups else rows

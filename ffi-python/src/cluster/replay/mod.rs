@@ -2,6 +2,7 @@
 //!
 //! A replay's tick is a second, so that all the events of one second share a round.
 
+mod seconds;
 mod trace;
 mod watch;
 
@@ -11,8 +12,9 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use schedlet::replay::{History, Observer, Policy, Replay, ReplayOptions, ReplaySettings, Trace};
-use schedlet::{Judge, NodeScore, Rules};
+use schedlet::{Judge, NodeScore};
 
+use self::seconds::{count_in_seconds, whole_seconds};
 use self::trace::NamedTrace;
 pub(crate) use self::trace::TraceSpec;
 use self::watch::Watch;
@@ -20,10 +22,10 @@ pub(crate) use self::watch::WatchSpec;
 use super::NamedCluster;
 use super::bulk::SLICE;
 use super::callbacks::{Callbacks, Raised, Scene};
-use super::convert::{TICKS_PER_SECOND, exception, variant};
+use super::convert::{exception, variant};
 use super::jobs::JobsByKey;
-use super::settings::rescaled;
 use super::storage::Storage;
+use super::waits::Clock;
 use crate::errors::StateError;
 use crate::memory;
 
@@ -79,15 +81,19 @@ impl NamedCluster {
         spec: ReplaySpec<'py>,
         watch: &WatchSpec,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (py, origin) = (spec.progress.py(), self.now(None)?);
+        let policy = variant("the policy", &spec.policy, Policy::from_repr)?;
+        let (py, mut origin) = (spec.progress.py(), self.now(None)?);
+        if policy == Policy::Multifactor {
+            // The pass before the first arrival must not fall before tick 0.
+            origin += whole_seconds(self.storage.kernel().round_settings().period_ticks);
+        }
         let callbacks = Callbacks { score: spec.score, judge: spec.judge };
         callbacks.check()?;
         let (named, watch) = (self.named_trace(trace, origin)?, self.watch(watch, origin)?);
         let trace = Trace { arrivals: &named.arrivals, node_events: &named.node_events };
-        let policy = variant("the policy", &spec.policy, Policy::from_repr)?;
         let settings = ReplaySettings { policy, ticks_per_second: 1, exit_ticks: spec.exit_time };
 
-        self.storage.call(|kernel, _| count_in_seconds(kernel)).map_err(exception)?;
+        count_in_seconds(&mut self.storage, origin).map_err(exception)?;
         let mut buffer = memory::zeros(Replay::bytes(self.storage.kernel(), &trace))?;
         let mut histories = memory::filled(History::default(), trace.arrivals.len())?;
         let replay = self
@@ -109,12 +115,10 @@ impl NamedCluster {
             let kernel = self.storage.kernel();
             let id = kernel.jobs().find(|&id| kernel.job(id).is_ok_and(|it| it.spec.key == key));
             let id = id.ok_or_else(|| StateError::new_err("the job was not waiting then"))?;
-            let seconds = |tick: u64| tick.saturating_sub(origin) as f64;
+            let clock = Clock { origin, ticks_per_second: 1 };
             let name_of = |_: &Self, row: u64| spec.id_of.call1((row,))?.extract();
-            answer.set_item(
-                "wait",
-                self.describe_wait(py, (named.job(key), id), seconds, name_of)?,
-            )?;
+            answer
+                .set_item("wait", self.describe_wait(py, (named.job(key), id), clock, name_of)?)?;
         }
         Ok(answer)
     }
@@ -160,13 +164,4 @@ impl NamedCluster {
         answer.set_item("lost_work", summary.lost_work)?;
         Ok(answer)
     }
-}
-
-/// Turns the durations among a cluster's settings from Python's ticks into seconds.
-fn count_in_seconds(kernel: &mut schedlet::Cluster<'_>) -> schedlet::Result<()> {
-    let (rules, settings) = (*kernel.rules(), *kernel.round_settings());
-    let seconds = |ticks: u64| ticks.div_ceil(TICKS_PER_SECOND);
-    kernel.set_round_settings(&rescaled(settings, seconds))?;
-    kernel.set_rules(&Rules { run_min_ticks: seconds(rules.run_min_ticks), ..rules });
-    Ok(())
 }

@@ -21,6 +21,8 @@ pub(crate) struct TraceSpec<'py> {
     queues: Many<Name>,
     /// The names of the jobs' accesses. A job that has none gives -1.
     accesses: Many<Name>,
+    /// A job for each distinct list of limits.
+    limit_lists: Many<Job>,
     /// A row for each job; `NamedCluster::named_trace` names the columns.
     rows: PyReadonlyArray2<'py, i64>,
     /// A time, a node, and whether it works from then on.
@@ -31,8 +33,8 @@ pub(crate) struct TraceSpec<'py> {
 pub(super) struct NamedTrace<'s> {
     pub arrivals: Vec<Arrival>,
     pub node_events: Vec<NodeEvent>,
-    /// Each arrival's kind, queue and access.
-    sources: Vec<(&'s Job, &'s Name, Option<&'s Name>)>,
+    /// Each arrival's kind, queue, access and list of limits.
+    sources: Vec<(&'s Job, &'s Name, Option<&'s Name>, &'s Job)>,
 }
 
 impl NamedCluster {
@@ -46,18 +48,21 @@ impl NamedCluster {
         let requests = memory::collect(requests)?;
         let queues = spec.queues.iter().map(|queue| self.queues.find(queue));
         let queues = memory::collect(queues)?;
+        let groups = memory::collect(spec.limit_lists.iter().map(|it| self.limit_group(it)))?;
         spec.windows.iter().try_for_each(|window| self.add_replayed_window(window, origin))?;
         let (mut arrivals, mut sources) = (Vec::new(), Vec::new());
         let rows = spec.rows.as_slice()?.as_chunks().0;
         memory::make_room(&mut arrivals, rows.len())?;
         memory::make_room(&mut sources, rows.len())?;
         for row in rows {
-            let [kind, queue, user, submit, run_time, terms @ ..]: [i64; 11] = *row;
-            let [time_limit, priority, rank, preemptible, members_min, access] = terms;
+            let [kind, queue, list, user, submit, run_time, terms @ ..]: [i64; 13] = *row;
+            let [time_limit, priority, rank, preemptible, members_min, access, billing] = terms;
             let access = usize::try_from(access).ok().and_then(|index| spec.accesses.get(index));
-            let (kind, queue) = (kind as usize, queue as usize);
-            let (Some(&request), Some(&queue_id)) = (requests.get(kind), queues.get(queue)) else {
-                return Err(InputError::new_err("a job has no request, or no queue"));
+            let (kind, queue, list) = (kind as usize, queue as usize, list as usize);
+            let (Some(&request), Some(&queue_id), Some(&limits)) =
+                (requests.get(kind), queues.get(queue), groups.get(list))
+            else {
+                return Err(InputError::new_err("a job has no request, queue or list of limits"));
             };
             let job = schedlet::Job {
                 queue: queue_id,
@@ -67,6 +72,9 @@ impl NamedCluster {
                 rank: integer("rank", rank)?,
                 members_min: integer("members_min", members_min)?,
                 access: self.windows.access_number(access),
+                limits,
+                // It is the bits of a rate, or -1 for none.
+                billing: u32::try_from(billing).ok().map(f32::from_bits),
                 ..schedlet::Job::new(0, request)
             };
             arrivals.push(Arrival {
@@ -76,7 +84,7 @@ impl NamedCluster {
                 user: integer("user", user)?,
                 reserved: 0,
             });
-            sources.push((&spec.kinds[kind], &spec.queues[queue], access));
+            sources.push((&spec.kinds[kind], &spec.queues[queue], access, &spec.limit_lists[list]));
         }
         let node_events = spec.node_events.iter().map(|(time, node, up)| {
             let (time, node) = (origin.saturating_add(*time), self.nodes.find(node)?.id);
@@ -89,16 +97,18 @@ impl NamedCluster {
 /// A job of a trace is named by its row.
 impl JobsByKey for NamedTrace<'_> {
     fn job(&self, key: u64) -> Job {
-        let ((kind, queue, access), row) =
+        let ((kind, queue, access, list), row) =
             (self.sources[key as usize], self.arrivals[key as usize].job);
         let mut job = Job { name: Name::Number(key as i64), terms: kind.terms.clone() };
         let terms = Arc::make_mut(&mut job.terms);
         terms.queue = Some(queue.clone());
         terms.access = access.cloned();
+        terms.limits = list.terms.limits.clone();
         terms.row = schedlet::Job {
             request: Default::default(),
             queue: Default::default(),
             access: 0,
+            limits: Default::default(),
             time_limit: row.time_limit.saturating_mul(TICKS_PER_SECOND),
             ..row
         };

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use schedlet::{
-    ATTRIBUTES_MAX, MEMORY_ATTRIBUTE, NodeId, QueueId, RequestId, RequestShape, Resource,
+    ATTRIBUTES_MAX, LimitId, MEMORY_ATTRIBUTE, NodeId, QueueId, RequestId, RequestShape, Resource,
     ResourceKind, SelectorTest,
 };
 
-use super::names::{Names, NodeRow, node_words, parts_of, terms_row, words_of};
+use super::names::{Names, NodeRow, last_of, node_words, parts_of, terms_row, words_of};
 use crate::cluster::NamedCluster;
 use crate::cluster::convert::{Name, call, exception};
+use crate::cluster::limit_groups::LimitNames;
 
 /// The resource of each device that a job holds, by its node and key.
 type HeldDevices = HashMap<NodeId, BTreeMap<u64, u32>>;
@@ -29,9 +30,15 @@ fn name_of(key: u64) -> Name {
     key.try_into().map_or_else(|_| Name::Text(key.to_string().into()), Name::Number)
 }
 
-/// New keys count on from here. A host's keys may be hashes, after the largest of which is no room.
-fn last_of(keys: impl Iterator<Item = u64>) -> u64 {
-    keys.filter(|&key| key < 1 << 62).max().unwrap_or(0)
+/// The key and name of each limit. One whose key an earlier one has is named by its slot too.
+fn limit_names(kernel: &schedlet::Cluster<'_>) -> schedlet::Result<HashMap<LimitId, (u64, Name)>> {
+    let mut keys = BTreeSet::new();
+    let each = kernel.limits().map(|id| {
+        let key = kernel.limit(id)?.spec.key;
+        let with_slot = || Name::Text(format!("{key}/{}", id.slot()).into());
+        Ok((id, (key, if keys.insert(key) { name_of(key) } else { with_slot() })))
+    });
+    each.collect()
 }
 
 fn attribute_name(attribute: usize) -> String {
@@ -74,6 +81,8 @@ impl NamedCluster {
             .map(|&(id, key)| (key, queue_name(id, key).unwrap_or_else(default)))
             .collect();
         let queues = HashMap::<_, _>::from_iter(queues);
+        let limits = limit_names(self.storage.kernel()).map_err(exception)?;
+        names.limits = self.storage.kernel().limits().map(|id| limits[&id].clone()).collect();
         for id in self.storage.kernel().jobs().collect::<Vec<_>>() {
             let spec = self.storage.kernel().job(id).map_err(exception)?.spec;
             self.note_held_devices(id, &mut held).map_err(exception)?;
@@ -90,7 +99,13 @@ impl NamedCluster {
             names.job_keys.push(spec.key);
             names.job_names.push(name_of(spec.key));
             names.job_terms.push(names.terms.len());
-            names.terms.push(terms_row(requests[&spec.request], (queue, access), &spec));
+            let mut listed = [Vec::new(), Vec::new()];
+            for it in self.storage.kernel().limit_group(spec.limits).into_iter().flatten() {
+                listed[usize::from(it.is_exempt)].push(limits[&it.limit].1.clone());
+            }
+            let [held_to, counts_in] = listed;
+            let listed = LimitNames::new(held_to, counts_in)?;
+            names.terms.push(terms_row(requests[&spec.request], (queue, access), &listed, &spec));
         }
         for id in self.storage.kernel().nodes() {
             let own = node_words(self.storage.kernel(), id).map_err(exception)?;
@@ -127,13 +142,22 @@ impl NamedCluster {
             }
             for id in kernel.queues() {
                 let (queue, held) = (kernel.queue(id)?, kernel.allocation(id)?.collect::<Vec<_>>());
-                let lists = [queue.caps, queue.demand.unwrap_or_default(), &held];
+                let lists = [
+                    queue.caps,
+                    queue.demand.unwrap_or_default(),
+                    queue.guarantee.unwrap_or_default(),
+                    &held,
+                ];
                 used.extend(
                     lists
                         .iter()
                         .filter_map(|it| it.iter().rposition(|&it| it > 0))
                         .map(|it| it as u32),
                 );
+            }
+            for id in kernel.limits() {
+                let limit = kernel.limit(id)?.spec;
+                used.extend(limit.measure.has_resource().then_some(limit.resource));
             }
             for id in kernel.windows() {
                 used.extend(kernel.window(id, rows)?.grants.iter().map(|it| it.resource));

@@ -5,14 +5,18 @@ mod names;
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use schedlet::Snapshot;
+use schedlet::{RoundSettings, Snapshot};
 
 use self::names::Names;
 use super::NamedCluster;
-use super::convert::exception;
+use super::convert::{TICKS_PER_SECOND, exception};
+use super::settings::rescaled;
 use super::storage::Storage;
 use crate::errors::StateError;
 use crate::memory::{self, RECORD_BYTES};
+
+/// How the note of a release without passes begins.
+const FIRST_NOTE: &[u8] = br#"{"schedlet-python":1,"#;
 
 impl NamedCluster {
     /// `write_note` turns the names into bytes.
@@ -56,12 +60,29 @@ impl NamedCluster {
             true => cluster.make_up_names(py, resources)?,
             false => read.extract().map_err(|_| names::mismatch())?,
         };
+        if snapshot.note().starts_with(FIRST_NOTE) {
+            cluster.give_usual_passes()?;
+        }
         cluster.take_names(py, names).map(|()| cluster)
+    }
+
+    /// The kernel cannot fill these in, since it does not know the length of a tick.
+    fn give_usual_passes(&mut self) -> PyResult<()> {
+        let RoundSettings { period_ticks, age_weight, age_max_ticks, fair_share_weight, .. } =
+            rescaled(RoundSettings::default(), |seconds| seconds * TICKS_PER_SECOND);
+        let settings = RoundSettings {
+            period_ticks,
+            age_weight,
+            fair_share_weight,
+            age_max_ticks,
+            ..*self.storage.kernel().round_settings()
+        };
+        self.storage.call(|kernel, _| kernel.set_round_settings(&settings)).map_err(exception)
     }
 
     fn afford_names(&self) -> PyResult<()> {
         let rows = self.storage.kernel().rows_in_use();
-        let records = rows.nodes + rows.queues + rows.requests + rows.jobs / 4 + 1;
+        let records = rows.nodes + rows.queues + rows.limits + rows.requests + rows.jobs / 4 + 1;
         Ok(memory::afford(records as usize, RECORD_BYTES)?)
     }
 }

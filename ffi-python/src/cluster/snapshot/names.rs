@@ -9,16 +9,32 @@ use schedlet::{Cluster, RequestId, RequestShape, WindowId};
 use crate::cluster::NamedCluster;
 use crate::cluster::convert::{Name, exception};
 use crate::cluster::jobs::{Job, Terms};
+use crate::cluster::limit_groups::{Groups, LimitNames};
 use crate::cluster::nodes::{Device, Node, NodeSpec};
 use crate::cluster::words::{Hold, Meaning};
 use crate::errors::InputError;
 
 /// Key, name and `NodeSpec`, and the key and `Device` of each device.
 pub(super) type NodeRow = (u64, Name, Py<PyAny>, Vec<u64>, Vec<Py<PyAny>>);
-/// The request's index, queue, access, priority, rank, preemptible, time limits and `members_min`.
-pub(super) type TermsRow = (usize, Option<Name>, Option<Name>, i32, i32, bool, u64, u64, u32);
+/// The request's index, queue, access, priority, rank, preemptible, time limits, `members_min`, `limits`,
+/// `counts_in` and billing rate.
+pub(super) type TermsRow = (
+    usize,
+    Option<Name>,
+    Option<Name>,
+    i32,
+    i32,
+    bool,
+    u64,
+    u64,
+    u32,
+    Vec<Name>,
+    Vec<Name>,
+    Option<f32>,
+);
 
-/// `docs/snapshot-format.md` describes it. Nodes, queues, windows and jobs are in the kernel's order.
+/// `docs/snapshot-format.md` describes it. Nodes, queues, limits, windows and jobs are in the kernel's
+/// order.
 #[derive(Default, FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
 pub(super) struct Names {
@@ -33,6 +49,8 @@ pub(super) struct Names {
     pub accesses: Vec<(u32, Name)>,
     pub nodes: Vec<NodeRow>,
     pub queues: Vec<(u64, Name)>,
+    /// The bounds of one limit have the same name.
+    pub limits: Vec<(u64, Name)>,
     pub windows: Vec<(u64, Name)>,
     pub requests: Vec<Py<PyAny>>,
     pub terms: Vec<TermsRow>,
@@ -57,9 +75,15 @@ fn twice(noun: &str, name: &Name) -> PyErr {
     InputError::new_err(format!("the snapshot has two {noun}s that are both called {name:?}"))
 }
 
+/// New keys count on from here. A host's keys may be hashes, after the largest of which is no room.
+pub(super) fn last_of(keys: impl Iterator<Item = u64>) -> u64 {
+    keys.filter(|&key| key < 1 << 62).max().unwrap_or(0)
+}
+
 pub(super) fn terms_row(
     request: usize,
     (queue, access): (Option<Name>, Option<Name>),
+    limits: &LimitNames,
     row: &schedlet::Job,
 ) -> TermsRow {
     let schedlet::Job { priority, rank, preemptible, time_limit, time_limit_min, .. } = *row;
@@ -73,6 +97,9 @@ pub(super) fn terms_row(
         time_limit,
         time_limit_min,
         row.members_min,
+        limits.those(false),
+        limits.those(true),
+        row.billing,
     )
 }
 
@@ -87,6 +114,9 @@ fn terms_of(py: Python<'_>, requests: &[Py<PyAny>], row: TermsRow) -> PyResult<A
         time_limit,
         time_limit_min,
         members_min,
+        limits,
+        counts_in,
+        billing,
     ) = row;
     let row = schedlet::Job {
         priority,
@@ -95,10 +125,12 @@ fn terms_of(py: Python<'_>, requests: &[Py<PyAny>], row: TermsRow) -> PyResult<A
         time_limit,
         time_limit_min,
         members_min,
+        billing,
         ..Default::default()
     };
+    let limits = LimitNames::new(limits, counts_in).map_err(|_| mismatch())?;
     let request = requests.get(request).ok_or_else(mismatch)?.bind(py).clone();
-    Terms::new(request, queue, access, row).map(Arc::new).map_err(|_| mismatch())
+    Terms::new(request, queue, access, limits, row).map(Arc::new).map_err(|_| mismatch())
 }
 
 /// The requests that one is made of.
@@ -168,6 +200,7 @@ impl NamedCluster {
         };
         let queues: HashMap<_, _> =
             self.queues.by_name.iter().map(|(name, &(key, id))| (id, (key, name))).collect();
+        let limits = self.limits.names_by_id();
         let label = |(number, meaning): (u32, &Meaning)| {
             let (kind, text) = meaning.parts();
             (number, kind.into(), text.into())
@@ -186,6 +219,7 @@ impl NamedCluster {
             accesses: self.windows.accesses.iter().map(|(name, &it)| (it, name.clone())).collect(),
             nodes: kernel.nodes().map(node).collect(),
             queues: kernel.queues().map(|id| (queues[&id].0, queues[&id].1.clone())).collect(),
+            limits: kernel.limits().map(|id| (limits[&id].0, limits[&id].1.clone())).collect(),
             windows: windows.collect(),
             added_requests: self.requests.ids().map(id_number).collect(),
             last_keys: [
@@ -207,7 +241,7 @@ impl NamedCluster {
                     names.requests.len() - 1
                 });
                 let own = (terms.queue.clone(), terms.access.clone());
-                names.terms.push(terms_row(request, own, &terms.row));
+                names.terms.push(terms_row(request, own, &terms.limits, &terms.row));
                 names.terms.len() - 1
             });
             names.job_keys.push(key);
@@ -233,6 +267,7 @@ impl NamedCluster {
         }
         self.name_nodes(py, std::mem::take(&mut names.nodes))?;
         self.name_queues(&names.queues)?;
+        self.name_limits(&names.limits)?;
         self.name_windows(&names.windows, &names.accesses)?;
         self.name_jobs(py, names)
     }
@@ -272,12 +307,29 @@ impl NamedCluster {
         let kernel = self.storage.kernel();
         ensure(kernel.queues().count() == rows.len())?;
         self.queues.by_name.clear();
+        self.queues.by_key.clear();
         for (id, (key, name)) in kernel.queues().zip(rows) {
             ensure(kernel.queue(id).map_err(exception)?.key == *key)?;
             if self.queues.by_name.insert(name.clone(), (*key, id)).is_some() {
                 return Err(twice("queue", name));
             }
+            self.queues.by_key.insert(*key, name.clone());
         }
+        Ok(())
+    }
+
+    fn name_limits(&mut self, rows: &[(u64, Name)]) -> PyResult<()> {
+        let kernel = self.storage.kernel();
+        ensure(kernel.limits().count() == rows.len())?;
+        self.limits = Default::default();
+        for (id, (key, name)) in kernel.limits().zip(rows) {
+            let spec = kernel.limit(id).map_err(exception)?.spec;
+            let is_named = (spec.resource as usize) < self.resources.list.len();
+            ensure(spec.key == *key && (is_named || !spec.measure.has_resource()))?;
+            self.limits.insert(name, *key, id);
+        }
+        self.limits.last_key = last_of(rows.iter().map(|it| it.0));
+        self.limits.groups = Groups::of(kernel).map_err(exception)?;
         Ok(())
     }
 
