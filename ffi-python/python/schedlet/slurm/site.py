@@ -1,0 +1,279 @@
+"""A whole site, and its translation into a cluster and jobs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from schedlet._cluster import Job
+from schedlet.cluster.arguments import count
+from schedlet.cluster.cluster import Cluster
+from schedlet.cluster.settings import RoundSettings
+from schedlet.errors import InputError
+from schedlet.readers import Source
+from schedlet.slurm.accounts import Accounts, by_name, find, queue_name, title
+from schedlet.slurm.hardware import Hardware
+from schedlet.slurm.limits import SiteLimits
+from schedlet.slurm.records import (
+    Account,
+    Partition,
+    PrioritySettings,
+    Qos,
+    Submission,
+    Unmodelled,
+    User,
+)
+from schedlet.slurm.values import amounts_of, seconds_of, weights_of
+from schedlet.slurm.weights import PriorityTerms, billing_rate, flags_of, priority_terms
+
+if TYPE_CHECKING:
+    from schedlet.replays import Scenario
+
+# Slurm decays usage once a second, and a cluster once a millisecond. With a half-life that is so
+# many seconds shorter, it keeps the same part.
+_HALF_LIFE_SHIFT = 0.346
+
+
+class Terms(NamedTuple):
+    """The keywords of a `Job` that stand for a site's policy."""
+
+    queue: str
+    limits: tuple[str, ...]
+    counts_in: tuple[str, ...]
+    priority: int
+    rank: int
+    billing: float
+    time_limit: float | None
+
+
+class _Settled(NamedTuple):
+    """What a submission names, or gets by default."""
+
+    user: User
+    qos: Qos
+    partition: Partition
+    time_limit: float | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Site:
+    """A Slurm site's nodes and policy. It never changes; `dataclasses.replace` makes a variant."""
+
+    nodes: Source
+    """Anything that `read_nodes` takes. If it names no partitions, each has all the nodes."""
+    _: KW_ONLY
+    accounts: Sequence[Account] = ()
+    users: Sequence[User] = ()
+    qos: Sequence[Qos] = (Qos("normal"),)
+    partitions: Sequence[Partition] = (Partition("main"),)
+    priorities: PrioritySettings | None = field(default_factory=PrioritySettings)
+    """None is `priority/basic`, which goes by submission."""
+    licenses: Mapping[str, int] = field(default_factory=dict)
+    backfill: bool = True
+    depth: int | None = 500
+    """`bf_max_job_test`."""
+    enforce_limits: bool = True
+    """Whether `AccountingStorageEnforce` has `limits`."""
+    limits_stop: bool = False
+    """`assoc_limit_stop`: a job that a limit holds keeps later ones under that limit waiting."""
+    unread: Sequence[Unmodelled] = ()
+    """The settings in its files that none of these fields stands for."""
+
+    def __post_init__(self) -> None:
+        for name in ["accounts", "users", "qos", "partitions", "unread"]:
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        if not self.partitions:
+            raise InputError("a site needs a partition")
+        if not isinstance(self.priorities, PrioritySettings | None):
+            raise InputError(f"expected PrioritySettings or None, not {self.priorities!r}")
+        object.__setattr__(self, "nodes", self._hardware.nodes)
+        for partition in self.partitions:
+            self._check(partition)
+        # Both of these check what they read.
+        _ = self.unmodelled, self.round_settings
+
+    @cached_property
+    def unmodelled(self) -> tuple[Unmodelled, ...]:
+        """Every setting that affects scheduling, and that the cluster does not follow."""
+        found = [*self.unread, *(it for it in self._limits.unmodelled if self.enforce_limits)]
+        if "ACCRUE_ALWAYS" in flags_of(self._settings):
+            found.append(Unmodelled("PriorityFlags", "ACCRUE_ALWAYS", "the site"))
+        weights = [("PriorityWeightTRES", self._settings.tres, "the site")]
+        weights += [("TRESBillingWeights", it.billing_weights, title(it)) for it in self.partitions]
+        for setting, given, where in weights:
+            others = {
+                k: it for k, it in weights_of(given).items() if k not in self._hardware.totals
+            }
+            found += [Unmodelled(setting, f"{name}={it:g}", where) for name, it in others.items()]
+        if len(self.partitions) > 1 and not self.backfill:
+            found.append(Unmodelled("SchedulerType", "sched/builtin", "each partition by itself"))
+        return tuple(found)
+
+    @cached_property
+    def round_settings(self) -> RoundSettings:
+        """The settings of its clusters' rounds."""
+        own = self._settings
+        half_life = seconds_of("half_life", own.half_life)
+        return RoundSettings(
+            order="submission" if self.priorities is None else "multifactor",
+            backfill=self.backfill,
+            depth=self.depth,
+            preempt=False,
+            overtake_limited=not self.limits_stop,
+            half_life=max(half_life - _HALF_LIFE_SHIFT, half_life / 2) or None,
+            period=seconds_of("period", own.period),
+            period_offset=own.pass_time,
+            age_weight=count("the weight of age", own.age),
+            age_max=seconds_of("max_age", own.max_age),
+            fair_share_weight=count("the weight of fair_share", own.fair_share),
+        )
+
+    def cluster(self) -> Cluster:
+        """A new cluster with the site's nodes, tree, usage, limits and settings.
+
+        An account's queue has its name, and a user's is "account/user". The user root has the
+        default queue.
+        """
+        cluster = self._hardware.cluster()
+        cluster.round_settings = self.round_settings
+        self._accounts.add_to(cluster)
+        if self.enforce_limits:
+            self._limits.add_to(cluster)
+        for partition in self.partitions:
+            if partition.max_time is not None:
+                longest = seconds_of("max_time", partition.max_time)
+                cluster.add_limit(_max_time(partition), time_limit_max=longest)
+        return cluster
+
+    def terms(self, submission: Submission) -> Terms:
+        """A job's queue, limits, tier, rank and billing rate, in any of the site's clusters."""
+        user, qos, partition, time_limit = self._settle(submission)
+        limits, counts_in = (
+            self._limits.of_job(user, qos, partition) if self.enforce_limits else ([], [])
+        )
+        limits += [_max_time(partition)] * (partition.max_time is not None)
+        rank = 0 if self.priorities is None else self.priority(submission).rank
+        billing = billing_rate(
+            submission.tres,
+            partition.billing_weights,
+            licenses=self._hardware.licenses,
+            max_tres="MAX_TRES" in flags_of(self._settings),
+            usage_factor=qos.usage_factor,
+        )
+        listed = tuple(limits), tuple(counts_in)
+        return Terms(queue_name(user), *listed, partition.tier, rank, billing, time_limit)
+
+    def job(self, submission: Submission) -> Job:
+        """The job to submit to any of the site's clusters."""
+        partition = self._settle(submission).partition.name
+        request = self._hardware.request(amounts_of(submission.tres), partition)
+        return Job(submission.name, request, **self.terms(submission)._asdict())
+
+    def priority(self, submission: Submission, cluster: Cluster | None = None) -> PriorityTerms:
+        """A job's priority and all its terms, as `sprio` shows them.
+
+        Its fair share, and its age if it has been submitted, are those of the last pass in
+        `cluster`. Without one, both are 0.
+        """
+        user, qos, partition, time_limit = self._settle(submission)
+        age = fair_share = 0.0
+        if cluster is not None:
+            fair_share = cluster.tree_standing(queue_name(user)).fair_share_factor or 0
+            settings = cluster.round_settings
+            if settings.age_weight and submission.name in cluster:
+                age = cluster.priority(submission.name).age / settings.age_weight * settings.age_max
+        return priority_terms(
+            self._settings,
+            submission.tres,
+            cluster_tres=self._hardware.totals,
+            partition_tres=self._hardware.partition_totals[partition.name],
+            since_eligible=age,
+            since_submission=age,
+            fair_share=(fair_share, 1),
+            partition=(partition.job_factor, max(it.job_factor for it in self.partitions)),
+            qos=(qos.priority, max(it.priority for it in self.qos)),
+            association=(
+                self._accounts.inherited(user, "priority") or 0,
+                self._accounts.priority_max,
+            ),
+            time_limit=time_limit,
+            nice=submission.nice,
+        )
+
+    def scenario(self, **changes: Any) -> "Scenario":
+        """What replays a log of `sacct` on this site. The keywords are those of `Scenario`."""
+        from schedlet.slurm.logs import scenario_on
+
+        return scenario_on(self, changes)
+
+    def __repr__(self) -> str:
+        return "\n  ".join(self._summary())
+
+    def _repr_html_(self) -> str:
+        first, *details = map(escape, self._summary())
+        return f"<p><b>{first}</b></p><ul>{''.join(f'<li>{it}</li>' for it in details)}</ul>"
+
+    def _summary(self) -> list[str]:
+        counts = {
+            "node": len(self._hardware.nodes),
+            "partition": len(self.partitions),
+            "account": len(self._accounts.accounts) - 1,
+            "user": len({user.name for user in self.users}),
+        }
+        parts = [f"{it:,} {noun}{'s' * (it != 1)}" for noun, it in counts.items()]
+        by_setting: dict[tuple[str, str], list[Unmodelled]] = {}
+        for it in self.unmodelled:
+            is_of_user = it.where.startswith(("user", "account"))
+            by_setting.setdefault((it.setting, "" if is_of_user else str(it)), []).append(it)
+        return [f"Slurm site of {', '.join(parts)} and {len(self.qos):,} QOS"] + [
+            f"not modelled: {first}" + f", and {len(others):,} more like it" * bool(others)
+            for first, *others in by_setting.values()
+        ]
+
+    @cached_property
+    def _settings(self) -> PrioritySettings:
+        return self.priorities or PrioritySettings()
+
+    @cached_property
+    def _qos(self) -> dict[str, Qos]:
+        return by_name(Qos, self.qos)
+
+    @cached_property
+    def _partitions(self) -> dict[str, Partition]:
+        return by_name(Partition, self.partitions)
+
+    @cached_property
+    def _hardware(self) -> Hardware:
+        return Hardware(self.nodes, self.licenses, self._partitions)
+
+    @cached_property
+    def _accounts(self) -> Accounts:
+        return Accounts(self.accounts, self.users)
+
+    @cached_property
+    def _limits(self) -> SiteLimits:
+        return SiteLimits(self._accounts, self._qos.values(), self._hardware.resources)
+
+    def _check(self, partition: Partition) -> None:
+        if partition.qos is not None:
+            find("QOS", partition.qos, self._qos)
+        for name in ["tier", "job_factor"]:
+            count(f"the {name} of {title(partition)}", getattr(partition, name), most=2**16)
+        for name in ["max_time", "default_time"]:
+            seconds_of(f"the {name} of {title(partition)}", getattr(partition, name) or 0)
+
+    def _settle(self, submission: Submission) -> _Settled:
+        if not isinstance(submission, Submission):
+            raise InputError(f"expected a Submission, not {submission!r}")
+        usual = next((it for it in self.partitions if it.is_default), self.partitions[0])
+        partition = find("partition", submission.partition or usual.name, self._partitions)
+        user = self._accounts.association(submission.user, submission.account, partition.name)
+        qos = submission.qos or self._accounts.inherited(user, "default_qos") or "normal"
+        limits = (submission.time_limit, partition.default_time, partition.max_time)
+        limit = next((seconds_of("time_limit", it) for it in limits if it is not None), None)
+        return _Settled(user, find("QOS", qos, self._qos), partition, limit or None)
+
+
+def _max_time(partition: Partition) -> str:
+    return f"MaxTime of {title(partition)}"

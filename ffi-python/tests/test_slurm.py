@@ -1,0 +1,283 @@
+"""A Slurm site, given in Python or read from its exports."""
+
+import pickle
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import schedlet as sl
+from schedlet.slurm import (
+    Account,
+    Partition,
+    PrioritySettings,
+    Qos,
+    Site,
+    Submission,
+    User,
+    read_site,
+)
+
+FILES = {
+    "slurm.conf": """\
+ClusterName=hill
+AccountingStorageEnforce=associations,limits
+PriorityType=priority/multifactor
+PriorityFlags=MAX_TRES,NO_FAIR_TREE
+PriorityWeightAge=600 PriorityMaxAge=1:00:00
+PriorityWeightFairshare=3000
+PriorityWeightQOS=100
+PriorityWeightTRES=CPU=160,GRES/gpu:a100=5
+PriorityCalcPeriod=2
+PriorityDecayHalfLife=0
+SchedulerParameters=assoc_limit_stop,bf_max_job_test=20,bf_window=60
+PreemptType=preempt/qos
+TopologyPlugin=topology/none
+Licenses=cad:3
+NodeName=a[1-2] CPUs=8 RealMemory=8192
+NodeName=g CPUs=8 RealMemory=8192 Gres=gpu:2
+PartitionName=DEFAULT MaxTime=1-0
+PartitionName=gpu Nodes=g QOS=gpus PriorityTier=3 OverSubscribe=FORCE
+PartitionName=cpu Nodes=a[1-2] Default=YES DefaultTime=30 \\
+    TRESBillingWeights="CPU=1,Mem=2G,License/cad=10"
+""",
+    "dump.cfg": """\
+# A comment
+Cluster - 'hill':Fairshare=1:QOS='normal,fast'
+Parent - 'root'
+User - 'root':Fairshare=1
+Account - 'lab':Description='wet: and dry':Fairshare=9:GrpTRES=cpu=12,node=2:MaxJobs=2
+Parent - 'lab'
+User - 'ann':DefaultAccount='lab':Fairshare=2147483647:MaxSubmitJobs=0
+User - 'bo':Fairshare=1:MaxWallDurationPerJob=90
+User - 'bo':Partition='gpu':Fairshare=4:DefaultQOS='fast'
+""",
+    "qos.txt": """\
+Name|Priority|GraceTime|Flags|UsageFactor|GrpTRES|MaxTRESPU|MaxJobsPU|GrpTRESMins
+normal|1|00:00:00||1.000000||||
+fast|4|00:00:00|OverPartQOS,DenyOnLimit|2.000000|cpu=4||1|cpu=600
+gpus|0|00:00:00||1.000000|cpu=6|gres/gpu=1||
+""",
+    "sshare.txt": """\
+Account|User|RawUsage
+root||60
+ root|root|0
+ lab||60
+  lab|ann|10
+  lab|bo|20
+  lab|bo|30
+""",
+}
+LISTING = """\
+Cluster|Account|User|Partition|Share|GrpTRES|MaxJobs|MaxWall|Def QOS
+hill|root|||1||||
+hill| root|root||1||||
+hill| lab|||9|cpu=12|2||
+hill|  lab|ann||parent||2||
+hill|  lab|bo||1||2|01:30:00|
+hill|  lab|bo|gpu|4||2||fast
+"""
+NODES = pd.DataFrame({"node": ["n"], "cpu": [8]})
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    return tmp_path
+
+
+def tree_of(site):
+    each = site.cluster().tree.values()
+    return [(it.name, it.parent, it.shares_parent or it.weight, it.usage) for it in each]
+
+
+def test_the_tree_and_the_settings_are_read(folder):
+    site = read_site(folder)
+    assert tree_of(site) == [
+        ("default", None, 1, 0),
+        ("lab", None, 9, 60),
+        ("lab/ann", "lab", True, 10),
+        ("lab/bo", "lab", 1, 20),
+        ("lab/bo/gpu", "lab", 4, 30),
+    ]
+    assert site.cluster().round_settings == sl.RoundSettings(
+        order="multifactor",
+        depth=20,
+        preempt=False,
+        period=120,
+        age_weight=600,
+        age_max=3600,
+        fair_share_weight=3000,
+    )
+    assert tree_of(pickle.loads(pickle.dumps(site))) == tree_of(site)
+
+
+def test_an_indented_listing_gives_the_same_tree(folder):
+    expected = tree_of(read_site(folder))
+    (folder / "dump.cfg").unlink()
+    (folder / "assoc-tree.txt").write_text(LISTING)
+    site = read_site(folder)
+    assert tree_of(site) == expected
+    assert site.cluster().limit("MaxWall of user lab/bo")[0].max == 5400
+    (folder / "assoc-tree.txt").write_text(LISTING.replace(" ", ""))
+    with pytest.raises(sl.InputError, match="does not give the parent of lab"):
+        read_site(folder)
+
+
+def test_all_that_is_not_modelled_is_listed(folder):
+    site = read_site(folder)
+    assert sorted(map(str, site.unmodelled)) == [
+        "Flags=DenyOnLimit (QOS fast)",
+        "GrpTRES=node=2 (account lab)",
+        "GrpTRESMins=cpu=600 (QOS fast)",
+        "MaxSubmitJobs=0 (user lab/ann)",
+        "OverSubscribe=FORCE (partition gpu)",
+        "PreemptType=preempt/qos (the site)",
+        "PriorityFlags=NO_FAIR_TREE (the site)",
+        "PriorityWeightTRES=gpu:a100=5 (the site)",
+        "SchedulerParameters=bf_window=60 (the site)",
+    ]
+    assert repr(site).count("not modelled") == site._repr_html_().count("<li>") == 9
+
+
+def test_a_job_gets_the_defaults_and_its_terms(folder):
+    site = read_site(folder)
+    job = site.job(Submission("j", "ann", "cpu=5,mem=4G,node=2,license/cad=1", nice=3))
+    assert (job.queue, job.priority, job.time_limit) == ("lab/ann", 1, 1800)
+    assert (job.rank, job.billing) == (-(25 + 50 - 3), 8 + 10)
+    assert job.limits == (
+        "GrpTRES cpu of account lab",
+        "MaxJobs of account lab for user lab/ann",
+        "MaxTime of partition cpu",
+    )
+    cluster = site.cluster()
+    plan = cluster.place(job)
+    assert [(it.node, it.amounts["cpu"]) for it in plan.placements] == [("a1", 3), ("a2", 2)]
+    assert cluster.resources["cad"].free == 2
+
+
+def test_a_qos_replaces_the_limits_of_associations_and_partitions(folder):
+    terms = read_site(folder).terms(Submission("j", "bo", {"cpu": 2, "gpu": 1}, partition="gpu"))
+    assert (terms.queue, terms.priority, terms.billing) == ("lab/bo/gpu", 3, 4)
+    assert terms.limits == (
+        "GrpTRES cpu of QOS fast",
+        "MaxJobsPerUser of QOS fast for bo",
+        "MaxTRESPerUser gpu of QOS gpus for bo",
+        "MaxTime of partition gpu",
+    )
+    assert terms.counts_in == (
+        "GrpTRES cpu of account lab",
+        "MaxJobs of account lab for user lab/bo/gpu",
+        "GrpTRES cpu of QOS gpus",
+    )
+
+
+def test_a_priority_has_all_its_terms(folder):
+    site, asked = read_site(folder), Submission("j", "ann", "cpu=16,node=2")
+    cluster = site.cluster()
+    cluster.submit(site.job(asked), now=0)
+    for now in [0, 600]:
+        cluster.round(now)
+    terms = site.priority(asked, cluster)
+    assert (terms.age, terms.fair_share, terms.qos) == pytest.approx((100, 2250, 25))
+    assert terms.tres["cpu"] == 160
+    assert terms.priority == cluster.priority("j").total == 2535
+
+
+def test_limits_hold_only_where_they_are_enforced(folder):
+    site = replace(read_site(folder), enforce_limits=False)
+    assert [*site.cluster().limits] == ["MaxTime of partition gpu", "MaxTime of partition cpu"]
+
+
+def test_a_log_is_replayed_under_the_site(folder):
+    site = read_site(folder)
+    jobs = pd.DataFrame({"user": "ann", "account": "lab", "submit": [0] * 3, "run_time": 50})
+    jobs = jobs.assign(cpu=1, time_limit=60)
+    assert sl.replay(jobs, site.scenario()).jobs["start"].tolist() == [0, 0, 50]
+    basic = replace(site, priorities=None)
+    assert sl.replay(jobs, basic.scenario(limits=None)).jobs["start"].tolist() == [0, 0, 0]
+    with pytest.raises(sl.InputError, match="no user 'cy'"):
+        sl.replay(jobs.assign(user="cy"), site.scenario())
+
+
+def test_usage_decays_as_slurms_does():
+    settings = PrioritySettings(half_life=120, period=60)
+    cluster = Site(NODES, users=[User("ann", "root", usage=1e6)], priorities=settings).cluster()
+    for now in [0, 180]:
+        cluster.round(now)
+    assert cluster.tree["root/ann"].usage == pytest.approx(1e6 * (1 - 0.693 / 120) ** 180, rel=1e-5)
+
+
+def test_odd_names_and_large_shares_fit():
+    accounts = [Account("sub", "default"), Account("default", shares=4_000_000_000)]
+    tree = Site(NODES, accounts=accounts).cluster().tree
+    assert (tree["sub"].parent, tree["default"].weight) == ("default (account)", 0.001)
+    assert tree["default (account)"].weight == 4_000_000
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ({"accounts": [Account("a", "b")]}, "no account 'b'"),
+        ({"accounts": [Account("a", "b"), Account("b", "a")]}, "beneath itself"),
+        ({"accounts": [Account("a"), Account("a")]}, "account a is given twice"),
+        ({"accounts": [Account("a", shares=-1)]}, "shares of account a"),
+        ({"accounts": [Account("a", limits={"GrpTres": "cpu=1"})]}, "Did you mean 'GrpTRES'"),
+        ({"accounts": [Account("a", limits={"MaxWall": "soon"})]}, "MaxWall of account a"),
+        ({"qos": [Qos("q", limits={"MaxJobs": 1})]}, "QOS q cannot have"),
+        ({"partitions": [Partition("p", qos="none")]}, "no QOS 'none'"),
+        ({"priorities": PrioritySettings(flags=["MAXTRES"])}, "Did you mean 'MAX_TRES'"),
+        ({"users": ["ann"]}, "expected User"),
+    ],
+)
+def test_a_mistake_in_a_site_is_named(parts, words):
+    with pytest.raises(sl.InputError, match=words):
+        Site(NODES, **parts)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "words"),
+    [
+        ("dump.cfg", "Fairshare=9", "Fairshare=many", r"dump.cfg, line 5: Fairshare must be"),
+        ("dump.cfg", "cpu=12", "cpu", r"dump.cfg, line 5: .* is not a list"),
+        ("dump.cfg", "Parent - 'lab'", "Parent - 'lob'", "no account 'lob'"),
+        ("qos.txt", "normal|1|", "normal|", r"qos.txt, line 2: there are 8 cells"),
+        ("qos.txt", "|", " ", "export it with -P"),
+        ("slurm.conf", "MaxTime=1-0", "MaxTime=long", r"slurm.conf, line 18: MaxTime must be"),
+        ("sshare.txt", "|20", "|lots", r"sshare.txt, line 6: RawUsage must be"),
+    ],
+)
+def test_a_mistake_in_a_file_is_placed(folder, name, old, new, words):
+    (folder / name).write_text(FILES[name].replace(old, new))
+    with pytest.raises(sl.InputError, match=words):
+        read_site(folder)
+
+
+def test_a_missing_file_comes_with_its_command(folder):
+    (folder / "qos.txt").unlink()
+    with pytest.raises(sl.InputError, match="sacctmgr show qos -P"):
+        read_site(folder)
+
+
+@pytest.mark.parametrize(
+    "without",
+    [[], ["config.txt", "nodes.txt", "partitions.txt", "dump.cfg"], ["dump.cfg", "assoc-tree.txt"]],
+)
+def test_a_real_sites_priorities_are_those_of_sprio(data, tmp_path, without):
+    ignore = shutil.ignore_patterns(*without)
+    site = read_site(shutil.copytree(data / "slurm-site/site", tmp_path / "site", ignore=ignore))
+    cluster = site.cluster()
+    asked = pd.read_csv(tmp_path / "site/sacct.txt", sep="|", dtype=str).set_index("JobID")
+    shown = pd.read_csv(tmp_path / "site/sprio.txt", sep=r"\s+")
+    assert len(shown) == 3
+    for row in shown.itertuples():
+        job = asked.loc[str(row.JOBID)]
+        where = {"account": job["Account"], "partition": job["Partition"], "qos": job["QOS"]}
+        terms = site.priority(
+            Submission(0, row.USER, job["ReqTRES"], **where, nice=row.NICE), cluster
+        )
+        expected = (row.PRIORITY, row.AGE, row.FAIRSHARE, row.JOBSIZE, row[10], row.QOS, row.ASSOC)
+        assert terms[:7] == pytest.approx(expected, abs=1)
+        assert f"cpu={terms.tres['cpu']:.0f},mem={terms.tres['memory']:.0f}" == row.TRES
