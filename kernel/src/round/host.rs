@@ -302,9 +302,10 @@ impl<'a> Rounds<'a> {
         self.calendar.remove(state, entry, is_returned)
     }
 
-    /// Takes away a booking that cannot be kept.
+    /// Takes away a booking that cannot be kept. Under the multifactor order that happens all the time,
+    /// so other bookings may move up into its room.
     pub(super) fn void(&mut self, state: &mut State<'a>, job: u32) -> Result<()> {
-        self.cancel_booking(state, job, false)?;
+        self.cancel_booking(state, job, self.settings.order == Order::Multifactor)?;
         self.backlog.set_phase(state, job, Phase::FRESH)
     }
 

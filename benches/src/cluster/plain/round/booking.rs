@@ -211,7 +211,8 @@ impl Pass<'_> {
     }
 
     pub(super) fn void(&mut self, job: usize) {
-        self.rounds.end_booking(self.plain, job, false);
+        let is_returned = self.rounds.settings.order == Order::Multifactor;
+        self.rounds.end_booking(self.plain, job, is_returned);
     }
 
     pub(super) fn void_overbooked(&mut self) {
