@@ -54,7 +54,7 @@ MISTAKES = {
     "one too many": lambda it: it.add_device_type("gpu", list("abcdefg")),
     "a share of one": lambda it: it.place(sl.Job("j", gpu=1.5)),
     "jobs_max must be": lambda it: it.add_node("c", jobs_max=0),
-    "weight must be": lambda it: it.add_queue("q", weight=0),
+    "weight must be": lambda it: it.add_queue("q", weight=5e6),
     "now must be": lambda it: it.place(sl.Job("j"), now=float("nan")),
     "a name is a text": lambda it: it.add_node(1.5, disk="1T"),
     "only a plan": lambda it: it.commit(it.plan(sl.Job("j", cpu=99))),

@@ -168,3 +168,30 @@ def test_settings_come_back_as_they_were_given():
         with pytest.raises(sl.InputError, match=r"period|weight"):
             cluster.round_settings = replace(settings, **wrong)
     assert cluster.round_settings == settings
+
+
+def single_cores(count):
+    cluster = sl.Cluster(
+        score="first_fit", round_settings=sl.RoundSettings(order="multifactor", depth=None)
+    )
+    for node in range(count):
+        cluster.add_node(node, cpu=1)
+    return cluster
+
+
+def test_under_multifactor_a_gang_books_nodes_in_turn():
+    cluster = single_cores(4)
+    cluster.place(sl.Job("running", cpu=1, members=2, time_limit=100))
+    cluster.submit(sl.Job("wide", cpu=1, members=3, time_limit=50))
+    cluster.round(0)
+    assert cluster.booking("wide").nodes == (0, 1, 2)
+
+
+def test_under_multifactor_a_job_moves_up_into_a_booking_that_was_taken_over():
+    cluster = single_cores(3)
+    cluster.place(sl.Job("running", cpu=1, time_limit=100))
+    cluster.submit(sl.Job("wide", cpu=1, members=3, time_limit=50, rank=-2))
+    cluster.submit(sl.Job("small", cpu=1, time_limit=200, rank=-1))
+    assert (started(cluster, 0), cluster.booking("small").start) == ([], 150)
+    cluster.submit(sl.Job("urgent", cpu=1, time_limit=500, rank=-9))
+    assert started(cluster, 1) == ["urgent", "small"]

@@ -78,7 +78,7 @@ def test_the_demo_has_queues_gangs_and_evictions(run):
         ("replay log.swf.gz --out f.png --plot f.png", "the same file"),
         ("replay log.swf.gz --why 99", "no job '99'"),
         ("replay log.swf.gz --half-life nan", "half_life must be"),
-        ("replay log.swf.gz --weights 1=0", "weight"),
+        ("replay log.swf.gz --weights 1=-1", "weight"),
         ("replay log.swf.gz --qos-priority a=b", "whole number"),
         ("compare log.swf.gz --try-weights 3", "expected NAME=VALUE"),
         ("compare log.swf.gz --try-nodes more.csv --out more.csv", "would be overwritten"),

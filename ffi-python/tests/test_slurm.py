@@ -210,6 +210,11 @@ def test_usage_decays_as_slurms_does():
     assert cluster.tree["root/ann"].usage == pytest.approx(1e6 * (1 - 0.693 / 120) ** 180, rel=1e-5)
 
 
+def test_nodes_that_name_no_partition_are_in_those_of_a_variant_too():
+    site = replace(Site(NODES, users=[User("ann", "root")]), partitions=[Partition("other")])
+    assert site.cluster().place(site.job(Submission("j", "ann"))).node == "n"
+
+
 def test_odd_names_and_large_shares_fit():
     accounts = [Account("sub", "default"), Account("default", shares=4_000_000_000)]
     tree = Site(NODES, accounts=accounts).cluster().tree

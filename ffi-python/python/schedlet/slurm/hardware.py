@@ -20,7 +20,8 @@ class Hardware:
     def __init__(
         self, nodes: Source, licenses: Mapping[str, int], partitions: Collection[str]
     ) -> None:
-        self.nodes = read_nodes(nodes)
+        self.given = read_nodes(nodes)
+        self.nodes = self.given.copy()
         if not any(self.nodes["partitions"]):
             self.nodes["partitions"] = pd.Series(
                 [tuple(partitions)] * len(self.nodes), self.nodes.index

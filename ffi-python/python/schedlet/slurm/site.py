@@ -87,7 +87,7 @@ class Site:
             raise InputError("a site needs a partition")
         if not isinstance(self.priorities, PrioritySettings | None):
             raise InputError(f"expected PrioritySettings or None, not {self.priorities!r}")
-        object.__setattr__(self, "nodes", self._hardware.nodes)
+        object.__setattr__(self, "nodes", self._hardware.given)
         for partition in self.partitions:
             self._check(partition)
         # Both of these check what they read.
