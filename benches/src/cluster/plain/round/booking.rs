@@ -1,6 +1,6 @@
 //! Earliest starts, and making and voiding bookings.
 
-use schedlet::{Ask, JobState, ResourceKind, WHOLE};
+use schedlet::{Ask, JobState, Order, ResourceKind, WHOLE};
 
 use super::super::Placement;
 use super::super::planner::Task;
@@ -90,7 +90,9 @@ impl Pass<'_> {
         let mut allowance = None;
         for time in times {
             let closed = self.avoided_at(job, time);
-            let late = if self.is_countable_gang(job) {
+            let late = if self.is_countable_gang(job)
+                && self.rounds.settings.order != Order::Multifactor
+            {
                 self.nodes_with_events_at(time)
             } else {
                 Vec::new()
@@ -210,7 +212,8 @@ impl Pass<'_> {
     }
 
     pub(super) fn void(&mut self, job: usize) {
-        self.rounds.end_booking(self.plain, job, false);
+        let is_returned = self.rounds.settings.order == Order::Multifactor;
+        self.rounds.end_booking(self.plain, job, is_returned);
     }
 
     pub(super) fn void_overbooked(&mut self) {
