@@ -20,7 +20,14 @@ impl State<'_> {
     /// How much of a resource a job with this request takes once.
     #[inline]
     pub fn amount_once(&self, request: u32, resource: u32) -> Result<i64> {
-        self.once_of(request)?.map_or(Ok(0), |once| self.requests.least.at(once, resource).copied())
+        let Some(once) = self.once_of(request)? else { return Ok(0) };
+        // The resource may come from a plan that has not yet been checked.
+        self.requests
+            .least
+            .line(once)?
+            .get(resource as usize)
+            .copied()
+            .ok_or(Error::UnknownResource)
     }
 
     /// Whether a job with this request takes more of a pool once than there is in all.
