@@ -2,6 +2,7 @@
 
 use super::Pass;
 use super::turns::Turn;
+use crate::backlog::Order;
 use crate::calendar::Claim;
 use crate::{Error, Result};
 
@@ -21,7 +22,7 @@ impl Pass<'_, '_, '_, '_> {
                 last = Some(class);
             }
             let (Some(job), Some(turn)) = (best, turn) else { return Ok(best) };
-            if !has_left_out_strangers && !self.is_rival(turn.job, job)? {
+            if !has_left_out_strangers && !self.is_rival(turn.job, self.plain_front_of(job)?)? {
                 self.leave_out_strangers_to(turn.job)?;
                 has_left_out_strangers = true;
                 continue;
@@ -35,27 +36,41 @@ impl Pass<'_, '_, '_, '_> {
         }
     }
 
+    /// The front of a job's lane, which the job may have overtaken.
+    #[inline(always)]
+    fn plain_front_of(&self, job: u32) -> Result<u32> {
+        let lane = self.rounds.backlog.lane_of(job)?.ok_or(Error::Internal)?;
+        self.rounds.backlog.lanes.rows.at(lane)?.front.get().ok_or(Error::Internal)
+    }
+
     #[inline(always)]
     fn first_to_book_in(&mut self, class: u32, mut bound: Option<Claim>) -> Result<Option<u32>> {
         let (step, mut last, mut best) = (self.rounds.turns.step, None, None);
+        // In the fair order, a job that overtakes its lane's front may have waited for longer than that.
+        let settings = &self.rounds.settings;
+        let may_hide_a_claim = settings.overtake_limited && settings.order == Order::FairShare;
         while let Some(index) = self.rounds.backlog.lanes.next_of(class, last)? {
             let lanes = &self.rounds.backlog.lanes;
             let lane = lanes.rows.at(index)?;
             let (front, is_passed_over) =
                 (lane.front.get().ok_or(Error::Internal)?, lane.step == step);
+            let is_too_late = |bound: Claim| match may_hide_a_claim {
+                true => lane.claim.urgency > bound.urgency,
+                false => lane.claim >= bound,
+            };
             if lanes.classes.at(class)?.step == step
-                || bound.is_some_and(|bound| lane.claim >= bound)
-                || self.is_beyond_depth(front)?
+                || bound.is_some_and(is_too_late)
+                || (!may_hide_a_claim && self.is_beyond_depth(front)?)
             {
                 break;
             } else if !is_passed_over && let Some(job) = self.front_of(index)? {
-                // A job that overtakes its lane's front has a claim of its own.
-                let claim = self.rounds.backlog.claim(job)?;
-                let is_in_reach = job == front
+                let (claim, is_checked) =
+                    (self.rounds.backlog.claim(job)?, job == front && !may_hide_a_claim);
+                let is_in_reach = is_checked
                     || (bound.is_none_or(|bound| claim < bound) && !self.is_beyond_depth(job)?);
                 if is_in_reach && self.may_book(job)? {
                     (best, bound) = (Some(job), Some(claim));
-                    if job == front {
+                    if is_checked {
                         break;
                     }
                 }

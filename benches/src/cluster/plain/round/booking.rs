@@ -118,7 +118,7 @@ impl Pass<'_> {
             Some(Booking { start, placements, duration, made, may_move_up: false });
     }
 
-    /// A job's rivals among the fronts, and the fronts that compete with those, and so on.
+    /// Who may book in the lanes of a job's rivals, of the fronts that compete with those, and so on.
     fn fronts_linked_to(&self, job: usize) -> Vec<usize> {
         let is_rival = |&front: &usize| {
             self.compete(job, front)
@@ -126,13 +126,14 @@ impl Pass<'_> {
                 || self.caps(front).any(|cap| self.counts_in(job, &cap))
         };
         let (mut linked, mut rest): (Vec<_>, Vec<_>) =
-            self.open_fronts.iter().copied().partition(is_rival);
+            self.fronts.iter().copied().partition(is_rival);
         while let Some(next) =
             rest.iter().position(|&front| linked.iter().any(|&other| self.compete(front, other)))
         {
             linked.push(rest.remove(next));
         }
-        linked
+        let is_linked = |&job: &usize| linked.iter().any(|&front| self.share_a_lane(front, job));
+        self.open_fronts.iter().copied().filter(is_linked).collect()
     }
 
     /// Books one job if it can: any, or one with a better claim than a job whose turn it is.
