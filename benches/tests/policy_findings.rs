@@ -1,0 +1,191 @@
+//! Faults that were found in trees, limits and orders, each as the smallest case that shows it.
+
+use schedlet::{
+    Ask, Capacity, Error, Gang, Job, JobId, Limit, LimitId, LimitUse, Measure, Member, Node,
+    NodeId, ONE, Order, Plan, Queue, QueueId, Request, Resource, RoundSettings, Seat, TOTAL_MAX,
+};
+use schedlet_benches::cluster::Kernel;
+
+struct Site {
+    kernel: Kernel<'static>,
+    nodes: Vec<NodeId>,
+    keys: u64,
+}
+
+impl Site {
+    /// With a node for each number of cores.
+    fn new(cores: &[u64], settings: RoundSettings) -> Self {
+        let mut kernel = Kernel::new(&Capacity { queues: 8, limits: 8, ..Capacity::new(4, 16) });
+        kernel.cluster.set_round_settings(&settings).unwrap();
+        let add = |(key, &cores)| {
+            kernel.cluster.add_node(&Node { key, amounts: &[cores], ..Node::default() }).unwrap()
+        };
+        let nodes = (0..).zip(cores).map(add).collect();
+        Self { kernel, nodes, keys: 0 }
+    }
+
+    fn queue(&mut self, queue: Queue) -> QueueId {
+        self.kernel.cluster.add_queue(&queue).unwrap()
+    }
+
+    fn child(&mut self, parent: QueueId) -> QueueId {
+        self.queue(Queue { parent, ..Queue::default() })
+    }
+
+    fn job(&mut self, queue: QueueId, cores: u64) -> Job {
+        let request = Request { amounts: &[Ask::new(0, cores)], ..Request::default() };
+        let request = self.kernel.cluster.add_request(&request).unwrap();
+        self.keys += 1;
+        Job { queue, time_limit: 100, ..Job::new(self.keys, request) }
+    }
+
+    fn run(&mut self, job: Job, node: usize) -> JobId {
+        let Kernel { cluster, rows } = &mut self.kernel;
+        cluster.adopt(&job, 0, &[Seat::on(self.nodes[node])], rows).unwrap()
+    }
+
+    fn submit(&mut self, job: Job) -> JobId {
+        self.kernel.cluster.submit(&job, 0).unwrap()
+    }
+
+    /// The jobs that a round starts, and its number of victims.
+    fn round(&mut self, now: u64) -> (Vec<JobId>, usize) {
+        let round = self.kernel.cluster.round(now, &mut self.kernel.rows).unwrap();
+        (round.starts().map(|members| members[0].job).collect(), round.victims.len())
+    }
+
+    fn promise(&mut self, job: JobId) -> Option<u64> {
+        self.kernel.cluster.booking(job, &mut self.kernel.rows).unwrap()?.start
+    }
+}
+
+#[test]
+fn room_that_comes_back_elsewhere_keeps_no_job_of_a_tree_from_booking() {
+    let mut site = Site::new(&[8, 1], RoundSettings { depth: 2, ..RoundSettings::default() });
+    let parent = site.queue(Queue::default());
+    let leaf = site.child(parent);
+    let [running, first, second, small] = [8, 8, 8, 1].map(|cores| site.job(leaf, cores));
+    site.run(running, 0);
+    let small = site.run(small, 1);
+    site.submit(first);
+    site.round(0);
+    site.kernel.cluster.release(small).unwrap();
+    let second = site.submit(second);
+    site.round(1);
+    assert_eq!(site.promise(second), Some(200));
+}
+
+#[test]
+fn a_job_that_overtakes_its_front_books_by_its_own_claim() {
+    let settings = RoundSettings { overtake_limited: true, ..RoundSettings::default() };
+    let mut site = Site::new(&[8], settings);
+    let capped = site.queue(Queue { caps: &[6], ..Queue::default() });
+    let [running, oldest, front] = [2, 4, 6].map(|cores| site.job(capped, cores));
+    let [filler, rival] = [6, 8].map(|cores| site.job(QueueId::default(), cores));
+    site.run(running, 0);
+    site.run(filler, 0);
+    let [oldest, rival, _] = [oldest, rival, Job { rank: -1, ..front }].map(|it| site.submit(it));
+    site.kernel.cluster.set_held(oldest, true).unwrap();
+    site.round(0);
+    assert_eq!(site.promise(rival), Some(100));
+    site.kernel.cluster.set_held(oldest, false).unwrap();
+    site.round(1);
+    assert_eq!(site.promise(oldest), Some(200));
+}
+
+#[test]
+fn jobs_that_are_exempt_from_a_limit_are_not_evicted_for_it_in_turn() {
+    let mut site = Site::new(&[8], RoundSettings::default());
+    let cluster = &mut site.kernel.cluster;
+    let one_job = Limit { measure: Measure::Jobs, max: 1, ..Limit::default() };
+    let limits = [(); 2].map(|()| cluster.add_limit(&one_job).unwrap());
+    let mut group = |limits: &[LimitId], is_exempt| {
+        let uses: Vec<_> = limits.iter().map(|&limit| LimitUse { limit, is_exempt }).collect();
+        cluster.add_limit_group(&uses).unwrap()
+    };
+    let (exemptions, both) = (limits.map(|limit| group(&[limit], true)), group(&limits, false));
+    let exempt = exemptions.map(|limits| {
+        let job = site.job(QueueId::default(), 1);
+        Job { limits, preemptible: true, ..job }
+    });
+    site.run(exempt[0], 0);
+    let (second, urgent) = (site.submit(exempt[1]), site.job(QueueId::default(), 1));
+    site.submit(Job { limits: both, priority: 1, ..urgent });
+    assert_eq!(site.round(0), (vec![second], 0));
+}
+
+#[test]
+fn vast_allocations_do_not_wrap_round_under_their_parents_cap() {
+    let mut site = Site::new(&[8], RoundSettings::default());
+    let parent = site.queue(Queue { caps: &[4], ..Queue::default() });
+    let [first, second, third] = [(); 3].map(|()| site.child(parent));
+    for leaf in [first, second] {
+        site.kernel.cluster.set_allocation(leaf, Some(&[TOTAL_MAX])).unwrap();
+    }
+    let job = site.job(third, 1);
+    let job = site.submit(job);
+    assert_eq!(site.round(0).0, []);
+    for leaf in [first, second] {
+        site.kernel.cluster.set_allocation(leaf, None).unwrap();
+    }
+    assert_eq!(site.round(1).0, [job]);
+}
+
+#[test]
+fn the_past_use_of_an_empty_account_does_not_count_against_its_parent() {
+    let mut site = Site::new(&[1], RoundSettings { half_life_ticks: 100, ..Default::default() });
+    let parents = [(); 2].map(|()| site.queue(Queue::default()));
+    let leaves = parents.map(|parent| site.child(parent));
+    let empty = site.queue(Queue { parent: parents[0], is_account: true, ..Queue::default() });
+    for queue in leaves.into_iter().chain([empty]) {
+        site.kernel.cluster.set_past_use(queue, ONE, 0).unwrap();
+    }
+    let [first, _] = leaves.map(|leaf| {
+        let job = site.job(leaf, 1);
+        site.submit(job)
+    });
+    assert_eq!(site.round(0).0, [first]);
+}
+
+#[test]
+fn usage_does_not_hang_on_where_a_leafs_jobs_run() {
+    let usages = [[0, 1, 2], [2, 1, 0]].map(|nodes| {
+        let settings = RoundSettings { period_ticks: 1, ..RoundSettings::default() };
+        let mut site = Site::new(&[1; 3], RoundSettings { order: Order::Multifactor, ..settings });
+        for (rate, node) in [2f32.powi(53), 1.0, 1.0].into_iter().zip(nodes) {
+            let job = site.job(QueueId::default(), 1);
+            site.run(Job { billing: Some(rate), ..job }, node);
+        }
+        site.round(0);
+        site.round(1);
+        site.kernel.cluster.tree_standing(QueueId::default()).unwrap().usage
+    });
+    assert_eq!(usages, [2f64.powi(53) + 2.0; 2]);
+}
+
+#[test]
+fn a_run_that_an_eviction_cuts_short_teaches_no_run_time() {
+    let mut site = Site::new(&[1], RoundSettings { order: Order::Smallest, ..Default::default() });
+    let [victim, urgent, before, after] = [(); 4].map(|()| site.job(QueueId::default(), 1));
+    let before = site.submit(before);
+    let Kernel { cluster, rows } = &mut site.kernel;
+    cluster.place(&Job { preemptible: true, ..victim }, 0, rows).unwrap().unwrap();
+    cluster.place(&Job { priority: 1, ..urgent }, 5, rows).unwrap().unwrap();
+    let after = site.submit(after);
+    let rank = |job| site.kernel.cluster.job(job).unwrap().spec.rank;
+    assert_eq!(rank(after), rank(before));
+}
+
+#[test]
+fn an_altered_plan_cannot_grant_an_unknown_resource_to_a_gang_that_takes_a_pool_once() {
+    let mut site = Site::new(&[8], RoundSettings::default());
+    let members = &[Member { request: site.job(QueueId::default(), 1).request, count: 1 }];
+    let Kernel { cluster, rows } = &mut site.kernel;
+    cluster.set_resource(1, &Resource::pool(1)).unwrap();
+    let once = cluster.add_request(&Request { amounts: &[Ask::new(1, 1)], ..Request::default() });
+    let gang = cluster.add_gang(&Gang { members, once: once.ok(), ..Gang::default() }).unwrap();
+    let plan = cluster.plan(&Job::new(1, gang), 0, rows).unwrap().unwrap();
+    let mut grants = plan.grants.to_vec();
+    grants[0].resource = u32::MAX;
+    assert_eq!(cluster.commit(&Plan { grants: &grants, ..plan }), Err(Error::StalePlan));
+}
