@@ -1,6 +1,8 @@
 """A Slurm site, given in Python or read from its exports."""
 
 import pickle
+import random
+import re
 import shutil
 from dataclasses import replace
 
@@ -258,6 +260,37 @@ def test_a_mistake_in_a_file_is_placed(folder, name, old, new, words):
     (folder / name).write_text(FILES[name].replace(old, new))
     with pytest.raises(sl.InputError, match=words):
         read_site(folder)
+
+
+def test_damaged_files_raise_only_our_own_error(folder):
+    draw, refused = random.Random(1), 0
+    oddities = [
+        "",
+        "0",
+        "-1",
+        "nan",
+        "1e999",
+        "9" * 30,
+        "root",
+        "'",
+        "|",
+        "=",
+        "\n",
+        "\u00b2",
+        "1.5",
+    ]
+    for _ in range(200):
+        name = draw.choice([*FILES])
+        words = re.split(r"(\W)", FILES[name])
+        words[draw.randrange(len(words))] = draw.choice(oddities)
+        (folder / name).write_text("".join(words), encoding="utf-8")
+        try:
+            site = read_site(folder)
+            site.cluster().submit(site.job(Submission("j", "bo", partition="gpu")))
+        except sl.InputError:
+            refused += 1
+        (folder / name).write_text(FILES[name])
+    assert 20 < refused < 180
 
 
 def test_a_missing_file_comes_with_its_command(folder):

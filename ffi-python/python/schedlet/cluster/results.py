@@ -145,10 +145,6 @@ class WindowStatus(NamedTuple):
     """What it keeps in all; empty if it keeps its nodes whole."""
 
 
-Measure = Literal["amounts", "jobs_max", "amount_seconds", "per_job", "time_limit_max"]
-"""What is counted, as the keyword of `add_limit` that bounds it."""
-
-
 class Shortage(NamedTuple):
     """What a job would pass: a limit, a cap, a pool's size, or what the nearest node has."""
 
@@ -159,13 +155,15 @@ class Shortage(NamedTuple):
     """Against a cap or a limit, bookings count too."""
     asked: float
     """In all against a cap or a limit, and otherwise for one member."""
-    measure: Measure = "amounts"
+    measure: str = "amounts"
+    """What is counted, as in `Bound`."""
 
 
 class Bound(NamedTuple):
     """One bound of a limit."""
 
-    measure: Measure
+    measure: Literal["amounts", "jobs_max", "amount_seconds", "per_job", "time_limit_max"]
+    """The keyword of `add_limit` that sets it."""
     resource: str | None
     max: float
     used: float
