@@ -158,7 +158,7 @@ impl Pass<'_, '_, '_, '_> {
             }
             last = Some(child);
         }
-        if last.is_none() {
+        if self.state.queues.is_leaf(queue) {
             self.work_out_leaf(queue, &mut own)?;
         }
         if self.is_branching() {
@@ -183,8 +183,8 @@ impl Pass<'_, '_, '_, '_> {
         }
         let (backlog, first) = (&self.rounds.backlog, &mut own.firsts[own.is_below as usize % 2]);
         while let Some(lane) = backlog.lanes.next_of_queue(leaf, last)? {
-            if let Some(front) = backlog.lanes.rows.at(lane)?.front.get() {
-                *first = self.key_with(backlog.precedence(front)?, level, stage).min(*first);
+            if let Some((precedence, _)) = backlog.lanes.rows.at(lane)?.first_waiting() {
+                *first = self.key_with(precedence, level, stage).min(*first);
             }
             last = Some(lane);
         }

@@ -1,6 +1,11 @@
 //! Running a round on both kernels and on the reference, and comparing all that they decide.
 
-use schedlet::{Capacity, Error, JobId, JobState, PlanBuffer, PlanRows, Result, RoundOptions};
+use std::collections::BTreeSet;
+
+use schedlet::{
+    Capacity, Error, JobId, JobState, Order, PlanBuffer, PlanRows, Result, RoundOptions,
+    RoundSettings, VictimReason,
+};
 
 use super::Simulation;
 use super::placing::Wishes;
@@ -70,7 +75,9 @@ impl Simulation<'_> {
         let promised = promises(&mut self.tuned);
         self.log(|_| format!("    {outcome:?}\n    promises {promised:?}"));
         let quiet = (self.drive(false, Manner::default(), wishes), promises(&mut self.quiet));
-        assert_eq!((&outcome, &promised), (&quiet.0, &quiet.1), "the tuned and the quiet kernel");
+        if (&outcome, &promised) != (&quiet.0, &quiet.1) {
+            self.log(|_| format!("    but the quiet kernel has {quiet:?}"));
+        }
 
         self.follow_windows();
         let expected =
@@ -86,13 +93,42 @@ impl Simulation<'_> {
             outcome.next_call, expected.next_call,
             "the next call of the kernel and the reference"
         );
+        assert_eq!((&outcome, &promised), (&quiet.0, &quiet.1), "the tuned and the quiet kernel");
         self.compare_windows();
         self.count_many("starts by rounds", outcome.starts.len());
         self.count_many("evictions by rounds", outcome.victims.len());
         self.count_many("promises compared", promised.len());
         self.count_many("claims compared", claims.len());
+        self.count_policy(&outcome);
         self.check_round(&outcome, &promised, wishes);
         outcome
+    }
+
+    /// Counts what a round has put to the test of a site's policy.
+    fn count_policy(&mut self, outcome: &Outcome) {
+        let RoundSettings { order, overtake_limited, .. } = self.rounds.settings;
+        let by_order = match order {
+            Order::FairShare => "starts in the fair order",
+            Order::Submission => "starts by submission",
+            Order::Multifactor => "starts by multifactor priority",
+            Order::Smallest => "starts by expected work",
+        };
+        self.count_many(by_order, outcome.starts.len());
+        let capped = outcome.starts.iter().filter(|it| overtake_limited && self.is_capped(it.0));
+        self.count_many("starts under a cap that may be overtaken", capped.count());
+        let equals = outcome.victims.iter().filter(|it| it.1.reason == VictimReason::FAIR_SHARE);
+        if self.plain.is_branching() {
+            self.count_many("evictions for a share in a tree", equals.count());
+        }
+        let waiting = self.plain.jobs.iter().flatten().filter(|it| it.state == JobState::WAITING);
+        let lines = waiting.map(|job| (job.spec.request.slot(), job.spec.queue.slot()));
+        let lines = Vec::from_iter(BTreeSet::from_iter(lines));
+        if lines.chunk_by(|a, b| a.0 == b.0).any(|queues| queues.len() > 16) {
+            self.count_many(
+                "starts while over 16 queues wait for one request",
+                outcome.starts.len(),
+            );
+        }
     }
 
     /// Calls one kernel until its round has finished. A full table is enlarged, as a host would.
