@@ -111,7 +111,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn book(&mut self, job: usize, start: u64, placements: Vec<Placement>) {
-        self.void(job);
+        self.rounds.end_booking(self.plain, job, false);
         let (duration, made) =
             (self.plain.job(job).duration(&placements), self.rounds.next_count());
         self.rounds.tickets[job].booking =
@@ -213,8 +213,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn void(&mut self, job: usize) {
-        let is_returned = self.rounds.settings.order == Order::Multifactor;
-        self.rounds.end_booking(self.plain, job, is_returned);
+        self.rounds.void(self.plain, job);
     }
 
     pub(super) fn void_overbooked(&mut self) {

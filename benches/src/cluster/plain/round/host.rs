@@ -1,6 +1,6 @@
 //! The host's calls between rounds. Each changes the cluster and what rounds know of it.
 
-use schedlet::{Job, JobState};
+use schedlet::{Job, JobState, Order};
 
 use super::super::state::slot;
 use super::super::{Grant, Placement, Plain, Plan};
@@ -52,6 +52,11 @@ impl Rounds {
         for own in returned.iter().flat_map(|booking| &booking.placements) {
             self.give_back(plain, Some(own.node), &own.grants);
         }
+    }
+
+    /// Takes away a booking that cannot be kept.
+    pub(super) fn void(&mut self, plain: &Plain, job: usize) {
+        self.end_booking(plain, job, self.settings.order == Order::Multifactor);
     }
 
     fn issue_ticket(&mut self, job: usize, time: u64) {
@@ -191,7 +196,7 @@ impl Rounds {
                 .booking(job)
                 .is_some_and(|booking| booking.placements.iter().any(|own| own.node == node))
             {
-                self.end_booking(plain, job, false);
+                self.void(plain, job);
             }
             self.tickets[job]
                 .avoids
