@@ -126,8 +126,7 @@ impl Simulation<'_> {
         let id = self.unless_full(id)?;
         self.plain.learn(&mut self.tuned.cluster, id).expect("a request");
         self.requests.push(id);
-        let most = if self.world.queues == CROWD { 2 } else { 20 };
-        if self.requests.len() > most { self.remove_request() } else { Some(()) }
+        if self.requests.len() > 20 { self.remove_request() } else { Some(()) }
     }
 
     /// A request for a gang to take once, which the caller removes.
@@ -207,7 +206,9 @@ impl Simulation<'_> {
     }
 
     pub(super) fn remove_request(&mut self) -> Option<()> {
-        let id = self.requests.swap_remove(self.dice.any(0..self.requests.len())?);
+        // A crowd's usual request is the last to go.
+        let first = usize::from(self.world.queues == CROWD && self.requests.len() > 1);
+        let id = self.requests.swap_remove(self.dice.any(first..self.requests.len())?);
         self.tell(("remove_request", id), |cluster, _| cluster.remove_request(id)).expect("a hold");
         Some(())
     }

@@ -6,7 +6,7 @@ use schedlet::{
 };
 
 use super::Simulation;
-use super::world::CPU;
+use super::world::{CPU, CROWD};
 use crate::cluster::plain::{self, Machine, Options};
 
 /// A plan that owns its rows.
@@ -98,7 +98,9 @@ impl Wishes {
 
 impl Simulation<'_> {
     pub(super) fn new_job(&mut self) -> Option<Job> {
-        let request = self.dice.any(self.requests.iter().copied())?;
+        let is_usual = self.world.queues == CROWD && !self.dice.one_in(30);
+        let choices = self.requests.iter().copied().take(if is_usual { 1 } else { usize::MAX });
+        let request = self.dice.any(choices)?;
         let (queue, limits) = (self.any_leaf(), self.limits_for_a_job());
         let (world, dice) = (self.world, &mut self.dice);
         self.keys += 1;

@@ -25,6 +25,10 @@ impl Simulation<'_> {
         match self.dice.below(8) {
             _ if !self.world.tree => QueueId::default(),
             0 => QueueId::default(),
+            4.. if self.world.deep => {
+                let depth = |id: &QueueId| self.plain.path(id.slot() as usize).count();
+                self.tuned.cluster.queues().max_by_key(depth).expect("the default queue")
+            }
             1 | 2 => self.any_queue(),
             _ => inner.unwrap_or_else(|| self.any_queue()),
         }

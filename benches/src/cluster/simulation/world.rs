@@ -43,9 +43,11 @@ pub struct World {
     pub priorities: u32,
     /// Whether some requests want their nodes to themselves.
     pub exclusive: bool,
-    /// The most queues. With [`CROWD`], few requests are known, so that many queues wait for each.
+    /// The most queues. With [`CROWD`], most jobs have one request, so that many queues wait for it.
     pub queues: usize,
     pub tree: bool,
+    /// Whether its tree grows downwards, as far as that is allowed.
+    pub deep: bool,
     pub guarantees: bool,
     pub limits: bool,
     /// The order that it mostly has, so that usage and run times build up.
@@ -68,8 +70,9 @@ impl World {
             punctual: dice.one_in(2),
             priorities: 1 + dice.small(3),
             exclusive: dice.one_in(3),
-            queues: dice.pick(&[4, 4, 4, 8, 8, 12, 12, CROWD]),
+            queues: dice.pick(&[4, 4, 8, 8, 12, CROWD]),
             tree: dice.one_in(2),
+            deep: dice.one_in(4),
             guarantees: dice.one_in(2),
             limits: dice.one_in(2),
             order: dice.pick(&ORDERS),
