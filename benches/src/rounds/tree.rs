@@ -2,9 +2,13 @@
 
 use std::collections::VecDeque;
 
-use schedlet::{Capacity, Job, JobId, Order, Queue, QueueId, RoundSettings};
+use schedlet::replay::Arrival;
+use schedlet::{
+    Capacity, Job, JobId, Limit, LimitId, LimitUse, Measure, Order, Queue, QueueId, RoundSettings,
+    WHOLE,
+};
 
-use super::busy::Busy;
+use super::busy::{Busy, GPU};
 use crate::cluster::Kernel;
 use crate::random::Random;
 
@@ -19,6 +23,10 @@ pub struct Backlog {
     pub depth: u32,
     /// The order of rounds.
     pub order: Order,
+    /// If each user has limits, whether later jobs overtake one that they hold.
+    pub limits_overtaken: Option<bool>,
+    /// Whether half of the jobs can be evicted.
+    pub preempts: bool,
 }
 
 /// 1,000 nodes and their backlog.
@@ -38,16 +46,25 @@ impl Backlog {
         let jobs = (self.users * 100).max(1 << 16);
         let busy = Busy { nodes: 1000, jobs, queues: self.users, backlog: 0 };
         let queues = if self.depth > 1 { 2 * self.users } else { self.users };
-        let capacity = Capacity { jobs: self.waiting + 30_000, queues, ..busy.capacity() };
+        let limits = self.limits_overtaken.map_or(0, |_| 5 * self.users + 1);
+        let capacity = Capacity { jobs: self.waiting + 30_000, queues, limits, ..busy.capacity() };
         let (mut kernel, random) = (Kernel::new(&capacity), &mut Random(1));
         let arrivals = busy.generate(random, &mut kernel.cluster);
         self.grow_tree(random, &mut kernel);
         let half_life_ticks = if self.order == Order::Multifactor { 7 * 24 * 3600 } else { 0 };
-        let settings =
-            RoundSettings { order: self.order, half_life_ticks, ..RoundSettings::default() };
+        let settings = RoundSettings {
+            order: self.order,
+            half_life_ticks,
+            overtake_limited: self.limits_overtaken == Some(true),
+            ..RoundSettings::default()
+        };
         kernel.cluster.set_round_settings(&settings).unwrap();
-        let jobs =
-            arrivals.iter().map(|it| Job { preemptible: false, priority: 0, ..it.job }).collect();
+        let groups = self.limits_overtaken.map(|_| self.limit_users(&mut kernel));
+        let job = |&Arrival { job, user, .. }| {
+            let limits = groups.as_ref().map(|groups| groups[user as usize]).unwrap_or_default();
+            Job { preemptible: self.preempts && job.preemptible, priority: 0, limits, ..job }
+        };
+        let jobs = arrivals.iter().map(job).collect();
         let bytes = schedlet::Cluster::bytes(&capacity);
         let mut site = Site {
             kernel,
@@ -59,6 +76,23 @@ impl Backlog {
         };
         (0..1000).for_each(|_| site.step(1));
         site
+    }
+
+    /// Each user may hold 128 GPUs and run 50 jobs, and all of them together 7,900 GPUs.
+    fn limit_users(&self, Kernel { cluster, .. }: &mut Kernel<'_>) -> Vec<LimitId> {
+        let gpus =
+            |count: u64| Limit { resource: GPU, max: count * u64::from(WHOLE), ..Limit::default() };
+        let shared = cluster.add_limit(&gpus(7900)).unwrap();
+        let own = [gpus(128), Limit { measure: Measure::Jobs, max: 50, ..Limit::default() }];
+        let group = |_| {
+            let [gpus, jobs] = own.map(|limit| cluster.add_limit(&limit).unwrap());
+            cluster
+                .add_limit_group(
+                    &[gpus, jobs, shared].map(|limit| LimitUse { limit, is_exempt: false }),
+                )
+                .unwrap()
+        };
+        (0..self.users).map(group).collect()
     }
 
     /// Gives each queue a random parent, level by level.
@@ -101,5 +135,10 @@ impl Site {
             (cluster.round(cluster.now() + seconds, rows).unwrap(), self.running.len());
         self.running.extend(round.starts().map(|placements| placements[0].job));
         self.missing = self.running.len() - before;
+        let victims: Vec<_> = round.victims.iter().map(|victim| victim.job).collect();
+        for victim in victims {
+            self.running.retain(|&id| id != victim);
+            cluster.confirm_exit(victim).unwrap();
+        }
     }
 }

@@ -11,7 +11,14 @@ use crate::rounds::tree::Backlog;
 
 pub(super) fn cases() -> Vec<Case> {
     let mut cases = Vec::new();
-    let flat = Backlog { waiting: 1_000_000, users: 100, depth: 1, order: Order::FairShare };
+    let flat = Backlog {
+        waiting: 1_000_000,
+        users: 100,
+        depth: 1,
+        order: Order::FairShare,
+        limits_overtaken: None,
+        preempts: false,
+    };
     let case = |feature, backlog: Backlog, seconds| {
         Case::new(feature, backlog.waiting, move || rounds(&backlog, seconds)).alone()
     };
