@@ -8,7 +8,7 @@ use super::Precedence;
 use super::lines::{LINE_KINDS, line_count};
 use crate::Result;
 use crate::calendar::Claim;
-use crate::state::{Capacity, Spec, least};
+use crate::state::{Capacity, Flag, Spec, least};
 use crate::storage::{Column, Directory, Forest, Link, List, Lists, SlotSet, tables};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -19,6 +19,18 @@ pub(crate) struct Class {
     /// Scratch space for a caller that goes through the classes.
     pub note: u32,
     pub step: u64,
+}
+
+/// The cap or limit that last held a lane up. A new job makes the lane forget it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Bar {
+    /// None of the lane's jobs counts for less in it.
+    pub least: u64,
+    /// Its place among their bounds.
+    pub place: Link,
+    /// Whether no job has left since `least` was worked out.
+    pub is_tight: Flag,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -40,6 +52,7 @@ pub(crate) struct Lane {
     pub(super) points: [u64; LINE_KINDS],
     /// Scratch space, as a class's.
     pub step: u64,
+    pub bar: Bar,
 }
 
 impl Lane {

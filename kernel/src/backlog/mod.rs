@@ -12,6 +12,7 @@ mod ticket;
 pub use multifactor::Priority;
 pub use ticket::Order;
 
+pub(crate) use lanes::Bar;
 pub(crate) use lines::{LINE_KINDS, Line, Sleep, Weights};
 pub(crate) use nature::{FIGURES, for_each_way, serving_any};
 pub(crate) use ticket::{Phase, Precedence};
@@ -407,6 +408,7 @@ impl Backlog<'_> {
         lines.lower_floors(shape, own.urgency(filing.order), least)?;
         let (index, line, points) = (line, lines.rows.at_mut(line)?, points[kind]);
         let is_only = line.root.is_none();
+        lanes.rows.at_mut(lane)?.bar.place = Link::NONE;
         tickets.at_mut(job)?.precedence = own.plus(points);
         lines.jobs.insert(&mut line.root, job, weights, |other| {
             Ok(own < tickets.at(other)?.precedence.less(points))
@@ -463,6 +465,7 @@ impl Backlog<'_> {
         tickets.at_mut(job)?.precedence = precedence.less(points);
         lines.jobs.remove(&mut line.root, job)?;
         lines.weigh(filed_in, true)?;
+        lanes.rows.at_mut(lane)?.bar.is_tight = false.into();
         let was_last = lines.rows.leave(filed_in)?;
         if was_last {
             lines.shapes.leave(shape)?;

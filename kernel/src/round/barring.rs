@@ -1,22 +1,46 @@
 //! What a job that waits for a cap or limit means for the jobs behind it. Either they wait too, or
 //! small jobs could keep a large one out for ever; or they overtake it, as if it were not there.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::Pass;
-use super::caps::Asked;
+use super::caps::{Asked, Excess};
 use super::decide::Cause;
 use super::turns::Key;
-use crate::Result;
-use crate::backlog::Weights;
+use crate::backlog::{Bar, Weights};
 use crate::calendar::NEVER;
 use crate::state::{Bound, Owner};
+use crate::storage::Link;
+use crate::{Error, Result};
+
+/// The first front that a bound holds is remembered if it was found among more than this many.
+const FRONTS_FEW: u32 = 8;
+
+/// The first front that a bound held, in the step of some change.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Held {
+    changed_in: u64,
+    bound: [u32; 3],
+    front: Link,
+}
+
+/// Which of a lane's jobs without a booking its caps and limits might let start.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Gate {
+    Open,
+    /// Only its front, which may not book.
+    Ajar,
+    Shut,
+}
 
 impl Pass<'_, '_, '_, '_> {
-    /// A front that is ahead of a job and waits for a bound which the job would take from. With
-    /// `wants_first` it is the first of those.
+    /// The first front that is ahead of a job and waits for a bound which the job would take from.
+    /// Between rounds, nothing that a round has remembered can be trusted.
     #[inline(always)]
-    pub(super) fn barred_by(&mut self, job: u32, wants_first: bool) -> Result<Option<Cause>> {
+    pub(super) fn barred_by(&mut self, job: u32, is_between_rounds: bool) -> Result<Option<Cause>> {
         let may_be = self.is_capped(job)? && !self.rounds.settings.overtake_limited;
-        if may_be { self.find_held_front(job, wants_first) } else { Ok(None) }
+        if may_be { self.find_bar(job, is_between_rounds) } else { Ok(None) }
     }
 
     /// A job's place in the order, apart from what it has and is guaranteed.
@@ -25,33 +49,129 @@ impl Pass<'_, '_, '_, '_> {
         Ok(self.key_with(self.rounds.backlog.precedence(job)?, level, Key::USUAL))
     }
 
-    fn find_held_front(&mut self, job: u32, wants_first: bool) -> Result<Option<Cause>> {
+    fn excess_of_front(&mut self, bound: Bound, front: u32) -> Result<Option<Excess>> {
+        self.excess_over(bound, front, (Asked::Least, self.counted_for(front, NEVER)?))
+    }
+
+    fn find_bar(&mut self, job: u32, is_between_rounds: bool) -> Result<Option<Cause>> {
         let (mut bounds, mut first, mut cause) =
             (self.state.bounds_of(job)?, self.plain_key(job)?, None);
-        while let Some(bound) = bounds.next(self.state)?.filter(|_| wants_first || cause.is_none())
-        {
-            if !self.might_hold_any(&bound)? || self.ask_of(&bound, job, Asked::Least)? == 0 {
-                continue;
+        while let Some(bound) = bounds.next(self.state)? {
+            if let Some(front) = self.first_held_by(bound, is_between_rounds)?
+                && let key = self.plain_key(front)?
+                && self.is_before(&key, &first)
+                && self.ask_of(&bound, job, Asked::Least)? > 0
+            {
+                (first, cause) =
+                    (key, self.excess_of_front(bound, front)?.map(|it| Cause::Cap(front, it)));
             }
-            self.for_each_front_under(&bound, &mut |pass, front| {
-                let key = pass.plain_key(front)?;
-                if pass.is_before(&key, &first)
-                    && let terms = (Asked::Least, pass.counted_for(front, NEVER)?)
-                    && let Some(excess) = pass.excess_over(bound, front, terms)?
-                {
-                    (first, cause) = (key, Some(Cause::Cap(front, excess)));
-                }
-                Ok(wants_first || cause.is_none())
-            })?;
         }
         Ok(cause)
     }
 
-    /// Goes on while `visit` says so.
-    fn for_each_front_under(
+    fn first_held_by(&mut self, bound: Bound, is_between_rounds: bool) -> Result<Option<u32>> {
+        let name = match bound.owner {
+            Owner::Limit(limit) => [limit, u32::MAX, 0],
+            Owner::Queue(queue) => [queue, bound.resource, bound.measure as u32],
+        };
+        let turns = &self.rounds.turns;
+        let (place, changed_in) =
+            ((name[0] ^ name[1] << 4) % (turns.held.len() as u32).max(1), turns.changed_in);
+        let known = turns.held.at(place)?;
+        if (known.changed_in, known.bound) == (changed_in, name) && !is_between_rounds {
+            return Ok(known.front.get());
+        } else if !self.might_hold_any(&bound)? {
+            return Ok(None);
+        }
+        let (mut first, mut held, mut count) = (Key::LAST, None, 0);
+        self.for_each_lane_under(&bound, &mut |pass, lane| {
+            let row = pass.rounds.backlog.lanes.rows.at(lane)?;
+            if let Some((precedence, front)) = row.first_waiting()
+                && let level = pass.level(row.queue)?
+                && let key = pass.key_with(precedence, level, Key::USUAL)
+                && pass.is_before(&key, &first)
+                && pass.excess_of_front(bound, front)?.is_some()
+            {
+                (first, held) = (key, Some(front));
+            }
+            count += 1;
+            Ok(())
+        })?;
+        if count > FRONTS_FEW && !is_between_rounds {
+            *self.rounds.turns.held.at_mut(place)? =
+                Held { changed_in, bound: name, front: held.into() };
+        }
+        Ok(held)
+    }
+
+    /// It costs little for a lane that the same bound held before, however many jobs wait in it.
+    #[inline(always)]
+    pub(super) fn gate_of(&mut self, lane: u32) -> Result<Gate> {
+        match self.rounds.backlog.lanes.rows.at(lane)?.front.get() {
+            Some(front) if self.is_capped(front)? && !self.rounds.turns.is_sleepless => {
+                self.find_gate(lane, front)
+            }
+            _ => Ok(Gate::Open),
+        }
+    }
+
+    fn find_gate(&mut self, lane: u32, front: u32) -> Result<Gate> {
+        let old = self.rounds.backlog.lanes.rows.at(lane)?.bar;
+        let known = old
+            .place
+            .get()
+            .and_then(|place| self.state.each_bound_of(front).ok()?.nth(place as usize));
+        if let Some(bound) = known
+            && let gate @ (Gate::Ajar | Gate::Shut) = self.gate_under(bound, front, old.least)?
+        {
+            return Ok(gate);
+        }
+        let bound = match self.excess_of_least(front)? {
+            Some(excess) => excess.bound,
+            None if let Some(Cause::Cap(_, excess)) = self.barred_by(front, false)? => excess.bound,
+            None => return Ok(Gate::Open),
+        };
+        if known == Some(bound) && old.is_tight.is_set() {
+            return Ok(Gate::Open);
+        }
+        let mut least = u64::MAX;
+        self.for_each_line_of(lane, |pass, line| {
+            let weights =
+                *pass.rounds.backlog.lines.jobs.least(line.root()).ok_or(Error::Internal)?;
+            least = pass.least_ask_in(line, &weights, &bound)?.min(least.into()) as u64;
+            Ok(least > 0)
+        })?;
+        let place =
+            self.state.each_bound_of(front)?.position(|own| own == bound).map(|it| it as u32);
+        self.rounds.backlog.lanes.rows.at_mut(lane)?.bar =
+            Bar { least, place: place.into(), is_tight: true.into() };
+        self.gate_under(bound, front, least)
+    }
+
+    /// For a lane whose jobs each count for at least so much in a bound.
+    fn gate_under(&mut self, bound: Bound, front: u32, least: u64) -> Result<Gate> {
+        if least > 0 && self.state.use_of(&bound)?.saturating_add(least.into()) > bound.max.into() {
+            return Ok(Gate::Shut);
+        } else if least == 0 || self.rounds.settings.overtake_limited {
+            return Ok(Gate::Open);
+        }
+        let Some(held) = self.first_held_by(bound, false)? else { return Ok(Gate::Open) };
+        let keys = (self.plain_key(held)?, self.plain_key(front)?);
+        // A start elsewhere may change the order, and so lift the bar.
+        self.rounds.turns.has_doubts = true;
+        Ok(if held == front {
+            Gate::Ajar
+        } else if self.is_before(&keys.0, &keys.1) {
+            Gate::Shut
+        } else {
+            Gate::Open
+        })
+    }
+
+    fn for_each_lane_under(
         &mut self,
         bound: &Bound,
-        visit: &mut dyn FnMut(&mut Self, u32) -> Result<bool>,
+        visit: &mut dyn FnMut(&mut Self, u32) -> Result<()>,
     ) -> Result<()> {
         // A queue beneath the bound's, or a place of its limit and the group that this is in.
         let (Owner::Queue(owner) | Owner::Limit(owner)) = bound.owner;
@@ -62,11 +182,7 @@ impl Pass<'_, '_, '_, '_> {
                 true => self.rounds.backlog.lanes.next_of_queue(list, last)?,
                 false => self.rounds.backlog.lanes.next_of_group(list, last)?,
             } {
-                if let Some(front) = self.rounds.backlog.lanes.rows.at(lane)?.front.get()
-                    && !visit(self, front)?
-                {
-                    return Ok(());
-                }
+                visit(self, lane)?;
                 last = Some(lane);
             }
             next = match is_queue {
@@ -85,7 +201,7 @@ impl Pass<'_, '_, '_, '_> {
                 if self.rounds.settings.overtake_limited
                     && self.excess_of_least(front)?.is_some() =>
             {
-                self.first_not_held(lane)
+                if self.gate_of(lane)? == Gate::Shut { Ok(None) } else { self.first_not_held(lane) }
             }
             front => Ok(front),
         }

@@ -336,24 +336,9 @@ impl Pass<'_, '_, '_, '_> {
         // Jobs further on may be less urgent, and so count more bookings, but never fewer.
         let until = self.state.now.saturating_add(weights[0]);
         let counted = Counted { urgency, until, apart_from: None, without: None };
-        let request = self.state.jobs.rows.at(line.first)?.request();
-        // A job that runs no more slowly than its limit says has a limit of at least its duration.
-        let ticks = if self.state.requests.rows.at(request)?.top_speed >= 1.0 {
-            weights[0].min(TIME_MAX)
-        } else {
-            1
-        };
         let mut bounds = self.state.bounds_of(line.first)?;
         while let Some(bound) = bounds.next(self.state)? {
-            let asked = match bound.measure {
-                Measure::Jobs => 1,
-                Measure::Amount => self.least_in_line(line, weights, bound.resource)?.into(),
-                Measure::AmountTicks => {
-                    u128::from(self.least_in_line(line, weights, bound.resource)?)
-                        * u128::from(ticks)
-                }
-                _ => 0,
-            };
+            let asked = self.least_ask_in(line, weights, &bound)?;
             if asked > 0 && Excess::of(bound, self.use_of(&bound, counted)?, asked).is_some() {
                 return Ok(false);
             }
@@ -361,8 +346,28 @@ impl Pass<'_, '_, '_, '_> {
         Ok(true)
     }
 
+    /// No more than any job of a line with these weights adds to a bound.
+    pub(super) fn least_ask_in(
+        &mut self,
+        line: &Line,
+        weights: &Weights,
+        bound: &Bound,
+    ) -> Result<u128> {
+        let request =
+            self.state.requests.rows.at(self.state.jobs.rows.at(line.first)?.request())?;
+        // A job that runs no more slowly than its limit says has a limit of at least its duration.
+        let ticks = if request.top_speed >= 1.0 { weights[0].min(TIME_MAX) } else { 1 };
+        let factor = match bound.measure {
+            Measure::Jobs => return Ok(1),
+            Measure::Amount => 1,
+            Measure::AmountTicks => ticks,
+            _ => return Ok(0),
+        };
+        Ok(u128::from(self.least_in_line(line, weights, bound.resource)?) * u128::from(factor))
+    }
+
     /// No more than any job of a line with these weights takes of a resource.
-    pub(super) fn least_in_line(
+    fn least_in_line(
         &mut self,
         line: &Line,
         [_, figures @ ..]: &Weights,

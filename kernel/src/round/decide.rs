@@ -133,21 +133,25 @@ impl Pass<'_, '_, '_, '_> {
 
     /// Why a job is not considered, if that is for a job ahead of it under a cap or for the look-back.
     #[inline(always)]
-    pub(super) fn out_of_view(&mut self, job: u32, wants_first: bool) -> Result<Option<Cause>> {
+    pub(super) fn out_of_view(
+        &mut self,
+        job: u32,
+        is_between_rounds: bool,
+    ) -> Result<Option<Cause>> {
         let backlog = &self.rounds.backlog;
         match backlog.last_in_view(self.state.jobs.rows.at(job)?.queue())? {
             Some(last) if backlog.precedence(job)? > backlog.precedence(last)? => {
                 Ok(Some(Cause::LookBack))
             }
-            _ => self.barred_by(job, wants_first),
+            _ => self.barred_by(job, is_between_rounds),
         }
     }
 
     /// What keeps a job without a booking from being considered at all.
     #[inline(always)]
-    pub(super) fn barrier(&mut self, job: u32, wants_first: bool) -> Result<Option<Cause>> {
+    pub(super) fn barrier(&mut self, job: u32, is_between_rounds: bool) -> Result<Option<Cause>> {
         let (cause, Rounds { backlog, calendar, settings, .. }) =
-            (self.out_of_view(job, wants_first)?, &*self.rounds);
+            (self.out_of_view(job, is_between_rounds)?, &*self.rounds);
         if cause.is_some() || settings.backfill {
             return Ok(cause);
         }

@@ -1,6 +1,7 @@
 //! Who books next: of the lanes' fronts that the depth allows, the one with the best claim.
 
 use super::Pass;
+use super::barring::Gate;
 use super::turns::Turn;
 use crate::backlog::Order;
 use crate::calendar::Claim;
@@ -63,7 +64,10 @@ impl Pass<'_, '_, '_, '_> {
                 || (!may_hide_a_claim && self.is_beyond_depth(front)?)
             {
                 break;
-            } else if !is_passed_over && let Some(job) = self.front_of(index)? {
+            } else if !is_passed_over
+                && self.gate_of(index)? == Gate::Open
+                && let Some(job) = self.front_of(index)?
+            {
                 let (claim, is_checked) =
                     (self.rounds.backlog.claim(job)?, job == front && !may_hide_a_claim);
                 let is_in_reach = is_checked

@@ -15,6 +15,7 @@ mod eviction;
 mod fronts;
 mod host;
 mod least;
+mod leaves;
 mod life;
 mod pass;
 mod patience;

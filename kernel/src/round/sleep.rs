@@ -1,17 +1,14 @@
 //! Finding a shape's first job that might start. A shape that has none sleeps until enough room
 //! has been gained, so a round costs what has changed and not the number of jobs that wait.
 
+use super::barring::Gate;
 use super::survey::Probe;
 use super::turns::{Key, Turn};
 use super::{Pass, Rounds};
-use crate::backlog::{LINE_KINDS, Line, Sleep, Weights};
+use crate::backlog::{LINE_KINDS, Line, Precedence, Sleep, Weights};
 use crate::matching::{might_fit, might_hold};
 use crate::storage::Link;
 use crate::{Error, Result};
-
-/// With more lines than this for each shape, a search begins with the leaves that come first. It
-/// tries as many, and the root of a shape's lines more, which is about what a search by shape costs.
-const FIRST_LEAVES: u32 = 16;
 
 /// What a search of one shape has found so far.
 struct Search {
@@ -42,76 +39,6 @@ impl Pass<'_, '_, '_, '_> {
         self.wake(shape)?.map_or(Ok(None), |awake| self.search_shape(shape, awake))
     }
 
-    #[inline(always)]
-    fn is_dense(&self) -> bool {
-        let lines = &self.rounds.backlog.lines;
-        lines.rows.in_use() / FIRST_LEAVES > lines.shapes.in_use()
-    }
-
-    /// The first turn of all the lines, if a few leaves' are enough to find it. Where many queues
-    /// wait with many shapes, the first nearly always have a job for whatever room there is.
-    #[inline(always)]
-    pub(super) fn first_by_branches(&mut self) -> Result<Option<Turn>> {
-        if self.is_dense() && self.rounds.settings.backfill && self.might_any_start()? {
-            self.search_first_leaves()
-        } else {
-            Ok(None)
-        }
-    }
-
-    /// False only if every shape sleeps, or has now been put to sleep.
-    #[inline(never)]
-    fn might_any_start(&mut self) -> Result<bool> {
-        let mut last = None;
-        while let Some(shape) = self.rounds.backlog.lines.shapes.next(last) {
-            let lines = &self.rounds.backlog.lines;
-            let line =
-                *lines.rows.at(lines.shapes.at(shape)?.lines.get().ok_or(Error::Internal)?)?;
-            if let Some(awake) = self.wake(shape)?
-                && let Some(mut search) = self.begin_search(&line, awake)?
-                && !self.sleeps_by_floor(shape, &mut search)?
-            {
-                return Ok(true);
-            }
-            last = Some(shape);
-        }
-        Ok(false)
-    }
-
-    #[inline(never)]
-    fn search_first_leaves(&mut self) -> Result<Option<Turn>> {
-        let lines = &self.rounds.backlog.lines;
-        let (mut best, mut tries) =
-            (None, FIRST_LEAVES + (lines.rows.in_use() / lines.shapes.in_use().max(1)).isqrt());
-        let is_complete =
-            self.for_each_leaf_before(&mut { Key::LAST }, &mut |pass, leaf, bound| {
-                let (level, mut last_lane) = (pass.level(leaf)?, None);
-                while let Some(lane) = pass.rounds.backlog.lanes.next_of_queue(leaf, last_lane)? {
-                    pass.for_each_line_of(lane, |pass, line| {
-                        let might_be_first = pass.might_come_before(line, level, bound);
-                        if might_be_first
-                            && let Some(awake) = pass.wake(line.shape)?
-                            && let Some(mut search) = pass.begin_search(line, awake)?
-                        {
-                            match pass.first_in_line((line, level), &mut search, bound)? {
-                                Some(turn) => (best, *bound) = (Some(turn), turn.key),
-                                // The next leaf need not try what no job of the shape has room for.
-                                None if search.failed.is_some() => {
-                                    _ = pass.sleeps_by_floor(line.shape, &mut search)?
-                                }
-                                None => {}
-                            }
-                        }
-                        Ok(might_be_first)
-                    })?;
-                    last_lane = Some(lane);
-                }
-                tries -= 1;
-                Ok(tries > 0)
-            })?;
-        Ok(best.filter(|_| is_complete))
-    }
-
     /// Visits a lane's lines of each kind in order, for as long as `visit` says so.
     #[inline(always)]
     pub(super) fn for_each_line_of(
@@ -131,9 +58,59 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     #[inline(always)]
-    fn might_come_before(&self, line: &Line, level: u64, bound: &Key) -> bool {
+    pub(super) fn might_come_before(
+        &self,
+        precedence: Precedence,
+        level: u64,
+        bound: &Key,
+    ) -> bool {
         let stage = if self.has_guarantees() { Key::GUARANTEED } else { Key::USUAL };
-        self.is_before(&self.key_with(line.precedence, level, stage), bound)
+        self.is_before(&self.key_with(precedence, level, stage), bound)
+    }
+
+    #[inline(never)]
+    fn might_pass_gate(&mut self, line: &Line) -> Result<bool> {
+        let front = self.rounds.backlog.lanes.rows.at(line.lane)?.front;
+        Ok(match self.gate_of(line.lane)? {
+            Gate::Ajar => front == Link::to(line.first),
+            gate => gate == Gate::Open,
+        })
+    }
+
+    /// False only if every shape sleeps, or has now been put to sleep.
+    #[inline(never)]
+    pub(super) fn might_any_start(&mut self) -> Result<bool> {
+        let mut last = None;
+        while let Some(shape) = self.rounds.backlog.lines.shapes.next(last) {
+            let lines = &self.rounds.backlog.lines;
+            let line =
+                *lines.rows.at(lines.shapes.at(shape)?.lines.get().ok_or(Error::Internal)?)?;
+            if let Some(awake) = self.wake(shape)?
+                && let Some(mut search) = self.begin_search(&line, awake)?
+                && !self.sleeps_by_floor(shape, &mut search)?
+            {
+                return Ok(true);
+            }
+            last = Some(shape);
+        }
+        Ok(false)
+    }
+
+    /// As [`Self::first_in_line`], for a search that is not going through the line's shape.
+    #[inline(always)]
+    pub(super) fn search_line(
+        &mut self,
+        (line, level): (&Line, u64),
+        bound: &Key,
+    ) -> Result<Option<Turn>> {
+        let Some(awake) = self.wake(line.shape)? else { return Ok(None) };
+        let Some(mut search) = self.begin_search(line, awake)? else { return Ok(None) };
+        let turn = self.first_in_line((line, level), &mut search, bound)?;
+        // The next leaf need not try what no job of the shape has room for.
+        if turn.is_none() && search.failed.is_some() {
+            self.sleeps_by_floor(line.shape, &mut search)?;
+        }
+        Ok(turn)
     }
 
     /// `None` if a shape sleeps on, since nothing that has been gained is of use to it.
@@ -221,8 +198,13 @@ impl Pass<'_, '_, '_, '_> {
             let (line, bound) =
                 (self.rounds.backlog.line(index)?, best.map_or(Key::LAST, |best| best.key));
             let level = self.level(line.queue)?;
-            if self.might_come_before(&line, level, &bound) {
-                best = self.first_in_line((&line, level), &mut search, &bound)?.or(best);
+            if self.might_come_before(line.precedence, level, &bound) {
+                match self.is_capped(line.first)? && !self.might_pass_gate(&line)? {
+                    true => search.skipped_any = true,
+                    false => {
+                        best = self.first_in_line((&line, level), &mut search, &bound)?.or(best)
+                    }
+                }
             }
             next = if self.is_dense() {
                 self.next_hopeful_line(&line, index, &mut search)?

@@ -7,12 +7,13 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::barring::Held;
 use super::patience::Searches;
 use super::{Pass, Rounds};
 use crate::Result;
 use crate::backlog::{Phase, Precedence};
 use crate::state::{Capacity, least};
-use crate::storage::{Heap, Link, tables};
+use crate::storage::{Column, Heap, Link, Stack, sort_by, tables};
 
 /// The least goes first. In a cluster that branches, only [`Pass::is_before`] can tell which that is.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -53,6 +54,9 @@ tables! {
     pub(super) struct Turns<'a>(capacity: &Capacity) {
         /// With room for each shape to be listed a few times before its old turns have gone.
         pub heap: Heap<'a, Turn> = least(capacity.jobs, capacity.requests).saturating_mul(3).saturating_add(capacity.bookings),
+        /// The turns that lanes have of their own, while none of them changes anything.
+        of_lanes: Stack<'a, Turn> = least(capacity.jobs, capacity.queues.saturating_mul(4)),
+        pub held: Column<'a, Held> = least(capacity.queues.saturating_add(capacity.limits), 64),
         ;
         /// Rises whenever a turn may have changed.
         pub step: u64,
@@ -62,6 +66,8 @@ tables! {
         listed_in: u64,
         /// The count of gains at that time, while every shape that has a turn is listed.
         listed_gains: Option<u64>,
+        /// The change that `of_lanes` holds for, and whether it has been put in order, with the first last.
+        lanes_listed_in: Option<(u64, bool)>,
         has_bookings: bool,
         has_moving_up: bool,
         /// Whether a job that might fit has been passed over since the last change.
@@ -196,22 +202,66 @@ impl Pass<'_, '_, '_, '_> {
             self.take_if_earlier(&mut best, job)?;
             last = Some(job);
         }
-        let (backfill, may_evict) = (self.rounds.settings.backfill, self.may_evict());
-        last = None;
-        while let Some(lane) =
-            self.rounds.backlog.lanes.rows.next(last).filter(|_| may_evict || !backfill)
-        {
-            if !backfill && let Some(front) = self.front_of(lane)? {
-                self.take_if_earlier(&mut best, front)?;
+        if self.may_evict() || !self.rounds.settings.backfill {
+            let own = self.first_of_lanes()?;
+            best = self.earlier(best, own);
+        }
+        Ok(best)
+    }
+
+    #[inline(always)]
+    fn earlier(&self, best: Option<Turn>, other: Option<Turn>) -> Option<Turn> {
+        other.filter(|other| best.is_none_or(|best| self.is_before(&other.key, &best.key))).or(best)
+    }
+
+    /// The first turn of a lane's front without backfill, or of its first job to look for victims.
+    #[inline(never)]
+    fn first_of_lanes(&mut self) -> Result<Option<Turn>> {
+        let changed_in = self.rounds.turns.changed_in;
+        let Some((_, is_sorted)) =
+            self.rounds.turns.lanes_listed_in.filter(|it| it.0 == changed_in)
+        else {
+            return self.list_turns_of_lanes();
+        };
+        if !is_sorted {
+            let mut turns = core::mem::take(&mut self.rounds.turns.of_lanes);
+            sort_by(&mut turns, |a, b| self.is_before(&b.key, &a.key));
+            (self.rounds.turns.of_lanes, self.rounds.turns.lanes_listed_in) =
+                (turns, Some((changed_in, true)));
+        }
+        while let Some(&turn) = self.rounds.turns.of_lanes.last() {
+            if self.rounds.records.at(turn.job)?.slept_in != changed_in {
+                return Ok(Some(turn));
             }
-            if may_evict
-                && let job = self.rounds.backlog.first_of(lane)?
-                && self.may_search(job)?
-            {
-                self.take_if_earlier(&mut best, job)?;
+            self.rounds.turns.of_lanes.pop();
+        }
+        Ok(None)
+    }
+
+    /// Returns the first, which mostly changes something, so that the rest need not be sorted.
+    fn list_turns_of_lanes(&mut self) -> Result<Option<Turn>> {
+        let (backfill, may_evict, turns) =
+            (self.rounds.settings.backfill, self.may_evict(), &mut self.rounds.turns);
+        let (changed_in, mut best, mut last, mut has_all) = (turns.changed_in, None, None, true);
+        turns.lanes_listed_in = None;
+        turns.of_lanes.clear();
+        while let Some(lane) = self.rounds.backlog.lanes.rows.next(last) {
+            let front = if backfill { None } else { self.front_of(lane)? };
+            let first = if may_evict { Some(self.rounds.backlog.first_of(lane)?) } else { None };
+            let first = match first {
+                Some(job) if first != front && self.may_search(job)? => first,
+                _ => None,
+            };
+            for job in [front, first].into_iter().flatten() {
+                if self.rounds.records.at(job)?.slept_in != changed_in {
+                    let turn = self.turn_of(job)?;
+                    has_all &= self.rounds.turns.of_lanes.push(turn).is_some();
+                    best = self.earlier(best, Some(turn));
+                }
             }
             last = Some(lane);
         }
+        self.rounds.turns.lanes_listed_in = has_all.then_some((changed_in, false));
         Ok(best)
     }
 
@@ -219,7 +269,7 @@ impl Pass<'_, '_, '_, '_> {
     fn take_if_earlier(&mut self, best: &mut Option<Turn>, job: u32) -> Result<()> {
         if self.rounds.records.at(job)?.slept_in != self.rounds.turns.changed_in {
             let turn = self.turn_of(job)?;
-            *best = Some(best.filter(|best| !self.is_before(&turn.key, &best.key)).unwrap_or(turn));
+            *best = self.earlier(*best, Some(turn));
         }
         Ok(())
     }
@@ -229,23 +279,12 @@ impl Pass<'_, '_, '_, '_> {
     fn first_in_tree(&mut self) -> Result<Option<Turn>> {
         let (mut best, mut last) = (None, None);
         self.rounds.turns.has_bookings = false;
-        if self.rounds.settings.backfill {
-            best = self.first_by_branches()?;
-            while let Some(shape) = self
-                .rounds
-                .backlog
-                .lines
-                .shapes
-                .next(last)
-                .filter(|_| last.is_some() || best.is_none())
-            {
-                if let Some(turn) = self.first_of_shape(shape)? {
-                    best = Some(
-                        best.filter(|best: &Turn| self.is_before(&best.key, &turn.key))
-                            .unwrap_or(turn),
-                    );
-                }
-                last = Some(shape);
+        if let Some(first) = self.first_by_leaves()? {
+            best = first;
+        } else if self.rounds.settings.backfill {
+            while let Some(shape) = self.rounds.backlog.lines.shapes.next(last) {
+                let own = self.first_of_shape(shape)?;
+                (best, last) = (self.earlier(best, own), Some(shape));
             }
         }
         last = None;
@@ -253,8 +292,7 @@ impl Pass<'_, '_, '_, '_> {
             let job = self.rounds.calendar.entry(entry)?.job()?;
             if self.rounds.backlog.ticket(job)?.may_move_up() || self.is_due(job)? {
                 let turn = self.turn_of(job)?;
-                best =
-                    Some(best.filter(|best| self.is_before(&best.key, &turn.key)).unwrap_or(turn));
+                best = self.earlier(best, Some(turn));
             }
             last = Some(entry);
         }
@@ -315,8 +353,8 @@ impl Pass<'_, '_, '_, '_> {
                 }
             }
         }
-        if let Some(turn) = self.first_by_branches()? {
-            self.rounds.turns.add(turn);
+        if let Some(first) = self.first_by_leaves()? {
+            first.into_iter().for_each(|turn| self.rounds.turns.add(turn));
             return Ok(());
         }
         self.rounds.turns.listed_gains = Some(self.rounds.calendar.gain_count());

@@ -12,7 +12,7 @@ pub(crate) enum Owner {
 }
 
 /// One limit, or one of a queue's caps.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Bound {
     pub owner: Owner,
     pub measure: Measure,
@@ -71,6 +71,12 @@ impl State<'_> {
     pub fn bounds_of(&self, job: u32) -> Result<Bounds> {
         let spec = &self.jobs.rows.at(job)?.spec;
         Ok(Bounds { place: spec.limits, queue: Link::to(spec.queue), cell: 0 })
+    }
+
+    #[inline]
+    pub fn each_bound_of(&self, job: u32) -> Result<impl Iterator<Item = Bound>> {
+        let mut bounds = self.bounds_of(job)?;
+        Ok(core::iter::from_fn(move || bounds.next(self).ok()?))
     }
 
     #[inline]

@@ -192,6 +192,13 @@ impl<'a, T: Pod> Stack<'a, T> {
     }
 }
 
+/// With no room.
+impl<T> Default for Stack<'_, T> {
+    fn default() -> Self {
+        Self { rows: Default::default(), len: 0 }
+    }
+}
+
 impl<T> Deref for Stack<'_, T> {
     type Target = [T];
 
