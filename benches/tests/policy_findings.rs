@@ -115,6 +115,22 @@ fn jobs_that_are_exempt_from_a_limit_are_not_evicted_for_it_in_turn() {
 }
 
 #[test]
+fn a_booking_is_void_once_an_exempt_job_has_booked_its_part_of_a_limit() {
+    let mut site = Site::new(&[8], RoundSettings { depth: 0, ..RoundSettings::default() });
+    let cluster = &mut site.kernel.cluster;
+    let limit = cluster.add_limit(&Limit { max: 4, ..Limit::default() }).unwrap();
+    let exemption = cluster.add_limit_group(&[LimitUse { limit, is_exempt: true }]).unwrap();
+    let [running, limited, exempt] = [8, 4, 4].map(|cores| site.job(QueueId::default(), cores));
+    site.run(running, 0);
+    let limited = site.submit(Job { limits: limit, ..limited });
+    site.round(0);
+    assert_eq!(site.promise(limited), Some(100));
+    let exempt = site.submit(Job { limits: exemption, ..exempt });
+    site.round(1);
+    assert_eq!([site.promise(exempt), site.promise(limited)], [Some(100), None]);
+}
+
+#[test]
 fn vast_allocations_do_not_wrap_round_under_their_parents_cap() {
     let mut site = Site::new(&[8], RoundSettings::default());
     let parent = site.queue(Queue { caps: &[4], ..Queue::default() });

@@ -397,6 +397,9 @@ impl Pass<'_, '_, '_, '_> {
         let terms =
             Terms { span, claim, key: spec.key, sequence, job: Link::to(job), access: spec.access };
         rounds.backlog.set_booking(job, Some(rounds.calendar.book(state, &terms, &plan)?))?;
+        // It may have taken what another booking counted on, under a limit from which it is exempt.
+        rounds.calendar.is_disturbed |=
+            state.limits.places(spec.limits).any(|place| place.is_exempt.is_set());
         if span.start <= state.now {
             rounds.turns.add_booked(job);
         }
