@@ -76,7 +76,7 @@ fn room_that_comes_back_elsewhere_keeps_no_job_of_a_tree_from_booking() {
 }
 
 #[test]
-fn a_job_that_overtakes_its_front_books_by_its_own_claim() {
+fn a_job_that_overtakes_its_front_books_no_sooner_than_that_could() {
     let settings = RoundSettings { overtake_limited: true, ..RoundSettings::default() };
     let mut site = Site::new(&[8], settings);
     let capped = site.queue(Queue { caps: &[6], ..Queue::default() });
@@ -84,12 +84,16 @@ fn a_job_that_overtakes_its_front_books_by_its_own_claim() {
     let [filler, rival] = [6, 8].map(|cores| site.job(QueueId::default(), cores));
     site.run(running, 0);
     site.run(filler, 0);
-    let [oldest, rival, _] = [oldest, rival, Job { rank: -1, ..front }].map(|it| site.submit(it));
+    let [oldest, rival, front] =
+        [oldest, rival, Job { rank: -1, ..front }].map(|it| site.submit(it));
     site.kernel.cluster.set_held(oldest, true).unwrap();
     site.round(0);
     assert_eq!(site.promise(rival), Some(100));
     site.kernel.cluster.set_held(oldest, false).unwrap();
     site.round(1);
+    assert_eq!(site.promise(oldest), None);
+    site.kernel.cluster.release(front).unwrap();
+    site.round(2);
     assert_eq!(site.promise(oldest), Some(200));
 }
 

@@ -19,11 +19,11 @@ pub(super) struct Excess {
 
 impl Excess {
     fn of(bound: Bound, used: u128, asked: u128) -> Option<Self> {
-        let [short_used, short_asked] = [used, asked].map(|sum| sum.min(u64::MAX.into()) as u64);
-        (asked > 0 && used.saturating_add(asked) > bound.max.into()).then_some(Self {
+        let short = |sum: u128| sum.min(u64::MAX.into()) as u64;
+        (asked > 0 && used.saturating_add(asked) > bound.max.into()).then(|| Self {
             bound,
-            used: short_used,
-            asked: short_asked,
+            used: short(used),
+            asked: short(asked),
         })
     }
 }

@@ -3,7 +3,7 @@
 use super::Pass;
 use super::barring::Gate;
 use super::turns::Turn;
-use crate::backlog::Order;
+
 use crate::calendar::Claim;
 use crate::{Error, Result};
 
@@ -17,9 +17,7 @@ impl Pass<'_, '_, '_, '_> {
             let (mut best, mut last) = (None, None);
             let mut bound = turn.map(|turn| self.rounds.backlog.claim(turn.job)).transpose()?;
             while let Some(class) = self.rounds.backlog.lanes.classes.next(last) {
-                if let Some(job) = self.first_to_book_in(class, bound)? {
-                    (best, bound) = (Some(job), Some(self.rounds.backlog.claim(job)?));
-                }
+                best = self.first_to_book_in(class, &mut bound)?.or(best);
                 last = Some(class);
             }
             let (Some(job), Some(turn)) = (best, turn) else { return Ok(best) };
@@ -44,37 +42,30 @@ impl Pass<'_, '_, '_, '_> {
         self.rounds.backlog.lanes.rows.at(lane)?.front.get().ok_or(Error::Internal)
     }
 
+    /// Lowers the bound to the claim of the job that it finds.
     #[inline(always)]
-    fn first_to_book_in(&mut self, class: u32, mut bound: Option<Claim>) -> Result<Option<u32>> {
+    fn first_to_book_in(&mut self, class: u32, bound: &mut Option<Claim>) -> Result<Option<u32>> {
         let (step, mut last, mut best) = (self.rounds.turns.step, None, None);
-        // In the fair order, a job that overtakes its lane's front may have waited for longer than that.
-        let settings = &self.rounds.settings;
-        let may_hide_a_claim = settings.overtake_limited && settings.order == Order::FairShare;
         while let Some(index) = self.rounds.backlog.lanes.next_of(class, last)? {
             let lanes = &self.rounds.backlog.lanes;
             let lane = lanes.rows.at(index)?;
-            let (front, is_passed_over) =
-                (lane.front.get().ok_or(Error::Internal)?, lane.step == step);
-            let is_too_late = |bound: Claim| match may_hide_a_claim {
-                true => lane.claim.urgency > bound.urgency,
-                false => lane.claim >= bound,
-            };
+            let (front, of_front, is_passed_over) =
+                (lane.front.get().ok_or(Error::Internal)?, lane.claim, lane.step == step);
             if lanes.classes.at(class)?.step == step
-                || bound.is_some_and(is_too_late)
-                || (!may_hide_a_claim && self.is_beyond_depth(front)?)
+                || !self.is_in_reach(front, of_front, *bound)?
             {
                 break;
             } else if !is_passed_over
                 && self.gate_of(index)? == Gate::Open
                 && let Some(job) = self.front_of(index)?
             {
-                let (claim, is_checked) =
-                    (self.rounds.backlog.claim(job)?, job == front && !may_hide_a_claim);
-                let is_in_reach = is_checked
-                    || (bound.is_none_or(|bound| claim < bound) && !self.is_beyond_depth(job)?);
-                if is_in_reach && self.may_book(job)? {
-                    (best, bound) = (Some(job), Some(claim));
-                    if is_checked {
+                // A job that overtakes its front has no better claim, so the lanes' order bounds the search.
+                let claim = self.rounds.backlog.claim(job)?.max(of_front);
+                if (claim == of_front || self.is_in_reach(job, claim, *bound)?)
+                    && self.may_book(job)?
+                {
+                    (best, *bound) = (Some(job), Some(claim));
+                    if claim == of_front {
                         break;
                     }
                 }
@@ -84,15 +75,16 @@ impl Pass<'_, '_, '_, '_> {
         Ok(best)
     }
 
-    /// Whether as many jobs as the depth allows are booked ahead of a job, and compete with it.
     #[inline(always)]
-    fn is_beyond_depth(&mut self, job: u32) -> Result<bool> {
+    fn is_in_reach(&mut self, job: u32, claim: Claim, bound: Option<Claim>) -> Result<bool> {
+        Ok(bound.is_none_or(|bound| claim < bound) && !self.is_beyond_depth(job, claim)?)
+    }
+
+    /// Whether as many jobs as the depth allows are booked ahead of a job's claim, and compete with it.
+    #[inline(always)]
+    fn is_beyond_depth(&mut self, job: u32, claim: Claim) -> Result<bool> {
         let settings = &self.rounds.settings;
-        let (mut left, claim, mut last) = (
-            if settings.backfill { settings.depth } else { 1 },
-            self.rounds.backlog.claim(job)?,
-            None,
-        );
+        let (mut left, mut last) = (if settings.backfill { settings.depth } else { 1 }, None);
         if left == 0 {
             return Ok(false);
         }

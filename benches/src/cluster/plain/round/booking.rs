@@ -142,12 +142,13 @@ impl Pass<'_> {
         let depth = if settings.backfill { settings.depth as usize } else { 1 };
         let mut fronts =
             found.map_or(self.open_fronts.clone(), |found| self.fronts_linked_to(found));
-        fronts.retain(|&job| found.is_none_or(|found| self.claim(job) < self.claim(found)));
-        fronts.sort_by_key(|&job| self.claim(job));
+        fronts.retain(|&job| found.is_none_or(|found| self.claim_to_book(job) < self.claim(found)));
+        fronts.sort_by_key(|&job| self.claim_to_book(job));
         let mut about_to_start = Vec::new();
         for job in fronts {
-            let is_ahead =
-                |&&other: &&usize| self.claim(other) < self.claim(job) && self.compete(job, other);
+            let is_ahead = |&&other: &&usize| {
+                self.claim(other) < self.claim_to_book(job) && self.compete(job, other)
+            };
             if (depth > 0 && self.booked.iter().filter(is_ahead).count() >= depth)
                 || self.is_barred_from_booking(job)
                 || self.is_held_by_a_cap(job)

@@ -186,4 +186,10 @@ impl Pass<'_> {
         self.open_fronts =
             self.first_of_each_lane(&unbooked, |job| !overtakes || !self.is_held_by_a_cap(job));
     }
+
+    /// A job that overtakes its lane's front has no better claim than that.
+    pub(super) fn claim_to_book(&self, job: usize) -> (Urgency, Moment) {
+        let front = self.fronts.iter().find(|&&front| self.share_a_lane(front, job));
+        self.claim(job).max(self.claim(*front.unwrap_or(&job)))
+    }
 }
