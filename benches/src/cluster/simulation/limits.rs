@@ -51,7 +51,8 @@ impl Simulation<'_> {
         let max = row.map_or(0, |limit| self.world.limit_max(&mut self.dice, &limit));
         let about = ("set_limit_max", (id, max));
         if row.is_some_and(|limit| limit.max == max) {
-            return Some(self.ask(about, |it, _| it.set_limit_max(id, max)).expect("a limit"));
+            self.ask(about, |it, _| it.set_limit_max(id, max)).expect("a limit");
+            return Some(());
         }
         let outcome = self.tell(about, |cluster, _| cluster.set_limit_max(id, max));
         assert_eq!(outcome.err(), row.is_none().then_some(Error::StaleLimit));
