@@ -63,10 +63,11 @@ impl Rounds {
     /// Holds a job, or lets it go.
     pub fn set_held(&mut self, plain: &mut Plain, job: usize, held: bool) {
         self.begin_use(plain);
-        let (record, ticket) = (plain.job(job), &mut self.tickets[job]);
-        ticket.is_released |= self.settings.order == Order::Multifactor
-            && (record.state == JobState::WAITING && record.held && !held)
-            && ticket.begin <= self.now;
+        let is_released = plain.job(job).state == JobState::WAITING && plain.job(job).held && !held;
+        if is_released && self.settings.order == Order::Multifactor {
+            self.tickets[job].is_released = self.tickets[job].begin <= self.now;
+            self.tickets[job].waits_since = (self.now, self.next_count());
+        }
         plain.edit(job, |record| record.held = held);
         self.reconsider(plain, job);
     }
