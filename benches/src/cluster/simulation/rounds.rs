@@ -95,6 +95,7 @@ impl Simulation<'_> {
         );
         assert_eq!((&outcome, &promised), (&quiet.0, &quiet.1), "the tuned and the quiet kernel");
         self.compare_windows();
+        self.compare_priorities();
         self.count_many("starts by rounds", outcome.starts.len());
         self.count_many("evictions by rounds", outcome.victims.len());
         self.count_many("promises compared", promised.len());

@@ -1,9 +1,10 @@
 //! Comparing what the kernel says of its queues, limits and priorities with the reference.
 
-use schedlet::{Error, Measure, Order, TreeStanding};
+use schedlet::{Error, JobId, Measure, Order, Priority, Result, TreeStanding};
 
 use super::Simulation;
 use super::world::RESOURCES;
+use crate::cluster::plain::round::Ranks;
 use crate::cluster::plain::{Cap, Owner};
 
 impl Simulation<'_> {
@@ -70,11 +71,25 @@ impl Simulation<'_> {
     pub(super) fn read_priority(&mut self) -> Option<()> {
         let id = self.any_job(None)?;
         let read = self.ask(("priority", id), |cluster, _| cluster.priority(id));
-        let has_points = self.rounds.is_in_use && self.rounds.settings.order == Order::Multifactor;
-        let ranks = self.rounds.fair_tree(&self.plain);
-        let expected = self.rounds.priority(&self.plain, &ranks, id.slot() as usize);
-        assert_eq!(read, if has_points { Ok(expected) } else { Err(Error::NoPriority) });
-        self.count_many("ages compared", usize::from(has_points && expected.age > 0));
+        self.compare_priority(id, read, &self.rounds.fair_tree(&self.plain));
         Some(())
+    }
+
+    /// Call after a round, which has brought the kernel's ranks up to date.
+    pub(super) fn compare_priorities(&mut self) {
+        if self.rounds.settings.order == Order::Multifactor {
+            let ranks = self.rounds.fair_tree(&self.plain);
+            for id in self.tuned.cluster.jobs().collect::<Vec<_>>() {
+                let read = self.tuned.cluster.priority(id);
+                self.compare_priority(id, read, &ranks);
+            }
+        }
+    }
+
+    fn compare_priority(&mut self, id: JobId, read: Result<Priority>, ranks: &Ranks) {
+        let has_points = self.rounds.is_in_use && self.rounds.settings.order == Order::Multifactor;
+        let expected = self.rounds.priority(&self.plain, ranks, id.slot() as usize);
+        assert_eq!(read, if has_points { Ok(expected) } else { Err(Error::NoPriority) }, "{id:?}");
+        self.count_many("ages compared", usize::from(has_points && expected.age > 0));
     }
 }
