@@ -34,12 +34,12 @@ fn each_row_keeps_to_its_budget() {
             each(Capacity { victims: 0, ..usual }, |it, rows| {
                 (it.jobs, it.members) = (it.jobs + rows, it.members + rows)
             }),
-            136,
+            144,
         ),
-        ("one that may be evicted", each(usual, running_job), 170),
+        ("one that may be evicted", each(usual, running_job), 180),
         ("a node, with rounds", each(with_rounds, |it, rows| it.nodes += rows), 1400),
-        ("a running job, with rounds", each(with_rounds, running_job), 620),
-        ("a waiting job", each(with_rounds, |it, rows| it.jobs += rows), 415),
+        ("a running job, with rounds", each(with_rounds, running_job), 662),
+        ("a waiting job", each(with_rounds, |it, rows| it.jobs += rows), 455),
         (
             "a rare label",
             each(Capacity { rare_labels: 1, ..usual }, |it, rows| it.rare_labels += rows),

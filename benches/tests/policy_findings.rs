@@ -209,3 +209,56 @@ fn an_altered_plan_cannot_grant_an_unknown_resource_to_a_gang_that_takes_a_pool_
     grants[0].resource = u32::MAX;
     assert_eq!(cluster.commit(&Plan { grants: &grants, ..plan }), Err(Error::StalePlan));
 }
+
+#[test]
+fn a_borrowers_booking_does_not_defeat_a_guarantee() {
+    for backfill in [true, false] {
+        let mut site = Site::new(&[8], RoundSettings { backfill, ..RoundSettings::default() });
+        let owner = site.queue(Queue { guarantee: Some(&[4]), ..Queue::default() });
+        let borrower = site.queue(Queue::default());
+        for _ in 0..8 {
+            let job = site.job(borrower, 1);
+            site.run(Job { preemptible: true, ..job }, 0);
+        }
+        let [wide, own] = [(borrower, 8), (owner, 1)].map(|(queue, cores)| site.job(queue, cores));
+        let wide = site.submit(wide);
+        site.round(0);
+        assert_eq!(site.promise(wide), Some(100));
+        site.submit(Job { time_limit: 1000, ..own });
+        assert_eq!(site.round(1).1, 1, "backfill: {backfill}");
+    }
+}
+
+#[test]
+fn a_sibling_that_waits_for_a_parents_cap_does_not_bar_a_guaranteed_job() {
+    let mut site = Site::new(&[16], RoundSettings::default());
+    let parent = site.queue(Queue { caps: &[8], ..Queue::default() });
+    let owner = site.queue(Queue { parent, guarantee: Some(&[8]), ..Queue::default() });
+    let [borrower, third] = [(); 2].map(|()| site.child(parent));
+    for _ in 0..8 {
+        let job = site.job(borrower, 1);
+        site.run(Job { preemptible: true, ..job }, 0);
+    }
+    for (queue, cores) in [(third, 1), (owner, 8)] {
+        let job = site.job(queue, cores);
+        site.submit(job);
+    }
+    assert_eq!(site.round(1).1, 8);
+}
+
+#[test]
+fn small_jobs_of_poorer_queues_do_not_keep_a_large_one_from_a_shared_cap() {
+    let mut site = Site::new(&[64], RoundSettings::default());
+    let parent = site.queue(Queue { caps: &[8], ..Queue::default() });
+    let [own, others @ ..] = [(); 6].map(|()| site.child(parent));
+    let [first, large] = [1, 7].map(|cores| site.job(own, cores));
+    site.run(first, 0);
+    let mut running = others.map(|queue| site.job(queue, 1)).map(|job| site.run(job, 0)).to_vec();
+    let large = site.submit(large);
+    for (now, queue) in (1..).zip(others) {
+        let small = site.job(queue, 1);
+        site.kernel.cluster.release(running.remove(0)).unwrap();
+        site.submit(small);
+        assert_eq!(site.round(now).0, if running.is_empty() { vec![large] } else { vec![] });
+    }
+}

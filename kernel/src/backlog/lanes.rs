@@ -89,7 +89,7 @@ tables! {
         queues: Column<'a, List> = capacity.queues,
         of_group: Lists<'a> = if capacity.limits > 0 { lane_count(capacity) } else { 0 },
         groups: Column<'a, List> = capacity.limits,
-        /// The queues in which a front has changed, for a caller to take.
+        /// The queues in which a front has changed, or a job has come that might be guaranteed.
         pub moved: SlotSet<'a> = capacity.queues,
     }
 }

@@ -409,6 +409,9 @@ impl Backlog<'_> {
         let (index, line, points) = (line, lines.rows.at_mut(line)?, points[kind]);
         let is_only = line.root.is_none();
         lanes.rows.at_mut(lane)?.bar.place = Link::NONE;
+        if state.queues.has_guarantees() {
+            lanes.moved.insert(row.queue())?;
+        }
         tickets.at_mut(job)?.precedence = own.plus(points);
         lines.jobs.insert(&mut line.root, job, weights, |other| {
             Ok(own < tickets.at(other)?.precedence.less(points))

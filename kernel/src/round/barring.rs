@@ -6,17 +6,17 @@ use bytemuck::{Pod, Zeroable};
 use super::Pass;
 use super::caps::{Asked, Excess};
 use super::decide::Cause;
-use super::turns::Key;
-use crate::backlog::{Bar, Weights};
+
+use crate::backlog::{Bar, Order, Weights};
 use crate::calendar::NEVER;
 use crate::state::{Bound, Owner};
 use crate::storage::Link;
 use crate::{Error, Result};
 
-/// The first front that a bound holds is remembered if it was found among more than this many.
+/// The front that bars others under a bound is remembered if it was found among more than this many.
 const FRONTS_FEW: u32 = 8;
 
-/// The first front that a bound held, in the step of some change.
+/// The front that barred others under a bound, in the step of some change.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Held {
@@ -35,41 +35,117 @@ pub(super) enum Gate {
 }
 
 impl Pass<'_, '_, '_, '_> {
-    /// The first front that is ahead of a job and waits for a bound which the job would take from.
-    /// Between rounds, nothing that a round has remembered can be trusted.
+    /// A front that keeps a job from a bound which it would take from. Between rounds, nothing that a
+    /// round has remembered can be trusted.
     #[inline(always)]
     pub(super) fn barred_by(&mut self, job: u32, is_between_rounds: bool) -> Result<Option<Cause>> {
         let may_be = self.is_capped(job)? && !self.rounds.settings.overtake_limited;
         if may_be { self.find_bar(job, is_between_rounds) } else { Ok(None) }
     }
 
-    /// A job's place in the order, apart from what it has and is guaranteed.
-    fn plain_key(&mut self, job: u32) -> Result<Key> {
-        let level = self.level(self.state.jobs.rows.at(job)?.queue())?;
-        Ok(self.key_with(self.rounds.backlog.precedence(job)?, level, Key::USUAL))
+    fn find_bar(&mut self, job: u32, is_between_rounds: bool) -> Result<Option<Cause>> {
+        let (mut bounds, mut first, mut cause) =
+            (self.state.bounds_of(job)?, self.rounds.backlog.precedence(job)?, None);
+        while let Some(bound) = bounds.next(self.state)? {
+            if !self.might_bar_any(&bound)? {
+                continue;
+            }
+            let asked = self.ask_of(&bound, job, Asked::Least)?;
+            if asked > 0
+                && let Some(front) = self.first_held_ahead(bound, job, is_between_rounds)?
+                && let precedence = self.rounds.backlog.precedence(front)?
+                && precedence < first
+            {
+                (first, cause) = (
+                    precedence,
+                    self.excess_of_front(bound, front)?.map(|it| Cause::Cap(front, it)),
+                );
+            } else if cause.is_none()
+                && let Some((front, kept)) =
+                    self.kept_from(bound, job, (asked, is_between_rounds))?
+                && (self.rounds.backlog.claim(front)?.urgency
+                    < self.rounds.backlog.claim(job)?.urgency
+                    || !self.is_guaranteed(job)?)
+            {
+                cause = Some(Cause::CapKept(front, kept));
+            }
+        }
+        Ok(cause)
     }
 
     fn excess_of_front(&mut self, bound: Bound, front: u32) -> Result<Option<Excess>> {
         self.excess_over(bound, front, (Asked::Least, self.counted_for(front, NEVER)?))
     }
 
-    fn find_bar(&mut self, job: u32, is_between_rounds: bool) -> Result<Option<Cause>> {
-        let (mut bounds, mut first, mut cause) =
-            (self.state.bounds_of(job)?, self.plain_key(job)?, None);
-        while let Some(bound) = bounds.next(self.state)? {
-            if let Some(front) = self.first_held_by(bound, is_between_rounds)?
-                && let key = self.plain_key(front)?
-                && self.is_before(&key, &first)
-                && self.ask_of(&bound, job, Asked::Least)? > 0
-            {
-                (first, cause) =
-                    (key, self.excess_of_front(bound, front)?.map(|it| Cause::Cap(front, it)));
-            }
+    /// The first front that a bound holds. In the fair order, only those of a job's own leaf count.
+    fn first_held_ahead(
+        &mut self,
+        bound: Bound,
+        job: u32,
+        is_between_rounds: bool,
+    ) -> Result<Option<u32>> {
+        if self.rounds.settings.order != Order::FairShare {
+            return self.first_under(bound, is_between_rounds);
         }
-        Ok(cause)
+        let (leaf, mut last, mut first) = (self.state.jobs.rows.at(job)?.queue(), None, None);
+        while let Some(lane) = self.rounds.backlog.lanes.next_of_queue(leaf, last)? {
+            if let Some(own @ (_, front)) = self.rounds.backlog.lanes.rows.at(lane)?.first_waiting()
+                && first.is_none_or(|first| own < first)
+                && self.state.each_bound_of(front)?.any(|other| other == bound)
+                && self.excess_of_front(bound, front)?.is_some()
+            {
+                first = Some(own);
+            }
+            last = Some(lane);
+        }
+        Ok(first.map(|(_, front)| front))
     }
 
-    fn first_held_by(&mut self, bound: Bound, is_between_rounds: bool) -> Result<Option<u32>> {
+    /// In the fair order, poorer queues would take each bit of room that comes free under a bound. So it
+    /// keeps room for one front, which this gives if a job of another leaf would take from that.
+    fn kept_from(
+        &mut self,
+        bound: Bound,
+        job: u32,
+        (asked, is_between_rounds): (u128, bool),
+    ) -> Result<Option<(u32, Excess)>> {
+        let is_shared = match bound.owner {
+            Owner::Queue(queue) => !self.state.queues.is_leaf(queue),
+            Owner::Limit(_) => true,
+        };
+        if asked == 0 || !is_shared || !self.has_rival_queues() {
+            return Ok(None);
+        }
+        let Some(front) = self.first_under(bound, is_between_rounds)? else { return Ok(None) };
+        let (rows, backlog) = (&self.state.jobs.rows, &self.rounds.backlog);
+        if rows.at(front)?.queue() == rows.at(job)?.queue()
+            || backlog.claim(front)?.urgency > backlog.claim(job)?.urgency
+        {
+            return Ok(None);
+        }
+        let (used, kept) = (
+            self.use_of(&bound, self.counted_for(front, NEVER)?)?,
+            self.ask_of(&bound, front, Asked::Least)?,
+        );
+        let is_taken = used.saturating_add(kept).saturating_add(asked) > bound.max.into();
+        Ok(is_taken.then(|| (front, Excess::new(bound, used, kept))))
+    }
+
+    /// Whether a front could bar jobs of other leaves under a bound.
+    fn bars_others(&mut self, bound: Bound, front: u32) -> Result<bool> {
+        if self.rounds.settings.order != Order::FairShare {
+            return Ok(self.excess_of_front(bound, front)?.is_some());
+        }
+        Ok(self.ask_of(&bound, front, Asked::Least)? > 0
+            && !self
+                .placer
+                .ledger
+                .is_above_its_share(self.state, self.state.jobs.rows.at(front)?.queue())?
+            && !self.is_beyond_look_back(front)?)
+    }
+
+    /// Of the fronts that could, the one with the best claim.
+    fn first_under(&mut self, bound: Bound, is_between_rounds: bool) -> Result<Option<u32>> {
         let name = match bound.owner {
             Owner::Limit(limit) => [limit, u32::MAX, 0],
             Owner::Queue(queue) => [queue, bound.resource, bound.measure as u32],
@@ -80,28 +156,24 @@ impl Pass<'_, '_, '_, '_> {
         let known = turns.held.at(place)?;
         if (known.changed_in, known.bound) == (changed_in, name) && !is_between_rounds {
             return Ok(known.front.get());
-        } else if !self.might_hold_any(&bound)? {
-            return Ok(None);
         }
-        let (mut first, mut held, mut count) = (Key::LAST, None, 0);
+        let (mut best, mut first, mut count) = (None, None, 0);
         self.for_each_lane_under(&bound, &mut |pass, lane| {
             let row = pass.rounds.backlog.lanes.rows.at(lane)?;
-            if let Some((precedence, front)) = row.first_waiting()
-                && let level = pass.level(row.queue)?
-                && let key = pass.key_with(precedence, level, Key::USUAL)
-                && pass.is_before(&key, &first)
-                && pass.excess_of_front(bound, front)?.is_some()
+            if let (Some(front), claim) = (row.front.get(), row.claim)
+                && best.is_none_or(|best| claim < best)
+                && pass.bars_others(bound, front)?
             {
-                (first, held) = (key, Some(front));
+                (best, first) = (Some(claim), Some(front));
             }
             count += 1;
             Ok(())
         })?;
         if count > FRONTS_FEW && !is_between_rounds {
             *self.rounds.turns.held.at_mut(place)? =
-                Held { changed_in, bound: name, front: held.into() };
+                Held { changed_in, bound: name, front: first.into() };
         }
-        Ok(held)
+        Ok(first)
     }
 
     /// It costs little for a lane that the same bound held before, however many jobs wait in it.
@@ -128,7 +200,11 @@ impl Pass<'_, '_, '_, '_> {
         }
         let bound = match self.excess_of_least(front)? {
             Some(excess) => excess.bound,
-            None if let Some(Cause::Cap(_, excess)) = self.barred_by(front, false)? => excess.bound,
+            None if let Some(Cause::Cap(_, excess) | Cause::CapKept(_, excess)) =
+                self.barred_by(front, false)? =>
+            {
+                excess.bound
+            }
             None => return Ok(Gate::Open),
         };
         if known == Some(bound) && old.is_tight.is_set() {
@@ -152,20 +228,26 @@ impl Pass<'_, '_, '_, '_> {
     fn gate_under(&mut self, bound: Bound, front: u32, least: u64) -> Result<Gate> {
         if least > 0 && self.state.use_of(&bound)?.saturating_add(least.into()) > bound.max.into() {
             return Ok(Gate::Shut);
-        } else if least == 0 || self.rounds.settings.overtake_limited {
+        } else if least == 0
+            || self.rounds.settings.overtake_limited
+            || !self.might_bar_any(&bound)?
+        {
             return Ok(Gate::Open);
         }
-        let Some(held) = self.first_held_by(bound, false)? else { return Ok(Gate::Open) };
-        let keys = (self.plain_key(held)?, self.plain_key(front)?);
-        // A start elsewhere may change the order, and so lift the bar.
+        // A start elsewhere may change the fronts or the shares, and so lift the bar.
         self.rounds.turns.has_doubts = true;
-        Ok(if held == front {
-            Gate::Ajar
-        } else if self.is_before(&keys.0, &keys.1) {
-            Gate::Shut
-        } else {
-            Gate::Open
-        })
+        let (held, backlog) = (self.first_held_ahead(bound, front, false)?, &self.rounds.backlog);
+        if let Some(held) = held
+            && backlog.precedence(held)? < backlog.precedence(front)?
+        {
+            return Ok(Gate::Shut);
+        }
+        let is_kept = self.kept_from(bound, front, (least.into(), false))?.is_some();
+        let level = self.level(self.state.jobs.rows.at(front)?.queue())?;
+        if is_kept && !self.might_be_guaranteed(level) {
+            return Ok(Gate::Shut);
+        }
+        Ok(if held == Some(front) { Gate::Ajar } else { Gate::Open })
     }
 
     fn for_each_lane_under(

@@ -7,10 +7,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::turns::Key;
 use super::{Pass, Rounds};
-use crate::Result;
 use crate::backlog::Order;
 use crate::fairness::{COST_MAX, level_above};
 use crate::storage::{Column, tables};
+use crate::{Error, Result};
 
 /// Each pair is for a leaf that is not below its share, and for one that is.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -21,7 +21,9 @@ struct Branch {
     levels: [u64; 2],
     /// No job of such a leaf beneath it has an earlier turn.
     firsts: [Key; 2],
-    is_below: u32,
+    is_below: u16,
+    /// False only if none of its own waiting jobs is guaranteed.
+    may_claim: u16,
     is_stale: u32,
 }
 
@@ -176,8 +178,10 @@ impl Pass<'_, '_, '_, '_> {
             let used = self.rounds.usage.of(state, ledger, leaf)?.min(COST_MAX);
             let share = ledger.standings.at(leaf)?.share;
             (own.used, own.is_below) = ([used, used.min(share)], (used < share).into());
-            stage =
-                if ledger.has_room_in_guarantee(state, leaf)? { Key::GUARANTEED } else { stage };
+            own.may_claim = (ledger.has_room_in_guarantee(state, leaf)?
+                && self.has_line_in_guarantee(leaf)?)
+            .into();
+            stage = if own.may_claim != 0 { Key::GUARANTEED } else { stage };
         } else {
             level = self.level(leaf)?;
         }
@@ -189,6 +193,27 @@ impl Pass<'_, '_, '_, '_> {
             last = Some(lane);
         }
         Ok(())
+    }
+
+    fn has_line_in_guarantee(&mut self, leaf: u32) -> Result<bool> {
+        let (mut has_any, mut last) = (false, None);
+        while let Some(lane) = self.rounds.backlog.lanes.next_of_queue(leaf, last)? {
+            self.for_each_line_of(lane, |pass, line| {
+                let least =
+                    *pass.rounds.backlog.lines.jobs.least(line.root()).ok_or(Error::Internal)?;
+                has_any = has_any || pass.might_have_a_turn(line, (&least, None), true)?;
+                Ok(!has_any)
+            })?;
+            last = Some(lane);
+        }
+        Ok(has_any)
+    }
+
+    /// False only if no waiting job of the leaf with a [level](Self::level) is guaranteed.
+    #[inline(always)]
+    pub(super) fn might_be_guaranteed(&self, level: u64) -> bool {
+        self.has_guarantees()
+            && self.rounds.branches.rows.at(level as u32).is_ok_and(|row| row.may_claim != 0)
     }
 
     /// Visits each leaf that could have a turn before a bound, which `visit` may lower. The likeliest

@@ -18,13 +18,14 @@ pub(super) struct Excess {
 }
 
 impl Excess {
-    fn of(bound: Bound, used: u128, asked: u128) -> Option<Self> {
+    pub fn new(bound: Bound, used: u128, asked: u128) -> Self {
         let short = |sum: u128| sum.min(u64::MAX.into()) as u64;
-        (asked > 0 && used.saturating_add(asked) > bound.max.into()).then(|| Self {
-            bound,
-            used: short(used),
-            asked: short(asked),
-        })
+        Self { bound, used: short(used), asked: short(asked) }
+    }
+
+    fn of(bound: Bound, used: u128, asked: u128) -> Option<Self> {
+        (asked > 0 && used.saturating_add(asked) > bound.max.into())
+            .then(|| Self::new(bound, used, asked))
     }
 }
 
@@ -57,7 +58,12 @@ impl Pass<'_, '_, '_, '_> {
     }
 
     pub(super) fn counted_for(&self, job: u32, until: u64) -> Result<Counted> {
-        let urgency = self.rounds.backlog.claim(job)?.urgency;
+        let urgency = self
+            .rounds
+            .backlog
+            .claim(job)?
+            .urgency
+            .saturating_sub(self.rounds.overlooks_equals.into());
         Ok(Counted { urgency, until, apart_from: Some(job), without: None })
     }
 
@@ -214,15 +220,15 @@ impl Pass<'_, '_, '_, '_> {
         Ok(first)
     }
 
-    /// False only if a bound holds no filed job.
-    pub(super) fn might_hold_any(&self, bound: &Bound) -> Result<bool> {
+    /// False only if a bound has room for any two filed jobs.
+    pub(super) fn might_bar_any(&self, bound: &Bound) -> Result<bool> {
         let most = match bound.measure {
             Measure::Amount => *self.rounds.largest.at(bound.resource)?,
             Measure::Jobs => 1,
             measure => return Ok(measure.is_a_sum()),
         };
         let all = Counted { urgency: u64::MAX, until: NEVER, apart_from: None, without: None };
-        Ok(Excess::of(*bound, self.use_of(bound, all)?, most.into()).is_some())
+        Ok(Excess::of(*bound, self.use_of(bound, all)?, 2 * u128::from(most)).is_some())
     }
 
     /// The next task for a job whose minimums passed a bound as they were planned: one with slower

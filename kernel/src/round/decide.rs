@@ -4,7 +4,7 @@ use super::caps::{Asked, Excess};
 use super::patience::Searches;
 use super::{Pass, Rounds};
 use crate::backlog::{Order, Phase};
-use crate::calendar::{NEVER, Span, Stay, duration, planned_duration};
+use crate::calendar::{Claim, NEVER, Span, Stay, duration, planned_duration};
 use crate::matching::{Extent, might_fit, might_hold, serves};
 use crate::placement::{PlanOptions, Planner, Task};
 use crate::state::{BLOCK, Bound, Mark, MemberRow, Place, State, Trial, Unpacker};
@@ -31,6 +31,8 @@ pub(super) enum Cause {
     LookBack,
     /// The job, or one ahead of it, would pass a cap or limit.
     Cap(u32, Excess),
+    /// The job would take room under a cap or limit that is kept for this one, of another leaf.
+    CapKept(u32, Excess),
     /// Without backfill, a job that is ahead of it is blocked.
     Behind(u32),
     NoRoom,
@@ -91,9 +93,11 @@ impl Pass<'_, '_, '_, '_> {
                     _ if ticket.phase() == Phase::CLAIMING => return pass.decide_claim(job),
                     Some(entry) if pass.is_due(job)? => return pass.start_as_booked(job, entry),
                     Some(_) if !ticket.may_move_up() => Cause::Booked,
-                    None if let Some(cause) = pass.barrier(job, false)? => {
-                        return Ok(Verdict::Sleep(cause, record.searches));
-                    }
+                    None if let Some(cause) = pass.barrier(job, false)? => match cause {
+                        // It may free room of its own under the cap.
+                        Cause::CapKept(..) if pass.excess_of_least(job)?.is_some() => cause,
+                        _ => return Ok(Verdict::Sleep(cause, record.searches)),
+                    },
                     _ => match pass.plan_turn(job)? {
                         Ok(()) => return Ok(Verdict::Start),
                         Err(cause) => cause,
@@ -138,26 +142,36 @@ impl Pass<'_, '_, '_, '_> {
         job: u32,
         is_between_rounds: bool,
     ) -> Result<Option<Cause>> {
-        let backlog = &self.rounds.backlog;
-        match backlog.last_in_view(self.state.jobs.rows.at(job)?.queue())? {
-            Some(last) if backlog.precedence(job)? > backlog.precedence(last)? => {
-                Ok(Some(Cause::LookBack))
-            }
-            _ => self.barred_by(job, is_between_rounds),
+        if self.is_beyond_look_back(job)? {
+            Ok(Some(Cause::LookBack))
+        } else {
+            self.barred_by(job, is_between_rounds)
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_beyond_look_back(&self, job: u32) -> Result<bool> {
+        let backlog = &self.rounds.backlog;
+        let last = backlog.last_in_view(self.state.jobs.rows.at(job)?.queue())?;
+        last.map_or(Ok(false), |last| Ok(backlog.precedence(job)? > backlog.precedence(last)?))
     }
 
     /// What keeps a job without a booking from being considered at all.
     #[inline(always)]
     pub(super) fn barrier(&mut self, job: u32, is_between_rounds: bool) -> Result<Option<Cause>> {
-        let (cause, Rounds { backlog, calendar, settings, .. }) =
-            (self.out_of_view(job, is_between_rounds)?, &*self.rounds);
-        if cause.is_some() || settings.backfill {
+        let cause = self.out_of_view(job, is_between_rounds)?;
+        if self.rounds.settings.backfill || matches!(cause, Some(Cause::LookBack | Cause::Cap(..)))
+        {
             return Ok(cause);
         }
+        let (is_guaranteed, Rounds { backlog, calendar, .. }) =
+            (self.is_guaranteed(job)?, &*self.rounds);
         let claim = backlog.claim(job)?;
+        let is_ahead = |other: Claim| {
+            if is_guaranteed { other.urgency < claim.urgency } else { other < claim }
+        };
         if let Some((_, first)) =
-            calendar.bookings().next().filter(|(_, first)| first.terms.claim < claim)
+            calendar.bookings().next().filter(|(_, first)| is_ahead(first.terms.claim))
         {
             return Ok(Some(Cause::Behind(first.job()?)));
         }
@@ -166,7 +180,8 @@ impl Pass<'_, '_, '_, '_> {
         // A job that is ahead of the front has been overtaken. It may still evict what holds it.
         Ok(front
             .filter(|&front| self.rounds.backlog.precedence(front).is_ok_and(|it| it < own))
-            .map(Cause::Behind))
+            .map(Cause::Behind)
+            .or(cause))
     }
 
     /// Whether a job without a booking would start in its turn.

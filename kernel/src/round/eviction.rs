@@ -96,7 +96,11 @@ impl Pass<'_, '_, '_, '_> {
     fn hunt_for_a_share(&mut self, job: u32, searches: &mut Searches) -> Result<bool> {
         let by_stake = self.placer.rules.test == FairnessTest::Shares;
         let credit = if by_stake { self.credit(job)? } else { None };
-        let catch = self.hunt(job, Some(credit.unwrap_or(f64::INFINITY)))?;
+        let is_guaranteed = self.is_guaranteed(job)?;
+        self.overlook_equals(job, is_guaranteed)?;
+        let catch = self.hunt(job, Some(credit.unwrap_or(f64::INFINITY)));
+        self.overlook_equals(job, false)?;
+        let catch = catch?;
         let (Rounds { progress, stakes, .. }, now) = (&*self.rounds, self.state.now);
         let all_are_ripe = progress.starts == 0
             && now.saturating_sub(stakes.latest_start) >= self.placer.rules.run_min_ticks;
@@ -104,6 +108,23 @@ impl Pass<'_, '_, '_, '_> {
         let is_open = credit.is_some() || self.options.judge.is_some();
         searches.changes = if all_are_ripe && !is_open { progress.changes } else { 0 };
         Ok(catch == Catch::Found)
+    }
+
+    /// Hides the bookings of a job's own priority from it, or shows them again. A borrower's booking
+    /// must not defeat a guarantee.
+    fn overlook_equals(&mut self, job: u32, overlooks: bool) -> Result<()> {
+        let Rounds { backlog, calendar, overlooks_equals, .. } = &mut *self.rounds;
+        if core::mem::replace(overlooks_equals, overlooks) == overlooks {
+            return Ok(());
+        }
+        calendar.focus(
+            self.state,
+            Some(backlog.claim(job)?.urgency.saturating_sub(overlooks.into())),
+        )?;
+        backlog
+            .ticket(job)?
+            .booking()
+            .map_or(Ok(()), |own| calendar.set_hidden(self.state, own, true))
     }
 
     /// With `stake_max`, jobs of the same priority may yield too, and lose that much in all.

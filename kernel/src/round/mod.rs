@@ -94,6 +94,8 @@ tables! {
         must_refile: bool,
         /// The same, for the check that bookings still suit their nodes.
         must_recheck: bool,
+        /// Set while a guaranteed job looks for victims, and sees no booking of its own priority.
+        overlooks_equals: bool,
         /// Set by the first use of rounds, so that a host with none spends no time on them.
         is_active: bool,
     }

@@ -64,7 +64,7 @@ impl Pass<'_, '_, '_, '_> {
         level: u64,
         bound: &Key,
     ) -> bool {
-        let stage = if self.has_guarantees() { Key::GUARANTEED } else { Key::USUAL };
+        let stage = if self.might_be_guaranteed(level) { Key::GUARANTEED } else { Key::USUAL };
         self.is_before(&self.key_with(precedence, level, stage), bound)
     }
 
@@ -323,9 +323,8 @@ impl Pass<'_, '_, '_, '_> {
     ) -> Result<Option<Turn>> {
         let Some(job) = self.first_that_might_start(line, search, false)? else { return Ok(None) };
         let mut turn = self.turn_with(job, level, false)?;
-        if self.has_guarantees()
+        if self.might_be_guaranteed(level)
             && turn.key.stage() == Key::USUAL
-            && self.placer.ledger.has_room_in_guarantee(self.state, line.queue)?
             && let Some(later) = self.first_that_might_start(line, search, true)?
             && let later = self.turn_with(later, level, false)?
             && later.key < turn.key
@@ -377,7 +376,7 @@ impl Pass<'_, '_, '_, '_> {
 
     /// Guaranteed jobs have their turns out of their line's order, so each is asked whether it has slept.
     #[inline(never)]
-    fn might_have_a_turn(
+    pub(super) fn might_have_a_turn(
         &mut self,
         line: &Line,
         (weights, job): (&Weights, Option<u32>),

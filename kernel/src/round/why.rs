@@ -200,7 +200,8 @@ impl Pass<'_, '_, '_, '_> {
         let planned = self.plan_turn(job)?;
         self.rows.clear();
         let cause = match (planned, barrier) {
-            (_, Some(cause @ (Cause::LookBack | Cause::Cap(..)))) | (Ok(()), Some(cause)) => cause,
+            (_, Some(cause @ (Cause::LookBack | Cause::Cap(..) | Cause::CapKept(..))))
+            | (Ok(()), Some(cause)) => cause,
             (Ok(()), None) if promise.is_none_or(|time| time <= task.now) => {
                 return Ok(Wait::of(WaitReason::NextRound, Some(task.now)));
             }
@@ -263,7 +264,7 @@ impl Pass<'_, '_, '_, '_> {
                     ..Wait::of(WaitReason::LookBack, None)
                 });
             }
-            Cause::Cap(first, excess) => {
+            Cause::Cap(first, excess) | Cause::CapKept(first, excess) => {
                 let other_job = self.key_of(first)?.filter(|_| first != job);
                 let wait = match excess.bound.owner {
                     Owner::Limit(limit) => Wait {

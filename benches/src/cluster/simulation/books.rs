@@ -161,6 +161,16 @@ impl Simulation<'_> {
             Order::Submission => settings.ageing_ticks > 0,
             Order::Multifactor | Order::Smallest => true,
         };
+        // A guaranteed job may take the room that its own priority has booked.
+        let cluster = &self.tuned.cluster;
+        let is_guaranteed = |queue| {
+            cluster
+                .queue(queue)
+                .is_ok_and(|it| it.guarantee.is_some_and(|all| all.iter().any(|&own| own > 0)))
+        };
+        let has_guarantees = settings.order == Order::FairShare
+            && settings.preempt
+            && cluster.queues().any(is_guaranteed);
         for (id, time) in std::mem::take(&mut self.books.promises) {
             let Ok(status) = self.tuned.cluster.job(id) else { continue };
             let is_kept = match promised.iter().find(|promise| promise.0 == id) {
@@ -170,7 +180,8 @@ impl Simulation<'_> {
             };
             let outranks = |&other: &usize| {
                 let (theirs, own) = (self.urgency(other), self.urgency(slot(&id)));
-                other != slot(&id) && (theirs > own || (ages && theirs.0 == own.0))
+                other != slot(&id)
+                    && (theirs > own || ((ages || has_guarantees) && theirs.0 == own.0))
             };
             assert!(
                 is_kept || served.iter().any(outranks) || self.may_be_overtaken(slot(&id)),

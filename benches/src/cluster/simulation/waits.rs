@@ -1,14 +1,14 @@
 //! What the host's own books say of the jobs that a round leaves waiting, and of its next call.
 
-use schedlet::{JobState, Order, TIME_MAX, WaitReason};
+use schedlet::{JobState, TIME_MAX, WaitReason};
 
 use super::Simulation;
 use super::books::end_at;
 use super::placing::Wishes;
 use super::rounds::{Promise, call_round};
 use crate::cluster::Memory;
+use crate::cluster::plain::Options;
 use crate::cluster::plain::round::Outcome;
-use crate::cluster::plain::{JobRecord, Options, Owner};
 
 impl Simulation<'_> {
     /// No lone job waits that fits beside every booking and window which its limit could reach.
@@ -62,19 +62,6 @@ impl Simulation<'_> {
         }
     }
 
-    /// Whether the fading of past use could change who is barred, for which no call is asked.
-    fn may_a_bar_fade(&self) -> bool {
-        let settings = self.rounds.settings;
-        let is_shared = |job: &JobRecord| {
-            let own = Owner::Queue(job.spec.queue.slot() as usize);
-            job.state == JobState::WAITING
-                && self.plain.caps_of(&job.spec).iter().any(|cap| cap.owner != own)
-        };
-        (settings.order == Order::FairShare && settings.half_life_ticks > 0)
-            && !settings.overtake_limited
-            && self.plain.jobs.iter().flatten().any(is_shared)
-    }
-
     /// On a copy, a round before the next call decides nothing, and the calls come to a pause.
     pub(super) fn check_next_call(&mut self, wishes: &Wishes) {
         let (mut memory, capacity) = (Memory::default(), *self.tuned.cluster.capacity());
@@ -94,7 +81,7 @@ impl Simulation<'_> {
             let time = self.dice.pick(&[time, quiet_until - 1]);
             let outcome = round(time);
             assert!(
-                outcome.as_ref().is_none_or(is_idle) || self.may_a_bar_fade(),
+                outcome.as_ref().is_none_or(is_idle),
                 "the next call misses {outcome:?} at {time}"
             );
             self.count("early calls that found nothing");

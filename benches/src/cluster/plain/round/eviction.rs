@@ -109,8 +109,10 @@ impl Pass<'_> {
     }
 
     pub(super) fn search(&mut self, job: usize, grounds: Grounds) -> Option<Plan> {
+        self.overlooks_equals = grounds != Grounds::Priority && self.is_guaranteed(job);
         let ((offers, has_veto), mut had_room) = (self.offers(job, grounds), false);
         let plan = self.search_among(job, grounds, &offers, &mut had_room);
+        self.overlooks_equals = false;
         if grounds == Grounds::Priority {
             let again = has_veto.then(|| self.next_retry(self.now));
             let miss = Miss { changes: had_room.then_some(self.rounds.changes), again };

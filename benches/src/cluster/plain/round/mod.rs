@@ -210,6 +210,10 @@ struct Pass<'p> {
     open_fronts: Vec<usize>,
     /// The fronts that bar others, each with a cap that holds it.
     held_fronts: Vec<(usize, Excess)>,
+    /// The front that each shared cap keeps room for, with what it needs.
+    kept_fronts: Vec<(usize, Excess)>,
+    /// Whether the job that looks for victims is guaranteed, and so sees no booking of its own priority.
+    overlooks_equals: bool,
     looked_by_priority: Vec<usize>,
     /// Whether bookings that are overdrawn slip before the next step.
     may_slip: bool,

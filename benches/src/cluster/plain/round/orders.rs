@@ -72,7 +72,9 @@ impl Pass<'_> {
     }
 
     pub(super) fn sees(&self, job: usize, booked: usize) -> bool {
-        job != booked && self.urgency(booked) <= self.urgency(job)
+        let overlooks = self.overlooks_equals && self.plain.job(job).spec.priority < i32::MAX;
+        let order = self.urgency(booked).cmp(&self.urgency(job));
+        job != booked && if overlooks { order.is_lt() } else { order.is_le() }
     }
 
     pub(super) fn cost_of_queue(&self, queue: usize) -> u64 {
@@ -182,6 +184,7 @@ impl Pass<'_> {
         self.firsts = self.first_of_each_lane(&self.waiting, |_| true);
         self.fronts = self.first_of_each_lane(&unbooked, |_| true);
         self.held_fronts = self.find_held_fronts();
+        self.kept_fronts = self.find_kept_fronts();
         let overtakes = self.rounds.settings.overtake_limited;
         self.open_fronts =
             self.first_of_each_lane(&unbooked, |job| !overtakes || !self.is_held_by_a_cap(job));

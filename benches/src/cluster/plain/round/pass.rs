@@ -49,6 +49,8 @@ impl<'p> Pass<'p> {
             fronts: Vec::new(),
             open_fronts: Vec::new(),
             held_fronts: Vec::new(),
+            kept_fronts: Vec::new(),
+            overlooks_equals: false,
             looked_by_priority: Vec::new(),
             may_slip: true,
             new_offers: Vec::new(),

@@ -84,6 +84,7 @@ impl Pass<'_> {
             Some((start, _)) if start <= self.now => return Some(self.decide_due(job)),
             Some((_, false)) => {}
             None if self.is_barred(job) => return None,
+            None if self.takes_kept_room(job) => self.is_held_by_a_cap(job).then_some(())?,
             _ if let Some(start) = self.start_in_turn(job) => return Some(start),
             Some(_) if !self.booking(job).is_out_of_reach() && self.would_overreach(job) => {}
             Some((start, true)) => {
