@@ -31,6 +31,9 @@ pub(super) fn cases() -> Vec<Case> {
     let (tree, order) = (Backlog { users: 10_000, depth: 5, ..flat }, Order::Multifactor);
     cases.extend([
         case("round_tree", tree, 1),
+        case("round_tree_at_limits", Backlog { limits_overtaken: Some(false), ..tree }, 1),
+        case("round_tree_at_limits_overtaken", Backlog { limits_overtaken: Some(true), ..tree }, 1),
+        case("round_tree_with_evictions", Backlog { waiting: 100_000, preempts: true, ..tree }, 1),
         case("round_multifactor", Backlog { order, ..flat }, 1),
         case("round_multifactor_tree", Backlog { order, ..tree }, 1),
         case(

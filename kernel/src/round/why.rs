@@ -196,7 +196,10 @@ impl Pass<'_, '_, '_, '_> {
             .booking()
             .map(|entry| self.rounds.calendar.entry(entry).map(|entry| entry.terms.span.start))
             .transpose()?;
-        let barrier = if promise.is_none() { self.barrier(job, true)? } else { None };
+        let barrier = match promise {
+            None => self.out_of_view(job, true)?.or(self.barrier(job, true)?),
+            Some(_) => None,
+        };
         let planned = self.plan_turn(job)?;
         self.rows.clear();
         let cause = match (planned, barrier) {
