@@ -319,3 +319,154 @@ def test_a_real_sites_priorities_are_those_of_sprio(data, tmp_path, without):
         expected = (row.PRIORITY, row.AGE, row.FAIRSHARE, row.JOBSIZE, row[10], row.QOS, row.ASSOC)
         assert terms[:7] == pytest.approx(expected, abs=1)
         assert f"cpu={terms.tres['cpu']:.0f},mem={terms.tres['memory']:.0f}" == row.TRES
+
+
+def edited(folder, name, more="", old="", new=""):
+    (folder / name).write_text(FILES[name].replace(old, new) + more + "\n")
+    return read_site(folder)
+
+
+def placed(site, tres, **keywords):
+    return site.cluster().place(site.job(Submission("j", "ann", tres, **keywords))).placements
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "listed"),
+    [
+        ("slurm.conf", "DefCpuPerGPU=4", ["DefCpuPerGPU=4 (the site)"]),
+        ("slurm.conf", "DefMemPerGPU=400", ["DefMemPerGPU=400 (the site)"]),
+        ("slurm.conf", "MaxJobCount=100", ["MaxJobCount=100 (the site)"]),
+        ("slurm.conf", "SchedulerType=sched/foo", ["SchedulerType=sched/foo (the site)"]),
+        ("slurm.conf", "SchedulerType=sched/backfill MaxJobCount=10000 DefMemPerCPU=1", []),
+        (
+            "slurm.conf",
+            "SelectTypeParameters=CR_CPU_Memory",
+            ["DefMemPerNode=UNLIMITED (the site)"],
+        ),
+        ("slurm.conf", "Include more.conf", ["Include=more.conf (a file that is missing)"]),
+        ("slurm.conf", "DownNodes=a1 State=DOWN", ["DownNodes=a1 (the site)"]),
+        ("slurm.conf", "NodeName=x State=DRAIN", ["State=DRAIN (node x)"]),
+        ("slurm.conf", "NodeName=x State=FUTURE Weight=5", []),
+        ("slurm.conf", "NodeName=DEFAULT Weight=5\nNodeName=x", ["Weight=5 (node x)"]),
+        ("slurm.conf", "NodeName=x Gres=io:no_consume:4", ["Gres=io:no_consume:4 (node x)"]),
+        ("sshare.txt", "  lab|gone|7\n  lab|idle|0", ["RawUsage=7 (user lab/gone)"]),
+        ("sshare.txt", " old||900", ["RawUsage=900 (account old itself)"]),
+    ],
+)
+def test_no_setting_is_dropped_silently(folder, name, line, listed):
+    before = read_site(folder).unmodelled
+    assert [str(it) for it in edited(folder, name, line).unmodelled if it not in before] == listed
+
+
+def test_the_states_in_a_listing_of_nodes_are_listed(folder):
+    (folder / "nodes.txt").write_text(
+        "NodeName=a1\n CPUTot=8\n State=IDLE+DRAIN Weight=3\n\n"
+        "NodeName=a2\n CPUTot=8\n State=MIXED Weight=3\n"
+    )
+    of_nodes = [str(it) for it in read_site(folder).unmodelled if it.where.startswith("node")]
+    assert of_nodes == ["State=IDLE+DRAIN (node a1)"]
+
+
+def test_a_job_without_memory_gets_the_default(folder):
+    def mebibytes(tres, **keywords):
+        return [it.amounts["memory"] >> 20 for it in placed(site, tres, **keywords)]
+
+    site = edited(folder, "slurm.conf", "DefMemPerCPU=1024", "QOS=gpus", "DefMemPerNode=100")
+    assert mebibytes("cpu=5,node=2") == [3072, 2048]
+    assert mebibytes("node=2") == [1024, 1024]
+    assert mebibytes("cpu=5,mem=7") == [7]
+    assert mebibytes("cpu=5", partition="gpu") == [100]
+    assert site.terms(Submission("j", "ann", "cpu=5")).billing == 10
+
+
+@pytest.mark.parametrize(
+    "first", ["DefaultAccount=lab", "Fairshare=2", "fairshare='2'", "grptres=cpu=2,gres/gpu:A100=1"]
+)
+def test_a_dumps_keys_may_be_in_any_case(folder, first):
+    limits = edited(folder, "dump.cfg", f"User - 'cy':{first}:maxjobs=3").users[-1].limits
+    assert limits.pop("MaxJobs") == 3
+    assert limits in ({}, {"GrpTRES": "cpu=2,gres/gpu:A100=1"})
+
+
+def test_accounts_qos_and_flags_may_be_in_any_case(folder):
+    asked = Submission("j", "bo", account="lab", qos="fast", partition="gpu")
+    expected = read_site(folder).terms(asked)
+    edited(folder, "qos.txt", old="OverPartQOS", new="overpartqos")
+    site = edited(folder, "slurm.conf", old="QOS=gpus", new="QOS=GPUs")
+    assert site.terms(replace(asked, account="Lab", qos="FAST")) == expected
+    site = edited(folder, "dump.cfg", old="Parent - 'lab'", new="Parent - 'Lab'")
+    assert site.cluster().tree["lab"].usage == 60
+
+
+def test_partitions_that_differ_in_case_stay_apart(folder):
+    site = edited(folder, "slurm.conf", "PartitionName=GPU Nodes=a2")
+    assert [placed(site, "cpu=1", partition=it)[0].node for it in ["gpu", "GPU"]] == ["g", "a2"]
+    jobs = pd.DataFrame({"partition": ["GPU", "GPU", "gpu"], "submit": 0, "run_time": 50})
+    jobs = jobs.assign(user="ann", account="lab", cpu=5, time_limit=60)
+    for scenario in [site.scenario(), sl.Scenario(nodes=folder / "slurm.conf")]:
+        assert sl.replay(jobs, scenario).jobs["node"].tolist() == ["a2", "a2", "g"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("start", ["", "\n", "#\u00ab", " "])
+def test_a_dump_is_read_in_each_encoding(folder, encoding, start):
+    text = start + FILES["dump.cfg"] + "User - 'jos\u00e9'\n"
+    (folder / "dump.cfg").write_bytes(text.encode(encoding))
+    assert read_site(folder).users[-1].name == "jos\u00e9"
+
+
+def test_a_submission_takes_the_forms_that_slurm_does(folder):
+    site = read_site(folder)
+    for endless in ["UNLIMITED", "infinite", "0", float("inf")]:
+        assert site.job(Submission("j", "ann", time_limit=endless)).time_limit is None
+    assert placed(site, "gres/gpu=1", partition="cpu,gpu")[0].node == "g"
+
+
+@pytest.mark.parametrize("gres", ["gpu:a100:2", "gpu:t4:1,gpu:a100:2"])
+def test_a_submission_may_name_a_gpus_model(folder, gres):
+    more = f"NodeName=h[1-2] CPUs=8 Gres={gres}\nPartitionName=all Nodes=ALL"
+    site = edited(folder, "slurm.conf", more, "gpu:2", "gpu:t4:2")
+    for tres, nodes in [
+        ("gres/gpu:a100=2", ["h1"]),
+        ("gres/gpu=2,gres/gpu:A100=2", ["h1"]),
+        ("gres/gpu:a100=4,node=2", ["h1", "h2"]),
+    ]:
+        each = placed(site, tres, partition="all")
+        assert [(it.node, len(it.devices)) for it in each] == [(node, 2) for node in nodes]
+    with pytest.raises(sl.InputError, match="no GPU of the model 'h100'"):
+        placed(site, "gres/gpu:h100=1")
+
+
+@pytest.mark.parametrize("column", ["user", "account", "qos", "partition"])
+def test_a_log_that_is_older_than_the_site_gets_a_remedy(folder, column):
+    jobs = pd.DataFrame({"user": "ann", "account": "lab", "submit": [0], "run_time": 50, "cpu": 1})
+    with pytest.raises(sl.InputError, match=r"'old'.* leave such jobs out"):
+        sl.replay(jobs.assign(**{column: "old"}), read_site(folder).scenario())
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "words"),
+    [
+        ("dump.cfg", "Cluster - 'dale'", "line 10: a second cluster, dale"),
+        ("slurm.conf", "PriorityWeightAge=4000000000", "PriorityWeightAge and .* at most 3,000,"),
+        ("slurm.conf", "SchedulerParameters=bf_max_job_test=0", "bf_max_job_test must be"),
+    ],
+)
+def test_a_message_names_the_cause(folder, name, line, words):
+    with pytest.raises(sl.InputError, match=words):
+        edited(folder, name, line)
+
+
+def test_weights_and_usage_that_are_too_large_are_called_so():
+    with pytest.raises(sl.InputError, match="age_weight and fair_share_weight may add up"):
+        sl.Cluster(round_settings=sl.RoundSettings(age_weight=3 * 10**9))
+    cluster = sl.Cluster(round_settings=sl.RoundSettings(age_weight=3 * 10**9 - 10_000))
+    cluster.set_usage("default", 9.9e96)
+    with pytest.raises(sl.InputError, match="usage must be below 1e"):
+        cluster.set_usage("default", 1e300)
+
+
+def test_a_replay_says_that_a_limit_kept_a_job_out(folder):
+    jobs = pd.DataFrame({"user": "bo", "account": "lab", "submit": [0], "run_time": 50, "cpu": 1})
+    result = sl.replay(jobs.assign(time_limit=6000), read_site(folder).scenario())
+    assert "a cap or a limit never allows it" in "".join(result.notes)

@@ -12,6 +12,7 @@ Name = str | int
 Amounts = Mapping[str, Quantity]
 Taints = str | Mapping[str, str | None] | Iterable[str | tuple[str, str | None]]
 
+_POINTS_MAX = 3_000_000_000
 COUNT_MAX = 2**32 - 1
 
 
@@ -92,3 +93,12 @@ def _encodable(what: str, value: str) -> str:
     except UnicodeEncodeError as error:
         raise InputError(f"{what} is not valid text: {error}") from None
     return value
+
+
+def check_points(**weights: object) -> None:
+    """The weights that rounds add to a job's priority must leave room for its own points."""
+    if (total := sum(it for it in weights.values() if isinstance(it, int))) > _POINTS_MAX:
+        raise InputError(
+            f"{' and '.join(weights)} may add up to at most {_POINTS_MAX:,}, not {total:,}; "
+            "divide all the weights by the same number"
+        )

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from schedlet.cluster.tree import Tree
     from schedlet.readers import Source, Worker
 
+_USAGE_MAX = 1e97
 _CHANGEABLE = {
     "time_limit",
     "time_limit_min",
@@ -261,10 +262,19 @@ class Cluster(_cluster.Cluster):
 
     @property
     def tree(self) -> "Tree":
-        """Each queue's `tree_standing` by its name. It prints as a table."""
+        """Each queue's `tree_standing` by its name, all read at once. It prints as a table."""
         from schedlet.cluster.tree import Tree
 
         return Tree(self._tree(), by_usage=self._round_settings()["order"] == "multifactor")
+
+    def set_usage(self, queue: Name, usage: float) -> None:
+        """Gives a leaf its usage as of the last pass.
+
+        That is billing rates multiplied by seconds, such as `RawUsage` from Slurm's `sshare`.
+        """
+        if isinstance(usage, int | float) and usage >= _USAGE_MAX:
+            raise InputError(f"queue {queue!r}: usage must be below {_USAGE_MAX:g}, not {usage}")
+        super().set_usage(queue, usage)
 
     def add_limit(
         self,
@@ -414,7 +424,11 @@ class Cluster(_cluster.Cluster):
 
     @round_settings.setter
     def round_settings(self, settings: "RoundSettings") -> None:
-        self._set_round_settings(_checked(settings, schedlet.RoundSettings))
+        settings = _checked(settings, schedlet.RoundSettings)
+        arguments.check_points(
+            age_weight=settings.age_weight, fair_share_weight=settings.fair_share_weight
+        )
+        self._set_round_settings(settings)
 
     def copy(self) -> Self:
         """A cluster of its own that gives the same answers, to try something on."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from schedlet.cluster.arguments import Amounts
 from schedlet.cluster.bulk import distinct_rows
 from schedlet.cluster.nodes import Device, NodeSpec
+from schedlet.cluster.partitions import Partitions
 from schedlet.cluster.requests import DEVICES_MAX, Alternatives, AnyRequest, Gang, Need, Request
 from schedlet.quantities import format_quantity
 from schedlet.readers import Log, Source, Worker, read_nodes, resource_columns
@@ -38,7 +39,7 @@ def node_specs(source: Source) -> Iterator[NodeSpec]:
     resources = resource_columns(nodes)
     amounts = [name for name in resources if name != GPU]
     labels = ["model", *(name for name in nodes if name not in (*resources, *NODE_COLUMNS))]
-    is_mixed = _mixes_models(nodes)
+    is_mixed, partitions = mixes_models(nodes), Partitions(nodes["partitions"])
 
     @cache
     def gpus(count: int, model: str) -> tuple[Device, ...]:
@@ -61,7 +62,7 @@ def node_specs(source: Source) -> Iterator[NodeSpec]:
                 *((str(name), str(row[name])) for name in labels if row[name] != ""),
                 *((_FEATURE + name, "true") for name in row["features"]),
             ),
-            row["partitions"],
+            partitions.groups(row["partitions"]),
         )
 
 
@@ -107,7 +108,8 @@ class _Requests:
     def __init__(self, resources: Sequence[str], nodes: pd.DataFrame) -> None:
         self._resources = resources
         self._features = frozenset().union(*nodes["features"])
-        self._is_mixed = _mixes_models(nodes)
+        self._is_mixed = mixes_models(nodes)
+        self._partitions = Partitions(nodes["partitions"])
 
     def of_job(self, job: Mapping[Any, Any]) -> AnyRequest:
         means = {name: job[name] for name in self._resources if job[name]}
@@ -139,9 +141,9 @@ class _Requests:
         if models and gpus and self._is_mixed:
             del amounts[GPU], selector["model"]
             if sum(models.values()) * _WHOLE == gpus:
-                needs = [[_need(model, count * _WHOLE) for model, count in models.items()]]
+                needs = [[model_need(model, count * _WHOLE) for model, count in models.items()]]
             else:
-                needs = [[_need(model, gpus)] for model in models]
+                needs = [[model_need(model, gpus)] for model in models]
         elif models and not gpus and job.get(GPU):
             selector = {}
         ways = choices_among(job.get("constraints", ""), self._features)
@@ -151,14 +153,14 @@ class _Requests:
                 devices=devices,
                 pools=licenses,
                 selector=selector | {_FEATURE + name: "true" for name in sorted(features)},
-                groups=filter(None, job["partition"].split(",")),
+                groups=[self._partitions.group(it) for it in job["partition"].split(",") if it],
             )
             for features, devices in product(ways, needs)
         ]
         return requests[0] if len(requests) == 1 else Alternatives(*requests)
 
 
-def _mixes_models(nodes: pd.DataFrame) -> bool:
+def mixes_models(nodes: pd.DataFrame) -> bool:
     return any(any(parse_models(text).values()) for text in nodes["model"].unique())
 
 
@@ -168,7 +170,7 @@ def _model_attributes(model: str) -> dict[str, int]:
     return {"model": number, "model_complement": 2**32 - number} if model else {}
 
 
-def _need(model: str, amount: int) -> Need:
+def model_need(model: str, amount: int) -> Need:
     count, share = (amount // _WHOLE, None) if amount >= _WHOLE else (1, amount / _WHOLE)
     return Need(GPU, count, share=share, floors=_model_attributes(model))
 

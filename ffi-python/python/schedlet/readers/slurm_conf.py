@@ -34,18 +34,27 @@ def is_slurm_conf(text: Text) -> bool:
 def configured_nodes(text: Text) -> tuple[pd.DataFrame, dict[str, int], str]:
     """The nodes, the site's licences if the file has them, and which kind of file it is."""
     site = _Site()
-    is_listing = b"CPUTot=" in text.data
-    for place, line in _listing_lines(text) if is_listing else conf_lines(text):
-        settings: Settings = {}
-        for name, value in setting_pairs(line):
-            settings.setdefault(_SYNONYMS.get(name.lower(), name.lower()), value)
+    for place, settings in node_settings(text):
         try:
             site.take(place, settings)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
     site.fill_partitions()
-    source = "scontrol" if is_listing else "slurm.conf"
+    source = "scontrol" if _is_listing(text) else "slurm.conf"
     return slurm_node_table(text.name, site.nodes), site.licenses, source
+
+
+def node_settings(text: Text) -> Iterator[tuple[str, Settings]]:
+    """The place of each record, and its settings by their names in lower case."""
+    for place, line in _listing_lines(text) if _is_listing(text) else conf_lines(text):
+        settings: Settings = {}
+        for name, value in setting_pairs(line):
+            settings.setdefault(_SYNONYMS.get(name.lower(), name.lower()), value)
+        yield place, settings
+
+
+def _is_listing(text: Text) -> bool:
+    return b"CPUTot=" in text.data
 
 
 def setting_pairs(line: str) -> list[tuple[str, str]]:
@@ -60,8 +69,13 @@ def _listing_lines(text: Text) -> Iterator[tuple[str, str]]:
         line += record.count("\n")
 
 
-def conf_lines(text: Text, included: set[Path] | None = None) -> Iterator[tuple[str, str]]:
-    """Without comments, with continued lines joined, and with the files that it includes."""
+def conf_lines(
+    text: Text, included: set[Path] | None = None, missing: list[str] | None = None
+) -> Iterator[tuple[str, str]]:
+    """Without comments, with continued lines joined, and with the files that it includes.
+
+    Those that cannot be found are added to `missing`.
+    """
     begun, included = "", set() if included is None else included
     for number, raw in enumerate([*text.data.decode().split("\n"), ""], start=1):
         line, place = begun + re.split(r"(?<!\\)#", raw)[0].rstrip(), f"{text.name}, line {number}"
@@ -72,9 +86,11 @@ def conf_lines(text: Text, included: set[Path] | None = None) -> Iterator[tuple[
             found = [it for it in (folder / path.name, folder / path) if it.is_file()]
             if found and (path := found[0].resolve()) not in included:
                 included.add(path)
-                yield from conf_lines(open_text(path), included)
+                yield from conf_lines(open_text(path), included, missing)
             elif not found and re.search(r"node|part", path.name, re.I):
                 raise InputError(f"{place}: it includes {path.name}, which is not beside it")
+            elif not found and missing is not None:
+                missing.append(include[1])
         elif not begun:
             yield place, line
 

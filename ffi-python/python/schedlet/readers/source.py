@@ -8,6 +8,7 @@ import os
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 from pathlib import Path
 from typing import IO
 
@@ -100,9 +101,14 @@ def _decompress(name: str, data: bytes) -> bytes:
 def _text(name: str, data: bytes) -> Text:
     if data.startswith(_WORKBOOKS):
         raise InputError(f"{name} is a workbook or a zip archive; save the table as CSV")
-    # With no sample of the text to judge, valid UTF-8 is never taken for anything else.
+    # With no sample to judge and no bar to pass, the first encoding in which it is valid wins.
     decoded = from_bytes(
-        data, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=inf,
+        cp_isolation=_ENCODINGS,
+        preemptive_behaviour=False,
     ).best()
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{name} is not a text file in UTF-8, UTF-16 or Windows-1252")

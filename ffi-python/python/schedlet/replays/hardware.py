@@ -6,6 +6,7 @@ from os import PathLike
 import pandas as pd
 
 from schedlet.cluster.cluster import Cluster
+from schedlet.cluster.partitions import Partitions
 from schedlet.cluster.tables import GPU, nodes_of
 from schedlet.errors import InputError
 from schedlet.readers import Log, Source
@@ -48,9 +49,8 @@ def _copy_for(original: Cluster, nodes: pd.DataFrame, log: Log) -> Cluster:
             cluster.remove_node(name)
         cluster.add_node(log.nodes["node"].item(), cpu=log.nodes["cpu"].item())
         return cluster
-    for name, old, new in zip(
-        cluster.nodes, nodes["partitions"], log.nodes["partitions"], strict=True
-    ):
+    groups = map(Partitions(log.nodes["partitions"]).groups, log.nodes["partitions"])
+    for name, old, new in zip(cluster.nodes, nodes["partitions"], groups, strict=True):
         if old != new:
             cluster.update_node(name, groups=new)
     return cluster

@@ -29,6 +29,7 @@ _STINT_ENDS = ("finished", "evicted", "node lost", "resized")
 # A replayed wait this near the logged one counts as the same.
 _NEAR_SECONDS = 300
 # A log whose own span is less than this part of its replay gets a note.
+_HELD_BACK = "it fits the nodes, but a cap or a limit never allows it, or those nodes stay down"
 _SPAN_PART_MIN = 0.75
 
 
@@ -181,7 +182,7 @@ class Replay:
         if (never := outcomes == _OUTCOMES.index("never fits")).any():
             row = int(never.argmax())
             refusal = stage.cluster.plan(stage.kinds[stage.kind_indexes[row]])
-            why = "it fits only nodes that stay down, or no cap or limit" if refusal else refusal
+            why = _HELD_BACK if refusal else refusal
             job, members = stage.jobs["job"].iloc[row], stage.jobs["members"].iloc[row]
             job = f"{job}, a gang of {members:,}" if members > 1 else job
             notes.append(f"{report.count(never.sum(), 'job')} never found room. Job {job}: {why}.")

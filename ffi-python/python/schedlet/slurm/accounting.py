@@ -24,7 +24,10 @@ _SPELLINGS = {
 }
 _PARENT_SHARES = ("parent", "2147483647")
 _DUMP_LINE = re.compile(r"\s*(Cluster|Parent|Account|User)\s*-\s*('[^']*'|[^:]+)(:.*)?", re.I)
-_DUMP_PAIR = re.compile(r":\s*(\w+)[+-]?=('[^']*'|\"[^\"]*\"|.*?(?=:[A-Z]\w*[+-]?=|$))")
+# The colon in "gres/gpu:a100=2" begins no new setting.
+_DUMP_PAIR = re.compile(
+    r":\s*(\w+)[+-]?=('[^']*'|\"[^\"]*\"|(?:gres/[\w.-]+:|.)*?(?=:\s*\w+[+-]?=|$))", re.I
+)
 # These say who somebody is, or which QOS they may ask for.
 _HARMLESS = [
     *["Cluster", "Description", "Organization", "AdminLevel", "Coordinator", "Comment", "QOS"],
@@ -61,37 +64,57 @@ def read_qos(text: Text, unread: list[Unmodelled]) -> list[Qos]:
     for fields in listing(text, "Name"):
         with fields.reading():
             flags = fields.words("Flags")
+            others = [it for it in flags if it.lower() != "overpartqos"]
             qos = Qos(
                 fields.name("Name"),
                 priority=fields.whole("Priority") or 0,
                 limits=_limits(fields),
                 usage_factor=fields.real("UsageFactor", 1),
-                over_partition="OverPartQOS" in flags,
+                over_partition=others != flags,
             )
-        unread += [Unmodelled("Flags", it, title(qos)) for it in flags if it != "OverPartQOS"]
+        unread += [Unmodelled("Flags", it, title(qos)) for it in others]
         unread += fields.unread(title(qos), _HARMLESS, zero_is_off=False)
         every.append(qos)
     return every
 
 
-def with_usage(users: list[User], text: Text) -> list[User]:
+def with_usage(
+    accounts: list[Account], users: list[User], text: Text, unread: list[Unmodelled]
+) -> list[User]:
     """Without a column of partitions, a user's rows in one account go by their order."""
     rows = listing(text, "Account", "User", "RawUsage")
     has_partitions = any("Partition" in fields for fields in rows)
     usages = defaultdict[tuple[str, str, str | None], deque[float]](deque)
+    parents = {it.name.lower(): it.parent.lower() for it in accounts if it.name != ROOT}
+    totals, parts = dict[str, float](), defaultdict[str, list[float]](list)
     for fields in rows:
-        if fields.raw("User").strip():
-            with fields.reading():
-                key = fields.name("User"), fields.name("Account"), fields.take("Partition")
-                usages[key].append(fields.real("RawUsage", 0))
-    each = (usages[it.name, it.account, it.partition if has_partitions else None] for it in users)
-    return [
+        with fields.reading():
+            account, usage = fields.name("Account").lower(), fields.real("RawUsage", 0)
+            if fields.raw("User").strip():
+                usages[fields.name("User"), account, fields.take("Partition")].append(usage)
+                parts[account].append(usage)
+            else:
+                totals[account] = usage
+                parts[parents.get(account, "")].append(usage)
+    each = (
+        usages[it.name, it.account.lower(), it.partition if has_partitions else None]
+        for it in users
+    )
+    used = [
         replace(it, usage=own.popleft() if own else 0) for it, own in zip(users, each, strict=True)
     ]
+    for (name, account, partition), left in usages.items():
+        where = title(User(name, account, partition=partition))
+        unread += [Unmodelled("RawUsage", f"{it:.0f}", where) for it in left if it]
+    # An account keeps the usage of users who were deleted. Each figure is rounded.
+    for account, total in totals.items():
+        if (rest := total - sum(parts[account])) > len(parts[account]) + total / 1000:
+            unread.append(Unmodelled("RawUsage", f"{rest:.0f}", f"account {account} itself"))
+    return used
 
 
 def _dumped(text: Text) -> Iterator[tuple[Fields, str]]:
-    parent = ROOT
+    parent, clusters = ROOT, set[str]()
     for number, line in enumerate(text.data.decode().split("\n"), start=1):
         place = f"{text.name}, line {number}"
         if not line.strip() or line.lstrip().startswith("#"):
@@ -100,6 +123,13 @@ def _dumped(text: Text) -> Iterator[tuple[Fields, str]]:
             raise InputError(f"{place}: expected Cluster, Parent, Account or User - 'name'")
         kind, name = match[1].lower(), match[2].strip(" '")
         pairs = [(key, it.strip("'\"")) for key, it in _DUMP_PAIR.findall(match[3] or "")]
+        if kind == "cluster":
+            clusters.add(name.lower())
+        if len(clusters) > 1:
+            raise InputError(
+                f"{place}: a second cluster, {name}, begins here; "
+                "export one with: sacctmgr dump CLUSTER file=dump.cfg"
+            )
         if kind == "parent":
             parent = name
         elif kind == "user":

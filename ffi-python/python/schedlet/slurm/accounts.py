@@ -14,6 +14,10 @@ Association = Account | User
 _Named = TypeVar("_Named", Account, Partition, Qos)
 
 
+class MissingError(InputError):
+    """A name that the site does not have."""
+
+
 def by_name(kind: type[_Named], records: Iterable[_Named]) -> dict[str, _Named]:
     found: dict[str, _Named] = {}
     for record in records:
@@ -25,9 +29,13 @@ def by_name(kind: type[_Named], records: Iterable[_Named]) -> dict[str, _Named]:
 
 
 def find(noun: str, name: str, records: dict[str, _Named]) -> _Named:
-    if name not in records:
-        raise InputError(f"the site has no {noun} {name!r}.{did_you_mean(str(name), records)}")
-    return records[name]
+    """As in Slurm, case matters in a partition's name, and not in an account's or a QOS's."""
+    if name in records:
+        return records[name]
+    for known, record in records.items():
+        if known.lower() == str(name).lower() and not isinstance(record, Partition):
+            return record
+    raise MissingError(f"the site has no {noun} {name!r}.{did_you_mean(str(name), records)}")
 
 
 def title(record: Association | Partition | Qos) -> str:
@@ -53,7 +61,7 @@ class Accounts:
         for user in users:
             if not isinstance(user, User):
                 raise InputError(f"expected User, not {user!r}")
-            key = (text("a user's name", user.name), user.account, user.partition)
+            key = (text("a user's name", user.name), str(user.account).lower(), user.partition)
             if self.users.setdefault(key, user) is not user:
                 raise InputError(f"{title(user)} is given twice")
             first = self._default_accounts.get(user.name, user.account)
@@ -87,12 +95,13 @@ class Accounts:
     def association(self, user: str, account: str | None, partition: str) -> User:
         if user not in self._default_accounts:
             hint = did_you_mean(str(user), self._default_accounts)
-            raise InputError(f"the site has no user {user!r}.{hint}")
+            raise MissingError(f"the site has no user {user!r}.{hint}")
         account = account or self._default_accounts[user]
-        found = self.users.get((user, account, partition)) or self.users.get((user, account, None))
+        own = user, str(account).lower()
+        found = self.users.get((*own, partition)) or self.users.get((*own, None))
         if found is None:
-            raise InputError(
-                f"user {user!r} has no association with account {account!r} for {partition!r}"
+            raise MissingError(
+                f"user {user!r} has no association with account {account!r} for {partition!r}."
             )
         return found
 
@@ -110,7 +119,8 @@ class Accounts:
             cluster.set_usage(queue_name(user), user.usage)
 
     def _parent(self, account: str) -> str | None:
-        return None if account == ROOT else queue_name(self.accounts[account])
+        parent = find("account", account, self.accounts)
+        return None if parent.name == ROOT else queue_name(parent)
 
     def _shares(self, own: Association) -> dict[str, Any]:
         if own.shares == "parent":

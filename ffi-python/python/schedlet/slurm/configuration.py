@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from schedlet.errors import InputError
 from schedlet.readers.licenses import parse_licenses
 from schedlet.readers.slurm_conf import conf_lines, setting_pairs
+from schedlet.readers.slurm_values import MIB, parse_memory
 from schedlet.readers.source import Text
 from schedlet.slurm.accounts import title
 from schedlet.slurm.fields import Fields
@@ -26,16 +28,19 @@ _DURATIONS = {"max_age": "MaxAge", "half_life": "DecayHalfLife", "period": "Calc
 _SCHEDULING = re.compile(
     r"Priority.*|Preempt.*|Topology.*|Select.*|JobSubmitPlugins|OverTimeLimit|SuspendTime|"
     r"EnforcePartLimits|MaxMemPer.*|JobDefaults|DependencyParameters|FederationParameters|MCSPlugin|"
-    r"CompleteWait|BurstBufferType|ResvOverRun|NodeFeaturesPlugins|FairShareDampeningFactor",
+    r"CompleteWait|BurstBufferType|ResvOverRun|NodeFeaturesPlugins|FairShareDampeningFactor|"
+    r"Def(Cpu|Mem)PerGPU|MaxJobCount|SchedulerType|CliFilterPlugins",
     re.I,
 )
 # The values with which they say what a cluster does anyway.
 _AS_MODELLED = re.compile(
     r"SelectType=select/cons_t?res|SelectTypeParameters=CR_(CPU|Core)_Memory|"
-    r"FairShareDampeningFactor=1|TopologyPlugin=topology/(default|flat)|MinNodes=1",
+    r"FairShareDampeningFactor=1|TopologyPlugin=topology/(default|flat)|MinNodes=1|"
+    r"SchedulerType=(sched/)?(backfill|builtin)|MaxJobCount=10000",
     re.I,
 )
 _OF_PARTITIONS = ["Nodes", "TotalCPUs", "TotalNodes", "TRES", "Hidden", "NodeSets", "AllocNodes"]
+_MEMORY = {"default_mem_per_cpu": "DefMemPerCPU", "default_mem_per_node": "DefMemPerNode"}
 _SITE = "the site"
 
 
@@ -47,15 +52,23 @@ def read_settings(text: Text, unread: list[Unmodelled]) -> dict[str, Any]:
         keywords: dict[str, Any] = {
             "priorities": _priorities(fields, unread),
             "licenses": parse_licenses(fields.take("Licenses") or ""),
-            "backfill": (fields.take("SchedulerType") or "").lower() != "sched/builtin",
+            "backfill": not fields.raw("SchedulerType").strip().lower().endswith("builtin"),
             "enforce_limits": bool(enforced & {"limits", "safe", "all"}),
+            **_default_memory(fields),
         }
+    # Slurm then gives a job that names no memory all that its nodes have.
+    if "memory" in fields.raw("SelectTypeParameters").lower() and not any(
+        keywords[it] for it in _MEMORY
+    ):
+        unread.append(Unmodelled("DefMemPerNode", "UNLIMITED", _SITE))
     for word in fields.words("SchedulerParameters"):
         name, _, value = word.lower().partition("=")
         if name == "assoc_limit_stop":
             keywords["limits_stop"] = True
-        elif name == "bf_max_job_test" and value.isdecimal():
+        elif name == "bf_max_job_test" and value.isdecimal() and len(value) < 10:
             keywords["depth"] = int(value)
+            if not keywords["depth"]:
+                raise InputError(f"{text.name}: bf_max_job_test must be at least 1, not 0")
         else:
             unread.append(Unmodelled("SchedulerParameters", word, _SITE))
     unread += _differing([it for it in fields.unread(_SITE) if _SCHEDULING.fullmatch(it.setting)])
@@ -66,9 +79,9 @@ def read_partitions(text: Text, unread: list[Unmodelled]) -> list[Partition]:
     partitions, defaults = [], list[tuple[str, str]]()
     for place, pairs in _partition_records(text):
         if pairs[0][1].upper() == "DEFAULT":
-            defaults += pairs
+            defaults = _over(defaults, pairs)
             continue
-        fields = Fields(place, [*defaults, *pairs])
+        fields = Fields(place, _over(defaults, pairs))
         with fields.reading():
             # The old setting Priority gives both of the new ones.
             both = fields.whole("Priority")
@@ -83,10 +96,29 @@ def read_partitions(text: Text, unread: list[Unmodelled]) -> list[Partition]:
                 billing_weights=_weights(fields, "TRESBillingWeights"),
                 max_time=_duration(fields, "MaxTime"),
                 default_time=_duration(fields, "DefaultTime"),
+                **_default_memory(fields),
             )
         unread += _differing(fields.unread(title(partition), _OF_PARTITIONS))
         partitions.append(partition)
     return partitions
+
+
+def missing_includes(text: Text) -> list[Unmodelled]:
+    missing: list[str] = []
+    for _ in conf_lines(text, missing=missing):
+        pass
+    return [Unmodelled("Include", name, "a file that is missing") for name in missing]
+
+
+def _over(defaults: list[tuple[str, str]], own: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Either default of memory replaces both."""
+    memory = {name.lower() for name in _MEMORY.values()}
+    replaced = memory if any(name.lower() in memory for name, _ in own) else set()
+    return [*(it for it in defaults if it[0].lower() not in replaced), *own]
+
+
+def _default_memory(fields: Fields) -> dict[str, Any]:
+    return {ours: parse_memory(fields.take(it) or "0")[0] / MIB for ours, it in _MEMORY.items()}
 
 
 def _differing(settings: list[Unmodelled]) -> list[Unmodelled]:

@@ -10,7 +10,8 @@ from schedlet.readers.formats import open_nodes
 from schedlet.readers.source import Text, open_text
 from schedlet.replays.stage import seconds_of_moment
 from schedlet.slurm.accounting import read_associations, read_qos, with_usage
-from schedlet.slurm.configuration import read_partitions, read_settings
+from schedlet.slurm.configuration import missing_includes, read_partitions, read_settings
+from schedlet.slurm.nodes import unread_of_nodes
 from schedlet.slurm.records import Unmodelled
 from schedlet.slurm.site import Site
 
@@ -48,8 +49,11 @@ def read_site(folder: str | os.PathLike[str], *, timezone: str | None = None) ->
     partitions = read_partitions(open_text(files["partitions"]), unread)
     qos = read_qos(open_text(files["QOS"]), unread)
     accounts, users = read_associations(open_text(files["accounts"]), unread)
+    unread += unread_of_nodes(open_text(files["nodes"]))
+    if path / "slurm.conf" in files.values():
+        unread += missing_includes(open_text(path / "slurm.conf"))
     if shares := _optional(path, "sshare-before.txt", "sshare.txt"):
-        users = with_usage(users, shares)
+        users = with_usage(accounts, users, shares, unread)
     if keywords["priorities"] and (passes := _optional(path, "passes.txt")):
         first = passes.data.decode().strip().partition("\n")[0].strip()
         time = seconds_of_moment(

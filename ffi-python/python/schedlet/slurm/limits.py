@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from schedlet import _slurm
 from schedlet.cluster.arguments import count, named
 from schedlet.cluster.cluster import Cluster
+from schedlet.cluster.queues import limit_spec
 from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import AMOUNT_MAX, unit_amount
 from schedlet.slurm.accounts import Accounts, Association, title
-from schedlet.slurm.records import Partition, Qos, Unmodelled, User
+from schedlet.slurm.records import Qos, Unmodelled, User
 from schedlet.slurm.values import amounts_of, seconds_of
 
 KINDS = {name: (measure, counter) for name, measure, counter in _slurm.limit_kinds()}
@@ -19,6 +20,7 @@ _OF_ASSOCIATIONS = [
     kind for kind, (_, counter) in KINDS.items() if counter in ("shared", "per_association")
 ]
 _ON_ONE_JOB = ("per_job", "time_limit_max")
+_MEASURES = ("amounts", "jobs_max", "amount_seconds", *_ON_ONE_JOB)
 
 
 class _SetLimit(NamedTuple):
@@ -33,14 +35,16 @@ class _SetLimit(NamedTuple):
         """The cluster's limit in which the jobs of this association count."""
         name = " ".join(filter(None, [self.kind, self.resource, "of", self.owner]))
         counter = KINDS[self.kind][1]
-        if user is None or counter == "shared" or self.owner == title(user):
+        if user is None or counter == "shared":
             return name
-        whose = {"per_user": user.name, "per_account": user.account}
-        return f"{name} for {whose.get(counter, title(user))}"
+        if counter == "per_association":
+            return name if self.owner == title(user) else f"{name} for {title(user)}"
+        return f"{name} for {user.name if counter == 'per_user' else user.account.lower()}"
 
-    def keywords(self) -> dict[str, Any]:
+    def spec(self) -> Any:
         bound = self.max if self.resource is None else {self.resource: self.max}
-        return {KINDS[self.kind][0]: bound}
+        bounds: dict[str, Any] = dict.fromkeys(_MEASURES) | {KINDS[self.kind][0]: bound}
+        return limit_spec(more_amounts={}, **bounds)
 
 
 class SiteLimits:
@@ -60,15 +64,17 @@ class SiteLimits:
             for user in self._accounts.users.values()
             for limit in [*self._above(user), *of_qos]
         }
+        # A large site has each of a few bounds once for every user.
+        specs = {limit: limit.spec() for limit in set(needed.values())}
         for name, limit in needed.items():
-            cluster.add_limit(name, **limit.keywords())
+            cluster._put_limit(name, specs[limit], False)
 
-    def of_job(self, user: User, qos: Qos, partition: Partition) -> tuple[list[str], list[str]]:
+    def of_job(self, user: User, qos: Qos, of_partition: Qos | None) -> tuple[list[str], list[str]]:
         """The limits that it is held to, and those that it only counts in."""
         around = [(limit, "association") for limit in self._above(user)]
         around += [(limit, "job_qos") for limit in self._of_qos[qos.name]]
-        if partition.qos not in (None, qos.name):
-            around += [(limit, "partition_qos") for limit in self._of_qos[str(partition.qos)]]
+        if of_partition is not None and of_partition is not qos:
+            around += [(limit, "partition_qos") for limit in self._of_qos[of_partition.name]]
         asked = [(it.kind, on, self._resources.get(it.resource or "", 0)) for it, on in around]
         exemptions = _slurm.select_limits(asked, bool(qos.over_partition))
         held_to, counts_in = list[str](), list[str]()

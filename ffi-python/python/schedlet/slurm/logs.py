@@ -11,12 +11,18 @@ from schedlet.errors import InputError
 from schedlet.readers import resource_columns
 from schedlet.readers.licenses import parse_licenses
 from schedlet.replays.scenario import Scenario, scenario_of
+from schedlet.slurm.accounts import MissingError
 from schedlet.slurm.records import Submission
 from schedlet.slurm.site import Site, Terms
 from schedlet.slurm.values import NODE
 
 _FACTS = ["user", "queue", "qos", "partition", "members", "time_limit", "licenses"]
 _PER_JOB = ["queue", "limits", "counts_in", "priority", "rank", "billing"]
+_REMEDY = (
+    "If it was removed after the job ran, leave such jobs out of the log, or add it to the site's "
+    "users, accounts, qos or partitions, as in "
+    "dataclasses.replace(site, users=[*site.users, slurm.User(name, account)])."
+)
 
 
 def scenario_on(site: Site, changes: dict[str, Any]) -> Scenario:
@@ -44,7 +50,9 @@ class _Columns:
     def _terms(self, row: dict[Any, Any], resources: list[str]) -> Terms:
         job = row.pop("job")
         if (key := tuple(row.items())) not in self._known:
-            tres = {name: round(row[name] * row["members"]) for name in resources}
+            # A replayed job takes what the log says, and so no default.
+            tres = {"cpu": 0, "memory": 0}
+            tres |= {name: round(row[name] * row["members"]) for name in resources}
             tres |= {NODE: row["members"], **parse_licenses(row.get("licenses", ""))}
             submission = Submission(
                 job,
@@ -58,6 +66,8 @@ class _Columns:
             )
             try:
                 self._known[key] = self._site.terms(submission)
+            except MissingError as error:
+                raise InputError(f"job {job}: {error} {_REMEDY}") from None
             except InputError as error:
                 raise InputError(f"job {job}: {error}") from None
         return self._known[key]

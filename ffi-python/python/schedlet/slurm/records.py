@@ -73,6 +73,9 @@ class Partition:
     billing_weights: Weights = ""
     max_time: Duration | None = None
     default_time: Duration | None = None
+    default_mem_per_cpu: float = 0
+    """`DefMemPerCPU`, in MiB. If both defaults of memory are 0, the site's apply."""
+    default_mem_per_node: float = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,12 +108,14 @@ class Submission:
     name: Name
     user: str
     tres: Tres = "cpu=1"
-    """What the whole job takes, split evenly over its `node` count."""
+    """What the whole job takes, split evenly over its `node` count, which is 1 if not given."""
     _: KW_ONLY
     account: str | None = None
     qos: str | None = None
     partition: str | None = None
+    """With several, as in "batch,debug", it may run in any, on the terms of the first."""
     time_limit: Duration | None = None
+    """A number is seconds. A text is as for `sbatch`: minutes, "4:00:00" or "UNLIMITED"."""
     nice: int = 0
 
 

@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from html import escape
+from math import inf
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from schedlet._cluster import Job
-from schedlet.cluster.arguments import count
+from schedlet.cluster.arguments import check_points, count
 from schedlet.cluster.cluster import Cluster
 from schedlet.cluster.settings import RoundSettings
+from schedlet.cluster.tables import GPU
 from schedlet.errors import InputError
 from schedlet.readers import Source
+from schedlet.readers.slurm_values import MIB
 from schedlet.slurm.accounts import Accounts, by_name, find, queue_name, title
 from schedlet.slurm.hardware import Hardware
 from schedlet.slurm.limits import SiteLimits
@@ -24,7 +27,15 @@ from schedlet.slurm.records import (
     Unmodelled,
     User,
 )
-from schedlet.slurm.values import amounts_of, seconds_of, weights_of
+from schedlet.slurm.values import (
+    NODE,
+    Duration,
+    amounts_of,
+    is_unset,
+    number,
+    seconds_of,
+    weights_of,
+)
 from schedlet.slurm.weights import PriorityTerms, billing_rate, flags_of, priority_terms
 
 if TYPE_CHECKING:
@@ -52,8 +63,11 @@ class _Settled(NamedTuple):
 
     user: User
     qos: Qos
-    partition: Partition
+    partitions: list[Partition]
     time_limit: float | None
+    tres: dict[str, float]
+    models: dict[str, float]
+    is_memory_by_cpu: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +84,10 @@ class Site:
     priorities: PrioritySettings | None = field(default_factory=PrioritySettings)
     """None is `priority/basic`, which goes by submission."""
     licenses: Mapping[str, int] = field(default_factory=dict)
+    default_mem_per_cpu: float = 0
+    """`DefMemPerCPU`, in MiB, for a submission that names no memory."""
+    default_mem_per_node: float = 0
+    """`DefMemPerNode`, which wins if both are set."""
     backfill: bool = True
     depth: int | None = 500
     """`bf_max_job_test`."""
@@ -90,6 +108,8 @@ class Site:
         object.__setattr__(self, "nodes", self._hardware.given)
         for partition in self.partitions:
             self._check(partition)
+            _check_memory(partition, title(partition))
+        _check_memory(self, "the site")
         # Both of these check what they read.
         _ = self.unmodelled, self.round_settings
 
@@ -115,6 +135,7 @@ class Site:
         """The settings of its clusters' rounds."""
         own = self._settings
         half_life = seconds_of("half_life", own.half_life)
+        check_points(PriorityWeightAge=own.age, PriorityWeightFairshare=own.fair_share)
         return RoundSettings(
             order="submission" if self.priorities is None else "multifactor",
             backfill=self.backfill,
@@ -148,14 +169,15 @@ class Site:
 
     def terms(self, submission: Submission) -> Terms:
         """A job's queue, limits, tier, rank and billing rate, in any of the site's clusters."""
-        user, qos, partition, time_limit = self._settle(submission)
+        user, qos, (partition, *_), time_limit, tres, _, _ = self._settle(submission)
+        of_partition = None if partition.qos is None else find("QOS", partition.qos, self._qos)
         limits, counts_in = (
-            self._limits.of_job(user, qos, partition) if self.enforce_limits else ([], [])
+            self._limits.of_job(user, qos, of_partition) if self.enforce_limits else ([], [])
         )
         limits += [_max_time(partition)] * (partition.max_time is not None)
         rank = 0 if self.priorities is None else self.priority(submission).rank
         billing = billing_rate(
-            submission.tres,
+            tres,
             partition.billing_weights,
             licenses=self._hardware.licenses,
             max_tres="MAX_TRES" in flags_of(self._settings),
@@ -166,8 +188,9 @@ class Site:
 
     def job(self, submission: Submission) -> Job:
         """The job to submit to any of the site's clusters."""
-        partition = self._settle(submission).partition.name
-        request = self._hardware.request(amounts_of(submission.tres), partition)
+        own = self._settle(submission)
+        partitions = [it.name for it in own.partitions]
+        request = self._hardware.request(own.tres, own.models, partitions, own.is_memory_by_cpu)
         return Job(submission.name, request, **self.terms(submission)._asdict())
 
     def priority(self, submission: Submission, cluster: Cluster | None = None) -> PriorityTerms:
@@ -176,7 +199,7 @@ class Site:
         Its fair share, and its age if it has been submitted, are those of the last pass in
         `cluster`. Without one, both are 0.
         """
-        user, qos, partition, time_limit = self._settle(submission)
+        user, qos, (partition, *_), time_limit, tres, _, _ = self._settle(submission)
         age = fair_share = 0.0
         if cluster is not None:
             fair_share = cluster.tree_standing(queue_name(user)).fair_share_factor or 0
@@ -185,7 +208,7 @@ class Site:
                 age = cluster.priority(submission.name).age / settings.age_weight * settings.age_max
         return priority_terms(
             self._settings,
-            submission.tres,
+            tres,
             cluster_tres=self._hardware.totals,
             partition_tres=self._hardware.partition_totals[partition.name],
             since_eligible=age,
@@ -224,8 +247,8 @@ class Site:
         parts = [f"{it:,} {noun}{'s' * (it != 1)}" for noun, it in counts.items()]
         by_setting: dict[tuple[str, str], list[Unmodelled]] = {}
         for it in self.unmodelled:
-            is_of_user = it.where.startswith(("user", "account"))
-            by_setting.setdefault((it.setting, "" if is_of_user else str(it)), []).append(it)
+            is_of_many = it.where.startswith(("user", "account", "node"))
+            by_setting.setdefault((it.setting, "" if is_of_many else str(it)), []).append(it)
         return [f"Slurm site of {', '.join(parts)} and {len(self.qos):,} QOS"] + [
             f"not modelled: {first}" + f", and {len(others):,} more like it" * bool(others)
             for first, *others in by_setting.values()
@@ -267,12 +290,47 @@ class Site:
         if not isinstance(submission, Submission):
             raise InputError(f"expected a Submission, not {submission!r}")
         usual = next((it for it in self.partitions if it.is_default), self.partitions[0])
-        partition = find("partition", submission.partition or usual.name, self._partitions)
+        asked = str(submission.partition or usual.name).split(",")
+        partitions = [find("partition", name, self._partitions) for name in asked]
+        partition = partitions[0]
         user = self._accounts.association(submission.user, submission.account, partition.name)
         qos = submission.qos or self._accounts.inherited(user, "default_qos") or "normal"
         limits = (submission.time_limit, partition.default_time, partition.max_time)
-        limit = next((seconds_of("time_limit", it) for it in limits if it is not None), None)
-        return _Settled(user, find("QOS", qos, self._qos), partition, limit or None)
+        limit = next((_time_limit(it) for it in limits if it is not None), None)
+        taken = self._taken(submission, partition)
+        return _Settled(user, find("QOS", qos, self._qos), partitions, limit, *taken)
+
+    def _taken(
+        self, submission: Submission, partition: Partition
+    ) -> tuple[dict[str, float], dict[str, float], bool]:
+        """Its amounts with the defaults, its GPUs by model, and whether memory goes by CPUs."""
+        tres, has = amounts_of(submission.tres), self._hardware.resources
+        typed = [name for name in tres if name.startswith(f"{GPU}:") and name not in has]
+        models = {name.partition(":")[2].lower(): tres.pop(name) for name in typed}
+        if models:
+            # A count without a model is the total.
+            tres[GPU] = max(tres.get(GPU, 0), sum(models.values()))
+        if "cpu" in has:
+            tres.setdefault("cpu", tres.get(NODE, 1))
+        own = partition if partition.default_mem_per_cpu or partition.default_mem_per_node else self
+        is_default = "memory" in has and "memory" not in tres
+        if is_default:
+            by_node = own.default_mem_per_node * tres.get(NODE, 1)
+            tres["memory"] = round((by_node or own.default_mem_per_cpu * tres.get("cpu", 0)) * MIB)
+        elif "memory" in tres:
+            tres["memory"] = round(tres["memory"])
+        return tres, models, is_default and not own.default_mem_per_node
+
+
+def _check_memory(own: Site | Partition, where: str) -> None:
+    for name in ["default_mem_per_cpu", "default_mem_per_node"]:
+        number(f"the {name} of {where}", getattr(own, name), 2**40)
+
+
+def _time_limit(given: Duration) -> float | None:
+    if given == inf or (isinstance(given, str) and given.strip() and is_unset(given)):
+        return None
+    return seconds_of("time_limit", given) or None
 
 
 def _max_time(partition: Partition) -> str:
