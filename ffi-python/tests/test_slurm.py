@@ -80,6 +80,7 @@ hill|  lab|ann||parent||2||
 hill|  lab|bo||1||2|01:30:00|
 hill|  lab|bo|gpu|4||2||fast
 """
+CUT_OFF = "a job's points beside age and fair share stop at 2,147,483,648"
 NODES = pd.DataFrame({"node": ["n"], "cpu": [8]})
 
 
@@ -343,6 +344,11 @@ def placed(site, tres, **keywords):
             "SelectTypeParameters=CR_CPU_Memory",
             ["DefMemPerNode=UNLIMITED (the site)"],
         ),
+        (
+            "slurm.conf",
+            "PriorityWeightAssoc=4000000000",
+            [f"PriorityWeight*=4000000265 ({CUT_OFF})"],
+        ),
         ("slurm.conf", "Include more.conf", ["Include=more.conf (a file that is missing)"]),
         ("slurm.conf", "DownNodes=a1 State=DOWN", ["DownNodes=a1 (the site)"]),
         ("slurm.conf", "NodeName=x State=DRAIN", ["State=DRAIN (node x)"]),
@@ -405,6 +411,8 @@ def test_partitions_that_differ_in_case_stay_apart(folder):
     jobs = jobs.assign(user="ann", account="lab", cpu=5, time_limit=60)
     for scenario in [site.scenario(), sl.Scenario(nodes=folder / "slurm.conf")]:
         assert sl.replay(jobs, scenario).jobs["node"].tolist() == ["a2", "a2", "g"]
+    site = edited(folder, "slurm.conf", 'PartitionName=GPU Nodes=""')
+    assert not site.cluster().plan(site.job(Submission("j", "ann", partition="GPU")))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -462,7 +470,7 @@ def test_weights_and_usage_that_are_too_large_are_called_so():
         sl.Cluster(round_settings=sl.RoundSettings(age_weight=3 * 10**9))
     cluster = sl.Cluster(round_settings=sl.RoundSettings(age_weight=3 * 10**9 - 10_000))
     cluster.set_usage("default", 9.9e96)
-    with pytest.raises(sl.InputError, match="usage must be below 1e"):
+    with pytest.raises(sl.InputError, match="usage must be finite and below 1e"):
         cluster.set_usage("default", 1e300)
 
 

@@ -273,7 +273,9 @@ class Cluster(_cluster.Cluster):
         That is billing rates multiplied by seconds, such as `RawUsage` from Slurm's `sshare`.
         """
         if isinstance(usage, int | float) and usage >= _USAGE_MAX:
-            raise InputError(f"queue {queue!r}: usage must be below {_USAGE_MAX:g}, not {usage}")
+            raise InputError(
+                f"queue {queue!r}: usage must be finite and below {_USAGE_MAX:g}, not {usage}"
+            )
         super().set_usage(queue, usage)
 
     def add_limit(

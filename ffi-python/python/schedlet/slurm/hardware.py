@@ -66,7 +66,7 @@ class Hardware:
         for name in taken.keys() - self.resources:
             raise InputError(f"the site has no {name!r}.{did_you_mean(name, self.resources)}")
         licenses = {name: taken.pop(name) for name in self.licenses if name in taken}
-        groups = [self._groups.group(name) for name in partitions]
+        groups = [self._group(name) for name in partitions]
         if size == 1:
             return Request(**self._on_node(taken, models), pools=licenses, groups=groups)
 
@@ -84,6 +84,12 @@ class Hardware:
             for it, run in groupby(map(part, range(size)))
         ]
         return Gang(*runs, one_per_node=True, once=licenses)
+
+    def _group(self, partition: str) -> str:
+        if self.partition_totals[partition][NODE]:
+            return self._groups.group(partition)
+        # One without nodes must not borrow those of its namesake.
+        return Partitions([self.partition_totals]).group(partition)
 
     def _on_node(self, amounts: Mapping[str, float], models: Mapping[str, float]) -> dict[str, Any]:
         """The keywords of a `Request`."""

@@ -44,6 +44,8 @@ if TYPE_CHECKING:
 # Slurm decays usage once a second, and a cluster once a millisecond. With a half-life that is so
 # many seconds shorter, it keeps the same part.
 _HALF_LIFE_SHIFT = 0.346
+_FIXED_WEIGHTS = ["job_size", "partition", "qos", "association"]
+_RANK_MAX = 2**31
 
 
 class Terms(NamedTuple):
@@ -126,6 +128,11 @@ class Site:
                 k: it for k, it in weights_of(given).items() if k not in self._hardware.totals
             }
             found += [Unmodelled(setting, f"{name}={it:g}", where) for name, it in others.items()]
+        own = self._settings
+        fixed = [count(f"the weight of {it}", getattr(own, it)) for it in _FIXED_WEIGHTS]
+        if (points := sum(fixed) + sum(weights_of(own.tres).values())) > _RANK_MAX:
+            where = f"a job's points beside age and fair share stop at {_RANK_MAX:,}"
+            found.append(Unmodelled("PriorityWeight*", f"{points:.0f}", where))
         if len(self.partitions) > 1 and not self.backfill:
             found.append(Unmodelled("SchedulerType", "sched/builtin", "each partition by itself"))
         return tuple(found)
