@@ -178,7 +178,7 @@ impl Natures<'_> {
                 |resource| state.resources.kind(resource).is_ok_and(ResourceKind::is_pool);
             nature.flags |=
                 if way.amounts.iter().any(|ask| is_pool(ask.resource)) { ASKS_A_POOL } else { 0 };
-            if way.exclusive || way.needs.iter().any(|need| need.memory > 0) {
+            if way.is_sized_by_nodes() {
                 nature.flags |= IS_SIZED_BY_NODES;
             }
             vectorised(

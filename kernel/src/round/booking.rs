@@ -1,8 +1,7 @@
 //! Finding a blocked job's earliest start, and the nodes for it.
 
 use super::{Pass, Rounds};
-use crate::backlog::Order;
-use crate::backlog::for_each_way;
+use crate::backlog::{Order, for_each_way, serving_any};
 use crate::calendar::{NEVER, Span, Wanted, duration, planned_duration};
 use crate::matching::{Extent, Gauge, Tightest, assign_free, for_each_grant_on, serving};
 use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
@@ -84,7 +83,7 @@ impl Pass<'_, '_, '_, '_> {
         Ok(None)
     }
 
-    fn first_fit(&self, job: u32) -> Result<Task> {
+    pub(super) fn first_fit(&self, job: u32) -> Result<Task> {
         Ok(Task { extent: Extent::Minimum, score: Some(Score::FirstFit), ..self.task(job)? })
     }
 
@@ -287,6 +286,17 @@ impl Pass<'_, '_, '_, '_> {
         calendar.project_pools(trial, span, task.job.access)?;
         let options = &mut PlanOptions { only: Some(nodes), ..PlanOptions::default() };
         Planner::new(trial.state, self.placer, trial.rows, options, task)?.plan_in_free_room()
+    }
+
+    /// Plans on the nodes that are not drained, as if nothing ran.
+    pub(super) fn plan_on_empty_nodes(&mut self, task: Task) -> Result<bool> {
+        let (state, seen) = (&*self.state, &mut self.rounds.shortlist.seen);
+        seen.clear()?;
+        for nodes @ (block, _) in open_blocks(state) {
+            ones(serving_any(state, &mut self.placer.unpacker, task.job.request.slot(), nodes)?)
+                .try_for_each(|lane| seen.insert(block * BLOCK + lane).map(drop))?;
+        }
+        self.plan_on_shortlist(task, None)
     }
 
     /// Whether a job could not start even if nothing ran: for want of nodes that are not drained,

@@ -1,12 +1,14 @@
 //! The caps and limits that a round keeps a job to. Members count until they have exited, and so do
 //! bookings, so that each can start when it is due.
 
-use super::least::least_of;
+use super::least::{least_of, members_with_a_choice, most_of};
 use super::{Pass, Rounds};
 use crate::backlog::{Line, Phase, Weights};
 use crate::calendar::{NEVER, Terms};
 use crate::placement::Task;
-use crate::state::{Bound, Grant, JobId, JobState, Mark, Measure, MemberRow, TIME_MAX};
+use crate::state::{
+    Bound, Grant, JobId, JobState, Mark, Measure, MemberRow, ResourceKind, TIME_MAX,
+};
 use crate::{Error, Result};
 
 /// A cap or limit that would be passed.
@@ -196,7 +198,7 @@ impl Pass<'_, '_, '_, '_> {
         Ok(self.excess(job, Asked::Claimed, 0)?.is_some())
     }
 
-    /// A bound that a job's minimums would pass by themselves. Each job is asked before it is filed.
+    /// A bound that would hold a job even if nothing ran. Each job is asked before it is filed.
     #[inline(always)]
     pub(super) fn excess_alone(&mut self, job: u32) -> Result<Option<Excess>> {
         if self.is_capped(job)? { self.find_excess_alone(job) } else { Ok(None) }
@@ -211,7 +213,52 @@ impl Pass<'_, '_, '_, '_> {
             }
             first = first.or(Excess::of(bound, 0, self.state.ask_of(&bound, job, amount)?));
         }
-        Ok(first)
+        if first.is_some() || !self.might_choose_too_much(job)? {
+            return Ok(first);
+        }
+        // Each minimum may belong to another alternative or node, so only a plan can tell.
+        let task = self.first_fit(job)?;
+        let Some(Err(excess)) = self.try_alone(job, task)? else { return Ok(None) };
+        let Some(thrifty) = self.within(job, task, excess)? else { return Ok(Some(excess)) };
+        Ok((!matches!(self.try_alone(job, thrifty)?, Some(Ok(())))).then_some(excess))
+    }
+
+    /// False only if a job has no choice of what it takes, or none that passes a bound by itself.
+    fn might_choose_too_much(&mut self, job: u32) -> Result<bool> {
+        let (state, unpacker) = (&*self.state, &mut self.placer.unpacker);
+        let request = state.jobs.rows.at(job)?.request();
+        let is_sized_by_nodes =
+            self.rounds.backlog.natures.of(state, unpacker, request)?.is_sized_by_nodes();
+        if members_with_a_choice(state, unpacker, request)? == 0 {
+            return Ok(false);
+        }
+        for bound in state.each_bound_of(job)?.filter(|bound| bound.measure.has_resource()) {
+            let most = most_of(state, request, bound.resource)?;
+            if is_sized_by_nodes
+                || state.resources.kind(bound.resource)? == ResourceKind::MACHINE_POOL
+                || state.ask_of(&bound, job, most)? > bound.max.into()
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// If a task has a plan with nothing running, whether that stays within the job's bounds.
+    fn try_alone(&mut self, job: u32, task: Task) -> Result<Option<Result<(), Excess>>> {
+        let planned = self.rows.mark();
+        let outcome = self.plan_on_empty_nodes(task).and_then(|fits| {
+            let mut bounds = self.state.bounds_of(job)?;
+            while fits && let Some(bound) = bounds.next(self.state)? {
+                let asked = self.ask_of(&bound, job, Asked::Planned(planned))?;
+                if let Some(excess) = Excess::of(bound, 0, asked) {
+                    return Ok(Some(Err(excess)));
+                }
+            }
+            Ok(fits.then_some(Ok(())))
+        });
+        self.rows.truncate(planned);
+        outcome
     }
 
     /// False only if a bound holds no filed job.

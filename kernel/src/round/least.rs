@@ -23,6 +23,39 @@ pub(super) fn least_of(
     Ok(sum)
 }
 
+/// What a job's members ask between them if each takes its largest alternative.
+pub(super) fn most_of(state: &State<'_>, request: u32, resource: u32) -> Result<u64> {
+    let (mut groups, mut sum) =
+        (state.members_of(request)?, state.amount_once(request, resource)? as u64);
+    while let Some(group) = groups.next(state)? {
+        let (mut ways, mut each) = (state.alternatives_of(group.request)?, 0);
+        while let Some(way) = ways.next(state)? {
+            each = each.max(*state.requests.least.at(way.request, resource)? as u64);
+        }
+        sum = sum.saturating_add(each.saturating_mul(group.count.into()));
+    }
+    Ok(sum)
+}
+
+/// How many of a job's members take more or less by their alternative or their node.
+pub(super) fn members_with_a_choice(
+    state: &State<'_>,
+    unpacker: &mut Unpacker<'_>,
+    request: u32,
+) -> Result<u32> {
+    let (mut groups, mut count) = (state.members_of(request)?, 0u32);
+    while let Some(group) = groups.next(state)? {
+        let mut ways = state.alternatives_of(group.request)?;
+        let has_alternatives = ways.len() > 1;
+        if let Some(way) = ways.next(state)?
+            && (has_alternatives || unpacker.open(state, way.request)?.is_sized_by_nodes())
+        {
+            count = count.saturating_add(group.count);
+        }
+    }
+    Ok(count)
+}
+
 #[inline(never)]
 fn least_on_any_node(
     state: &State<'_>,

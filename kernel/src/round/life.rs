@@ -119,6 +119,8 @@ impl<'a> Rounds<'a> {
             return self.cancel_booking(state, job, true);
         }
         self.must_recheck |= (new.queue, new.limits) != (old.queue, old.limits);
+        // Under a limit on ticks, the time limit decides which plan is judged for hopelessness.
+        self.must_recheck |= new.time_limit != old.time_limit && !new.limits.is_none();
         self.calendar.is_disturbed |= self.must_recheck;
         let terms = |spec: &Spec| (spec.time_limit, spec.time_limit_min, spec.priority, spec.rank);
         if terms(&new) != terms(old) {

@@ -31,6 +31,11 @@ impl Request<'_> {
             + size_of_val(self.tolerations);
         size_of::<super::requests::Lengths>() + rows + self.text.len().next_multiple_of(8)
     }
+
+    /// Whether what it gets can depend on its node: all of it, or a device's share by memory.
+    pub(crate) fn is_sized_by_nodes(&self) -> bool {
+        self.exclusive || self.needs.iter().any(|need| need.memory > 0)
+    }
 }
 
 /// An amount of one resource. It fits when `min` is free, and receives as much more as is free,

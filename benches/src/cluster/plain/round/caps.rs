@@ -2,8 +2,10 @@
 
 use schedlet::{Measure, Need};
 
+use super::super::planner::Task;
 use super::super::{Cap, Group, Machine, Member, Placement, Way, ticks_asked};
 use super::Pass;
+use super::booking::FIRST_FIT;
 use super::time::{ENDLESS, Span};
 
 /// A cap that a job would pass.
@@ -84,15 +86,19 @@ impl Pass<'_> {
         placements: &[Placement],
         before: u64,
     ) -> Option<(usize, u64)> {
-        let Excess { cap, used, .. } = *self.excesses(job, placements, before).first()?;
+        Some(self.allowance_for(job, placements, *self.excesses(job, placements, before).first()?))
+    }
+
+    fn allowance_for(&self, job: usize, placements: &[Placement], excess: Excess) -> (usize, u64) {
+        let Excess { cap, used, .. } = excess;
         if !cap.measure.has_resource() {
             // No other alternative helps with such a cap, so none is ruled out.
-            return Some((0, u64::MAX));
+            return (0, u64::MAX);
         }
         let is_timed = cap.measure == Measure::AmountTicks;
         let ticks = if is_timed { ticks_asked(&self.plain.job(job).spec) } else { 1 };
         let left = u128::from(cap.max).saturating_sub(used) as u64;
-        Some((cap.resource, left / placements.len() as u64 / ticks))
+        (cap.resource, left / placements.len() as u64 / ticks)
     }
 
     /// Whether the stays and bookings that a booked job sees take it past a cap during its span.
@@ -151,9 +157,33 @@ impl Pass<'_> {
             .max(way.least[resource])
     }
 
-    /// The first cap that a job's minimums pass by themselves.
+    /// A cap that would hold a job even if nothing ran.
     pub(super) fn excess_alone(&self, job: usize) -> Option<Excess> {
-        self.caps(job).find_map(|cap| Excess::of(cap, self.count_minimums(job, &cap), || 0))
+        self.caps(job)
+            .find_map(|cap| Excess::of(cap, self.count_minimums(job, &cap), || 0))
+            .or(self.ticket(job).excess_of_choices)
+    }
+
+    fn members_with_a_choice(&self, job: usize) -> u64 {
+        let is_sized = |way: &Way| way.exclusive || way.needs.iter().any(|need| need.memory > 0);
+        let groups = self.plain.job(job).shape.groups.iter();
+        let groups = groups.filter(|group| group.ways.len() > 1 || is_sized(&group.ways[0]));
+        groups.map(|group| u64::from(group.count)).sum()
+    }
+
+    /// The cap that a job's plan passes on the empty cluster, if an allowance does not mend that.
+    pub(super) fn find_excess_of_choices(&mut self, job: usize) -> Option<Excess> {
+        if self.members_with_a_choice(job) == 0 || self.caps(job).next().is_none() {
+            return None;
+        }
+        let excess_of = |pass: &Self, plan: &[Placement]| {
+            pass.caps(job).find_map(|cap| Excess::of(cap, pass.count_plan(job, plan, &cap), || 0))
+        };
+        let plan = self.plan_in(self.empty_view(), job, FIRST_FIT, &[])?;
+        let excess = excess_of(self, &plan)?;
+        let task = Task { allowance: Some(self.allowance_for(job, &plan, excess)), ..FIRST_FIT };
+        let plan = self.plan_in(self.empty_view(), job, task, &[]);
+        plan.is_none_or(|plan| excess_of(self, &plan).is_some()).then_some(excess)
     }
 
     /// The caps that hold a job.

@@ -127,6 +127,8 @@ struct Ticket {
     miss: Option<Miss>,
     /// Forgotten whenever a node, a resource or the rules change.
     nature: Option<Rc<Nature>>,
+    /// The cap that its plan passes on the empty cluster, found anew whenever jobs are studied.
+    excess_of_choices: Option<Excess>,
 }
 
 /// What rounds know of a queue.

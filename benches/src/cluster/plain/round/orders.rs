@@ -116,6 +116,7 @@ impl Pass<'_> {
         let jobs: Vec<_> =
             self.jobs(JobState::WAITING).chain(self.jobs(JobState::CLAIMING)).collect();
         for &job in &jobs {
+            self.rounds.tickets[job].excess_of_choices = self.find_excess_of_choices(job);
             if self.ticket(job).nature.is_some() {
                 continue;
             }
