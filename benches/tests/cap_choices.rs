@@ -93,3 +93,38 @@ fn a_gang_that_needs_its_like_members_on_different_alternatives_blocks_nobody() 
     assert_eq!(site.round(), [(next, node, 0)]);
     assert_eq!(site.cap_that_holds(stuck), (MEMORY, 8));
 }
+
+#[test]
+fn an_exclusive_job_passes_over_a_node_that_is_larger_than_its_cap() {
+    let (mut site, [_, small]) = Site::new([64, 8], [16, 0]);
+    let whole = site.request([1, 1], true);
+    let job = site.submit(whole);
+    assert_eq!(site.round(), [(job, small, 0)]);
+}
+
+#[test]
+fn an_exclusive_job_books_the_node_that_its_cap_allows() {
+    let (mut site, [_, small]) = Site::new([64, 8], [16, 0]);
+    let whole = site.request([1, 1], true);
+    let (first, second) = (site.submit(whole), site.submit(whole));
+    assert_eq!(site.round(), [(first, small, 0)]);
+    let booking = site.kernel.cluster.booking(second, &mut site.kernel.rows).unwrap().unwrap();
+    assert_eq!(booking.start, Some(60));
+}
+
+#[test]
+fn a_job_takes_the_alternative_that_suits_all_its_caps() {
+    let (mut site, [node]) = Site::new([32], [8, 8]);
+    let any = site.any_of([[1, 16], [16, 1], [2, 2]]);
+    let job = site.submit(any);
+    assert_eq!(site.round(), [(job, node, 2)]);
+}
+
+#[test]
+fn members_without_a_choice_leave_the_allowance_to_those_with_one() {
+    let (mut site, [node]) = Site::new([32], [13, 8]);
+    let (leader, worker) = (site.any_of([[1, 16], [10, 1]]), site.request([1, 1], false));
+    let gang = site.gang([(leader, 1), (worker, 3)]);
+    let job = site.submit(gang);
+    assert_eq!(site.round(), [1, 0, 0, 0].map(|alternative| (job, node, alternative)));
+}

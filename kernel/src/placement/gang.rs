@@ -276,14 +276,16 @@ impl Planner<'_, '_, '_, '_> {
         attempt: &Attempt,
     ) -> Result<bool> {
         let (mut parts, mut best) = (self.trial.state.alternatives_of(request)?, None::<Choice>);
-        if self.placer.menus.suits(self.trial.state, parts.len()) && self.task.allowance.is_none() {
+        if self.placer.menus.suits(self.trial.state, parts.len()) && !self.task.has_allowance {
             best = self.choose_from_menu(request, attempt)?;
         } else {
             let mut alternative = 0;
             while let Some(part) = parts.next(self.trial.state)? {
                 if best.is_none_or(|best| part.speed > best.part.speed)
-                    && self.task.affords(self.trial.state, request, part.request)?
-                    && let Some(node) = self.search(part.request, attempt)?
+                    && let Some(node) = match self.task.has_allowance {
+                        true => self.search_within_allowance(request, part.request, attempt)?,
+                        false => self.search(part.request, attempt)?,
+                    }
                 {
                     best = Some(Choice { part, alternative, node });
                 }

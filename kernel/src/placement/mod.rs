@@ -1,5 +1,6 @@
 //! Which nodes? Search, scores and gangs.
 
+mod allowance;
 mod arrange;
 mod cache;
 mod custom;
@@ -23,4 +24,5 @@ pub use custom::{NodeScore, ScoreInput};
 pub use planner::{PlanOptions, Refusal, RefusalReason};
 pub use score::Score;
 
+pub(crate) use allowance::set_by_node;
 pub(crate) use planner::{Placer, Planner, Task};

@@ -14,7 +14,7 @@ use crate::preemption::{Evictor, FairnessTest, Judge, Offer, Ranking, Reach, Rul
 use crate::state::{
     Capacity, Form, GANG_MAX, Job, Mark, NodeId, Part, PlanBuffer, State, Trial, Unpacker,
 };
-use crate::storage::{Stack, tables};
+use crate::storage::{Column, Stack, tables};
 use crate::{Error, Result};
 
 /// What a caller can ask of one plan.
@@ -74,6 +74,8 @@ tables! {
         pub ledger: Ledger<'a> = capacity,
         pub(super) evictor: Evictor<'a> = capacity,
         pub offer: Offer<'a> = &capacity.of_rounds(),
+        /// For each resource, how much more than its least a member may take.
+        pub allowance: Column<'a, u64> = capacity.of_rounds().resources,
         pub(super) groups: Stack<'a, Group> = gang_len(capacity),
         pub(super) menus: Menus<'a> = capacity,
         pub(super) seats: Seats<'a> = capacity,
@@ -134,8 +136,8 @@ pub(crate) struct Task {
     /// A score in place of the cluster's.
     pub score: Option<Score>,
     pub extent: Extent,
-    /// A resource, and the most of it that a member's alternative may need unless all need more.
-    pub allowance: Option<(u32, u64)>,
+    /// Whether its members keep to the placer's allowance.
+    pub has_allowance: bool,
 }
 
 impl Task {
@@ -150,16 +152,8 @@ impl Task {
             offered_only: false,
             score: None,
             extent: Extent::Preferred,
-            allowance: None,
+            has_allowance: false,
         }
-    }
-
-    /// Whether the allowance admits one of a member's alternatives.
-    #[inline(always)]
-    pub(super) fn affords(&self, state: &State<'_>, member: u32, way: u32) -> Result<bool> {
-        let Some((resource, most)) = self.allowance else { return Ok(true) };
-        let least = |request| state.requests.least.at(request, resource).map(|&it| it as u64);
-        Ok(least(way)? <= most.max(least(member)?))
     }
 }
 

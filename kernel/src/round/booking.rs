@@ -72,8 +72,10 @@ impl Pass<'_, '_, '_, '_> {
                     return Ok(Some(span));
                 };
                 self.rows.truncate(planned);
-                let Some(slower) = self.within(job, task, excess)? else { return Ok(None) };
-                (task, starts.start) = (slower, time);
+                let Some(thrifty) = self.within(job, task, (excess, Some(NEVER)))? else {
+                    return Ok(None);
+                };
+                (task, starts.start) = (thrifty, time);
                 continue;
             }
             let expiry = self.rounds.avoidance.expiry_after(self.state, job, time)?;
@@ -153,7 +155,7 @@ impl Pass<'_, '_, '_, '_> {
     fn plan_at(&mut self, job: u32, task: Task, time: u64) -> Result<Option<Span>> {
         let (mut ticks, planned, row) =
             (self.shortest_run(job)?, self.rows.mark(), *self.state.jobs.rows.at(job)?);
-        if self.rounds.backlog.natures.known(row.request())?.is_countable() {
+        if self.rounds.backlog.natures.known(row.request())?.is_countable() && !task.has_allowance {
             return Ok(self.fill_nodes(job, time, ticks)?.then_some(Span::lasting(time, ticks)));
         }
         loop {

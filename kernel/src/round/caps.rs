@@ -219,7 +219,9 @@ impl Pass<'_, '_, '_, '_> {
         // Each minimum may belong to another alternative or node, so only a plan can tell.
         let task = self.first_fit(job)?;
         let Some(Err(excess)) = self.try_alone(job, task)? else { return Ok(None) };
-        let Some(thrifty) = self.within(job, task, excess)? else { return Ok(Some(excess)) };
+        let Some(thrifty) = self.within(job, task, (excess, None))? else {
+            return Ok(Some(excess));
+        };
         Ok((!matches!(self.try_alone(job, thrifty)?, Some(Ok(())))).then_some(excess))
     }
 
@@ -272,24 +274,34 @@ impl Pass<'_, '_, '_, '_> {
         Ok(Excess::of(*bound, self.use_of(bound, all)?, most.into()).is_some())
     }
 
-    /// The next task for a job whose minimums passed a bound as they were planned: one with slower
-    /// alternatives, for which each member gets an even part of what the bound leaves.
+    /// The next task for a job whose minimums passed a bound as they were planned: one in which the
+    /// members that have a choice share what each bound leaves. The bookings that begin before
+    /// `until` count, and with `None` no other job does.
     pub(super) fn within(
         &mut self,
         job: u32,
         task: Task,
-        Excess { bound, used, .. }: Excess,
+        (excess, until): (Excess, Option<u64>),
     ) -> Result<Option<Task>> {
-        let request = task.job.request.slot();
-        if task.allowance.is_some() || !bound.measure.has_resource() {
+        if task.has_allowance || !excess.bound.measure.has_resource() {
             return Ok(None);
         }
-        let (natures, unpacker) = (&mut self.rounds.backlog.natures, &mut self.placer.unpacker);
-        let has_choice = !natures.of(self.state, unpacker, request)?.is_regular();
-        let parts =
-            self.state.ask_of(&bound, job, self.state.requests.rows.at(request)?.size.into())?;
-        let each = (u128::from(bound.max.saturating_sub(used)) / parts.max(1)) as u64;
-        Ok(has_choice.then_some(Task { allowance: Some((bound.resource, each)), ..task }))
+        let (state, request) = (&*self.state, task.job.request.slot());
+        let members = members_with_a_choice(state, &mut self.placer.unpacker, request)?;
+        if members == 0 {
+            return Ok(None);
+        }
+        self.placer.allowance.fill(u64::MAX);
+        for bound in state.each_bound_of(job)?.filter(|bound| bound.measure.has_resource()) {
+            let used =
+                until.map_or(Ok(0), |until| self.use_of(&bound, self.counted_for(job, until)?))?;
+            let left = u128::from(bound.max).saturating_sub(used) as u64;
+            let amount = left / (state.ask_of(&bound, job, 1)? as u64).max(1);
+            let spare = amount.saturating_sub(least_of(state, None, (request, bound.resource))?);
+            let extra = self.placer.allowance.at_mut(bound.resource)?;
+            *extra = (spare / u64::from(members)).min(*extra);
+        }
+        Ok(Some(Task { has_allowance: true, ..task }))
     }
 
     /// If a booking would pass a bound while it runs and every job ran to its limit, the first later

@@ -199,21 +199,21 @@ impl Pass<'_, '_, '_, '_> {
         task.job.time_limit = time_limit;
         loop {
             if let Err(cause) = self.plan_around_holds(job, task, only)? {
-                return Ok(Err(capped.filter(|_| task.allowance.is_some()).unwrap_or(cause)));
+                return Ok(Err(capped.filter(|_| task.has_allowance).unwrap_or(cause)));
             } else if !self.is_capped(job)? {
                 return Ok(Ok(()));
             }
             let ticks = planned_duration(task.job.time_limit, self.rows.since(start).placements);
-            let Some(excess) = self.excess_of_plan(job, start, task.now.saturating_add(ticks))?
-            else {
+            let end = task.now.saturating_add(ticks);
+            let Some(excess) = self.excess_of_plan(job, start, end)? else {
                 return Ok(Ok(()));
             };
             self.rows.truncate(start);
             capped = Some(Cause::Cap(job, excess));
-            // Its minimums may stay within the cap, or else a slower alternative.
+            // Its minimums may stay within the cap, or else other alternatives or nodes.
             let next = match task.extent {
                 Extent::Preferred if is_elastic => Some(task),
-                _ => self.within(job, task, excess)?,
+                _ => self.within(job, task, (excess, Some(end)))?,
             };
             let Some(next) = next else { return Ok(Err(Cause::Cap(job, excess))) };
             task = Task { extent: Extent::Minimum, ..next };

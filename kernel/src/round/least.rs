@@ -1,9 +1,10 @@
 //! What a job is certain to take of a resource, wherever it goes.
 
 use crate::Result;
-use crate::matching::{Basis, NodeView, candidates, serving};
-use crate::state::{BLOCK, Place, Request, ResourceKind, State, Unpacker, WHOLE, column};
-use crate::storage::{bit, ones};
+use crate::matching::serving;
+use crate::placement::set_by_node;
+use crate::state::{BLOCK, State, Unpacker};
+use crate::storage::ones;
 
 /// For all of a job's members. It takes an `unpacker` if the nodes decide how much a member gets.
 pub(super) fn least_of(
@@ -79,29 +80,4 @@ fn least_on_any_node(
         least = least.min(granted.unwrap_or(0).max(asked));
     }
     Ok(least)
-}
-
-/// All that a node has for an exclusive request, and otherwise the shares that are asked by memory.
-fn set_by_node(state: &State<'_>, way: &Request<'_>, node: u32, resource: u32) -> Result<u64> {
-    let view = state.view(node);
-    Ok(match state.resources.kind(resource)? {
-        ResourceKind::AMOUNT if way.exclusive => {
-            state.empty_room(Place::of(node), column(resource)) as u64
-        }
-        ResourceKind::DEVICE if way.exclusive => {
-            u64::from(view.of_type(resource)?.count_ones() * WHOLE)
-        }
-        _ => {
-            let (shareable, mut sum) = (view.shareable()?, 0);
-            for need in way.needs.iter().filter(|it| it.resource == resource && it.memory > 0) {
-                let share = |slot| match shareable & bit(slot) {
-                    0 => WHOLE,
-                    _ => view.share_of(slot, need),
-                };
-                let least = ones(candidates(view, need, Basis::Empty)?).map(share).min();
-                sum += u64::from(least.unwrap_or(0)) * u64::from(need.min);
-            }
-            sum
-        }
-    })
 }

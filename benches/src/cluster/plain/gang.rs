@@ -146,12 +146,14 @@ impl<'p> Planner<'p> {
     fn fastest_that_fits(&self, group: &Group, attempt: Attempt) -> Option<(usize, usize)> {
         let mut best: Option<(usize, usize)> = None;
         for (alternative, way) in group.ways.iter().enumerate() {
-            let affords = |(resource, most): (usize, u64)| {
-                way.least[resource] <= most.max(group.least(resource))
+            let affords = |node: &Machine| {
+                self.task.allowance.iter().all(|&(resource, extra)| {
+                    self.plain.certain_grant_on(node, way, resource)
+                        <= group.least(resource).saturating_add(extra)
+                })
             };
             if best.is_none_or(|(best, _)| way.speed > group.ways[best].speed)
-                && self.task.allowance.is_none_or(affords)
-                && let Some(node) = self.search(way, attempt)
+                && let Some(node) = self.search_where(way, attempt, affords)
             {
                 best = Some((alternative, node));
             }
@@ -161,10 +163,19 @@ impl<'p> Planner<'p> {
 
     /// The best node with room for a plain request.
     pub fn search(&self, way: &Way, attempt: Attempt) -> Option<usize> {
+        self.search_where(way, attempt, |_| true)
+    }
+
+    fn search_where(
+        &self,
+        way: &Way,
+        attempt: Attempt,
+        admits: impl Fn(&Machine) -> bool,
+    ) -> Option<usize> {
         let (plain, Attempt { score, preferred, .. }) = (&*self.plain, attempt);
         let score = if way.exclusive && score == Score::Learned { Score::BestFit } else { score };
         let rank = |index: usize| {
-            let node = Some(&plain.nodes[index]).filter(|node| node.is_open())?;
+            let node = Some(&plain.nodes[index]).filter(|node| node.is_open() && admits(node))?;
             let devices = plain.fit(node, way, attempt.terms())?;
             let score = match self.options.score {
                 _ if self.task.late.contains(&index) => i64::MAX,

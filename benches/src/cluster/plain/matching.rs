@@ -223,6 +223,19 @@ impl Plain {
         if wants_more { self.free(node, ask).clamp(ask.min, ask.preferred) } else { ask.min }
     }
 
+    /// What a member asks, or more if a node that could serve it would give more.
+    pub(super) fn certain_grant_on(&self, node: &Machine, way: &Way, resource: usize) -> u64 {
+        let is_by_memory = |need: &&Need| need.resource as usize == resource && need.memory > 0;
+        let share = |need: &Need| {
+            let devices = node.room.devices.iter().filter(|device| device.serves(need));
+            devices.map(|it| it.share_for(need)).min().unwrap_or(0) * u64::from(need.min)
+        };
+        way.least[resource].max(match way.exclusive && !self.resources[resource].is_pool() {
+            true => node.capacity[resource],
+            false => way.needs.iter().filter(is_by_memory).map(share).sum(),
+        })
+    }
+
     /// Widens the grants of an exclusive request to all of its node.
     pub(super) fn grant_the_rest(&self, node: &Machine, way: &Way, grants: &mut Vec<Grant>) {
         let is_amount =

@@ -49,8 +49,8 @@ pub(super) struct Offer {
 pub(super) struct Task<'t> {
     pub first_fit: bool,
     pub minimums: bool,
-    /// A resource, and the most of it that a member's alternative may need unless all need more.
-    pub allowance: Option<(usize, u64)>,
+    /// Some resources, each with how much more than its least a member may take.
+    pub allowance: &'t [(usize, u64)],
     /// Whether jobs of its own priority are safe from it.
     pub spares_equals: bool,
     /// Whether it counts as its queue's demand already.

@@ -88,6 +88,10 @@ impl Way {
         Ok(way)
     }
 
+    pub(super) fn is_sized_by_nodes(&self) -> bool {
+        self.exclusive || self.needs.iter().any(|need| need.memory > 0)
+    }
+
     fn is_elastic(&self) -> bool {
         self.amounts.iter().any(|ask| ask.preferred > ask.min)
             || self.needs.iter().any(|need| need.preferred > need.min)

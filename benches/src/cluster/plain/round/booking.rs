@@ -11,7 +11,7 @@ use super::{Booking, Pass};
 pub(super) const FIRST_FIT: Task = Task {
     first_fit: true,
     minimums: true,
-    allowance: None,
+    allowance: &[],
     spares_equals: false,
     is_waiting: true,
     offers: None,
@@ -87,7 +87,7 @@ impl Pass<'_> {
         times.sort_unstable();
         times.dedup();
         let shortest = self.plain.job(job).shortest_duration();
-        let mut allowance = None;
+        let mut allowance = None::<Vec<_>>;
         for time in times {
             let closed = self.avoided_at(job, time);
             let late = if self.is_countable_gang(job)
@@ -97,8 +97,10 @@ impl Pass<'_> {
             } else {
                 Vec::new()
             };
-            while let task = (Task { late: &late, allowance, ..FIRST_FIT })
-                && let Some(placements) = self.plan_from(job, (time, shortest), task, &closed)
+            while let task = (match &allowance {
+                Some(allowance) => Task { allowance, ..FIRST_FIT },
+                None => Task { late: &late, ..FIRST_FIT },
+            }) && let Some(placements) = self.plan_from(job, (time, shortest), task, &closed)
             {
                 match self.allowance(job, &placements, ENDLESS) {
                     None => return Some((time, placements)),

@@ -1,7 +1,5 @@
 //! Whether a job, a plan or a booking passes a cap or a limit.
 
-use schedlet::{Measure, Need};
-
 use super::super::planner::Task;
 use super::super::{Cap, Group, Machine, Member, Placement, Way, ticks_asked};
 use super::Pass;
@@ -79,26 +77,38 @@ impl Pass<'_> {
         !self.excesses(job, placements, before).is_empty()
     }
 
-    /// If a plan passes a cap, a resource and each member's even part of what is left of it.
+    /// If a plan passes a cap, the allowance to try next.
     pub(super) fn allowance(
         &self,
         job: usize,
         placements: &[Placement],
         before: u64,
-    ) -> Option<(usize, u64)> {
-        Some(self.allowance_for(job, placements, *self.excesses(job, placements, before).first()?))
+    ) -> Option<Vec<(usize, u64)>> {
+        let excess = *self.excesses(job, placements, before).first()?;
+        Some(self.allowance_for(job, excess, |cap| self.use_of(job, cap, before)))
     }
 
-    fn allowance_for(&self, job: usize, placements: &[Placement], excess: Excess) -> (usize, u64) {
-        let Excess { cap, used, .. } = excess;
-        if !cap.measure.has_resource() {
-            // No other alternative helps with such a cap, so none is ruled out.
-            return (0, u64::MAX);
+    /// For each cap on a resource, an even part of what it leaves beyond the least that is asked.
+    fn allowance_for(
+        &self,
+        job: usize,
+        excess: Excess,
+        used: impl Fn(&Cap) -> u128,
+    ) -> Vec<(usize, u64)> {
+        let (record, members) = (self.plain.job(job), self.members_with_a_choice(job));
+        if !excess.cap.measure.has_resource() || members == 0 {
+            // No other choice helps, so none is ruled out.
+            return Vec::new();
         }
-        let is_timed = cap.measure == Measure::AmountTicks;
-        let ticks = if is_timed { ticks_asked(&self.plain.job(job).spec) } else { 1 };
-        let left = u128::from(cap.max).saturating_sub(used) as u64;
-        (cap.resource, left / placements.len() as u64 / ticks)
+        let extra = |cap: Cap| {
+            let of_group = |it: &Group| u128::from(it.least(cap.resource)) * u128::from(it.count);
+            let least = record.shape.groups.iter().map(of_group).sum::<u128>()
+                + u128::from(record.shape.taken_once(cap.resource));
+            let left = u128::from(cap.max).saturating_sub(used(&cap));
+            let amount = left / cap.count(1, ticks_asked(&record.spec));
+            (cap.resource, amount.saturating_sub(least) as u64 / members)
+        };
+        self.caps(job).filter(|cap| cap.measure.has_resource()).map(extra).collect()
     }
 
     /// Whether the stays and bookings that a booked job sees take it past a cap during its span.
@@ -132,29 +142,14 @@ impl Pass<'_> {
 
     /// What a member asks, or more if each node that could serve it would give more.
     fn certain_grant(&self, way: &Way, resource: usize) -> u64 {
-        let is_by_memory = |need: &&Need| need.resource as usize == resource && need.memory > 0;
-        let needs = way.needs.iter().filter(is_by_memory);
-        let is_whole = way.exclusive && !self.plain.resources[resource].is_pool();
-        if !is_whole && needs.clone().next().is_none() {
+        if !way.is_sized_by_nodes() {
             return way.least[resource];
         }
-        let on_node = |node: &Machine| {
-            let share = |need: &Need| {
-                let devices = node.room.devices.iter().filter(|device| device.serves(need));
-                devices.map(|it| it.share_for(need)).min().unwrap_or(0) * u64::from(need.min)
-            };
-            if is_whole { node.capacity[resource] } else { needs.clone().map(share).sum() }
-        };
         let serves =
             |node: &&Machine| node.live && !node.drained && self.plain.fits_empty(node, way);
-        self.plain
-            .nodes
-            .iter()
-            .filter(serves)
-            .map(on_node)
-            .min()
-            .unwrap_or(0)
-            .max(way.least[resource])
+        let nodes = self.plain.nodes.iter().filter(serves);
+        let grants = nodes.map(|node| self.plain.certain_grant_on(node, way, resource));
+        grants.min().unwrap_or(way.least[resource])
     }
 
     /// A cap that would hold a job even if nothing ran.
@@ -165,9 +160,9 @@ impl Pass<'_> {
     }
 
     fn members_with_a_choice(&self, job: usize) -> u64 {
-        let is_sized = |way: &Way| way.exclusive || way.needs.iter().any(|need| need.memory > 0);
         let groups = self.plain.job(job).shape.groups.iter();
-        let groups = groups.filter(|group| group.ways.len() > 1 || is_sized(&group.ways[0]));
+        let groups =
+            groups.filter(|group| group.ways.len() > 1 || group.ways[0].is_sized_by_nodes());
         groups.map(|group| u64::from(group.count)).sum()
     }
 
@@ -181,7 +176,7 @@ impl Pass<'_> {
         };
         let plan = self.plan_in(self.empty_view(), job, FIRST_FIT, &[])?;
         let excess = excess_of(self, &plan)?;
-        let task = Task { allowance: Some(self.allowance_for(job, &plan, excess)), ..FIRST_FIT };
+        let task = Task { allowance: &self.allowance_for(job, excess, |_| 0), ..FIRST_FIT };
         let plan = self.plan_in(self.empty_view(), job, task, &[]);
         plan.is_none_or(|plan| excess_of(self, &plan).is_some()).then_some(excess)
     }

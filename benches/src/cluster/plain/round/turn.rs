@@ -22,10 +22,13 @@ impl Pass<'_> {
     /// The plan with which a job can start, without some nodes.
     pub(super) fn can_start(&mut self, job: usize, closed: &[usize]) -> Option<Vec<Placement>> {
         let closed = [closed, &self.avoided_at(job, self.now)].concat();
-        let mut allowance = None;
-        for (minimums, is_slower) in [(false, false), (true, false), (true, true)] {
-            let task =
-                Task { minimums, allowance: allowance.filter(|_| is_slower), ..Task::default() };
+        let mut allowance = Vec::new();
+        for (minimums, is_thrifty) in [(false, false), (true, false), (true, true)] {
+            let task = Task {
+                minimums,
+                allowance: if is_thrifty { &allowance } else { &[] },
+                ..Task::default()
+            };
             let mut placements = self.plan(job, task, &closed, false)?.placements;
             let mut seen = 0;
             while let duration = self.plain.job(job).duration(&placements)
@@ -35,9 +38,9 @@ impl Pass<'_> {
                 let view = self.view(job, Span::new(self.now, duration));
                 (placements, seen) = (self.plan_in(view, job, task, &closed)?, duration);
             }
-            allowance = self.allowance(job, &placements, self.span_of(job, &placements).end);
-            if allowance.is_none() {
-                return Some(placements);
+            match self.allowance(job, &placements, self.span_of(job, &placements).end) {
+                Some(next) => allowance = next,
+                None => return Some(placements),
             }
         }
         None
