@@ -1,8 +1,7 @@
 //! Finding a blocked job's earliest start, and the nodes for it.
 
 use super::{Pass, Rounds};
-use crate::backlog::Order;
-use crate::backlog::for_each_way;
+use crate::backlog::{Order, for_each_way, serving_any};
 use crate::calendar::{NEVER, Span, Wanted, duration, planned_duration};
 use crate::matching::{Extent, Gauge, Tightest, assign_free, for_each_grant_on, serving};
 use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
@@ -73,8 +72,10 @@ impl Pass<'_, '_, '_, '_> {
                     return Ok(Some(span));
                 };
                 self.rows.truncate(planned);
-                let Some(slower) = self.within(job, task, excess)? else { return Ok(None) };
-                (task, starts.start) = (slower, time);
+                let Some(thrifty) = self.within(job, task, (excess, Some(NEVER)))? else {
+                    return Ok(None);
+                };
+                (task, starts.start) = (thrifty, time);
                 continue;
             }
             let expiry = self.rounds.avoidance.expiry_after(self.state, job, time)?;
@@ -84,7 +85,7 @@ impl Pass<'_, '_, '_, '_> {
         Ok(None)
     }
 
-    fn first_fit(&self, job: u32) -> Result<Task> {
+    pub(super) fn first_fit(&self, job: u32) -> Result<Task> {
         Ok(Task { extent: Extent::Minimum, score: Some(Score::FirstFit), ..self.task(job)? })
     }
 
@@ -154,7 +155,7 @@ impl Pass<'_, '_, '_, '_> {
     fn plan_at(&mut self, job: u32, task: Task, time: u64) -> Result<Option<Span>> {
         let (mut ticks, planned, row) =
             (self.shortest_run(job)?, self.rows.mark(), *self.state.jobs.rows.at(job)?);
-        if self.rounds.backlog.natures.known(row.request())?.is_countable() {
+        if self.rounds.backlog.natures.known(row.request())?.is_countable() && !task.has_allowance {
             return Ok(self.fill_nodes(job, time, ticks)?.then_some(Span::lasting(time, ticks)));
         }
         loop {
@@ -287,6 +288,17 @@ impl Pass<'_, '_, '_, '_> {
         calendar.project_pools(trial, span, task.job.access)?;
         let options = &mut PlanOptions { only: Some(nodes), ..PlanOptions::default() };
         Planner::new(trial.state, self.placer, trial.rows, options, task)?.plan_in_free_room()
+    }
+
+    /// Plans on the nodes that are not drained, as if nothing ran.
+    pub(super) fn plan_on_empty_nodes(&mut self, task: Task) -> Result<bool> {
+        let (state, seen) = (&*self.state, &mut self.rounds.shortlist.seen);
+        seen.clear()?;
+        for nodes @ (block, _) in open_blocks(state) {
+            ones(serving_any(state, &mut self.placer.unpacker, task.job.request.slot(), nodes)?)
+                .try_for_each(|lane| seen.insert(block * BLOCK + lane).map(drop))?;
+        }
+        self.plan_on_shortlist(task, None)
     }
 
     /// Whether a job could not start even if nothing ran: for want of nodes that are not drained,

@@ -1,9 +1,10 @@
 //! What a job is certain to take of a resource, wherever it goes.
 
 use crate::Result;
-use crate::matching::{Basis, NodeView, candidates, serving};
-use crate::state::{BLOCK, Place, Request, ResourceKind, State, Unpacker, WHOLE, column};
-use crate::storage::{bit, ones};
+use crate::matching::serving;
+use crate::placement::set_by_node;
+use crate::state::{BLOCK, State, Unpacker};
+use crate::storage::ones;
 
 /// For all of a job's members. It takes an `unpacker` if the nodes decide how much a member gets.
 pub(super) fn least_of(
@@ -21,6 +22,39 @@ pub(super) fn least_of(
         sum = sum.saturating_add(each.saturating_mul(group.count.into()));
     }
     Ok(sum)
+}
+
+/// What a job's members ask between them if each takes its largest alternative.
+pub(super) fn most_of(state: &State<'_>, request: u32, resource: u32) -> Result<u64> {
+    let (mut groups, mut sum) =
+        (state.members_of(request)?, state.amount_once(request, resource)? as u64);
+    while let Some(group) = groups.next(state)? {
+        let (mut ways, mut each) = (state.alternatives_of(group.request)?, 0);
+        while let Some(way) = ways.next(state)? {
+            each = each.max(*state.requests.least.at(way.request, resource)? as u64);
+        }
+        sum = sum.saturating_add(each.saturating_mul(group.count.into()));
+    }
+    Ok(sum)
+}
+
+/// How many of a job's members take more or less by their alternative or their node.
+pub(super) fn members_with_a_choice(
+    state: &State<'_>,
+    unpacker: &mut Unpacker<'_>,
+    request: u32,
+) -> Result<u32> {
+    let (mut groups, mut count) = (state.members_of(request)?, 0u32);
+    while let Some(group) = groups.next(state)? {
+        let mut ways = state.alternatives_of(group.request)?;
+        let has_alternatives = ways.len() > 1;
+        if let Some(way) = ways.next(state)?
+            && (has_alternatives || unpacker.open(state, way.request)?.is_sized_by_nodes())
+        {
+            count = count.saturating_add(group.count);
+        }
+    }
+    Ok(count)
 }
 
 #[inline(never)]
@@ -46,29 +80,4 @@ fn least_on_any_node(
         least = least.min(granted.unwrap_or(0).max(asked));
     }
     Ok(least)
-}
-
-/// All that a node has for an exclusive request, and otherwise the shares that are asked by memory.
-fn set_by_node(state: &State<'_>, way: &Request<'_>, node: u32, resource: u32) -> Result<u64> {
-    let view = state.view(node);
-    Ok(match state.resources.kind(resource)? {
-        ResourceKind::AMOUNT if way.exclusive => {
-            state.empty_room(Place::of(node), column(resource)) as u64
-        }
-        ResourceKind::DEVICE if way.exclusive => {
-            u64::from(view.of_type(resource)?.count_ones() * WHOLE)
-        }
-        _ => {
-            let (shareable, mut sum) = (view.shareable()?, 0);
-            for need in way.needs.iter().filter(|it| it.resource == resource && it.memory > 0) {
-                let share = |slot| match shareable & bit(slot) {
-                    0 => WHOLE,
-                    _ => view.share_of(slot, need),
-                };
-                let least = ones(candidates(view, need, Basis::Empty)?).map(share).min();
-                sum += u64::from(least.unwrap_or(0)) * u64::from(need.min);
-            }
-            sum
-        }
-    })
 }
