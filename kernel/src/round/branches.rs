@@ -12,6 +12,9 @@ use crate::fairness::{COST_MAX, level_above};
 use crate::storage::{Column, tables};
 use crate::{Error, Result};
 
+/// One look at a queue's children finds this many of the first.
+const CHILDREN_AT_ONCE: usize = 16;
+
 /// Each pair is for a leaf that is not below its share, and for one that is.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -234,27 +237,57 @@ impl Pass<'_, '_, '_, '_> {
         bound: &mut Key,
         visit: &mut dyn FnMut(&mut Self, u32, &mut Key) -> Result<bool>,
     ) -> Result<bool> {
-        let mut last = None::<Key>;
-        while way == 0 || self.is_branching() {
-            let mut next = None;
-            for child in self.state.queues.children(parent) {
-                let key = &self.rounds.branches.rows.at(child)?.firsts[way % 2];
-                if self.is_before(key, next.map_or(bound, |(key, _)| key))
-                    && last.is_none_or(|last| self.is_before(&last, key))
-                {
-                    next = Some((key, child));
+        let (mut last, mut has_more) = (None, way == 0 || self.is_branching());
+        while has_more {
+            let (children, count) = self.next_children((parent, way), last, bound)?;
+            for &child in children.iter().take(count) {
+                let key = self.rounds.branches.rows.at(child)?.firsts[way % 2];
+                if !self.is_before(&key, bound) {
+                    return Ok(true);
                 }
+                let goes_on = match self.state.queues.is_leaf(child) {
+                    true => visit(self, child, bound)?,
+                    false => self.descend(Some(child), way, bound, visit)?,
+                };
+                if !goes_on {
+                    return Ok(false);
+                }
+                last = Some(key);
             }
-            let Some((&key, child)) = next else { break };
-            let goes_on = match self.state.queues.is_leaf(child) {
-                true => visit(self, child, bound)?,
-                false => self.descend(Some(child), way, bound, visit)?,
-            };
-            if !goes_on {
-                return Ok(false);
-            }
-            last = Some(key);
+            has_more = count == CHILDREN_AT_ONCE;
         }
         Ok(true)
+    }
+
+    /// The first few children whose keys lie between two others, in order, and how many those are.
+    fn next_children(
+        &self,
+        (parent, way): (Option<u32>, usize),
+        after: Option<Key>,
+        before: &Key,
+    ) -> Result<([u32; CHILDREN_AT_ONCE], usize)> {
+        let key_of =
+            |child: u32| self.rounds.branches.rows.at(child).map(|row| &row.firsts[way % 2]);
+        let (mut firsts, mut count, mut before) = ([0; CHILDREN_AT_ONCE], 0, before);
+        for child in self.state.queues.children(parent) {
+            let key = key_of(child)?;
+            if !self.is_before(key, before)
+                || after.is_some_and(|after| !self.is_before(&after, key))
+            {
+                continue;
+            }
+            count = (count + 1).min(CHILDREN_AT_ONCE);
+            let mut place = count - 1;
+            while place > 0 && self.is_before(key, key_of(firsts[(place - 1) % CHILDREN_AT_ONCE])?)
+            {
+                firsts[place % CHILDREN_AT_ONCE] = firsts[(place - 1) % CHILDREN_AT_ONCE];
+                place -= 1;
+            }
+            firsts[place % CHILDREN_AT_ONCE] = child;
+            if count == CHILDREN_AT_ONCE {
+                before = key_of(firsts[CHILDREN_AT_ONCE - 1])?;
+            }
+        }
+        Ok((firsts, count))
     }
 }
