@@ -235,7 +235,7 @@ impl Pass<'_, '_, '_, '_> {
             return Ok(false);
         }
         for bound in state.each_bound_of(job)?.filter(|bound| bound.measure.has_resource()) {
-            let most = most_of(state, request, bound.resource)?;
+            let most = most_of(state, unpacker, (request, bound.resource))?;
             if is_sized_by_nodes
                 || state.resources.kind(bound.resource)? == ResourceKind::MACHINE_POOL
                 || state.ask_of(&bound, job, most)? > bound.max.into()

@@ -3,7 +3,7 @@
 use crate::Result;
 use crate::matching::serving;
 use crate::placement::set_by_node;
-use crate::state::{BLOCK, State, Unpacker};
+use crate::state::{BLOCK, State, Unpacker, WHOLE};
 use crate::storage::ones;
 
 /// For all of a job's members. It takes an `unpacker` if the nodes decide how much a member gets.
@@ -24,14 +24,22 @@ pub(super) fn least_of(
     Ok(sum)
 }
 
-/// What a job's members ask between them if each takes its largest alternative.
-pub(super) fn most_of(state: &State<'_>, request: u32, resource: u32) -> Result<u64> {
+/// The most that a job's minimums could take, if none of its members is sized by nodes.
+pub(super) fn most_of(
+    state: &State<'_>,
+    unpacker: &mut Unpacker<'_>,
+    (request, resource): (u32, u32),
+) -> Result<u64> {
     let (mut groups, mut sum) =
         (state.members_of(request)?, state.amount_once(request, resource)? as u64);
     while let Some(group) = groups.next(state)? {
         let (mut ways, mut each) = (state.alternatives_of(group.request)?, 0);
         while let Some(way) = ways.next(state)? {
-            each = each.max(*state.requests.least.at(way.request, resource)? as u64);
+            // A share takes all of a device that cannot be shared.
+            let needs = unpacker.open(state, way.request)?.needs.iter();
+            let devices = needs.filter(|it| it.resource == resource).map(|it| u64::from(it.min));
+            let asked = *state.requests.least.at(way.request, resource)? as u64;
+            each = each.max(asked).max(devices.sum::<u64>() * u64::from(WHOLE));
         }
         sum = sum.saturating_add(each.saturating_mul(group.count.into()));
     }
