@@ -21,17 +21,18 @@ struct Found {
 
 impl Pass<'_, '_, '_, '_> {
     #[inline(always)]
-    pub(super) fn is_dense(&self) -> bool {
+    pub(super) fn has_lines_per_shape(&self, count: u32) -> bool {
         let lines = &self.rounds.backlog.lines;
-        lines.rows.in_use() / FIRST_LEAVES > lines.shapes.in_use()
+        lines.rows.in_use() / count.max(1) > lines.shapes.in_use()
     }
 
     /// The first turn of all the lines, or that there is none. `None` leaves it to a search by shape,
     /// which is the quicker if it is room that most jobs lack.
     #[inline(always)]
     pub(super) fn first_by_leaves(&mut self) -> Result<Option<Option<Turn>>> {
-        let is_worth_it =
-            self.is_dense() && self.rounds.settings.backfill && self.might_any_start()?;
+        let is_worth_it = self.has_lines_per_shape(FIRST_LEAVES)
+            && self.rounds.settings.backfill
+            && self.might_any_start()?;
         if is_worth_it { self.search_leaves() } else { Ok(None) }
     }
 

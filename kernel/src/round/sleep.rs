@@ -10,6 +10,9 @@ use crate::matching::{might_fit, might_hold};
 use crate::storage::Link;
 use crate::{Error, Result};
 
+/// With fewer lines for each shape, it is quicker to compare their keys than to survey the room for them.
+const LINES_MANY: u32 = 256;
+
 /// What a search of one shape has found so far.
 struct Search {
     /// Any of the shape's requests stands for all.
@@ -206,7 +209,7 @@ impl Pass<'_, '_, '_, '_> {
                     }
                 }
             }
-            next = if self.is_dense() {
+            next = if self.has_lines_per_shape(LINES_MANY) {
                 self.next_hopeful_line(&line, index, &mut search)?
             } else {
                 self.rounds.backlog.lines.next_of(shape, next)?
