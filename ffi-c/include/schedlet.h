@@ -2687,7 +2687,7 @@ enum {
      * last two did, and after two days of waiting goes before all others.
      */
     SCHEDLET_POLICY_SMALLEST,
-    /** By multifactor priority, with backfill. */
+    /** By multifactor priority, with backfill unless the cluster's settings turn it off. */
     SCHEDLET_POLICY_MULTIFACTOR,
 };
 
