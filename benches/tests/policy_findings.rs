@@ -262,3 +262,16 @@ fn small_jobs_of_poorer_queues_do_not_keep_a_large_one_from_a_shared_cap() {
         assert_eq!(site.round(now).0, if running.is_empty() { vec![large] } else { vec![] });
     }
 }
+
+#[test]
+fn a_new_queue_inherits_no_use_from_a_removed_one() {
+    let mut site =
+        Site::new(&[8], RoundSettings { half_life_ticks: 10, ..RoundSettings::default() });
+    let old = site.queue(Queue::default());
+    site.kernel.cluster.set_allocation(old, Some(&[8])).unwrap();
+    site.kernel.cluster.remove_queue(old).unwrap();
+    site.round(0);
+    site.round(100);
+    let new = site.queue(Queue::default());
+    assert_eq!(site.kernel.cluster.past_use(new), Ok(0));
+}

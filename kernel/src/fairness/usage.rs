@@ -94,8 +94,11 @@ impl Usage<'_> {
     /// Notes what each queue holds, which counts as its use until the next round.
     pub fn note(&mut self, state: &State<'_>, ledger: &mut Ledger<'_>) -> Result<()> {
         for (queue, row) in (0..state.queues.rows.end()).zip(self.rows.iter_mut()) {
-            row.recent =
-                if state.queues.is_leaf(queue) { ledger.cost(state, queue)? as f64 } else { 0.0 };
+            row.recent = if state.queues.rows.is_live(queue) && state.queues.is_leaf(queue) {
+                ledger.cost(state, queue)? as f64
+            } else {
+                0.0
+            };
         }
         Ok(())
     }
