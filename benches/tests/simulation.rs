@@ -69,3 +69,9 @@ fn the_kernel_agrees_with_the_plain_reference_and_keeps_its_invariants() {
         assert!(tally.get(event).is_some_and(|&count| count >= 5), "{event}: {tally:?}");
     }
 }
+
+/// In this world, a guaranteed job that asks for a machine pool finds a booking in its claim's way.
+#[test]
+fn no_claim_is_made_and_given_up_for_ever() {
+    assert!(run_seed(701_995, false, &mut Tally::new()) > 1000);
+}

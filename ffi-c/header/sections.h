@@ -87,9 +87,9 @@ extern "C" {
                       ((nodes) + 1ull) * (128 + 16ull * (resources)) : 0) +                  \
      ((rounds) ? 1280 + 112ull * (resources) + 80ull * (devices) + (cache_bytes) +           \
                  392ull * (jobs) +                                                           \
-                 240 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
+                 448 * SCHEDLET_LEAST_(jobs, (requests) * ((queues) + 1ull) + 1024) +        \
                  136ull * (members) + 112 * SCHEDLET_LEAST_(members, 65536) +                \
-                 416 * ((queues) + 1ull) +                                                   \
+                 704 * ((queues) + 1ull) +                                                   \
                  (requests) * (792 + 8ull * (resources)) +                                   \
                  (nodes) * (192 + 8ull * (resources) + 8ull * (devices)) +                   \
                  SCHEDLET_BOOKINGS_BYTES(2 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),\
@@ -106,7 +106,7 @@ extern "C" {
 #define SCHEDLET_RARE_LABELS_BYTES(rare_labels, nodes) (28ull * (rare_labels) + 17ull * (nodes) + 24)
 
 /** Likewise for `limits`. Rounds keep apart the jobs that name different ones, so `jobs` counts too. */
-#define SCHEDLET_LIMITS_BYTES(limits, jobs) (96ull * (limits) + 272ull * (jobs) + 64)
+#define SCHEDLET_LIMITS_BYTES(limits, jobs) (128ull * (limits) + 480ull * (jobs) + 64)
 
 /* =================================================================================================
  * 3. Resources and nodes
