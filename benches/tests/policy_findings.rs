@@ -2,7 +2,8 @@
 
 use schedlet::{
     Ask, Capacity, Error, Gang, Job, JobId, Limit, LimitId, LimitUse, Measure, Member, Node,
-    NodeId, ONE, Order, Plan, Queue, QueueId, Request, Resource, RoundSettings, Seat, TOTAL_MAX,
+    NodeId, ONE, Order, Plan, Queue, QueueId, Request, Resource, RoundOptions, RoundSettings, Seat,
+    TOTAL_MAX,
 };
 use schedlet_benches::cluster::Kernel;
 
@@ -274,4 +275,29 @@ fn a_new_queue_inherits_no_use_from_a_removed_one() {
     site.round(100);
     let new = site.queue(Queue::default());
     assert_eq!(site.kernel.cluster.past_use(new), Ok(0));
+}
+
+#[test]
+fn a_guaranteed_claim_starts_although_an_endless_booking_lies_ahead() {
+    let mut site = Site::new(&[8], RoundSettings::default());
+    let owner = site.queue(Queue { guarantee: Some(&[4]), ..Queue::default() });
+    let borrower = site.queue(Queue::default());
+    let [early, late, wide] = [2, 1, 8].map(|cores| Job {
+        time_limit: 0,
+        preemptible: true,
+        ..site.job(borrower, cores)
+    });
+    site.run(early, 0);
+    let Kernel { cluster, rows } = &mut site.kernel;
+    cluster.adopt(&late, 50, &[Seat::on(site.nodes[0])], rows).unwrap();
+    site.submit(wide);
+    site.round(0);
+    let own = Job { time_limit: 0, ..site.job(owner, 1) };
+    let own = site.submit(own);
+    let Kernel { cluster, rows } = &mut site.kernel;
+    let round = cluster
+        .round_with(10, RoundOptions { budget: 100, ..RoundOptions::default() }, rows)
+        .unwrap();
+    assert!(round.finished);
+    assert_eq!(round.placements[0].job, own);
 }

@@ -412,6 +412,7 @@ impl Pass<'_, '_, '_, '_> {
     /// Tells the victims from a mark on to exit, and keeps their room for the job.
     fn claim(&mut self, job: u32, planned: Mark) -> Result<()> {
         self.check_room(job, planned)?;
+        let is_guaranteed = self.is_guaranteed(job)?;
         for index in planned.victims..self.rows.victims.len() {
             let victim = self.rows.victims.at_mut(index)?;
             (victim.requeued, victim.exits) = ((!victim.shrinks.is_set()).into(), true.into());
@@ -420,7 +421,10 @@ impl Pass<'_, '_, '_, '_> {
         }
         self.seat(job, planned, JobState::CLAIMING)?;
         self.rows.truncate(Mark { victims: self.rows.victims.len(), ..planned });
-        self.rounds.records.at_mut(job)?.serial = self.rounds.backlog.next_sequence();
+        // A guaranteed claim goes before every booking. One that it did not see could stand in its way
+        // without being overdrawn, and the job would claim and give up for ever.
+        let place = self.rounds.backlog.next_sequence();
+        self.rounds.records.at_mut(job)?.serial = if is_guaranteed { 0 } else { place };
         self.rounds.calendar.is_disturbed = true;
         self.rounds.backlog.set_phase(self.state, job, Phase::CLAIMING)
     }
