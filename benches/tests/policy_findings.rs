@@ -301,3 +301,23 @@ fn a_guaranteed_claim_starts_although_an_endless_booking_lies_ahead() {
     assert!(round.finished);
     assert_eq!(round.placements[0].job, own);
 }
+
+#[test]
+fn a_job_that_evicts_for_its_minimum_starts_with_no_more() {
+    let mut site = Site::new(&[8], RoundSettings { owed_ticks: 0, ..RoundSettings::default() });
+    let ranged = Request { amounts: &[Ask::range(0, 1, 8)], ..Request::default() };
+    let request = site.kernel.cluster.add_request(&ranged).unwrap();
+    let [first, second] = [(); 2].map(|()| {
+        let queue = site.queue(Queue { guarantee: Some(&[2]), ..Queue::default() });
+        Job { request, preemptible: true, ..site.job(queue, 1) }
+    });
+    let first = site.submit(first);
+    site.round(0);
+    site.submit(second);
+    assert_eq!(site.round(1), (vec![], 1));
+    let Kernel { cluster, rows } = &mut site.kernel;
+    cluster.confirm_exit(first).unwrap();
+    let round = cluster.round(2, rows).unwrap();
+    assert_eq!(round.grants.iter().map(|it| it.amount).collect::<Vec<_>>(), [1, 7]);
+    assert_eq!(site.round(1000), (vec![], 0));
+}

@@ -83,6 +83,7 @@ fn restless_seeds(seeds: std::ops::Range<u64>, rules: Rules, counts: &mut Counts
         let memory = &mut Memory::default();
         let mut site = Site::new(memory, seed, Withheld::Nothing);
         site.kernel.cluster.set_rules(&rules);
+        site.has_ranges = seed % 2 == 1;
         !contend(&mut site, |site, step| {
             counts.add("shrinks", step.victims.iter().any(|victim| victim.shrinks.is_set()));
             for (job, is_equal) in victims(step) {

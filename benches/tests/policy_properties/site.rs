@@ -65,6 +65,8 @@ pub struct Site<'m> {
     queues: Vec<QueueId>,
     groups: Vec<(LimitId, Vec<(usize, bool)>)>,
     keys: u64,
+    /// Whether a job may take more cores than its `each`.
+    pub has_ranges: bool,
 }
 
 impl<'m> Site<'m> {
@@ -98,6 +100,7 @@ impl<'m> Site<'m> {
             queues: Vec::new(),
             groups: vec![(LimitId::default(), Vec::new())],
             keys: 0,
+            has_ranges: false,
         };
         (0..4 + site.random.below(8)).for_each(|_| site.add_queue(withheld));
         site.add_limits(withheld);
@@ -187,7 +190,9 @@ impl<'m> Site<'m> {
             let size = random.pick(&[1, 1, 1, 2, 3]);
             let share = each[1].min(1000) as u32;
             let need = Need { share, ..Need::new(GPU, each[1].div_ceil(1000) as u32) };
-            let (amounts, needs) = (&[Ask::new(0, each[0])], &[need][..usize::from(share > 0)]);
+            let most = if self.has_ranges { random.pick(&[0, 6, 8]) } else { 0 };
+            let (amounts, needs) =
+                (&[Ask::range(0, each[0], most)], &[need][..usize::from(share > 0)]);
             let mut request =
                 cluster.add_request(&Request { amounts, needs, ..Request::default() }).unwrap();
             if size > 1 {

@@ -39,7 +39,7 @@ impl Pass<'_, '_, '_, '_> {
     /// round has remembered can be trusted.
     #[inline(always)]
     pub(super) fn barred_by(&mut self, job: u32, is_between_rounds: bool) -> Result<Option<Cause>> {
-        let may_be = self.is_capped(job)? && !self.rounds.settings.overtake_limited;
+        let may_be = self.state.is_bounded(job)? && !self.rounds.settings.overtake_limited;
         if may_be { self.find_bar(job, is_between_rounds) } else { Ok(None) }
     }
 
@@ -180,7 +180,7 @@ impl Pass<'_, '_, '_, '_> {
     #[inline(always)]
     pub(super) fn gate_of(&mut self, lane: u32) -> Result<Gate> {
         match self.rounds.backlog.lanes.rows.at(lane)?.front.get() {
-            Some(front) if self.is_capped(front)? && !self.rounds.turns.is_sleepless => {
+            Some(front) if self.state.is_bounded(front)? && !self.rounds.turns.is_sleepless => {
                 self.find_gate(lane, front)
             }
             _ => Ok(Gate::Open),

@@ -1,12 +1,18 @@
 //! What the passing of time and the ends of jobs mean for the orders that go by the past, and for the
 //! limits that count time.
 
-use super::{Pass, Rounds};
+use super::{Pass, Record, Rounds};
 use crate::backlog::{Order, Phase, Priority};
 use crate::calendar::NEVER;
 use crate::fairness::{FairTree, lasting_cost_of};
 use crate::state::{Job, JobState, State};
+use crate::storage::Column;
 use crate::{Error, Result};
+
+/// A job's start, or its last resumption.
+fn running_since(state: &State<'_>, records: &Column<'_, Record>, job: u32) -> Result<u64> {
+    Ok(state.jobs.rows.at(job)?.started.max(records.at(job)?.resumed))
+}
 
 impl<'a> Rounds<'a> {
     /// Fair Tree, with its ranks up to date.
@@ -18,7 +24,7 @@ impl<'a> Rounds<'a> {
         if self.settings.order != Order::Multifactor || !self.is_active {
             return Err(Error::NoPriority);
         }
-        self.backlog.fair_tree.rank(state)?;
+        self.fair_tree(state)?;
         self.backlog.priority(state, job, &self.settings.filing())
     }
 
@@ -47,7 +53,7 @@ impl<'a> Rounds<'a> {
     #[inline(never)]
     pub(super) fn charge(&mut self, state: &State<'_>) -> Result<()> {
         let Self { backlog, records, settings, .. } = self;
-        let since = |job| Ok(state.jobs.rows.at(job)?.started.max(records.at(job)?.resumed));
+        let since = |job| running_since(state, records, job);
         if backlog.fair_tree.advance(state, &settings.passes(), since)? {
             self.is_at_rest = false;
         }
@@ -66,8 +72,7 @@ impl<'a> Rounds<'a> {
         if self.settings.order != Order::Multifactor {
             return Ok(());
         }
-        let since = state.jobs.rows.at(job)?.started.max(self.records.at(job)?.resumed);
-        self.backlog.fair_tree.note_end(state, job, since)
+        self.backlog.fair_tree.note_end(state, job, running_since(state, &self.records, job)?)
     }
 
     /// Call before the host releases a job. A run that is cut short says nothing of how long jobs take.

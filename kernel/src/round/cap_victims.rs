@@ -36,14 +36,12 @@ impl Holders {
                 .map_or(Ok(true), |queue| state.counts_in(other, Owner::Queue(queue)))
                 .map(Some);
         }
-        let (mut bounds, mut place) = (state.bounds_of(job)?, 0);
-        while let Some(Bound { owner: owner @ Owner::Limit(_), .. }) = bounds.next(state)? {
+        for (place, Bound { owner, .. }) in (0..).zip(state.each_bound_of(job)?) {
             let holds =
                 self.limits.get(place as usize / 64).is_some_and(|bits| bits & bit(place) != 0);
             if holds && !state.is_held_to(other, owner)? {
                 return Ok(None);
             }
-            place += 1;
         }
         Ok(Some(true))
     }
@@ -76,7 +74,7 @@ impl Pass<'_, '_, '_, '_> {
         planned: Mark,
         until: u64,
     ) -> Result<bool> {
-        if !self.is_capped(hunt.job)? {
+        if !self.state.is_bounded(hunt.job)? {
             return Ok(true);
         }
         let counted = Counted { without: Some(planned), ..self.counted_for(hunt.job, until)? };
@@ -134,7 +132,7 @@ impl Pass<'_, '_, '_, '_> {
         let lost = |queue| {
             let victims = self.rows.victims.since(planned.victims).iter();
             let beneath = victims
-                .filter(|victim| state.queues.path(victim.queue.slot()).any(|it| it == queue));
+                .filter(|it| state.counts_in(it.job.slot(), Owner::Queue(queue)) == Ok(true));
             beneath.fold(0, |sum: u64, victim| sum.saturating_add(victim.cost))
         };
         let is_equal = own.priority == displacer.priority;

@@ -54,11 +54,6 @@ pub(super) struct Counted {
 }
 
 impl Pass<'_, '_, '_, '_> {
-    #[inline(always)]
-    pub(super) fn is_capped(&self, job: u32) -> Result<bool> {
-        self.state.is_bounded(job)
-    }
-
     pub(super) fn counted_for(&self, job: u32, until: u64) -> Result<Counted> {
         let urgency = self
             .rounds
@@ -175,7 +170,7 @@ impl Pass<'_, '_, '_, '_> {
     /// The first bound that a job would pass at some time before `until`.
     #[inline(always)]
     fn excess(&mut self, job: u32, asked: Asked, until: u64) -> Result<Option<Excess>> {
-        match self.is_capped(job)? {
+        match self.state.is_bounded(job)? {
             true => {
                 self.excess_where(job, (asked, self.counted_for(job, until)?), &|_, _| Ok(true))
             }
@@ -207,7 +202,7 @@ impl Pass<'_, '_, '_, '_> {
     /// A bound that would hold a job even if nothing ran. Each job is asked before it is filed.
     #[inline(always)]
     pub(super) fn excess_alone(&mut self, job: u32) -> Result<Option<Excess>> {
-        if self.is_capped(job)? { self.find_excess_alone(job) } else { Ok(None) }
+        if self.state.is_bounded(job)? { self.find_excess_alone(job) } else { Ok(None) }
     }
 
     fn find_excess_alone(&mut self, job: u32) -> Result<Option<Excess>> {
@@ -315,7 +310,7 @@ impl Pass<'_, '_, '_, '_> {
     #[inline(always)]
     pub(super) fn relief_from_caps(&mut self, entry: u32) -> Result<Option<u64>> {
         let job = self.rounds.calendar.entry(entry)?.job()?;
-        if self.is_capped(job)? { self.find_relief_from_caps(job, entry) } else { Ok(None) }
+        if self.state.is_bounded(job)? { self.find_relief_from_caps(job, entry) } else { Ok(None) }
     }
 
     fn find_relief_from_caps(&mut self, job: u32, entry: u32) -> Result<Option<u64>> {
@@ -389,7 +384,7 @@ impl Pass<'_, '_, '_, '_> {
         weights: &Weights,
         urgency: u64,
     ) -> Result<bool> {
-        if self.is_capped(line.first)? {
+        if self.state.is_bounded(line.first)? {
             self.stays_within_caps(line, weights, urgency)
         } else {
             Ok(true)

@@ -7,7 +7,7 @@ use crate::backlog::{Order, Phase};
 use crate::calendar::{Claim, NEVER, Span, Stay, duration, planned_duration};
 use crate::matching::{Extent, might_fit, might_hold, serves};
 use crate::placement::{PlanOptions, Planner, Task};
-use crate::state::{BLOCK, Bound, Mark, MemberRow, Place, State, Trial, Unpacker};
+use crate::state::{BLOCK, Bound, Grant, Mark, MemberRow, Place, State, Trait, Trial, Unpacker};
 use crate::storage::ones;
 use crate::{Error, Result};
 
@@ -215,7 +215,7 @@ impl Pass<'_, '_, '_, '_> {
         loop {
             if let Err(cause) = self.plan_around_holds(job, task, only)? {
                 return Ok(Err(capped.filter(|_| task.has_allowance).unwrap_or(cause)));
-            } else if !self.is_capped(job)? {
+            } else if !self.state.is_bounded(job)? {
                 return Ok(Ok(()));
             }
             let ticks = planned_duration(task.job.time_limit, self.rows.since(start).placements);
@@ -333,7 +333,7 @@ impl Pass<'_, '_, '_, '_> {
             let lifted =
                 &mut Pass { rounds, state: trial.state, placer, rows: trial.rows, options };
             Ok(match blocked {
-                _ if lifted.plan_start(job, None)?.is_ok() => Verdict::Start,
+                _ if lifted.plan_in_place_of_claim(job, start)? => Verdict::Start,
                 _ if !lifted.still_suits(job, None)? => Verdict::GiveUp,
                 Some(true) => Verdict::Sleep(Cause::VictimsExiting, searches),
                 None if lifted.plan_as_claimed(job, start)? => Verdict::Start,
@@ -342,6 +342,23 @@ impl Pass<'_, '_, '_, '_> {
         })();
         suppose(self.rounds, self.state, stay)?;
         verdict
+    }
+
+    /// A claim that was made for a share is given up only for a plan that takes no more. With more,
+    /// the job could pass the share that justified it, and its victims would evict it in turn.
+    fn plan_in_place_of_claim(&mut self, job: u32, start: Mark) -> Result<bool> {
+        if self.plan_start(job, None)?.is_err() {
+            return Ok(false);
+        }
+        let (state, grants) = (&*self.state, self.rows.grants.since(start.grants));
+        let is_bound = state.jobs.rows.at(job)?.is(Trait::ClaimsAShare);
+        for resource in 0..if is_bound { state.resources.rows.len() as u32 } else { 0 } {
+            if Grant::sum_of(grants, resource) > state.held_by(state.member_rows(job)?, resource)? {
+                self.rows.truncate(start);
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// `None` if a claim's room is there, and otherwise whether an exit could yet free it.
@@ -369,7 +386,7 @@ impl Pass<'_, '_, '_, '_> {
                 }
             }
         }
-        if !self.is_capped(job)? {
+        if !self.state.is_bounded(job)? {
             return Ok(blocked);
         }
         let terms = (Asked::Claimed, self.counted_for(job, 0)?);

@@ -96,7 +96,7 @@ impl Pass<'_, '_, '_, '_> {
     fn hunt_for_a_share(&mut self, job: u32, searches: &mut Searches) -> Result<bool> {
         let by_stake = self.placer.rules.test == FairnessTest::Shares;
         let credit = if by_stake { self.credit(job)? } else { None };
-        let overlooks = self.is_guaranteed(job)? && !self.might_ask_a_machine_pool(job)?;
+        let overlooks = self.is_guaranteed(job)?;
         self.overlook_equals(job, overlooks)?;
         let catch = self.hunt(job, Some(credit.unwrap_or(f64::INFINITY)));
         self.overlook_equals(job, false)?;
@@ -108,13 +108,6 @@ impl Pass<'_, '_, '_, '_> {
         let is_open = credit.is_some() || self.options.judge.is_some();
         searches.changes = if all_are_ripe && !is_open { progress.changes } else { 0 };
         Ok(catch == Catch::Found)
-    }
-
-    /// A booking can stand in the way of such a job's claim without being overdrawn by it. The job would
-    /// then claim and give up for ever.
-    fn might_ask_a_machine_pool(&self, job: u32) -> Result<bool> {
-        let nature = self.rounds.backlog.natures.known(self.state.jobs.rows.at(job)?.request())?;
-        Ok(nature.asks_a_pool() && self.state.resources.machine_pools().next().is_some())
     }
 
     /// Hides the bookings of a job's own priority from it, or shows them again. A borrower's booking

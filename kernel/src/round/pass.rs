@@ -8,7 +8,9 @@ use super::{Round, Rounds};
 use crate::backlog::{Order, Phase};
 use crate::calendar::{NEVER, Span, Terms};
 use crate::placement::{Placer, PlanOptions};
-use crate::state::{JobState, Mark, PlanBuffer, State, TIME_MAX, Trait, Trial, Victim};
+use crate::state::{
+    JobState, Mark, PlanBuffer, State, TIME_MAX, Trait, Trial, Victim, VictimReason,
+};
 use crate::storage::Link;
 use crate::{Error, Result};
 
@@ -115,7 +117,7 @@ impl Pass<'_, '_, '_, '_> {
             || backlog.next_in(Phase::FRESH, Some(job)).is_some()
             || backlog.ticket(job)?.booking().is_some()
             || self.rounds.must_refile
-            || (!is_alone && (row.yields() || self.is_capped(job)?))
+            || (!is_alone && (row.yields() || self.state.is_bounded(job)?))
         {
             return Ok(None);
         }
@@ -312,7 +314,7 @@ impl Pass<'_, '_, '_, '_> {
         self.rounds.progress.starts += 1;
         // It may have taken what a booking counted on under a limit.
         self.rounds.calendar.is_disturbed |=
-            self.is_capped(job)? && self.rounds.calendar.next_booking(None).is_some();
+            self.state.is_bounded(job)? && self.rounds.calendar.next_booking(None).is_some();
         self.rounds.records.at_mut(job)?.serial = self.rounds.progress.round;
         self.rounds.backlog.set_phase(self.state, job, Phase::RUNNING)
     }
@@ -413,6 +415,9 @@ impl Pass<'_, '_, '_, '_> {
     fn claim(&mut self, job: u32, planned: Mark) -> Result<()> {
         self.check_room(job, planned)?;
         let is_guaranteed = self.is_guaranteed(job)?;
+        let victims = self.rows.victims.since(planned.victims);
+        let is_for_a_share = victims.iter().any(|it| it.reason == VictimReason::FAIR_SHARE);
+        self.state.jobs.rows.at_mut(job)?.set(Trait::ClaimsAShare, is_for_a_share);
         for index in planned.victims..self.rows.victims.len() {
             let victim = self.rows.victims.at_mut(index)?;
             (victim.requeued, victim.exits) = ((!victim.shrinks.is_set()).into(), true.into());

@@ -202,7 +202,7 @@ impl Pass<'_, '_, '_, '_> {
                 (self.rounds.backlog.line(index)?, best.map_or(Key::LAST, |best| best.key));
             let level = self.level(line.queue)?;
             if self.might_come_before(line.precedence, level, &bound) {
-                match self.is_capped(line.first)? && !self.might_pass_gate(&line)? {
+                match self.state.is_bounded(line.first)? && !self.might_pass_gate(&line)? {
                     true => search.skipped_any = true,
                     false => {
                         best = self.first_in_line((&line, level), &mut search, &bound)?.or(best)

@@ -99,14 +99,8 @@ impl State<'_> {
 
     #[inline(always)]
     pub fn counts_in_any_bound_of(&self, job: u32, other: u32) -> Result<bool> {
-        let (mut bounds, mut counts) = (self.bounds_of(other)?, false);
-        while !counts
-            && self.is_bounded(other)?
-            && let Some(bound) = bounds.next(self)?
-        {
-            counts = self.counts_in(job, bound.owner)?;
-        }
-        Ok(counts)
+        let counts = |bound: Bound| self.counts_in(job, bound.owner) == Ok(true);
+        Ok(self.is_bounded(other)? && self.each_bound_of(other)?.any(counts))
     }
 
     /// What the members that are not leaving count for.
@@ -191,14 +185,5 @@ impl State<'_> {
         }
         self.limits
             .charge(group, |it| if it.measure() == Measure::Jobs { change.into() } else { 0 })
-    }
-
-    /// Each job that holds room, found from the nodes, since far more may be waiting.
-    pub fn placed_jobs(&self) -> impl Iterator<Item = u32> {
-        let nodes = (0..self.nodes.rows.end()).filter(|&node| self.nodes.rows.is_live(node));
-        nodes.filter_map(|node| self.members_on(node).ok()).flatten().filter_map(|member| {
-            let job = self.jobs.members.at(member).ok()?.job;
-            (self.first_member(job).ok()? == Some(member)).then_some(job)
-        })
     }
 }

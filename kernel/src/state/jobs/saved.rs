@@ -9,13 +9,14 @@ use crate::storage::{Link, Table, sort_by};
 use crate::{Error, Result};
 
 /// In the order of their bits in a snapshot.
-const TRAITS: [Trait; 6] = [
+const TRAITS: [Trait; 7] = [
     Trait::Preemptible,
     Trait::Submitted,
     Trait::Adopted,
     Trait::Held,
     Trait::Deferred,
     Trait::Suspended,
+    Trait::ClaimsAShare,
 ];
 
 /// What jobs may hold of a resource in all. Nodes that shrank under them can take it past the total.
@@ -46,11 +47,6 @@ impl State<'_> {
         })?;
         out.put(self.jobs.yielding.priority_min);
         Ok(())
-    }
-
-    /// Node by node. A cluster that has been loaded gives its own in the same order.
-    pub fn placed_members(&self) -> impl Iterator<Item = u32> {
-        self.nodes.rows.slots().filter_map(|node| self.members_on(node).ok()).flatten()
     }
 
     pub(in crate::state) fn load_jobs(&mut self, input: &mut Decoder<'_>) -> Result<()> {

@@ -1,6 +1,6 @@
 //! One search for victims.
 
-use schedlet::{JobState, ResourceKind, Verdict, VictimReason};
+use schedlet::{JobState, Verdict, VictimReason};
 
 use super::super::planner::{Offer, Task};
 use super::super::{Cap, Owner, Plan, Victim};
@@ -109,11 +109,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn search(&mut self, job: usize, grounds: Grounds) -> Option<Plan> {
-        let has_machine_pool =
-            self.plain.resources.iter().any(|it| it.spec.kind == ResourceKind::MACHINE_POOL);
-        self.overlooks_equals = grounds != Grounds::Priority
-            && self.is_guaranteed(job)
-            && !(has_machine_pool && self.asks_for_a_pool(job));
+        self.overlooks_equals = grounds != Grounds::Priority && self.is_guaranteed(job);
         let ((offers, has_veto), mut had_room) = (self.offers(job, grounds), false);
         let plan = self.search_among(job, grounds, &offers, &mut had_room);
         self.overlooks_equals = false;

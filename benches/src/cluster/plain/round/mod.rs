@@ -121,6 +121,8 @@ struct Ticket {
     booking: Option<Booking>,
     /// The room that it claims, and the count at which it was given.
     claim: (Vec<Placement>, u64),
+    /// Whether that claim had a victim of its own priority.
+    claims_a_share: bool,
     /// Each node that it avoids, unless that has been removed, and until when.
     avoids: Vec<(Option<usize>, u64)>,
     look: Option<Look>,

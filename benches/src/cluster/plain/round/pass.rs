@@ -147,7 +147,7 @@ impl<'p> Pass<'p> {
 
     fn evict_for(&mut self, job: usize, plan: Plan) {
         let (now, is_guaranteed) = (self.now, self.is_fair() && self.is_guaranteed(job));
-        for victim in plan.victims {
+        for &victim in &plan.victims {
             for (node, place) in self.plain.given_up(&victim).collect::<Vec<_>>() {
                 let member = &self.plain.nodes[node].members[place];
                 if !member.leaving {
@@ -167,6 +167,8 @@ impl<'p> Pass<'p> {
             self.outcome.victims.push((self.plain.job(job).spec.key, victim));
         }
         self.give_room(job, JobState::CLAIMING, &plan.placements);
+        self.rounds.tickets[job].claims_a_share =
+            plan.victims.iter().any(|it| it.reason == schedlet::VictimReason::FAIR_SHARE);
         let made = self.rounds.next_count();
         self.rounds.tickets[job].claim = (plan.placements, if is_guaranteed { 0 } else { made });
     }

@@ -125,10 +125,18 @@ impl Pass<'_> {
     }
 
     fn decide_claim(&mut self, job: usize) -> Option<Action> {
-        if let Some(placements) = self.can_start(job, &[]) {
-            return Some(Action::Start(placements));
-        }
+        let other = self.can_start(job, &[]);
         let (claimed, made) = &self.ticket(job).claim;
+        let sum = |placements: &[Placement], resource| -> u64 {
+            let grants = placements.iter().flat_map(|it| &it.grants);
+            grants.filter(|it| it.resource == resource).map(|it| it.amount).sum()
+        };
+        if let Some(other) = other
+            && (!self.ticket(job).claims_a_share
+                || (0..self.plain.resources.len()).all(|it| sum(&other, it) <= sum(claimed, it)))
+        {
+            return Some(Action::Start(other));
+        }
         if !self.still_suits(job, claimed) {
             return Some(Action::GiveUpClaim);
         }
