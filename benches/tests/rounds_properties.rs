@@ -60,6 +60,7 @@ impl Site {
                         members: &members,
                         one_per_node: random.one_in(2),
                         uniform_label: None,
+                        topology: Default::default(),
                     })
                     .unwrap(),
             );

@@ -69,6 +69,12 @@ pub enum Error {
     LabelsFull = 33,
     /// `Capacity::limits` is reached.
     LimitsFull = 34,
+    /// The cluster has more levels than `Capacity::levels`, or none and a gang with a topology.
+    TooManyLevels = 35,
+    /// The node has more than `Capacity::zones_per_node`, or none and link groups.
+    TooManyZones = 36,
+    /// A core's number is not below `Capacity::cores_per_node`.
+    TooManyCores = 37,
     /// A resource is not below `Capacity::resources`.
     UnknownResource = 40,
     /// A label is not below `Capacity::labels`, and there are no `Capacity::rare_labels`.
@@ -158,6 +164,21 @@ pub enum Error {
     SnapshotDamaged = 83,
     /// The snapshot's checksum is right, but no cluster could have saved it.
     SnapshotInconsistent = 84,
+    /// A gang names a label that is not one of the cluster's levels.
+    UnknownLevel = 85,
+    /// A gang's request still names a level that would be removed.
+    LevelInUse = 86,
+    /// A segment or spread is 0, a gang's size is no multiple of its segment, or a gang with segments
+    /// has a least size.
+    BadSegment = 87,
+    /// A gang of unlike members has a preferred level, a segment or a spread, or both a required level
+    /// and a uniform label.
+    UnlikeMembers = 88,
+    /// A core or device is in two zones or link groups, the node has no such device, or its zones
+    /// divide more than `ZONE_AMOUNTS_MAX` resources or one that is no plain amount.
+    BadZones = 89,
+    /// An update would move a core that a job holds to another zone.
+    CoreInUse = 90,
 }
 
 impl Error {
@@ -250,7 +271,16 @@ impl Error {
             Self::SnapshotInconsistent => {
                 c"the snapshot is inconsistent: no cluster could have saved it"
             }
-            Self::NotResizable => c"only a gang of like members can change size",
+            Self::TooManyLevels => c"the cluster needs room for more levels, and may have at most 8",
+Self::TooManyZones => c"the node has more zones than the capacity allows, which is at most 8",
+Self::TooManyCores => c"a core's number is past what the capacity allows, which is at most 1,023",
+Self::UnknownLevel => c"the label is not one of the cluster's levels",
+Self::LevelInUse => c"a gang still names a level that would be removed",
+Self::BadSegment => c"a segment and a spread must be at least 1, and a gang with segments must have a whole number of them and no least size",
+Self::UnlikeMembers => c"unlike members may have a required level or a uniform label, but no other topology",
+Self::BadZones => c"a core or device is in two zones or link groups or does not exist, or the zones divide more than 3 amounts, or something that is no plain amount",
+Self::CoreInUse => c"a core cannot move to another zone while a job holds it",
+Self::NotResizable => c"only a gang of like members can change size",
         }
     }
 }

@@ -119,7 +119,8 @@ pub use matching::{CAUSES_MAX, Cause, Causes, Condition, Miss};
 #[cfg(feature = "alloc")]
 pub use owned::{OwnedCluster, OwnedRows};
 pub use placement::{
-    ARRANGEMENT_STEPS_MAX, NodeScore, PlanOptions, Refusal, RefusalReason, Score, ScoreInput,
+    ARRANGEMENT_STEPS_MAX, DomainRoom, NodeScore, PlanOptions, Refusal, RefusalReason, Score,
+    ScoreInput, VICTIM_STEPS_MAX,
 };
 pub use preemption::{
     Candidate, Case, FairnessTest, Judge, Ranking, Rules, Verdict, order_victims,
@@ -131,10 +132,11 @@ pub use single_node::{
 };
 pub use snapshot::SNAPSHOT_VERSION;
 pub use state::{
-    AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Alternative, Ask, Capacity, DEPTH_MAX, DEVICE_MEMORY_MAX,
-    DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job, JobId, JobState, LIMIT_GROUP_MAX, Label,
-    Limit, LimitId, LimitUse, MEMORY_ATTRIBUTE, Measure, Member, NEEDS_MAX, Need, Node, NodeId,
-    ONE, Placement, Plan, PlanBuffer, PlanCapacity, PlanRows, Queue, QueueId, RESOURCES_MAX,
-    ROWS_MAX, Request, RequestId, Resource, ResourceKind, Selector, SelectorTest, TIME_MAX,
-    TOTAL_MAX, Taint, Victim, VictimReason, WHOLE, WindowId,
+    AMOUNT_MAX, ASKS_MAX, ATTRIBUTES_MAX, Align, Alternative, Ask, CORE_WORDS, CORES_MAX, Capacity,
+    CoreUnit, DEPTH_MAX, DEVICE_MEMORY_MAX, DEVICES_MAX, Device, Flag, GANG_MAX, Gang, Grant, Job,
+    JobId, JobState, LEVELS_MAX, LIMIT_GROUP_MAX, Label, Level, Limit, LimitId, LimitUse,
+    MEMORY_ATTRIBUTE, Measure, Member, NEEDS_MAX, Need, Node, NodeId, ONE, PerDomain, Placement,
+    Plan, PlanBuffer, PlanCapacity, PlanRows, Queue, QueueId, RESOURCES_MAX, ROWS_MAX, Request,
+    RequestId, Resource, ResourceKind, Selector, SelectorTest, TIME_MAX, TOTAL_MAX, Taint,
+    Topology, Victim, VictimReason, WHOLE, WindowId, ZONE_AMOUNTS_MAX, ZONES_MAX, Zone, ZoneAmount,
 };

@@ -108,7 +108,13 @@ impl Case {
         let (uniform_label, one_per_node) = (self.one_zone.then_some(ZONE), self.one_per_node);
         let gang = site
             .cluster
-            .add_gang(&Gang { members: &members, uniform_label, one_per_node, once: None })
+            .add_gang(&Gang {
+                members: &members,
+                uniform_label,
+                one_per_node,
+                once: None,
+                topology: Default::default(),
+            })
             .unwrap();
         (site, nodes, Job::new(0, gang))
     }

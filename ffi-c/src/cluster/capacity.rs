@@ -114,6 +114,9 @@ impl CapacityForC {
             bookings: or(given.bookings, usual.bookings),
             cache_bytes: or(given.cache_bytes, usual.cache_bytes),
             rounds: !given.no_rounds.is_set(),
+            cores_per_node: 0,
+            levels: 0,
+            zones_per_node: 0,
         })
     }
 }

@@ -43,7 +43,9 @@ pub struct ExplanationForC {
 }
 
 impl From<Explanation> for ExplanationForC {
-    fn from(Explanation { refusal, members, members_that_fit, causes }: Explanation) -> Self {
+    fn from(
+        Explanation { refusal, members, members_that_fit, causes, domain: _ }: Explanation,
+    ) -> Self {
         Self {
             refused: true.into(),
             refusal,

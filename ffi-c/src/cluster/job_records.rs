@@ -128,7 +128,7 @@ impl SeatForC {
             check_spare(&seat.spare, &seat.spare_lists)?;
             let (Self { node, devices, alternative, .. }, amounts) =
                 (*seat, unsafe { array(seat.amounts, seat.amounts_len) }?);
-            Ok::<_, CallError>(Seat { node, devices, alternative, amounts })
+            Ok::<_, CallError>(Seat { node, devices, alternative, amounts, cores: &[] })
         };
         seats.iter().try_for_each(|seat| read(seat).map(drop))?;
         Ok(seats.iter().map(move |seat| read(seat).unwrap_or_default()))

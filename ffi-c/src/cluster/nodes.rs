@@ -49,6 +49,9 @@ impl NodeForC {
                 labels: array(node.labels, node.labels_len)?,
                 taints: array(node.taints, node.taints_len)?,
                 jobs_max: node.jobs_max,
+                core: Default::default(),
+                links: &[],
+                zones: &[],
             })
         }
     }

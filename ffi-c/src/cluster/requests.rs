@@ -56,6 +56,7 @@ impl RequestForC {
                 tolerations: array(request.tolerations, request.tolerations_len)?,
                 text: array(request.text.cast(), request.text_len)?,
                 exclusive: request.exclusive.is_set(),
+                align: Default::default(),
             })
         }
     }
@@ -181,6 +182,7 @@ pub unsafe extern "C" fn schedlet_cluster_add_gang(
                 uniform_label: is_uniform.then_some(gang.uniform_label),
                 one_per_node: gang.one_per_node.is_set(),
                 once: Some(gang.once).filter(|&once| once != RequestId::default()),
+                topology: Default::default(),
             })?)
         })
     }
@@ -225,7 +227,7 @@ pub unsafe extern "C" fn schedlet_cluster_request(
                 RequestShape::Alternatives => {
                     (RequestForm::Alternatives, Request::default(), None, false, None)
                 }
-                RequestShape::Gang { uniform_label, one_per_node, once } => {
+                RequestShape::Gang { uniform_label, one_per_node, once, topology: _ } => {
                     (RequestForm::Gang, Request::default(), uniform_label, one_per_node, once)
                 }
             };
@@ -254,6 +256,7 @@ fn copy_request<'b>(
         tolerations: take_rows(&mut buffer, request.tolerations.iter().copied())?,
         text: take_rows(&mut buffer, request.text.iter().copied())?,
         exclusive: request.exclusive,
+        align: Default::default(),
     })
 }
 

@@ -303,7 +303,7 @@ pub struct WaitForC {
 
 impl From<Wait> for WaitForC {
     fn from(
-        Wait { reason, expected_start, shortage, other_job, window, limit, queue }: Wait,
+        Wait { reason, expected_start, shortage, other_job, window, limit, queue, domain: _ }: Wait,
     ) -> Self {
         let Shortage { measure, resource, limit: most, used, asked } = shortage.unwrap_or_default();
         Self {

@@ -141,6 +141,9 @@ impl NamedCluster {
             labels: &labels,
             taints: &self.vocabulary.taints(&spec.taints, &mut holds),
             jobs_max: spec.jobs_max,
+            core: Default::default(),
+            links: &[],
+            zones: &[],
         };
         let id = self.storage.call(|kernel, _| match &old {
             Some(old) => kernel.update_node(old.id, &node).map(|()| old.id),

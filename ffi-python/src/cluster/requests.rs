@@ -176,6 +176,7 @@ impl NamedCluster {
                     tolerations: &tolerations,
                     text: &[],
                     exclusive: spec.exclusive,
+                    align: Default::default(),
                 };
                 self.storage.call(|kernel, _| kernel.add_request(&request))
             }
@@ -197,7 +198,13 @@ impl NamedCluster {
                 reserved(self.requests.interned.try_reserve(1))?;
                 let uniform_label =
                     uniform_label.as_ref().map(|label| self.vocabulary.label(label, &mut holds));
-                let gang = Gang { members, uniform_label, one_per_node: *one_per_node, once };
+                let gang = Gang {
+                    members,
+                    uniform_label,
+                    one_per_node: *one_per_node,
+                    once,
+                    topology: Default::default(),
+                };
                 self.storage.call(|kernel, _| kernel.add_gang(&gang))
             }
         };

@@ -206,9 +206,14 @@ impl Natures<'_> {
         shape = shape.with(identity.uniform_label.get().map_or(u64::MAX, u64::from));
         shape = shape
             .with(bytemuck::cast([identity.once.get().unwrap_or(u32::MAX), way.exclusive.into()]));
+        let [depths, size, most]: [u32; 3] = bytemuck::cast(identity.closeness);
+        shape = shape
+            .with(bytemuck::cast([depths, size]))
+            .with(bytemuck::cast([most, way.align as u32]));
         shape = with_rows(with_rows(with_rows(shape, way.needs), way.selectors), way.tolerations);
         let mut is_countable = Gauge::is_exact_for(&way)
             && identity.uniform_label.is_none()
+            && !identity.closeness.is_set()
             && identity.once.is_none();
         for (index, ask) in way.amounts.iter().enumerate() {
             let rough = nature

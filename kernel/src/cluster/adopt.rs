@@ -1,10 +1,12 @@
 //! Taking in a job that already runs, as after the host restarts.
 
 use super::Cluster;
-use crate::matching::{Assignment, Basis, Extent, Tightest, assign, for_each_grant_on};
+use crate::matching::{
+    Assignment, Basis, Extent, Fit, Tightest, assign, fit_within, for_each_grant_on,
+};
 use crate::state::{
-    GANG_MAX, Job, JobId, NEEDS_MAX, Need, NodeId, Placement, PlanBuffer, Request, ResourceKind,
-    State, TOTAL_MAX, Trial, Unpacker, check_amount,
+    Align, GANG_MAX, Grant, Job, JobId, NEEDS_MAX, Need, NodeId, Placement, PlanBuffer, Request,
+    ResourceKind, State, TOTAL_MAX, Trial, Unpacker, Zone, check_amount,
 };
 use crate::storage::bit;
 use crate::{Error, Result};
@@ -22,6 +24,8 @@ pub struct Seat<'s> {
     /// what it would be granted now, and at least its minimum. An exclusive member holds all of
     /// its node in any case.
     pub amounts: &'s [u64],
+    /// The numbers of the cores that an aligned member is pinned to; none to let the kernel choose.
+    pub cores: &'s [u32],
 }
 
 impl Seat<'_> {
@@ -98,16 +102,20 @@ fn write_seat(
     check_amounts(state, (&request, once), seat.amounts)?;
     // An exclusive member holds all of its node, whatever the host names.
     let named = if request.exclusive { 0 } else { seat.devices };
-    let (devices, first_grant) =
-        (devices_of(state, node, request.needs, named)?, rows.grants.len());
-    for_each_grant_on(state, node, &request, (&devices, Extent::Preferred), |mut grant| {
-        if let Some(&amount @ 1..) = seat.amounts.get(grant.resource as usize)
+    let (found, first_grant) = (fit_of(state, node, &request, named)?, rows.grants.len());
+    for_each_grant_on(state, node, &request, (&found, Extent::Preferred), |mut grant| {
+        if grant.is_of_zone() {
+            return if request.exclusive { rows.push_grant(grant) } else { Ok(()) };
+        } else if let Some(&amount @ 1..) = seat.amounts.get(grant.resource as usize)
             && (!request.exclusive || state.resources.kind(grant.resource)?.is_pool())
         {
             grant.amount = amount;
         }
         rows.push_grant(grant)
     })?;
+    if !request.exclusive {
+        write_zones(state, (node, found.zones), seat.cores, first_grant, rows)?;
+    }
     once.filter(|_| number == 0).map_or(Ok(()), |once| state.write_once(once, rows))?;
     for grant in rows.grants.since(first_grant) {
         // Nothing else bounds what is held, since it need not fit.
@@ -143,6 +151,54 @@ fn check_amounts(
             return Err(Error::BadMachinePoolAsk);
         }
         check_amount(amount)?;
+    }
+    Ok(())
+}
+
+/// An aligned member takes the zones that it would be given now, and failing that any.
+fn fit_of(state: &State<'_>, node: u32, request: &Request<'_>, named: u64) -> Result<Fit> {
+    let devices = devices_of(state, node, request.needs, named)?;
+    if request.align == Align::Float {
+        return Ok(Fit::floating(devices));
+    }
+    let among = if named == 0 { u64::MAX } else { devices.iter().fold(0, |all, own| all | own) };
+    let lenient = &Request { align: Align::Prefer, ..*request };
+    Ok(match fit_within(state, node, lenient, (Extent::Preferred, among), &Tightest)? {
+        Some(found) if named == 0 => found,
+        Some(found) => Fit { devices, ..found },
+        None => Fit { zones: state.zones.view(node).all() as u8, ..Fit::floating(devices) },
+    })
+}
+
+/// Appends what the amounts from a grant on take of some zones, or of those of the named cores.
+fn write_zones(
+    state: &State<'_>,
+    (node, mut set): (u32, u8),
+    cores: &[u32],
+    first_grant: usize,
+    rows: &mut PlanBuffer<'_>,
+) -> Result<()> {
+    let (amounts, unit) = (first_grant..rows.grants.len(), state.describe_core(node));
+    if !cores.is_empty() {
+        let mut left = Zone::new(cores.iter().copied()).or(Err(Error::BadSeat))?.cores;
+        let is_aligned = core::mem::take(&mut set) != 0;
+        for (number, zone) in (0..).zip(state.describe_zones(node)).filter(|_| is_aligned) {
+            for ((word, left), own) in (0..).zip(&mut left).zip(zone.cores) {
+                if *left & own != 0 {
+                    rows.push_grant(Grant::of_cores(unit.resource, number, word, *left & own))?;
+                    (*left, set) = (*left & !own, set | bit(number) as u8);
+                }
+            }
+        }
+        if left != [0; _] {
+            return Err(Error::BadSeat);
+        }
+    }
+    for index in amounts.filter(|_| set != 0) {
+        let Grant { resource, amount, .. } = *rows.grants.at(index)?;
+        if cores.is_empty() || resource != unit.resource {
+            state.zones.view(node).deal((resource, amount), set, &mut |it| rows.push_grant(it))?;
+        }
     }
     Ok(())
 }

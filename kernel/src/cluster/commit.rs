@@ -213,7 +213,10 @@ fn try_placements(state: &mut State<'_>, plan: &Plan<'_>) -> Result<()> {
     // The grants of one member draw on different things, so they can be tested one by one.
     let fits = |state: &State<'_>, placement: &Placement| {
         let node = placement.node.slot();
-        for grant in grants_of(placement).iter().filter(|it| it.amount > 0 || it.is_device()) {
+        for grant in grants_of(placement)
+            .iter()
+            .filter(|it| it.amount > 0 || it.is_device() || it.is_of_zone())
+        {
             require(state.size_of(node, grant)? <= state.free_for(node, grant)?)?;
         }
         require(state.slots_of(placement)? <= state.nodes.free(SLOT, node)?)
@@ -259,6 +262,13 @@ fn check_placement(state: &State<'_>, placement: &Placement, grants: &[Grant]) -
             )?;
             check_device(state, node, grant)?;
             slots |= slot;
+        } else if grant.is_of_zone() {
+            let is_same = |it: &Grant| {
+                (it.slot, it.position, it.key) == (grant.slot, grant.position, grant.key)
+                    && it.is_of_zone()
+                    && (it.has_cores() || it.resource == grant.resource)
+            };
+            require(state.zones.is_sound(grant) && !grants.iter().take(position).any(is_same))?;
         } else {
             let most = if kind == ResourceKind::MACHINE_POOL { 1 } else { AMOUNT_MAX };
             require(grant.amount <= most && *grant == Grant::of(grant.resource, grant.amount))?;

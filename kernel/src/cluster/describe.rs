@@ -14,6 +14,13 @@ impl Cluster<'_> {
         self.rounds.tell(&mut self.state, Event::Reshaped(Place::POOLS))
     }
 
+    /// Names the labels that say how near nodes are to each other, from the widest, such as a hall, to
+    /// the narrowest, such as a rack. From then on jobs are packed into few domains, and gangs may have a
+    /// [`Topology`](crate::Topology). Running jobs stay where they are.
+    pub fn set_levels(&mut self, labels: &[u32]) -> Result<()> {
+        self.state.set_levels(labels).map(|()| self.rounds.note_reshaped())
+    }
+
     /// Adds a node.
     pub fn add_node(&mut self, node: &Node<'_>) -> Result<NodeId> {
         let index = self.state.add_node(node)?;

@@ -4,11 +4,11 @@ use core::fmt::{self, Write};
 
 use super::{Cluster, Explanation, RequestShape};
 use crate::matching::{Cause, Condition, Miss};
-use crate::placement::{Refusal, RefusalReason};
+use crate::placement::{DomainRoom, Refusal, RefusalReason};
 use crate::round::{Shortage, Wait, WaitReason};
 use crate::state::{
-    MEMORY_ATTRIBUTE, Measure, Need, ONE, Request, ResourceKind, Selector, SelectorTest, Victim,
-    VictimReason, WHOLE,
+    Level, MEMORY_ATTRIBUTE, Measure, Need, ONE, Request, ResourceKind, Selector, SelectorTest,
+    Victim, VictimReason, WHOLE,
 };
 
 /// The host's words for its numbers. Each defaults to the number itself.
@@ -132,13 +132,19 @@ impl Cluster<'_> {
         names: &dyn Names,
         out: &mut dyn Write,
     ) -> fmt::Result {
-        let Explanation { refusal, members, members_that_fit, causes } = explanation;
+        let Explanation { refusal, members, members_that_fit, causes, domain } = explanation;
         out.write_str(refusal.reason.words())?;
         if refusal.reason == RefusalReason::NoNodeHasLabel {
             return Ok(());
         }
         out.write_str(": ")?;
-        if causes.list.is_empty() {
+        if let Some(room) = domain {
+            write_domain_room(room, names, out)?;
+            if causes.list.is_empty() {
+                return Ok(());
+            }
+            out.write_str("; ")?;
+        } else if causes.list.is_empty() {
             return out.write_str("the cluster has no nodes");
         } else if *members > 1 {
             write!(out, "{members_that_fit} of {members} members fit, and for the next ")?;
@@ -169,6 +175,9 @@ impl Cluster<'_> {
     pub fn write_wait(&self, wait: &Wait, names: &dyn Names, out: &mut dyn Write) -> fmt::Result {
         out.write_str(wait.reason.message().to_str().or(Err(fmt::Error))?)?;
         match (&wait.shortage, wait.other_job, wait.window) {
+            _ if let Some(room) = &wait.domain => {
+                out.write_str(": ").and_then(|()| write_domain_room(room, names, out))
+            }
             (Some(shortage), ahead, _) => {
                 out.write_str(": ")?;
                 match ahead {
@@ -245,6 +254,16 @@ impl Cluster<'_> {
     }
 }
 
+fn write_domain_room(room: &DomainRoom, names: &dyn Names, out: &mut dyn Write) -> fmt::Result {
+    match room.level {
+        None => out.write_str("the cluster"),
+        Some(Level::NODE) => out.write_str("the best node"),
+        Some(Level(label)) => out.write_str("the best ").and_then(|()| names.label(label, out)),
+    }?;
+    write!(out, " has room for {} of {} members", room.members, room.needed)?;
+    out.write_str(if room.is_cut { " under the gang's segments and spread" } else { "" })
+}
+
 impl Writer<'_> {
     /// The rest of a sentence whose subject is one node or several.
     fn cause(&mut self, cause: &Cause, request: &Request<'_>, is_one: bool) -> fmt::Result {
@@ -261,6 +280,10 @@ impl Writer<'_> {
             Condition::NeedsTogether => {
                 ("cannot serve all needs at once", "cannot serve all needs at once")
             }
+            Condition::Alignment => (
+                "has no room in the zones that it may use",
+                "have no room in the zones that it may use",
+            ),
             Condition::Selector => ("fails the test ", "fail the test "),
             Condition::Taint => {
                 ("has a taint that is not tolerated", "have a taint that is not tolerated")

@@ -2,7 +2,7 @@
 
 use super::Cluster;
 use crate::matching::{Causes, Extent, Tightest, fit, for_each_grant_on, serving};
-use crate::placement::{PlanOptions, Planner, Refusal, RefusalReason, Task};
+use crate::placement::{DomainRoom, PlanOptions, Planner, Refusal, RefusalReason, Task};
 use crate::state::{
     BLOCK, Form, GANG_MAX, Job, JobId, JobState, NodeId, Placement, Plan, PlanBuffer, Trait,
     Victim, VictimReason,
@@ -24,6 +24,8 @@ pub struct Explanation {
     pub members_that_fit: u32,
     /// What keeps the job out of free room, or for "never" off the empty nodes.
     pub causes: Causes,
+    /// What a gang's topology leaves room for, if that is too little.
+    pub domain: Option<DomainRoom>,
 }
 
 impl Cluster<'_> {
@@ -89,8 +91,8 @@ impl Cluster<'_> {
         while let Some(part) = parts.next(state)? {
             if rows.placements.first().is_none_or(|best| part.speed > best.speed) {
                 let request = unpacker.open(state, part.request)?;
-                let devices = fit(state, node, &request, (Extent::Preferred, u64::MAX), &Tightest)?;
-                if let Some(devices) = &devices
+                let found = fit(state, node, &request, (Extent::Preferred, u64::MAX), &Tightest)?;
+                if let Some(found) = &found
                     && !state.nodes.is_drained(node)?
                 {
                     rows.clear();
@@ -98,7 +100,7 @@ impl Cluster<'_> {
                         state,
                         node,
                         &request,
-                        (devices, Extent::Preferred),
+                        (found, Extent::Preferred),
                         |grant| rows.push_grant(grant),
                     )?;
                     let placement = state.placement_on(node, part.request)?;
@@ -119,7 +121,8 @@ impl Cluster<'_> {
     }
 
     /// Plans for a running gang of like members to have `size` of them. To grow, the plan has the
-    /// new members' placements. To shrink, its victims are the gang's own newest members.
+    /// new members' placements. To shrink, its victims are the gang's own newest members. A gang
+    /// keeps the hard rules of its topology, and moves by whole segments.
     pub fn plan_resize<'p>(
         &mut self,
         id: JobId,
@@ -163,6 +166,11 @@ impl Cluster<'_> {
             return Err(Error::WrongState);
         } else if size == 0 || size as usize > GANG_MAX {
             return Err(Error::BadSize);
+        } else if !size
+            .abs_diff(row.size)
+            .is_multiple_of(self.state.closeness(row.request())?.segment_size.max(1))
+        {
+            return Err(Error::BadSegment);
         }
         Ok((job, Task { growth: (size > row.size).then(|| (job, size - row.size)), ..task }))
     }
@@ -221,7 +229,7 @@ impl Cluster<'_> {
         let mut planner = Planner::new(&mut self.state, &mut self.placer, rows, options, task)?;
         let Err(refusal) = planner.plan()? else { return Ok(None) };
         let mut causes = Causes::default();
-        let members_that_fit = planner.explain(&mut causes, refusal.is_never())?;
-        Ok(Some(Explanation { refusal, members, members_that_fit, causes }))
+        let (members_that_fit, domain) = planner.explain(&mut causes, refusal.is_never())?;
+        Ok(Some(Explanation { refusal, members, members_that_fit, causes, domain }))
     }
 }

@@ -4,8 +4,8 @@ use super::Cluster;
 use crate::fairness::{cost_in, lasting_cost_of};
 use crate::round::Times;
 use crate::state::{
-    Alternative, Device, Flag, Form, Job, JobId, JobState, Label, Member, NodeId, Plan, PlanBuffer,
-    Queue, QueueId, Request, RequestId, Resource, Taint, Trait, WHOLE,
+    Alternative, CoreUnit, Device, Flag, Form, Job, JobId, JobState, Label, Member, NodeId, Plan,
+    PlanBuffer, Queue, QueueId, Request, RequestId, Resource, Taint, Topology, Trait, WHOLE, Zone,
 };
 use crate::storage::ones;
 use crate::{Error, Result};
@@ -116,6 +116,8 @@ pub enum RequestShape<'r> {
         one_per_node: bool,
         /// The plain request that it takes once.
         once: Option<RequestId>,
+        /// How near to each other its members must be.
+        topology: Topology,
     },
 }
 
@@ -198,6 +200,26 @@ impl Cluster<'_> {
         Ok(self.state.nodes.labels.of(self.state.nodes.rows.find(id)?))
     }
 
+    /// A node's zones.
+    pub fn node_zones(&self, id: NodeId) -> Result<impl Iterator<Item = Zone>> {
+        Ok(self.state.describe_zones(self.state.nodes.rows.find(id)?))
+    }
+
+    /// What the cores of a node's zones count as.
+    pub fn node_core(&self, id: NodeId) -> Result<CoreUnit> {
+        Ok(self.state.describe_core(self.state.nodes.rows.find(id)?))
+    }
+
+    /// A node's link groups of two or more devices.
+    pub fn node_links(&self, id: NodeId) -> Result<impl Iterator<Item = u64>> {
+        Ok(self.state.describe_links(self.state.nodes.rows.find(id)?))
+    }
+
+    /// The labels that are levels, from the widest.
+    pub fn levels(&self) -> &[u32] {
+        &self.state.levels.labels
+    }
+
     /// A node's taints.
     pub fn node_taints(&self, id: NodeId) -> Result<impl Iterator<Item = Taint>> {
         let node = self.state.nodes.rows.find(id)? as usize;
@@ -250,6 +272,7 @@ impl Cluster<'_> {
             Form::CHOICE => RequestShape::Alternatives,
             _ => RequestShape::Gang {
                 uniform_label: identity.uniform_label.get(),
+                topology: self.state.levels.describe(&identity.closeness),
                 one_per_node: identity.one_per_node.is_set(),
                 once: identity
                     .once

@@ -1,9 +1,9 @@
 //! Bounds on how many members fit. What they rule out cannot be placed; a plan decides the rest.
 
 use super::exclusive::is_all;
-use super::{Assignment, Basis, Extent, Tightest, assign, block_passing, candidates};
+use super::{Assignment, Basis, block_passing, candidates, is_met_within};
 use crate::Result;
-use crate::state::{BLOCK, Request, ResourceKind, SLOT, State, WHOLE, column};
+use crate::state::{Align, BLOCK, Request, ResourceKind, SLOT, State, WHOLE, column};
 use crate::storage::{bit, ones};
 
 /// Whether the free room of the whole cluster adds up to `size` times some least amounts.
@@ -43,21 +43,21 @@ pub(crate) fn serving(
         among & state.nodes.blocks.at(block)?.live,
     )?;
     let is_only_a_count = match request.needs {
+        _ if request.align != Align::Float => false,
         [] => true,
         [need] => need.floors.iter().fold(need.memory | need.among, |any, floor| any | floor) == 0,
         _ => false,
     };
     for lane in ones(if is_only_a_count { 0 } else { nodes }) {
-        let terms = (Basis::Empty, Extent::Minimum, u64::MAX);
-        if assign(state.view(block * BLOCK + lane), request.needs, terms, &Tightest)?.is_none() {
+        if !is_met_within(state, block * BLOCK + lane, request, Basis::Empty)? {
             nodes &= !bit(lane);
         }
     }
     Ok(nodes)
 }
 
-/// Counts the copies of a plain request that some room on one node could hold. It looks at neither
-/// labels nor pools, and counts each need as if it had the devices to itself.
+/// Counts the copies of a plain request that some room on one node could hold. It looks at no
+/// labels, pools or zones, and counts each need as if it had the devices to itself.
 pub(crate) struct Gauge<'g, 'a> {
     state: &'g State<'a>,
     node: u32,
@@ -87,6 +87,7 @@ impl<'g, 'a> Gauge<'g, 'a> {
     /// Whether the count is what a plan will find, and not only a bound.
     pub fn is_exact_for(request: &Request<'_>) -> bool {
         match request.needs {
+            _ if request.align != Align::Float => false,
             [] => true,
             [need] => need.min <= 1 || need.is_whole(),
             _ => false,

@@ -70,7 +70,7 @@ pub(crate) fn candidates<V: NodeView>(node: V, need: &Need, basis: Basis) -> Res
 /// is any, and among equals to the one that `choice` prefers.
 #[cfg_attr(target_os = "none", inline(never))]
 #[cfg_attr(not(target_os = "none"), inline(always))]
-fn pick<V: NodeView, C: DeviceChoice + ?Sized>(
+pub(super) fn pick<V: NodeView, C: DeviceChoice + ?Sized>(
     node: V,
     need: &Need,
     free: V::Slots,

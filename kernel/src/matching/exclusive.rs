@@ -4,7 +4,7 @@
 //! calendar need no other case. It also takes every job slot, which keeps out jobs that ask for
 //! nothing, and for what the node gains later.
 
-use super::{Assignment, Extent, Slots, for_each_grant, granted, lanes_of_pairs};
+use super::{Extent, Fit, Slots, granted, lanes_of_pairs};
 use crate::Result;
 use crate::state::{Grant, MemberRow, Place, Request, ResourceKind, State, column};
 use crate::storage::ones;
@@ -65,27 +65,12 @@ pub(super) fn taken_whole(state: &State<'_>, first: u32, without_slots: u64) -> 
     Ok(taken)
 }
 
-/// [`for_each_grant`] on a node of a cluster, where an exclusive request receives the rest too.
-#[inline(always)]
-pub(crate) fn for_each_grant_on(
-    state: &State<'_>,
-    node: u32,
-    request: &Request<'_>,
-    (assignment, extent): (&Assignment, Extent),
-    consume: impl FnMut(Grant) -> Result<()>,
-) -> Result<()> {
-    match request.exclusive {
-        true => grant_all(state, node, request, (assignment, extent), &mut { consume }),
-        false => for_each_grant(state.view(node), request, (assignment, extent), consume),
-    }
-}
-
 #[cold]
-fn grant_all(
+pub(super) fn grant_all(
     state: &State<'_>,
     node: u32,
     request: &Request<'_>,
-    (assignment, extent): (&Assignment, Extent),
+    (fit, extent): (&Fit, Extent),
     consume: &mut dyn FnMut(Grant) -> Result<()>,
 ) -> Result<()> {
     let all = |resource| state.empty_room(Place::of(node), column(resource)) as u64;
@@ -101,7 +86,7 @@ fn grant_all(
         })
     };
     let mut rest = state.devices.sets.at(node)?.all;
-    for (need, &slots) in assignment.iter().enumerate().take(request.needs.len()) {
+    for (need, &slots) in fit.devices.iter().enumerate().take(request.needs.len()) {
         grant_devices(slots, need)?;
         rest &= !slots;
     }
@@ -111,6 +96,10 @@ fn grant_all(
         if row.spec.kind == ResourceKind::AMOUNT && !is_asked && all(resource) > 0 {
             consume(Grant::of(resource, all(resource)))?;
         }
+    }
+    let zones = state.zones.view(node);
+    for resource in (0..state.resources.rows.len() as u32).filter(|_| fit.zones != 0) {
+        zones.deal((resource, u64::MAX), zones.all() as u8, consume)?;
     }
     Ok(())
 }

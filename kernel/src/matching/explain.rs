@@ -3,7 +3,7 @@
 use super::devices::candidates;
 use super::exclusive::taken_whole;
 use super::filter::{block_range, conditions};
-use super::{Basis, Condition, Extent, Tightest, assign};
+use super::{Basis, Condition, Extent, Tightest, assign, is_met_within};
 use crate::state::{BLOCK, Grant, NodeId, Request, RequestId, State};
 use crate::storage::{bit, ones, sort_by};
 use crate::{Error, Result};
@@ -174,14 +174,17 @@ impl Causes {
                 },
             )?;
             noted?;
-            let mut together = u64::MAX;
+            let (mut together, mut aligned) = (u64::MAX, u64::MAX);
             for lane in ones(sets.live & !tally.failed) {
                 let terms = (basis, Extent::Minimum, u64::MAX);
                 if assign(state.view(first + lane), request.needs, terms, &Tightest)?.is_none() {
                     together &= !bit(lane);
+                } else if !is_met_within(state, first + lane, request, basis)? {
+                    aligned &= !bit(lane);
                 }
             }
             note(&mut tally, Condition::NeedsTogether, 0, together)?;
+            note(&mut tally, Condition::Alignment, 0, aligned)?;
             if basis == Basis::Free {
                 note(&mut tally, Condition::Drained, 0, !sets.drained)?;
             }

@@ -36,6 +36,8 @@ pub enum Condition {
     InUse,
     /// An exclusive job has the node.
     TakenWhole,
+    /// The request is aligned, and no set of zones that it may use has room for it.
+    Alignment,
 }
 
 /// Which amounts a request is compared with.

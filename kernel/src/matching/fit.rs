@@ -1,11 +1,13 @@
 //! What a request receives on a node.
 
-use super::exclusive::holds_all;
+use super::align::{align, granted_in};
+use super::exclusive::{grant_all, holds_all};
 use super::{
-    Assignment, Basis, DeviceChoice, NodeView, Slots, assign_free, candidates, node_passes,
+    Assignment, Basis, DeviceChoice, NodeView, Slots, Tightest, assign, assign_free, candidates,
+    node_passes,
 };
 use crate::Result;
-use crate::state::{Ask, Grant, MemberRow, Request, State, WHOLE};
+use crate::state::{Align, Ask, Grant, MemberRow, PARTS, Request, State, Trial, WHOLE, ZONES_MAX};
 use crate::storage::bit;
 
 /// How much of what a request could use it is given.
@@ -15,22 +17,72 @@ pub(crate) enum Extent {
     Preferred,
 }
 
-/// The devices that a request would take on a node, from the slots `among`; `None` if it does not
+/// Where on a node a request goes.
+#[derive(Clone, Copy)]
+pub(crate) struct Fit<S = u64> {
+    pub devices: Assignment<S>,
+    /// A bit for each zone that it takes from; none if it floats.
+    pub zones: u8,
+    /// Rises with the link groups that an aligned request uses, and then with its zones, from 0.
+    pub scatter: u16,
+}
+
+impl<S> Fit<S> {
+    #[inline(always)]
+    pub fn floating(devices: Assignment<S>) -> Self {
+        Self { devices, zones: 0, scatter: 0 }
+    }
+}
+
+/// Where a request would go on a node, with devices from the slots `among`; `None` if it does not
 /// fit there now. Whether the node is open is the caller's concern.
 pub(crate) fn fit(
     state: &State<'_>,
     node: u32,
     request: &Request<'_>,
-    (extent, among): (Extent, u64),
+    terms: (Extent, u64),
     choice: &dyn DeviceChoice,
-) -> Result<Option<Assignment>> {
+) -> Result<Option<Fit>> {
     match node_passes(state, request, node, Basis::Free)? {
-        true => assign_free(state.view(node), request.needs, (extent, among), choice),
+        true => fit_within(state, node, request, terms, choice),
         false => Ok(None),
     }
 }
 
-/// Whether a member's node, and the devices that it holds there, meet a request.
+/// [`fit`] on a node that has passed the filter.
+#[inline(always)]
+pub(crate) fn fit_within<C: DeviceChoice + ?Sized>(
+    state: &State<'_>,
+    node: u32,
+    request: &Request<'_>,
+    (extent, among): (Extent, u64),
+    choice: &C,
+) -> Result<Option<Fit>> {
+    let view = state.view(node);
+    match request.align {
+        Align::Float => {
+            Ok(assign_free(view, request.needs, (extent, among), choice)?.map(Fit::floating))
+        }
+        _ => align((view, &state.zones.view(node)), request, (Basis::Free, extent, among), choice),
+    }
+}
+
+/// Whether the devices and zones of a node that has passed the filter meet a request's minimums.
+#[inline]
+pub(crate) fn is_met_within(
+    state: &State<'_>,
+    node: u32,
+    request: &Request<'_>,
+    basis: Basis,
+) -> Result<bool> {
+    let (view, terms) = (state.view(node), (basis, Extent::Minimum, u64::MAX));
+    Ok(match request.align {
+        Align::Float => assign(view, request.needs, terms, &Tightest)?.is_some(),
+        _ => align((view, &state.zones.view(node)), request, terms, &Tightest)?.is_some(),
+    })
+}
+
+/// Whether a member's node, and the devices and zones that it holds there, meet a request.
 pub(crate) fn serves(state: &State<'_>, member: &MemberRow, request: &Request<'_>) -> Result<bool> {
     let mut held = member.held();
     while let Some(grant) = held.next(state)? {
@@ -46,7 +98,32 @@ pub(crate) fn serves(state: &State<'_>, member: &MemberRow, request: &Request<'_
         }
     }
     Ok(node_passes(state, request, member.node, Basis::Empty)?
+        && (request.align == Align::Float || is_still_aligned(state, member, request)?)
         && (!request.exclusive || holds_all(state, member)?))
+}
+
+/// Whether a member's grants cover its minimums in its node's zones as those are now, in no more of
+/// them than it may use.
+#[cold]
+fn is_still_aligned(state: &State<'_>, member: &MemberRow, request: &Request<'_>) -> Result<bool> {
+    let (zones, mut held) = (state.zones.view(member.node), member.held());
+    let (mut parts, mut used) = ([0; PARTS], 0u64);
+    while let Some(grant) = held.next(state)? {
+        if grant.is_of_zone() {
+            let Some(cell) = state.zones.cell_of(member.node, &grant) else { return Ok(false) };
+            parts[cell as usize % PARTS] += grant.memory;
+            used |= bit(grant.position.into());
+        } else if grant.is_device() {
+            let zone = zones.devices.iter().position(|own| own & bit(grant.slot.into()) != 0);
+            used |= zone.map_or(0, |zone| bit(zone as u32));
+        }
+    }
+    let is_covered = |ask: &Ask| {
+        let part = zones.division.part_of(ask.resource);
+        part.is_none_or(|(part, unit)| parts[part % PARTS].saturating_mul(unit) >= ask.min)
+    };
+    Ok(request.amounts.iter().all(is_covered)
+        && (request.align != Align::Single || request.exclusive || used.count_ones() <= 1))
 }
 
 /// How much an ask that fits receives.
@@ -56,6 +133,20 @@ pub(crate) fn granted(node: impl NodeView, ask: &Ask, extent: Extent) -> Result<
         return Ok(ask.min);
     }
     Ok(ask.min.max(node.free_up_to_preferred(ask)?))
+}
+
+/// [`granted`] on a node of a cluster, where its zones may have less.
+#[inline(always)]
+pub(crate) fn granted_on(
+    state: &State<'_>,
+    node: u32,
+    ask: &Ask,
+    (fit, extent): (&Fit, Extent),
+) -> Result<u64> {
+    match fit.zones {
+        0 => granted(state.view(node), ask, extent),
+        set => granted_in((state.view(node), &state.zones.view(node)), ask, (set, extent)),
+    }
 }
 
 /// Passes on the grants of a request that fits.
@@ -81,4 +172,63 @@ pub(crate) fn for_each_grant<V: NodeView>(
         }
     }
     Ok(())
+}
+
+/// [`for_each_grant`] on a node of a cluster, where an exclusive request receives the rest too, and
+/// an aligned one its parts of zones.
+#[inline(always)]
+pub(crate) fn for_each_grant_on(
+    state: &State<'_>,
+    node: u32,
+    request: &Request<'_>,
+    (fit, extent): (&Fit, Extent),
+    consume: impl FnMut(Grant) -> Result<()>,
+) -> Result<()> {
+    match (request.exclusive, fit.zones) {
+        (true, _) => grant_all(state, node, request, (fit, extent), &mut { consume }),
+        (_, 0) => for_each_grant(state.view(node), request, (&fit.devices, extent), consume),
+        _ => grant_aligned(state, node, request, (fit, extent), &mut { consume }),
+    }
+}
+
+#[inline(never)]
+fn grant_aligned(
+    state: &State<'_>,
+    node: u32,
+    request: &Request<'_>,
+    terms @ (fit, extent): (&Fit, Extent),
+    consume: &mut dyn FnMut(Grant) -> Result<()>,
+) -> Result<()> {
+    let own = |ask: &Ask| Ok((ask.resource, granted_on(state, node, ask, terms)?));
+    for ask in request.amounts {
+        own(ask).and_then(|(resource, amount)| consume(Grant::of(resource, amount)))?;
+    }
+    let devices = &Request { amounts: &[], ..*request };
+    for_each_grant(state.view(node), devices, (&fit.devices, extent), &mut *consume)?;
+    let zones = state.zones.view(node);
+    request.amounts.iter().try_for_each(|ask| zones.deal(own(ask)?, fit.zones, consume))
+}
+
+/// Appends the rows of a booked or claiming member that is about to start. It keeps its number of
+/// cores in each zone, but takes those that are free now.
+pub(crate) fn write_to_start(trial: &mut Trial<'_, '_, '_>, member: &MemberRow) -> Result<()> {
+    let (state, rows) = (&*trial.state, &mut *trial.rows);
+    let (first_grant, mut held, mut counts) = (rows.grants.len(), member.held(), [0; ZONES_MAX]);
+    let (zones, mut ahead) = (state.zones.view(member.node), member.held());
+    while let Some(grant) = ahead.next(state)?.filter(|_| zones.all() != 0) {
+        counts[usize::from(grant.position) % ZONES_MAX] += grant.cores().count() as u32;
+    }
+    while let Some(grant) = held.next(state)? {
+        if grant.has_cores() {
+            let count = core::mem::take(&mut counts[usize::from(grant.position) % ZONES_MAX]);
+            let consume = &mut |grant| rows.push_grant(grant);
+            zones.deal_cores(grant.resource, (grant.position.into(), count), consume)?;
+        } else {
+            rows.push_grant(grant)?;
+        }
+    }
+    rows.push_placement(state.placement_of(member)?, first_grant)?;
+    // The next member on the node must not get the same.
+    let has_zones = zones.all() != 0;
+    trial.set_seated(trial.placements().end.wrapping_sub(1), has_zones)
 }

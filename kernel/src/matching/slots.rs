@@ -15,6 +15,7 @@ pub(crate) trait Slots:
 {
     const NONE: Self;
 
+    fn from_bits(bits: u64) -> Self;
     fn only(slot: u32) -> Self;
     fn count(self) -> u32;
     fn lowest(self) -> u32;
@@ -54,6 +55,11 @@ macro_rules! slots {
     ($($word:ty),*) => {$(
         impl Slots for $word {
             const NONE: Self = 0;
+
+            #[inline(always)]
+            fn from_bits(bits: u64) -> Self {
+                bits as Self
+            }
 
             #[inline(always)]
             fn only(slot: u32) -> Self {

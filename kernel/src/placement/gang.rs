@@ -2,14 +2,16 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::DomainRoom;
 use super::menus::Item;
-use super::planner::Planner;
+use super::planner::{Packing, Planner};
+use super::scope::Grouping;
 use super::score::Score;
 use super::search::Query;
 use crate::fairness::cost_in;
 use crate::matching::{Basis, Causes, Extent, fit, for_each_grant_on, lacks_a_pool, short_pools};
 use crate::preemption::{FairnessTest, Ranking, Reach};
-use crate::state::{Label, Part, Placement, ResourceKind};
+use crate::state::{Label, Part, Placement, Request, ResourceKind};
 use crate::storage::sort_by;
 use crate::{Error, Result};
 
@@ -25,6 +27,15 @@ pub(super) struct Attempt {
     pub test: Option<FairnessTest>,
     /// Whether it only asks if there is room, so that a lone job may take the first that it finds.
     pub is_probe: bool,
+    /// Whether like members are placed in the cheapest domains, rather than one at a time.
+    pub by_domains: bool,
+}
+
+impl Attempt {
+    #[inline(always)]
+    pub fn query<'q>(&self, slot: u32, request: &'q Request<'q>) -> Query<'q> {
+        Query { slot, request, score: self.score, extent: self.extent, repeats: false, pin: None }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,30 +106,38 @@ impl Planner<'_, '_, '_, '_> {
         })
     }
 
-    /// The next value of the uniform label to try. Without such a label there is one try, with
-    /// `Some(None)`.
-    pub(super) fn value_after(&mut self, last: Option<Option<u32>>) -> Result<Option<Option<u32>>> {
-        let (state, scope) = (&*self.trial.state, &mut self.placer.search.scope);
-        let Some(label) = self.uniform_label else { return Ok(last.is_none().then_some(None)) };
-        scope.group_by(state, label)?;
-        Ok(match self.task.growth {
+    /// The node of a growing gang's oldest member that stays.
+    pub(super) fn first_node(&self) -> Result<Option<u32>> {
+        let Some((job, _)) = self.task.growth else { return Ok(None) };
+        Ok(self.trial.state.member_rows(job)?.find(|it| it.leaving == 0).map(|it| it.node))
+    }
+
+    /// The next group to try: a value of the uniform label, or a required domain unless the attempt
+    /// goes `by_domains` itself. Without groups there is one try, with `Some(None)`.
+    pub(super) fn value_after(
+        &mut self,
+        last: Option<Option<u32>>,
+        by_domains: bool,
+    ) -> Result<Option<Option<u32>>> {
+        let grouping = self.grouping.filter(|it| !by_domains || matches!(it, Grouping::Label(_)));
+        let Some(grouping) = grouping else { return Ok(last.is_none().then_some(None)) };
+        let (first_node, state, scope) =
+            (self.first_node()?, &*self.trial.state, &mut self.placer.search.scope);
+        scope.group_by(state, grouping)?;
+        Ok(match first_node.filter(|_| grouping != Grouping::Depth(0)) {
             // A gang grows where it already is.
-            Some((job, _)) => {
-                let node =
-                    state.jobs.members.at(state.first_member(job)?.ok_or(Error::Internal)?)?.node;
-                last.is_none().then_some(Some(state.nodes.labels.value(label, node)?))
-            }
+            Some(node) => last.is_none().then(|| Some(scope.value_of(state, grouping, node))),
             None => scope.value_after(last.flatten().unwrap_or(0)).map(Some),
         })
     }
 
-    /// Tries each value of the uniform label, and leaves the best plan in the trial.
+    /// Tries each group, and leaves the best plan in the trial.
     pub(super) fn attempt(&mut self, attempt: &Attempt) -> Result<Result<(), Failure>> {
         self.load_groups(attempt.largest_first)?;
         let (mut best, mut worst) = (None, Failure::NoRoom);
-        let mut next = self.value_after(None)?;
+        let mut next = self.value_after(None, attempt.by_domains)?;
         while let Some(value) = next {
-            next = self.value_after(next)?;
+            next = self.value_after(next, attempt.by_domains)?;
             match self.attempt_within(value, attempt)? {
                 Ok(()) => {
                     let victims = self.trial.rows.victims.since(self.trial.start.victims);
@@ -174,8 +193,8 @@ impl Planner<'_, '_, '_, '_> {
         if attempt.largest_first {
             self.sort_by_member()?;
         }
+        self.order_by_domains()?;
         // More than the minimum could take the queue past the share that justified the evictions.
-
         if self.is_elastic
             && attempt.extent == Extent::Minimum
             && self.task.extent == Extent::Preferred
@@ -218,21 +237,38 @@ impl Planner<'_, '_, '_, '_> {
             return Ok(Err((failure, once)));
         }
         for index in 0..self.placer.groups.len() {
-            let group = *self.placer.groups.at(index)?;
-            for number in (0..group.count).map(|offset| group.first_number.wrapping_add(offset)) {
-                let victims_before = self.trial.rows.victims.len();
-                if !self.write_in_free_room(group.request, number, attempt)?
-                    && let Err(failure) = self.write_with_victims(group.request, number, attempt)?
-                {
-                    return Ok(Err((failure, group.request)));
-                }
-                let seated = self.trial.placements();
-                self.members_placed = self.members_placed.max(seated.len() as u32);
-                self.trial.set_seated(seated.end.wrapping_sub(1), true)?;
-                if attempt.reach.is_some() {
-                    let newest = self.trial.rows.placements.last().ok_or(Error::Internal)?;
-                    self.move_standings(newest.request.slot(), victims_before)?;
-                }
+            let Group { request, count, first_number, .. } = *self.placer.groups.at(index)?;
+            let outcome = match attempt.by_domains {
+                true => self.seat_by_domains(attempt)?,
+                false => self.seat_group((request, count), first_number, attempt)?,
+            };
+            if let Err(failure) = outcome {
+                return Ok(Err((failure, request)));
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    /// Seats some like members in the scope, one after another.
+    pub(super) fn seat_group(
+        &mut self,
+        (request, count): (u32, u32),
+        first_number: u32,
+        attempt: &Attempt,
+    ) -> Result<Result<(), Failure>> {
+        for number in (0..count).map(|offset| first_number.wrapping_add(offset)) {
+            let victims_before = self.trial.rows.victims.len();
+            if !self.write_in_free_room(request, number, attempt)?
+                && let Err(failure) = self.write_with_victims(request, number, attempt)?
+            {
+                return Ok(Err(failure));
+            }
+            let seated = self.trial.placements();
+            self.members_placed = self.members_placed.max(seated.len() as u32);
+            self.trial.set_seated(seated.end.wrapping_sub(1), true)?;
+            if attempt.reach.is_some() {
+                let newest = self.trial.rows.placements.last().ok_or(Error::Internal)?;
+                self.move_standings(newest.request.slot(), victims_before)?;
             }
         }
         Ok(Ok(()))
@@ -253,14 +289,7 @@ impl Planner<'_, '_, '_, '_> {
     ) -> Result<Option<u32>> {
         let (state, placer) = (&*self.trial.state, &mut *self.placer);
         let request = &placer.unpacker.open(state, slot)?;
-        let query = Query {
-            slot,
-            request,
-            score: attempt.score,
-            extent: attempt.extent,
-            repeats: self.size > 2,
-            pin,
-        };
+        let query = Query { repeats: self.size > 2, pin, ..attempt.query(slot, request) };
         match &mut self.options.score {
             Some(score) => placer.search.best_by(state, query, self.task.job.key, &mut **score),
             None => placer.search.best(state, query),
@@ -292,7 +321,11 @@ impl Planner<'_, '_, '_, '_> {
                 alternative += 1;
             }
         }
-        best.map_or(Ok(false), |choice| self.write_member(choice, number, attempt).map(|()| true))
+        let Some(mut choice) = best else { return Ok(false) };
+        if self.packing == Packing::Lone {
+            choice.node = self.pack(&choice, attempt)?;
+        }
+        self.write_member(choice, number, attempt).map(|()| true)
     }
 
     #[inline(never)]
@@ -330,10 +363,10 @@ impl Planner<'_, '_, '_, '_> {
             (&*self.trial.state, &mut *self.trial.rows, choice);
         let request = self.placer.unpacker.open(state, part.request)?;
         let device_choice = &self.placer.search.scorer.device_choice(attempt.score);
-        let devices = fit(state, node, &request, (attempt.extent, u64::MAX), device_choice)?
+        let found = fit(state, node, &request, (attempt.extent, u64::MAX), device_choice)?
             .ok_or(Error::Internal)?;
         let first_grant = rows.grants.len();
-        for_each_grant_on(state, node, &request, (&devices, attempt.extent), |grant| {
+        for_each_grant_on(state, node, &request, (&found, attempt.extent), |grant| {
             rows.push_grant(grant)
         })?;
         self.write_once_for(number)?;
@@ -352,23 +385,39 @@ impl Planner<'_, '_, '_, '_> {
     }
 
     /// Counts what keeps the job out of free room: for a gang, what stops the attempt that gets
-    /// furthest. Returns how many members that attempt placed.
-    pub fn explain(&mut self, causes: &mut Causes, is_never: bool) -> Result<u32> {
+    /// furthest. Returns how many members that attempt placed, and what a topology leaves room for.
+    pub fn explain(
+        &mut self,
+        causes: &mut Causes,
+        is_never: bool,
+    ) -> Result<(u32, Option<DomainRoom>)> {
         let attempt = Attempt { extent: Extent::Minimum, ..self.first_attempt() };
         self.load_groups(false)?;
         if is_never && self.once_is_too_large()? {
-            return self.explain_once(Basis::Empty, causes).map(|()| 0);
+            return self.explain_once(Basis::Empty, causes).map(|()| (0, None));
         } else if is_never && let Some(request) = self.member_that_fits_nowhere()? {
-            return self.count_causes(request, Basis::Empty, causes).map(|()| 0);
+            return self.count_causes(request, Basis::Empty, causes).map(|()| (0, None));
+        } else if self.is_bound_to_domains()
+            && let Some(room) = self.domain_room(is_never)?
+        {
+            let basis = if is_never { Basis::Empty } else { Basis::Free };
+            self.count_causes(self.placer.groups.at(0)?.request, basis, causes)?;
+            return Ok((room.members, Some(room)));
         }
-        let (mut furthest, mut next) = (None, self.value_after(None)?);
+        let (mut furthest, mut next) = (None, self.value_after(None, false)?);
         while let Some(value) = next {
             let _ = self.seat_members(value, &attempt)?;
             furthest =
                 furthest.max(Some((self.trial.placements().len(), core::cmp::Reverse(value))));
-            next = self.value_after(next)?;
+            next = self.value_after(next, false)?;
         }
-        let Some((placed, core::cmp::Reverse(value))) = furthest else { return Ok(0) };
+        let (level, needed) = (self.trial.state.levels.at(self.rules.required), self.size);
+        let room = |members| {
+            let is_unlike = self.has_topology && self.packing == Packing::None;
+            (members, is_unlike.then_some(DomainRoom { level, members, needed, is_cut: false }))
+        };
+        let Some((placed, core::cmp::Reverse(value))) = furthest else { return Ok(room(0)) };
+        let outcome = room(placed as u32);
         match self.seat_members(value, &attempt)? {
             Err((_, once)) if Some(once) == self.once()? => {
                 self.explain_once(Basis::Free, causes)?
@@ -377,7 +426,7 @@ impl Planner<'_, '_, '_, '_> {
             Ok(()) => {}
         }
         self.trial.reset()?;
-        Ok(placed as u32)
+        Ok(outcome)
     }
 
     fn count_causes(&mut self, request: u32, basis: Basis, causes: &mut Causes) -> Result<()> {

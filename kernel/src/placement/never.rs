@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::gang::Group;
 use super::planner::{Planner, RefusalReason};
 use crate::Result;
-use crate::matching::{Basis, Extent, Tightest, assign, block_passing};
+use crate::matching::{Basis, block_passing, is_met_within};
 use crate::state::{BLOCK, Capacity, Request, RequestId, ResourceKind, SLOT, State, WHOLE};
 use crate::storage::{Column, ones, tables};
 
@@ -27,14 +27,7 @@ tables! {
 
 /// No more copies than this of a request could share a node that it fits when empty.
 fn copies_max(state: &State<'_>, node: u32, slot: u32, request: &Request<'_>) -> Result<u64> {
-    if assign(
-        state.view(node),
-        request.needs,
-        (Basis::Empty, Extent::Minimum, u64::MAX),
-        &Tightest,
-    )?
-    .is_none()
-    {
+    if !is_met_within(state, node, request, Basis::Empty)? {
         return Ok(0);
     }
     let mut copies = if request.exclusive { 1 } else { state.nodes.capacity(SLOT, node)? };
@@ -63,8 +56,8 @@ impl Planner<'_, '_, '_, '_> {
     /// Why the job could not be placed even on an empty cluster, if that is so.
     pub fn never(&mut self) -> Result<Option<RefusalReason>> {
         let (state, request) = (&*self.trial.state, self.task.job.request);
-        if let Some(label) = self.uniform_label
-            && !self.placer.search.scope.group_by(state, label)?
+        if let Some(grouping) = self.grouping
+            && !self.placer.search.scope.group_by(state, grouping)?
         {
             return Ok(Some(RefusalReason::NoNodeHasLabel));
         }
@@ -101,10 +94,11 @@ impl Planner<'_, '_, '_, '_> {
                 return Ok(false);
             }
         }
-        let mut next = self.value_after(None)?;
+        let by_domains = self.is_bound_to_domains();
+        let mut next = self.value_after(None, by_domains)?;
         while let Some(value) = next {
             self.placer.search.scope.enter_group(value)?;
-            let mut all_could = true;
+            let mut all_could = !by_domains || self.idle_reach()? == self.size;
             for index in 0..self.placer.groups.len() {
                 let Group { request, count, .. } = *self.placer.groups.at(index)?;
                 all_could = all_could && self.could_hold(request, count)?;
@@ -112,7 +106,7 @@ impl Planner<'_, '_, '_, '_> {
             if all_could {
                 return Ok(true);
             }
-            next = self.value_after(next)?;
+            next = self.value_after(next, by_domains)?;
         }
         Ok(false)
     }

@@ -2,9 +2,11 @@
 
 use super::arrange::Arranger;
 use super::custom::NodeScore;
+use super::domains::{Packer, with_levels};
 use super::gang::{Attempt, Failure, Group};
 use super::menus::Menus;
 use super::never::Verdicts;
+use super::scope::Grouping;
 use super::score::Score;
 use super::search::Search;
 use super::spare::Seats;
@@ -12,7 +14,8 @@ use crate::fairness::{Ledger, cost_in};
 use crate::matching::Extent;
 use crate::preemption::{Evictor, FairnessTest, Judge, Offer, Ranking, Reach, Rules};
 use crate::state::{
-    Capacity, Form, GANG_MAX, Job, Mark, NodeId, Part, PlanBuffer, State, Trial, Unpacker,
+    Capacity, Closeness, Form, GANG_MAX, Job, Mark, NodeId, Part, PlanBuffer, State, Trial,
+    Unpacker,
 };
 use crate::storage::{Column, Stack, tables};
 use crate::{Error, Result};
@@ -81,6 +84,7 @@ tables! {
         pub(super) seats: Seats<'a> = capacity,
         pub(super) arranger: Arranger<'a> = capacity,
         pub(super) verdicts: Verdicts<'a> = capacity,
+pub(super) packer: Packer<'a> = &with_levels(capacity),
         ;
         pub rules: Rules,
     }
@@ -157,6 +161,17 @@ impl Task {
     }
 }
 
+/// How domains bear on a plan.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Packing {
+    /// At most as the groups of unlike members.
+    None,
+    /// They settle the ties of one member's score.
+    Lone,
+    /// Like members take the cheapest of them.
+    Gang,
+}
+
 /// One plan in the making. Its rows stay in the buffer when it is dropped.
 pub(crate) struct Planner<'p, 'a, 'b, 'h> {
     pub(super) trial: Trial<'p, 'a, 'b>,
@@ -165,7 +180,11 @@ pub(crate) struct Planner<'p, 'a, 'b, 'h> {
     pub(super) task: Task,
     /// The number of members to place.
     pub(super) size: u32,
-    pub(super) uniform_label: Option<u32>,
+    pub(super) grouping: Option<Grouping>,
+    pub(super) packing: Packing,
+    /// Whether the job has a topology of its own. Without one, it prefers the narrowest label.
+    pub(super) has_topology: bool,
+    pub(super) rules: Closeness,
     pub(super) is_elastic: bool,
     /// The most members that any attempt has placed.
     pub(super) members_placed: u32,
@@ -173,6 +192,8 @@ pub(crate) struct Planner<'p, 'a, 'b, 'h> {
     pub(super) window_start: u32,
     /// Whether the attempt in progress evicts on the strength of its queue's guarantee.
     pub(super) claims_a_guarantee: bool,
+    /// Whether a member found no room in a domain whose slots had promised it some.
+    pub(super) ran_short: bool,
 }
 
 impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
@@ -199,20 +220,35 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
                 task.job.request.slot(),
             )?;
         }
+        let (slot, mut rules) = (task.job.request.slot(), request.identity.closeness);
+        let (grouping, has_topology, mut packing) =
+            (Grouping::of(state, slot)?, rules.is_set(), Packing::None);
+        if has_topology || !state.levels.labels.is_empty() {
+            placer.search.scope.tree.refresh(state)?;
+            rules.preferred =
+                if has_topology { rules.preferred } else { state.levels.node_depth() - 1 };
+            if request.size == 1 && task.growth.is_none() && !has_topology {
+                packing = Packing::Lone;
+            } else if state.like_members(slot).is_ok() {
+                packing = Packing::Gang;
+            }
+        }
         let trial = Trial::new(state, rows, request.identity.one_per_node.is_set());
-        let (uniform_label, is_elastic) =
-            (request.identity.uniform_label.get(), request.elastic.is_set());
         Ok(Self {
             trial,
             placer,
             options,
             task,
             size,
-            uniform_label,
-            is_elastic,
+            grouping,
+            packing,
+            has_topology,
+            rules,
+            is_elastic: request.elastic.is_set(),
             members_placed: 0,
             window_start: 0,
             claims_a_guarantee: false,
+            ran_short: false,
         })
     }
 
@@ -243,6 +279,7 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
             ranking: self.placer.rules.ranking,
             test: None,
             is_probe: false,
+            by_domains: false,
         }
     }
 
@@ -252,6 +289,12 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
         if self.trial.state.requests.rows.at(request)?.identity.form != Form::GANG {
             // One member has no other to make way for, so it need not be applied.
             return self.write_in_free_room(request, 0, &attempt);
+        }
+        if self.packing == Packing::Gang {
+            let is_planned = self.plan_by_domains()?;
+            if is_planned || !self.has_other_ways()? {
+                return Ok(is_planned);
+            }
         }
         if self.attempt(&attempt)?.is_ok() {
             return Ok(true);
@@ -268,6 +311,38 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
         let largest_first = Attempt { largest_first: true, ..frugal };
         Ok((self.placer.groups.len() > 1 && self.attempt(&largest_first)?.is_ok())
             || self.arrange()?)
+    }
+
+    #[inline(never)]
+    fn plan_by_domains(&mut self) -> Result<bool> {
+        let first = Attempt { by_domains: true, ..self.first_attempt() };
+        let is_generous = self.is_elastic && first.extent == Extent::Preferred;
+        if self.attempt(&first)?.is_ok() {
+            return Ok(true);
+        }
+        let frugal = Attempt { extent: Extent::Minimum, ..first };
+        if !self.has_topology || (is_generous && self.attempt(&frugal)?.is_ok()) {
+            return Ok(self.has_topology);
+        }
+        // Slots are counted with the tightest shared devices, and another score may choose others.
+        let unscored = Attempt { score: Score::FirstFit, ..frugal };
+        Ok(first.score == Score::Learned && self.ran_short && self.attempt(&unscored)?.is_ok())
+    }
+
+    /// Whether like members that slots leave no room for might yet be placed one at a time.
+    fn has_other_ways(&self) -> Result<bool> {
+        let state = &*self.trial.state;
+        let member = state.like_members(self.task.job.request.slot())?;
+        let demand = state.resources.rows.iter().zip(state.requests.demand.line(member)?);
+        let has_choices = state.alternative(member, 1)?.is_some()
+            || demand.into_iter().any(|(row, &each)| each > 0 && row.spec.kind.is_pool());
+        let has_groups = matches!(self.grouping, Some(Grouping::Depth(_)));
+        Ok(!self.has_topology || (has_choices && has_groups && !self.rules.has_quotas()))
+    }
+
+    /// Whether evictions and explanations go by domains.
+    pub(super) fn is_bound_to_domains(&self) -> bool {
+        self.packing == Packing::Gang && self.has_topology
     }
 
     /// Who may yield, from the gentlest on, leaving out any that would add nobody.
@@ -374,6 +449,22 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
         }
         let extent = if self.is_elastic { Extent::Minimum } else { Extent::Preferred };
         let mut worst = Failure::NoRoom;
+        if self.is_bound_to_domains() {
+            // Shrinking still goes first, but lone jobs and whole gangs are weighed together.
+            let gentlest = self.reaches().next().filter(|it| !it.lone_jobs);
+            for reach in [gentlest, self.reaches().last().filter(|it| it.lone_jobs)] {
+                let attempt =
+                    Attempt { reach, test, extent, by_domains: true, ..self.first_attempt() };
+                match reach.map(|_| self.attempt(&attempt)).transpose()? {
+                    Some(Ok(())) => return Ok(Ok(())),
+                    Some(Err(failure)) => worst = worst.max(failure),
+                    None => {}
+                }
+            }
+            if !self.has_other_ways()? {
+                return Ok(Err(worst));
+            }
+        }
         for reach in self.reaches() {
             let first = Attempt { reach: Some(reach), test, extent, ..self.first_attempt() };
             let as_armada =
@@ -408,6 +499,7 @@ impl<'p, 'a, 'b, 'h> Planner<'p, 'a, 'b, 'h> {
             test,
             extent,
             is_probe: true,
+            by_domains: self.is_bound_to_domains(),
             ..self.first_attempt()
         })?;
         self.members_placed = placed;

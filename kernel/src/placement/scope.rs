@@ -1,18 +1,41 @@
-//! The nodes that a search may use: all, those that the caller listed, or one label's group.
+//! The nodes that a search may use: all, or those that the caller listed; of those, one group; and of
+//! that, one domain.
 
+use super::domains::{Tree, with_levels};
 use super::label_index::LabelIndex;
-use crate::Result;
 use crate::state::{BLOCK, Capacity, NodeId, State};
 use crate::storage::{SlotSet, bit, tables};
+use crate::{Error, Result};
+
+/// What all of a gang's nodes must agree on. Each group has a value, from 1 up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Grouping {
+    Label(u32),
+    /// The domains of a depth.
+    Depth(u8),
+}
+
+impl Grouping {
+    #[inline(always)]
+    pub fn of(state: &State<'_>, request: u32) -> Result<Option<Self>> {
+        let identity = &state.requests.rows.at(request)?.identity;
+        let depth = identity.closeness.is_set().then_some(Self::Depth(identity.closeness.required));
+        Ok(identity.uniform_label.get().map(Self::Label).or(depth))
+    }
+}
 
 tables! {
     pub(crate) struct Scope<'a>(capacity: &Capacity) {
         listed: SlotSet<'a> = capacity.nodes,
         group: SlotSet<'a> = capacity.nodes,
         by_value: LabelIndex<'a> = capacity,
+pub(super) tree: Tree<'a> = &with_levels(capacity),
+domain: SlotSet<'a> = with_levels(capacity).nodes,
         ;
         is_listed: bool,
         is_grouped: bool,
+is_in_domain: bool,
+grouping: Option<Grouping>,
         /// Rises whenever the nodes of a narrow scope change.
         changes: u64,
     }
@@ -21,7 +44,7 @@ tables! {
 impl Scope<'_> {
     #[inline]
     pub fn limit_to(&mut self, state: &State<'_>, only: Option<&[NodeId]>) -> Result<()> {
-        (self.is_listed, self.is_grouped) = (only.is_some(), false);
+        (self.is_listed, self.is_grouped, self.is_in_domain) = (only.is_some(), false, false);
         let Some(only) = only else { return Ok(()) };
         self.changes += 1;
         self.listed.clear()?;
@@ -30,7 +53,11 @@ impl Scope<'_> {
 
     #[inline(always)]
     fn set(&self) -> Option<&SlotSet<'_>> {
-        if self.is_grouped { Some(&self.group) } else { self.is_listed.then_some(&self.listed) }
+        match (self.is_in_domain, self.is_grouped) {
+            (true, _) => Some(&self.domain),
+            (_, true) => Some(&self.group),
+            _ => self.is_listed.then_some(&self.listed),
+        }
     }
 
     /// 0 for all nodes; otherwise a number that no other set of nodes has had.
@@ -62,27 +89,77 @@ impl Scope<'_> {
         Ok(sets.live & !sets.drained & !sets.excluded & self.allowed(block))
     }
 
-    /// Prepares the groups of a label, and says whether any node has it.
-    pub fn group_by(&mut self, state: &State<'_>, label: u32) -> Result<bool> {
-        self.by_value.sort_by(state, label)
+    /// Prepares the groups, and says whether there are any.
+    pub fn group_by(&mut self, state: &State<'_>, grouping: Grouping) -> Result<bool> {
+        self.grouping = Some(grouping);
+        match grouping {
+            Grouping::Label(label) => self.by_value.sort_by(state, label),
+            Grouping::Depth(_) => self.tree.refresh(state).map(|()| true),
+        }
     }
 
-    /// The lowest value above `value` that any node has.
+    /// The lowest value above `value` that any group has.
     pub fn value_after(&self, value: u32) -> Option<u32> {
-        self.by_value.value_after(value)
+        match self.grouping? {
+            Grouping::Label(_) => self.by_value.value_after(value),
+            Grouping::Depth(depth) => {
+                let domains = self.tree.at_depth(depth);
+                Some(value.max(domains.start) + 1).filter(|&value| value <= domains.end)
+            }
+        }
+    }
+
+    /// The value of a node's group; 0 if it is in none. The tree must be up to date.
+    #[inline]
+    pub fn value_of(&self, state: &State<'_>, grouping: Grouping, node: u32) -> u32 {
+        match grouping {
+            Grouping::Label(label) => state.nodes.labels.value(label, node).unwrap_or(0),
+            Grouping::Depth(depth) => self.tree.domain_of(node, depth).map_or(0, |it| it + 1),
+        }
     }
 
     /// Narrows the scope to the nodes with one value, or with `None` widens it again.
     pub fn enter_group(&mut self, value: Option<u32>) -> Result<()> {
-        (self.is_grouped, self.changes) = (false, self.changes + 1);
+        (self.is_grouped, self.is_in_domain, self.changes) = (false, false, self.changes + 1);
         let Some(value) = value else { return Ok(()) };
-        self.group.clear()?;
-        for node in self.by_value.nodes_with(value) {
-            if self.allowed(node / BLOCK) & bit(node) != 0 {
-                self.group.insert(node)?;
-            }
-        }
+        let Self { group, listed, by_value, tree, is_listed, .. } = self;
+        let within = is_listed.then_some(&*listed);
+        match self.grouping {
+            Some(Grouping::Label(_)) => refill(group, by_value.nodes_with(value), within),
+            _ => refill(group, tree.nodes(value.wrapping_sub(1)), within),
+        }?;
         self.is_grouped = true;
         Ok(())
     }
+
+    /// Narrows it further, until [`Self::leave_domain`].
+    pub(super) fn enter_domain(&mut self, domain: u32) -> Result<()> {
+        let within = if self.is_grouped {
+            Some(&self.group)
+        } else {
+            self.is_listed.then_some(&self.listed)
+        };
+        (self.is_in_domain, self.changes) = (true, self.changes + 1);
+        refill(&mut self.domain, self.tree.nodes(domain), within)
+    }
+
+    /// The same for one node of the tree.
+    pub(super) fn enter_node(&mut self, node: u32) -> Result<()> {
+        self.enter_domain(self.tree.leaf(node).ok_or(Error::Internal)?)
+    }
+
+    pub(super) fn leave_domain(&mut self) {
+        (self.is_in_domain, self.changes) = (false, self.changes + 1);
+    }
+}
+
+fn refill(
+    set: &mut SlotSet<'_>,
+    nodes: impl Iterator<Item = u32>,
+    within: Option<&SlotSet<'_>>,
+) -> Result<()> {
+    set.clear()?;
+    let mut nodes =
+        nodes.filter(|&node| within.is_none_or(|it| it.mask(node / BLOCK) & bit(node) != 0));
+    nodes.try_for_each(|node| set.insert(node).map(drop))
 }

@@ -4,13 +4,16 @@ use bytemuck::{Pod, Zeroable};
 
 use super::learned::{Appraiser, LENSES, Learner, LeastLoss};
 use super::search::Query;
-use crate::matching::{Assignment, Extent, assign_free, for_each_grant, granted};
+use crate::matching::{
+    Assignment, Extent, Fit, SCATTER_BITS, assign_free, fit_within, for_each_grant, granted_on,
+};
 use crate::state::{BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{Column, tables};
 use crate::{Error, Result};
 
 /// How a node is chosen among those that fit. Each first takes the nodes that come nearest to the
-/// preferred amounts, then those that open the fewest machine pools, and last the lowest key.
+/// preferred amounts, then those that open the fewest machine pools, then for an aligned request those
+/// with the fewest link groups and zones, and last the lowest key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
 #[repr(u32)]
 pub enum Score {
@@ -89,20 +92,21 @@ fn missing(received: u64, preferred: u64) -> u64 {
     if missing == 0 { 0 } else { (missing << 32).div_ceil(preferred.max(1).into()) as u64 }
 }
 
-/// How far a fit is from the preferred amounts, and below that how many machine pools it opens.
+/// How far a fit is from the preferred amounts, below that how many machine pools it opens, and last
+/// how scattered it is.
 #[inline(always)]
 fn shortfall(
     state: &State<'_>,
     node: u32,
     request: &Request<'_>,
-    devices: &Assignment,
+    fit: &Fit,
     extent: Extent,
 ) -> Result<u64> {
     let (mut short, mut opened) = (0, 0);
     for ask in request.amounts {
         match state.resources.kind(ask.resource)? {
             ResourceKind::AMOUNT if extent == Extent::Preferred => {
-                short += missing(granted(state.view(node), ask, extent)?, ask.preferred)
+                short += missing(granted_on(state, node, ask, (fit, extent))?, ask.preferred)
             }
             ResourceKind::MACHINE_POOL if ask.min.max(ask.preferred) > 0 => {
                 opened += u64::from(state.nodes.free(ask.resource, node)? == 0)
@@ -110,10 +114,12 @@ fn shortfall(
             _ => {}
         }
     }
-    for (need, slots) in request.needs.iter().zip(devices).filter(|_| extent == Extent::Preferred) {
+    for (need, slots) in
+        request.needs.iter().zip(fit.devices).filter(|_| extent == Extent::Preferred)
+    {
         short += missing(slots.count_ones().into(), need.preferred.into());
     }
-    Ok(short << 8 | opened)
+    Ok((short << 8 | opened) << SCATTER_BITS | u64::from(fit.scatter))
 }
 
 impl Scorer<'_> {
@@ -205,7 +211,7 @@ impl Scorer<'_> {
     }
 
     /// The rank of a node that passed the filter; [`Rank::NONE`] if its devices do not serve. A
-    /// request that `is_exact` has no preferred amounts and no machine pool.
+    /// request that `is_exact` floats, and has no preferred amounts and no machine pool.
     #[inline(always)]
     pub(super) fn rank(
         &mut self,
@@ -215,12 +221,13 @@ impl Scorer<'_> {
         is_exact: bool,
     ) -> Result<Rank> {
         let (mix, choice) = (&self.learner.mix().snapshot, &self.device_choice(score));
-        let Some(devices) =
-            assign_free(state.view(node), request.needs, (extent, u64::MAX), choice)?
-        else {
-            return Ok(Rank::NONE);
+        let terms = (extent, u64::MAX);
+        let found = match is_exact {
+            true => assign_free(state.view(node), request.needs, terms, choice)?.map(Fit::floating),
+            false => fit_within(state, node, request, terms, choice)?,
         };
-        let fit = (&devices, extent);
+        let Some(found) = &found else { return Ok(Rank::NONE) };
+        let fit = (&found.devices, extent);
         let score = match score {
             Score::Learned => {
                 self.appraiser.cost(state, (mix, &self.scales), node, request, fit)?
@@ -229,8 +236,7 @@ impl Scorer<'_> {
             Score::BestFit => self.left_after(state, node, request, fit)?,
             Score::Spread => -self.left_after(state, node, request, fit)?,
         };
-        let shortfall =
-            if is_exact { 0 } else { shortfall(state, node, request, &devices, extent)? };
+        let shortfall = if is_exact { 0 } else { shortfall(state, node, request, found, extent)? };
         Ok(Rank { shortfall, score, key: *state.nodes.keys.at(node)?, node: node.into() })
     }
 

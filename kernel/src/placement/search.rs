@@ -2,6 +2,7 @@
 
 use super::cache::{Cache, Subject, Tree};
 use super::custom::{Batch, NodeScore};
+use super::domains;
 use super::label_index::LabelIndex;
 use super::scope::Scope;
 use super::score::{Rank, Score, Scorer};
@@ -10,7 +11,7 @@ use crate::matching::{
     Basis, Extent, Tightest, block_passing, block_range, first_test, fit, lacks_a_pool, lanes,
     node_passes, short_pools, vectorised,
 };
-use crate::state::{Ask, BLOCK, Capacity, Label, Request, ResourceKind, State};
+use crate::state::{Align, Ask, BLOCK, Capacity, Label, Request, ResourceKind, State};
 use crate::storage::{bit, ones, tables};
 
 #[derive(Clone, Copy)]
@@ -23,6 +24,15 @@ pub(super) struct Query<'q> {
     pub repeats: bool,
     /// A label that the request insists on, if it is worth looking up which nodes have it.
     pub pin: Option<Label>,
+}
+
+impl Query<'_> {
+    /// An exclusive request leaves nothing of any node, so the smallest loses the least.
+    #[inline(always)]
+    fn with_useful_score(self) -> Self {
+        let is_by_size = self.request.exclusive && self.score == Score::Learned;
+        Self { score: if is_by_size { Score::BestFit } else { self.score }, ..self }
+    }
 }
 
 tables! {
@@ -45,7 +55,7 @@ struct Ranker<'r, 'a, 's> {
     scorer: &'r mut Scorer<'s>,
     query: Query<'r>,
     simd: bool,
-    /// Whether every node that fits gives it all that it asks for, and opens no machine pool.
+    /// Whether it floats, and every node that fits gives it all that it asks for and opens no machine pool.
     is_exact: bool,
 }
 
@@ -236,9 +246,7 @@ impl Search<'_> {
             );
         }
         let is_own_score = query.score == self.score;
-        // An exclusive request leaves nothing of any node, so the smallest loses the least.
-        let is_by_size = query.request.exclusive && query.score == Score::Learned;
-        let query = Query { score: if is_by_size { Score::BestFit } else { query.score }, ..query };
+        let query = query.with_useful_score();
         let epoch = self.scorer.refresh(state, query.score)?;
         let Self { scope, scorer, cache, pins, .. } = self;
         let pinned = query.pin.map_or(Ok(None), |pin| pins.few_with(state, pin))?;
@@ -248,6 +256,7 @@ impl Search<'_> {
         let is_machine_pool =
             |ask: &Ask| state.resources.kind(ask.resource) == Ok(ResourceKind::MACHINE_POOL);
         let is_exact = !state.requests.rows.at(query.slot)?.elastic.is_set()
+            && query.request.align == Align::Float
             && !query.request.amounts.iter().any(is_machine_pool);
         let simd = !self.scalar_only;
         let mut ranker = Ranker { state, scope, scorer, query, simd, is_exact };
@@ -260,6 +269,24 @@ impl Search<'_> {
                 None => ranker.scan(),
             },
         )
+    }
+
+    /// Gives `choose` the tree of domains, and a test of whether a node is as good as the best but for
+    /// its key.
+    pub(super) fn among_equals(
+        &mut self,
+        state: &State<'_>,
+        query: Query<'_>,
+        best: u32,
+        choose: impl FnOnce(&domains::Tree<'_>, &mut dyn FnMut(u32) -> Result<bool>) -> Result<u32>,
+    ) -> Result<u32> {
+        let (query, simd) = (query.with_useful_score(), !self.scalar_only);
+        let Self { scope, scorer, .. } = self;
+        scorer.refresh(state, query.score)?;
+        scorer.aim(state, query)?;
+        let mut ranker = Ranker { state, scope, scorer, query, simd, is_exact: false };
+        let bar = Rank { key: u64::MAX, node: u64::MAX, ..ranker.of_node(best, &Rank::NONE)? };
+        choose(&scope.tree, &mut |node| Ok(ranker.of_node(node, &bar)? < bar))
     }
 
     /// As [`Self::best`], by the caller's own score. Its answers are never kept.

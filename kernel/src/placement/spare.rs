@@ -151,14 +151,23 @@ impl Planner<'_, '_, '_, '_> {
                 self.placer.unpacker.open(state, placement.request.slot())?,
             );
             let terms = (Extent::Minimum, if as_before { slots } else { u64::MAX });
-            let Some(devices) =
+            let Some(found) =
                 fit(state, node, &request, terms, &self.placer.search.scorer.device_choice(score))?
             else {
                 return Ok(false);
             };
-            let mut own = rows.grants.iter_mut().skip(placement.first_grant as usize);
-            let overwrite = |grant| own.next().map(|row| *row = grant).ok_or(Error::Internal);
-            for_each_grant_on(state, node, &request, (&devices, Extent::Minimum), overwrite)?;
+            let terms = (&found, Extent::Minimum);
+            if found.zones == 0 {
+                let mut own = rows.grants.iter_mut().skip(placement.first_grant as usize);
+                let overwrite = |grant| own.next().map(|row| *row = grant).ok_or(Error::Internal);
+                for_each_grant_on(state, node, &request, terms, overwrite)?;
+            } else {
+                // Other zones may take another number of grants.
+                let first = rows.grants.len();
+                for_each_grant_on(state, node, &request, terms, |grant| rows.push_grant(grant))?;
+                self.write_once_for(placement.member)?;
+                self.trial.rows.replace_grants(index as usize, first)?;
+            }
             self.trial.set_seated(index as usize, true)?;
         }
         Ok(true)
@@ -190,14 +199,14 @@ impl Planner<'_, '_, '_, '_> {
                 self.placer.unpacker.open(state, placement.request.slot())?,
             );
             let choice = &self.placer.search.scorer.device_choice(score);
-            let devices = fit(state, node, &request, (Extent::Preferred, u64::MAX), choice)?
+            let found = fit(state, node, &request, (Extent::Preferred, u64::MAX), choice)?
                 .ok_or(Error::Internal)?;
             let first_grant = rows.grants.len();
             for_each_grant_on(
                 state,
                 node,
                 &request,
-                (&devices, Extent::Preferred),
+                (&found, Extent::Preferred),
                 |grant: Grant| rows.push_grant(grant),
             )?;
             self.write_once_for(placement.member)?;

@@ -68,7 +68,7 @@ tables! {
         /// For each node, when the first job that was too young comes of age.
         untils: Column<'a, u64> = node_count(capacity),
         current: Column<'a, Current> = node_count(capacity).div_ceil(BLOCK as usize),
-        appraiser: Appraiser<'a> = capacity,
+        pub appraiser: Appraiser<'a> = capacity,
         /// For each queue, its latest entry so far. All none between calls.
         latest: Column<'a, Link> = capacity.queues.saturating_add(1),
         sums: Column<'a, i64> = capacity.resources,

@@ -10,6 +10,7 @@ mod offer;
 mod order;
 mod rules;
 mod shelf;
+mod suspect;
 mod terms;
 mod turns;
 mod walk;
@@ -19,5 +20,6 @@ pub use rules::{Case, FairnessTest, Judge, Ranking, Rules, Verdict};
 
 pub(crate) use eligibility::{Eligibility, Reach};
 pub(crate) use offer::Offer;
+pub(crate) use suspect::Suspect;
 pub(crate) use terms::Terms;
 pub(crate) use walk::{Evictor, Toll};

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{FairnessTest, Rules};
+use super::{Candidate, FairnessTest, Rules};
 use crate::fairness::{COST_MAX, LEVEL_BITS, Ledger, Standing, cost_in};
 use crate::state::{Capacity, Grant, State, Victim, VictimReason, least};
 use crate::storage::{Column, Grid, Link, Stack, bit, sort_by, tables};
@@ -167,6 +167,35 @@ impl Terms<'_> {
         exposure.height = (1 << 62) + exposure.level_of(standing.cost.min(COST_MAX));
         exposure.excess = excess;
         Ok(())
+    }
+
+    /// The row of a member's job, or with `shrinks` of the member alone. `cause` names the displacer.
+    pub(super) fn victim(
+        &self,
+        (state, ledger): (&State<'_>, &Ledger<'_>),
+        candidate: &Candidate,
+        (member, shrinks): (u32, bool),
+        cause: &Victim,
+    ) -> Result<Victim> {
+        let (now, before) =
+            (self.standings.at(candidate.queue)?, ledger.standings.at(candidate.queue)?);
+        let (own, named) = (ledger.standings.at(self.queue)?, state.victim_for(member)?);
+        let is_lower = candidate.priority < self.priority;
+        Ok(Victim {
+            displacer_key: cause.displacer_key,
+            for_member: cause.for_member,
+            cost: candidate.cost,
+            price: candidate.price_for(self.priority, now),
+            impact: candidate.impact(now),
+            queue_cost: before.cost,
+            queue_share: before.share,
+            displacer_cost: own.cost,
+            displacer_share: own.share,
+            reason: if is_lower { VictimReason::PRIORITY } else { VictimReason::FAIR_SHARE },
+            shrinks: shrinks.into(),
+            requeued: (named.requeued.is_set() && !shrinks).into(),
+            ..named
+        })
     }
 
     /// The test of [`FairnessTest::Shares`], on a finished plan and from the accounts themselves.

@@ -11,8 +11,8 @@ use super::{Candidate, Eligibility, Ranking, Terms};
 use crate::fairness::Ledger;
 use crate::matching::{Extent, Tightest, fit};
 use crate::state::{
-    ASKS_MAX, BLOCK, Capacity, NEEDS_MAX, Request, ResourceKind, SLOT, State, Trial, Victim,
-    VictimReason, least,
+    ASKS_MAX, Align, BLOCK, Capacity, NEEDS_MAX, Request, ResourceKind, SLOT, State, Trial, Victim,
+    least,
 };
 use crate::storage::{Column, Stack, tables};
 use crate::{Error, Result};
@@ -35,7 +35,7 @@ impl Toll {
 tables! {
     pub(crate) struct Evictor<'a>(capacity: &Capacity) {
         pub terms: Terms<'a> = capacity,
-        lineups: Lineups<'a> = capacity,
+        pub(super) lineups: Lineups<'a> = capacity,
         wants: Stack<'a, Want> = least(capacity.resources, ASKS_MAX + NEEDS_MAX),
         fronts: Column<'a, Front> = capacity.queues.saturating_add(2),
         arena: Arena<'a> = capacity.queues.saturating_add(1),
@@ -105,7 +105,8 @@ impl Evictor<'_> {
         ranking: Ranking,
     ) -> Result<()> {
         self.begin(state, rule, ranking)?;
-        self.needs_matching = state.is_exclusive(request)?;
+        self.needs_matching =
+            state.is_exclusive(request)? || state.align_of(request)? != Align::Float;
         let amounts =
             state.requests.least.line(request)?.iter().zip(state.requests.demand.line(request)?);
         for (resource, (&least, _)) in (0..).zip(amounts).filter(|(_, (_, demand))| **demand > 0) {
@@ -309,34 +310,17 @@ impl Evictor<'_> {
         cause: &Victim,
     ) -> Result<()> {
         let (terms, (lineup, count)) = (&self.terms, self.taken);
-        let (own, entries) =
-            (ledger.standings.at(terms.queue)?, self.lineups.shelf.entries_of(lineup.run)?);
+        let entries = self.lineups.shelf.entries_of(lineup.run)?;
         let mut turns = Victims::new((&mut self.fronts, &mut self.arena), (lineup, entries), terms);
         for _ in 0..count {
             let candidate = turns.next(trial.state).ok_or(Error::Internal)?;
             let entry = entries.get(candidate.index as usize).ok_or(Error::Internal)?;
-            let (now, before) =
-                (terms.standings.at(entry.queue)?, ledger.standings.at(entry.queue)?);
-            let named = trial.state.victim_for(entry.member)?;
-            let victim = Victim {
-                displacer_key: cause.displacer_key,
-                for_member: cause.for_member,
-                cost: candidate.cost,
-                price: candidate.price_for(terms.priority, now),
-                impact: candidate.impact(now),
-                queue_cost: before.cost,
-                queue_share: before.share,
-                displacer_cost: own.cost,
-                displacer_share: own.share,
-                reason: if entry.priority < terms.priority {
-                    VictimReason::PRIORITY
-                } else {
-                    VictimReason::FAIR_SHARE
-                },
-                shrinks: entry.shrinks().into(),
-                requeued: (named.requeued.is_set() && !entry.shrinks()).into(),
-                ..named
-            };
+            let victim = terms.victim(
+                (trial.state, ledger),
+                &candidate,
+                (entry.member, entry.shrinks()),
+                cause,
+            )?;
             trial.rows.victims.push(victim).ok_or(Error::PlanFull)?;
             lift(trial, entry)?;
         }

@@ -3,8 +3,8 @@
 use super::{Pass, Rounds};
 use crate::backlog::{Order, for_each_way, serving_any};
 use crate::calendar::{NEVER, Span, Wanted, duration, planned_duration};
-use crate::matching::{Extent, Gauge, Tightest, assign_free, for_each_grant_on, serving};
-use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
+use crate::matching::{Extent, Fit, Gauge, Tightest, assign_free, for_each_grant_on, serving};
+use crate::placement::{Grouping, Placer, PlanOptions, Planner, Score, Task};
 use crate::state::{BLOCK, Capacity, MemberRow, NodeId, Part, Place, Placement, State, Trial};
 use crate::storage::{Heap, SlotSet, Stack, ones, tables};
 use crate::{Error, Result};
@@ -89,16 +89,16 @@ impl Pass<'_, '_, '_, '_> {
         Ok(Task { extent: Extent::Minimum, score: Some(Score::FirstFit), ..self.task(job)? })
     }
 
-    /// The first start that counting members does not rule out, on any value of a uniform label.
+    /// The first start that counting members does not rule out, in any group.
     fn lower_bound(&mut self, job: u32, mut starts: Span) -> Result<Option<u64>> {
         let request = self.state.jobs.rows.at(job)?.request();
-        let Some(label) = self.state.requests.rows.at(request)?.identity.uniform_label.get() else {
+        let Some(grouping) = Grouping::of(self.state, request)? else {
             self.placer.search.scope.limit_to(self.state, None)?;
             return self.lower_bound_in_scope(job, starts);
         };
         let (mut first, mut value) = (None, 0);
         self.placer.search.scope.limit_to(self.state, None)?;
-        self.placer.search.scope.group_by(self.state, label)?;
+        self.placer.search.scope.group_by(self.state, grouping)?;
         while let Some(next) = self.placer.search.scope.value_after(value) {
             self.placer.search.scope.enter_group(Some(next))?;
             first = self.lower_bound_in_scope(job, starts)?.or(first);
@@ -155,12 +155,17 @@ impl Pass<'_, '_, '_, '_> {
     fn plan_at(&mut self, job: u32, task: Task, time: u64) -> Result<Option<Span>> {
         let (mut ticks, planned, row) =
             (self.shortest_run(job)?, self.rows.mark(), *self.state.jobs.rows.at(job)?);
-        if self.rounds.backlog.natures.known(row.request())?.is_countable() && !task.has_allowance {
+        if self.rounds.backlog.natures.known(row.request())?.is_countable()
+            && !task.has_allowance
+            && self.state.levels.labels.is_empty()
+        {
             return Ok(self.fill_nodes(job, time, ticks)?.then_some(Span::lasting(time, ticks)));
         }
         loop {
             self.list_nodes_for(job, time, ticks)?;
-            if !self.plan_on_shortlist(task, Some(Span::lasting(time, ticks)))? {
+            if !self
+                .plan_on_shortlist(Task { now: time, ..task }, Some(Span::lasting(time, ticks)))?
+            {
                 return Ok(None);
             }
             let own = planned_duration(row.spec.time_limit, self.rows.since(planned).placements);
@@ -232,7 +237,7 @@ impl Pass<'_, '_, '_, '_> {
                     state,
                     node,
                     request,
-                    (&devices.ok_or(Error::Internal)?, Extent::Minimum),
+                    (&Fit::floating(devices.ok_or(Error::Internal)?), Extent::Minimum),
                     |grant| rows.push_grant(grant),
                 )?;
                 rows.push_placement(
@@ -333,7 +338,7 @@ impl Pass<'_, '_, '_, '_> {
         let (request, mut copies) = (state.jobs.rows.at(job)?.request(), 0);
         let own = state.requests.rows.at(request)?;
         let (is_counted, per_node) = (
-            is_countable || (own.size == 1 && own.identity.uniform_label.is_none()),
+            is_countable || (own.size == 1 && Grouping::of(state, request)?.is_none()),
             own.identity.per_node(own.size),
         );
         shortlist.seen.clear()?;

@@ -5,9 +5,9 @@ use super::patience::Searches;
 use super::{Pass, Rounds};
 use crate::backlog::{Order, Phase};
 use crate::calendar::{Claim, NEVER, Span, Stay, duration, planned_duration};
-use crate::matching::{Extent, might_fit, might_hold, serves};
-use crate::placement::{PlanOptions, Planner, Task};
-use crate::state::{BLOCK, Bound, Grant, Mark, MemberRow, Place, State, Trait, Trial, Unpacker};
+use crate::matching::{Extent, might_fit, might_hold, serves, write_to_start};
+use crate::placement::{Placer, PlanOptions, Planner, Task};
+use crate::state::{BLOCK, Bound, Grant, Mark, MemberRow, Place, State, Trait, Trial};
 use crate::storage::ones;
 use crate::{Error, Result};
 
@@ -307,10 +307,9 @@ impl Pass<'_, '_, '_, '_> {
         {
             return Ok(Verdict::Start);
         }
-        self.rounds
-            .calendar
-            .seats(entry)?
-            .try_for_each(|seat| self.state.write_placement(seat, self.rows))?;
+        let (trial, mut seats) =
+            (&mut Trial::new(self.state, self.rows, false), self.rounds.calendar.seats(entry)?);
+        seats.try_for_each(|seat| write_to_start(trial, seat))?;
         Ok(Verdict::Start)
     }
 
@@ -403,8 +402,15 @@ impl Pass<'_, '_, '_, '_> {
     /// Writes a claim's rows, unless it has waited so long that it would run into a window or into
     /// a booking that is older than it.
     fn plan_as_claimed(&mut self, job: u32, start: Mark) -> Result<bool> {
+        let mut trial = Trial::new(self.state, self.rows, false);
+        let mut next = trial.state.first_member(job)?;
+        while let Some(member) = next {
+            let row = *trial.state.jobs.members.at(member)?;
+            write_to_start(&mut trial, &row)?;
+            next = trial.state.jobs.of_job.after(member);
+        }
+        drop(trial);
         let (state, Rounds { calendar, records, backlog, .. }) = (&*self.state, &mut *self.rounds);
-        state.write_placements(job, self.rows)?;
         let (spec, plan) = (&state.jobs.rows.at(job)?.spec, self.rows.since(start));
         let (since, urgency) = (records.at(job)?.serial, backlog.claim(job)?.urgency);
         calendar.hide_since(state, (since, urgency), true)?;
@@ -420,10 +426,10 @@ impl Pass<'_, '_, '_, '_> {
     /// Whether the nodes of a job's booking, or without one of its claim, are still open and have
     /// the labels, taints and devices that they were chosen for.
     pub(super) fn still_suits(&mut self, job: u32, booking: Option<u32>) -> Result<bool> {
-        let (state, unpacker) = (&*self.state, &mut self.placer.unpacker);
+        let (state, calendar) = (&*self.state, &self.rounds.calendar);
         match booking {
-            Some(entry) => suit(state, unpacker, job, self.rounds.calendar.seats(entry)?),
-            None => suit(state, unpacker, job, state.member_rows(job)?),
+            Some(entry) => suit(state, self.placer, job, || calendar.seats(entry)),
+            None => suit(state, self.placer, job, || state.member_rows(job)),
         }
     }
 
@@ -448,24 +454,25 @@ impl Pass<'_, '_, '_, '_> {
     }
 }
 
-fn suit<'m>(
+fn suit<'m, I: Iterator<Item = &'m MemberRow>>(
     state: &State<'_>,
-    unpacker: &mut Unpacker<'_>,
+    placer: &mut Placer<'_>,
     job: u32,
-    members: impl Iterator<Item = &'m MemberRow>,
+    members: impl Fn() -> Result<I>,
 ) -> Result<bool> {
-    let label = state.requests.rows.at(state.jobs.rows.at(job)?.request())?.identity.uniform_label;
+    let request = state.jobs.rows.at(job)?.request();
+    let label = state.requests.rows.at(request)?.identity.uniform_label;
     let mut first_value = None;
-    for member in members {
+    for member in members()? {
         let value =
             label.get().map_or(Ok(1), |label| state.nodes.labels.value(label, member.node))?;
         let is_uniform = value != 0 && *first_value.get_or_insert(value) == value;
         if !is_uniform
             || state.nodes.is_drained(member.node)?
-            || !serves(state, member, &unpacker.open(state, member.request)?)?
+            || !serves(state, member, &placer.unpacker.open(state, member.request)?)?
         {
             return Ok(false);
         }
     }
-    Ok(true)
+    placer.keeps_topology(state, request, members()?)
 }

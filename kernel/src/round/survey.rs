@@ -4,6 +4,7 @@ use super::{Pass, Rounds};
 use crate::backlog::FIGURES;
 use crate::calendar::{Calendar, Wanted};
 use crate::matching::{Basis, block_passing, block_range, lanes, node_passes, vectorised};
+use crate::placement::{Grouping, Scope};
 use crate::state::{BLOCK, Capacity, Request, ResourceKind, State, column};
 use crate::storage::{Column, Stack, bit, ones, runs_by, sort_by, tables};
 use crate::{Error, Result};
@@ -116,20 +117,20 @@ impl Survey<'_> {
         )
     }
 
-    /// How many of some members might start, on nodes that agree on a label if one is given.
+    /// How many of some members might start, in one group if there are groups.
     #[inline(always)]
     fn count(
         &mut self,
         state: &State<'_>,
         calendar: &mut Calendar<'_>,
         wanted: &Wanted<'_>,
-        label: Option<u32>,
+        groups: Option<(Grouping, &Scope<'_>)>,
     ) -> Result<u32> {
         if self.listed != Some(wanted.slot) {
             self.restart(state, calendar, wanted)?;
         }
-        if let Some(label) = label {
-            return self.count_by_label(state, calendar, wanted, label);
+        if let Some(groups) = groups {
+            return self.count_by_group(state, calendar, wanted, groups);
         }
         let (mut count, mut index) = (0, 0);
         while count < wanted.count
@@ -153,15 +154,15 @@ impl Survey<'_> {
     }
 
     #[inline(never)]
-    fn count_by_label(
+    fn count_by_group(
         &mut self,
         state: &State<'_>,
         calendar: &mut Calendar<'_>,
         wanted: &Wanted<'_>,
-        label: u32,
+        (grouping, scope): (Grouping, &Scope<'_>),
     ) -> Result<u32> {
         while self.extend(state, wanted)? {}
-        let value = |node: &u32| state.nodes.labels.value(label, *node).unwrap_or(0);
+        let value = |node: &u32| scope.value_of(state, grouping, *node);
         sort_by(&mut self.nodes, |a, b| value(a) < value(b));
         let mut most = 0;
         for nodes in runs_by(&self.nodes, value)
@@ -198,6 +199,11 @@ impl Pass<'_, '_, '_, '_> {
                 return Ok(1);
             }
         }
+        let (grouping, scope) =
+            (Grouping::of(state, probe.request)?, &mut self.placer.search.scope);
+        if let Some(depth @ Grouping::Depth(_)) = grouping {
+            scope.group_by(state, depth)?;
+        }
         let mut groups = state.members_of(probe.request)?;
         while let Some(group) = groups.next(state)? {
             let (mut ways, mut missing) = (state.alternatives_of(group.request)?, group.count);
@@ -215,7 +221,7 @@ impl Pass<'_, '_, '_, '_> {
                 let count = if way.request == group.request { missing } else { 1 };
                 if !with_pools || calendar.pools_last(state, &Wanted { count, ..wanted })? {
                     missing -=
-                        survey.count(state, calendar, &wanted, identity.uniform_label.get())?;
+                        survey.count(state, calendar, &wanted, grouping.map(|it| (it, &*scope)))?;
                 }
             }
             if missing > 0 {

@@ -8,7 +8,7 @@ use super::decide::Cause;
 use crate::backlog::Phase;
 use crate::calendar::{FOREVER, NEVER, Span, Terms};
 use crate::matching::{Causes, Condition};
-use crate::placement::Planner;
+use crate::placement::{DomainRoom, Planner};
 use crate::state::{JobState, Mark, Measure, Owner, Place, WHOLE, column};
 use crate::{Error, Result};
 
@@ -107,6 +107,8 @@ pub struct Wait {
     pub limit: Option<u64>,
     /// The key of the queue whose cap holds it.
     pub queue: Option<u64>,
+    /// What its topology leaves room for, if that is too little.
+    pub domain: Option<DomainRoom>,
 }
 
 impl From<Excess> for Shortage {
@@ -312,9 +314,9 @@ impl Pass<'_, '_, '_, '_> {
     fn short_of_room(&mut self, job: u32, reason: WaitReason, time: Option<u64>) -> Result<Wait> {
         let (task, mut causes) = (self.task(job)?, Causes::default());
         self.rows.clear();
-        Planner::new(self.state, self.placer, self.rows, self.options, task)?
+        let (_, domain) = Planner::new(self.state, self.placer, self.rows, self.options, task)?
             .explain(&mut causes, reason == WaitReason::Never)?;
-        let shortage = causes.nearest.and_then(|miss| {
+        let shortage = causes.nearest.filter(|_| domain.is_none()).and_then(|miss| {
             let (place, unit) = match miss.cause.condition {
                 Condition::Amount => (Place::of(miss.node.slot()), 1),
                 Condition::Need => (Place::of(miss.node.slot()), WHOLE.into()),
@@ -333,6 +335,6 @@ impl Pass<'_, '_, '_, '_> {
                 asked: miss.cause.needed * unit,
             })
         });
-        Ok(Wait { shortage, ..Wait::of(reason, time) })
+        Ok(Wait { shortage, domain, ..Wait::of(reason, time) })
     }
 }

@@ -14,7 +14,7 @@ pub(crate) use field::{Field, enumerations, record};
 use crate::{Error, Result};
 
 /// The version of the format that snapshots are saved in. Every earlier one can be loaded.
-pub const SNAPSHOT_VERSION: u32 = 2;
+pub const SNAPSHOT_VERSION: u32 = 3;
 
 const MAGIC: [u8; 8] = *b"SCHEDLET";
 /// A byte below this is a number. From here on it says that 1 to 8 bytes of a number follow.

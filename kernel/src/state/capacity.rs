@@ -1,5 +1,6 @@
 //! How much a cluster can hold, and the limits that hold for every cluster.
 
+use super::{CORES_MAX, LEVELS_MAX, ZONES_MAX};
 use crate::storage::Chains;
 use crate::{Error, Result};
 
@@ -59,6 +60,13 @@ pub struct Capacity {
     pub attributes: usize,
     /// The most taints on a node.
     pub taints_per_node: usize,
+    /// The most labels that are levels; at least 1 if any gang has a topology. Each takes about 60 bytes
+    /// for every node.
+    pub levels: usize,
+    /// The most zones on a node; at least 1 if any has link groups.
+    pub zones_per_node: usize,
+    /// One more than the highest number of a core in a zone.
+    pub cores_per_node: usize,
     /// The longest plain request; see [`Request::bytes`](crate::Request::bytes).
     pub request_bytes: usize,
     /// Space for requests and grants, taken 64 bytes at a time of which 56 hold data. A member
@@ -93,6 +101,9 @@ impl Capacity {
         devices_per_node: 0,
         attributes: 0,
         taints_per_node: 0,
+        levels: 0,
+        zones_per_node: 0,
+        cores_per_node: 0,
         request_bytes: 0,
         data_bytes: 0,
         victims: 0,
@@ -162,7 +173,7 @@ impl Capacity {
     }
 
     /// Each size that a copy may not reduce, with its limit.
-    const fn sizes(&self) -> [(usize, usize); 17] {
+    const fn sizes(&self) -> [(usize, usize); 20] {
         [
             (self.nodes, ROWS_MAX),
             (self.jobs, ROWS_MAX),
@@ -176,6 +187,9 @@ impl Capacity {
             (self.devices_per_node, DEVICES_MAX),
             (self.attributes, ATTRIBUTES_MAX),
             (self.taints_per_node, ROWS_MAX),
+            (self.levels, LEVELS_MAX),
+            (self.zones_per_node, ZONES_MAX),
+            (self.cores_per_node, CORES_MAX),
             (self.request_bytes, ROWS_MAX),
             (self.data_bytes / Chains::LINK_BYTES, ROWS_MAX),
             (self.victims, ROWS_MAX),

@@ -36,6 +36,10 @@ impl State<'_> {
         let taken = match grant.is_device() {
             true if grant.slot == Grant::DEVICE_GONE => return Ok(()),
             true => -self.devices.apply(node, grant, direction)?,
+            false if grant.is_of_zone() => {
+                self.zones.apply(node, grant, direction);
+                return Ok(());
+            }
             false => direction.signed(grant.amount as i64),
         };
         let cell = self.nodes.free.at_mut(column(grant.resource), node)?;
@@ -115,6 +119,8 @@ impl State<'_> {
         if grant.is_device() {
             let gone = grant.slot == Grant::DEVICE_GONE;
             return if gone { Ok(0) } else { self.devices.free_units(node, grant.slot.into()) };
+        } else if grant.is_of_zone() {
+            return Ok(self.zones.free_for(node, grant));
         }
         let on_node = self.nodes.free(grant.resource, node)?;
         Ok(match self.resources.rows.get(grant.resource as usize) {
@@ -129,6 +135,8 @@ impl State<'_> {
         if grant.is_device() {
             let gone = grant.slot == Grant::DEVICE_GONE;
             return Ok(if gone { 0 } else { self.devices.units(node, grant) as i64 });
+        } else if grant.is_of_zone() {
+            return Ok(grant.memory as i64);
         }
         let shares = self.resources.kind(grant.resource) == Ok(ResourceKind::MACHINE_POOL)
             && self.nodes.free(grant.resource, node)? > 0;

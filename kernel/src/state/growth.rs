@@ -1,6 +1,9 @@
 //! The rules for growing a cluster whose table is full, and plan rows that are too few.
 
-use super::{ATTRIBUTES_MAX, Capacity, DEVICES_MAX, RESOURCES_MAX, ROWS_MAX, least};
+use super::{
+    ATTRIBUTES_MAX, CORES_MAX, Capacity, DEVICES_MAX, LEVELS_MAX, RESOURCES_MAX, ROWS_MAX,
+    ZONES_MAX, least,
+};
 use crate::Error;
 use crate::storage::Chains;
 
@@ -53,7 +56,7 @@ impl Capacity {
     /// Whether to go back to the cluster from before growing for `error`, if the call fails even
     /// so. Otherwise one wrong number would leave every node with [`RESOURCES_MAX`] resources.
     pub const fn is_grown_on_trial(error: Error) -> bool {
-        matches!(error, Error::UnknownResource)
+        matches!(error, Error::UnknownResource | Error::TooManyLevels | Error::TooManyZones)
     }
 
     /// The capacity to [copy](crate::Cluster::copy_into) a cluster into after a call has failed with
@@ -77,6 +80,9 @@ impl Capacity {
             Error::RequestTooLarge => double(&mut new.request_bytes, (256, ROWS_MAX))?,
             Error::DataFull => double(&mut new.data_bytes, (1024, DATA_BYTES_MAX))?,
             Error::TooManyDevices => double(&mut new.devices_per_node, (1, DEVICES_MAX))?,
+            Error::TooManyLevels => double(&mut new.levels, (1, LEVELS_MAX))?,
+            Error::TooManyZones => double(&mut new.zones_per_node, (1, ZONES_MAX))?,
+            Error::TooManyCores => double(&mut new.cores_per_node, (64, CORES_MAX))?,
             Error::TooManyTaints => double(&mut new.taints_per_node, (1, ROWS_MAX))?,
             Error::UnknownAttribute => double(&mut new.attributes, (1, ATTRIBUTES_MAX))?,
             Error::UnknownLabel if self.rare_labels == 0 => {

@@ -235,7 +235,7 @@ fn memory_of_need(chains: &Chains<'_>, mut cursor: Cursor) -> Result<u64> {
 fn read_grant(chains: &Chains<'_>, cursor: &mut Cursor) -> Result<Grant> {
     let [head, amount] = chains.read(cursor)?;
     let grant: Grant = bytemuck::cast([head, amount, 0, 0, 0]);
-    if !grant.is_device() {
+    if grant.device | grant.slot == 0 {
         return Ok(grant);
     }
     let [memory, key, tags] = chains.read(cursor)?;
@@ -265,8 +265,8 @@ impl State<'_> {
         let (mut is_least, mut is_most) = (true, true);
         for grant in amounts {
             let ask = read_ask(&self.chains, &mut cursor)?;
-            is_least &= (grant.resource, grant.amount) == (ask.resource, ask.min);
-            is_most &= (grant.resource, grant.amount) == (ask.resource, most(&ask));
+            is_least &= (grant.resource, grant.amount, grant.slot) == (ask.resource, ask.min, 0);
+            is_most &= (grant.resource, grant.amount, grant.slot) == (ask.resource, most(&ask), 0);
         }
         let mut follows = is_least || is_most;
         if let Some(&Grant { amount, memory, .. }) = devices.first() {
@@ -341,6 +341,17 @@ impl State<'_> {
             *self.jobs.members.at_mut(member)? = row.spelled(writer.first, grants);
         }
         Ok(())
+    }
+
+    /// Visits each grant that is spelled out, parked or not.
+    pub(super) fn for_each_spelled(
+        &self,
+        member: &MemberRow,
+        mut visit: impl FnMut(Grant),
+    ) -> Result<()> {
+        let Some(Spelling { chain, grants }) = member.spelling() else { return Ok(()) };
+        let cursor = &mut Cursor::start(chain);
+        (0..grants).try_for_each(|_| read_grant(&self.chains, cursor).map(&mut visit))
     }
 
     /// Replaces each grant that is spelled out, parked or not, by another of its kind.

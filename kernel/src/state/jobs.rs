@@ -211,6 +211,8 @@ impl State<'_> {
             self.like_members(request)?;
             if job.members_min > self.requests.rows.at(request)?.size {
                 return Err(Error::BadSize);
+            } else if self.closeness(request)?.segment_size > 1 {
+                return Err(Error::BadSegment);
             }
         }
         Ok((queue, request))

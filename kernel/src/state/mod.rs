@@ -13,6 +13,7 @@ mod ids;
 mod job;
 mod jobs;
 mod labels;
+mod levels;
 mod limits;
 mod node;
 mod nodes;
@@ -27,18 +28,21 @@ mod saved;
 mod suspension;
 mod tree;
 mod trial;
+mod zones;
 
 pub use capacity::*;
 pub use growth::PlanCapacity;
 pub use ids::{Flag, JobId, LimitId, NodeId, QueueId, RequestId, WindowId};
 pub use job::{Job, JobState};
+pub use levels::{LEVELS_MAX, Level, PerDomain, Topology};
 pub use limits::{LIMIT_GROUP_MAX, Limit, LimitUse, Measure};
 pub use node::{Device, Label, Node, Taint};
 pub use plan::{Grant, Placement, Plan, PlanBuffer, PlanRows, Victim, VictimReason};
 pub use queues::Queue;
-pub use request::{Alternative, Ask, Gang, Member, Need, Request, Selector, SelectorTest};
+pub use request::{Align, Alternative, Ask, Gang, Member, Need, Request, Selector, SelectorTest};
 pub use resources::{Resource, ResourceKind};
 pub use tree::DEPTH_MAX;
+pub use zones::{CORE_WORDS, CORES_MAX, CoreUnit, ZONE_AMOUNTS_MAX, ZONES_MAX, Zone, ZoneAmount};
 
 pub(crate) use bounds::{Bound, Owner};
 pub(crate) use changes::Changes;
@@ -48,6 +52,7 @@ pub(crate) use grants::{Direction, SLOT, column};
 pub(crate) use holdings::{MemberRow, links_to_spell};
 pub(crate) use jobs::{Spec, Trait};
 pub(crate) use labels::Labels;
+pub(crate) use levels::Closeness;
 pub(crate) use nodes::{BLOCK, Nodes};
 pub(crate) use plan::Mark;
 #[cfg(feature = "alloc")]
@@ -55,6 +60,7 @@ pub(crate) use plan::Rows;
 pub(crate) use requests::{Form, Part, Unpacker};
 pub(crate) use room::{Place, cell_count};
 pub(crate) use trial::Trial;
+pub(crate) use zones::{PARTS, ZoneView};
 
 use crate::storage::{Chains, Stack, tables};
 
@@ -64,6 +70,8 @@ tables! {
         pub resources: resources::Resources<'a> = capacity,
         pub nodes: Nodes<'a> = capacity,
         pub devices: devices::Devices<'a> = capacity,
+pub zones: zones::Zones<'a> = capacity,
+pub levels: levels::Levels<'a> = capacity,
         pub changes: changes::Changes<'a> = capacity,
         pub queues: queues::Queues<'a> = capacity,
         pub limits: limits::Limits<'a> = capacity,

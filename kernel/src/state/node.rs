@@ -2,7 +2,7 @@
 
 use bytemuck::{CheckedBitPattern, Pod, Zeroable};
 
-use super::{ATTRIBUTES_MAX, MEMORY_ATTRIBUTE};
+use super::{ATTRIBUTES_MAX, CoreUnit, MEMORY_ATTRIBUTE, Zone};
 
 /// One machine. All of its workers draw on the same amounts and devices.
 #[derive(Clone, Copy, Debug, Default)]
@@ -19,6 +19,13 @@ pub struct Node<'n> {
     pub taints: &'n [Taint],
     /// Its number of workers, each of which runs one job; 0 for no limit.
     pub jobs_max: u32,
+    /// Its zones, from which an aligned request takes its cores. Without any it counts as one zone, and
+    /// grants no cores by number.
+    pub zones: &'n [Zone],
+    /// What the cores of its zones count as.
+    pub core: CoreUnit,
+    /// Its link groups, such as GPUs that NVLink joins: a bit for the position of each device.
+    pub links: &'n [u64],
 }
 
 /// One device of a node.

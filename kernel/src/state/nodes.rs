@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::abilities;
 use super::grants::column;
+use super::zones::Division;
 use super::{Capacity, Direction, Labels, Node, NodeId, NodeLimits, SLOT, State, TOTAL_MAX, WHOLE};
 use crate::storage::{Column, Grid, KeyIndex, List, Table, bit, tables};
 use crate::{Error, Result};
@@ -47,6 +48,8 @@ pub(crate) struct Block {
     pub with_malleable: u64,
     /// Those whose members have changed, or been lifted or lowered, since preemption last cleared this.
     pub reshuffled: u64,
+    /// Those whose members or their time limits have changed since placement last cleared this.
+    pub retimed: u64,
 }
 
 tables! {
@@ -124,6 +127,7 @@ impl State<'_> {
     /// Replaces a node's description. Its jobs keep what they hold, even if that is now too much.
     pub fn update_node(&mut self, index: u32, node: &Node<'_>) -> Result<()> {
         self.check_node(node, Some(index))?;
+        self.check_cores_stay(index, node.zones)?;
         let changed = self.devices.slots_changed_by(index, node.devices)?;
         self.spell_holders(index, changed, abilities::links_for(node.devices))?;
         self.apply_members_of(index, Direction::Give)?;
@@ -173,6 +177,8 @@ impl State<'_> {
             taints: self.nodes.taints.line_count(),
         };
         node.check(|resource| self.resources.find_kind(resource), &limits)?;
+        self.zones.check_room(node)?;
+        Division::of(node, |resource| self.resources.find_kind(resource))?;
         self.nodes.labels.check_room(node.labels, replaces)?;
         for (resource, row) in (0..).zip(self.resources.rows.iter()) {
             let old = replaces.map_or(Ok(0), |index| self.nodes.capacity(resource, index))?;
@@ -181,6 +187,15 @@ impl State<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The node must have its devices, and room for its zones.
+    pub(super) fn install_zones(&mut self, index: u32, node: &Node<'_>) -> Result<()> {
+        let division = Division::of(node, |resource| self.resources.find_kind(resource))?;
+        let slots = |positions: u64| {
+            self.devices.slots_where(index, |row| positions & bit(row.position()) != 0)
+        };
+        self.zones.install(index, (node, division), slots)
     }
 
     /// Writes a checked description over a node with no labels, on which nothing is applied.
@@ -216,6 +231,7 @@ impl State<'_> {
         nodes.shape_epoch += 1;
         self.devices.install(index, node.devices)?;
         self.store_abilities(index, node.devices)?;
+        self.install_zones(index, node)?;
         self.changes.record(index)?;
         let row = self.nodes.rows.at_mut(index)?;
         (row.jobs_max, row.revision) = (node.jobs_max, row.revision.wrapping_add(1));

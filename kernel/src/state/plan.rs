@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Flag, Job, JobId, MemberRow, NodeId, QueueId, RequestId, State, Trait};
-use crate::storage::Stack;
+use crate::storage::{Stack, ones};
 use crate::{Error, Result};
 
 /// Where one member of a job goes.
@@ -55,7 +55,8 @@ impl Placement {
 
 /// An amount or a device that a member receives. Amounts come first, in the order asked, even
 /// those that receive 0; then each need's devices. The rest of the node follows for an exclusive
-/// request, and last what a gang takes once.
+/// request; then an aligned request's parts of zones, which have an `amount` of 0 because the amounts
+/// include them; and last what a gang takes once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Grant {
@@ -102,6 +103,49 @@ impl Grant {
         Self { device: 1, key, ..Self::of(resource, share.into()) }
     }
 
+    /// In the `slot` of a grant that is no device: it says what an amount takes of one zone. The zone is
+    /// its `position`, and the part its `memory`.
+    const OF_ZONE: u8 = 1;
+    /// The same for cores, which its `tags` list from the number in its `key` on.
+    const OF_CORES: u8 = 2;
+
+    /// What an amount takes of one zone.
+    #[inline(always)]
+    pub fn of_zone(resource: u32, zone: u32, amount: u64) -> Self {
+        Self { slot: Self::OF_ZONE, position: zone as u8, memory: amount, ..Self::of(resource, 0) }
+    }
+
+    /// Some cores of one zone, as one word of [`Zone::cores`](crate::Zone::cores).
+    #[inline(always)]
+    pub fn of_cores(resource: u32, zone: u32, word: u32, cores: u64) -> Self {
+        let count = Self::of_zone(resource, zone, cores.count_ones().into());
+        Self { slot: Self::OF_CORES, key: u64::from(word) * 64, tags: cores, ..count }
+    }
+
+    /// Whether it only says what an amount takes of a zone.
+    #[inline(always)]
+    pub const fn is_of_zone(&self) -> bool {
+        self.device == 0 && self.slot != 0
+    }
+
+    #[inline(always)]
+    pub(crate) const fn has_cores(&self) -> bool {
+        self.device == 0 && self.slot == Self::OF_CORES
+    }
+
+    /// The zone, and how much of the resource it takes there, if it [is of a zone](Self::is_of_zone).
+    /// Cores are counted whole, and those of one zone may be in several grants.
+    pub fn zone_part(&self) -> Option<(u32, u64)> {
+        self.is_of_zone().then_some((self.position.into(), self.memory))
+    }
+
+    /// The numbers of the cores that it lists, rising.
+    #[inline]
+    pub fn cores(&self) -> impl Iterator<Item = u32> + use<> {
+        let first = self.key as u32;
+        ones(if self.has_cores() { self.tags } else { 0 }).map(move |it| first.wrapping_add(it))
+    }
+
     /// Whether it is a device.
     #[inline(always)]
     pub const fn is_device(&self) -> bool {
@@ -112,7 +156,7 @@ impl Grant {
     #[inline(always)]
     pub(crate) fn words(&self) -> &[u64] {
         let words: &[u64; 5] = bytemuck::cast_ref(self);
-        if self.is_device() { words } else { &words[..2] }
+        if self.device | self.slot != 0 { words } else { &words[..2] }
     }
 }
 
@@ -327,6 +371,27 @@ impl<'b> PlanBuffer<'b> {
             .ok_or(Error::PlanFull)
     }
 
+    /// Replaces the grants of a placement by the last of the buffer, those from `first` on.
+    pub(crate) fn replace_grants(&mut self, index: usize, first: usize) -> Result<()> {
+        let (own, new) = (self.placements.at_mut(index)?, self.grants.len() - first);
+        let (start, len) = (own.first_grant as usize, own.grant_count as usize);
+        own.grant_count = new as u32;
+        // Reversals bring the new ones to the front, without a path to a panic.
+        for range in [start..first + new, start..start + new, start + new..first + new] {
+            self.grants.get_mut(range).ok_or(Error::Internal)?.reverse();
+        }
+        let mut seen = 0;
+        self.grants.retain_from(start + new, |_| {
+            seen += 1;
+            seen > len
+        });
+        let others = self.placements.iter_mut().enumerate().filter(|&(other, _)| other != index);
+        for (_, later) in others.filter(|(_, it)| it.first_grant as usize >= start + len) {
+            later.first_grant = (later.first_grant as usize + new - len) as u32;
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     pub(crate) fn grants_of(&self, placement: &Placement) -> Result<&[Grant]> {
         placement.grants(&self.grants).ok_or(Error::Internal)
@@ -370,7 +435,12 @@ impl State<'_> {
     /// Appends the rows of one member, whether it runs or is booked.
     pub fn write_placement(&self, member: &MemberRow, rows: &mut PlanBuffer<'_>) -> Result<()> {
         let first_grant = self.write_grants(member, rows)?;
-        let placement = Placement {
+        rows.push_placement(self.placement_of(member)?, first_grant)
+    }
+
+    /// A member's placement, as yet without its grants.
+    pub fn placement_of(&self, member: &MemberRow) -> Result<Placement> {
+        Ok(Placement {
             job_key: self.jobs.rows.at(member.job)?.spec.key,
             job: self.jobs.rows.id(member.job)?,
             speed: self.speed_of(member)?,
@@ -378,8 +448,7 @@ impl State<'_> {
             alternative: member.alternative.into(),
             exits: (member.leaving != 0).into(),
             ..self.placement_on(member.node, member.request)?
-        };
-        rows.push_placement(placement, first_grant)
+        })
     }
 
     /// Appends a member's grants, and returns where they start.

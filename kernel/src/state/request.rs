@@ -2,7 +2,7 @@
 
 use bytemuck::{CheckedBitPattern, NoUninit, Pod, Zeroable};
 
-use super::{ATTRIBUTES_MAX, RequestId, Taint, WHOLE};
+use super::{ATTRIBUTES_MAX, RequestId, Taint, Topology, WHOLE};
 
 /// What one member of a job needs from one node.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,6 +20,24 @@ pub struct Request<'r> {
     /// Whether it wants its node to itself. It then fits only an idle node, receives all of that
     /// node's amounts and devices, and is joined by nobody.
     pub exclusive: bool,
+    /// Whether it takes cores by number, near its memory and devices.
+    pub align: Align,
+}
+
+/// How a request uses a node's [zones](crate::Zone). One that is aligned takes whole cores by number,
+/// and everything from one set of zones: the set with the fewest link groups, and then the fewest zones.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
+#[repr(u32)]
+pub enum Align {
+    /// It takes only from the node's totals.
+    #[default]
+    Float,
+    /// Any set will do.
+    Prefer,
+    /// Only a set with as few link groups and zones as the idle node would give it.
+    Strict,
+    /// Only one zone.
+    Single,
 }
 
 impl Request<'_> {
@@ -210,4 +228,6 @@ pub struct Gang<'g> {
     /// A plain request for amounts of pools, which the gang takes once and keeps until its last
     /// member has gone. They are the last grants of its oldest member.
     pub once: Option<RequestId>,
+    /// How near to each other its members must be.
+    pub topology: Topology,
 }

@@ -6,8 +6,8 @@ use bytemuck::checked::try_cast_slice;
 use bytemuck::{CheckedBitPattern, Pod, Zeroable};
 
 use super::{
-    Alternative, Capacity, Flag, GANG_MAX, Gang, Member, Request, RequestId, ResourceKind, State,
-    TOTAL_MAX, WHOLE,
+    Align, Alternative, Capacity, Closeness, Flag, GANG_MAX, Gang, Member, Request, RequestId,
+    ResourceKind, State, TOTAL_MAX, WHOLE,
 };
 use crate::storage::{Chains, Column, Cursor, Forest, Grid, Link, Table, Writer, tables};
 use crate::{Error, Result};
@@ -34,6 +34,9 @@ pub(crate) struct Identity {
     pub one_per_node: Flag,
     /// The plain request that a gang takes once.
     pub once: Link,
+    pub closeness: Closeness,
+    /// For a plain request, its [`Align`].
+    align: u32,
 }
 
 impl Identity {
@@ -141,6 +144,7 @@ impl Unpacker<'_> {
             tolerations: take(rest, tolerations)?,
             text: take(rest, text)?,
             exclusive: state.is_exclusive(request)?,
+            align: state.align_of(request)?,
         })
     }
 }
@@ -181,6 +185,11 @@ impl State<'_> {
         Ok(self.requests.rows.at(request)?.identity.one_per_node.is_set())
     }
 
+    #[inline(always)]
+    pub fn align_of(&self, request: u32) -> Result<Align> {
+        Ok(Align::from_repr(self.requests.rows.at(request)?.identity.align).unwrap_or_default())
+    }
+
     /// The place of a plain request's asks, which its needs follow, and the numbers of both.
     #[inline(always)]
     pub(super) fn open_asks(&self, request: u32) -> Result<(Cursor, [u32; 2])> {
@@ -212,7 +221,7 @@ impl State<'_> {
             return Err(Error::RequestTooLarge);
         }
         self.check_request(request)?;
-        let Request { amounts, needs, selectors, tolerations, text, exclusive } = *request;
+        let Request { amounts, needs, selectors, tolerations, text, exclusive, align } = *request;
         let lengths: Lengths =
             [amounts.len(), needs.len(), selectors.len(), tolerations.len(), text.len(), 0]
                 .map(|len| len as u32);
@@ -227,6 +236,7 @@ impl State<'_> {
         let identity = Identity {
             words: (request.bytes() / 8) as u32,
             one_per_node: exclusive.into(),
+            align: align as u32,
             ..Identity::zeroed()
         };
         let words: Words<'_> = &|consume| pieces.iter().try_for_each(|piece| feed(piece, consume));
@@ -317,9 +327,15 @@ impl State<'_> {
         if gang.uniform_label.is_some_and(|label| label as usize >= self.nodes.labels.end()) {
             return Err(Error::UnknownLabel);
         }
+        let closeness = self.check_topology(&gang.topology, (members.len(), size as u32))?;
+        if members.len() > 1 && closeness.is_set() && gang.uniform_label.is_some() {
+            return Err(Error::UnlikeMembers);
+        }
         let identity = Identity {
             form: Form::GANG,
             words: 0,
+            align: 0,
+            closeness,
             uniform_label: gang.uniform_label.map_or(Link::NONE, Link::to),
             one_per_node: gang.one_per_node.into(),
             once: self.check_once(gang.once, members.clone())?.map_or(Link::NONE, Link::to),

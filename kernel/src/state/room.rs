@@ -1,8 +1,9 @@
-//! What is free in one place, as a row of cells: job slots, then each resource, then each device.
+//! What is free in one place, as a row of cells: job slots, then each resource, then each device,
+//! then the parts of each zone.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Capacity, Grant, MemberRow, ResourceKind, SLOT, State, column};
+use super::{Capacity, Grant, MemberRow, PARTS, ResourceKind, SLOT, State, column};
 use crate::Result;
 use crate::storage::bit;
 
@@ -30,13 +31,29 @@ impl Place {
 }
 
 pub(crate) const fn cell_count(capacity: &Capacity) -> usize {
-    capacity.resources.saturating_add(capacity.devices_per_node).saturating_add(1)
+    let zones = capacity.zones_per_node.saturating_mul(PARTS);
+    capacity
+        .resources
+        .saturating_add(capacity.devices_per_node)
+        .saturating_add(zones)
+        .saturating_add(1)
 }
 
 impl State<'_> {
     #[inline(always)]
     pub fn device_cell(&self, slot: u32) -> u32 {
         column(self.resources.rows.len() as u32).wrapping_add(slot)
+    }
+
+    #[inline(always)]
+    fn first_zone_cell(&self) -> u32 {
+        self.device_cell(self.devices.rows.width() as u32)
+    }
+
+    /// A cell's place among those of its node's zones, if it is one.
+    #[inline(always)]
+    fn zone_at(&self, cell: u32) -> Option<usize> {
+        cell.checked_sub(self.first_zone_cell()).map(|own| own as usize)
     }
 
     /// The device slot of a cell, if the node has a device there.
@@ -52,6 +69,9 @@ impl State<'_> {
         let room = match place.node() {
             None => self.resources.rows.at(cell.wrapping_sub(1)).map(|pool| pool.free),
             Some(node) if cell < self.device_cell(0) => self.nodes.free.at(cell, node).copied(),
+            Some(node) if let Some(own) = self.zone_at(cell) => {
+                Ok(self.zones.free_cells(node).get(own).copied().unwrap_or(0))
+            }
             Some(node) => {
                 self.device_at(node, cell).map_or(Ok(0), |slot| self.devices.free_units(node, slot))
             }
@@ -70,6 +90,10 @@ impl State<'_> {
         let (used, unused) = cells.split_at_mut_checked(len).unwrap_or_default();
         (0..).zip(used).for_each(|(cell, room)| *room = self.room(place, cell));
         unused.fill(0);
+        if let Some(node) = place.node().filter(|_| self.zones.cell_count() > 0) {
+            let own = cells.iter_mut().skip(self.first_zone_cell() as usize);
+            own.zip(self.zones.free_cells(node)).for_each(|(room, free)| *room = *free);
+        }
     }
 
     /// What would be free of a cell if nothing ran.
@@ -78,6 +102,9 @@ impl State<'_> {
         let room = match place.node() {
             None => self.resources.rows.at(cell.wrapping_sub(1)).map(|pool| pool.spec.total as i64),
             Some(node) if cell < self.device_cell(0) => self.nodes.capacity.at(cell, node).copied(),
+            Some(node) if let Some(own) = self.zone_at(cell) => {
+                Ok(self.zones.all_cells(node).get(own).copied().unwrap_or(0))
+            }
             Some(node) => {
                 Ok(self.device_at(node, cell).map_or(0, |slot| self.devices.size(node, slot)))
             }
@@ -100,6 +127,13 @@ impl State<'_> {
             }
             Some(node) if cell < self.device_cell(0) && kind == ResourceKind::AMOUNT => {
                 (node, resource, taken)
+            }
+            Some(node) if let Some(own) = self.zone_at(cell) => {
+                self.zones
+                    .free_cell_mut(node, own as u32)
+                    .into_iter()
+                    .for_each(|free| *free = room);
+                return Ok(());
             }
             Some(node) if let Some(slot) = self.device_at(node, cell) => (
                 node,
@@ -124,6 +158,9 @@ impl State<'_> {
                 (self.device_cell(grant.slot.into()), grant.slot != Grant::DEVICE_GONE);
             return is_there
                 .then(|| (Place::of(node), cell, self.devices.units(node, grant) as i64));
+        } else if grant.is_of_zone() {
+            let cell = self.first_zone_cell() + self.zones.cell_of(node, grant)?;
+            return Some((Place::of(node), cell, grant.memory as i64));
         }
         let is_pool = self.resources.has_pools
             && self.resources.kind(grant.resource).is_ok_and(ResourceKind::is_pool);

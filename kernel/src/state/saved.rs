@@ -2,11 +2,11 @@
 
 use super::queues::WideSum;
 use super::{
-    AMOUNT_MAX, Alternative, Ask, Capacity, DEVICES_MAX, Device, Flag, Label, Member, Need, Node,
-    NodeId, Queue, RESOURCES_MAX, RequestId, Resource, ResourceKind, Selector, SelectorTest, State,
-    TIME_MAX, TOTAL_MAX, Taint, Unpacker,
+    AMOUNT_MAX, Align, Alternative, Ask, Capacity, DEVICES_MAX, Device, Flag, LEVELS_MAX, Label,
+    Level, Member, Need, Node, NodeId, PerDomain, Queue, RESOURCES_MAX, RequestId, Resource,
+    ResourceKind, Selector, SelectorTest, State, TIME_MAX, TOTAL_MAX, Taint, Topology, Unpacker,
 };
-use crate::snapshot::{Decoder, Encoder, Field, ensure, record};
+use crate::snapshot::{Decoder, Encoder, Field, ensure, enumerations, record};
 use crate::storage::{Id, Table, ones};
 use crate::{Error, Result};
 
@@ -29,6 +29,9 @@ record!(Capacity {
     cache_bytes,
     rounds,
     limits,
+    levels,
+    zones_per_node,
+    cores_per_node,
 });
 record!(Resource { kind, multiplier, total, victim_max });
 record!(Device { key, tags, resource, shareable, attributes });
@@ -38,6 +41,9 @@ record!(Ask { resource, min, preferred, reserved });
 record!(Need { resource, min, preferred, share, memory, among, floors });
 record!(Alternative { request, speed });
 record!(Member { request, count });
+record!(PerDomain { level, members });
+record!(Topology { required, preferred, segment, spread });
+enumerations!(Align);
 record!(Selector { label, test, value, or_else, reserved });
 
 macro_rules! plain_numbers {
@@ -54,7 +60,7 @@ macro_rules! plain_numbers {
     )*};
 }
 
-plain_numbers!(Flag, ResourceKind, SelectorTest);
+plain_numbers!(Flag, Level, ResourceKind, SelectorTest);
 
 macro_rules! ids {
     ($($type:ty),*) => {$(
@@ -92,6 +98,7 @@ impl State<'_> {
         out.section(b"NODE", |out| {
             nodes.save(out, nodes.slots(), |out, it| self.save_node(out, it))
         })?;
+        out.section(b"LEVL", |out| Ok(_ = out.all(self.levels.labels.iter().copied())))?;
         out.section(b"QUEU", |out| {
             queues.save(out, self.queues.top_down(), |out, queue| self.save_queue(out, queue))
         })?;
@@ -109,6 +116,9 @@ impl State<'_> {
         self.now = input.section(b"TIME", |input| input.up_to(TIME_MAX))?;
         input.section(b"RSRC", |input| self.load_resources(input))?;
         input.section(b"NODE", |input| self.load_nodes(input))?;
+        input.section(b"LEVL", |input| {
+            self.set_levels(input.fill(&mut [0; LEVELS_MAX], Error::SnapshotInconsistent)?)
+        })?;
         input.section(b"QUEU", |input| self.load_queues(input))?;
         input.section(b"LIMT", |input| self.load_limits(input))?;
         input.section(b"RQST", |input| self.load_requests(input, unpacker, request_bytes))?;
@@ -157,6 +167,7 @@ impl State<'_> {
         out.all(nodes.labels.of(node)).all(taints.filter(|&word| word != 0).map(Taint::unpack));
         out.put(nodes.is_drained(node)?).put(row.revision).put(row.departures);
         out.put(self.earlier_sharer(node)?);
+        self.save_zones(out, node);
         Ok(())
     }
 
@@ -172,13 +183,14 @@ impl State<'_> {
     }
 
     fn load_node(&mut self, input: &mut Decoder<'_>, parts: &mut NodeParts) -> Result<u32> {
-        let node = self.add_node(&Node {
+        let own = &Node {
             key: input.take()?,
             jobs_max: input.take()?,
             amounts: input.fill(&mut parts.amounts, Error::SnapshotInconsistent)?,
             devices: input.fill(&mut parts.devices, Error::SnapshotInconsistent)?,
             ..Node::default()
-        })?;
+        };
+        let node = self.add_node(own)?;
         self.load_labels(input, node)?;
         self.load_taints(input, node)?;
         if input.take()? {
@@ -186,7 +198,11 @@ impl State<'_> {
         }
         let row = self.nodes.rows.at_mut(node)?;
         (row.revision, row.departures) = (input.take()?, input.take()?);
-        self.share_abilities(node, input.take()?).map(|()| node)
+        self.share_abilities(node, input.take()?)?;
+        if !input.is_at_end() {
+            self.load_zones(input, (node, own))?;
+        }
+        Ok(node)
     }
 
     /// Labels and taints come one at a time, since a node may have any number.

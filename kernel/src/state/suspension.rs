@@ -46,7 +46,7 @@ impl State<'_> {
             self.for_each_staying(job, |state, member| {
                 let row = *state.jobs.members.at(member)?;
                 state.rewrite_grants(&row, |state, grant| {
-                    if grant.is_parked() && grant.amount > 0 {
+                    if grant.is_parked() && (grant.amount > 0 || grant.is_of_zone()) {
                         fits &= direction == Direction::Give
                             || state.size_of(row.node, &grant)?
                                 <= state.free_for(row.node, &grant)?;

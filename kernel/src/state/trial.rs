@@ -192,6 +192,12 @@ impl<'t, 'a, 'b> Trial<'t, 'a, 'b> {
         Ok(())
     }
 
+    /// Puts a lifted member back for now, or lifts it again.
+    #[inline]
+    pub fn set_member_lifted(&mut self, member: u32, lifted: bool) -> Result<()> {
+        self.state.set_lifted(member, lifted)
+    }
+
     /// The number of members that it has lifted, for [`Self::lower_to`].
     pub fn lift_mark(&self) -> usize {
         self.state.lifted.len()

@@ -130,7 +130,7 @@ impl Shape {
             });
         }
         Ok(match cluster.request(id)? {
-            RequestShape::Gang { uniform_label, one_per_node, once } => {
+            RequestShape::Gang { uniform_label, one_per_node, once, topology: _ } => {
                 let once = once.map(|id| Way::read(cluster, id, 1.0)).transpose()?;
                 Self { groups, is_gang: true, uniform_label, one_per_node, once }
             }

@@ -320,6 +320,9 @@ impl Plain {
                 labels: &cluster.node_labels(id)?.collect::<Vec<_>>(),
                 taints: &cluster.node_taints(id)?.collect::<Vec<_>>(),
                 jobs_max: status.jobs_max,
+                core: Default::default(),
+                links: &[],
+                zones: &[],
             };
             plain.set_node(id.slot() as usize, &node);
             plain.set_drained(id.slot() as usize, status.drained.is_set());

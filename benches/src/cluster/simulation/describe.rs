@@ -67,6 +67,9 @@ impl Simulation<'_> {
             labels: &world.labels(dice),
             taints: &world.taints(dice, 4),
             jobs_max: if world.labels { dice.pick(&[0, 0, 0, 1, 3]) } else { 0 },
+            core: Default::default(),
+            links: &[],
+            zones: &[],
         };
         let id = match known {
             Some(id) => {
@@ -118,7 +121,13 @@ impl Simulation<'_> {
             1 | 2 if let Some(members) = self.members() => {
                 let uniform_label = self.dice.one_in(4).then(|| self.dice.small(LABELS));
                 let (one_per_node, once) = (self.dice.one_in(4), self.once());
-                let gang = Gang { members: &members, uniform_label, one_per_node, once };
+                let gang = Gang {
+                    members: &members,
+                    uniform_label,
+                    one_per_node,
+                    once,
+                    topology: Default::default(),
+                };
                 Ok(self.add_gang(&gang)?)
             }
             _ => self.add_plain_request(),
@@ -163,6 +172,7 @@ impl Simulation<'_> {
             tolerations: &world.taints(dice, 2),
             text: &b"render --frames 1-100"[..dice.pick(&[0, 0, 6, 8, 21])],
             exclusive: world.exclusive && dice.one_in(4),
+            align: Default::default(),
         };
         let id = self.tell(("add_request", request), |cluster, _| cluster.add_request(&request))?;
         assert_eq!(self.tuned.cluster.request(id), Ok(RequestShape::Plain(request)));

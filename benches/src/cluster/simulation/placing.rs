@@ -319,7 +319,7 @@ impl Simulation<'_> {
             let alternative = self.dice.small(group.ways.len() as u32);
             let asks = &group.ways[alternative as usize].amounts;
             let amounts = if asks.iter().any(|ask| ask.resource == CPU) { &cpu[..] } else { &[] };
-            seats.push(Seat { devices, alternative, amounts, node: self.any_node()? });
+            seats.push(Seat { devices, alternative, amounts, node: self.any_node()?, cores: &[] });
         }
         let held = self.tell(("adopt", (job, started, &seats)), |cluster, rows| {
             let id = cluster.adopt(&job, started, &seats, rows)?;

@@ -34,6 +34,9 @@ pub const NODE: Node = Node {
     labels: &[],
     taints: &[],
     jobs_max: 0,
+    core: Default::default(),
+    links: &[],
+    zones: &[],
 };
 
 /// Its memory is in KiB, so that the node can be narrow.

@@ -123,9 +123,9 @@ impl Planner<'_, '_, '_, '_> {
             return Ok(false);
         }
         let mut left = Budget { moves: ARRANGEMENT_STEPS_MAX, bounds: ARRANGEMENT_STEPS_MAX };
-        let mut next = self.value_after(None)?;
+        let mut next = self.value_after(None, false)?;
         while let Some(value) = next {
-            next = self.value_after(next)?;
+            next = self.value_after(next, false)?;
             self.placer.search.scope.enter_group(value)?;
             // A hard value of the uniform label must leave steps for the later ones.
             let keep = |steps: u32| if value.is_some() { steps / 2 } else { 0 };
@@ -276,6 +276,7 @@ impl Planner<'_, '_, '_, '_> {
 
     fn finish_arrangement(&mut self) -> Result<()> {
         self.sort_by_member()?;
+        self.order_by_domains()?;
         match self.is_elastic && self.task.extent == Extent::Preferred {
             true => self.top_up(Score::FirstFit),
             false => Ok(()),

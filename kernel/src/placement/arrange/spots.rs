@@ -7,7 +7,7 @@ use super::mix;
 use crate::matching::{Basis, Extent, Tightest, block_passing, candidates, fit};
 use crate::placement::gang::Group;
 use crate::placement::planner::Planner;
-use crate::state::{BLOCK, Request, ResourceKind, SLOT, State, WHOLE};
+use crate::state::{Align, BLOCK, Request, ResourceKind, SLOT, State, WHOLE};
 use crate::storage::{Column, Link, Stack, bit, ones, sort_by, tables};
 use crate::{Error, Result};
 
@@ -279,6 +279,9 @@ impl Planner<'_, '_, '_, '_> {
                     spot.members_max = spot.members_max.saturating_add(copies);
                     for need in request.needs.iter().filter(|_| copies > 0) {
                         spot.note(candidates(state.view(spot.node), need, Basis::Free)?);
+                    }
+                    if request.align != Align::Float {
+                        state.zones.view(spot.node).words().for_each(|word| spot.note(word));
                     }
                 }
             }

@@ -1,12 +1,12 @@
 //! One member and its grants in a snapshot, whether it runs or is booked.
 
-use super::{MemberRow, Spelling, read_grant};
+use super::MemberRow;
 use crate::snapshot::{Decoder, Encoder, ensure};
 use crate::state::{
     ASKS_MAX, DEVICE_MEMORY_MAX, DEVICES_MAX, Grant, NodeId, Placement, RESOURCES_MAX, RequestId,
     ResourceKind, State, WHOLE,
 };
-use crate::storage::{Cursor, Id, Writer, bit, ones};
+use crate::storage::{Id, Writer, bit, ones};
 use crate::{Error, Result};
 
 /// What the grants of one member have named so far. None may be named twice.
@@ -33,6 +33,10 @@ fn save_grant(out: &mut Encoder<'_>, grant: Grant) {
                 .put(grant.memory)
                 .put(grant.position)
                 .put(grant.tags),
+            false if grant.is_of_zone() => {
+                let cores = grant.has_cores().then_some([grant.key / 64, grant.tags]);
+                out.put(grant.is_parked()).put(Some(grant.position)).put(grant.memory).put(cores)
+            }
             false if grant.is_parked() => out.put(true),
             false => out,
         }
@@ -42,11 +46,8 @@ fn save_grant(out: &mut Encoder<'_>, grant: Grant) {
 impl State<'_> {
     pub fn save_grants(&self, out: &mut Encoder<'_>, member: &MemberRow) -> Result<()> {
         out.list(|out| {
-            if let Some(Spelling { chain, grants }) = member.spelling() {
-                let cursor = &mut Cursor::start(chain);
-                return (0..grants).try_for_each(|_| {
-                    read_grant(&self.chains, cursor).map(|it| save_grant(out, it))
-                });
+            if member.spelling().is_some() {
+                return self.for_each_spelled(member, |grant| save_grant(out, grant));
             }
             let mut held = member.carrying(false).held();
             while let Some(grant) = held.next(self)? {
@@ -69,9 +70,19 @@ impl State<'_> {
         ensure(resource.named.is_set() || resource.spec.kind == ResourceKind::POOL)?;
         if resource.spec.kind != ResourceKind::DEVICE {
             resource.spec.kind.check_amount(grant.amount)?;
+            let is_parked = input.take()?;
+            if let Some(zone) = input.take::<Option<u8>>()?.map(u32::from) {
+                let part = match (input.take()?, input.take::<Option<[u64; 2]>>()?) {
+                    (_, Some([word, cores])) => {
+                        Grant::of_cores(grant.resource, zone, word as u32, cores)
+                    }
+                    (amount, None) => Grant::of_zone(grant.resource, zone, amount),
+                };
+                return ensure(self.zones.is_sound(&part)).map(|()| part.parked(is_parked));
+            }
             let set = named.resources.get_mut(grant.resource as usize / 64);
             Named::add(set.ok_or(Error::Internal)?, grant.resource)?;
-            return Ok(grant.parked(input.take()?));
+            return Ok(grant.parked(is_parked));
         }
         let grant = Grant {
             device: 1,

@@ -1,8 +1,8 @@
 //! The members through which jobs hold parts of nodes, and the accounts that they count in.
 
 use super::Spec;
-use crate::state::{Direction, Form, Grant, MemberRow, Placement, State, links_to_spell};
-use crate::storage::{Link, List};
+use crate::state::{BLOCK, Direction, Form, Grant, MemberRow, Placement, State, links_to_spell};
+use crate::storage::{Link, List, bit};
 use crate::{Error, Result};
 
 impl State<'_> {
@@ -192,7 +192,10 @@ impl State<'_> {
     /// Notes that a node's members, or what is known of them, changed.
     #[inline(always)]
     pub fn touch_roster(&mut self, node: u32) -> Result<()> {
-        self.nodes.mark(node, |block| &mut block.reshuffled, true)
+        let block = self.nodes.blocks.at_mut(node / BLOCK)?;
+        (block.reshuffled, block.retimed) =
+            (block.reshuffled | bit(node), block.retimed | bit(node));
+        Ok(())
     }
 
     /// Has preemption make the entries of all of a node's members anew.

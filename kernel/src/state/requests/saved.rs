@@ -41,7 +41,7 @@ impl State<'_> {
             match row.identity.form {
                 Form::PLAIN => {
                     self.save_plain(out, Cursor::start(row.chain))?;
-                    out.put(self.is_exclusive(request)?);
+                    out.put(self.is_exclusive(request)?).put(self.align_of(request)?);
                     Ok(())
                 }
                 _ => self.save_parts(out, request, row.identity),
@@ -93,6 +93,7 @@ impl State<'_> {
         if identity.form == Form::GANG {
             out.put(identity.uniform_label.get()).put(identity.one_per_node.is_set());
             out.put(identity.once.get());
+            out.put(self.levels.describe(&identity.closeness));
         }
         Ok(())
     }
@@ -135,6 +136,7 @@ impl State<'_> {
             tolerations: lay_out(input, room)?,
             text: input.bytes()?,
             exclusive: input.take()?,
+            align: input.take()?,
         };
         self.add_request(&request, bytes_max)
     }
@@ -149,6 +151,7 @@ impl State<'_> {
                 .take::<Option<u32>>()?
                 .map(|slot| self.requests.rows.id(slot))
                 .transpose()?,
+            topology: input.take()?,
         };
         self.add_gang_of(members, &gang)
     }
