@@ -34,7 +34,7 @@ pub const NODE: Node = Node {
     labels: &[],
     taints: &[],
     jobs_max: 0,
-    core: Default::default(),
+    core: schedlet::CoreUnit { resource: 0, amount: 0 },
     links: &[],
     zones: &[],
 };
