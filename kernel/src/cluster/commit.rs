@@ -27,6 +27,9 @@ impl Cluster<'_> {
         }
         check_members(&self.state, plan)?;
         self.check_fit(plan, true)?;
+        if self.state.closeness(plan.job.request.slot())?.is_set() {
+            self.check_domains(plan)?;
+        }
         self.state.now = now;
         self.carry_out(plan, false)
     }
@@ -95,6 +98,27 @@ impl Cluster<'_> {
         require(plan.placements.iter().all(|placement| placement.job_revision == row.revision))?;
         require(
             plan.victims.iter().all(|victim| victim.job != plan.resizes || victim.shrinks.is_set()),
+        )
+    }
+
+    /// The levels may have changed since a plan was made, and so may the nodes that a gang has already.
+    #[inline(never)]
+    fn check_domains(&mut self, plan: &Plan<'_>) -> Result<()> {
+        let (state, placer, request) = (&self.state, &mut self.placer, plan.job.request.slot());
+        let new = || plan.placements.iter().map(|placement| placement.node.slot());
+        require(placer.keeps_topology(state, request, core::iter::empty(), new())?)?;
+        if plan.resizes == JobId::default() {
+            return Ok(());
+        }
+        let staying = || {
+            state
+                .member_rows(plan.resizes.slot())
+                .map(|it| it.filter(|it| it.leaving == 0).map(|it| it.node))
+        };
+        // A host that has broken the rules itself may still resize the gang.
+        require(
+            placer.keeps_topology(state, request, staying()?, new())?
+                || !placer.keeps_topology(state, request, staying()?, core::iter::empty())?,
         )
     }
 
@@ -268,7 +292,9 @@ fn check_placement(state: &State<'_>, placement: &Placement, grants: &[Grant]) -
                     && it.is_of_zone()
                     && (it.has_cores() || it.resource == grant.resource)
             };
-            require(state.zones.is_sound(grant) && !grants.iter().take(position).any(is_same))?;
+            let is_core = grant.resource == state.describe_core(node).resource;
+            require(state.zones.check_grant(grant).is_ok() && (is_core || !grant.has_cores()))?;
+            require(!grants.iter().take(position).any(is_same))?;
         } else {
             let most = if kind == ResourceKind::MACHINE_POOL { 1 } else { AMOUNT_MAX };
             require(grant.amount <= most && *grant == Grant::of(grant.resource, grant.amount))?;

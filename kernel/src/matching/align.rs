@@ -49,7 +49,7 @@ fn sets_of(size: u32, count: u32) -> impl Iterator<Item = u64> {
 impl ZoneView<'_> {
     /// What some zones have of each part between them.
     #[inline(always)]
-    fn room_in(&self, set: u64, basis: Basis) -> [i64; PARTS] {
+    pub(super) fn room_in(&self, set: u64, basis: Basis) -> [i64; PARTS] {
         let (cells, mut sums) = (if basis == Basis::Free { self.free } else { self.sizes }, [0; _]);
         for own in ones(set).filter_map(|zone| cells.get(zone as usize)) {
             sums.iter_mut().zip(own).for_each(|(sum, &room)| *sum += room.max(0));
@@ -66,6 +66,17 @@ impl ZoneView<'_> {
     #[inline(always)]
     fn group_of<S: Slots>(&self, slot: u32) -> S {
         S::only(slot) | S::from_bits(self.links.get(slot as usize).copied().unwrap_or(0))
+    }
+
+    /// How many link groups some devices are in, and the last of those.
+    #[inline(always)]
+    pub(super) fn groups_of<S: Slots>(&self, mut devices: S) -> (u32, S) {
+        let (mut count, mut group) = (0, S::NONE);
+        while devices != S::NONE {
+            group = self.group_of(devices.lowest());
+            (devices, count) = (devices & !group, count + 1);
+        }
+        (count, group)
     }
 
     /// The set of all the zones.
@@ -163,12 +174,8 @@ impl<'a, V: NodeView, C: DeviceChoice + ?Sized> Aligner<'a, V, C> {
         }
         let Some(devices) = self.serve(self.near(set))? else { return Ok(None) };
         let (mut groups, mut group_free) = (0, 0);
-        for (need, mut rest) in self.request.needs.iter().zip(devices) {
-            let (mut count, mut group) = (0u32, V::Slots::NONE);
-            while rest != Slots::NONE {
-                group = self.zones.group_of(rest.lowest());
-                (rest, count) = (rest & !group, count + 1);
-            }
+        for (need, own) in self.request.needs.iter().zip(devices) {
+            let (count, group) = self.zones.groups_of(own);
             let free = (group & self.idle & self.node.of_type(need.resource)?).count();
             groups += count.saturating_sub(1);
             group_free += if count == 1 { free } else { 0 };
@@ -251,7 +258,7 @@ pub(crate) fn align<V: NodeView, C: DeviceChoice + ?Sized>(
 /// The bits of [`Fit::scatter`].
 pub(crate) const SCATTER_BITS: u32 = 9;
 
-const fn scatter((groups, zones): (u32, u32)) -> u16 {
+pub(super) const fn scatter((groups, zones): (u32, u32)) -> u16 {
     (groups * ZONES_MAX as u32 + zones - 1) as u16
 }
 

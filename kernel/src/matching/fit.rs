@@ -1,13 +1,15 @@
 //! What a request receives on a node.
 
-use super::align::{align, granted_in};
+use super::align::{align, granted_in, scatter};
 use super::exclusive::{grant_all, holds_all};
 use super::{
     Assignment, Basis, DeviceChoice, NodeView, Slots, Tightest, assign, assign_free, candidates,
     node_passes,
 };
 use crate::Result;
-use crate::state::{Align, Ask, Grant, MemberRow, PARTS, Request, State, Trial, WHOLE, ZONES_MAX};
+use crate::state::{
+    Align, Ask, Grant, MemberRow, NEEDS_MAX, PARTS, Request, State, Trial, WHOLE, ZONES_MAX,
+};
 use crate::storage::bit;
 
 /// How much of what a request could use it is given.
@@ -102,28 +104,43 @@ pub(crate) fn serves(state: &State<'_>, member: &MemberRow, request: &Request<'_
         && (!request.exclusive || holds_all(state, member)?))
 }
 
-/// Whether a member's grants cover its minimums in its node's zones as those are now, in no more of
-/// them than it may use.
+/// Whether a member's grants cover its minimums in its node's zones as those are now, in no more zones
+/// and link groups than it may use.
 #[cold]
 fn is_still_aligned(state: &State<'_>, member: &MemberRow, request: &Request<'_>) -> Result<bool> {
-    let (zones, mut held) = (state.zones.view(member.node), member.held());
-    let (mut parts, mut used) = ([0; PARTS], 0u64);
+    let (zones, mut held) = (&state.zones.view(member.node), member.held());
+    let (mut parts, mut used, mut devices) = ([0; PARTS], 0u64, [0; NEEDS_MAX]);
     while let Some(grant) = held.next(state)? {
         if grant.is_of_zone() {
             let Some(cell) = state.zones.cell_of(member.node, &grant) else { return Ok(false) };
-            parts[cell as usize % PARTS] += grant.memory;
+            parts[cell as usize % PARTS] += grant.memory as i64;
             used |= bit(grant.position.into());
         } else if grant.is_device() {
-            let zone = zones.devices.iter().position(|own| own & bit(grant.slot.into()) != 0);
-            used |= zone.map_or(0, |zone| bit(zone as u32));
+            let slot = bit(grant.slot.into());
+            used |=
+                zones.devices.iter().position(|own| own & slot != 0).map_or(0, |it| bit(it as u32));
+            devices.get_mut(usize::from(grant.need)).into_iter().for_each(|own| *own |= slot);
         }
     }
+    let terms = (Basis::Empty, Extent::Minimum, u64::MAX);
+    let Some(ideal) = align((state.view(member.node), zones), request, terms, &Tightest)? else {
+        return Ok(false);
+    };
     let is_covered = |ask: &Ask| {
         let part = zones.division.part_of(ask.resource);
-        part.is_none_or(|(part, unit)| parts[part % PARTS].saturating_mul(unit) >= ask.min)
+        part.is_none_or(|(part, unit)| (parts[part % PARTS] as u64).saturating_mul(unit) >= ask.min)
     };
+    // Devices beyond a need's minimum may come from any group.
+    let least =
+        request.needs.iter().zip(devices).filter(|(need, own)| own.count_ones() == need.min);
+    let groups = least.map(|(_, own)| zones.groups_of(own).0.saturating_sub(1)).sum();
     Ok(request.amounts.iter().all(is_covered)
-        && (request.align != Align::Single || request.exclusive || used.count_ones() <= 1))
+        && match request.align {
+            _ if request.exclusive => parts == zones.room_in(zones.all(), Basis::Empty),
+            Align::Single => used.count_ones() <= 1,
+            Align::Strict => scatter((groups, used.count_ones().max(1))) <= ideal.scatter,
+            _ => true,
+        })
 }
 
 /// How much an ask that fits receives.

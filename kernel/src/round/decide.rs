@@ -474,5 +474,5 @@ fn suit<'m, I: Iterator<Item = &'m MemberRow>>(
             return Ok(false);
         }
     }
-    placer.keeps_topology(state, request, members()?)
+    placer.keeps_topology(state, request, core::iter::empty(), members()?.map(|it| it.node))
 }

@@ -261,17 +261,23 @@ impl Zones<'_> {
         cell.and_then(|cell| self.free_cells(node).get(cell as usize)).copied().unwrap_or(0)
     }
 
-    /// Whether a grant could have been made on some node of the cluster.
-    pub fn is_sound(&self, grant: &Grant) -> bool {
+    /// Checks that a grant could have been made on some node of the cluster. Its own may have lost the
+    /// zone or the cores since.
+    pub fn check_grant(&self, grant: &Grant) -> Result<()> {
         let (zone, first) = (u32::from(grant.position), grant.key as u32);
         let again = match grant.has_cores() {
             true => Grant::of_cores(grant.resource, zone, first / 64, grant.tags),
             false => Grant::of_zone(grant.resource, zone, grant.memory),
         };
-        *grant == again
-            && (zone as usize) < self.free.width()
-            && check_amount(grant.memory).is_ok()
-            && grant.cores().all(|core| (core as usize) < self.homes.width())
+        if *grant != again {
+            Err(Error::BadZones)
+        } else if zone as usize >= self.free.width() {
+            Err(Error::TooManyZones)
+        } else if grant.cores().any(|core| core as usize >= self.homes.width()) {
+            Err(Error::TooManyCores)
+        } else {
+            check_amount(grant.memory).map(drop)
+        }
     }
 
     pub fn check_room(&self, node: &Node<'_>) -> Result<()> {

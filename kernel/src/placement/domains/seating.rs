@@ -11,7 +11,7 @@ use crate::calendar::{Span, duration};
 use crate::matching::Extent;
 use crate::placement::gang::{Attempt, Failure};
 use crate::placement::planner::{Packing, Placer, Planner, gang_len};
-use crate::state::{Capacity, Level, MemberRow, Placement, State};
+use crate::state::{Capacity, Level, Placement, State};
 use crate::storage::{Stack, sort_by, tables};
 use crate::{Error, Result};
 
@@ -71,24 +71,33 @@ impl Quotas<'_> {
 }
 
 impl Placer<'_> {
-    /// Whether some members keep the hard rules of a gang's request.
-    pub fn keeps_topology<'m>(
+    /// Whether members on some nodes keep the hard rules of a gang's request, beside those that it has
+    /// on others, and are in rank order if they are alike.
+    pub fn keeps_topology(
         &mut self,
         state: &State<'_>,
         request: u32,
-        members: impl Iterator<Item = &'m MemberRow>,
+        held: impl Iterator<Item = u32>,
+        nodes: impl Iterator<Item = u32>,
     ) -> Result<bool> {
-        let (rules, tree) = (state.closeness(request)?, &mut self.search.scope.tree);
+        let (rules, tree, tally) =
+            (state.closeness(request)?, &mut self.search.scope.tree, &mut self.packer.tally);
         if !rules.is_set() {
             return Ok(true);
         }
         tree.refresh(state)?;
-        self.packer.tally.reset(rules)?;
-        for member in members {
-            let Some(leaf) = tree.leaf(member.node) else { return Ok(false) };
-            self.packer.tally.hold(tree, leaf)?;
+        tally.reset(rules)?;
+        let (is_ranked, mut last) = (state.like_members(request).is_ok(), ROOT);
+        for (node, is_ranked) in nodes.map(|it| (it, is_ranked)).chain(held.map(|it| (it, false))) {
+            let Some(leaf) = tree.leaf(node) else { return Ok(false) };
+            let was_left = |(own, last)| own != last && tally.of(own).held > 0;
+            if is_ranked && tree.path(leaf).zip(tree.path(last)).any(was_left) {
+                return Ok(false);
+            }
+            tally.hold(tree, leaf)?;
+            last = leaf;
         }
-        Ok(self.packer.tally.is_kept(tree))
+        Ok(tally.is_kept(tree))
     }
 }
 

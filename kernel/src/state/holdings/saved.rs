@@ -78,7 +78,7 @@ impl State<'_> {
                     }
                     (amount, None) => Grant::of_zone(grant.resource, zone, amount),
                 };
-                return ensure(self.zones.is_sound(&part)).map(|()| part.parked(is_parked));
+                return self.zones.check_grant(&part).map(|()| part.parked(is_parked));
             }
             let set = named.resources.get_mut(grant.resource as usize / 64);
             Named::add(set.ok_or(Error::Internal)?, grant.resource)?;
