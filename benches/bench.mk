@@ -20,6 +20,7 @@ bench-times: examples
 
 bench-packing: examples
 	$(EXAMPLES)/packing
+	$(EXAMPLES)/churn
 	$(EXAMPLES)/versions
 	cargo test --quiet -p schedlet-benches --test cycles_quality --test replay_scenarios --test preemption -- --nocapture
 

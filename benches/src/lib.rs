@@ -9,6 +9,7 @@ pub mod random;
 pub mod resize;
 pub mod rounds;
 pub mod timing;
+pub mod topology;
 pub mod versions;
 
 #[cfg(doctest)]

@@ -5,6 +5,7 @@ mod place;
 mod preempt;
 mod resize;
 mod rounds;
+mod topology;
 mod versions;
 
 use std::hint::black_box;
@@ -62,9 +63,17 @@ impl Case {
 
 /// All of them, in the order of the table.
 pub fn cases() -> impl Iterator<Item = Case> {
-    [place::cases, preempt::cases, rounds::cases, versions::cases, resize::cases, cycles::cases]
-        .into_iter()
-        .flat_map(|cases| cases())
+    [
+        place::cases,
+        preempt::cases,
+        topology::cases,
+        rounds::cases,
+        versions::cases,
+        resize::cases,
+        cycles::cases,
+    ]
+    .into_iter()
+    .flat_map(|cases| cases())
 }
 
 /// Gives each of some items in turn, for ever.

@@ -37,6 +37,7 @@ impl OwnedCluster {
         add_node(node: &Node<'_>) -> NodeId;
         update_node(id: NodeId, node: &Node<'_>) -> ();
         set_drained(id: NodeId, drained: bool) -> ();
+        set_levels(labels: &[u32]) -> ();
         node_by_key(key: u64) -> NodeId;
 
         add_queue(queue: &Queue<'_>) -> QueueId;
