@@ -186,7 +186,7 @@ fn zoned_node(kernel: &mut Kernel<'_>, input: &Value) {
         ..Node::default()
     });
     let seat = Seat::on(node.unwrap());
-    let mut run = |amounts: &[u64], needs: &[Need], align, seat| {
+    let mut run = |amounts: &[u64], needs: &[Need], align, seat: Seat<'_>| {
         let job = Job::new(0, request(kernel, amounts, needs, align));
         kernel.cluster.adopt(&job, 0, &[seat], &mut kernel.rows).unwrap()
     };

@@ -3,9 +3,9 @@
 use super::devices::pick;
 use super::{
     Assignment, Basis, DeviceChoice, Extent, Fit, NodeView, Slots, assign, candidates, granted,
-    lanes,
+    lanes, vectorised,
 };
-use crate::state::{Align, Ask, Grant, NEEDS_MAX, PARTS, Request, ZONES_MAX, ZoneView};
+use crate::state::{Align, Ask, CORE_WORDS, Grant, NEEDS_MAX, PARTS, Request, ZONES_MAX, ZoneView};
 use crate::storage::{bit, ones};
 use crate::{Error, Result};
 
@@ -36,12 +36,17 @@ struct Aligner<'a, V: NodeView, C: ?Sized> {
     wanted: [i64; PARTS],
 }
 
+#[inline(always)]
+fn whole_units(amount: u64, unit: u64) -> u64 {
+    if unit > 1 { amount.div_ceil(unit) } else { amount }
+}
+
 /// The sets of `size` zones out of `count`, rising.
 #[inline(always)]
 fn sets_of(size: u32, count: u32) -> impl Iterator<Item = u64> {
     let next = |&set: &u64| {
         let carried = set + (set & set.wrapping_neg());
-        Some(carried | (set ^ carried).unbounded_shr(set.trailing_zeros() + 2))
+        (set != 0).then_some(carried | (set ^ carried).unbounded_shr(set.trailing_zeros() + 2))
     };
     core::iter::successors(Some(bit(size) - 1), next).take_while(move |&set| set < bit(count))
 }
@@ -90,7 +95,7 @@ impl<'a, V: NodeView, C: DeviceChoice + ?Sized> Aligner<'a, V, C> {
         }
         for ask in request.amounts {
             if let Some((part, unit)) = zones.division.part_of(ask.resource) {
-                wanted[part % PARTS] = ask.min.div_ceil(unit.max(1)) as i64;
+                wanted[part % PARTS] = whole_units(ask.min, unit) as i64;
             }
         }
         Ok(Self { node, zones, request, choice, basis, candidates: own, idle, wanted })
@@ -104,6 +109,7 @@ impl<'a, V: NodeView, C: DeviceChoice + ?Sized> Aligner<'a, V, C> {
 
     /// Adds to `taken` up to `count` of the `usable` devices for a need, group by group. The group is
     /// the tightest that holds them all, or else the one with the most.
+    #[inline(always)]
     fn take(
         &self,
         index: usize,
@@ -134,36 +140,56 @@ impl<'a, V: NodeView, C: DeviceChoice + ?Sized> Aligner<'a, V, C> {
         Ok(())
     }
 
-    /// Each need's minimum, from some devices.
+    /// Gives each need its minimum from some devices, if they are enough.
     #[inline(always)]
-    fn serve(&self, mut usable: V::Slots) -> Result<Option<Assignment<V::Slots>>> {
-        let (needs, near, mut taken) = (self.request.needs, usable, [Slots::NONE; NEEDS_MAX]);
-        for (index, ((need, &own), taken)) in
-            needs.iter().zip(&self.candidates).zip(&mut taken).enumerate()
-        {
+    fn serve(&self, near: V::Slots, devices: &mut Assignment<V::Slots>) -> Result<bool> {
+        let (needs, mut usable) = (self.request.needs, near);
+        for (index, (need, &own)) in needs.iter().zip(&self.candidates).enumerate() {
             if (own & near).count() < need.min {
-                return Ok(None);
+                return Ok(false);
             } else if (own & usable).count() < need.min {
-                // An earlier need took what this one lacks, so only matching can tell.
-                let among = self.candidates.iter().fold(V::Slots::NONE, |all, &own| all | own);
-                let terms = (self.basis, Extent::Minimum, among & near);
-                return assign(self.node, needs, terms, self.choice);
+                return self.serve_by_matching(near, devices);
             }
+            let taken = &mut devices[index % NEEDS_MAX];
+            *taken = Slots::NONE;
             self.take(index, (own & usable, need.min), taken)?;
             usable &= !*taken;
         }
-        Ok(Some(taken))
+        Ok(true)
     }
 
+    /// For when an earlier need has taken what a later one lacks.
+    #[cold]
+    fn serve_by_matching(
+        &self,
+        near: V::Slots,
+        devices: &mut Assignment<V::Slots>,
+    ) -> Result<bool> {
+        let among = self.candidates.iter().fold(V::Slots::NONE, |all, &own| all | own) & near;
+        let found = assign(
+            self.node,
+            self.request.needs,
+            (self.basis, Extent::Minimum, among),
+            self.choice,
+        )?;
+        Ok(found.map(|found| *devices = found).is_some())
+    }
+
+    /// Leaves a set's devices in `devices`, if it holds the minimums.
     #[inline(always)]
-    fn judge(&self, set: u64) -> Result<Option<(Merit, Assignment<V::Slots>)>> {
-        let room = self.zones.room_in(set, self.basis);
-        if room.iter().zip(&self.wanted).any(|(room, wanted)| room < wanted) {
+    fn judge(&self, set: u64, devices: &mut Assignment<V::Slots>) -> Result<Option<Merit>> {
+        let (near, needs) = (self.near(set), self.request.needs);
+        if needs.iter().zip(&self.candidates).any(|(need, &own)| (own & near).count() < need.min) {
             return Ok(None);
         }
-        let Some(devices) = self.serve(self.near(set))? else { return Ok(None) };
+        let room = self.zones.room_in(set, self.basis);
+        if room.iter().zip(&self.wanted).any(|(room, wanted)| room < wanted)
+            || !self.serve(near, devices)?
+        {
+            return Ok(None);
+        }
         let (mut groups, mut group_free) = (0, 0);
-        for (need, mut rest) in self.request.needs.iter().zip(devices) {
+        for (need, &(mut rest)) in needs.iter().zip(devices.iter()) {
             let (mut count, mut group) = (0u32, V::Slots::NONE);
             while rest != Slots::NONE {
                 group = self.zones.group_of(rest.lowest());
@@ -175,35 +201,62 @@ impl<'a, V: NodeView, C: DeviceChoice + ?Sized> Aligner<'a, V, C> {
         }
         let devices_free = (self.zones.devices_in::<V::Slots>(set) & self.idle).count();
         let (zones, cores_free) = (set.count_ones().max(1), room[0]);
-        Ok(Some((Merit { groups, zones, group_free, devices_free, cores_free, set }, devices)))
+        Ok(Some(Merit { groups, zones, group_free, devices_free, cores_free, set }))
     }
 
-    /// Tries ever larger sets, until none that is larger could use fewer link groups.
+    /// No smaller set holds the minimums.
     #[inline(always)]
-    fn best(&self) -> Result<Option<(Merit, Assignment<V::Slots>)>> {
-        let count = self.zones.division.zones.min(ZONES_MAX as u32);
-        if count <= 1 {
-            return self.judge(self.zones.all());
+    fn size_min(&self) -> u32 {
+        let (mut size, of_none) = (2, self.near(0));
+        let zones = || ones(self.zones.all()).map(bit);
+        for (need, &own) in self.request.needs.iter().zip(&self.candidates) {
+            let most =
+                zones().map(|it| (own & self.zones.devices_in(it)).count()).fold(1, u32::max);
+            size = size.max(need.min.saturating_sub((own & of_none).count()).div_ceil(most.max(1)));
         }
-        let (mut best, mut fewest_groups) = (None::<(Merit, _)>, 0);
-        for size in 1..=count {
+        let cores =
+            zones().map(|it| self.zones.room_in(it, self.basis)[0] as u32).fold(1, u32::max);
+        size.max((self.wanted[0].min(u32::MAX.into()) as u32).div_ceil(cores.max(1)))
+    }
+
+    /// Tries each zone alone, then all together, and then ever larger sets until one has as few link
+    /// groups as that.
+    #[inline(always)]
+    fn best(&self, devices: &mut Assignment<V::Slots>) -> Result<Option<Merit>> {
+        let count = self.zones.division.zones.min(ZONES_MAX as u32);
+        let (mut best, mut own, mut fewest_groups) = (None::<Merit>, *devices, 0);
+        let mut size = count.min(1);
+        loop {
             for set in sets_of(size, count) {
-                if let Some(own) = self.judge(set)?
-                    && best.as_ref().is_none_or(|best| own.0 < best.0)
+                if let Some(merit) = self.judge(set, &mut own)?
+                    && best.is_none_or(|best| merit < best)
                 {
-                    best = Some(own);
+                    best = Some(merit);
+                    devices
+                        .iter_mut()
+                        .zip(own)
+                        .take(self.request.needs.len())
+                        .for_each(|(to, from)| *to = from);
                 }
             }
-            let is_settled = |fewest| best.as_ref().is_some_and(|best| best.0.groups <= fewest);
-            if size == 1 && self.request.align != Align::Single && !is_settled(0) {
-                let Some((whole, _)) = self.judge(self.zones.all())? else { break };
-                fewest_groups = whole.groups;
+            if size == count && count > 1 {
+                let Some(whole) = best else { return Ok(None) };
+                (fewest_groups, size) = (whole.groups, self.size_min());
+            } else if best.is_some_and(|it| it.groups <= fewest_groups && it.zones <= size)
+                || self.request.align == Align::Single
+                || count <= 1
+            {
+                return Ok(best);
+            } else if size == 1 {
+                size = count;
+                continue;
+            } else {
+                size += 1;
             }
-            if self.request.align == Align::Single || is_settled(fewest_groups) {
-                break;
+            if size >= count || best.is_some_and(|it| it.zones == 1) {
+                return Ok(best);
             }
         }
-        Ok(best)
     }
 
     /// Gives each need more devices of its set, up to what it prefers, its own link groups' first.
@@ -232,8 +285,24 @@ pub(crate) fn align<V: NodeView, C: DeviceChoice + ?Sized>(
     (basis, extent, among): (Basis, Extent, V::Slots),
     choice: &C,
 ) -> Result<Option<Fit<V::Slots>>> {
-    let aligner = Aligner::new(node, request, (basis, among), choice)?;
-    let Some((merit, mut devices)) = aligner.best()? else { return Ok(None) };
+    // Counting devices takes one instruction only with the processor's own.
+    vectorised(
+        true,
+        #[inline(always)]
+        || align_now(node, request, (basis, extent, among), choice),
+    )
+}
+
+#[inline(always)]
+fn align_now<V: NodeView, C: DeviceChoice + ?Sized>(
+    node: (V, &ZoneView<'_>),
+    request: &Request<'_>,
+    (basis, extent, among): (Basis, Extent, V::Slots),
+    choice: &C,
+) -> Result<Option<Fit<V::Slots>>> {
+    let (aligner, mut devices) =
+        (Aligner::new(node, request, (basis, among), choice)?, [Slots::NONE; _]);
+    let Some(merit) = aligner.best(&mut devices)? else { return Ok(None) };
     let spans = (merit.groups, merit.zones);
     if request.align == Align::Strict && basis == Basis::Free && spans != (0, 1) {
         let terms = (Basis::Empty, Extent::Minimum, !V::Slots::NONE);
@@ -282,7 +351,7 @@ impl ZoneView<'_> {
         consume: &mut dyn FnMut(Grant) -> Result<()>,
     ) -> Result<()> {
         let Some((part, unit)) = self.division.part_of(resource) else { return Ok(()) };
-        let (mut left, mut taken) = (amount.div_ceil(unit.max(1)), [0; ZONES_MAX]);
+        let (mut left, mut taken) = (whole_units(amount, unit), [0; ZONES_MAX]);
         let mut open = u64::from(set);
         while left > 0 && open != 0 {
             let even = if part == 0 { left / u64::from(open.count_ones().max(1)) } else { left };
@@ -313,19 +382,27 @@ impl ZoneView<'_> {
         (zone, count): (u32, u32),
         consume: &mut dyn FnMut(Grant) -> Result<()>,
     ) -> Result<()> {
+        let mut sets = [[0; 2]; CORE_WORDS];
         let words = self.homes.as_chunks::<64>().0.iter().zip(self.holders.as_chunks::<64>().0);
-        let words = words.map(|(homes, holders)| {
-            let own = lanes(homes, |home| u32::from(home) == zone + 1);
-            let held = lanes(holders, |holders| holders > 0);
-            [own & !held, own & held]
-        });
-        let free: u32 = words.clone().map(|[free, _]| free.count_ones()).sum();
+        let mut free = 0;
+        vectorised(
+            true,
+            #[inline(always)]
+            || {
+                for (sets, (homes, holders)) in sets.iter_mut().zip(words) {
+                    let own = lanes(homes, |home| home == zone as u8 + 1);
+                    let held = if own == 0 { 0 } else { lanes(holders, |holders| holders > 0) };
+                    (*sets, free) = ([own & !held, own & held], free + (own & !held).count_ones());
+                }
+            },
+        );
         let mut left = [count.min(free), count.saturating_sub(free)];
-        for (word, sets) in (0..).zip(words) {
+        for (word, sets) in (0..).zip(sets).take(self.homes.len() / 64) {
             let mut cores = 0;
             for (left, set) in left.iter_mut().zip(sets) {
-                let taken = ones(set).take(*left as usize).fold(0, |all, core| all | bit(core));
-                (cores, *left) = (cores | taken, *left - taken.count_ones());
+                ones(set)
+                    .take(*left as usize)
+                    .for_each(|core| (cores, *left) = (cores | bit(core), *left - 1));
             }
             if cores != 0 {
                 consume(Grant::of_cores(resource, zone, word, cores))?;

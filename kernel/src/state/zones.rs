@@ -241,10 +241,11 @@ impl Zones<'_> {
         if let Some(free) = self.cell_of(node, grant).and_then(|it| self.free_cell_mut(node, it)) {
             *free = free.wrapping_sub(direction.signed(grant.memory as i64));
         }
-        for core in grant.cores() {
-            if let Some(holders) =
-                self.holders.line_mut(node).ok().and_then(|it| it.get_mut(core as usize))
-            {
+        let words = self.holders.line_mut(node).unwrap_or_default().as_chunks_mut::<64>().0;
+        if let Some(holders) = words.get_mut(grant.key as usize / 64).filter(|_| grant.has_cores())
+        {
+            for core in ones(grant.tags) {
+                let holders = &mut holders[core as usize % 64];
                 *holders = holders.wrapping_add_signed(direction.signed(1) as i16);
             }
         }

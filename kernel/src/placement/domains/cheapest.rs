@@ -17,7 +17,7 @@ use crate::{Error, Result};
 
 /// Within the one domain that holds a larger gang, only the numbers of domains count.
 const EXACT_MEMBERS_MAX: u32 = 1024;
-/// The most entries of a list. A longer one loses its smallest, which larger ones then stand for.
+/// The most entries of a list. A longer one loses some, which larger ones then stand for.
 const LIST_MAX: usize = 2049;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -53,6 +53,10 @@ struct Solver<'s> {
 #[derive(Clone, Copy)]
 struct Goal {
     members: u64,
+    /// A set that holds fewer is of no use, since the other domains could not make up for it.
+    least: u64,
+    /// The same for each of its domains.
+    least_each: u64,
     /// The least that it costs to go on from a set that holds too few.
     rest: Cost,
 }
@@ -89,7 +93,7 @@ impl Lists<'_> {
                 let below = (tree.children(home), members.into());
                 cost = cost.plus(solver.best_split(below, &mut self.entries)?.0);
             }
-            best = best.min((cost, home));
+            best = if cost.is_below(best.0) { (cost, home) } else { best };
         }
         self.chosen.clear();
         solver.choose((best.1..best.1 + 1, members.into()), &mut self.entries, &mut self.chosen)
@@ -122,18 +126,26 @@ impl Solver<'_> {
         (Range { start, end }, members): (Range<u32>, u64),
         rows: &mut [Entry],
     ) -> Result<(Cost, u64)> {
-        let one_more = self.scale.one_at(self.scale.tree.depth(start));
-        let goal = Goal { members, rest: if self.is_growing { Cost::ZERO } else { one_more } };
-        let len = self.list(start..start.midpoint(end), goal, rows)?;
+        let (first, second) = (start..start.midpoint(end), start.midpoint(end)..end);
+        let mut goal = Goal { members, least: 0, least_each: 0, rest: Cost::ZERO };
+        if !self.is_growing {
+            goal.least_each = self.least_part(start..end, members)?;
+            goal.rest = self.scale.one_at(self.scale.tree.depth(start));
+        }
+        let beside = |solver: &Self, others| Goal {
+            least: members.saturating_sub(solver.capacity(others)),
+            ..goal
+        };
+        let len = self.list(first.clone(), beside(self, second.clone()), rows)?;
         let (left, rows) = rows.split_at_mut_checked(len).ok_or(Error::Internal)?;
-        let len = self.list(start.midpoint(end)..end, goal, rows)?;
+        let len = self.list(second, beside(self, first), rows)?;
         let (mut right, mut best) = (rows.get(..len).ok_or(Error::Internal)?, None);
         for own in left.iter().rev() {
             while right.first().is_some_and(|other| own.members + other.members < members) {
                 right.split_off_first();
             }
             if let Some(cost) = right.first().map(|other| own.cost.plus(other.cost))
-                && best.is_none_or(|(least, _)| cost < least)
+                && best.is_none_or(|(least, _)| cost.is_below(least))
             {
                 best = Some((cost, own.members));
             }
@@ -141,19 +153,55 @@ impl Solver<'_> {
         best.ok_or(Error::Internal)
     }
 
+    #[inline(always)]
+    fn capacity(&self, domains: Range<u32>) -> u64 {
+        domains.map(|it| self.scale.tally.capacity(self.scale.tree, it, Slots::All)).sum()
+    }
+
+    /// The fewest members that one of the fewest domains which hold so many could take: what the
+    /// largest of the others would leave.
+    fn least_part(&mut self, domains: Range<u32>, members: u64) -> Result<u64> {
+        let Scale { tree, tally, .. } = *self.scale;
+        let capacities = domains.map(|it| tally.capacity(tree, it, Slots::All).min(members));
+        let counts: &mut [u64] = bytemuck::try_cast_slice_mut(self.by_members).unwrap_or_default();
+        let counts = counts.get_mut(..=capacities.clone().max().unwrap_or(0) as usize);
+        let (counts, mut left) = (counts.ok_or(Error::Internal)?, members);
+        counts.fill(0);
+        capacities.for_each(|own| counts.get_mut(own as usize).into_iter().for_each(|it| *it += 1));
+        for (capacity, &count) in counts.iter().enumerate().skip(1).rev() {
+            let taken = count.min(left.saturating_sub(1) / capacity.max(1) as u64);
+            left -= taken * capacity as u64;
+            if taken < count {
+                break;
+            }
+        }
+        Ok(left)
+    }
+
     /// Writes the list of some domains together at the start of the rows, and returns its length.
     fn list(&mut self, domains: Range<u32>, goal: Goal, rows: &mut [Entry]) -> Result<usize> {
-        let (&Scale { tree, tally, .. }, (own, rows)) = (self.scale, goal.split(rows)?);
+        let ((own, rows), mut ahead) = (goal.split(rows)?, self.capacity(domains.clone()));
         *own.first_mut().ok_or(Error::Internal)? = Entry::zeroed();
         // A domain that changed nothing, so that no smaller and dearer one will.
         let (mut len, mut useless) = (1, Entry { cost: Cost::MAX, members: 0 });
-        for domain in domains.filter(|&it| tally.capacity(tree, it, Slots::All) > 0) {
-            let other = self.list_of(domain, goal.members, rows)?;
-            let other = rows.get(..other).ok_or(Error::Internal)?;
-            if other.iter().all(|it| it.members <= useless.members && it.cost >= useless.cost) {
+        for domain in domains {
+            let capacity = self.capacity(domain..domain + 1);
+            ahead -= capacity;
+            let least = goal.least.saturating_sub(ahead);
+            let held = own.get(len - 1).ok_or(Error::Internal)?.members;
+            let least_part = least.saturating_sub(held).max(goal.least_each).max(1);
+            if capacity < least_part {
                 continue;
             }
-            match (self.merge((own, len), other, goal)?, other) {
+            let other = self.list_of(domain, (least_part, goal.members), rows)?;
+            let other = rows.get(..other).ok_or(Error::Internal)?;
+            if other
+                .iter()
+                .all(|it| it.members <= useless.members && !it.cost.is_below(useless.cost))
+            {
+                continue;
+            }
+            match (self.merge((own, len), other, Goal { least, ..goal })?, other) {
                 (Some(merged), _) => len = merged,
                 (None, &[only]) => useless = only,
                 (None, _) => {}
@@ -162,8 +210,13 @@ impl Solver<'_> {
         Ok(len)
     }
 
-    /// As [`Self::list`] for one domain, without the entry for no members.
-    fn list_of(&mut self, domain: u32, members: u64, rows: &mut [Entry]) -> Result<usize> {
+    /// As [`Self::list`] for one domain and a range of members, which starts above 0.
+    fn list_of(
+        &mut self,
+        domain: u32,
+        (least, members): (u64, u64),
+        rows: &mut [Entry],
+    ) -> Result<usize> {
         let Scale { tree, tally, depth, .. } = *self.scale;
         let cost = self.scale.of(domain, self.is_exact);
         if tree.depth(domain) >= depth {
@@ -171,8 +224,9 @@ impl Solver<'_> {
             *rows.first_mut().ok_or(Error::Internal)? = Entry { cost, members };
             return Ok(1);
         }
-        let len = self.list(tree.children(domain), Goal { members, rest: Cost::ZERO }, rows)?;
-        let (mut kept, mut most) = (0, 0);
+        let goal = Goal { members, least, least_each: 0, rest: Cost::ZERO };
+        let (len, mut kept, mut most) =
+            (self.list(tree.children(domain), goal, rows)?, 0, least - 1);
         for place in 0..len {
             let entry = *rows.get(place).ok_or(Error::Internal)?;
             let members = tally.cut(tree, domain, entry.members);
@@ -194,45 +248,57 @@ impl Solver<'_> {
     ) -> Result<Option<usize>> {
         let own = rows.get(..len).ok_or(Error::Internal)?;
         let (last, more) = own.last().zip(other.last()).ok_or(Error::Internal)?;
-        let most = (last.members + more.members).min(goal.members) as usize;
-        let least = self.by_members.get_mut(..=most).ok_or(Error::Internal)?;
+        let most = (last.members + more.members).min(goal.members);
+        // The cell of a number of members is counted from the least that is of use.
+        let cell = |members: u64| (members + 1).saturating_sub(goal.least) as usize;
+        let costs = self.by_members.get_mut(..cell(most)).ok_or(Error::Internal)?;
+        let mut filled = 0;
+        for entry in own {
+            costs.get_mut(filled..cell(entry.members)).unwrap_or_default().fill(entry.cost);
+            filled = cell(entry.members);
+        }
+        costs.get_mut(filled..).unwrap_or_default().fill(Cost::MAX);
         // What costs as much as a set that is enough already is of no use.
         let bound = if last.members == goal.members { last.cost } else { Cost::MAX };
-        let (mut upper, mut is_changed) = (&mut *least, false);
-        for (&Entry { cost, members }, done) in own.iter().zip(ends_before(own)) {
-            upper.split_off_mut(..(members + 1 - done) as usize).unwrap_or_default().fill(cost);
-        }
-        upper.fill(Cost::MAX);
+        let (mut first, mut enough, mut is_changed) = (len, len, false);
         for other in other {
-            let short = own.partition_point(|it| it.members + other.members < goal.members);
-            let (short, enough) = own.split_at_checked(short).ok_or(Error::Internal)?;
-            let is_hopeful = |it: &&Entry| it.cost.plus(other.cost).plus(goal.rest) < bound;
-            for entry in short.iter().take_while(is_hopeful).chain(enough.first()) {
-                let members = (entry.members + other.members).min(goal.members) as usize;
-                let (cost, least) = (entry.cost.plus(other.cost), least.get_mut(members));
-                if let Some(least) = least.filter(|least| cost < **least) {
+            let reaches = |place: usize, members| {
+                own.get(place.wrapping_sub(1))
+                    .is_some_and(|it| it.members + other.members >= members)
+            };
+            while reaches(first, goal.least) {
+                first -= 1;
+            }
+            while reaches(enough, goal.members) {
+                enough -= 1;
+            }
+            let mut offer = |entry: &Entry| {
+                let members = (entry.members + other.members).min(goal.members);
+                let (cost, least) =
+                    (entry.cost.plus(other.cost), costs.get_mut(cell(members).wrapping_sub(1)));
+                if let Some(least) = least.filter(|least| cost.is_below(**least)) {
                     (*least, is_changed) = (cost, true);
                 }
-            }
+            };
+            let (short, more) =
+                (own.get(first..enough).unwrap_or_default(), other.cost.plus(goal.rest));
+            let hopeful = short.partition_point(|it| it.cost.plus(more).is_below(bound));
+            short.iter().take(hopeful).for_each(&mut offer);
+            own.get(enough).into_iter().for_each(offer);
         }
         if !is_changed {
             return Ok(None);
         }
         let (mut len, mut bound) = (0, Cost::MAX);
-        for (members, &cost) in least.iter().enumerate().rev() {
-            if cost < bound {
+        for (above, &cost) in costs.iter().enumerate().rev() {
+            if cost.is_below(bound) {
                 len = (len + 1).min(rows.len());
                 *rows.get_mut(len.wrapping_sub(1)).ok_or(Error::Internal)? =
-                    Entry { cost, members: members as u64 };
+                    Entry { cost, members: goal.least + above as u64 };
                 bound = cost;
             }
         }
         rows.get_mut(..len).ok_or(Error::Internal)?.reverse();
         Ok(Some(len))
     }
-}
-
-/// For each entry of a list, how many numbers of members, from 0 on, those before it cover.
-fn ends_before(list: &[Entry]) -> impl Iterator<Item = u64> {
-    core::iter::once(0).chain(list.iter().map(|entry| entry.members + 1))
 }

@@ -11,7 +11,7 @@ const WORDS: usize = 4;
 
 /// From the highest bits down: the domains used at each level from the widest, their overhang, and
 /// their room at each level from the narrowest. Each field is wide enough for any sum.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
 pub(super) struct Cost([u64; WORDS]);
 
@@ -22,6 +22,13 @@ impl Cost {
     #[inline(always)]
     pub fn plus(self, other: Self) -> Self {
         Self(core::array::from_fn(|word| self.0[word].wrapping_add(other.0[word])))
+    }
+
+    /// An array's own comparison is a call, which takes most of a merge's time.
+    #[inline(always)]
+    pub fn is_below(self, other: Self) -> bool {
+        let [own, other] = [self, other].map(|Self([a, b, c, d])| (a, b, c, d));
+        own < other
     }
 
     /// A field for which the words have no room is left out.

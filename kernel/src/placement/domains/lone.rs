@@ -31,7 +31,7 @@ impl Planner<'_, '_, '_, '_> {
             for domain in tree.at_depth(scale.depth).filter(|&it| tally.of(it).room > 0) {
                 let cost = scale.of_path(domain);
                 for (leaf, own) in tree.children(domain).zip(tree.nodes(domain)) {
-                    if cost >= least {
+                    if !cost.is_below(least) {
                         break;
                     } else if tally.of(leaf).room > 0 && is_equal(own)? {
                         (least, node) = (cost, own);

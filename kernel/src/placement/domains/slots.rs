@@ -124,11 +124,11 @@ impl Planner<'_, '_, '_, '_> {
                     for node in ones(nodes).map(|lane| block * BLOCK + lane) {
                         if let Some(leaf) = scope.tree.leaf(node) {
                             let slots = gauge(state, node, way, (Basis::Free, most))?;
-                            packer.tally.set_slots(&scope.tree, leaf, slots)?;
+                            packer.tally.put_slots(&scope.tree, leaf, slots)?;
                         }
                     }
                 }
-                Ok(())
+                packer.tally.add_up(&scope.tree, state.levels.node_depth())
             },
         )
     }

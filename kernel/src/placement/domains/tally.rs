@@ -122,6 +122,32 @@ impl Tally<'_> {
         }
     }
 
+    /// Gives a leaf that has none its slots, and tells only its parent until [`Self::add_up`].
+    #[inline(always)]
+    pub fn put_slots(&mut self, tree: &Tree<'_>, leaf: u32, slots: u32) -> Result<()> {
+        let count = self.touch(leaf)?;
+        (count.room, count.sums[Slots::All as usize]) = (slots.into(), slots.into());
+        self.tell_parent(tree, leaf)
+    }
+
+    #[inline(always)]
+    fn tell_parent(&mut self, tree: &Tree<'_>, domain: u32) -> Result<()> {
+        let (room, capacity) = (self.of(domain).room, self.capacity(tree, domain, Slots::All));
+        let parent = self.touch(tree.parent(domain))?;
+        parent.room += room;
+        parent.sums[Slots::All as usize] += capacity;
+        Ok(())
+    }
+
+    pub fn add_up(&mut self, tree: &Tree<'_>, leaf_depth: u8) -> Result<()> {
+        for domain in (ROOT + 1..tree.at_depth(leaf_depth).start).rev() {
+            if self.of(domain).room > 0 {
+                self.tell_parent(tree, domain)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn choose(&mut self, tree: &Tree<'_>, domain: u32) -> Result<()> {
         self.add(tree, domain, Slots::Chosen, self.of(domain).sums[Slots::All as usize])
     }

@@ -123,10 +123,15 @@ impl Tree<'_> {
         first..end
     }
 
+    #[inline(always)]
+    pub fn parent(&self, domain: u32) -> u32 {
+        self.row(domain).parent
+    }
+
     /// A domain, and then each above it.
     #[inline(always)]
     pub fn path(&self, domain: u32) -> impl Iterator<Item = u32> {
-        core::iter::successors(Some(domain), |&it| (it != ROOT).then(|| self.row(it).parent))
+        core::iter::successors(Some(domain), |&it| (it != ROOT).then(|| self.parent(it)))
     }
 
     /// The places of a domain's nodes in the order.
@@ -183,7 +188,7 @@ impl Tree<'_> {
 
     fn set_end(&mut self, mut domain: u32, mut end: u64) -> Result<()> {
         while let old = core::mem::replace(self.ends.at_mut(domain)?, end)
-            && let parent = self.row(domain).parent
+            && let parent = self.parent(domain)
             && let above = self.end(parent)
             && parent != ROOT
             && (end > above || (end < old && old == above))
