@@ -7,13 +7,11 @@ use super::tree::{ROOT, Tree};
 use crate::calendar::{NEVER, Span};
 use crate::state::LEVELS_MAX;
 
-const WORDS: usize = 4;
-
 /// From the highest bits down: the domains used at each level from the widest, their overhang, and
 /// their room at each level from the narrowest. Each field is wide enough for any sum.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(transparent)]
-pub(super) struct Cost([u64; WORDS]);
+pub(super) struct Cost([u64; 4]);
 
 impl Cost {
     pub const ZERO: Self = Self([0; _]);
@@ -21,23 +19,22 @@ impl Cost {
 
     #[inline(always)]
     pub fn plus(self, other: Self) -> Self {
-        Self(core::array::from_fn(|word| self.0[word].wrapping_add(other.0[word])))
+        let (Self([a, b, c, d]), Self([e, f, g, h])) = (self, other);
+        Self([a.wrapping_add(e), b.wrapping_add(f), c.wrapping_add(g), d.wrapping_add(h)])
     }
 
     /// An array's own comparison is a call, which takes most of a merge's time.
     #[inline(always)]
     pub fn is_below(self, other: Self) -> bool {
-        let [own, other] = [self, other].map(|Self([a, b, c, d])| (a, b, c, d));
-        own < other
+        let (Self([a, b, c, d]), Self([e, f, g, h])) = (self, other);
+        if a != e { a < e } else { (b, c, d) < (f, g, h) }
     }
 
     /// A field for which the words have no room is left out.
     #[inline(always)]
-    fn with(mut self, field: Field, value: u64) -> Self {
-        if let Some(word) = self.0.get_mut(usize::from(field.word)) {
-            *word |= value << (field.shift % 64);
-        }
-        self
+    fn with(self, field: Field, value: u64) -> Self {
+        let part = |word| if field.word == word { value << (field.shift % 64) } else { 0 };
+        self.plus(Self([part(0), part(1), part(2), part(3)]))
     }
 }
 

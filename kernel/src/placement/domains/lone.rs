@@ -28,8 +28,13 @@ impl Planner<'_, '_, '_, '_> {
             let scale = Scale::new(tree, tally, run, 1);
             let mut least =
                 tree.domain_of(node, scale.depth).map_or(Cost::MAX, |it| scale.of_path(it));
+            // Domains come parent by parent, and most of a cost is shared with the one before.
+            let (mut parent, mut above) = (u32::MAX, Cost::ZERO);
             for domain in tree.at_depth(scale.depth).filter(|&it| tally.of(it).room > 0) {
-                let cost = scale.of_path(domain);
+                if core::mem::replace(&mut parent, tree.parent(domain)) != parent {
+                    above = scale.of_path(parent);
+                }
+                let cost = above.plus(scale.of(domain, true));
                 for (leaf, own) in tree.children(domain).zip(tree.nodes(domain)) {
                     if !cost.is_below(least) {
                         break;

@@ -66,7 +66,11 @@ impl Memo<'_> {
 fn gauge(state: &State<'_>, node: u32, way: &Request<'_>, terms: (Basis, u32)) -> Result<u32> {
     let (gauge, place) = (Gauge::new(state, node, way, &[])?, Place::of(node));
     Ok(match terms {
-        (Basis::Free, most) => gauge.copies(most, |cell| state.room(place, cell)),
+        (Basis::Free, most) => gauge.copies(
+            most,
+            #[inline(always)]
+            |cell| state.room(place, cell),
+        ),
         (Basis::Empty, most) => gauge.copies(most, |cell| state.empty_room(place, cell)),
     })
 }
