@@ -2,7 +2,7 @@
 # at the root.
 
 FUZZ_SECONDS ?= 20
-FUZZ_TARGETS ?= reference c_calls parsers snapshots
+FUZZ_TARGETS ?= reference topology c_calls parsers snapshots
 
 .PHONY: fuzz
 

@@ -2,16 +2,21 @@
 //!
 //!     cargo run --release --example simulate -- 100000000 [FIRST_SEED]
 //!     cargo run --example simulate -- trace SEED
+//!
+//! With `topology` as the first argument, it is the simulation of levels and zones.
 
 use std::process::ExitCode;
 
-use schedlet_benches::cluster::simulation::{Tally, run_seed};
+use schedlet_benches::cluster::simulation::{Tally, run_seed, run_topology_seed};
 
 /// A run stops once this many seeds have failed.
 const FAILURES_MAX: u32 = 10;
 
 fn main() -> ExitCode {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let mut arguments = std::env::args().skip(1).peekable();
+    let has_topology = arguments.next_if_eq("topology").is_some();
+    let run_seed = if has_topology { run_topology_seed } else { run_seed };
+    let arguments: Vec<_> = arguments.collect();
     let number = |index: usize| arguments.get(index).map(|text| text.parse::<u64>());
     let mut tally = Tally::new();
     let (wanted, first) = match (number(0), number(1).unwrap_or(Ok(0))) {
@@ -21,7 +26,7 @@ fn main() -> ExitCode {
             return ExitCode::SUCCESS;
         }
         _ => {
-            eprintln!("usage: simulate OPERATIONS [FIRST_SEED], or simulate trace SEED");
+            eprintln!("usage: simulate [topology] (OPERATIONS [FIRST_SEED] | trace SEED)");
             return ExitCode::FAILURE;
         }
     };

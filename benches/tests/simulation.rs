@@ -1,6 +1,6 @@
 //! The first seeds of the cluster's simulation. `examples/simulate.rs` runs any number.
 
-use schedlet_benches::cluster::simulation::{Tally, run_seed};
+use schedlet_benches::cluster::simulation::{Tally, run_seed, run_topology_seed};
 
 #[test]
 fn the_kernel_agrees_with_the_plain_reference_and_keeps_its_invariants() {
@@ -65,6 +65,47 @@ fn the_kernel_agrees_with_the_plain_reference_and_keeps_its_invariants() {
         "calls that spent their budget",
         "calls that filled their rows",
         "rounds left unfinished",
+    ] {
+        assert!(tally.get(event).is_some_and(|&count| count >= 5), "{event}: {tally:?}");
+    }
+}
+
+#[test]
+fn levels_and_zones_pass_the_audit() {
+    let mut tally = Tally::new();
+    for seed in 0..100 {
+        run_topology_seed(seed, false, &mut tally);
+    }
+    for event in [
+        "gangs in a required domain",
+        "gangs in segments",
+        "gangs that are spread",
+        "unlike members in a domain",
+        "gangs in domains with a pool",
+        "aligned gangs in domains",
+        "growth in a topology",
+        "plans that clear a domain",
+        "plans that evict for an aligned job",
+        "refusals confirmed",
+        "older plans with a topology",
+        "stale topology plans",
+        "altered plans that were refused",
+        "aligned bookings that started",
+        "aligned claims that started",
+        "bookings in domains that started",
+        "claims in domains that started",
+        "promises kept in a topology",
+        "waiting jobs found not to fit a topology",
+        "waits for a domain",
+        "windows in a topology",
+        "updates of nodes in a topology",
+        "updates that would move a held core",
+        "levels that were in use",
+        "members adopted on their cores",
+        "resumptions on the same cores",
+        "resumptions that found their room taken",
+        "restarts with a topology",
+        "loads that needed levels or zones",
     ] {
         assert!(tally.get(event).is_some_and(|&count| count >= 5), "{event}: {tally:?}");
     }

@@ -1,5 +1,7 @@
-//! The cluster's plain reference and simulation, forged snapshots, and a kernel that comes with its own memory.
+//! The cluster's plain reference, exhaustive searches and simulation, forged snapshots, and a kernel
+//! that comes with its own memory.
 
+pub mod exhaustive;
 pub mod forgery;
 pub mod plain;
 pub mod simulation;

@@ -8,15 +8,19 @@ use schedlet::{Error, Snapshot};
 
 pub use self::soundness::check_soundness;
 pub use self::tree::{Item, seal};
-use super::simulation::{Dice, snapshots_of};
+use super::simulation::{Dice, Tally, snapshots_of, topology};
 use super::{Kernel, Memory};
+use crate::random::Random;
 
 /// Larger snapshots take long, and have no more sorts of field.
 const ORIGINAL_BYTES_MAX: usize = 12_000;
 
-/// Sound snapshots to forge, from the first seeds of the simulation.
+/// Sound snapshots to forge, from the first seeds of both simulations.
 pub fn originals(seeds: u64) -> Vec<Vec<u8>> {
-    let all = (0..seeds).flat_map(|seed| snapshots_of(seed).into_iter().skip(1).step_by(4));
+    let with_topology =
+        |seed| topology::run(Dice::Seeded(Random(seed)), false, &mut Tally::new()).1;
+    let runs = (0..seeds).flat_map(|seed| [snapshots_of(seed), with_topology(seed)]);
+    let all = runs.flat_map(|snapshots| snapshots.into_iter().skip(1).step_by(4));
     all.filter(|bytes| bytes.len() <= ORIGINAL_BYTES_MAX).collect()
 }
 

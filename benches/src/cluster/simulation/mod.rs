@@ -6,7 +6,7 @@
 //! - the plain reference, which decides every plan and round for itself, and against which the
 //!   read-back is audited after each step.
 //!
-//! A disagreement is a panic.
+//! A disagreement is a panic. Clusters with levels and zones have a [simulation of their own](topology).
 
 mod abandon;
 mod audit;
@@ -25,6 +25,7 @@ mod restart;
 mod rounds;
 mod standings;
 mod starts;
+pub mod topology;
 mod waits;
 mod windows;
 mod world;
@@ -55,16 +56,25 @@ pub type Tally = BTreeMap<&'static str, u64>;
 
 /// Runs one seed, and returns its number of operations. With `trace` it prints each call.
 pub fn run_seed(seed: u64, trace: bool, tally: &mut Tally) -> u64 {
-    struct Replay(u64);
-    impl Drop for Replay {
-        fn drop(&mut self) {
-            if std::thread::panicking() {
-                eprintln!("to replay: cargo run --example simulate -- trace {}", self.0);
-            }
+    let _replay = Replay("", seed);
+    run(Dice::Seeded(Random(seed)), trace, tally)
+}
+
+/// [`run_seed`], for the simulation of [`topology`].
+pub fn run_topology_seed(seed: u64, trace: bool, tally: &mut Tally) -> u64 {
+    let _replay = Replay("topology ", seed);
+    topology::run(Dice::Seeded(Random(seed)), trace, tally).0
+}
+
+/// Says how to trace a seed if it fails.
+struct Replay(&'static str, u64);
+
+impl Drop for Replay {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("to replay: cargo run --example simulate -- {}trace {}", self.0, self.1);
         }
     }
-    let _replay = Replay(seed);
-    run(Dice::Seeded(Random(seed)), trace, tally)
 }
 
 /// Runs until the dice or the steps are spent, and returns the number of operations.
