@@ -354,7 +354,11 @@ impl ZoneView<'_> {
         let (mut left, mut taken) = (whole_units(amount, unit), [0; ZONES_MAX]);
         let mut open = u64::from(set);
         while left > 0 && open != 0 {
-            let even = if part == 0 { left / u64::from(open.count_ones().max(1)) } else { left };
+            let even = if part == 0 && !open.is_power_of_two() {
+                left / u64::from(open.count_ones().max(1))
+            } else {
+                left
+            };
             for zone in ones(open) {
                 let (room, taken) = (
                     self.room_in(bit(zone), Basis::Free)[part % PARTS] as u64,
@@ -365,8 +369,10 @@ impl ZoneView<'_> {
                 open &= if *taken == room { !bit(zone) } else { u64::MAX };
             }
         }
-        for (zone, taken) in (0..).zip(taken).filter(|&(_, taken)| taken > 0) {
+        for zone in ones(set.into()) {
+            let taken = taken[zone as usize % ZONES_MAX];
             match part {
+                _ if taken == 0 => {}
                 0 => self.deal_cores(resource, (zone, taken as u32), consume)?,
                 _ => consume(Grant::of_zone(resource, zone, taken))?,
             }
@@ -400,9 +406,11 @@ impl ZoneView<'_> {
         for (word, sets) in (0..).zip(sets).take(self.homes.len() / 64) {
             let mut cores = 0;
             for (left, set) in left.iter_mut().zip(sets) {
-                ones(set)
-                    .take(*left as usize)
-                    .for_each(|core| (cores, *left) = (cores | bit(core), *left - 1));
+                let mut rest = set;
+                while *left > 0 && rest != 0 {
+                    (rest, *left) = (rest & (rest - 1), *left - 1);
+                }
+                cores |= set ^ rest;
             }
             if cores != 0 {
                 consume(Grant::of_cores(resource, zone, word, cores))?;

@@ -143,9 +143,9 @@ pub(crate) fn granted_on(
     ask: &Ask,
     (fit, extent): (&Fit, Extent),
 ) -> Result<u64> {
-    match fit.zones {
-        0 => granted(state.view(node), ask, extent),
-        set => granted_in((state.view(node), &state.zones.view(node)), ask, (set, extent)),
+    match fit.zones != 0 && ask.preferred > ask.min {
+        true => granted_in((state.view(node), &state.zones.view(node)), ask, (fit.zones, extent)),
+        false => granted(state.view(node), ask, extent),
     }
 }
 

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::learned::{Appraiser, LENSES, Learner, LeastLoss};
 use super::search::Query;
 use crate::matching::{
-    Assignment, Extent, Fit, SCATTER_BITS, assign_free, fit_within, for_each_grant, granted_on,
+    Assignment, Extent, Fit, SCATTER_BITS, fit_within, for_each_grant, granted_on,
 };
 use crate::state::{BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{Column, tables};
@@ -92,8 +92,7 @@ fn missing(received: u64, preferred: u64) -> u64 {
     if missing == 0 { 0 } else { (missing << 32).div_ceil(preferred.max(1).into()) as u64 }
 }
 
-/// How far a fit is from the preferred amounts, below that how many machine pools it opens, and last
-/// how scattered it is.
+/// How far a fit is from the preferred amounts, and below that how many machine pools it opens.
 #[inline(always)]
 fn shortfall(
     state: &State<'_>,
@@ -119,7 +118,7 @@ fn shortfall(
     {
         short += missing(slots.count_ones().into(), need.preferred.into());
     }
-    Ok((short << 8 | opened) << SCATTER_BITS | u64::from(fit.scatter))
+    Ok(short << 8 | opened)
 }
 
 impl Scorer<'_> {
@@ -211,7 +210,7 @@ impl Scorer<'_> {
     }
 
     /// The rank of a node that passed the filter; [`Rank::NONE`] if its devices do not serve. A
-    /// request that `is_exact` floats, and has no preferred amounts and no machine pool.
+    /// request that `is_exact` has no preferred amounts and no machine pool.
     #[inline(always)]
     pub(super) fn rank(
         &mut self,
@@ -221,11 +220,7 @@ impl Scorer<'_> {
         is_exact: bool,
     ) -> Result<Rank> {
         let (mix, choice) = (&self.learner.mix().snapshot, &self.device_choice(score));
-        let terms = (extent, u64::MAX);
-        let found = match is_exact {
-            true => assign_free(state.view(node), request.needs, terms, choice)?.map(Fit::floating),
-            false => fit_within(state, node, request, terms, choice)?,
-        };
+        let found = fit_within(state, node, request, (extent, u64::MAX), choice)?;
         let Some(found) = &found else { return Ok(Rank::NONE) };
         let fit = (&found.devices, extent);
         let score = match score {
@@ -237,6 +232,7 @@ impl Scorer<'_> {
             Score::Spread => -self.left_after(state, node, request, fit)?,
         };
         let shortfall = if is_exact { 0 } else { shortfall(state, node, request, found, extent)? };
+        let shortfall = shortfall << SCATTER_BITS | u64::from(found.scatter);
         Ok(Rank { shortfall, score, key: *state.nodes.keys.at(node)?, node: node.into() })
     }
 

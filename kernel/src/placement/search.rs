@@ -55,7 +55,7 @@ struct Ranker<'r, 'a, 's> {
     scorer: &'r mut Scorer<'s>,
     query: Query<'r>,
     simd: bool,
-    /// Whether it floats, and every node that fits gives it all that it asks for and opens no machine pool.
+    /// Whether every node that fits gives it all that it asks for, and opens no machine pool.
     is_exact: bool,
 }
 
@@ -92,19 +92,20 @@ impl<'r> Ranker<'r, '_, '_> {
     fn best_of(&mut self, nodes: (u32, u64), best: Rank) -> Result<Rank> {
         let (query, request) = (self.query, *self.query.request);
         let exact = Query { extent: Extent::Minimum, ..query };
+        let is_usual = self.is_exact && request.align == Align::Float;
         vectorised(
             self.simd,
             #[inline(always)]
             move || match *request.needs {
-                [] if self.is_exact => {
-                    let request = &Request { needs: &[], ..request };
+                [] if is_usual => {
+                    let request = &Request { needs: &[], align: Align::Float, ..request };
                     self.best_as(Query { request, ..exact }, true, nodes, best)
                 }
-                [need] if self.is_exact => {
-                    let request = &Request { needs: &[need], ..request };
+                [need] if is_usual => {
+                    let request = &Request { needs: &[need], align: Align::Float, ..request };
                     self.best_as(Query { request, ..exact }, true, nodes, best)
                 }
-                _ => self.best_as(query, false, nodes, best),
+                _ => self.best_as(query, self.is_exact, nodes, best),
             },
         )
     }
@@ -256,7 +257,6 @@ impl Search<'_> {
         let is_machine_pool =
             |ask: &Ask| state.resources.kind(ask.resource) == Ok(ResourceKind::MACHINE_POOL);
         let is_exact = !state.requests.rows.at(query.slot)?.elastic.is_set()
-            && query.request.align == Align::Float
             && !query.request.amounts.iter().any(is_machine_pool);
         let simd = !self.scalar_only;
         let mut ranker = Ranker { state, scope, scorer, query, simd, is_exact };

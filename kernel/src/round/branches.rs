@@ -9,7 +9,7 @@ use super::turns::Key;
 use super::{Pass, Rounds};
 use crate::backlog::Order;
 use crate::fairness::{COST_MAX, level_above};
-use crate::storage::{Column, tables};
+use crate::storage::{Column, Link, tables};
 use crate::{Error, Result};
 
 /// One look at a queue's children finds this many of the first.
@@ -21,18 +21,27 @@ const CHILDREN_AT_ONCE: usize = 16;
 struct Branch {
     /// What its leaves use, and the same with each counted only up to its share.
     used: [u64; 2],
-    levels: [u64; 2],
     /// No job of such a leaf beneath it has an earlier turn.
     firsts: [Key; 2],
-    is_below: u16,
     /// False only if none of its own waiting jobs is guaranteed.
-    may_claim: u16,
+    may_claim: u32,
     is_stale: u32,
+}
+
+/// All that a comparison of two leaves reads of a queue, kept small so that it stays in the cache.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Step {
+    levels: [u64; 2],
+    parent: Link,
+    depth: u16,
+    is_below: u16,
 }
 
 tables! {
     pub(super) struct Branches<'a>(queues: usize) {
         rows: Column<'a, Branch> = queues,
+steps: Column<'a, Step> = queues,
         ;
         /// What all of them were worked out from; see [`Pass::branches_epoch`].
         epoch: Option<[u64; 2]>,
@@ -76,11 +85,24 @@ impl Pass<'_, '_, '_, '_> {
         if !self.is_branching() {
             return a.cmp(&b);
         }
-        let (rows, leaves) = (&self.rounds.branches.rows, [a as u32, b as u32]);
-        let ways = leaves.map(|leaf| rows.at(leaf).map_or(0, |row| row.is_below as usize));
-        self.state.queues.compare_paths(leaves, ways[0] == ways[1], |side, queue| {
-            rows.at(queue).map_or(0, |row| row.levels[ways[side % 2] % 2])
-        })
+        let step = |queue: Link| self.rounds.branches.steps.get(queue.get()? as usize);
+        let (mut a, mut b, mut order) = (Link::to(a as u32), Link::to(b as u32), Ordering::Equal);
+        let way = |leaf| step(leaf).map_or(0, |it| usize::from(it.is_below) % 2);
+        let ways = (way(a), way(b));
+        // It climbs, so the highest difference has the last word. Queues above both can differ only by way.
+        while (a != b || ways.0 != ways.1)
+            && let (Some(own), Some(other)) = (step(a), step(b))
+        {
+            let mut levels = (0, 0);
+            if own.depth >= other.depth {
+                (levels.0, a) = (own.levels[ways.0], own.parent);
+            }
+            if other.depth >= own.depth {
+                (levels.1, b) = (other.levels[ways.1], other.parent);
+            }
+            order = levels.0.cmp(&levels.1).then(order);
+        }
+        order
     }
 
     #[inline(always)]
@@ -163,24 +185,29 @@ impl Pass<'_, '_, '_, '_> {
             }
             last = Some(child);
         }
-        if self.state.queues.is_leaf(queue) {
-            self.work_out_leaf(queue, &mut own)?;
-        }
+        let is_below = self.state.queues.is_leaf(queue) && self.work_out_leaf(queue, &mut own)?;
         if self.is_branching() {
-            let (floor, weight) =
-                (self.placer.ledger.floor(queue)?, self.state.queues.rows.at(queue)?.weight);
-            own.levels = own.used.map(|used| level_above(used, floor, weight));
+            let (floor, row) =
+                (self.placer.ledger.floor(queue)?, self.state.queues.rows.at(queue)?);
+            *self.rounds.branches.steps.at_mut(queue)? = Step {
+                levels: own.used.map(|used| level_above(used, floor, row.weight)),
+                parent: row.parent,
+                depth: row.depth as u16,
+                is_below: is_below.into(),
+            };
         }
         self.rounds.branches.rows.at_mut(queue).map(|row| *row = own)
     }
 
-    fn work_out_leaf(&mut self, leaf: u32, own: &mut Branch) -> Result<()> {
+    /// Says whether it is below its share.
+    fn work_out_leaf(&mut self, leaf: u32, own: &mut Branch) -> Result<bool> {
+        let mut is_below = false;
         let (mut level, mut stage, mut last) = (leaf.into(), Key::USUAL, None);
         if self.is_branching() {
             let (state, ledger) = (&*self.state, &mut self.placer.ledger);
             let used = self.rounds.usage.of(state, ledger, leaf)?.min(COST_MAX);
             let share = ledger.standings.at(leaf)?.share;
-            (own.used, own.is_below) = ([used, used.min(share)], (used < share).into());
+            (own.used, is_below) = ([used, used.min(share)], used < share);
             own.may_claim = (ledger.has_room_in_guarantee(state, leaf)?
                 && self.has_line_in_guarantee(leaf)?)
             .into();
@@ -188,14 +215,14 @@ impl Pass<'_, '_, '_, '_> {
         } else {
             level = self.level(leaf)?;
         }
-        let (backlog, first) = (&self.rounds.backlog, &mut own.firsts[own.is_below as usize % 2]);
+        let (backlog, first) = (&self.rounds.backlog, &mut own.firsts[usize::from(is_below)]);
         while let Some(lane) = backlog.lanes.next_of_queue(leaf, last)? {
             if let Some((precedence, _)) = backlog.lanes.rows.at(lane)?.first_waiting() {
                 *first = self.key_with(precedence, level, stage).min(*first);
             }
             last = Some(lane);
         }
-        Ok(())
+        Ok(is_below)
     }
 
     fn has_line_in_guarantee(&mut self, leaf: u32) -> Result<bool> {

@@ -1,6 +1,5 @@
 //! The tree of queues: paths through it, and the sums that go up it.
 
-use core::cmp::Ordering;
 use core::iter::successors;
 
 use super::queues::{Queues, WideSum};
@@ -71,28 +70,6 @@ impl Queues<'_> {
             }
             other != Some(own)
         })
-    }
-
-    /// Compares the levels along two paths, from the top down. `level` is told which path it is on.
-    /// With `are_alike` it gives a queue the same on both, so the queues that they share are skipped.
-    #[inline(always)]
-    pub fn compare_paths(
-        &self,
-        leaves: [u32; 2],
-        are_alike: bool,
-        level: impl Fn(usize, u32) -> u64,
-    ) -> Ordering {
-        let (mut queues, mut order) = (leaves.map(Some), Ordering::Equal);
-        while let [Some(a), Some(b)] = queues
-            && (a != b || !are_alike)
-        {
-            let depths = self.depth(a).cmp(&self.depth(b));
-            let (a, b) = (depths.is_ge().then_some(a), depths.is_le().then_some(b));
-            order = a.map_or(0, |a| level(0, a)).cmp(&b.map_or(0, |b| level(1, b))).then(order);
-            queues =
-                [a.map_or(queues[0], |a| self.parent(a)), b.map_or(queues[1], |b| self.parent(b))];
-        }
-        order
     }
 
     /// Whether a queue, or with `None` a new one, may have a parent.
