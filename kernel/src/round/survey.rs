@@ -228,7 +228,32 @@ impl Pass<'_, '_, '_, '_> {
                 return Ok(missing);
             }
         }
-        Ok(0)
+        let is_whole_count = survey.gained_since.is_none() && identity.uniform_label.is_none();
+        match identity.closeness.has_quotas() && is_whole_count {
+            true => self.keeps_quotas(probe).map(|keeps| (!keeps).into()),
+            false => Ok(0),
+        }
+    }
+
+    /// False only if the nodes that have just been listed are too few under a gang's segments or spread.
+    /// One more slot could make up for any lack.
+    #[inline(never)]
+    fn keeps_quotas(
+        &mut self,
+        &Probe { request: gang, figures, ticks, access }: &Probe<'_>,
+    ) -> Result<bool> {
+        let (state, Rounds { survey, calendar, .. }) = (&*self.state, &mut *self.rounds);
+        let (slot, row) = (state.like_members(gang)?, state.requests.rows.at(gang)?);
+        if survey.listed != Some(slot) {
+            return Ok(true);
+        }
+        let (mut nodes, per_node) = (survey.nodes.iter(), row.identity.per_node(row.size));
+        self.placer.has_room_for(state, gang, |unpacker| {
+            let Some(&node) = nodes.next() else { return Ok(None) };
+            let request = &unpacker.open(state, slot)?;
+            let wanted = &Wanted { figures, ..Wanted::one(slot, request, ticks, access) };
+            calendar.copies_now(state, node, wanted, per_node).map(|slots| Some((node, slots)))
+        })
     }
 
     #[inline(always)]

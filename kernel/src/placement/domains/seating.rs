@@ -11,7 +11,7 @@ use crate::calendar::{Span, duration};
 use crate::matching::Extent;
 use crate::placement::gang::{Attempt, Failure};
 use crate::placement::planner::{Packing, Placer, Planner, gang_len};
-use crate::state::{Capacity, Level, MemberRow, Placement, State};
+use crate::state::{Capacity, Level, MemberRow, Placement, State, Unpacker};
 use crate::storage::{Stack, sort_by, tables};
 use crate::{Error, Result};
 
@@ -71,6 +71,23 @@ impl Quotas<'_> {
 }
 
 impl Placer<'_> {
+    /// Whether some nodes, each with its slots, leave a gang room under its hard rules. The tree must be
+    /// up to date.
+    pub fn has_room_for(
+        &mut self,
+        state: &State<'_>,
+        request: u32,
+        mut slots: impl FnMut(&mut Unpacker<'_>) -> Result<Option<(u32, u32)>>,
+    ) -> Result<bool> {
+        let (row, tally) = (state.requests.rows.at(request)?, &mut self.packer.tally);
+        let (rules, tree) = (row.identity.closeness, &self.search.scope.tree);
+        tally.reset(rules)?;
+        while let Some((node, slots)) = slots(&mut self.unpacker)? {
+            tree.leaf(node).map_or(Ok(()), |leaf| tally.set_slots(tree, leaf, slots))?;
+        }
+        Ok(tally.best_reach(tree, tree.at_depth(rules.required)) >= row.size.into())
+    }
+
     /// Whether some members keep the hard rules of a gang's request.
     pub fn keeps_topology<'m>(
         &mut self,
