@@ -73,7 +73,7 @@ fn the_kernel_agrees_with_the_plain_reference_and_keeps_its_invariants() {
 #[test]
 fn levels_and_zones_pass_the_audit() {
     let mut tally = Tally::new();
-    for seed in 0..100 {
+    for seed in 0..150 {
         run_topology_seed(seed, false, &mut tally);
     }
     for event in [
@@ -109,6 +109,12 @@ fn levels_and_zones_pass_the_audit() {
     ] {
         assert!(tally.get(event).is_some_and(|&count| count >= 5), "{event}: {tally:?}");
     }
+}
+
+/// In this world, the victims that a gang's search keeps leave it too little of a pool.
+#[test]
+fn a_set_of_victims_that_does_not_suffice_is_no_internal_error() {
+    assert!(run_topology_seed(510, false, &mut Tally::new()) > 352);
 }
 
 /// In this world, a guaranteed job that asks for a machine pool finds a booking in its claim's way.

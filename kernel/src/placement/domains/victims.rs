@@ -149,7 +149,9 @@ impl Planner<'_, '_, '_, '_> {
         let Placer { packer, evictor, ledger, .. } = &mut *self.placer;
         let mut victims = packer.suspects.best.iter();
         victims.try_for_each(|it| evictor.evict_suspect(&mut self.trial, ledger, it, cause))?;
-        self.recount_home(like, home).map(|()| Ok(home))
+        self.recount_home(like, home)?;
+        // The search misses what a spared job's part of a pool takes from the slots of other nodes.
+        Ok(if self.fits(home) { Ok(home) } else { Err(Failure::NoRoom) })
     }
 
     fn recount_home(&mut self, like: &Like, home: u32) -> Result<()> {
