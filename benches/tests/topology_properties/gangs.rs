@@ -82,7 +82,7 @@ fn a_gang_gets_the_best_placement_or_a_refusal_with_the_right_numbers() {
         "not now",
         "refused for segments or spread",
     ];
-    for_seeds(600, &events, |lab| {
+    for_seeds(1200, &events, |lab| {
         add_busy_racks(lab);
         let way = Way::cores(lab.dice.pick(&[1, 1, 1, 2]));
         let shape = &lab.draw_gang(way);
@@ -110,13 +110,16 @@ fn check_refusal(lab: &mut Lab, job: &Job, shape: &Shape, reason: RefusalReason)
     let fits = |slots: &[u32], size| !lab.site.placements(shape, slots, (&[], size)).is_empty();
     assert!(!fits(&now, shape.size()));
     let is_never = !fits(&idle, shape.size());
-    assert_eq!(reason, if is_never { RefusalReason::Never } else { RefusalReason::NotNow });
+    assert_eq!(reason == RefusalReason::NotNow, !is_never, "{reason:?}");
     let slots = if is_never { &idle } else { &now };
     let most = lab.site.capacity(shape, slots);
 
     let why = lab.cluster.explain(job, NOW, &mut PlanOptions::default()).unwrap().unwrap();
     // A member that no node could hold is explained by what it lacks.
-    if shape.has_topology() && idle.iter().any(|&it| it > 0) {
+    if shape.has_topology()
+        && reason != RefusalReason::NoNodeHasLabel
+        && idle.iter().any(|&it| it > 0)
+    {
         let room = why.domain.expect("the room of a domain");
         assert_eq!(
             (room.level, room.members, room.needed),

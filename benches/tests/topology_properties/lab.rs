@@ -74,9 +74,11 @@ impl Lab<'_> {
 
     /// Levels, and up to so many nodes of up to three cores.
     pub fn add_racks(&mut self, most: u64) {
+        let is_patchy = self.dice.one_in(5);
         for _ in 0..most - self.dice.below(4) {
             let cores = self.dice.pick(&[1, 2, 2, 3]);
-            let machine = Machine::plain(&mut self.dice, cores);
+            let mut machine = Machine::plain(&mut self.dice, cores);
+            machine.labels.retain(|_| !is_patchy || self.dice.one_in(2));
             self.add_machine(machine);
         }
         self.set_levels();

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use schedlet::{JobState, WaitReason};
+use schedlet::{JobState, Order, WaitReason};
 
 use super::Simulation;
 use crate::cluster::exhaustive::{Decided, Holder, Tenant};
@@ -77,17 +77,28 @@ impl Simulation<'_> {
         }
     }
 
-    /// Victims that are slow to exit and more urgent jobs may delay a booking.
+    /// Victims that are slow to exit, more urgent jobs and guaranteed ones may delay a booking. Under
+    /// the multifactor order, urgency changes by itself.
     fn excuse_promises(&mut self) {
         let tenants = &self.site.tenants;
         let is_exiting =
             tenants.iter().flat_map(|it| &it.members).any(|it| it.placement.exits.is_set());
         let waiting = || tenants.iter().filter(|it| it.status.state == JobState::WAITING);
+        let cluster = self.tuned.view();
+        let is_guaranteed = |it: &Tenant| {
+            cluster.queue(it.status.spec.queue).is_ok_and(|own| own.guarantee.is_some())
+        };
+        if is_exiting
+            || waiting().any(is_guaranteed)
+            || cluster.round_settings().order == Order::Multifactor
+        {
+            return self.promises.clear();
+        }
         let urgency = |it: &Tenant| (it.status.spec.priority, Reverse(it.status.spec.rank));
         let highest = waiting().map(urgency).max();
         self.promises.retain(|&key, _| {
             let mut own = waiting().filter(|it| it.status.spec.key == key);
-            !is_exiting && own.any(|it| Some(urgency(it)) == highest)
+            own.any(|it| Some(urgency(it)) == highest)
         });
     }
 
