@@ -74,7 +74,7 @@ extern "C" {
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
                                    data_bytes, victims, cache_bytes, rounds)                 \
-    (4096 + 896 * sizeof(void *) + 280ull * (resources) +                                    \
+    (4096 + 1120 * sizeof(void *) + 280ull * (resources) +                                   \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
      94ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
      (requests) * (200 + 16ull * (resources)) +                                              \
@@ -108,20 +108,35 @@ extern "C" {
 /** Likewise for `limits`. Rounds keep apart the jobs that name different ones, so `jobs` counts too. */
 #define SCHEDLET_LIMITS_BYTES(limits, jobs) (128ull * (limits) + 480ull * (jobs) + 64)
 
+/** Likewise for `levels`. By default, `members` is `jobs` plus `nodes`. */
+#define SCHEDLET_LEVELS_BYTES(levels, nodes, members)                                        \
+    (1024 + (nodes) * (108 + 84ull * (levels)) + 120ull * (members) +                        \
+     32 * SCHEDLET_LEAST_(nodes, 512) + 48 * SCHEDLET_LEAST_(members, 65536) +               \
+     44 * ((levels) + 3ull) * (SCHEDLET_LEAST_(members, 2048) + 1))
+
+/**
+ * Likewise for `zones_per_node` and `cores_per_node`, given `devices_per_node`. If you set `bookings`
+ * too, count each zone as four more resources in SCHEDLET_BOOKINGS_BYTES.
+ */
+#define SCHEDLET_ZONES_BYTES(zones, cores, nodes, members, devices)                          \
+    ((nodes) * (24 + 104ull * (zones) + 3 * ((cores) + 63ull) + 8ull * (devices)) +          \
+     (zones) * (1024 + 256 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),                \
+                                             2ull * (nodes) + 256)))
+
 /* =================================================================================================
  * 3. Resources and nodes
  *
  * You number the resources from 0: amounts such as cores, device types such as GPUs, and pools
  * such as licences. Each is an amount until you say otherwise. You also number labels and values.
  */
-//: ffi-c/src/cluster/resources.rs ffi-c/src/cluster/nodes.rs
+//: ffi-c/src/cluster/resources.rs kernel/src/state/zones.rs ffi-c/src/cluster/nodes.rs
 
 /* =================================================================================================
  * 4. Requests
  *
  * A request says what a job needs. Add it once, and use its id for any number of jobs.
  */
-//: ffi-c/src/cluster/requests.rs
+//: kernel/src/state/levels.rs kernel/src/state/request.rs ffi-c/src/cluster/requests.rs
 
 /* =================================================================================================
  * 5. Planning
@@ -143,14 +158,24 @@ extern "C" {
 //: ffi-c/src/cluster/jobs.rs ffi-c/src/cluster/life.rs ffi-c/src/cluster/keys.rs
 
 /* =================================================================================================
- * 7. Explanations
+ * 7. Topology
+ *
+ * Levels are labels, such as a hall and a rack, that say how near nodes are to each other. A gang's
+ * `topology` names them. Zones say which of a node's cores, memory and devices are near each other,
+ * and a request with `align` is granted cores by number. A cluster in your buffer has room for these
+ * only if its capacity sets `levels`, or `zones_per_node` and `cores_per_node`.
+ */
+//: ffi-c/src/cluster/levels.rs ffi-c/src/cluster/zones.rs
+
+/* =================================================================================================
+ * 8. Explanations
  *
  * A refusal is quick and says only "not now", "not fair" or "never". These calls find the numbers.
  */
 //: kernel/src/matching ffi-c/src/cluster/explain.rs
 
 /* =================================================================================================
- * 8. Queues, rules and fairness
+ * 9. Queues, rules and fairness
  *
  * A job's cost is its largest part of any one resource. Each queue is entitled to a share of the
  * cluster by its weight. A preemptible job yields to a higher priority, and to an equal one if the
@@ -163,7 +188,7 @@ extern "C" {
 //: ffi-c/src/cluster/rules.rs kernel/src/fairness ffi-c/src/cluster/fairness.rs
 
 /* =================================================================================================
- * 9. Limits
+ * 10. Limits
  *
  * A limit is a counter that cuts across the queues, such as one user's GPUs. A job names the one
  * limit, or the one group of limits, that it counts in. A cluster in your buffer has room for them
@@ -172,7 +197,7 @@ extern "C" {
 //: kernel/src/state/limits.rs ffi-c/src/cluster/limits.rs
 
 /* =================================================================================================
- * 10. Rounds
+ * 11. Rounds
  *
  * Submit jobs, and call for a round whenever something has happened. Start what it placed, stop its
  * victims, confirm their exits, and release each job that ends. A job that must wait may be given a
@@ -182,7 +207,7 @@ extern "C" {
 //: kernel/src/round kernel/src/state kernel/src/cluster
 
 /* =================================================================================================
- * 11. Snapshots
+ * 12. Snapshots
  *
  * A snapshot holds all that a later answer depends on, and any processor and any later release can
  * load it. Bytes that are cut short, damaged or inconsistent are refused. A host that keeps its own
@@ -191,7 +216,7 @@ extern "C" {
 //: kernel/src/snapshot ffi-c/src/cluster/snapshot.rs ffi-c/src/cluster
 
 /* =================================================================================================
- * 12. Replay
+ * 13. Replay
  *
  * A virtual clock drives a cluster through a trace, with the calls that a host would make. A job
  * that is evicted or loses a node starts again from the beginning.
@@ -206,7 +231,7 @@ extern "C" {
     (768 + (arrivals) * (216 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
- * 13. A single node
+ * 14. A single node
  *
  * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
  * a cluster of that node alone with first fit and one queue, in far less code and memory. A program

@@ -200,6 +200,15 @@ enum {
     SCHEDLET_ERROR_LABELS_FULL = 33,
     /** `schedlet_capacity.limits` is reached. */
     SCHEDLET_ERROR_LIMITS_FULL = 34,
+    /**
+     * The cluster has more levels than `schedlet_capacity.levels`, or none and a gang with a
+     * topology.
+     */
+    SCHEDLET_ERROR_TOO_MANY_LEVELS = 35,
+    /** The node has more than `schedlet_capacity.zones_per_node`, or none and link groups. */
+    SCHEDLET_ERROR_TOO_MANY_ZONES = 36,
+    /** A core's number is not below `schedlet_capacity.cores_per_node`. */
+    SCHEDLET_ERROR_TOO_MANY_CORES = 37,
     /** A resource is not below `schedlet_capacity.resources`. */
     SCHEDLET_ERROR_UNKNOWN_RESOURCE = 40,
     /**
@@ -304,6 +313,27 @@ enum {
     SCHEDLET_ERROR_SNAPSHOT_DAMAGED = 83,
     /** The snapshot's checksum is right, but no cluster could have saved it. */
     SCHEDLET_ERROR_SNAPSHOT_INCONSISTENT = 84,
+    /** A gang names a label that is not one of the cluster's levels. */
+    SCHEDLET_ERROR_UNKNOWN_LEVEL = 85,
+    /** A gang's request still names a level that would be removed. */
+    SCHEDLET_ERROR_LEVEL_IN_USE = 86,
+    /**
+     * A segment or spread is 0, a gang's size is no multiple of its segment, or a gang with
+     * segments has a least size.
+     */
+    SCHEDLET_ERROR_BAD_SEGMENT = 87,
+    /**
+     * A gang of unlike members has a preferred level, a segment or a spread, or both a required
+     * level and a uniform label.
+     */
+    SCHEDLET_ERROR_UNLIKE_MEMBERS = 88,
+    /**
+     * A core or device is in two zones or link groups, the node has no such device, or its zones
+     * divide more than `SCHEDLET_ZONE_AMOUNTS_MAX` resources or one that is no plain amount.
+     */
+    SCHEDLET_ERROR_BAD_ZONES = 89,
+    /** An update would move a core that a job holds to another zone. */
+    SCHEDLET_ERROR_CORE_IN_USE = 90,
 };
 
 /* =================================================================================================
@@ -440,6 +470,15 @@ typedef struct schedlet_capacity {
      * only if `size` is set. Default: none.
      */
     size_t limits;
+    /**
+     * The most labels that are levels, and at least 1 if any gang has a topology. This and the
+     * later fields are read only if `size` is set. Default: none.
+     */
+    size_t levels;
+    /** The most zones on a node, and at least 1 if any has link groups. Default: none. */
+    size_t zones_per_node;
+    /** One more than the highest number of a core in a zone. Default: none. */
+    size_t cores_per_node;
 } schedlet_capacity;
 
 /**
@@ -564,7 +603,7 @@ schedlet_status schedlet_cluster_destroy(schedlet_cluster *cluster);
 #define SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources,        \
                                    labels, devices, attributes, taints, request_bytes,       \
                                    data_bytes, victims, cache_bytes, rounds)                 \
-    (4096 + 896 * sizeof(void *) + 280ull * (resources) +                                    \
+    (4096 + 1120 * sizeof(void *) + 280ull * (resources) +                                   \
      (request_bytes) + (data_bytes) + (cache_bytes) +                                        \
      94ull * (jobs) + 56ull * (members) + 64 * SCHEDLET_LEAST_(members, 65536) +             \
      (requests) * (200 + 16ull * (resources)) +                                              \
@@ -597,6 +636,21 @@ schedlet_status schedlet_cluster_destroy(schedlet_cluster *cluster);
 
 /** Likewise for `limits`. Rounds keep apart the jobs that name different ones, so `jobs` counts too. */
 #define SCHEDLET_LIMITS_BYTES(limits, jobs) (128ull * (limits) + 480ull * (jobs) + 64)
+
+/** Likewise for `levels`. By default, `members` is `jobs` plus `nodes`. */
+#define SCHEDLET_LEVELS_BYTES(levels, nodes, members)                                        \
+    (1024 + (nodes) * (108 + 84ull * (levels)) + 120ull * (members) +                        \
+     32 * SCHEDLET_LEAST_(nodes, 512) + 48 * SCHEDLET_LEAST_(members, 65536) +               \
+     44 * ((levels) + 3ull) * (SCHEDLET_LEAST_(members, 2048) + 1))
+
+/**
+ * Likewise for `zones_per_node` and `cores_per_node`, given `devices_per_node`. If you set `bookings`
+ * too, count each zone as four more resources in SCHEDLET_BOOKINGS_BYTES.
+ */
+#define SCHEDLET_ZONES_BYTES(zones, cores, nodes, members, devices)                          \
+    ((nodes) * (24 + 104ull * (zones) + 3 * ((cores) + 63ull) + 8ull * (devices)) +          \
+     (zones) * (1024 + 256 * SCHEDLET_LEAST_(SCHEDLET_LEAST_(members, 65536),                \
+                                             2ull * (nodes) + 256)))
 
 /* =================================================================================================
  * 3. Resources and nodes
@@ -654,6 +708,18 @@ typedef struct schedlet_resource_status {
 schedlet_status schedlet_cluster_resource(const schedlet_cluster *cluster, uint32_t resource,
     schedlet_resource_status *status);
 
+/** The most zones of one node. */
+#define SCHEDLET_ZONES_MAX 8
+
+/** Cores are numbered from 0 up to below this. */
+#define SCHEDLET_CORES_MAX 1024
+
+/** The words of a set of cores. */
+#define SCHEDLET_CORE_WORDS 16
+
+/** The most resources, besides its cores, that one node's zones divide. */
+#define SCHEDLET_ZONE_AMOUNTS_MAX 3
+
 /** One device of a node. */
 typedef struct schedlet_device {
     /**
@@ -690,6 +756,34 @@ typedef struct schedlet_taint {
     uint32_t value;
 } schedlet_taint;
 
+/** What a node's cores count as. */
+typedef struct schedlet_core_unit {
+    /** The resource that a request asks cores by. */
+    uint32_t resource;
+    /** How much of it one core is, such as 1,000 for millicores; 0 means 1. */
+    uint32_t amount;
+} schedlet_core_unit;
+
+/** A zone's part of one of its node's amounts. */
+typedef struct schedlet_zone_amount {
+    /** The resource. */
+    uint32_t resource;
+    /** Leave it 0. */
+    uint32_t reserved;
+    /** How much; 0 leaves this row unused. */
+    uint64_t amount;
+} schedlet_zone_amount;
+
+/** Cores, memory and devices that are near each other, such as a NUMA node. */
+typedef struct schedlet_zone {
+    /** Its cores: core `n` is bit `n % 64` of word `n / 64`. */
+    uint64_t cores[SCHEDLET_CORE_WORDS];
+    /** A bit for the position of each of its devices. A device that is in no zone is near all. */
+    uint64_t devices;
+    /** Its parts of the node's amounts, such as memory. */
+    schedlet_zone_amount amounts[SCHEDLET_ZONE_AMOUNTS_MAX];
+} schedlet_zone;
+
 /** One machine. All of its workers draw on the same amounts and devices. */
 typedef struct schedlet_node {
     /** The host's name for it. Ties go to the lowest key. */
@@ -712,10 +806,23 @@ typedef struct schedlet_node {
     size_t taints_len;
     /** Its number of workers, each of which runs one job; 0 for no limit. */
     uint32_t jobs_max;
+    /** What the cores of its zones count as. Default: one unit of resource 0 each. */
+    schedlet_core_unit core;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[15];
-    /** The same, for pointers and lengths. */
-    size_t spare_lists[12];
+    uint32_t spare[13];
+    /**
+     * Its zones, from which an aligned request takes its cores. Without any it counts as one zone,
+     * and grants no cores by number.
+     */
+    const schedlet_zone *zones;
+    /** Their number. */
+    size_t zones_len;
+    /** Its link groups, such as GPUs that NVLink joins: a bit for the position of each device. */
+    const uint64_t *links;
+    /** Their number. */
+    size_t links_len;
+    /** Room for later pointers and lengths. Do not name it. */
+    size_t spare_lists[8];
 } schedlet_node;
 
 /** Names a node until it is removed. All zeros names none. */
@@ -797,8 +904,9 @@ typedef struct schedlet_placement {
 
 /**
  * An amount or a device that a member receives. Amounts come first, in the order asked, even those
- * that receive 0; then each need's devices. The rest of the node follows for an exclusive request,
- * and last what a gang takes once.
+ * that receive 0; then each need's devices. The rest of the node follows for an exclusive request;
+ * then an aligned request's parts of zones, which have an `amount` of 0 because the amounts include
+ * them; and last what a gang takes once.
  */
 typedef struct schedlet_grant {
     /** The resource, pool or device type. */
@@ -896,9 +1004,11 @@ typedef struct schedlet_victim {
  * The arrays that you lend for a decision to be written in; `SCHEDLET_PLAN_BUFFER` fills it in.
  *
  * A job needs a placement for each member, and for each of those a grant for each amount and
- * device. A gang with preferred amounts needs twice the grants, and victims include those that are
- * spared in the end. Too few is `SCHEDLET_ERROR_PLAN_FULL`. Any call that is lent the arrays may
- * overwrite them, even one that fails. With a cluster that grows, you may pass null instead.
+ * device. An aligned member needs one more for each zone's part of an amount, and for each word of
+ * a zone's cores. A gang with preferred amounts needs twice the grants, and victims include those
+ * that are spared in the end. Too few is `SCHEDLET_ERROR_PLAN_FULL`. Any call that is lent the
+ * arrays may overwrite them, even one that fails. With a cluster that grows, you may pass null
+ * instead.
  */
 typedef struct schedlet_plan_buffer {
     /** Room for placements. */
@@ -991,6 +1101,26 @@ schedlet_status schedlet_cluster_node_jobs(const schedlet_cluster *cluster, sche
  *
  * A request says what a job needs. Add it once, and use its id for any number of jobs.
  */
+
+/** The most labels that are levels. */
+#define SCHEDLET_LEVELS_MAX 8
+
+/**
+ * How a request uses a node's [zones](crate::Zone). One that is aligned takes whole cores by
+ * number, and everything from one set of zones: the set with the fewest link groups, and then the
+ * fewest zones.
+ */
+typedef uint32_t schedlet_align;
+enum {
+    /** It takes only from the node's totals. */
+    SCHEDLET_ALIGN_FLOAT,
+    /** Any set will do. */
+    SCHEDLET_ALIGN_PREFER,
+    /** Only a set with as few link groups and zones as the idle node would give it. */
+    SCHEDLET_ALIGN_STRICT,
+    /** Only one zone. */
+    SCHEDLET_ALIGN_SINGLE,
+};
 
 /** Which call made a request. */
 typedef uint32_t schedlet_request_form;
@@ -1093,8 +1223,10 @@ typedef struct schedlet_request {
      * node's amounts and devices, and is joined by nobody.
      */
     schedlet_flag exclusive;
+    /** Whether it takes cores by number, near its memory and devices: a `schedlet_align`. */
+    uint32_t align;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[7];
+    uint32_t spare[6];
     /** The same, for pointers and lengths. */
     size_t spare_lists[4];
 } schedlet_request;
@@ -1129,6 +1261,41 @@ typedef struct schedlet_member {
     uint32_t count;
 } schedlet_member;
 
+/** One of a cluster's levels: the number of its label, or `SCHEDLET_LEVEL_NODE`. */
+typedef uint32_t schedlet_level;
+/** The last level of every cluster, at which each node is a domain. */
+#define SCHEDLET_LEVEL_NODE 4294967295
+
+/** A number of members for each domain of a level. */
+typedef struct schedlet_per_domain {
+    /** The level. */
+    schedlet_level level;
+    /** The number, from 1 up. */
+    uint32_t members;
+} schedlet_per_domain;
+
+/**
+ * How near to each other a gang's members must be. A domain is the nodes that agree on a level's
+ * label and on all wider ones. A gang that sets any of these keeps off nodes that lack such a
+ * label. Unlike members may set only `required`.
+ */
+typedef struct schedlet_topology {
+    /** Whether `required` counts even if it is label 0. */
+    schedlet_flag has_required;
+    /** All members lie in one domain of this level. */
+    schedlet_level required;
+    /** Whether `preferred` counts even if it is label 0. */
+    schedlet_flag has_preferred;
+    /**
+     * The gang takes the fewest domains at each level down to this one. That never makes it wait.
+     */
+    schedlet_level preferred;
+    /** Each domain of the level holds a multiple of so many members; all zeros for no such rule. */
+    schedlet_per_domain segment;
+    /** No domain of the level holds more than so many members; all zeros for no such rule. */
+    schedlet_per_domain spread;
+} schedlet_topology;
+
 /** Members that are placed together or not at all. */
 typedef struct schedlet_gang {
     /** Its members, which are numbered from 0 in this order. */
@@ -1146,8 +1313,10 @@ typedef struct schedlet_gang {
      * member has gone; all zeros for none. They are the last grants of its oldest member.
      */
     schedlet_request_id once;
+    /** How near to each other its members must be. */
+    schedlet_topology topology;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[15];
+    uint32_t spare[7];
     /** The same, for pointers and lengths. */
     size_t spare_lists[6];
 } schedlet_gang;
@@ -1176,8 +1345,10 @@ typedef struct schedlet_request_status {
     schedlet_request plain;
     /** The plain request that a gang takes once; all zeros for none. */
     schedlet_request_id once;
+    /** How near to each other a gang's members must be. */
+    schedlet_topology topology;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[14];
+    uint32_t spare[6];
     /** The same, for pointers and lengths. */
     size_t spare_lists[6];
 } schedlet_request_status;
@@ -1454,8 +1625,14 @@ typedef struct schedlet_seat {
     const uint64_t *amounts;
     /** Their number. */
     size_t amounts_len;
+    /**
+     * The numbers of the cores that an aligned member is pinned to; none to let the kernel choose.
+     */
+    const uint32_t *cores;
+    /** Their number. */
+    size_t cores_len;
     /** Room for later pointers and lengths. Do not name it. */
-    size_t spare_lists[4];
+    size_t spare_lists[2];
 } schedlet_seat;
 
 /**
@@ -1592,7 +1769,68 @@ schedlet_status schedlet_cluster_queue_by_key(schedlet_cluster *cluster, uint64_
     schedlet_queue_id *id);
 
 /* =================================================================================================
- * 7. Explanations
+ * 7. Topology
+ *
+ * Levels are labels, such as a hall and a rack, that say how near nodes are to each other. A gang's
+ * `topology` names them. Zones say which of a node's cores, memory and devices are near each other,
+ * and a request with `align` is granted cores by number. A cluster in your buffer has room for these
+ * only if its capacity sets `levels`, or `zones_per_node` and `cores_per_node`.
+ */
+
+/**
+ * Names the labels that are levels, from the widest, such as a hall, to the narrowest, such as a
+ * rack. From then on jobs are packed into few domains, and gangs may have a topology. Running jobs
+ * stay where they are.
+ */
+schedlet_status schedlet_cluster_set_levels(schedlet_cluster *cluster, const uint32_t *labels,
+    size_t labels_len);
+
+/** Lists the labels that are levels, from the widest. */
+schedlet_status schedlet_cluster_levels(const schedlet_cluster *cluster, uint32_t *labels,
+    size_t capacity, size_t *len);
+
+/** Adds a core to a zone's description. It fails if the core is not below `SCHEDLET_CORES_MAX`. */
+schedlet_status schedlet_zone_add_core(schedlet_zone *zone, uint32_t core);
+
+/** Lists a node's zones. */
+schedlet_status schedlet_cluster_node_zones(const schedlet_cluster *cluster, schedlet_node_id id,
+    schedlet_zone *zones, size_t capacity, size_t *len);
+
+/** Reads what the cores of a node's zones count as. */
+schedlet_status schedlet_cluster_node_core(const schedlet_cluster *cluster, schedlet_node_id id,
+    schedlet_core_unit *core);
+
+/** Lists a node's link groups of two or more devices. */
+schedlet_status schedlet_cluster_node_links(const schedlet_cluster *cluster, schedlet_node_id id,
+    uint64_t *links, size_t capacity, size_t *len);
+
+/**
+ * Lists the numbers of the cores in one member's grants, rising. A placement's grants are the
+ * `grant_count` from `first_grant` on. There are no cores unless its request is aligned and its
+ * node has zones.
+ */
+schedlet_status schedlet_granted_cores(const schedlet_grant *grants, size_t grants_len,
+    uint32_t *cores, size_t capacity, size_t *len);
+
+/** What a member takes of one resource in one zone. */
+typedef struct schedlet_zone_part {
+    /** The zone's index in its node's list. */
+    uint32_t zone;
+    /** The resource. */
+    uint32_t resource;
+    /** How much. Cores are counted whole, whatever one counts as. */
+    uint64_t amount;
+} schedlet_zone_part;
+
+/**
+ * Lists what one member's grants take of each zone, such as for binding its memory. There is one
+ * part for each resource and zone.
+ */
+schedlet_status schedlet_granted_zone_parts(const schedlet_grant *grants, size_t grants_len,
+    schedlet_zone_part *parts, size_t capacity, size_t *len);
+
+/* =================================================================================================
+ * 8. Explanations
  *
  * A refusal is quick and says only "not now", "not fair" or "never". These calls find the numbers.
  */
@@ -1627,6 +1865,8 @@ enum {
     SCHEDLET_CONDITION_IN_USE,
     /** An exclusive job has the node. */
     SCHEDLET_CONDITION_TAKEN_WHOLE,
+    /** The request is aligned, and no set of zones that it may use has room for it. */
+    SCHEDLET_CONDITION_ALIGNMENT,
 };
 
 /** One condition of one request, and the nodes that fail it. */
@@ -1688,6 +1928,30 @@ schedlet_status schedlet_cluster_explain(schedlet_cluster *cluster, const schedl
     uint64_t now, const schedlet_plan_options *options, const schedlet_plan_buffer *rows,
     schedlet_explanation *explanation);
 
+/** The most members that a gang's required level, segments and spread leave room for. */
+typedef struct schedlet_domain_room {
+    /** Whether that is too few. If not, or if the job has no such rules, the rest is zero. */
+    schedlet_flag is_short;
+    /** Whether the gang requires `level`. If not, its one domain is the whole cluster. */
+    schedlet_flag has_level;
+    /** That level. */
+    schedlet_level level;
+    /** The most members that one domain could hold: now, or for "never" if nothing ran. */
+    uint32_t members;
+    /** How many it must hold. */
+    uint32_t needed;
+    /** Whether more would fit but for the gang's segments or spread. */
+    schedlet_flag is_cut;
+} schedlet_domain_room;
+
+/**
+ * Says how many of a refused gang's members its topology leaves room for. It does the work of
+ * `schedlet_cluster_explain`.
+ */
+schedlet_status schedlet_cluster_explain_domain(schedlet_cluster *cluster, const schedlet_job *job,
+    uint64_t now, const schedlet_plan_options *options, const schedlet_plan_buffer *rows,
+    schedlet_domain_room *room);
+
 /**
  * Your words for your numbers. Each callback returns text that need last only until the next is
  * called. Where it is null or returns null, the number is written.
@@ -1725,7 +1989,7 @@ typedef struct schedlet_names {
 } schedlet_names;
 
 /**
- * Says the same in one line, such as "not now: 3 of 4 nodes lack 1 free gpu with memory >= 8G; the
+ * Says all that in one line, such as "not now: 3 of 4 nodes lack 1 free gpu with memory >= 8G; the
  * nearest, box-2, is 2G short of memory". The text is empty if the job would be placed. `names` may
  * be null.
  */
@@ -1749,7 +2013,7 @@ schedlet_status schedlet_victim_text(const schedlet_victim *victim, const schedl
     char *text, size_t capacity, size_t *len);
 
 /* =================================================================================================
- * 8. Queues, rules and fairness
+ * 9. Queues, rules and fairness
  *
  * A job's cost is its largest part of any one resource. Each queue is entitled to a share of the
  * cluster by its weight. A preemptible job yields to a higher priority, and to an equal one if the
@@ -1944,8 +2208,16 @@ schedlet_status schedlet_cluster_priority(schedlet_cluster *cluster, schedlet_jo
 #define SCHEDLET_ARRANGEMENT_STEPS_MAX (1 << 21)
 
 /**
+ * The most steps that one gang spends on looking for cheaper victims, once it has a set for each
+ * domain. A step takes one member off its node or puts it back. A cluster of more than 64 nodes
+ * gets fewer, in proportion.
+ */
+#define SCHEDLET_VICTIM_STEPS_MAX (1 << 19)
+
+/**
  * How a node is chosen among those that fit. Each first takes the nodes that come nearest to the
- * preferred amounts, then those that open the fewest machine pools, and last the lowest key.
+ * preferred amounts, then those that open the fewest machine pools, then for an aligned request
+ * those with the fewest link groups and zones, and last the lowest key.
  */
 typedef uint32_t schedlet_score;
 enum {
@@ -2087,7 +2359,7 @@ schedlet_status schedlet_candidate_impact(const schedlet_candidate *candidate,
     const schedlet_standing *queue, uint64_t *impact);
 
 /* =================================================================================================
- * 9. Limits
+ * 10. Limits
  *
  * A limit is a counter that cuts across the queues, such as one user's GPUs. A job names the one
  * limit, or the one group of limits, that it counts in. A cluster in your buffer has room for them
@@ -2182,7 +2454,7 @@ schedlet_status schedlet_cluster_limit_group(const schedlet_cluster *cluster, sc
     schedlet_limit_use *limits, size_t capacity, size_t *len);
 
 /* =================================================================================================
- * 10. Rounds
+ * 11. Rounds
  *
  * Submit jobs, and call for a round whenever something has happened. Start what it placed, stop its
  * victims, confirm their exits, and release each job that ends. A job that must wait may be given a
@@ -2475,8 +2747,10 @@ typedef struct schedlet_wait {
     schedlet_flag has_limit;
     /** Whether `queue` is. */
     schedlet_flag has_queue;
+    /** What its topology leaves room for. */
+    schedlet_domain_room domain;
     /** Room for later fields. Do not name it. */
-    uint32_t spare[10];
+    uint32_t spare[4];
     /** The same, for pointers and lengths. */
     size_t spare_lists[4];
 } schedlet_wait;
@@ -2603,7 +2877,7 @@ schedlet_status schedlet_cluster_booking(const schedlet_cluster *cluster, schedl
     const schedlet_plan_buffer *rows, schedlet_booking *booking);
 
 /* =================================================================================================
- * 11. Snapshots
+ * 12. Snapshots
  *
  * A snapshot holds all that a later answer depends on, and any processor and any later release can
  * load it. Bytes that are cut short, damaged or inconsistent are refused. A host that keeps its own
@@ -2611,7 +2885,7 @@ schedlet_status schedlet_cluster_booking(const schedlet_cluster *cluster, schedl
  */
 
 /** The version of the format that snapshots are saved in. Every earlier one can be loaded. */
-#define SCHEDLET_SNAPSHOT_VERSION 2
+#define SCHEDLET_SNAPSHOT_VERSION 3
 
 /**
  * Takes the next piece of a snapshot and returns 0. Anything else ends the call with
@@ -2667,7 +2941,7 @@ schedlet_status schedlet_cluster_set_past_use(schedlet_cluster *cluster, schedle
     uint64_t past_use, uint64_t as_of);
 
 /* =================================================================================================
- * 12. Replay
+ * 13. Replay
  *
  * A virtual clock drives a cluster through a trace, with the calls that a host would make. A job
  * that is evicted or loses a node starts again from the beginning.
@@ -2925,7 +3199,7 @@ schedlet_status schedlet_replay_share(const schedlet_replay *replay,
     (768 + (arrivals) * (216 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
- * 13. A single node
+ * 14. A single node
  *
  * For firmware: one node that admits its own jobs. Its grants and its order of victims are those of
  * a cluster of that node alone with first fit and one queue, in far less code and memory. A program

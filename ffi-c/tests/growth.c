@@ -45,6 +45,10 @@ static void sizes_stay(void) {
     HAS_SIZE(priority, 24, 0);
     HAS_SIZE(slurm_job_facts, 128, 0);
     HAS_SIZE(slurm_priority_terms, 64, 0);
+    HAS_SIZE(zone, 184, 0);
+    HAS_SIZE(zone_part, 16, 0);
+    HAS_SIZE(topology, 32, 0);
+    HAS_SIZE(domain_room, 24, 0);
     /* The padding in these depends on the processor. */
     if (sizeof(void *) == 8) {
         HAS_SIZE(plan, 224, 10);

@@ -32,6 +32,13 @@ static void usual_cluster(void) {
     size_t nodes = 1 + any(20), jobs = 1 + any(23), resources = 1 + any(6);
     schedlet_capacity capacity = {.nodes = nodes, .jobs = jobs, .resources = resources};
     SUITS(SCHEDLET_CLUSTER_BYTES(nodes, jobs, resources), cluster_bytes(capacity), 2);
+    size_t without = cluster_bytes(capacity);
+    capacity.size = sizeof capacity, capacity.levels = 1 + any(3);
+    SUITS(SCHEDLET_LEVELS_BYTES(capacity.levels, nodes, nodes + jobs), cluster_bytes(capacity) - without, 3);
+    without = cluster_bytes(capacity);
+    capacity.zones_per_node = 1 + any(3), capacity.cores_per_node = any(10);
+    SUITS(SCHEDLET_ZONES_BYTES(capacity.zones_per_node, capacity.cores_per_node, nodes, nodes + jobs, 8),
+          cluster_bytes(capacity) - without, 3);
 }
 
 static void any_cluster(void) {
@@ -42,13 +49,20 @@ static void any_cluster(void) {
         0, !rounds, exactly(nodes), exactly(jobs), exactly(members), exactly(requests), exactly(queues),
         exactly(resources), exactly(labels), exactly(devices), exactly(attributes), exactly(taints),
         exactly(request), exactly(data), exactly(victims), exactly(cache)};
+    size_t levels = 1 + any(3), zones = 1 + any(3), cores = any(10);
+    schedlet_capacity near = capacity;
+    near.size = sizeof near, near.levels = levels;
+    unsigned long long usual = SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources, labels, devices,
+                                                          attributes, taints, request, data, victims, cache, rounds);
     /* A cache's budget may be far more than it can use, so there is no upper bound. */
-    SUITS(SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources, labels, devices, attributes,
-                                     taints, request, data, victims, cache, rounds), cluster_bytes(capacity), INFINITY);
-    capacity.bookings = 1 + any(20);
-    SUITS(SCHEDLET_CLUSTER_BYTES_FOR(nodes, jobs, members, requests, queues, resources, labels, devices, attributes,
-                                     taints, request, data, victims, cache, rounds) +
-          SCHEDLET_BOOKINGS_BYTES(capacity.bookings, resources, devices), cluster_bytes(capacity), INFINITY);
+    SUITS(usual, cluster_bytes(capacity), INFINITY);
+    SUITS(usual + SCHEDLET_LEVELS_BYTES(levels, nodes, members), cluster_bytes(near), INFINITY);
+    near.levels = 0, near.zones_per_node = zones, near.cores_per_node = cores;
+    SUITS(usual + SCHEDLET_ZONES_BYTES(zones, cores, nodes, members, devices), cluster_bytes(near), INFINITY);
+    near.levels = levels, near.bookings = capacity.bookings = 1 + any(20);
+    SUITS(usual + SCHEDLET_LEVELS_BYTES(levels, nodes, members) + SCHEDLET_ZONES_BYTES(zones, cores, nodes, members, devices) +
+          SCHEDLET_BOOKINGS_BYTES(near.bookings, resources + 4 * zones, devices), cluster_bytes(near), INFINITY);
+    SUITS(usual + SCHEDLET_BOOKINGS_BYTES(capacity.bookings, resources, devices), cluster_bytes(capacity), INFINITY);
     size_t without = cluster_bytes(capacity);
     capacity.size = sizeof capacity, capacity.rare_labels = 1 + any(20);
     SUITS(SCHEDLET_RARE_LABELS_BYTES(capacity.rare_labels, nodes), cluster_bytes(capacity) - without, INFINITY);

@@ -68,6 +68,13 @@ pub struct CapacityForC {
     /// A row for each limit, and one for each limit of each group. Like `rare_labels`, it is read only
     /// if `size` is set. Default: none.
     pub limits: usize,
+    /// The most labels that are levels, and at least 1 if any gang has a topology. This and the later
+    /// fields are read only if `size` is set. Default: none.
+    pub levels: usize,
+    /// The most zones on a node, and at least 1 if any has link groups. Default: none.
+    pub zones_per_node: usize,
+    /// One more than the highest number of a core in a zone. Default: none.
+    pub cores_per_node: usize,
 }
 
 impl CapacityForC {
@@ -76,7 +83,10 @@ impl CapacityForC {
     /// The least `size` that reaches every later field which a capacity uses.
     fn least_size_for(capacity: &Capacity) -> usize {
         match capacity {
-            Capacity { limits: 1.., .. } => size_of::<Self>(),
+            Capacity { levels: 1.., .. }
+            | Capacity { zones_per_node: 1.., .. }
+            | Capacity { cores_per_node: 1.., .. } => size_of::<Self>(),
+            Capacity { limits: 1.., .. } => offset_of!(Self, levels),
             Capacity { rare_labels: 1.., .. } => offset_of!(Self, limits),
             _ => 0,
         }
@@ -114,9 +124,9 @@ impl CapacityForC {
             bookings: or(given.bookings, usual.bookings),
             cache_bytes: or(given.cache_bytes, usual.cache_bytes),
             rounds: !given.no_rounds.is_set(),
-            cores_per_node: 0,
-            levels: 0,
-            zones_per_node: 0,
+            levels: or(given.levels, usual.levels),
+            zones_per_node: or(given.zones_per_node, usual.zones_per_node),
+            cores_per_node: or(given.cores_per_node, usual.cores_per_node),
         })
     }
 }
@@ -170,6 +180,9 @@ impl From<&Capacity> for CapacityForC {
             bookings: exactly(capacity.bookings),
             rare_labels: capacity.rare_labels,
             limits: capacity.limits,
+            levels: capacity.levels,
+            zones_per_node: capacity.zones_per_node,
+            cores_per_node: capacity.cores_per_node,
         }
     }
 }

@@ -11,6 +11,7 @@ use schedlet::{
 
 use super::handle::{ClusterForC, change_in, change_in_for};
 use super::job_records::JobForC;
+use super::levels::DomainRoomForC;
 use super::plan::{PlanBufferForC, PlanOptionsForC};
 use crate::pointers::{object, options};
 use crate::status::{Failure, Status, call};
@@ -185,7 +186,25 @@ pub unsafe extern "C" fn schedlet_cluster_explain(
     }
 }
 
-/// Says the same in one line, such as "not now: 3 of 4 nodes lack 1 free gpu with memory >= 8G;
+/// Says how many of a refused gang's members its topology leaves room for. It does the work of
+/// `schedlet_cluster_explain`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_cluster_explain_domain(
+    cluster: *mut ClusterForC,
+    job: *const JobForC,
+    now: u64,
+    options: *const PlanOptionsForC,
+    rows: *const PlanBufferForC,
+    room: *mut DomainRoomForC,
+) -> Status {
+    unsafe {
+        change_in_for(cluster, rows, room, |cluster, rows| {
+            Ok(explain(cluster, job, now, options, rows)?.and_then(|found| found.domain).into())
+        })
+    }
+}
+
+/// Says all that in one line, such as "not now: 3 of 4 nodes lack 1 free gpu with memory >= 8G;
 /// the nearest, box-2, is 2G short of memory". The text is empty if the job would be placed.
 /// `names` may be null.
 #[unsafe(no_mangle)]

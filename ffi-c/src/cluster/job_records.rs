@@ -114,8 +114,12 @@ pub struct SeatForC {
     pub amounts: *const u64,
     /// Their number.
     pub amounts_len: usize,
+    /// The numbers of the cores that an aligned member is pinned to; none to let the kernel choose.
+    pub cores: *const u32,
+    /// Their number.
+    pub cores_len: usize,
     /// Room for later pointers and lengths. Do not name it.
-    pub spare_lists: [usize; 4],
+    pub spare_lists: [usize; 2],
 }
 
 impl SeatForC {
@@ -128,7 +132,8 @@ impl SeatForC {
             check_spare(&seat.spare, &seat.spare_lists)?;
             let (Self { node, devices, alternative, .. }, amounts) =
                 (*seat, unsafe { array(seat.amounts, seat.amounts_len) }?);
-            Ok::<_, CallError>(Seat { node, devices, alternative, amounts, cores: &[] })
+            let cores = unsafe { array(seat.cores, seat.cores_len) }?;
+            Ok::<_, CallError>(Seat { node, devices, alternative, amounts, cores })
         };
         seats.iter().try_for_each(|seat| read(seat).map(drop))?;
         Ok(seats.iter().map(move |seat| read(seat).unwrap_or_default()))

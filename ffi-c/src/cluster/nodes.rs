@@ -1,6 +1,8 @@
 //! Adding, changing and reading nodes.
 
-use schedlet::{Device, DeviceStatus, JobId, Label, Node, NodeId, NodeStatus, Taint};
+use schedlet::{
+    CoreUnit, Device, DeviceStatus, JobId, Label, Node, NodeId, NodeStatus, Taint, Zone,
+};
 
 use super::handle::{ClusterForC, change, change_for, change_in_for, inspect, inspect_for};
 use super::plan::PlanBufferForC;
@@ -31,10 +33,21 @@ pub struct NodeForC {
     pub taints_len: usize,
     /// Its number of workers, each of which runs one job; 0 for no limit.
     pub jobs_max: u32,
+    /// What the cores of its zones count as. Default: one unit of resource 0 each.
+    pub core: CoreUnit,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 15],
-    /// The same, for pointers and lengths.
-    pub spare_lists: [usize; 12],
+    pub spare: [u32; 13],
+    /// Its zones, from which an aligned request takes its cores. Without any it counts as one zone, and
+    /// grants no cores by number.
+    pub zones: *const Zone,
+    /// Their number.
+    pub zones_len: usize,
+    /// Its link groups, such as GPUs that NVLink joins: a bit for the position of each device.
+    pub links: *const u64,
+    /// Their number.
+    pub links_len: usize,
+    /// Room for later pointers and lengths. Do not name it.
+    pub spare_lists: [usize; 8],
 }
 
 impl NodeForC {
@@ -49,9 +62,9 @@ impl NodeForC {
                 labels: array(node.labels, node.labels_len)?,
                 taints: array(node.taints, node.taints_len)?,
                 jobs_max: node.jobs_max,
-                core: Default::default(),
-                links: &[],
-                zones: &[],
+                zones: array(node.zones, node.zones_len)?,
+                core: node.core,
+                links: array(node.links, node.links_len)?,
             })
         }
     }

@@ -18,7 +18,8 @@ use crate::status::{CallError, Failure, Status};
 /// The arrays that you lend for a decision to be written in; `SCHEDLET_PLAN_BUFFER` fills it in.
 ///
 /// A job needs a placement for each member, and for each of those a grant for each amount and
-/// device. A gang with preferred amounts needs twice the grants, and victims include those that
+/// device. An aligned member needs one more for each zone's part of an amount, and for each word of
+/// a zone's cores. A gang with preferred amounts needs twice the grants, and victims include those that
 /// are spared in the end. Too few is `SCHEDLET_ERROR_PLAN_FULL`. Any call that is lent the arrays
 /// may overwrite them, even one that fails. With a cluster that grows, you may pass null instead.
 #[derive(Clone, Copy)]

@@ -3,10 +3,12 @@
 use core::ffi::{c_char, c_void};
 
 use schedlet::{
-    Alternative, Ask, Flag, Gang, Member, Need, Request, RequestId, RequestShape, Selector, Taint,
+    Align, Alternative, Ask, Flag, Gang, Member, Need, Request, RequestId, RequestShape, Selector,
+    Taint,
 };
 
 use super::handle::{ClusterForC, change, change_for, inspect};
+use super::levels::TopologyForC;
 use crate::pointers::{answer, array, array_mut, checked, object, take_rows, write_list};
 use crate::spare::check_spare;
 use crate::status::{CallError, Status, call};
@@ -38,8 +40,10 @@ pub struct RequestForC {
     /// Whether it wants its node to itself. It then fits only an idle node, receives all of that
     /// node's amounts and devices, and is joined by nobody.
     pub exclusive: Flag,
+    /// Whether it takes cores by number, near its memory and devices: a `schedlet_align`.
+    pub align: u32,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 7],
+    pub spare: [u32; 6],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 4],
 }
@@ -56,7 +60,7 @@ impl RequestForC {
                 tolerations: array(request.tolerations, request.tolerations_len)?,
                 text: array(request.text.cast(), request.text_len)?,
                 exclusive: request.exclusive.is_set(),
-                align: Default::default(),
+                align: Align::from_repr(request.align).ok_or(CallError::BadEnum)?,
             })
         }
     }
@@ -76,6 +80,7 @@ impl From<Request<'_>> for RequestForC {
             text: request.text.as_ptr().cast(),
             text_len: request.text.len(),
             exclusive: request.exclusive.into(),
+            align: request.align as u32,
             spare: [0; _],
             spare_lists: [0; _],
         }
@@ -98,8 +103,10 @@ pub struct GangForC {
     /// A plain request for amounts of pools, which the gang takes once and keeps until its last
     /// member has gone; all zeros for none. They are the last grants of its oldest member.
     pub once: RequestId,
+    /// How near to each other its members must be.
+    pub topology: TopologyForC,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 15],
+    pub spare: [u32; 7],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 6],
 }
@@ -130,8 +137,10 @@ pub struct RequestStatus {
     pub plain: RequestForC,
     /// The plain request that a gang takes once; all zeros for none.
     pub once: RequestId,
+    /// How near to each other a gang's members must be.
+    pub topology: TopologyForC,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 14],
+    pub spare: [u32; 6],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 6],
 }
@@ -182,7 +191,7 @@ pub unsafe extern "C" fn schedlet_cluster_add_gang(
                 uniform_label: is_uniform.then_some(gang.uniform_label),
                 one_per_node: gang.one_per_node.is_set(),
                 once: Some(gang.once).filter(|&once| once != RequestId::default()),
-                topology: Default::default(),
+                topology: gang.topology.into(),
             })?)
         })
     }
@@ -219,6 +228,7 @@ pub unsafe extern "C" fn schedlet_cluster_request(
     unsafe {
         change_for(cluster, status, |cluster| {
             let buffer = array_mut(buffer.cast(), buffer_len)?;
+            let mut topology = TopologyForC::default();
             let (form, plain, label, one_per_node, once) = match cluster.request(id)? {
                 RequestShape::Plain(request) => {
                     let copy = copy_request(&request, buffer)?;
@@ -227,7 +237,8 @@ pub unsafe extern "C" fn schedlet_cluster_request(
                 RequestShape::Alternatives => {
                     (RequestForm::Alternatives, Request::default(), None, false, None)
                 }
-                RequestShape::Gang { uniform_label, one_per_node, once, topology: _ } => {
+                RequestShape::Gang { uniform_label, one_per_node, once, topology: own } => {
+                    topology = own.into();
                     (RequestForm::Gang, Request::default(), uniform_label, one_per_node, once)
                 }
             };
@@ -238,6 +249,7 @@ pub unsafe extern "C" fn schedlet_cluster_request(
                 one_per_node: one_per_node.into(),
                 plain: plain.into(),
                 once: once.unwrap_or_default(),
+                topology,
                 spare: [0; _],
                 spare_lists: [0; _],
             })
@@ -256,7 +268,7 @@ fn copy_request<'b>(
         tolerations: take_rows(&mut buffer, request.tolerations.iter().copied())?,
         text: take_rows(&mut buffer, request.text.iter().copied())?,
         exclusive: request.exclusive,
-        align: Default::default(),
+        align: request.align,
     })
 }
 

@@ -11,6 +11,7 @@ use schedlet::{
 use super::callbacks::{CaseJudgeCallback, JudgeCallback, ScoreCallback, judge, score};
 use super::handle::{ClusterForC, change, change_for, change_in_for, inspect};
 use super::job_records::JobForC;
+use super::levels::DomainRoomForC;
 use super::plan::PlanBufferForC;
 use crate::pointers::{self, answer, object, write_options};
 use crate::status::{CallError, Failure, OK, Status, call};
@@ -295,15 +296,17 @@ pub struct WaitForC {
     pub has_limit: Flag,
     /// Whether `queue` is.
     pub has_queue: Flag,
+    /// What its topology leaves room for.
+    pub domain: DomainRoomForC,
     /// Room for later fields. Do not name it.
-    pub spare: [u32; 10],
+    pub spare: [u32; 4],
     /// The same, for pointers and lengths.
     pub spare_lists: [usize; 4],
 }
 
 impl From<Wait> for WaitForC {
     fn from(
-        Wait { reason, expected_start, shortage, other_job, window, limit, queue, domain: _ }: Wait,
+        Wait { reason, expected_start, shortage, other_job, window, limit, queue, domain }: Wait,
     ) -> Self {
         let Shortage { measure, resource, limit: most, used, asked } = shortage.unwrap_or_default();
         Self {
@@ -321,6 +324,7 @@ impl From<Wait> for WaitForC {
             queue: queue.unwrap_or(0),
             has_limit: limit.is_some().into(),
             has_queue: queue.is_some().into(),
+            domain: domain.into(),
             spare: [0; _],
             spare_lists: [0; _],
         }
