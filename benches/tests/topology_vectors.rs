@@ -5,8 +5,9 @@ use std::io::read_to_string;
 
 use flate2::read::GzDecoder;
 use schedlet::{
-    Align, Ask, Capacity, Device, Gang, Job, Label, Level, Member, Need, Node, NodeId, PerDomain,
-    Request, RequestId, Resource, Seat, Topology, Zone,
+    AdoptedJob, Align, Ask, Capacity, Device, Gang, Grant, Job, Label, Level, LoneJob, Member,
+    Need, Node, NodeId, PerDomain, Request, RequestId, Resource, Seat, SingleNode,
+    SingleNodeCapacity, Topology, Zone,
 };
 use schedlet_benches::cluster::{Kernel, Memory};
 use serde_json::{Value, json};
@@ -159,8 +160,36 @@ fn device_type(name: &str) -> u32 {
     if name == "gpu" { 2 } else { 3 }
 }
 
-/// Adds a case's node, with a job for all that is busy.
-fn zoned_node(kernel: &mut Kernel<'_>, input: &Value) {
+/// A case's node as a single node, with one job for all that is busy.
+fn alone<'b>(buffer: &'b mut Vec<u8>, node: &Node<'_>, input: &Value) -> SingleNode<'b> {
+    let capacity = &SingleNodeCapacity { jobs: 2, resources: 4, devices: 32, attributes: 1 };
+    let kinds = &[Resource::amount(), Resource::amount(), Resource::device(), Resource::device()];
+    buffer.resize(SingleNode::zoned_bytes(capacity, 8, 256), 0);
+    let mut alone = SingleNode::zoned(buffer, capacity, kinds, node).unwrap();
+    let [mut cores, mut memory] = ["cores", "memory"].map(|it| number(&input["floating"][it]));
+    let mut grants = Vec::new();
+    for (index, zone) in (0..).zip(items(&input["zones"])) {
+        let busy =
+            Zone::new(items(&zone["busy_cores"]).iter().map(|it| number(it) as u32)).unwrap();
+        grants.extend((0..).zip(busy.cores).map(|(word, it)| Grant::of_cores(0, index, word, it)));
+        grants.push(Grant::of_zone(MEMORY, index, number(&zone["busy_memory"])));
+        cores += busy.core_numbers().count() as u64;
+        memory += number(&zone["busy_memory"]);
+    }
+    grants.retain(|grant| grant.memory > 0);
+    let busy = node.devices.iter().zip(items(&input["devices"])).filter(|it| it.1["busy"] == true);
+    grants.extend(busy.map(|(device, _)| Grant::of_device(device.resource, device.key, 1000)));
+    grants.extend([Grant::of(0, cores), Grant::of(MEMORY, memory)]);
+    alone.adopt(&AdoptedJob { grants: &grants, ..AdoptedJob::default() }).unwrap();
+    alone
+}
+
+/// Adds a case's node, with a job for all that is busy, and returns it as a single node too.
+fn zoned_node<'b>(
+    kernel: &mut Kernel<'_>,
+    buffer: &'b mut Vec<u8>,
+    input: &Value,
+) -> SingleNode<'b> {
     let (zones, devices) = (items(&input["zones"]), items(&input["devices"]));
     let numbers = |list: &Value| Vec::from_iter(items(list).iter().map(|it| number(it) as u32));
     let positions = |test: &dyn Fn(&Value) -> bool| -> u64 {
@@ -176,7 +205,7 @@ fn zoned_node(kernel: &mut Kernel<'_>, input: &Value) {
         links.map(|own| positions(&|it| it["link"] == own["link"] && it["type"] == own["type"]));
     let cores = zones.iter().map(|zone| items(&zone["cores"]).len() as u64).sum();
     [2, 3].into_iter().for_each(|it| kernel.cluster.set_resource(it, &Resource::device()).unwrap());
-    let node = kernel.cluster.add_node(&Node {
+    let node = &Node {
         amounts: &[cores, zones.iter().map(|zone| number(&zone["memory"])).sum()],
         devices: &Vec::from_iter(
             (0..).zip(devices).map(|(key, it)| Device::new(of_type(it), key, 1)),
@@ -184,8 +213,8 @@ fn zoned_node(kernel: &mut Kernel<'_>, input: &Value) {
         zones: &Vec::from_iter(parts),
         links: &Vec::from_iter(BTreeSet::from_iter(links)),
         ..Node::default()
-    });
-    let seat = Seat::on(node.unwrap());
+    };
+    let seat = Seat::on(kernel.cluster.add_node(node).unwrap());
     let mut run = |amounts: &[u64], needs: &[Need], align, seat| {
         let job = Job::new(0, request(kernel, amounts, needs, align));
         kernel.cluster.adopt(&job, 0, &[seat], &mut kernel.rows).unwrap()
@@ -208,12 +237,14 @@ fn zoned_node(kernel: &mut Kernel<'_>, input: &Value) {
     }
     run(&["cores", "memory"].map(|it| number(&input["floating"][it])), &[], Align::Float, seat);
     holders.into_iter().for_each(|job| kernel.cluster.suspend(job, &[0], 0).unwrap());
+    alone(buffer, node, input)
 }
 
 #[test]
-fn aligned_requests_take_the_best_zones() {
+fn aligned_requests_take_the_best_zones_in_a_cluster_and_on_a_single_node() {
     check(include_bytes!("../../vectors/zones.jsonl.gz"), |kernel, input| {
-        zoned_node(kernel, input);
+        let mut buffer = Vec::new();
+        let mut alone = zoned_node(kernel, &mut buffer, input);
         let (own, devices) = (&input["request"], items(&input["devices"]));
         let counts = own["devices"].as_object().into_iter().flatten();
         let needs = Vec::from_iter(
@@ -224,12 +255,15 @@ fn aligned_requests_take_the_best_zones() {
             Some("strict") => Align::Strict,
             _ => Align::Single,
         };
-        let job = Job::new(
-            1,
-            request(kernel, &["cores", "memory"].map(|it| number(&own[it])), &needs, align),
-        );
-        let grants = match kernel.cluster.plan(&job, 0, &mut kernel.rows).unwrap() {
-            Ok(plan) => plan.grants,
+        let amounts =
+            &[Ask::new(0, number(&own["cores"])), Ask::new(MEMORY, number(&own["memory"]))];
+        let request = Request { amounts, needs: &needs, align, ..Request::default() };
+        let job = Job::new(1, kernel.cluster.add_request(&request).unwrap());
+        let decision = kernel.cluster.plan(&job, 0, &mut kernel.rows).unwrap().map(|it| it.grants);
+        let lone_job = &LoneJob { alternatives: &[request], ..LoneJob::default() };
+        assert_eq!(alone.plan(lone_job).unwrap().map(|it| it.grants), decision, "{input}");
+        let grants = match decision {
+            Ok(grants) => grants,
             Err(no) => {
                 return json!({"feasible": false, "reason": if no.is_never() { "never" } else { "not_now" }});
             }

@@ -245,6 +245,12 @@ extern "C" {
      (devices) * (80 + 8ull * (attributes)) +                                                \
      (jobs) * (92 + 8ull * (resources) + 8ull * (devices)))
 
+/** Likewise for `schedlet_single_node_zoned_bytes`. Count at least one zone. */
+#define SCHEDLET_SINGLE_NODE_ZONED_BYTES(jobs, resources, devices, attributes, zones, cores) \
+    (SCHEDLET_SINGLE_NODE_BYTES(jobs, resources, devices, attributes) +                      \
+     64 + 8ull * (devices) + (zones) * (192 + 32ull * (jobs)) +                              \
+     ((cores) + 63ull) / 64 * (192 + 40ull * (zones) + 8ull * (jobs)))
+
 #ifdef __cplusplus
 }
 #endif

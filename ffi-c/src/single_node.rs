@@ -9,7 +9,7 @@ use core::ffi::c_void;
 
 use schedlet::{
     AdoptedJob, Candidate, Condition, Error, Flag, Grant, JobId, LONE_JOBS_MAX, LoneExplanation,
-    LoneJob, LonePlan, Refusal, Resource, SingleNode, SingleNodeCapacity, Tenant,
+    LoneJob, LonePlan, Node, Refusal, Resource, SingleNode, SingleNodeCapacity, Tenant,
 };
 
 use crate::cluster::nodes::NodeForC;
@@ -146,7 +146,8 @@ pub struct AdoptedJobForC {
     /// Whether it may be evicted.
     pub preemptible: Flag,
     /// What it holds, in your own memory. An amount needs its `resource` and `amount`. A device also
-    /// needs `device` and its `key`, and may give `memory` in place of the thousandths.
+    /// needs `device` and its `key`, and may give `memory` in place of the thousandths. Grants of zones
+    /// must be as an admission gave them.
     pub grants: *const Grant,
     /// Their number.
     pub grants_len: usize,
@@ -157,7 +158,7 @@ pub struct AdoptedJobForC {
 }
 
 /// What keeps a job off a single node. An amount is counted in its own units, a need in devices that
-/// could serve it, and the limit on jobs in jobs.
+/// could serve it, the limit on jobs in jobs, and alignment as 1 if any set of zones will do.
 #[derive(Default)]
 #[repr(C)]
 pub struct LoneExplanationForC {
@@ -167,7 +168,7 @@ pub struct LoneExplanationForC {
     pub refusal: Refusal,
     /// The alternative that the rest is about: the first that the idle node could run, if any.
     pub alternative: u32,
-    /// What is short: job slots, an amount, a pool, a need, or the needs together.
+    /// What is short: job slots, an amount, a pool, a need, the needs together, or alignment.
     pub condition: Condition,
     /// Which of the request's amounts or needs it is.
     pub index: u32,
@@ -213,18 +214,34 @@ pub struct RunningJob {
     pub key: u64,
 }
 
-/// The length of a buffer that holds a single node of this capacity.
-#[unsafe(no_mangle)]
-pub extern "C" fn schedlet_single_node_bytes(capacity: SingleNodeCapacity) -> usize {
+/// What C needs beside the node's own tables.
+fn with_own_bytes(bytes: usize, capacity: &SingleNodeCapacity) -> usize {
     let translated = capacity.resources.saturating_add(1).saturating_mul(size_of::<Resource>());
-    SingleNode::bytes(&capacity)
+    bytes
         .saturating_add(translated)
         .saturating_add(capacity.jobs.saturating_mul(size_of::<Candidate>()))
         .saturating_add(handle_bytes::<SingleNodeForC>())
 }
 
+/// The length of a buffer that holds a single node of this capacity.
+#[unsafe(no_mangle)]
+pub extern "C" fn schedlet_single_node_bytes(capacity: SingleNodeCapacity) -> usize {
+    with_own_bytes(SingleNode::bytes(&capacity), &capacity)
+}
+
+/// The same for a node with up to so many zones, whose cores' numbers are below `cores`.
+#[unsafe(no_mangle)]
+pub extern "C" fn schedlet_single_node_zoned_bytes(
+    capacity: SingleNodeCapacity,
+    zones: usize,
+    cores: usize,
+) -> usize {
+    with_own_bytes(SingleNode::zoned_bytes(&capacity, zones, cores), &capacity)
+}
+
 /// Makes an idle node in `buffer`. It has no labels or taints. `resources` describes the first
-/// resources, and the rest are plain amounts.
+/// resources, and the rest are plain amounts. It fails with `SCHEDLET_ERROR_NOT_ZONED` if the node has
+/// zones or link groups, and an aligned request floats on it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_single_node_init(
     buffer: *mut c_void,
@@ -234,6 +251,57 @@ pub unsafe extern "C" fn schedlet_single_node_init(
     resources_len: usize,
     spec: *const NodeForC,
     node: *mut *mut SingleNodeForC,
+) -> Status {
+    unsafe {
+        init(
+            (buffer, buffer_len),
+            capacity,
+            (resources, resources_len),
+            spec,
+            node,
+            SingleNode::new,
+        )
+    }
+}
+
+/// The same for a node that may have zones and link groups. An aligned request is granted cores by
+/// number, which `schedlet_granted_cores` lists. A firmware that does not call this links none of the
+/// code for zones.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn schedlet_single_node_init_zoned(
+    buffer: *mut c_void,
+    buffer_len: usize,
+    capacity: SingleNodeCapacity,
+    resources: *const ResourceForC,
+    resources_len: usize,
+    spec: *const NodeForC,
+    node: *mut *mut SingleNodeForC,
+) -> Status {
+    unsafe {
+        init(
+            (buffer, buffer_len),
+            capacity,
+            (resources, resources_len),
+            spec,
+            node,
+            SingleNode::zoned,
+        )
+    }
+}
+
+#[inline(always)]
+unsafe fn init(
+    (buffer, buffer_len): (*mut c_void, usize),
+    capacity: SingleNodeCapacity,
+    (resources, resources_len): (*const ResourceForC, usize),
+    spec: *const NodeForC,
+    node: *mut *mut SingleNodeForC,
+    make: impl FnOnce(
+        &'static mut [u8],
+        &SingleNodeCapacity,
+        &[Resource],
+        &Node<'_>,
+    ) -> schedlet::Result<SingleNode<'static>>,
 ) -> Status {
     call(|| unsafe {
         answer(node, || {
@@ -247,7 +315,7 @@ pub unsafe extern "C" fn schedlet_single_node_init(
             let resources = take_rows(&mut storage, given.iter().map(Resource::from))?;
             let victims =
                 take_rows(&mut storage, (0..capacity.jobs).map(|_| Candidate::default()))?;
-            let node = SingleNode::new(storage, &capacity, resources, &spec)?;
+            let node = make(storage, &capacity, resources, &spec)?;
             let handle = handle.write(SingleNodeForC(Guarded::new((node, victims))));
             handle.0.open();
             Ok(handle)
@@ -369,7 +437,7 @@ pub unsafe extern "C" fn schedlet_single_node_next_ready(
 
 /// Adds a job that already runs, as after a reboot, with just what it holds. You are believed even if
 /// the node is left over-committed. It fails with `SCHEDLET_ERROR_BAD_SEAT` if the node has no such
-/// device, so leave out the grant of one that has been lost.
+/// device, zone or core, so leave out the grant of one that has been lost.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn schedlet_single_node_adopt(
     node: *mut SingleNodeForC,

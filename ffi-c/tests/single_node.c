@@ -106,8 +106,56 @@ static void adopts_explains_and_waits(void) {
     CHECK(found && ready.key == 2 && ready.id.generation == claim.job.generation && claim.grants[0].amount == 2);
 }
 
+static void grants_cores_by_number(void) {
+    static char buffer[SCHEDLET_SINGLE_NODE_ZONED_BYTES(4, 1, 0, 0, 2, 4)];
+    const schedlet_single_node_capacity capacity = {.jobs = 4, .resources = 1};
+    const schedlet_zone zones[] = {{.cores = {0x5}}, {.cores = {0xA}}};
+    const schedlet_node spec = {.amounts = (uint64_t[]){4}, .amounts_len = 1, .zones = zones, .zones_len = 2};
+    schedlet_single_node *node;
+    CHECK_STATUS(schedlet_single_node_init(buffer, sizeof buffer, capacity, NULL, 0, &spec, &node), SCHEDLET_ERROR_NOT_ZONED);
+    size_t len = schedlet_single_node_zoned_bytes(capacity, 2, 4);
+    CHECK_OK(schedlet_single_node_init_zoned(buffer + 1, len, capacity, NULL, 0, &spec, &node));
+
+    /* A job with cores 0 and 2 is saved, and comes back after a reboot. */
+    schedlet_ask ask = {.resource = CPU, .min = 2};
+    const schedlet_request request = {.amounts = &ask, .amounts_len = 1, .align = SCHEDLET_ALIGN_SINGLE};
+    schedlet_lone_job job = {.key = 2, .alternatives = &request, .alternatives_len = 1};
+    schedlet_admission admission;
+    schedlet_job_id old;
+    CHECK_OK(schedlet_single_node_admit(node, &job, 0, &admission));
+    CHECK(admission.placed && admission.grants_len == 2);
+    const schedlet_grant saved[] = {admission.grants[0], admission.grants[1]};
+    CHECK_OK(schedlet_single_node_init_zoned(buffer, sizeof buffer, capacity, NULL, 0, &spec, &node));
+    CHECK_OK(schedlet_single_node_adopt(node, &(schedlet_adopted_job){.key = 1, .preemptible = 1, .grants = saved, .grants_len = 2}, &old));
+
+    uint32_t cores[2];
+    ask.min = 1;
+    CHECK_OK(schedlet_single_node_admit(node, &job, 0, &admission));
+    CHECK_OK(schedlet_granted_cores(admission.grants, admission.grants_len, cores, 2, &len));
+    CHECK(len == 1 && cores[0] == 1);
+
+    schedlet_lone_explanation why;
+    ask.min = 3, job.priority = 1;
+    CHECK_OK(schedlet_single_node_explain(node, &job, &why));
+    CHECK(why.refusal.reason == SCHEDLET_REFUSAL_REASON_NEVER && why.condition == SCHEDLET_CONDITION_ALIGNMENT);
+    CHECK(why.needed == 1 && why.total == 0);
+
+    schedlet_running_job ready;
+    schedlet_flag found;
+    ask.min = 2;
+    CHECK_OK(schedlet_single_node_claim(node, &job, 1, &admission));
+    CHECK_OK(schedlet_granted_cores(admission.grants, admission.grants_len, cores, 2, &len));
+    CHECK(admission.victims_len == 1 && admission.victims[0].key == 1 && len == 2 && cores[0] == 0 && cores[1] == 2);
+    CHECK_OK(schedlet_single_node_next_ready(node, &ready, &found));
+    CHECK(!found);
+    CHECK_OK(schedlet_single_node_release(node, old));
+    CHECK_OK(schedlet_single_node_next_ready(node, &ready, &found));
+    CHECK(found && ready.id.slot == admission.job.slot);
+}
+
 int main(void) {
     admits_and_evicts();
     plans_the_alternative_with_the_fewest_victims();
     adopts_explains_and_waits();
+    grants_cores_by_number();
 }

@@ -92,6 +92,9 @@ static void others(void) {
     SUITS(SCHEDLET_APPLICATION_BYTES(a), schedlet_application_bytes(a), 2);
     schedlet_single_node_capacity node = {a, any(10), any(6), any(3)};
     SUITS(SCHEDLET_SINGLE_NODE_BYTES(a, node.resources, node.devices, node.attributes), schedlet_single_node_bytes(node), 2);
+    size_t zones = 1 + any(3), cores = any(10);
+    SUITS(SCHEDLET_SINGLE_NODE_ZONED_BYTES(a, node.resources, node.devices, node.attributes, zones, cores),
+          schedlet_single_node_zoned_bytes(node, zones, cores), 2);
     SUITS(SCHEDLET_DISPATCHER_BYTES(a, b, c, d), schedlet_dispatcher_bytes((schedlet_dispatcher_capacity){a, b, c, d}), 2);
 }
 

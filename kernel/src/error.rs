@@ -179,6 +179,8 @@ pub enum Error {
     BadZones = 89,
     /// An update would move a core that a job holds to another zone.
     CoreInUse = 90,
+    /// A single node has zones or link groups, but its constructor is not the one for them.
+    NotZoned = 91,
 }
 
 impl Error {
@@ -263,6 +265,7 @@ impl Error {
                 c"a gang takes once only exact amounts of pools counted per job, which no member asks for"
             }
             Self::NoExclusive => c"a single node takes no exclusive request: use a cluster of one node",
+            Self::NotZoned => c"a single node with zones or link groups needs the zoned constructor",
             Self::NotLone => c"this call does not take a gang",
             Self::NotASnapshot => c"the bytes are not a snapshot",
             Self::SnapshotNewer => c"the snapshot is from a newer release",

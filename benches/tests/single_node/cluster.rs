@@ -2,23 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use schedlet::{Alternative, Capacity, Cluster, Error, Job, LoneJob, PlanRows, Score};
+use schedlet::{
+    Alternative, CORES_MAX, Capacity, Cluster, Error, Job, LoneJob, PlanRows, Score, ZONES_MAX,
+};
 use schedlet_benches::random::Random;
 
 use crate::site::{CPU, Drawn, GPU, MEMORY, Site, free};
 
 /// Returns the number of victims.
-fn compare(seed: u64) -> Result<usize, Error> {
-    let (site, mut buffer) = (Site::new(1), Vec::new());
+fn compare(site: &Site, seed: u64) -> Result<usize, Error> {
+    let mut buffer = Vec::new();
     let mut node = site.boot(&mut buffer, seed.is_multiple_of(2));
-    let capacity = Capacity { resources: site.resources.len(), ..Capacity::new(1, 1000) };
+    let capacity = Capacity {
+        resources: site.resources.len(),
+        zones_per_node: ZONES_MAX,
+        cores_per_node: CORES_MAX,
+        ..Capacity::new(1, 1000)
+    };
     let mut buffer = vec![0; Cluster::bytes(&capacity)];
     let mut cluster = Cluster::new(&mut buffer, &capacity)?;
     cluster.set_score(Score::FirstFit);
     (0..).zip(&site.resources).try_for_each(|(number, spec)| cluster.set_resource(number, spec))?;
     cluster.add_node(&site.node())?;
 
-    let (mut random, mut rows) = (Random(seed), PlanRows::<1, 16, 32>::new());
+    let (mut random, mut rows) = (Random(seed), PlanRows::<1, 64, 32>::new());
     let (mut in_cluster, mut evicted) = (BTreeMap::new(), 0);
     for key in 0..200 {
         let leaving = node.jobs().nth(random.below(16) as usize);
@@ -57,6 +64,13 @@ fn compare(seed: u64) -> Result<usize, Error> {
 
 #[test]
 fn it_decides_as_a_cluster_of_one_node_does() {
-    let evicted: usize = (0..100).map(|seed| compare(seed).unwrap()).sum();
+    let evicted: usize = (0..100).map(|seed| compare(&Site::new(1), seed).unwrap()).sum();
     assert!(evicted > 1000, "only {evicted} jobs were evicted");
+}
+
+#[test]
+fn with_zones_it_decides_as_a_cluster_of_one_node_does() {
+    let evicted: usize =
+        (0..200).map(|seed| compare(&Site::zoned(&mut Random(!seed)), seed).unwrap()).sum();
+    assert!(evicted > 2000, "only {evicted} jobs were evicted");
 }

@@ -5,3 +5,4 @@ mod oracle;
 mod properties;
 mod scenarios;
 mod site;
+mod zones;

@@ -1,6 +1,9 @@
 //! The node of these tests, and the requests that it gets.
 
-use schedlet::{Ask, Device, Need, Node, Request, Resource, SingleNode, SingleNodeCapacity};
+use schedlet::{
+    Align, Ask, CoreUnit, Device, Need, Node, Request, Resource, SingleNode, SingleNodeCapacity,
+    Zone,
+};
 use schedlet_benches::random::Random;
 
 pub const CPU: u32 = 0;
@@ -18,15 +21,20 @@ pub struct Site {
     pub unit: u64,
     pub resources: [Resource; 5],
     pub amounts: [u64; 2],
-    pub devices: [Device; 4],
+    pub devices: Vec<Device>,
+    pub zones: Vec<Zone>,
+    pub core: CoreUnit,
+    pub links: Vec<u64>,
+    /// Whether it is booted for zones, and gets aligned requests.
+    is_zoned: bool,
 }
 
 /// One alternative.
-pub struct Drawn(Vec<Ask>, Vec<Need>);
+pub struct Drawn(Vec<Ask>, Vec<Need>, Align);
 
 impl Drawn {
     pub fn request(&self) -> Request<'_> {
-        Request { amounts: &self.0, needs: &self.1, ..Request::default() }
+        Request { amounts: &self.0, needs: &self.1, align: self.2, ..Request::default() }
     }
 }
 
@@ -42,13 +50,41 @@ impl Site {
                 Resource { multiplier: 0, ..Resource::machine_pool(1) },
             ],
             amounts: [16, 200 * unit],
-            devices: [
+            devices: vec![
                 Device::new(GPU, 10, 16 * unit).shared(),
                 Device::new(GPU, 11, 8 * unit).shared(),
                 Device::new(GPU, 12, 8 * unit).shared(),
                 Device::new(GPU, 13, 16 * unit).with(1, 7),
             ],
+            zones: Vec::new(),
+            core: CoreUnit::default(),
+            links: Vec::new(),
+            is_zoned: false,
         }
+    }
+
+    /// Up to eight zones, over which cores, memory and devices are strewn. Some belong to none.
+    pub fn zoned(random: &mut Random) -> Self {
+        let mut site = Self { is_zoned: true, links: vec![0; 3], ..Self::new(1) };
+        site.devices.extend((14..18).map(|key| Device::new(GPU, key, 16)));
+        site.core.amount = random.pick(&[1, 1, 2]);
+        let (count, stride) = (random.pick(&[0, 1, 2, 2, 3, 4, 8]), random.pick(&[1, 9, 67]));
+        let memory = |_| Zone::default().with(MEMORY, 200 / count - random.below(9)).unwrap();
+        site.zones = (0..count).map(memory).collect();
+        for core in (0..16 / site.core.amount as usize).map(|it| it * stride) {
+            if let Some(zone) = site.zones.get_mut(random.below(count.max(1)) as usize) {
+                zone.cores[core / 64] |= 1 << (core % 64);
+            }
+        }
+        for position in 0..site.devices.len() {
+            if let Some(zone) = site.zones.get_mut(random.below(count + 1) as usize) {
+                zone.devices |= 1 << position;
+            }
+            if let Some(group) = site.links.get_mut(random.below(4) as usize) {
+                *group |= 1 << position;
+            }
+        }
+        site
     }
 
     pub fn node(&self) -> Node<'_> {
@@ -56,11 +92,21 @@ impl Site {
             amounts: &self.amounts,
             devices: &self.devices,
             jobs_max: JOBS_MAX,
+            zones: &self.zones,
+            core: self.core,
+            links: &self.links,
             ..Node::default()
         }
     }
 
     pub fn boot<'b>(&self, buffer: &'b mut Vec<u8>, is_narrow: bool) -> SingleNode<'b> {
+        if self.is_zoned {
+            let capacity = &SingleNodeCapacity { devices: self.devices.len(), ..CAPACITY };
+            let cores = self.zones.iter().flat_map(Zone::core_numbers).max().map_or(0, |it| it + 1);
+            buffer
+                .resize(SingleNode::zoned_bytes(capacity, self.zones.len(), cores as usize), 0xAA);
+            return SingleNode::zoned(buffer, capacity, &self.resources, &self.node()).unwrap();
+        }
         let bytes = if is_narrow { SingleNode::narrow_bytes } else { SingleNode::bytes };
         let new = if is_narrow { SingleNode::narrow } else { SingleNode::new };
         buffer.resize(bytes(&CAPACITY), 0xAA);
@@ -81,7 +127,8 @@ impl Site {
             );
         }
         let needs = (0..random.pick(&[0, 1, 1, 1, 2])).map(|_| self.draw_need(random)).collect();
-        Drawn(amounts, needs)
+        let aligns = [Align::Float, Align::Prefer, Align::Strict, Align::Single];
+        Drawn(amounts, needs, if self.is_zoned { random.pick(&aligns) } else { Align::Float })
     }
 
     fn draw_need(&self, random: &mut Random) -> Need {

@@ -7,7 +7,9 @@ use super::{
     node_passes,
 };
 use crate::Result;
-use crate::state::{Align, Ask, Grant, MemberRow, PARTS, Request, State, Trial, WHOLE, ZONES_MAX};
+use crate::state::{
+    Align, Ask, Grant, MemberRow, PARTS, Request, State, Trial, WHOLE, ZONES_MAX, ZoneView,
+};
 use crate::storage::bit;
 
 /// How much of what a request could use it is given.
@@ -187,25 +189,27 @@ pub(crate) fn for_each_grant_on(
     match (request.exclusive, fit.zones) {
         (true, _) => grant_all(state, node, request, (fit, extent), &mut { consume }),
         (_, 0) => for_each_grant(state.view(node), request, (&fit.devices, extent), consume),
-        _ => grant_aligned(state, node, request, (fit, extent), &mut { consume }),
+        _ => {
+            let node = (state.view(node), &state.zones.view(node));
+            grant_aligned(node, request, (fit, extent), &mut { consume })
+        }
     }
 }
 
+/// [`for_each_grant`] for an aligned request, which also receives its parts of zones.
 #[inline(never)]
-fn grant_aligned(
-    state: &State<'_>,
-    node: u32,
+pub(crate) fn grant_aligned<V: NodeView>(
+    (node, zones): (V, &ZoneView<'_>),
     request: &Request<'_>,
-    terms @ (fit, extent): (&Fit, Extent),
+    (fit, extent): (&Fit<V::Slots>, Extent),
     consume: &mut dyn FnMut(Grant) -> Result<()>,
 ) -> Result<()> {
-    let own = |ask: &Ask| Ok((ask.resource, granted_on(state, node, ask, terms)?));
+    let own = |ask: &Ask| Ok((ask.resource, granted_in((node, zones), ask, (fit.zones, extent))?));
     for ask in request.amounts {
         own(ask).and_then(|(resource, amount)| consume(Grant::of(resource, amount)))?;
     }
     let devices = &Request { amounts: &[], ..*request };
-    for_each_grant(state.view(node), devices, (&fit.devices, extent), &mut *consume)?;
-    let zones = state.zones.view(node);
+    for_each_grant(node, devices, (&fit.devices, extent), &mut *consume)?;
     request.amounts.iter().try_for_each(|ask| zones.deal(own(ask)?, fit.zones, consume))
 }
 

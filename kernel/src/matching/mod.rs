@@ -13,7 +13,7 @@ mod view;
 pub use explain::{CAUSES_MAX, Cause, Causes, Miss};
 pub use filter::Condition;
 
-pub(crate) use align::SCATTER_BITS;
+pub(crate) use align::{SCATTER_BITS, align};
 pub(crate) use copies::{Gauge, might_fit, might_hold, serving};
 pub(crate) use devices::{
     Assignment, DeviceChoice, Tightest, assign, assign_free, assign_one, candidates, share_taken,
@@ -23,8 +23,8 @@ pub(crate) use filter::{
     node_passes, pack, selects, short_pools, vectorised,
 };
 pub(crate) use fit::{
-    Extent, Fit, fit, fit_within, for_each_grant, for_each_grant_on, granted, granted_on,
-    is_met_within, serves, write_to_start,
+    Extent, Fit, fit, fit_within, for_each_grant, for_each_grant_on, grant_aligned, granted,
+    granted_on, is_met_within, serves, write_to_start,
 };
 pub(crate) use slots::Slots;
 pub(crate) use view::NodeView;

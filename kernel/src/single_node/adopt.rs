@@ -19,24 +19,28 @@ pub struct AdoptedJob<'j> {
     /// When it started. This does not move the clock.
     pub started: u64,
     /// What it holds: the grants of its admission, or others from [`Grant::of`] and
-    /// [`Grant::of_device`]. A device is found by its type and key.
+    /// [`Grant::of_device`]. A device is found by its type and key. Those from [`Grant::of_cores`] and
+    /// [`Grant::of_zone`] say where its amounts are.
     pub grants: &'j [Grant],
 }
 
 impl SingleNode<'_> {
     /// Adds a job with just what it holds, after which it fares like any other. The host is believed
     /// even if the node is left over-committed. It fails with [`Error::BadSeat`] if the node has no
-    /// such device, so leave out the grant of one that has been lost.
+    /// such device, zone or core, so leave out the grant of one that has been lost.
     pub fn adopt(&mut self, job: &AdoptedJob<'_>) -> Result<JobId> {
         let &AdoptedJob { key, priority, preemptible, started, grants } = job;
         if started > TIME_MAX {
             return Err(Error::BadTime);
         }
         for (place, given) in (0..).zip(grants) {
-            let grant =
-                if given.is_device() { self.held_device(given)? } else { self.held_amount(given)? };
-            let is_same =
-                |other: &Grant| (other.resource, other.slot) == (grant.resource, grant.slot);
+            let grant = match given {
+                _ if given.is_device() => self.held_device(given)?,
+                _ if given.is_of_zone() => self.held_in_zone(given, grants)?,
+                _ => self.held_amount(given)?,
+            };
+            let name = |grant: &Grant| (grant.resource, grant.slot, grant.position, grant.key);
+            let is_same = |other: &Grant| name(other) == name(&grant);
             if self.grants.span(0, place as usize)?.iter().any(is_same) {
                 return Err(Error::Duplicate);
             }
@@ -50,6 +54,16 @@ impl SingleNode<'_> {
         let row = self.hardware.find(resource)?;
         row.kind.check_amount(amount)?;
         self.check_debt(row.cell.into()).map(|()| Grant::of(resource, amount))
+    }
+
+    fn held_in_zone(&mut self, given: &Grant, all: &[Grant]) -> Result<Grant> {
+        // An amount includes its parts, and so bounds them.
+        let is_included = given.has_cores() || given.memory <= Grant::sum_of(all, given.resource);
+        if is_included && self.holdings.zones_have(given) {
+            Ok(*given)
+        } else {
+            Err(Error::BadSeat)
+        }
     }
 
     fn held_device(&self, given: &Grant) -> Result<Grant> {

@@ -19,11 +19,11 @@ impl SingleNode<'_> {
         now: u64,
     ) -> Result<Decision<(JobId, LonePlan<'_>)>> {
         let started = self.check(job, now)?;
-        let choice = match self.first_that_fits(job.alternatives)? {
+        let choice = match self.first_that_fits(job.alternatives, 0)? {
             Some(choice) => choice,
             None => {
                 self.apply_to_all(Tenant::EXITING, Direction::Give)?;
-                let decision = self.decide(job)?;
+                let decision = self.decide(job, Tenant::EXITING)?;
                 self.apply_to_all(Tenant::EXITING, Direction::Take)?;
                 match decision {
                     Ok(choice) => self.give_back(&choice).map(|()| choice)?,
@@ -44,9 +44,10 @@ impl SingleNode<'_> {
     /// once, and counts as running from then on. Ask until there is none after each claim or release.
     pub fn next_ready(&mut self) -> Result<Option<(JobId, u64)>> {
         self.apply_to_all(Tenant::WAITING, Direction::Give)?;
-        let is_ready =
-            |tenant: &Tenant| tenant.is(Tenant::WAITING) && self.holdings.fits(&self.free, tenant);
-        let ready = self.tenants.live().iter().rposition(is_ready);
+        let Self { holdings, tenants, free, .. } = self;
+        let ready = tenants.live().iter().rposition(|tenant| {
+            tenant.is(Tenant::WAITING) && holdings.fits(free, tenant, tenants.live())
+        });
         self.apply_to_all(Tenant::WAITING, Direction::Take)?;
         let Some(tenant) = ready.and_then(|place| self.tenants.live_mut().get_mut(place)) else {
             return Ok(None);

@@ -3,20 +3,20 @@
 use super::decide::spare_cells;
 use super::room::View;
 use super::{LoneJob, SingleNode, Tenant};
-use crate::matching::{Basis, Condition, candidates};
+use crate::matching::{Basis, Condition, Extent, candidates};
 use crate::placement::Refusal;
 use crate::state::{Direction, Request};
 use crate::{Error, Result};
 
 /// What keeps a job off a single node. An amount is counted in its own units, a need in devices that
-/// could serve it, and the limit on jobs in jobs.
+/// could serve it, the limit on jobs in jobs, and alignment as 1 if any set of zones will do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LoneExplanation {
     /// The refusal.
     pub refusal: Refusal,
     /// The alternative that the rest is about: the first that the idle node could run, if any.
     pub alternative: usize,
-    /// What is short: job slots, an amount, a pool, a need, or the needs together.
+    /// What is short: job slots, an amount, a pool, a need, the needs together, or alignment.
     pub condition: Condition,
     /// Which of the request's amounts or needs it is.
     pub index: u32,
@@ -53,7 +53,11 @@ impl<'t> Term<'t> {
                 return Ok(term);
             }
         }
-        Ok(Self { request, condition: Condition::NeedsTogether, index: 0 })
+        let condition = match room.assign(request.needs, Extent::Minimum)? {
+            Some(_) => Condition::Alignment,
+            None => Condition::NeedsTogether,
+        };
+        Ok(Self { request, condition, index: 0 })
     }
 
     /// Its resource, how much is needed, and how much some room has.
@@ -68,6 +72,7 @@ impl<'t> Term<'t> {
                 (need.resource, need.min.into(), count(candidates(room, need, Basis::Free)?))
             }
             (Condition::Slots, ..) => (0, 1, room.jobs.max(0) as u64),
+            (Condition::Alignment, ..) => (0, 1, 0),
             _ => {
                 let needed = needs.iter().map(|need| u64::from(need.min)).sum();
                 let add = |slots, need| Ok(slots | candidates(room, need, Basis::Free)?);
@@ -81,7 +86,7 @@ impl SingleNode<'_> {
     /// Why [`Self::admit`] would refuse a job; `None` if it would not. It changes no later answer.
     pub fn explain(&mut self, job: &LoneJob<'_>) -> Result<Option<LoneExplanation>> {
         self.check(job, 0)?;
-        let refusal = match self.decide(job)? {
+        let refusal = match self.decide(job, 0)? {
             Ok(choice) => return self.give_back(&choice).map(|()| None),
             Err(refusal) => refusal,
         };
@@ -112,7 +117,7 @@ impl SingleNode<'_> {
             needed,
             free: term.measure(free)?.2,
             after_evictions: term.measure(most)?.2,
-            total,
+            total: total + u64::from(term.condition == Condition::Alignment && !refusal.is_never()),
         }))
     }
 }

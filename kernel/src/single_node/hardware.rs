@@ -71,6 +71,8 @@ impl Hardware<'_> {
         let attributes = layout.capacity.attributes;
         if specs.len() > self.resources.len() {
             return Err(Error::UnknownResource);
+        } else if layout.zones == 0 && !(node.zones.is_empty() && node.links.is_empty()) {
+            return Err(Error::NotZoned);
         }
         for (row, spec) in self.resources.iter_mut().zip(specs) {
             spec.check()?;

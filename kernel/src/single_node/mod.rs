@@ -2,6 +2,7 @@
 //! a cluster's code, on a few small tables of its own.
 
 mod adopt;
+mod aligned;
 mod claim;
 mod cost;
 mod decide;
@@ -13,6 +14,7 @@ mod records;
 mod room;
 mod tenants;
 mod walk;
+mod zones;
 
 pub use adopt::AdoptedJob;
 pub use explain::LoneExplanation;
@@ -25,11 +27,11 @@ use layout::Layout;
 use room::Room;
 use tenants::Tenants;
 
-use crate::Result;
 use crate::cluster::Decision;
 use crate::matching::{NodeView, Slots};
-use crate::state::{Direction, Grant, JobId, Node, Resource, ResourceKind};
+use crate::state::{Direction, Grant, JobId, Node, Resource, ResourceKind, ZONES_MAX, Zone};
 use crate::storage::{Carver, Column};
+use crate::{Error, Result};
 
 /// One node and its jobs, in a few KiB of flash and of a buffer that the caller lends. Its grants
 /// and its order of victims are those of a [`Cluster`](crate::Cluster) of that node alone, with
@@ -58,18 +60,26 @@ impl<'a> SingleNode<'a> {
         Self::bytes_of(&Layout::new(capacity, true))
     }
 
+    /// The same for [`Self::zoned`], with up to so many zones, whose cores' numbers are below `cores`.
+    pub const fn zoned_bytes(capacity: &SingleNodeCapacity, zones: usize, cores: usize) -> usize {
+        Self::bytes_of(&Layout::zoned(capacity, zones, cores.div_ceil(64)))
+    }
+
     #[inline(always)]
     const fn bytes_of(layout: &Layout) -> usize {
         Hardware::bytes(layout)
             .saturating_add(Tenants::bytes(layout.capacity.jobs))
             .saturating_add(Holdings::bytes(layout))
             .saturating_add(Column::<i64>::bytes(layout.cells))
-            .saturating_add(Column::<Grant>::bytes(layout.cells))
+            .saturating_add(Column::<Grant>::bytes(layout.grants()))
             .saturating_add(Carver::SLACK)
     }
 
     /// An idle node, which has no labels or taints. `resources` describes the first resources, and
     /// the rest are plain amounts. It runs no more jobs than its capacity has room for.
+    ///
+    /// It fails with [`Error::NotZoned`] if the node has zones or link groups, and an aligned request
+    /// floats on it.
     #[inline]
     pub fn new(
         buffer: &'a mut [u8],
@@ -81,7 +91,7 @@ impl<'a> SingleNode<'a> {
     }
 
     /// [`Self::new`] in less memory, with 32 bits for each thing that a job holds. It gives the same
-    /// answers, but fails with [`AmountTooLarge`](crate::Error::AmountTooLarge) if an amount or pool
+    /// answers, but fails with [`AmountTooLarge`](Error::AmountTooLarge) if an amount or pool
     /// is above 4,000,000,000, or a device's memory above 4,000,000.
     #[inline]
     pub fn narrow(
@@ -91,6 +101,26 @@ impl<'a> SingleNode<'a> {
         node: &Node<'_>,
     ) -> Result<Self> {
         Self::carve(buffer, &Layout::new(capacity, true), resources, node)
+    }
+
+    /// [`Self::new`] for a node that may have zones and link groups. An aligned request is granted cores
+    /// by number. A firmware that does not name this links none of the code for zones.
+    pub fn zoned(
+        buffer: &'a mut [u8],
+        capacity: &SingleNodeCapacity,
+        resources: &[Resource],
+        node: &Node<'_>,
+    ) -> Result<Self> {
+        if node.zones.len() > ZONES_MAX {
+            return Err(Error::TooManyZones);
+        }
+        let last_word = |zone: &Zone| zone.cores.iter().rposition(|&word| word != 0);
+        let core_words = node.zones.iter().filter_map(last_word).max().map_or(0, |last| last + 1);
+        let layout = &Layout::zoned(capacity, node.zones.len(), core_words);
+        let mut own = Self::carve(buffer, layout, resources, node)?;
+        let (_, mut zoning) = own.holdings.with_zoning()?;
+        zoning.describe(node, &own.hardware, &own.free.view(&own.hardware))?;
+        Ok(own)
     }
 
     #[inline(always)]
@@ -113,7 +143,7 @@ impl<'a> SingleNode<'a> {
             holdings: Holdings::carve(carver, layout),
             tenants: Tenants::carve(carver, capacity.jobs),
             free: Room { cells, jobs: workers.min(capacity.jobs as u32) as i32 },
-            grants: Column::carve(carver, layout.cells),
+            grants: Column::carve(carver, layout.grants()),
             now: 0,
         })
     }
@@ -126,7 +156,7 @@ impl<'a> SingleNode<'a> {
     #[inline(never)]
     pub fn admit(&mut self, job: &LoneJob<'_>, now: u64) -> Result<Decision<Admission<'_>>> {
         let started = self.check(job, now)?;
-        let choice = match self.decide(job)? {
+        let choice = match self.decide(job, 0)? {
             Ok(choice) => choice,
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -143,7 +173,7 @@ impl<'a> SingleNode<'a> {
     /// What [`Self::admit`] would do now. It changes no later answer.
     pub fn plan(&mut self, job: &LoneJob<'_>) -> Result<Decision<LonePlan<'_>>> {
         self.check(job, 0)?;
-        match self.decide(job)? {
+        match self.decide(job, 0)? {
             Ok(choice) => {
                 self.give_back(&choice)?;
                 self.plan_of(&choice).map(Ok)

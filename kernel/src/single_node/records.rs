@@ -58,6 +58,9 @@ impl Tenant {
     /// A victim of one alternative. There are two, for the best so far and for the one being tried.
     pub(super) const MARKS: [u16; 2] = [1 << 4, 1 << 5];
 
+    /// In place of the flags of those who are off the node: it is idle.
+    pub(super) const EVERYONE: u16 = u16::MAX;
+
     /// The [slot](JobId::slot) of its id.
     pub const fn slot(&self) -> u32 {
         self.slot as u32

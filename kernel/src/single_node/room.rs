@@ -1,5 +1,6 @@
 //! Some room on a single node, and what a request would receive in it.
 
+use super::Tenant;
 use super::hardware::{DeviceRow, Hardware};
 use crate::matching::{
     Assignment, Basis, Extent, NodeView, Slots, Tightest, assign, assign_one, for_each_grant,
@@ -25,6 +26,14 @@ impl Room<'_> {
     #[inline(always)]
     pub fn view<'v>(&'v self, hardware: &'v Hardware<'v>) -> View<'v> {
         View::new(hardware, self.cells, self.jobs)
+    }
+
+    /// Its view, or that of the idle node if [everyone](Tenant::EVERYONE) is absent.
+    #[inline(always)]
+    pub fn view_without<'v>(&'v self, hardware: &'v Hardware<'v>, absent: u16) -> View<'v> {
+        let is_idle = absent == Tenant::EVERYONE;
+        let (cells, jobs) = if is_idle { (&*hardware.sizes, 1) } else { (&*self.cells, self.jobs) };
+        View::new(hardware, cells, jobs)
     }
 }
 
@@ -62,7 +71,7 @@ impl<'v> View<'v> {
     }
 
     #[inline(never)]
-    fn has_amounts(&self, asks: &[Ask]) -> bool {
+    pub fn has_amounts(&self, asks: &[Ask]) -> bool {
         asks.iter().all(|ask| ask.min as i64 <= self.amount(ask.resource) || ask.min == 0)
     }
 

@@ -60,7 +60,7 @@ pub(crate) use plan::Rows;
 pub(crate) use requests::{Form, Part, Unpacker};
 pub(crate) use room::{Place, cell_count};
 pub(crate) use trial::Trial;
-pub(crate) use zones::{PARTS, ZoneView};
+pub(crate) use zones::{Division, PARTS, ZoneView, Zones};
 
 use crate::storage::{Chains, Stack, tables};
 

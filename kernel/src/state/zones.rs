@@ -250,6 +250,34 @@ impl Zones<'_> {
         }
     }
 
+    /// [`Self::apply`] for all of one holder's cells and words of cores.
+    pub fn apply_all(
+        &mut self,
+        node: u32,
+        (cells, cores): (&[i64], &[u64]),
+        direction: Direction,
+    ) -> Result<()> {
+        for (free, &held) in self.free.line_mut(node)?.as_flattened_mut().iter_mut().zip(cells) {
+            *free = free.wrapping_sub(direction.signed(held));
+        }
+        for (word, &cores) in
+            self.holders.line_mut(node)?.as_chunks_mut::<64>().0.iter_mut().zip(cores)
+        {
+            for core in ones(cores) {
+                let holders = &mut word[core as usize % 64];
+                *holders = holders.wrapping_add_signed(direction.signed(1) as i16);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes all of a node's zones free.
+    pub fn vacate(&mut self, node: u32) -> Result<()> {
+        let cells = self.free.line_mut(node)?.iter_mut().zip(self.sizes.line(node)?);
+        cells.for_each(|(free, size)| *free = *size);
+        self.holders.line_mut(node).map(|holders| holders.fill(0))
+    }
+
     /// What is free for a zone's grant: nothing if one of its cores is taken or is not in its zone.
     pub fn free_for(&self, node: u32, grant: &Grant) -> i64 {
         let ZoneView { homes, holders, .. } = self.view(node);
@@ -310,8 +338,7 @@ impl Zones<'_> {
                 sizes[part % PARTS] = own.amount as i64;
             }
         }
-        let cells = self.free.line_mut(index)?.iter_mut().zip(self.sizes.line(index)?);
-        cells.for_each(|(free, size)| *free = *size);
+        self.vacate(index)?;
         for &group in node.links {
             let group = slots(group)?;
             for slot in ones(group) {

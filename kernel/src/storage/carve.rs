@@ -34,6 +34,12 @@ impl<'a> Carver<'a> {
         aligned.map(Self).ok_or(Error::Internal)
     }
 
+    /// A carver for words that an earlier one has handed out. The same tables get the same rows again.
+    #[inline]
+    pub fn within(words: &'a mut [u64]) -> Self {
+        Self(bytemuck::try_cast_slice_mut(words).unwrap_or_default())
+    }
+
     /// Tables past those that were counted get no rows. Where the capacities are constants, as in
     /// firmware, inlining leaves only constant offsets.
     #[inline(always)]
