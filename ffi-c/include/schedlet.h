@@ -334,6 +334,8 @@ enum {
     SCHEDLET_ERROR_BAD_ZONES = 89,
     /** An update would move a core that a job holds to another zone. */
     SCHEDLET_ERROR_CORE_IN_USE = 90,
+    /** A single node has zones or link groups, but its constructor is not the one for them. */
+    SCHEDLET_ERROR_NOT_ZONED = 91,
 };
 
 /* =================================================================================================
@@ -3224,14 +3226,28 @@ typedef struct schedlet_single_node_capacity {
 /** The length of a buffer that holds a single node of this capacity. */
 size_t schedlet_single_node_bytes(schedlet_single_node_capacity capacity);
 
+/** The same for a node with up to so many zones, whose cores' numbers are below `cores`. */
+size_t schedlet_single_node_zoned_bytes(schedlet_single_node_capacity capacity, size_t zones,
+    size_t cores);
+
 /** One node and its jobs. */
 typedef struct schedlet_single_node schedlet_single_node;
 
 /**
  * Makes an idle node in `buffer`. It has no labels or taints. `resources` describes the first
- * resources, and the rest are plain amounts.
+ * resources, and the rest are plain amounts. It fails with `SCHEDLET_ERROR_NOT_ZONED` if the node
+ * has zones or link groups, and an aligned request floats on it.
  */
 schedlet_status schedlet_single_node_init(void *buffer, size_t buffer_len,
+    schedlet_single_node_capacity capacity, const schedlet_resource *resources,
+    size_t resources_len, const schedlet_node *spec, schedlet_single_node **node);
+
+/**
+ * The same for a node that may have zones and link groups. An aligned request is granted cores by
+ * number, which `schedlet_granted_cores` lists. A firmware that does not call this links none of
+ * the code for zones.
+ */
+schedlet_status schedlet_single_node_init_zoned(void *buffer, size_t buffer_len,
     schedlet_single_node_capacity capacity, const schedlet_resource *resources,
     size_t resources_len, const schedlet_node *spec, schedlet_single_node **node);
 
@@ -3294,7 +3310,7 @@ schedlet_status schedlet_single_node_plan(schedlet_single_node *node, const sche
 
 /**
  * What keeps a job off a single node. An amount is counted in its own units, a need in devices that
- * could serve it, and the limit on jobs in jobs.
+ * could serve it, the limit on jobs in jobs, and alignment as 1 if any set of zones will do.
  */
 typedef struct schedlet_lone_explanation {
     /** Whether the job would be refused. If not, nothing else is filled in. */
@@ -3303,7 +3319,7 @@ typedef struct schedlet_lone_explanation {
     schedlet_refusal refusal;
     /** The alternative that the rest is about: the first that the idle node could run, if any. */
     uint32_t alternative;
-    /** What is short: job slots, an amount, a pool, a need, or the needs together. */
+    /** What is short: job slots, an amount, a pool, a need, the needs together, or alignment. */
     schedlet_condition condition;
     /** Which of the request's amounts or needs it is. */
     uint32_t index;
@@ -3368,7 +3384,8 @@ typedef struct schedlet_adopted_job {
     schedlet_flag preemptible;
     /**
      * What it holds, in your own memory. An amount needs its `resource` and `amount`. A device also
-     * needs `device` and its `key`, and may give `memory` in place of the thousandths.
+     * needs `device` and its `key`, and may give `memory` in place of the thousandths. Grants of
+     * zones must be as an admission gave them.
      */
     const schedlet_grant *grants;
     /** Their number. */
@@ -3382,7 +3399,7 @@ typedef struct schedlet_adopted_job {
 /**
  * Adds a job that already runs, as after a reboot, with just what it holds. You are believed even
  * if the node is left over-committed. It fails with `SCHEDLET_ERROR_BAD_SEAT` if the node has no
- * such device, so leave out the grant of one that has been lost.
+ * such device, zone or core, so leave out the grant of one that has been lost.
  */
 schedlet_status schedlet_single_node_adopt(schedlet_single_node *node,
     const schedlet_adopted_job *job, schedlet_job_id *id);
@@ -3406,6 +3423,12 @@ schedlet_status schedlet_single_node_free(const schedlet_single_node *node, uint
     (160 + 32 * sizeof(void *) + 104ull * (resources) +                                      \
      (devices) * (80 + 8ull * (attributes)) +                                                \
      (jobs) * (92 + 8ull * (resources) + 8ull * (devices)))
+
+/** Likewise for `schedlet_single_node_zoned_bytes`. Count at least one zone. */
+#define SCHEDLET_SINGLE_NODE_ZONED_BYTES(jobs, resources, devices, attributes, zones, cores) \
+    (SCHEDLET_SINGLE_NODE_BYTES(jobs, resources, devices, attributes) +                      \
+     64 + 8ull * (devices) + (zones) * (192 + 32ull * (jobs)) +                              \
+     ((cores) + 63ull) / 64 * (192 + 40ull * (zones) + 8ull * (jobs)))
 
 #ifdef __cplusplus
 }
