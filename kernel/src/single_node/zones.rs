@@ -138,9 +138,11 @@ impl<'a> Zoning<'a> {
     pub fn is_free_for(&mut self, tenant: &Tenant, all: &[Tenant]) -> Result<bool> {
         self.count(all, Tenant::WAITING)?;
         let (cells, cores) = (self.cells.line(tenant.slot())?, self.cores.line(tenant.slot())?);
-        let mut cells = cells.iter().zip(self.zones.free_cells(NODE));
+        // Cores go by number, since two jobs that exit may both be counted for one.
+        let cells = cells.iter().zip(self.zones.free_cells(NODE)).enumerate();
+        let mut amounts = cells.filter(|(cell, _)| cell % PARTS > 0);
         let mut words = cores.iter().zip(self.view().holders.as_chunks::<64>().0);
-        Ok(cells.all(|(&held, &free)| held <= free.max(0))
+        Ok(amounts.all(|(_, (&held, &free))| held <= free.max(0))
             && words.all(|(&own, holders)| ones(own).all(|core| holders[core as usize % 64] == 0)))
     }
 }
