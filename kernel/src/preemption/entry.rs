@@ -168,10 +168,10 @@ pub(super) fn add_frees(state: &State<'_>, member: &MemberRow, frees: &mut [i64]
     while let Some(grant) = held.next(state)? {
         // This must not be too little, and the device's memory may have changed since the grant.
         let amount = match grant.memory {
-            0 => grant.amount,
-            memory => {
+            memory @ 1.. if grant.is_device() => {
                 1 + u64::from(state.devices.share_of_memory(member.node, grant.slot.into(), memory))
             }
+            _ => grant.amount,
         };
         *frees.get_mut(grant.resource as usize).ok_or(Error::Internal)? += amount as i64;
     }
