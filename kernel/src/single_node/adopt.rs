@@ -57,13 +57,14 @@ impl SingleNode<'_> {
     }
 
     fn held_in_zone(&mut self, given: &Grant, all: &[Grant]) -> Result<Grant> {
+        let &Grant { resource, position, memory, key, tags, .. } = given;
+        let grant = match given.has_cores() {
+            true => Grant::of_cores(resource, position.into(), key as u32 / 64, tags),
+            false => Grant::of_zone(resource, position.into(), memory),
+        };
         // An amount includes its parts, and so bounds them.
-        let is_included = given.has_cores() || given.memory <= Grant::sum_of(all, given.resource);
-        if is_included && self.holdings.zones_have(given) {
-            Ok(*given)
-        } else {
-            Err(Error::BadSeat)
-        }
+        let is_included = grant.has_cores() || memory <= Grant::sum_of(all, resource);
+        (is_included && self.holdings.zones_have(&grant)).then_some(grant).ok_or(Error::BadSeat)
     }
 
     fn held_device(&self, given: &Grant) -> Result<Grant> {

@@ -129,7 +129,6 @@ impl<'a> Zoning<'a> {
         let is_at_home = |core| homes.get(core as usize) == Some(&grant.position.wrapping_add(1));
         grant.memory > 0
             && is_of_cores == Some(grant.has_cores())
-            && self.zones.is_sound(grant)
             && self.zones.cell_of(NODE, grant).is_some()
             && grant.cores().all(is_at_home)
     }
