@@ -32,6 +32,7 @@ bench-languages: examples python $(C_TIMERS)
 
 bench-replay: examples python
 	$(BIN)/python benches/python/replay.py
+	$(BIN)/python benches/python/steps.py
 	$(BIN)/python benches/python/slurm_site.py
 	$(EXAMPLES)/replay 10000 1000000 1000
 	$(EXAMPLES)/replay 10000 200000 1000

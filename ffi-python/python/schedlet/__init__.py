@@ -40,13 +40,17 @@ if TYPE_CHECKING:
     from schedlet.cluster.tree import Tree
     from schedlet.readers import Log, read_log, read_nodes
     from schedlet.replays import (
+        ClusterState,
         Comparison,
         Failure,
+        Jobs,
         Replay,
         Scenario,
+        SteppedReplay,
         Window,
         compare,
         generate_log,
+        grid,
         replay,
     )
 else:
@@ -74,6 +78,7 @@ __all__ = [
     "Case",
     "Cause",
     "Cluster",
+    "ClusterState",
     "Comparison",
     "Device",
     "DeviceGrant",
@@ -83,6 +88,7 @@ __all__ = [
     "InputError",
     "Job",
     "JobStatus",
+    "Jobs",
     "Log",
     "Need",
     "NodeStatus",
@@ -107,6 +113,7 @@ __all__ = [
     "StalePlanError",
     "Standing",
     "StateError",
+    "SteppedReplay",
     "Tree",
     "TreeStanding",
     "Victim",
@@ -118,6 +125,7 @@ __all__ = [
     "cost",
     "fair_shares",
     "generate_log",
+    "grid",
     "order_victims",
     "read_log",
     "read_nodes",

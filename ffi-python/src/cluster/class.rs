@@ -623,7 +623,7 @@ impl Cluster {
         #[pyo3(from_py_with = given)] spec: ReplaySpec<'py>,
         watch: WatchSpec,
     ) -> PyResult<Bound<'py, PyDict>> {
-        self.0.change(spec.progress.py())?.replay(&trace, spec, &watch)
+        self.0.change(spec.progress.py())?.replay(trace, spec, &watch)
     }
 
     fn _rules(&self) -> PyResult<RulesSpec> {

@@ -43,6 +43,7 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<jobs::Job>()?;
     module.add_class::<plan::Plan>()?;
     module.add_class::<refusal::Refusal>()?;
+    module.add_class::<replay::Steps>()?;
     module.add_class::<requests::Prepared>()?;
     module.add_function(wrap_pyfunction!(fairness::cost, module)?)?;
     module.add_function(wrap_pyfunction!(fairness::fair_shares, module)?)?;

@@ -10,6 +10,7 @@ mod limits;
 mod long_round;
 mod loss;
 mod message;
+mod overrule;
 mod past_use;
 mod plan;
 mod read;

@@ -28,6 +28,14 @@ pub struct ReplayOptions<'h> {
     pub observer: Option<&'h mut dyn Observer>,
 }
 
+/// How far one call goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Goal {
+    End,
+    BeforeRound,
+    AfterRound,
+}
+
 fn users(trace: &Trace<'_>) -> usize {
     trace
         .arrivals
@@ -111,24 +119,80 @@ impl<'a> Replay<'a> {
         options: &mut ReplayOptions<'_>,
         rows: &mut PlanBuffer<'_>,
     ) -> Result<bool> {
+        self.go(Goal::End, cluster, options, rows)
+    }
+
+    /// Unless a round is due, goes to the next events up to the time given. It applies them and stops
+    /// before their round, and says whether one is due. It recovers from errors as [`Self::run`] does.
+    pub fn arrive(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<bool> {
+        self.go(Goal::BeforeRound, cluster, options, rows).map(|_| !self.is_settled)
+    }
+
+    /// Makes the round that is due, if one is, and says whether it was finished within the budget.
+    /// Calling this and [`Self::arrive`] in turn is the same as [`Self::run`].
+    pub fn settle(
+        &mut self,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<bool> {
+        self.go(Goal::AfterRound, cluster, options, rows).map(|_| self.is_settled)
+    }
+
+    /// Lets time pass without a round. It fails with [`Error::BadTime`] if anything is due sooner.
+    pub fn idle_until(
+        &mut self,
+        time: u64,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+    ) -> Result<()> {
+        let latest = if self.is_settled { self.next_time().unwrap_or(TIME_MAX) } else { self.now };
+        if !(self.now..=latest.min(TIME_MAX)).contains(&time) {
+            return Err(Error::BadTime);
+        }
+        self.move_clock(time, cluster, options);
+        Ok(())
+    }
+
+    #[inline]
+    fn move_clock(&mut self, to: u64, cluster: &mut Cluster<'_>, options: &mut ReplayOptions<'_>) {
+        if let Some(observer) = options.observer.as_mut().filter(|_| to > self.now) {
+            observer.settled(self.now, to, cluster);
+        }
+        self.now = to;
+    }
+
+    fn go(
+        &mut self,
+        goal: Goal,
+        cluster: &mut Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        rows: &mut PlanBuffer<'_>,
+    ) -> Result<bool> {
         let mut rounds = 0u32;
         while options.budget == 0 || rounds < options.budget {
             if self.is_settled {
-                let Some(next) = self.next_time() else { return Ok(true) };
+                let next = self.next_time().filter(|_| goal != Goal::AfterRound);
+                let Some(next) = next else { return Ok(true) };
                 if next > TIME_MAX {
                     return Err(Error::BadTime);
                 } else if options.until.is_some_and(|until| next > until) {
                     return Ok(true);
                 }
-                if let Some(observer) = options.observer.as_mut().filter(|_| next > self.now) {
-                    observer.settled(self.now, next, cluster);
-                }
-                (self.now, self.is_settled) = (next, false);
+                self.move_clock(next, cluster, options);
+                self.is_settled = false;
             }
             self.end_those_due(cluster, options)?;
             self.fail_and_repair(cluster, options, rows)?;
             self.submit(cluster)?;
-            if self.call_round(cluster, options, rows)? {
+            if goal == Goal::BeforeRound {
+                return Ok(true);
+            } else if self.call_round(cluster, options, rows)? {
                 self.grow_back(cluster, options, rows)?;
                 self.is_settled = true;
             }
@@ -199,8 +263,9 @@ impl<'a> Replay<'a> {
         })
     }
 
+    /// When the next events come, apart from a round that is due now.
     #[inline]
-    fn next_time(&self) -> Option<u64> {
+    pub fn next_time(&self) -> Option<u64> {
         let earlier = |a: Option<u64>, b: Option<u64>| a.zip(b).map(|(a, b)| a.min(b)).or(a).or(b);
         let of_jobs = earlier(
             self.tables.agenda.first().map(|(time, _)| time),

@@ -8,6 +8,7 @@
 mod accounts;
 mod agenda;
 mod clock;
+mod decisions;
 mod policy;
 mod records;
 mod runs;

@@ -153,10 +153,7 @@ impl<'a> Replay<'a> {
     ) -> Result<()> {
         let (job, status) = (victim.key as u32, cluster.job(victim.job)?);
         if !victim.shrinks.is_set() {
-            self.history(job)?.evictions += 1;
-            self.summary.evictions += 1;
-            self.lose_run(cluster, options, job, StintEnd::Evicted)?;
-            return self.tables.agenda.set(job, self.now + self.settings.exit_ticks);
+            return self.note_eviction(cluster, options, job);
         }
         self.history(job)?.shrinks += 1;
         self.summary.shrinks += 1;
@@ -166,6 +163,18 @@ impl<'a> Replay<'a> {
             self.resize(options, job, status.members)?;
         }
         Ok(())
+    }
+
+    pub(super) fn note_eviction(
+        &mut self,
+        cluster: &Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        job: u32,
+    ) -> Result<()> {
+        self.history(job)?.evictions += 1;
+        self.summary.evictions += 1;
+        self.lose_run(cluster, options, job, StintEnd::Evicted)?;
+        self.tables.agenda.set(job, self.now + self.settings.exit_ticks)
     }
 
     /// Takes in one row of the jobs that were on a node that failed.

@@ -56,7 +56,7 @@ def run(arguments: Namespace) -> Report:
     for weights in arguments.try_weights:
         name = ",".join(map("=".join, weights.items()))
         scenarios[f"fair with {name}"] = Scenario("fair", weights=weights)
-    comparison = compare(log, scenarios, **log_arguments.settings(arguments))
+    comparison = compare(log, scenarios, keep_going=False, **log_arguments.settings(arguments))
     if arguments.plot:
         comparison.plot().savefig(arguments.plot)
     if arguments.out:

@@ -1,6 +1,6 @@
 """Replays of one log, side by side."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -14,20 +14,30 @@ from schedlet.spreadsheets import write_csv
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_FAILURES_SHOWN = 5
+
 
 class Comparison(Mapping[str, Replay]):
     """Each scenario's `Replay`, by name."""
 
-    def __init__(self, replays: Mapping[str, Replay]) -> None:
-        self._replays = dict(replays)
+    def __init__(
+        self,
+        replays: Mapping[str, Replay],
+        failures: Mapping[str, Exception] | None = None,
+        labels: Mapping[str, Mapping[str, Hashable]] | None = None,
+    ) -> None:
+        self._replays, self._labels = dict(replays), dict(labels or {})
+        self.failures = dict(failures or {})
+        """The exception of each scenario that failed, and so is not among the replays."""
         self.baseline = next(iter(replays))
         """The name of the first, which is held against the logged waits."""
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Each scenario's `summary`, a row each."""
+        """Each scenario's `summary`, a row each, after its place on each axis of a grid."""
         names = pd.Index(list(self), name="scenario")
-        return pd.DataFrame([replay.summary for replay in self.values()], index=names)
+        rows = [{**self._labels.get(name, {}), **it.summary} for name, it in self.items()]
+        return pd.DataFrame(rows, index=names)
 
     @cached_property
     def queues(self) -> pd.DataFrame:
@@ -54,8 +64,16 @@ class Comparison(Mapping[str, Replay]):
         return len(self._replays)
 
     def __repr__(self) -> str:
-        title, *details = report.comparison_lines(self)
+        title, *details = report.comparison_lines(self) + failure_lines(self.failures)
         return "\n".join([title, report.text(report.scenario_table(self)), *details])
 
     def _repr_html_(self) -> str:
-        return report.html(report.comparison_lines(self), report.scenario_table(self))
+        lines = report.comparison_lines(self) + failure_lines(self.failures)
+        return report.html(lines, report.scenario_table(self))
+
+
+def failure_lines(failures: Mapping[str, Exception]) -> list[str]:
+    lines = [f"{name} failed: {type(it).__name__}: {it}" for name, it in failures.items()]
+    if (more := len(lines) - _FAILURES_SHOWN) > 0:
+        lines[_FAILURES_SHOWN:] = [f"{more:,} more failed; see `failures`."]
+    return lines

@@ -266,6 +266,10 @@ class Replay:
         with progress_bar(len(self._finished)) as bar:
             return self._stage.run(bar.part(), watch, until, asked)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the long tables that follow from the rest."""
+        return {name: it for name, it in vars(self).items() if name not in ("stints", "_is_lost")}
+
     def __repr__(self) -> str:
         return "\n  ".join(report.replay_lines(self))
 

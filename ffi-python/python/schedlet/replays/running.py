@@ -1,18 +1,20 @@
-"""One replay, or several side by side on all cores."""
+"""One replay, or several side by side on all cores or on an executor."""
 
-import os
+import warnings
 from collections.abc import Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from typing import Any
 
 from schedlet._cluster import policies
-from schedlet.errors import InputError
+from schedlet.errors import InputError, did_you_mean
 from schedlet.readers import Log, Source, read_log
-from schedlet.replays.comparison import Comparison
+from schedlet.replays.comparison import Comparison, failure_lines
+from schedlet.replays.grids import Grid
 from schedlet.replays.progress import progress_bar
 from schedlet.replays.result import Replay
 from schedlet.replays.scenario import Scenario, scenario_of
 from schedlet.replays.stage import Stage
+from schedlet.replays.sweep import check_executor, sweep
 
 
 def replay(
@@ -35,29 +37,47 @@ def compare(
     log: Log | Source,
     scenarios: Iterable[str] | Mapping[str, Scenario | str] | None = None,
     *,
+    executor: Any = None,
+    keep_going: bool = True,
     progress: bool | None = None,
     **settings: Any,
 ) -> Comparison:
-    """Replays a log under several policies, all by default, or under scenarios by name.
+    """Replays a log under several policies, all by default, or under scenarios by name or a `grid`.
 
     The first is the baseline. The keywords are those of `Scenario`, and hold wherever a scenario
     does not say otherwise. Ctrl-C stops it.
+
+    They run on all cores, or on an `executor`: any of `concurrent.futures`, or a Dask client. One
+    that fails gives a warning and goes into the result's `failures`. Its exception is raised
+    only if all fail, or without `keep_going`.
     """
+    check_executor(executor)
     named, log = _by_name(policies() if scenarios is None else scenarios), _read(log)
-    stages = {name: Stage(log, scenario_of(it, settings)) for name, it in named.items()}
-    # The bar is left first, which ends the replays that the pool would wait for.
-    with (
-        ThreadPoolExecutor(os.cpu_count()) as pool,
-        progress_bar(len(log.jobs) * len(stages), progress) as bar,
-    ):
-        runs = {name: pool.submit(stage.run, bar.part()) for name, stage in stages.items()}
-        pending = set(runs.values())
-        while pending:
-            # A wait without a timeout would not notice a signal that another thread received.
-            done, pending = wait(pending, timeout=0.1)
-            for run in done:
-                run.result()
-    return Comparison({name: Replay(stages[name], run.result()) for name, run in runs.items()})
+    whole = {name: _with_known_policy(scenario_of(it, settings)) for name, it in named.items()}
+    outcomes = {}
+    with closing(sweep(log, whole, executor, progress)) as coming:
+        for name, outcome in coming:
+            if isinstance(outcome, Exception) and not keep_going:
+                raise outcome
+            outcomes[name] = outcome
+    replays = {name: it for name in whole if isinstance(it := outcomes[name], Replay)}
+    failures = {name: it for name in whole if isinstance(it := outcomes[name], Exception)}
+    if not replays:
+        raise next(iter(failures.values()))
+    labels = scenarios.labels if isinstance(scenarios, Grid) else None
+    comparison = Comparison(replays, failures, labels)
+    if failures:
+        warnings.warn("\n".join(failure_lines(failures)), RuntimeWarning, stacklevel=2)
+    return comparison
+
+
+def _with_known_policy(scenario: Scenario) -> Scenario:
+    """A slip of the pen should not wait for all the other scenarios."""
+    if (policy := scenario.policy) is not None and str(policy).lower() not in policies():
+        known = ", ".join(policies())
+        hint = did_you_mean(str(policy), policies())
+        raise InputError(f"the policy must be one of {known}, not {policy!r}.{hint}")
+    return scenario
 
 
 def _read(log: Log | Source) -> Log:

@@ -17,6 +17,7 @@ from schedlet.cluster.settings import RoundSettings, Rules
 from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import Quantity
 from schedlet.readers import Source
+from schedlet.replays.present import LiveOrder
 from schedlet.replays.windows import Window
 
 PerJob = Callable[[pd.DataFrame], ArrayLike]
@@ -57,8 +58,9 @@ class Scenario:
     """Each job's `rank`. Under "multifactor" it is taken off the job's points."""
     billing: float | PerJob | None = field(default=None, kw_only=True)
     """Each job's billing rate under "multifactor"."""
-    order: PerJob | None = field(default=None, kw_only=True)
-    """Your own queue order: a number for each job. The lowest goes first."""
+    order: PerJob | LiveOrder | None = field(default=None, kw_only=True)
+    """Your own queue order: a number for each job. The lowest goes first. With a second parameter
+    it is asked before each round, and gets the waiting `Jobs` and the `ClusterState`."""
     score: str | Callable[[ScoreInput], ArrayLike] | None = field(default=None, kw_only=True)
     """The name of a score, or your own, as in `Cluster.plan`. A job is named by its row."""
     judge: Judge | None = field(default=None, kw_only=True)

@@ -24,14 +24,14 @@ from schedlet.readers.durations import SECONDS_MAX
 from schedlet.readers.rows import Integers
 from schedlet.replays.access import access_codes
 from schedlet.replays.components import Components
+from schedlet.replays.driver import Decision, Driver, live_order_of
 from schedlet.replays.hardware import on_hardware
 from schedlet.replays.limits import limit_codes
+from schedlet.replays.present import FUTURE_COLUMNS, LiveOrder
 from schedlet.replays.scenario import Failure, PerJob, Scenario
 from schedlet.replays.windows import take_windows, window_specs
 
 Progress = Callable[[int], object]
-
-_FUTURE_COLUMNS = ["run_time", "logged_wait"]
 
 
 class Watch(NamedTuple):
@@ -66,6 +66,10 @@ class _Run(NamedTuple):
 
 class Stage:
     """`jobs` are in order of arrival, and `origin` is the first one's time."""
+
+    live_order: LiveOrder | None = None
+    decisions: Sequence[Decision] = ()
+    """Those of a `SteppedReplay`, which each further run repeats."""
 
     def __init__(self, log: Log, scenario: Scenario) -> None:
         if "submit" not in log.jobs or log.jobs.empty:
@@ -113,13 +117,21 @@ class Stage:
         asked: int | None = None,
     ) -> dict[str, Any]:
         """Replays on a copy of the cluster. Times are seconds from the first arrival."""
+        if self.live_order or self.decisions:
+            return Driver(self, progress, watch, until, asked).play(self.decisions, until)
+        cluster, *arguments = self.prepare(progress, watch, until, asked)
+        return self._components.by_row(cluster._replay(*arguments))
+
+    def prepare(
+        self, progress: Progress, watch: Watch | None, until: int | None, asked: int | None
+    ) -> tuple[Cluster, _Trace, _Run, Watch]:
+        """What the native module needs for one run."""
         scenario = self.scenario
         score = None if isinstance(scenario.score, str) else scenario.score
         exit_time = _seconds("exit_time", scenario.exit_time or 0, least=0)
         asked = None if asked is None else int(self._components.arrivals[asked])
         run = _Run(self.policy, exit_time, score, scenario.judge, until, asked, progress, self._id)
-        answer = self.cluster.copy()._replay(self._trace, run, watch or Watch())
-        return self._components.by_row(answer)
+        return self.cluster.copy(), self._trace, run, watch or Watch()
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out what the trace has taken in, which is often a lambda or an open file."""
@@ -176,6 +188,9 @@ class Stage:
             return self._whole("rank", 0 if rank is None else rank)
         if rank is not None:
             raise InputError("give an order or a rank, not both")
+        if (live_order := live_order_of(order, self.policy)) is not None:
+            self.live_order = live_order
+            return np.array(0)
         return np.unique(self._per_job("order", order), return_inverse=True)[1]
 
     def _billing(self) -> Integers:
@@ -221,7 +236,7 @@ class Stage:
 
     def _by_row(self, name: str, given: Any) -> Any:
         if callable(given):
-            given = given(self.jobs.drop(columns=_FUTURE_COLUMNS, errors="ignore"))
+            given = given(self.jobs.drop(columns=FUTURE_COLUMNS, errors="ignore"))
         if isinstance(given, pd.Series) and not given.index.equals(self.jobs.index):
             if not given.index.is_unique or not self.jobs.index.isin(given.index).all():
                 raise InputError(f"{name} gives a Series that lacks the jobs' index; give an array")

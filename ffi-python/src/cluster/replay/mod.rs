@@ -2,19 +2,24 @@
 //!
 //! A replay's tick is a second, so that all the events of one second share a round.
 
+mod present;
 mod seconds;
+mod steps;
 mod trace;
 mod watch;
 
 use std::time::Instant;
 
+use memmap2::MmapMut;
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use schedlet::replay::{History, Observer, Policy, Replay, ReplayOptions, ReplaySettings, Trace};
+use schedlet::replay::{History, Observer, Policy, Replay, ReplayOptions, ReplaySettings};
 use schedlet::{Judge, NodeScore};
+use self_cell::{MutBorrow, self_cell};
 
 use self::seconds::{count_in_seconds, whole_seconds};
+pub(crate) use self::steps::Steps;
 use self::trace::NamedTrace;
 pub(crate) use self::trace::TraceSpec;
 use self::watch::Watch;
@@ -36,108 +41,167 @@ const ROUNDS_AT_ONCE: u32 = 64;
 pub(crate) struct ReplaySpec<'py> {
     policy: String,
     exit_time: u64,
-    score: Option<Bound<'py, PyAny>>,
-    judge: Option<Bound<'py, PyAny>>,
+    score: Option<Py<PyAny>>,
+    judge: Option<Py<PyAny>>,
     /// Where to stop, and the row of a job to ask about there.
     until: Option<u64>,
     asked: Option<u64>,
     /// It gives the log's id for a row.
-    id_of: Bound<'py, PyAny>,
+    id_of: Py<PyAny>,
     /// It is told how many jobs have finished, and can stop the replay by raising.
     pub progress: Bound<'py, PyAny>,
 }
 
-struct Running<'r> {
-    replay: Replay<'r>,
-    watch: Watch,
-    until: Option<u64>,
+/// What the kernel's replay borrows.
+struct Lent {
+    trace: NamedTrace,
+    tables: MutBorrow<(MmapMut, Vec<History>)>,
 }
 
-impl Running<'_> {
-    /// Goes on for a slice of time, and says whether there is no more to do.
-    fn run_slice(
-        &mut self,
-        storage: &mut Storage,
-        score: Option<&mut dyn NodeScore>,
-        judge: Option<&mut dyn Judge>,
-    ) -> schedlet::Result<bool> {
-        let (Self { replay, watch, until }, began) = (self, Instant::now());
-        let (score, judge) = (score.map(|it| it as _), judge.map(|it| it as _));
-        let (budget, until, observer) = (ROUNDS_AT_ONCE, *until, Some(watch as _));
-        let options = &mut ReplayOptions { budget, until, score, judge, observer };
-        while began.elapsed() < SLICE {
-            if storage.call(|kernel, rows| replay.run(kernel, options, rows))? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+self_cell! {
+    struct Owned {
+        owner: Lent,
+        #[covariant]
+        dependent: Replay,
     }
+}
+
+/// A replay that has begun.
+struct Running {
+    replay: Owned,
+    watch: Watch,
+    /// The tick of the first arrival.
+    origin: u64,
+    score: Option<Py<PyAny>>,
+    judge: Option<Py<PyAny>>,
+    asked: Option<u64>,
+    id_of: Py<PyAny>,
+}
+
+impl Running {
+    fn replay(&self) -> &Replay<'_> {
+        self.replay.borrow_dependent()
+    }
+
+    fn callbacks<'py>(&self, py: Python<'py>) -> Callbacks<'py> {
+        let [score, judge] =
+            [&self.score, &self.judge].map(|it| Some(it.as_ref()?.bind(py).clone()));
+        Callbacks { score, judge }
+    }
+
+    /// Makes a call with the callbacks and the watch. One that `may_last` lets other threads run.
+    fn call<T: Send>(
+        &mut self,
+        (py, may_last): (Python<'_>, bool),
+        cluster: &mut NamedCluster,
+        call: impl FnOnce(&mut Replay<'_>, &mut Storage, &mut ReplayOptions<'_>) -> schedlet::Result<T>
+        + Send,
+    ) -> PyResult<T> {
+        let (NamedCluster { storage, resources, nodes, .. }, mut raised) =
+            (cluster, Raised::default());
+        let (callbacks, watch) = (self.callbacks(py), &mut self.watch);
+        let answer = self.replay.with_dependent_mut(|Lent { trace: jobs, .. }, replay| {
+            let call = |score: Option<&mut dyn NodeScore>, judge: Option<&mut dyn Judge>| {
+                let (score, judge) = (score.map(|it| it as _), judge.map(|it| it as _));
+                let observer = Some(watch as _);
+                let options = &mut ReplayOptions { score, judge, observer, ..Default::default() };
+                call(replay, storage, options)
+            };
+            if may_last && callbacks.is_empty() {
+                py.detach(|| call(None, None))
+            } else {
+                let scene = Scene { resources, nodes, jobs, planned: None, raised: &raised };
+                callbacks.lend(scene, |score, judge| call(score, judge))
+            }
+        });
+        let answer = answer.map_err(|error| raised.take().unwrap_or_else(|| exception(error)))?;
+        self.watch.check().map(|()| answer)
+    }
+}
+
+/// Goes on for a slice of time, and says whether there is no more to do.
+fn run_slice(
+    replay: &mut Replay<'_>,
+    storage: &mut Storage,
+    options: &mut ReplayOptions<'_>,
+) -> schedlet::Result<bool> {
+    let began = Instant::now();
+    while began.elapsed() < SLICE {
+        if storage.call(|kernel, rows| replay.run(kernel, options, rows))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 impl NamedCluster {
     pub(super) fn replay<'py>(
         &mut self,
-        trace: &TraceSpec<'py>,
+        trace: TraceSpec<'py>,
         spec: ReplaySpec<'py>,
         watch: &WatchSpec,
     ) -> PyResult<Bound<'py, PyDict>> {
+        let (py, until, progress) = (spec.progress.py(), spec.until, spec.progress.clone());
+        let mut running = self.begin_replay(trace, spec, watch)?;
+        let until = until.map(|until| running.origin.saturating_add(until));
+        while !running.call((py, true), self, |replay, storage, options| {
+            (options.budget, options.until) = (ROUNDS_AT_ONCE, until);
+            run_slice(replay, storage, options)
+        })? {
+            py.check_signals()?;
+            progress.call1((running.replay().summary().finished,))?;
+        }
+        self.end_replay(py, running)
+    }
+
+    fn begin_replay(
+        &mut self,
+        trace: TraceSpec<'_>,
+        spec: ReplaySpec<'_>,
+        watch: &WatchSpec,
+    ) -> PyResult<Running> {
         let policy = variant("the policy", &spec.policy, Policy::from_repr)?;
         let (py, mut origin) = (spec.progress.py(), self.now(None)?);
         if policy == Policy::Multifactor {
             // The pass before the first arrival must not fall before tick 0.
             origin += whole_seconds(self.storage.kernel().round_settings().period_ticks);
         }
-        let callbacks = Callbacks { score: spec.score, judge: spec.judge };
-        callbacks.check()?;
-        let (named, watch) = (self.named_trace(trace, origin)?, self.watch(watch, origin)?);
-        let trace = Trace { arrivals: &named.arrivals, node_events: &named.node_events };
+        let (trace, watch) = (self.named_trace(trace, origin)?, self.watch(watch, origin)?);
         let settings = ReplaySettings { policy, ticks_per_second: 1, exit_ticks: spec.exit_time };
 
         count_in_seconds(&mut self.storage, origin).map_err(exception)?;
-        let mut buffer = memory::zeros(Replay::bytes(self.storage.kernel(), &trace))?;
-        let mut histories = memory::filled(History::default(), trace.arrivals.len())?;
-        let replay = self
-            .storage
-            .once(|kernel| Replay::new(&mut buffer, kernel, trace, &mut histories, &settings));
-        let until = spec.until.map(|until| origin.saturating_add(until));
-        let mut running = Running { replay: replay.map_err(exception)?, watch, until };
-        while !self.advance(py, &mut running, &callbacks, &named)? {
-            py.check_signals()?;
-            running.watch.check()?;
-            spec.progress.call1((running.replay.summary().finished,))?;
-        }
+        let buffer = memory::zeros(Replay::bytes(self.storage.kernel(), &trace.lend()))?;
+        let histories = memory::filled(History::default(), trace.arrivals.len())?;
+        let lent = Lent { trace, tables: MutBorrow::new((buffer, histories)) };
+        let replay = Owned::try_new(lent, |Lent { trace, tables }| {
+            let (buffer, histories) = tables.borrow_mut();
+            self.storage.once(|it| Replay::new(buffer, it, trace.lend(), histories, &settings))
+        });
+        let (replay, ReplaySpec { score, judge, asked, id_of, .. }) =
+            (replay.map_err(exception)?, spec);
+        let running = Running { replay, watch, origin, score, judge, asked, id_of };
+        running.callbacks(py).check().map(|()| running)
+    }
 
-        let Running { replay, mut watch, .. } = running;
+    fn end_replay<'py>(
+        &mut self,
+        py: Python<'py>,
+        running: Running,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let Running { replay, mut watch, origin, asked, id_of, .. } = running;
+        let (named, replay) = (&replay.borrow_owner().trace, replay.borrow_dependent());
         self.storage.once(|kernel| watch.settled(replay.now(), u64::MAX, kernel));
-        let answer = self.figures(py, &replay, origin)?;
+        let answer = self.figures(py, replay, origin)?;
         watch.write(&answer)?;
-        if let Some(key) = spec.asked {
-            let kernel = self.storage.kernel();
-            let id = kernel.jobs().find(|&id| kernel.job(id).is_ok_and(|it| it.spec.key == key));
-            let id = id.ok_or_else(|| StateError::new_err("the job was not waiting then"))?;
+        if let Some(key) = asked {
+            let id = replay.job_id(key as u32, self.storage.kernel());
+            let id = id.map_err(|_| StateError::new_err("the job was not waiting then"))?;
             let clock = Clock { origin, ticks_per_second: 1 };
-            let name_of = |_: &Self, row: u64| spec.id_of.call1((row,))?.extract();
+            let name_of = |_: &Self, row: u64| id_of.bind(py).call1((row,))?.extract();
             answer
                 .set_item("wait", self.describe_wait(py, (named.job(key), id), clock, name_of)?)?;
         }
         Ok(answer)
-    }
-
-    fn advance(
-        &mut self,
-        py: Python<'_>,
-        running: &mut Running<'_>,
-        callbacks: &Callbacks<'_>,
-        jobs: &NamedTrace<'_>,
-    ) -> PyResult<bool> {
-        let (Self { storage, resources, nodes, .. }, mut raised) = (self, Raised::default());
-        let done = if callbacks.is_empty() {
-            py.detach(|| running.run_slice(storage, None, None))
-        } else {
-            let scene = Scene { resources, nodes, jobs, planned: None, raised: &raised };
-            callbacks.lend(scene, |score, judge| running.run_slice(storage, score, judge))
-        };
-        done.map_err(|error| raised.take().unwrap_or_else(|| exception(error)))
     }
 
     fn figures<'py>(

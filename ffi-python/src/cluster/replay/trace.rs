@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
-use schedlet::replay::{Arrival, NodeEvent};
+use schedlet::replay::{Arrival, NodeEvent, Trace};
 
 use crate::cluster::NamedCluster;
 use crate::cluster::calendar::WindowSpec;
@@ -30,20 +30,26 @@ pub(crate) struct TraceSpec<'py> {
     windows: Many<WindowSpec>,
 }
 
-pub(super) struct NamedTrace<'s> {
+pub(super) struct NamedTrace {
     pub arrivals: Vec<Arrival>,
     pub node_events: Vec<NodeEvent>,
-    /// Each arrival's kind, queue, access and list of limits.
-    sources: Vec<(&'s Job, &'s Name, Option<&'s Name>, &'s Job)>,
+    /// Each arrival's kind, queue, access and list of limits, as indexes into the lists below.
+    sources: Vec<[u32; 4]>,
+    kinds: Vec<Job>,
+    queues: Vec<Name>,
+    accesses: Vec<Name>,
+    limit_lists: Vec<Job>,
+}
+
+impl NamedTrace {
+    pub fn lend(&self) -> Trace<'_> {
+        Trace { arrivals: &self.arrivals, node_events: &self.node_events }
+    }
 }
 
 impl NamedCluster {
     /// The trace, moved to begin at the tick `origin`. Its windows go into the cluster.
-    pub(super) fn named_trace<'s>(
-        &mut self,
-        spec: &'s TraceSpec<'_>,
-        origin: u64,
-    ) -> PyResult<NamedTrace<'s>> {
+    pub(super) fn named_trace(&mut self, spec: TraceSpec<'_>, origin: u64) -> PyResult<NamedTrace> {
         let requests = spec.kinds.iter().map(|kind| self.intern(&kind.terms.prepared));
         let requests = memory::collect(requests)?;
         let queues = spec.queues.iter().map(|queue| self.queues.find(queue));
@@ -57,6 +63,7 @@ impl NamedCluster {
         for row in rows {
             let [kind, queue, list, user, submit, run_time, terms @ ..]: [i64; 13] = *row;
             let [time_limit, priority, rank, preemptible, members_min, access, billing] = terms;
+            sources.push([kind, queue, access, list].map(|index| index as u32));
             let access = usize::try_from(access).ok().and_then(|index| spec.accesses.get(index));
             let (kind, queue, list) = (kind as usize, queue as usize, list as usize);
             let (Some(&request), Some(&queue_id), Some(&limits)) =
@@ -84,26 +91,33 @@ impl NamedCluster {
                 user: integer("user", user)?,
                 reserved: 0,
             });
-            sources.push((&spec.kinds[kind], &spec.queues[queue], access, &spec.limit_lists[list]));
         }
         let node_events = spec.node_events.iter().map(|(time, node, up)| {
             let (time, node) = (origin.saturating_add(*time), self.nodes.find(node)?.id);
             Ok(NodeEvent { time, node, up: *up, reserved: 0 })
         });
-        Ok(NamedTrace { arrivals, node_events: memory::collect(node_events)?, sources })
+        Ok(NamedTrace {
+            arrivals,
+            node_events: memory::collect(node_events)?,
+            sources,
+            kinds: spec.kinds.0,
+            queues: spec.queues.0,
+            accesses: spec.accesses.0,
+            limit_lists: spec.limit_lists.0,
+        })
     }
 }
 
 /// A job of a trace is named by its row.
-impl JobsByKey for NamedTrace<'_> {
+impl JobsByKey for NamedTrace {
     fn job(&self, key: u64) -> Job {
-        let ((kind, queue, access, list), row) =
-            (self.sources[key as usize], self.arrivals[key as usize].job);
+        let [kind, queue, access, list] = self.sources[key as usize].map(|index| index as usize);
+        let (kind, row) = (&self.kinds[kind], self.arrivals[key as usize].job);
         let mut job = Job { name: Name::Number(key as i64), terms: kind.terms.clone() };
         let terms = Arc::make_mut(&mut job.terms);
-        terms.queue = Some(queue.clone());
-        terms.access = access.cloned();
-        terms.limits = list.terms.limits.clone();
+        terms.queue = Some(self.queues[queue].clone());
+        terms.access = self.accesses.get(access).cloned();
+        terms.limits = self.limit_lists[list].terms.limits.clone();
         terms.row = schedlet::Job {
             request: Default::default(),
             queue: Default::default(),

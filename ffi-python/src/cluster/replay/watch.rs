@@ -76,6 +76,16 @@ impl Watch {
         Ok(())
     }
 
+    /// The row and the end's cause of each stint after the first so many.
+    pub fn stints_after(&self, seen: usize) -> impl ExactSizeIterator<Item = (u32, i64)> {
+        self.stints
+            .as_chunks()
+            .0
+            .iter()
+            .skip(seen)
+            .map(|&[row, _, _, _, cause]| (row as u32, cause))
+    }
+
     /// Fails if anything could not be noted.
     pub fn check(&self) -> PyResult<()> {
         self.error.map_or(Ok(()), |error| Err(exception(error)))
