@@ -5,8 +5,8 @@ use schedlet::replay::{
     STOPS_MAX, Stint, StintEnd, Summary, Trace,
 };
 use schedlet::{
-    Ask, Capacity, Cluster, Error, FairnessTest, Gang, Job, Member, Node, NodeId, Queue, Request,
-    Rules,
+    Ask, Capacity, Cluster, Error, FairnessTest, Gang, Job, Member, Node, NodeId, PlanRows, Queue,
+    Request, Rules,
 };
 use schedlet_benches::cluster::{Kernel, Memory};
 use schedlet_benches::random::Random;
@@ -196,6 +196,61 @@ fn a_busy_cluster_finishes_every_job_whatever_the_budget_and_its_accounts_add_up
         histories
     });
     assert_eq!(whole, stepwise);
+}
+
+#[test]
+fn arriving_and_settling_in_turn_is_running() {
+    let busy = Busy { nodes: 12, jobs: 600, queues: 5, backlog: 40 };
+    let [whole, stepped] = [false, true].map(|is_stepped| {
+        let Kernel { mut cluster, mut rows } = Kernel::new(&busy.capacity());
+        let arrivals = busy.generate(&mut Random(7), &mut cluster);
+        let trace = Trace { arrivals: &arrivals, node_events: &[] };
+        let (mut buffer, mut histories) =
+            (vec![0; Replay::bytes(&cluster, &trace)], vec![History::default(); busy.jobs]);
+        let settings = ReplaySettings { policy: Policy::Fair, ..ReplaySettings::default() };
+        let mut replay =
+            Replay::new(&mut buffer, &mut cluster, trace, &mut histories, &settings).unwrap();
+        let (cluster, options) = (&mut cluster, &mut ReplayOptions::default());
+        while is_stepped && replay.arrive(cluster, options, &mut rows).unwrap() {
+            assert_eq!(replay.idle_until(replay.now() + 1, cluster, options), Err(Error::BadTime));
+            assert!(replay.settle(cluster, options, &mut rows).unwrap());
+            let Some(next) = replay.next_time() else { continue };
+            assert_eq!(replay.idle_until(next + 1, cluster, options), Err(Error::BadTime));
+            replay.idle_until(next.midpoint(replay.now()), cluster, options).unwrap();
+        }
+        assert_eq!(replay.summary().finished > 0, is_stepped);
+        replay.run(cluster, options, &mut rows).unwrap();
+        histories
+    });
+    assert_eq!(whole, stepped);
+}
+
+#[test]
+fn a_caller_starts_and_evicts_jobs_between_steps() {
+    let (mut cluster, nodes) = slots(2);
+    let (pair, single) = (gang(&mut cluster, 2), gang(&mut cluster, 1));
+    let arrivals = [at(0, 100, pair), at(0, 50, single), at(500, 1, single)];
+    let (trace, mut histories) =
+        (Trace { arrivals: &arrivals, node_events: &[] }, [History::default(); 3]);
+    let (mut buffer, settings) = (vec![0; Replay::bytes(&cluster, &trace)], Default::default());
+    let mut replay =
+        Replay::new(&mut buffer, &mut cluster, trace, &mut histories, &settings).unwrap();
+    let (cluster, options) = (&mut cluster, &mut ReplayOptions::default());
+    let mut rows = PlanRows::<8, 8, 8>::new();
+    let rows = &mut rows.buffer();
+
+    assert_eq!(replay.arrive(cluster, options, rows), Ok(true));
+    assert_eq!(replay.start_now((1, Some(&nodes[1..])), cluster, options, rows), Ok(Ok(())));
+    assert!(replay.start_now((0, None), cluster, options, rows).unwrap().is_err());
+    assert_eq!(replay.start_now((1, None), cluster, options, rows), Err(Error::WrongState));
+    assert_eq!(replay.evict(0, cluster, options), Err(Error::WrongState));
+    assert_eq!(replay.evict(2, cluster, options), Err(Error::StaleJob));
+    replay.settle(cluster, options, rows).unwrap();
+    assert_eq!(replay.histories()[1].node_key, 1);
+    replay.idle_until(20, cluster, options).unwrap();
+    replay.evict(1, cluster, options).unwrap();
+    replay.run(cluster, options, rows).unwrap();
+    assert_eq!(histories.map(|it| (it.start, it.lost)), [(20, 0), (120, 20), (500, 0)]);
 }
 
 /// Gangs of 4 to 16 fill 64 nodes to about 70%, and short urgent gangs of 1 to 8 add 15%.

@@ -5,10 +5,10 @@ import sys
 
 import gymnasium as gym
 import pytest
-import scheduling_env
 from gymnasium.utils.env_checker import check_env
 
 import schedlet as sl
+import scheduling_env
 
 
 @pytest.mark.filterwarnings("error")

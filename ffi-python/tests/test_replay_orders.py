@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from test_replay import BLOCKED, log_of, starts
 
 import schedlet as sl
+from test_replay import BLOCKED, log_of, starts
 
 
 def wfp3(jobs, cluster):

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from test_replay import BLOCKED, log_of
 
 import schedlet as sl
 from schedlet.replays.stage import Watch
+from test_replay import BLOCKED, log_of
 
 TWO = {"node": ["a", "b"], "cpu": [4, 4]}
 UPSETS = {
@@ -137,6 +137,15 @@ def test_nodes_can_be_drained_failed_and_opened_again():
     assert steps.step(until=500) and len(steps.waiting) == 2
     steps.drain(["a", "b"], False)
     assert steps.finish().jobs[["start", "lost"]].values.tolist() == [[500, 30], [500, 0]]
+
+
+def test_a_decision_before_the_first_step_skips_no_stop():
+    steps = sl.SteppedReplay(log_of([(0, 10, 4)] * 2, TWO))
+    steps.drain("a")
+    assert steps.step() and len(steps.waiting) == 2
+    steps.hold([job for job in steps.waiting if job["row"] == 0])
+    steps.step(until=5)
+    assert starts(steps) == [10, 0]
 
 
 def test_a_job_that_never_fits_keeps_no_loop_going():

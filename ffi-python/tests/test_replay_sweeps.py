@@ -13,10 +13,10 @@ from multiprocessing import get_context
 import cloudpickle
 import pandas as pd
 import pytest
-from test_cycles_farm import ON_LOOPBACK, await_file, die
 
 import schedlet as sl
 from schedlet.replays import shipping
+from test_cycles_farm import ON_LOOPBACK, await_file, die
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
@@ -123,12 +123,8 @@ def test_a_hundred_scenarios_give_one_table_on_processes(log, table, pool, capsy
     assert "/100" in capsys.readouterr().err
 
 
-def test_a_hundred_scenarios_give_one_table_on_dask(log, table, client):
-    assert sl.compare(log, hundred(), executor=client).table.equals(table)
-
-
-@pytest.mark.parametrize("killed", [1, 2])
-def test_killed_dask_workers_change_nothing(log, table, client, tmp_path, killed):
+@pytest.mark.parametrize("killed", [0, 1, 2])
+def test_they_give_it_on_dask_also_when_workers_are_killed(log, table, client, tmp_path, killed):
     def deadly(number):
         def rank(jobs):
             if not (mark := tmp_path / str(number)).exists():
@@ -185,7 +181,7 @@ def test_results_from_workers_are_whole(log, executor):
     ours = sl.compare(log, ["easy"], order=newest_first, executor=executor)["easy"]
     theirs = sl.replay(log, order=newest_first)
     assert ours.jobs.equals(theirs.jobs) and repr(ours) == repr(theirs)
-    job = ours.jobs.loc[ours.jobs["wait"].idxmax(), "job"]
+    job = ours.jobs.loc[ours.jobs.query("starts == 1")["wait"].idxmax(), "job"]
     assert ours.why_waiting(job) == theirs.why_waiting(job)
 
 
@@ -211,6 +207,21 @@ def test_a_scenario_that_cannot_be_sent_fails_alone(log, pool):
     scenarios = {"easy": "easy", "locked": sl.Scenario(rank=lambda jobs: lock.locked())}
     with pytest.warns(RuntimeWarning, match="locked failed.*cannot be sent"):
         assert [*sl.compare(log, scenarios, executor=pool)] == ["easy"]
+
+
+def test_a_scenario_that_kills_every_dask_worker_fails_alone(log, client):
+    def allow(failures, dask_scheduler):
+        before, dask_scheduler.allowed_failures = dask_scheduler.allowed_failures, failures
+        return before
+
+    scenarios = {"deadly": sl.Scenario(rank=die)} | sl.grid(exit_time=range(8))
+    usual = client.run_on_scheduler(allow, 0)
+    try:
+        with pytest.warns(RuntimeWarning, match="deadly failed: KilledWorker"):
+            comparison = sl.compare(log, scenarios, executor=client)
+    finally:
+        client.run_on_scheduler(allow, usual)
+    assert (len(comparison), [*comparison.failures]) == (8, ["deadly"])
 
 
 def test_a_broken_pool_leaves_what_had_finished(log):

@@ -27,7 +27,8 @@ impl Replay<'_> {
 
     /// Makes a round due. Call it after you have changed the cluster.
     pub fn call_for_round(&mut self) {
-        self.is_settled = false;
+        // The first round belongs to the first arrival.
+        self.is_settled &= self.arrived_and_waiting().0 == 0;
     }
 
     /// Starts a waiting job in free room, on any nodes or `only` on some. Like [`Cluster::place`], it

@@ -1,5 +1,7 @@
 //! Reading the jobs and the cluster where a replay has stopped.
 
+use std::ops::Range;
+
 use schedlet::replay::{Outcome, StintEnd};
 use schedlet::{Cluster, JobState, Result};
 
@@ -59,9 +61,10 @@ impl Running {
         Ok(jobs)
     }
 
-    /// The jobs that finished with any stint after the first so many.
-    pub(super) fn finished_after(&self, seen: usize) -> Result<Vec<u32>> {
-        let (stints, mut jobs) = (self.watch.stints_after(seen), Vec::new());
+    /// The jobs that finished with any of a range of stints.
+    pub(super) fn finished_in(&self, stints: Range<usize>) -> Result<Vec<u32>> {
+        let (stints, mut jobs) =
+            (self.watch.stints_after(stints.start).take(stints.len()), Vec::new());
         let finished = stints.filter(|&(_, cause)| cause == StintEnd::Finished as i64);
         memory::extend(&mut jobs, finished.map(|(job, _)| job))?;
         Ok(jobs)

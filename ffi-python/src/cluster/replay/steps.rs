@@ -205,9 +205,9 @@ impl Steps {
         self.list(py, |_, kernel| Running::running_jobs(kernel))
     }
 
-    /// The jobs that finished after the first so many stints.
-    fn finished<'py>(&self, py: Python<'py>, stints: usize) -> Cells<'py, i64> {
-        self.list(py, |it, _| it.running.finished_after(stints))
+    /// The jobs that finished with any stint from one number up to another.
+    fn finished<'py>(&self, py: Python<'py>, first: usize, end: usize) -> Cells<'py, i64> {
+        self.list(py, |it, _| it.running.finished_in(first..end))
     }
 
     fn stint_count(&self) -> PyResult<usize> {
