@@ -63,7 +63,7 @@ impl Replay<'_> {
         self.call_for_round();
         self.note_eviction(cluster, options, job)?;
         // If it takes no time to exit, its room is there for the next decision.
-        self.end_those_due(cluster, options)
+        if self.settings.exit_ticks == 0 { self.exit(cluster, job) } else { Ok(()) }
     }
 
     /// Fails a node as an event of the trace would. [`Cluster::set_drained`] brings it back.

@@ -41,7 +41,7 @@ impl<'a> Replay<'a> {
         self.histories.get_mut(job as usize).ok_or(Error::Internal)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(&mut self, placements: &[Placement], grants: &[Grant]) -> Result<()> {
         let (first, now) = (placements.first().ok_or(Error::Internal)?, self.now);
         let (job, speed) = (
@@ -117,9 +117,7 @@ impl<'a> Replay<'a> {
         {
             let run = *self.tables.runs.at(job)?;
             if run.members == 0 {
-                self.tables.agenda.cancel(job)?;
-                cluster.confirm_exit(run.id)?;
-                self.wait_again(cluster, job)?;
+                self.exit(cluster, job)?;
             } else {
                 self.end_stint(options, job, StintEnd::Finished)?;
                 cluster.release(run.id)?;
@@ -127,6 +125,13 @@ impl<'a> Replay<'a> {
             }
         }
         Ok(())
+    }
+
+    /// An evicted job gives its room back.
+    pub(super) fn exit(&mut self, cluster: &mut Cluster<'_>, job: u32) -> Result<()> {
+        self.tables.agenda.cancel(job)?;
+        cluster.confirm_exit(self.tables.runs.at(job)?.id)?;
+        self.wait_again(cluster, job)
     }
 
     #[inline]
