@@ -212,7 +212,7 @@ impl NamedCluster {
     ) -> PyResult<Bound<'py, PyDict>> {
         let (answer, summary) = (PyDict::new(py), replay.summary());
         let nodes = self.nodes.in_order()?;
-        let histories = replay.histories().iter().flat_map(|it| {
+        let histories = replay.histories().iter().map(|it| {
             let [start, end] = [it.start, it.end].map(|tick| tick.saturating_sub(origin));
             let node = nodes.partition_point(|node| node.key < it.node_key) as u64;
             let [starts, evictions, shrinks, outcome] =
@@ -220,9 +220,9 @@ impl NamedCluster {
             [start, end, it.wait, it.lost, node, starts, evictions, shrinks, outcome]
         });
         let mut cells = Vec::new();
-        memory::make_room(&mut cells, histories.size_hint().0)?;
-        memory::extend(&mut cells, histories.map(u64::cast_signed))?;
-        answer.set_item("histories", PyArray1::from_vec(py, cells))?;
+        memory::make_room(&mut cells, histories.len())?;
+        cells.extend(histories.map(|row| row.map(u64::cast_signed)));
+        answer.set_item("histories", PyArray1::from_vec(py, cells.into_flattened()))?;
         answer.set_item("span", summary.span)?;
         answer.set_item("bounded_slowdown", summary.bounded_slowdown)?;
         answer.set_item("lost_work", summary.lost_work)?;
