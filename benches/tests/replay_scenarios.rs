@@ -81,6 +81,39 @@ fn a_victim_takes_time_to_exit_and_starts_again_from_the_beginning() {
 }
 
 #[test]
+fn a_victim_goes_on_from_its_last_checkpoint() {
+    let (mut cluster, _) = slots(1);
+    let job = gang(&mut cluster, 1);
+    let urgent = Job { priority: 1, preemptible: false, ..job };
+    let arrivals = [at(0, 100, job), at(70, 10, urgent), at(90, 10, urgent)];
+    let settings = ReplaySettings { checkpoint_ticks: 30, ..ReplaySettings::default() };
+    let (histories, summary, stints) =
+        watch(&mut cluster, Trace { arrivals: &arrivals, node_events: &[] }, settings);
+    assert_eq!(
+        Vec::from_iter(stints.0.into_iter().filter(|stint| stint.0 == 0)),
+        [
+            (0, 0, 60, 1, StintEnd::Checkpointed),
+            (0, 60, 70, 1, StintEnd::Evicted),
+            (0, 80, 90, 1, StintEnd::Evicted),
+            (0, 100, 140, 1, StintEnd::Finished)
+        ]
+    );
+    let History { start, wait, lost, evictions, .. } = histories[0];
+    assert_eq!((start, wait, lost, evictions), (100, 40, 20, 2));
+    assert_eq!((summary.lost_work, summary.span), (20.0, 140));
+}
+
+#[test]
+fn a_delayed_job_waits_from_its_submission_and_holds_nobody_up() {
+    let (mut cluster, _) = slots(1);
+    let job = gang(&mut cluster, 1);
+    let arrivals = [Arrival { delay_ticks: 30, ..at(0, 10, job) }, at(5, 10, job)];
+    let trace = Trace { arrivals: &arrivals, node_events: &[] };
+    let (histories, ..) = watch(&mut cluster, trace, ReplaySettings::default());
+    assert_eq!(Vec::from_iter(histories.iter().map(|it| (it.start, it.wait))), [(30, 30), (5, 0)]);
+}
+
+#[test]
 fn a_gang_that_loses_a_node_waits_for_it_and_one_that_never_fits_is_counted() {
     let (mut cluster, nodes) = slots(2);
     let arrivals = [at(0, 100, gang(&mut cluster, 2)), at(0, 1, gang(&mut cluster, 3))];

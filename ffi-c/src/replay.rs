@@ -37,6 +37,8 @@ pub struct ReplaySettingsForC {
     pub ticks_per_second: u32,
     /// Leave it 0.
     pub reserved: u32,
+    /// How often a preemptible job saves its work, to go on from there if stopped; 0 for never.
+    pub checkpoint_ticks: u64,
 }
 
 impl ReplaySettingsForC {
@@ -51,6 +53,7 @@ impl ReplaySettingsForC {
                 ticks => ticks,
             },
             exit_ticks: given.exit_ticks,
+            checkpoint_ticks: given.checkpoint_ticks,
         })
     }
 }

@@ -19,15 +19,17 @@ pub struct ArrivalForC {
     pub run_time: u64,
     /// Whose it is, for learning run times. Users are numbered from 0, below the number of jobs.
     pub user: u32,
-    /// Leave it 0.
-    pub reserved: u32,
+    /// How long after its submission it may first start.
+    pub delay_ticks: u32,
     /// Room for later fields. Do not name it.
     pub spare: [u32; 10],
 }
 
 impl From<&ArrivalForC> for Arrival {
-    fn from(&ArrivalForC { ref job, submit, run_time, user, .. }: &ArrivalForC) -> Self {
-        Self { job: job.into(), submit, run_time, user, reserved: 0 }
+    fn from(
+        &ArrivalForC { ref job, submit, run_time, user, delay_ticks, .. }: &ArrivalForC,
+    ) -> Self {
+        Self { job: job.into(), submit, run_time, user, delay_ticks }
     }
 }
 

@@ -227,6 +227,7 @@ pub(crate) fn collect<T>(items: impl Iterator<Item = PyResult<T>>) -> PyResult<V
 }
 
 /// An argument that is a sequence of any length.
+#[derive(Clone)]
 pub(crate) struct Many<T>(pub Vec<T>);
 
 impl<'py, T: FromPyObjectOwned<'py>> FromPyObject<'_, 'py> for Many<T> {

@@ -74,7 +74,7 @@ impl Growth {
                 ..Job::new(0, request.unwrap())
             };
             let run_time = 600 + random.below(3000);
-            Arrival { job, submit: submit as u64, run_time, user: user as u32, reserved: 0 }
+            Arrival { job, submit: submit as u64, run_time, user: user as u32, delay_ticks: 0 }
         };
         let arrivals: Vec<_> = (0..jobs).map(arrival).collect();
         let trace = Trace { arrivals: &arrivals, node_events: &[] };

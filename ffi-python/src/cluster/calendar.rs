@@ -12,11 +12,11 @@ use super::plan::Rows;
 use crate::errors::{InputError, StateError};
 use crate::memory::{self, Many, NAME_BYTES, RECORD_BYTES};
 
-#[derive(FromPyObject)]
+#[derive(Clone, FromPyObject)]
 pub(crate) struct WindowSpec {
     name: Name,
     /// `None` for now.
-    start: Option<f64>,
+    pub start: Option<f64>,
     end: f64,
     nodes: Many<Name>,
     access: Option<Name>,

@@ -224,8 +224,12 @@ impl<'a> Replay<'a> {
                     cluster.lasting_cost(job.request)?,
                 )?;
             }
-            *self.tables.runs.at_mut(index)? =
-                Run { id: cluster.submit(&job, self.now)?, ..Run::zeroed() };
+            let id = cluster.submit(&job, self.now)?;
+            if arrival.delay_ticks > 0 {
+                let begin = self.now.saturating_add(arrival.delay_ticks.into());
+                cluster.set_begin(id, begin.min(TIME_MAX))?;
+            }
+            *self.tables.runs.at_mut(index)? = Run { id, left: arrival.run_time, ..Run::zeroed() };
             (self.rest.arrivals, self.waiting) = (rest, self.waiting + 1);
         }
         Ok(())

@@ -1,9 +1,9 @@
 //! What would have happened? A virtual clock that drives a cluster as a host would.
 //!
 //! All that happens in one tick is applied before that tick's round. A job that is evicted or loses
-//! a node starts again from the beginning. The cluster's windows hold, as they would for a host.
-//! A malleable gang runs at a speed in proportion to its
-//! size, and grows back when no job waits.
+//! a node starts again from the beginning, or from its last checkpoint. The cluster's windows hold,
+//! as they would for a host. A malleable gang runs at a speed in proportion to its size, and grows
+//! back when no job waits.
 
 mod accounts;
 mod agenda;

@@ -41,11 +41,13 @@ pub struct ReplaySettings {
     pub ticks_per_second: u32,
     /// How long an evicted job takes to exit.
     pub exit_ticks: u64,
+    /// How often a preemptible job saves its work, to go on from there if stopped; 0 for never.
+    pub checkpoint_ticks: u64,
 }
 
 impl Default for ReplaySettings {
     fn default() -> Self {
-        Self { policy: Policy::default(), ticks_per_second: 1, exit_ticks: 0 }
+        Self { policy: Policy::default(), ticks_per_second: 1, exit_ticks: 0, checkpoint_ticks: 0 }
     }
 }
 

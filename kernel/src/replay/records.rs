@@ -17,8 +17,8 @@ pub struct Arrival {
     pub run_time: u64,
     /// Whose it is, for learning run times. Users are numbered from 0, below the number of jobs.
     pub user: u32,
-    /// Leave it 0.
-    pub reserved: u32,
+    /// How long after its submission it may first start.
+    pub delay_ticks: u32,
 }
 
 /// A node fails, or comes back.
@@ -68,7 +68,7 @@ pub struct History {
     pub start: u64,
     /// When it ended.
     pub end: u64,
-    /// Its delay: the time from its submission to its last start, with the runs that were cut short.
+    /// The time from its submission to its last start, less the runs that checkpoints saved.
     pub wait: u64,
     /// How much of that it ran in vain, before being stopped.
     pub lost: u64,
@@ -99,6 +99,8 @@ pub enum StintEnd {
     NodeLost,
     /// It went on at another size.
     Resized,
+    /// It saved its work for the last time before it was stopped. The next stint is what it lost.
+    Checkpointed,
 }
 
 /// A stretch of time for which a job ran at one size.

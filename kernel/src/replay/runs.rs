@@ -25,9 +25,20 @@ pub(super) struct Run {
     /// The ticks that it takes at full size, and how many of those it had done at `since`.
     pub ticks: u64,
     pub done: u64,
+    /// What no checkpoint has saved of its run time, and for how long it ran to save the rest.
+    pub left: u64,
+    pub saved: u64,
     /// 0 unless it is running.
     pub members: u32,
     pub full_size: u32,
+}
+
+impl Run {
+    /// In ticks at full size.
+    fn work_in(&self, stint: &Stint) -> u64 {
+        (stint.end - stint.start).saturating_mul(stint.members.into())
+            / u64::from(self.full_size.max(1))
+    }
 }
 
 impl<'a> Replay<'a> {
@@ -49,16 +60,14 @@ impl<'a> Replay<'a> {
             placements.iter().fold(first.speed, |least, row| least.min(row.speed)),
         );
         let (arrival, run) = (self.arrival(job)?, self.tables.runs.at_mut(job)?);
-        run.ticks = if speed == 1.0 {
-            arrival.run_time
-        } else {
-            libm::ceil(arrival.run_time as f64 / speed) as u64
-        };
+        run.ticks =
+            if speed == 1.0 { run.left } else { libm::ceil(run.left as f64 / speed) as u64 };
         (run.done, run.full_size) = (0, placements.len() as u32);
+        let wait = now - arrival.submit - run.saved;
         let history = self.history(job)?;
         history.first_start = if history.starts == 0 { now } else { history.first_start };
         (history.start, history.node_key) = (now, first.node_key);
-        (history.wait, history.starts) = (now - arrival.submit, history.starts + 1);
+        (history.wait, history.starts) = (wait, history.starts + 1);
         self.waiting -= 1;
         self.begin_stint(job, placements.len() as u32)?;
         let grants = placements.iter().flat_map(|row| row.grants(grants).unwrap_or_default());
@@ -100,8 +109,7 @@ impl<'a> Replay<'a> {
             on_list.remove(shrunk, job)?;
         }
         if ended_by != StintEnd::Finished {
-            run.done += (stint.end - stint.start).saturating_mul(run.members.into())
-                / u64::from(run.full_size.max(1));
+            run.done += run.work_in(&stint);
         }
         (run.since, run.members) = (self.now, 0);
         agenda.cancel(job)
@@ -134,7 +142,8 @@ impl<'a> Replay<'a> {
         let (arrival, now, began) = (self.arrival(job)?, self.now, self.arrival(0)?.submit);
         let history = self.history(job)?;
         (history.end, history.outcome) = (now, Outcome::FINISHED);
-        let (wait, ran, summary) = (history.wait, now - history.start, &mut self.summary);
+        let (wait, summary) = (history.wait, &mut self.summary);
+        let ran = now - arrival.submit - wait;
         (summary.finished, summary.span) = (summary.finished + 1, now - began);
         (summary.total_wait, summary.longest_wait) =
             (summary.total_wait.saturating_add(wait), summary.longest_wait.max(wait));
@@ -207,13 +216,36 @@ impl<'a> Replay<'a> {
         ended_by: StintEnd,
     ) -> Result<()> {
         let (spec, now) = (&self.arrival(job)?.job, self.now);
+        let unsaved_since = self.keep_checkpoint(options, job)?;
         self.end_stint(options, job, ended_by)?;
-        let history = self.history(job)?;
-        history.lost += now - history.start;
+        self.history(job)?.lost += now - unsaved_since;
         let done = self.tables.runs.at(job)?.done;
         self.summary.lost_work +=
             done as f64 * cluster.lasting_cost(spec.request)? as f64 / ONE as f64;
         self.tables.accounts.end(job, spec.queue.slot(), done, Fate::Lost)
+    }
+
+    /// Counts the work that a job has saved, and says since when it has saved none. A resize is a
+    /// checkpoint too.
+    fn keep_checkpoint(&mut self, options: &mut ReplayOptions<'_>, job: u32) -> Result<u64> {
+        let (spec, start) = (&self.arrival(job)?.job, self.history(job)?.start);
+        let run = self.tables.runs.at_mut(job)?;
+        let unsaved = (self.now - run.since).checked_rem(self.settings.checkpoint_ticks);
+        let time = unsaved.filter(|_| spec.preemptible).map_or(start, |ticks| self.now - ticks);
+        if time == start {
+            return Ok(start);
+        }
+        let (members, ended_by) = (run.members, StintEnd::Checkpointed);
+        let stint = Stint { arrival: job.into(), start: run.since, end: time, members, ended_by };
+        if let Some(observer) = options.observer.as_mut() {
+            observer.stint(&stint);
+        }
+        let done = run.done + run.work_in(&stint);
+        let kept = u128::from(done) * u128::from(run.left) / u128::from(run.ticks.max(1));
+        run.left = run.left.saturating_sub(kept as u64);
+        (run.since, run.done, run.saved) = (time, 0, run.saved + (time - start));
+        self.tables.accounts.end(job, spec.queue.slot(), done, Fate::Useful)?;
+        Ok(time)
     }
 
     pub(super) fn wait_again(&mut self, cluster: &mut Cluster<'_>, job: u32) -> Result<()> {

@@ -34,7 +34,7 @@ def read_durations(
         return np.full(len(rows), np.nan)
     numbers = rows.numeric(column)
     if numbers is None:
-        seconds = rows.numbers(column, partial(_parse_duration, unit=unit, slurm=slurm))
+        seconds = rows.numbers(column, partial(parse_duration, unit=unit, slurm=slurm))
     else:
         seconds = numbers * unit
         seconds[seconds == np.inf] = np.nan
@@ -58,7 +58,7 @@ def is_duration(text: str) -> bool:
     )
 
 
-def _parse_duration(text: str, unit: float, slurm: bool) -> float:
+def parse_duration(text: str, unit: float, slurm: bool) -> float:
     if match := _CLOCK_DURATION.fullmatch(text):
         days, first, second, third, fraction = match.groups()
         if days is None and third is None:

@@ -133,7 +133,7 @@ def _read_log(
                     f"{opened.name} is in the Standard Workload Format, which has no QOS"
                 )
             log = swf.swf_log(opened, count_processors(given.table) if given else None)
-            return replace(log, node_columns=pairs)
+            return replace(log, timezone=clock.timezone or log.timezone, node_columns=pairs)
     table = _job_table(opened, pairs, given)
     read = sacct_log if is_sacct or sacct_columns.is_sacct(table) else lists.plain_log
     log = read(table, given.table if given else None, qos_priority or {}, clock)

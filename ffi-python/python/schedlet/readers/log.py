@@ -72,6 +72,11 @@ class Log:
     """The zone of the log's dates, and so of a scenario's."""
     node_columns: Sequence[tuple[str, str]] = ()
     """The caller's names for columns, which hold for a scenario's nodes too."""
+    epoch: int = 0
+    """The log's second 0, in seconds since 1970, if an SWF header gives it."""
+    real_use: pd.DataFrame | None = None
+    """For each `job` of an SWF log, its `cpu` and `run_time` as cleaned, its `real_cpu` and
+    `real_run_time` as logged, and its `partition`. A fitted site goes by these."""
 
     @classmethod
     def of_rows(cls, rows: Rows, jobs: pd.DataFrame, work: Work, **more: Any) -> Self:

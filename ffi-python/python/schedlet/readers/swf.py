@@ -1,7 +1,10 @@
 """The Standard Workload Format of the Parallel Workloads Archive."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 import pandas as pd
@@ -16,9 +19,9 @@ from schedlet.readers.table import read_csv
 from schedlet.readers.timeline import peak_use
 
 _FIELDS = 18
-# Job, submit, wait, run time, allocated and requested processors, requested time, user; and the
-# last field, which shows that a row is whole.
-_WANTED = [0, 1, 2, 3, 4, 7, 8, 11, _FIELDS - 1]
+# Job, submit, wait, run time, allocated and requested processors, requested time, user,
+# partition; and the last field, which shows that a row is whole.
+_WANTED = [0, 1, 2, 3, 4, 7, 8, 11, 15, _FIELDS - 1]
 _STATUS = 10
 _HEADER_BYTES_MAX = 1 << 17
 _FIRST_ROW = re.compile(rb"^[ \t]*\d+([ \t,;])[ \t]*(?:-?[\d.]+[ \t,;]+){16}-?[\d.]+", re.M)
@@ -78,7 +81,15 @@ def swf_log(text: Text, processors: int | None) -> Log:
     if len(cut):
         seconds = (logged[cut] - run_time[cut]) @ size[cut]
         work["past the requested time"] = {"cpu": float(seconds) / 3600}
-    log = Log.of_rows(rows, jobs, work, is_pooled=True)
+    kept = np.flatnonzero(rows.kept) if order is None else order
+    real_use = {
+        **{name: jobs[name].copy() for name in ("job", "cpu", "run_time")},
+        "real_cpu": np.where(allocated > 0, allocated, size)[kept],
+        "real_run_time": np.ceil(logged[kept]).astype(np.int64),
+        "partition": rows.frame[15].to_numpy()[kept].astype(np.int64),
+    }
+    more = {"real_use": pd.DataFrame(real_use, copy=False), **_header_dates(header)}
+    log = Log.of_rows(rows, jobs, work, is_pooled=True, **more)
     return replace(log, nodes=pool(processors), nodes_source=source)
 
 
@@ -146,6 +157,17 @@ def _header_processors(header: bytes) -> int | None:
         ):
             return int(found[1])
     return None
+
+
+def _header_dates(header: bytes) -> dict[str, Any]:
+    """The keywords of a `Log`."""
+    dates: dict[str, Any] = {}
+    if epoch := re.search(rb'^[ \t"]*;\s*UnixStartTime\W*:\s*(\d{1,10})\b', header, re.M | re.I):
+        dates["epoch"] = int(epoch[1])
+    if zone := re.search(rb'^[ \t"]*;\s*TimeZoneString\W*:\s*(\w[\w/+-]*)', header, re.M | re.I):
+        with suppress(ValueError, OSError, ZoneInfoNotFoundError):
+            dates["timezone"] = ZoneInfo(zone[1].decode()).key
+    return dates
 
 
 def _processors_used(jobs: pd.DataFrame) -> int:

@@ -1,24 +1,53 @@
 """The cluster that a log is replayed on."""
 
 from dataclasses import replace
+from itertools import islice
 from os import PathLike
 
 import pandas as pd
 
 from schedlet.cluster.cluster import Cluster
 from schedlet.cluster.partitions import Partitions
-from schedlet.cluster.tables import GPU, nodes_of
+from schedlet.cluster.tables import GPU, node_specs, nodes_of
 from schedlet.errors import InputError
 from schedlet.readers import Log, Source
 from schedlet.readers.edited import with_usual_columns
 from schedlet.readers.fitting import on_other_nodes
 from schedlet.readers.formats import open_nodes
 from schedlet.readers.licenses import most_in_use
+from schedlet.replays.additions import Additions, with_added
 
 
-def on_hardware(log: Log, given: Cluster | Source | None) -> tuple[Log, Cluster]:
+def in_order(log: Log) -> Log:
+    """With the readers' columns and types, and in order of arrival."""
+    if "submit" not in log.jobs or log.jobs.empty:
+        raise InputError("a replay needs jobs with their times; see read_log")
+    jobs = with_usual_columns(log.jobs)
+    is_sorted = jobs["submit"].is_monotonic_increasing
+    return replace(log, jobs=jobs if is_sorted else jobs.sort_values("submit", kind="stable"))
+
+
+def on_hardware(
+    log: Log, given: Cluster | Source | None, added: Additions | None = None
+) -> tuple[Log, Cluster]:
     """The log as fitted to these nodes, or else to its own, and a cluster of them without jobs."""
-    log = replace(log, jobs=with_usual_columns(log.jobs))
+    log, cluster = _on_given(log, given)
+    return (log, cluster) if added is None else enlarged(log, cluster, added)
+
+
+def enlarged(log: Log, cluster: Cluster, added: Additions) -> tuple[Log, Cluster]:
+    """The jobs keep the shapes that they had, so that only the hardware differs."""
+    assert log.nodes is not None
+    nodes, note = with_added(log, log.nodes, added)
+    if log.is_pooled:
+        for name, size in zip(cluster.nodes, nodes["cpu"].tolist(), strict=True):
+            cluster.update_node(name, cpu=size)
+    for spec in islice(node_specs(nodes), len(log.nodes), None):
+        cluster._put_node(spec, False)
+    return replace(log, nodes=nodes, notes=(*log.notes, note)), cluster
+
+
+def _on_given(log: Log, given: Cluster | Source | None) -> tuple[Log, Cluster]:
     if isinstance(given, Cluster):
         nodes = nodes_of(given)
         log = on_other_nodes(log, nodes, "given", "the cluster")

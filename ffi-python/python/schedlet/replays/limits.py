@@ -1,7 +1,7 @@
 """Which limits the jobs of a replay are held to."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,16 +9,35 @@ import pandas as pd
 from schedlet._cluster import Job
 from schedlet.cluster.arguments import Name, listed
 from schedlet.errors import InputError
-from schedlet.readers.rows import Integers
+from schedlet.readers.rows import Integers, Mask
 
 
-def limit_codes(limits: Any, counts_in: Any, count: int) -> tuple[Integers, list[Job]]:
-    """Each job's index among the distinct lists of limits, and a job that has each list."""
-    held, held_lists = _lists("limits", limits, count)
-    counted, counted_lists = _lists("counts_in", counts_in, count)
-    pairs, codes = np.unique(held * len(counted_lists) + counted, return_inverse=True)
-    each = (divmod(pair, len(counted_lists)) for pair in pairs.tolist())
-    return codes, [Job(0, limits=held_lists[a], counts_in=counted_lists[b]) for a, b in each]
+class JobLimits(NamedTuple):
+    """Each job's index among some pairs: the limits that hold it, and those that it counts in."""
+
+    codes: Integers
+    pairs: Sequence[tuple[tuple[Name, ...], tuple[Name, ...]]]
+
+    @classmethod
+    def given(cls, limits: Any, counts_in: Any, count: int) -> "JobLimits":
+        held, held_lists = _lists("limits", limits, count)
+        counted, counted_lists = _lists("counts_in", counts_in, count)
+        only_counted = cls(counted, [((), names) for names in counted_lists])
+        return cls(held, [(names, ()) for names in held_lists]).joined(only_counted)
+
+    def joined(self, other: "JobLimits") -> "JobLimits":
+        codes, both = pd.factorize(self.codes * len(other.pairs) + other.codes, sort=True)
+        each = (divmod(code, len(other.pairs)) for code in both.tolist())
+        parts = ((self.pairs[a], other.pairs[b]) for a, b in each)
+        return JobLimits(codes.astype(np.int64), [(a[0] + b[0], a[1] + b[1]) for a, b in parts])
+
+    def lifted(self, is_free: Mask) -> "JobLimits":
+        """The same, with no limit on these jobs."""
+        return JobLimits(np.where(is_free, len(self.pairs), self.codes), [*self.pairs, ((), ())])
+
+    def jobs(self) -> list[Job]:
+        """A job that has each pair."""
+        return [Job(0, limits=held, counts_in=counted) for held, counted in self.pairs]
 
 
 def _lists(what: str, given: Any, count: int) -> tuple[Integers, list[tuple[Name, ...]]]:

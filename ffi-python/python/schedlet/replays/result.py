@@ -14,7 +14,7 @@ from schedlet.cluster.results import Wait
 from schedlet.errors import InputError, StateError
 from schedlet.replays import report
 from schedlet.replays.progress import progress_bar
-from schedlet.replays.stage import Stage, Watch, seconds_of_moment
+from schedlet.replays.stage import Stage, Watch
 from schedlet.replays.usage import is_cut_short, log_span, use_by_queue
 from schedlet.spreadsheets import write_csv
 
@@ -25,7 +25,7 @@ Days = tuple[float, float] | None
 
 _HISTORY = ("start", "end", "wait", "lost", "node", "starts", "evictions", "shrinks", "outcome")
 _OUTCOMES = ("never fits", "finished", "given up")
-_STINT_ENDS = ("finished", "evicted", "node lost", "resized")
+_STINT_ENDS = ("finished", "evicted", "node lost", "resized", "checkpointed")
 # A replayed wait this near the logged one counts as the same.
 _NEAR_SECONDS = 300
 # A log whose own span is less than this part of its replay gets a note.
@@ -219,7 +219,7 @@ class Replay:
         row = int(matches.argmax())
         submit, start = int(stage.jobs["submit"].iloc[row]), self.jobs["start"].iloc[row]
         if not isinstance(at, float):
-            at = submit if at is None else seconds_of_moment("`at`", at, self.log.timezone)
+            at = submit if at is None else stage.dates.seconds("`at`", at)
         if not submit <= at < (start if self._finished[row] else np.inf):
             started = f" and started at {start}" if self._finished[row] else ""
             raise StateError(f"job {job} was not waiting at {at}: it came at {submit}{started}")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
+from os import PathLike
 from types import EllipsisType
 from typing import Any, NamedTuple
 
@@ -17,6 +18,9 @@ from schedlet.cluster.settings import RoundSettings, Rules
 from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import Quantity
 from schedlet.readers import Source
+from schedlet.replays.additions import Additions
+from schedlet.replays.dates import Moment
+from schedlet.replays.setting import AnySite
 from schedlet.replays.windows import Window
 
 PerJob = Callable[[pd.DataFrame], ArrayLike]
@@ -42,9 +46,31 @@ class Scenario:
     """
 
     policy: str | None = None
-    """One of "easy", which is the default, "fcfs", "fair", "smallest" and "multifactor"."""
+    """One of "easy", "fcfs", "fair", "smallest" and "multifactor"; else the site's, or "easy"."""
+    site: AnySite | str | PathLike[str] | None = field(default=None, kw_only=True)
+    """One of "plain" and "fitted", a folder of Slurm's exports, a saved fit, or a site itself.
+
+    By default an accounting export is fitted, and any other log is plain.
+    """
     nodes: Cluster | Source | None = field(default=None, kw_only=True)
     """Anything that `read_nodes` takes, or a cluster, which is copied without its jobs."""
+    add_nodes: Additions | None = field(default=None, kw_only=True)
+    """So many like the commonest node, "25%" more, {node or partition: number}, or a table."""
+    user_cap: Mapping[str, Quantity] | None = field(default=None, kw_only=True)
+    """The most that each user may hold, and run as "jobs", beside the site's own limits."""
+    shares: Mapping[str, float | str] | None = field(default=None, kw_only=True)
+    """An account's or queue's part among its siblings, such as "40%" or 0.4."""
+    preemptible_qos: Mapping[str, Any] | PerJob | None = field(default=None, kw_only=True)
+    """The jobs that go last, yield to all others and are free of all limits.
+
+    A mapping chooses them by "account", "user", "qos", "partition" or "longer_than".
+    """
+    checkpoint: float | str | None = field(default=None, kw_only=True)
+    """How often a preemptible job saves its work: seconds, or a text such as "1h"."""
+    priority_weights: Mapping[str, int] | None = field(default=None, kw_only=True)
+    """New weights for "age", "fair_share", "job_size", "partition", "qos" or "association"."""
+    maintenance: tuple[Moment, float | str] | None = field(default=None, kw_only=True)
+    """The start and the length of a planned stop of all the nodes."""
     weights: Mapping[str, Quantity] | None = field(default=None, kw_only=True)
     """The queues' weights under "fair" and "multifactor". A queue that the cluster lacks has 1."""
     queue: Name | PerJob | None = field(default=None, kw_only=True)
@@ -75,6 +101,8 @@ class Scenario:
     """The `access` of the windows that a job may use, or None."""
     depth: int | EllipsisType | None = field(default=..., kw_only=True)
     """The depth of backfill, in place of that of `round_settings`. None is no limit."""
+    half_life: float | str | None = field(default=None, kw_only=True)
+    """That of past use, in place of the one in `round_settings`."""
     rules: Rules | None = field(default=None, kw_only=True)
     round_settings: RoundSettings | None = field(default=None, kw_only=True)
     """All but `order` and `backfill`, which the policy sets. "multifactor" heeds `backfill`."""

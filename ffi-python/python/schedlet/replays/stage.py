@@ -1,12 +1,10 @@
 """A log and a scenario, as a cluster and a trace that the kernel can run any number of times."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
-from functools import partial
+from functools import reduce
 from math import ceil
-from numbers import Real
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,18 +18,22 @@ from schedlet.cluster.tables import requests_of
 from schedlet.cluster.windows import WindowSpec
 from schedlet.errors import InputError, did_you_mean
 from schedlet.readers import Log
-from schedlet.readers.durations import SECONDS_MAX
-from schedlet.readers.rows import Integers
+from schedlet.readers.rows import Integers, Mask
+from schedlet.replays import questions
 from schedlet.replays.access import access_codes
 from schedlet.replays.components import Components
-from schedlet.replays.hardware import on_hardware
-from schedlet.replays.limits import limit_codes
+from schedlet.replays.dates import Dates, duration_seconds, whole_seconds
+from schedlet.replays.hardware import in_order
+from schedlet.replays.limits import JobLimits
 from schedlet.replays.scenario import Failure, PerJob, Scenario
+from schedlet.replays.setting import Setting
+from schedlet.replays.site_choice import site_of
 from schedlet.replays.windows import take_windows, window_specs
 
 Progress = Callable[[int], object]
 
 _FUTURE_COLUMNS = ["run_time", "logged_wait"]
+_LIMITS = ("limits", "counts_in")
 
 
 class Watch(NamedTuple):
@@ -51,11 +53,13 @@ class _Trace(NamedTuple):
     rows: Integers
     node_events: list[tuple[int, Name, bool]]
     windows: list[WindowSpec]
+    unplanned: list[WindowSpec]
 
 
 class _Run(NamedTuple):
     policy: str
     exit_time: int
+    checkpoint: int
     score: object
     judge: object
     until: int | None
@@ -68,17 +72,19 @@ class Stage:
     """`jobs` are in order of arrival, and `origin` is the first one's time."""
 
     def __init__(self, log: Log, scenario: Scenario) -> None:
-        if "submit" not in log.jobs or log.jobs.empty:
-            raise InputError("a replay needs jobs with their times; see read_log")
-        notes_as_read = log.notes
-        log, self.cluster = on_hardware(log, scenario.nodes)
-        _apply_settings(self.cluster, scenario)
-        self.notes = [note for note in log.notes if note not in notes_as_read]
-        self.log, self.scenario = log, scenario
+        log = in_order(log)
+        self.site = site_of(log, scenario.site, scenario.nodes)
+        self.dates = Dates.of(log)
+        self.has_own_cluster = isinstance(scenario.nodes, Cluster)
+        setting = self.site._set_up(log, scenario)
+        questions.with_implied_policy(setting)
+        _apply_settings(setting)
+        questions.weigh_priorities(setting)
+        questions.cap_users(setting)
+        self.notes = [note for note in setting.log.notes if note not in log.notes] + setting.notes
+        log, scenario, self.cluster = setting.log, setting.scenario, setting.cluster
+        self.log, self.scenario, self.jobs = log, scenario, log.jobs
         self.policy = str("easy" if scenario.policy is None else scenario.policy).lower()
-        self.jobs = log.jobs
-        if not self.jobs["submit"].is_monotonic_increasing:
-            self.jobs = self.jobs.sort_values("submit", kind="stable")
         self.origin = int(self.jobs["submit"].iloc[0])
         self._align_passes()
         self.has_logged_queues = scenario.queue is None
@@ -89,21 +95,17 @@ class Stage:
         self._components.join_requests(requests, self.kind_indexes, self.cluster)
         self.kinds = [Job(0, request) for request in requests]
         self.failures = [self._failure(it) for it in scenario.failures or ()]
-        windows = take_windows(self.cluster, self.origin)
-        windows += window_specs(
-            scenario.windows, self.origin, partial(seconds_of_moment, zone=log.timezone)
-        )
+        of_site = [*setting.windows, *questions.maintenance_window(setting)]
+        windows, unplanned = window_specs(scenario.windows, of_site, self.origin, self.dates)
+        windows = take_windows(self.cluster, self.origin) + windows
         access = self._by_row("access", scenario.access)
-        self._access_indexes, accesses = access_codes(access, self.jobs, windows)
-        self._limit_indexes, lists = limit_codes(
-            self._by_row("limits", scenario.limits),
-            self._by_row("counts_in", scenario.counts_in),
-            len(self.jobs),
+        self._access_indexes, accesses = access_codes(access, self.jobs, windows + unplanned)
+        self.in_preemptible_qos = self._preemptible_qos()
+        limits = self._limits(setting)
+        rows, events = self._rows(limits.codes, setting.delays), self._node_events()
+        self._trace = _Trace(
+            self.kinds, self.queues, accesses, limits.jobs(), rows, events, windows, unplanned
         )
-        if scenario.limits is None and self.cluster.limits:
-            self.notes.append("The cluster's limits hold no job: say whose they are in `limits`.")
-        rows, node_events = self._rows(), self._node_events()
-        self._trace = _Trace(self.kinds, self.queues, accesses, lists, rows, node_events, windows)
 
     def run(
         self,
@@ -115,16 +117,18 @@ class Stage:
         """Replays on a copy of the cluster. Times are seconds from the first arrival."""
         scenario = self.scenario
         score = None if isinstance(scenario.score, str) else scenario.score
-        exit_time = _seconds("exit_time", scenario.exit_time or 0, least=0)
+        exit_time = whole_seconds("exit_time", scenario.exit_time or 0, least=0)
+        times = exit_time, duration_seconds("checkpoint", scenario.checkpoint or 0)
         asked = None if asked is None else int(self._components.arrivals[asked])
-        run = _Run(self.policy, exit_time, score, scenario.judge, until, asked, progress, self._id)
+        run = _Run(self.policy, *times, score, scenario.judge, until, asked, progress, self._id)
         answer = self.cluster.copy()._replay(self._trace, run, watch or Watch())
         return self._components.by_row(answer)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out what the trace has taken in, which is often a lambda or an open file."""
         used = ["order", "priority", "preemptible", "members_min", "access", "failures", "windows"]
-        used += ["queue", "limits", "counts_in", "rank", "billing"]
+        used += ["queue", "limits", "counts_in", "rank", "billing", "site", "add_nodes"]
+        used += ["preemptible_qos"]
         emptied: dict[str, Any] = dict.fromkeys(used)
         if not isinstance(self.scenario.nodes, Cluster):
             emptied["nodes"] = None
@@ -167,6 +171,28 @@ class Stage:
                 hint = did_you_mean(queue, map(str, weighable))
                 raise InputError(f"the log has no queue {queue!r} to give a weight.{hint}")
             self.cluster.update_queue(queue, weight=weight)
+        if self.scenario.shares is not None:
+            questions.give_shares(self.cluster, self.scenario.shares, self.queues)
+
+    def _preemptible_qos(self) -> Mask:
+        """Whether each job is in it."""
+        if (given := self.scenario.preemptible_qos) is None:
+            return np.zeros((), np.bool_)
+        if isinstance(given, Mapping):
+            chosen = questions.chosen_jobs(self.jobs, given)
+        else:
+            chosen = self._per_job("preemptible_qos", given).astype(np.bool_)
+        self.notes.append(f"{chosen.sum():,} of the jobs are in the preemptible QOS.")
+        return chosen
+
+    def _limits(self, setting: Setting) -> JobLimits:
+        held, counted = (self._by_row(it, getattr(self.scenario, it)) for it in _LIMITS)
+        limits = reduce(
+            JobLimits.joined, setting.limits, JobLimits.given(held, counted, len(self.jobs))
+        )
+        if self.has_own_cluster and self.cluster.limits and held is None and not setting.limits:
+            self.notes.append("The cluster's limits hold no job: say whose they are in `limits`.")
+        return limits.lifted(self.in_preemptible_qos) if self.in_preemptible_qos.any() else limits
 
     def _ranks(self) -> Integers:
         order, rank = self.scenario.order, self.scenario.rank
@@ -187,8 +213,12 @@ class Stage:
             raise InputError("billing must be finite and 0 or more for each job")
         return np.abs(rates.astype(np.float32)).view(np.uint32).astype(np.int64)
 
-    def _rows(self) -> Integers:
+    def _rows(self, limit_indexes: Integers, delays: Integers) -> Integers:
         jobs, scenario = self.jobs, self.scenario
+        priority = self._whole("priority", scenario.priority)
+        preemptible = self._whole("preemptible", scenario.preemptible)
+        if (yields := self.in_preemptible_qos).any():
+            priority, preemptible = np.where(yields, priority.min() - 1, priority), preemptible | yields
         members = jobs["members"].to_numpy()
         members_min = np.minimum(self._whole("members_min", scenario.members_min), members)
         # Only a gang of like members can shrink.
@@ -197,14 +227,15 @@ class Stage:
         columns = (
             self.kind_indexes,
             self.queue_indexes,
-            self._limit_indexes,
+            limit_indexes,
             _codes(jobs["user"])[0],
             jobs["submit"].to_numpy() - self.origin,
+            delays,
             self._components.longest(jobs["run_time"].to_numpy()),
             self._components.longest(jobs["time_limit"].to_numpy()),
-            self._whole("priority", scenario.priority),
+            priority,
             self._ranks(),
-            self._whole("preemptible", scenario.preemptible),
+            preemptible,
             np.where(np.take(is_malleable, self.kind_indexes), members_min, 0),
             self._access_indexes,
             self._billing(),
@@ -241,10 +272,10 @@ class Stage:
         if not isinstance(given, tuple) or len(given) not in (2, 3):
             raise InputError(f"expected Failure(node, start, end), not {given!r}")
         node, start, end = Failure(*given)
-        start = seconds_of_moment("a failure's start", start, self.log.timezone)
+        start = self.dates.seconds("a failure's start", start)
         if end is None:
             return node, start, None
-        end = seconds_of_moment("a failure's end", end, self.log.timezone, least=start)
+        end = self.dates.seconds("a failure's end", end, least=start)
         if end < self.origin:
             raise InputError(
                 f"the failure of {node!r} ends at {end}, before the log begins at {self.origin}; "
@@ -264,7 +295,8 @@ class Stage:
         return events
 
 
-def _apply_settings(cluster: Cluster, scenario: Scenario) -> None:
+def _apply_settings(setting: Setting) -> None:
+    cluster, scenario = setting.cluster, setting.scenario
     if isinstance(scenario.score, str):
         cluster.score = scenario.score
     if scenario.rules is not None:
@@ -273,27 +305,13 @@ def _apply_settings(cluster: Cluster, scenario: Scenario) -> None:
         cluster.round_settings = scenario.round_settings
     if scenario.depth is not ...:
         cluster.round_settings = replace(cluster.round_settings, depth=scenario.depth)
+    if scenario.half_life is not None:
+        half_life = duration_seconds("half_life", scenario.half_life, least=1)
+        cluster.round_settings = replace(cluster.round_settings, half_life=half_life)
+    if scenario.preemptible_qos is not None:
+        cluster.round_settings = replace(cluster.round_settings, preempt=True)
 
 
 def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:
     codes, names = pd.factorize(labels, sort=True, use_na_sentinel=False)
     return codes.astype(np.int64), [str(name) for name in names]
-
-
-def seconds_of_moment(
-    what: str, value: float | str | date, zone: str | None, least: int = -SECONDS_MAX
-) -> int:
-    if isinstance(value, str | date):
-        stamp = pd.to_datetime(str(value), format="ISO8601", errors="coerce")
-        if pd.isna(stamp):
-            raise InputError(f"{what} must be seconds or a date like 2024-03-25 14:30: {value!r}")
-        if stamp.tzinfo is None:
-            stamp = stamp.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
-        value = stamp.timestamp()
-    return _seconds(what, value, least)
-
-
-def _seconds(what: str, value: float, least: int = -SECONDS_MAX) -> int:
-    if not isinstance(cast(object, value), Real) or not least <= value <= SECONDS_MAX:
-        raise InputError(f"{what} must be from {least} to {SECONDS_MAX} seconds, not {value!r}")
-    return ceil(value)

@@ -28,7 +28,7 @@ def is_cut_short(stints: pd.DataFrame) -> NDArray[np.bool_]:
     fates = stints["ended_by"]
     if (is_resized := fates == "resized").any():
         fates = fates.mask(is_resized).groupby(stints["row"]).bfill()
-    return (fates != "finished").to_numpy(np.bool_)
+    return (~fates.isin(["finished", "checkpointed"])).to_numpy(np.bool_)
 
 
 def use_by_queue(stage: "Stage", stints: pd.DataFrame, span: tuple[int, int]) -> pd.DataFrame:

@@ -1,7 +1,6 @@
 """Maintenance and advance reservations in a replay."""
 
-from collections.abc import Callable, Iterable
-from datetime import date
+from collections.abc import Iterable
 from math import ceil
 
 from schedlet.cluster.arguments import Amounts, Name, named, parsed
@@ -10,14 +9,14 @@ from schedlet.cluster.value import Value
 from schedlet.cluster.windows import WindowSpec, room_of
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity
-
-Moment = float | str | date
+from schedlet.replays.dates import Dates, Moment
 
 
 class Window(Value):
     """Room that is kept free from `start` until `end`, as dates or in the log's seconds.
 
-    The rest is as in `Cluster.add_window`. It is known from the replay's beginning.
+    The rest is as in `Cluster.add_window`. One that is `planned` is known from the replay's
+    beginning. Any other is known only once it starts, so no job makes way for it before then.
     """
 
     def __init__(
@@ -28,19 +27,22 @@ class Window(Value):
         end: Moment,
         nodes: Name | Iterable[Name] | None = None,
         access: Name | None = None,
+        planned: bool = True,
         amounts: Amounts | None = None,
         **more_amounts: Quantity,
     ) -> None:
         self.name, self.start, self.end, self.access = name, start, end, access
+        self.planned = bool(planned)
         self.amounts = named("resource", amounts, more_amounts)
         self.nodes, kept = room_of(name, nodes, self.amounts)
         self._made_by(
-            (name, start, end, self.nodes, access, tuple(sorted(kept))),
+            (name, start, end, self.nodes, access, self.planned, tuple(sorted(kept))),
             name,
             start=start,
             end=end,
             nodes=list(self.nodes),
             access=access,
+            planned=None if planned else False,
             amounts=dict(amounts or {}),
             **more_amounts,
         )
@@ -58,15 +60,18 @@ def take_windows(cluster: Cluster, origin: int) -> list[WindowSpec]:
 
 
 def window_specs(
-    windows: Iterable[Window] | None, origin: int, seconds_of: Callable[[str, Moment], int]
-) -> list[WindowSpec]:
-    """A scenario's windows, in seconds from the first arrival."""
-    specs = []
-    for it in [windows] if isinstance(windows, Window) else windows or ():
+    given: Iterable[Window] | None, of_site: Iterable[Window], origin: int, dates: Dates
+) -> tuple[list[WindowSpec], list[WindowSpec]]:
+    """The planned windows and the others, in seconds from the first arrival."""
+    planned, unplanned = list[WindowSpec](), list[WindowSpec]()
+    own = [given] if isinstance(given, Window) else [*(given or ())]
+    for index, it in enumerate([*own, *of_site]):
         if not isinstance(it, Window):
             raise InputError(f"expected Window(name, start=, end=, ...), not {it!r}")
-        start = origin if it.start is None else seconds_of("a window's start", it.start)
-        end = seconds_of("a window's end", it.end)
+        start = origin if it.start is None else dates.seconds("a window's start", it.start)
+        end = dates.seconds("a window's end", it.end)
+        if end <= origin and index >= len(own):
+            continue
         if end <= origin:
             raise InputError(
                 f"window {it.name!r} ends at {end}, before the log begins at {origin}; "
@@ -75,5 +80,6 @@ def window_specs(
         if end <= start:
             raise InputError(f"window {it.name!r} must end after its start, {start}, not at {end}")
         times = max(start - origin, 0), end - origin
-        specs.append(WindowSpec(it.name, *times, it.nodes, it.access, parsed(it.amounts)))
-    return specs
+        spec = WindowSpec(it.name, *times, it.nodes, it.access, parsed(it.amounts))
+        (planned if it.planned or start <= origin else unplanned).append(spec)
+    return planned, sorted(unplanned, key=lambda spec: spec.start or 0)

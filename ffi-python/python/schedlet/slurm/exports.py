@@ -8,7 +8,7 @@ from pathlib import Path
 from schedlet.errors import InputError
 from schedlet.readers.formats import open_nodes
 from schedlet.readers.source import Text, open_text
-from schedlet.replays.stage import seconds_of_moment
+from schedlet.replays.dates import Dates
 from schedlet.slurm.accounting import read_associations, read_qos, with_usage
 from schedlet.slurm.configuration import missing_includes, read_partitions, read_settings
 from schedlet.slurm.nodes import unread_of_nodes
@@ -56,9 +56,7 @@ def read_site(folder: str | os.PathLike[str], *, timezone: str | None = None) ->
         users = with_usage(accounts, users, shares, unread)
     if keywords["priorities"] and (passes := _optional(path, "passes.txt")):
         first = passes.data.decode().strip().partition("\n")[0].strip()
-        time = seconds_of_moment(
-            passes.name, int(first) if first.isdecimal() else first, timezone, 0
-        )
+        time = Dates(timezone).seconds(passes.name, int(first) if first.isdecimal() else first, 0)
         keywords["priorities"] = replace(keywords["priorities"], pass_time=time)
     if kept := _optional(path, "reservations.txt"):
         names = re.findall(r"ReservationName=(\S+)", kept.data.decode())

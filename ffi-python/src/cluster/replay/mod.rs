@@ -4,6 +4,7 @@
 
 mod seconds;
 mod trace;
+mod unplanned;
 mod watch;
 
 use std::time::Instant;
@@ -36,6 +37,7 @@ const ROUNDS_AT_ONCE: u32 = 64;
 pub(crate) struct ReplaySpec<'py> {
     policy: String,
     exit_time: u64,
+    checkpoint: u64,
     score: Option<Bound<'py, PyAny>>,
     judge: Option<Bound<'py, PyAny>>,
     /// Where to stop, and the row of a job to ask about there.
@@ -91,7 +93,12 @@ impl NamedCluster {
         callbacks.check()?;
         let (named, watch) = (self.named_trace(trace, origin)?, self.watch(watch, origin)?);
         let trace = Trace { arrivals: &named.arrivals, node_events: &named.node_events };
-        let settings = ReplaySettings { policy, ticks_per_second: 1, exit_ticks: spec.exit_time };
+        let settings = ReplaySettings {
+            policy,
+            ticks_per_second: 1,
+            exit_ticks: spec.exit_time,
+            checkpoint_ticks: spec.checkpoint,
+        };
 
         count_in_seconds(&mut self.storage, origin).map_err(exception)?;
         let mut buffer = memory::zeros(Replay::bytes(self.storage.kernel(), &trace))?;
@@ -101,7 +108,13 @@ impl NamedCluster {
             .once(|kernel| Replay::new(&mut buffer, kernel, trace, &mut histories, &settings));
         let until = spec.until.map(|until| origin.saturating_add(until));
         let mut running = Running { replay: replay.map_err(exception)?, watch, until };
-        while !self.advance(py, &mut running, &callbacks, &named)? {
+        loop {
+            running.until = named.unplanned.stop_by(until);
+            if self.advance(py, &mut running, &callbacks, &named)?
+                && !named.unplanned.announce(self, until)?
+            {
+                break;
+            }
             py.check_signals()?;
             running.watch.check()?;
             spec.progress.call1((running.replay.summary().finished,))?;

@@ -6,6 +6,7 @@ use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use schedlet::replay::{Arrival, NodeEvent};
 
+use super::unplanned::Unplanned;
 use crate::cluster::NamedCluster;
 use crate::cluster::calendar::WindowSpec;
 use crate::cluster::convert::{Name, TICKS_PER_SECOND, integer};
@@ -28,11 +29,14 @@ pub(crate) struct TraceSpec<'py> {
     /// A time, a node, and whether it works from then on.
     node_events: Many<(u64, Name, bool)>,
     windows: Many<WindowSpec>,
+    /// Windows that nobody knows of until they begin, in order.
+    unplanned: Many<WindowSpec>,
 }
 
 pub(super) struct NamedTrace<'s> {
     pub arrivals: Vec<Arrival>,
     pub node_events: Vec<NodeEvent>,
+    pub unplanned: Unplanned,
     /// Each arrival's kind, queue, access and list of limits.
     sources: Vec<(&'s Job, &'s Name, Option<&'s Name>, &'s Job)>,
 }
@@ -55,7 +59,7 @@ impl NamedCluster {
         memory::make_room(&mut arrivals, rows.len())?;
         memory::make_room(&mut sources, rows.len())?;
         for row in rows {
-            let [kind, queue, list, user, submit, run_time, terms @ ..]: [i64; 13] = *row;
+            let [kind, queue, list, user, submit, delay, run_time, terms @ ..]: [i64; 14] = *row;
             let [time_limit, priority, rank, preemptible, members_min, access, billing] = terms;
             let access = usize::try_from(access).ok().and_then(|index| spec.accesses.get(index));
             let (kind, queue, list) = (kind as usize, queue as usize, list as usize);
@@ -82,7 +86,7 @@ impl NamedCluster {
                 submit: origin + integer::<u64>("submit", submit)?,
                 run_time: integer("run_time", run_time)?,
                 user: integer("user", user)?,
-                reserved: 0,
+                delay_ticks: integer("delay", delay)?,
             });
             sources.push((&spec.kinds[kind], &spec.queues[queue], access, &spec.limit_lists[list]));
         }
@@ -90,7 +94,9 @@ impl NamedCluster {
             let (time, node) = (origin.saturating_add(*time), self.nodes.find(node)?.id);
             Ok(NodeEvent { time, node, up: *up, reserved: 0 })
         });
-        Ok(NamedTrace { arrivals, node_events: memory::collect(node_events)?, sources })
+        let (node_events, unplanned) =
+            (memory::collect(node_events)?, Unplanned::new(&spec.unplanned, origin)?);
+        Ok(NamedTrace { arrivals, node_events, unplanned, sources })
     }
 }
 
