@@ -50,7 +50,7 @@ class Dates(NamedTuple):
 
     def moment(self, seconds: float) -> datetime | int:
         """A date if the log has dates, and otherwise the same seconds."""
-        if not self.are_known or int(seconds) + self.epoch not in _DATED:
+        if not self.are_known or not 0 <= seconds + self.epoch <= SECONDS_MAX:
             return int(seconds)
         return datetime.fromtimestamp(int(seconds) + self.epoch, self.tzinfo)
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from schedlet.cluster.results import Wait
 from schedlet.errors import InputError, StateError
 from schedlet.replays import report
+from schedlet.replays.closeness import Closeness
 from schedlet.replays.progress import progress_bar
 from schedlet.replays.stage import Stage, Watch
 from schedlet.replays.usage import is_cut_short, log_span, use_by_queue
@@ -173,6 +174,7 @@ class Replay:
             **_spread(theirs, "logged_wait"),
             "mean_difference": float(np.abs(ours - theirs).mean()),
             "within_5_minutes": float((np.abs(ours - theirs) <= _NEAR_SECONDS).mean()),
+            **Closeness.of(ours, theirs)._asdict(),
         }
 
     @cached_property

@@ -20,6 +20,7 @@ _MEANINGS = {
     "real_use": "Whether an SWF job holds the processors that it got, for as long as it really ran.",
     "pools": "The processors of each SWF partition, where those are separate machines.",
     "delay": "The seconds that the scheduler takes to start a job that has room.",
+    "opens": "When a log that was cut from a longer one begins. No job ends before then.",
     "limits": "What a user may run, for the jobs submitted from start until end. Both are optional.",
     "down_time": "Nothing starts. If it is planned, no job's time limit reaches into it.",
     "stalls": "Nothing starts, although there is room.",
@@ -35,6 +36,8 @@ def write(path: str | PathLike[str], site: "FittedSite") -> None:
     ]
     parts = [_TITLE]
     for name, meaning in _MEANINGS.items():
+        if getattr(site, name) is None:
+            continue
         rows = "".join(f"  {_value(row)},\n" for row in lists.get(name, ()))
         value = f"[\n{rows}]" if rows else "[]" if name in lists else _value(getattr(site, name))
         parts.append(f"# {meaning}\n{name} = {value}")
@@ -43,9 +46,11 @@ def write(path: str | PathLike[str], site: "FittedSite") -> None:
 
 def _value(value: Any) -> str:
     if isinstance(value, Mapping):
-        given = {key: it for key, it in value.items() if it is not None and it is not False}
+        given = {key: it for key, it in value.items() if it is not None and it is not False and it != ()}
         cells = [f"{_key(key)} = {_value(it)}" for key, it in given.items()]
         return f"{{ {', '.join(cells)} }}" if cells else "{}"
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(_value, value))}]"
     if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, str | bool):

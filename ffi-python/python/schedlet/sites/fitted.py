@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from html import escape
+from itertools import compress
 from os import PathLike
 
 import numpy as np
 
-from schedlet.cluster.arguments import count, named
+from schedlet.cluster.arguments import COUNT_MAX, Name, count, named
 from schedlet.cluster.cluster import Cluster
 from schedlet.errors import InputError
 from schedlet.readers import Log
-from schedlet.readers.assembly import node_table
-from schedlet.replays.dates import DAY
+from schedlet.readers.rows import Integers
+from schedlet.replays.dates import DAY, Dates, Moment
 from schedlet.replays.hardware import enlarged, on_hardware
 from schedlet.replays.scenario import Scenario
 from schedlet.replays.setting import AnySite, Setting
@@ -20,7 +22,7 @@ from schedlet.replays.windows import Window
 from schedlet.sites import files, wording
 from schedlet.sites.dated_limits import hold_users
 from schedlet.sites.history import CPU
-from schedlet.sites.real_use import with_partitions, with_real_use
+from schedlet.sites.real_use import pool_nodes, with_partitions, with_real_use
 from schedlet.sites.records import OUTAGES, Outage, UserLimit, checked_limit, checked_outage
 
 
@@ -34,6 +36,8 @@ class FittedSite:
     """The processors of each SWF partition, where those are separate machines."""
     delay: int = 0
     """The seconds that the scheduler takes to start a job that has room."""
+    opens: Moment | None = None
+    """When a log that was cut from a longer one begins. None of its jobs ended before then."""
     limits: Sequence[UserLimit] = ()
     down_time: Sequence[Outage] = ()
     """When the machine stood all but empty while jobs waited."""
@@ -47,6 +51,8 @@ class FittedSite:
     def __post_init__(self) -> None:
         if not isinstance(self.real_use, bool):
             raise InputError(f"real_use must be true or false, not {self.real_use!r}")
+        if self.opens is not None:
+            Dates().seconds("opens", self.opens)
         pools = named("pool", self.pools)
         parts = {
             "pools": {name: count(f"pool {name}", it, least=1) for name, it in pools.items()},
@@ -84,13 +90,21 @@ class FittedSite:
 
     def _set_up(self, log: Log, scenario: Scenario) -> Setting:
         log, cluster = self._hardware(with_real_use(log) if self.real_use else log, scenario)
-        setting = Setting(log, cluster, scenario, delays=np.array(self.delay))
+        setting = Setting(log, cluster, scenario, delays=self._delays(log))
         if self.limits:
             hold_users(setting, self.limits)
             settings = replace(scenario.round_settings or cluster.round_settings, overtake_limited=True)
             setting.scenario = replace(scenario, round_settings=settings)
-        setting.windows = [*self._windows(cluster)]
+        setting.windows = [*self._windows(log, cluster)]
         return setting
+
+    def _delays(self, log: Log) -> Integers:
+        if self.opens is None:
+            return np.array(self.delay)
+        soonest_end = (log.jobs["submit"] + log.jobs["run_time"]).to_numpy()
+        early = Dates.of(log).seconds("opens", self.opens) - soonest_end
+        delays: Integers = early.clip(self.delay, COUNT_MAX)
+        return delays
 
     def _hardware(self, log: Log, scenario: Scenario) -> tuple[Log, Cluster]:
         if not self.pools:
@@ -103,24 +117,29 @@ class FittedSite:
         for name in set(log.jobs["partition"].unique()) - self.pools.keys():
             raise InputError(f"the site has no pool for the log's partition {name}")
         scale = cluster.resources[CPU].capacity / before
-        sizes = {CPU: [round(size * scale) for size in self.pools.values()]}
-        nodes = node_table([*self.pools], sizes, {"partitions": [(it,) for it in self.pools]})
+        sizes = {name: round(size * scale) for name, size in self.pools.items()}
         for name in cluster.nodes:
             cluster.remove_node(name)
-        for name, size in zip(self.pools, sizes[CPU], strict=True):
+        for name, size in sizes.items():
             cluster.add_node(name, cpu=size, groups=name)
-        log = replace(log, nodes=nodes)
+        log = replace(log, nodes=pool_nodes(sizes))
         return (log, cluster) if scenario.add_nodes is None else enlarged(log, cluster, scenario.add_nodes)
 
-    def _windows(self, cluster: Cluster) -> Iterator[Window]:
-        nodes, resources = cluster.nodes, cluster.resources
+    def _windows(self, log: Log, cluster: Cluster) -> Iterator[Window]:
+        @cache
+        def nodes_in(partitions: tuple[str, ...]) -> tuple[list[Name], float]:
+            """And their cores."""
+            assert log.nodes is not None
+            inside = [not partitions or not set(partitions).isdisjoint(it) for it in log.nodes["partitions"]]
+            cores = log.nodes[CPU][inside].sum() if CPU in log.nodes else 0
+            return [*compress(cluster.nodes, inside)], cores
+
         for kind, word in OUTAGES.items():
-            for number, (start, end, planned, cpu) in enumerate(getattr(self, kind), start=1):
-                name = f"{word} {number}"
-                if cpu is None or CPU not in resources or cpu >= resources[CPU].capacity:
-                    yield Window(name, start=start, end=end, planned=planned, nodes=nodes)
-                elif cpu:
-                    yield Window(name, start=start, end=end, planned=planned, cpu=cpu)
+            for number, it in enumerate(getattr(self, kind), start=1):
+                nodes, cores = nodes_in(it.partitions)
+                amounts = {} if it.cpu is None or it.cpu >= cores else {CPU: it.cpu}
+                if nodes and it.cpu != 0:
+                    yield Window(f"{word} {number}", start=it.start, end=it.end, planned=it.planned, nodes=nodes, amounts=amounts)
 
 
 def load_site(path: str | PathLike[str]) -> FittedSite:

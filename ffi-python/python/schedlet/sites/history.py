@@ -61,12 +61,12 @@ class Spans:
 class History:
     """The jobs whose waits are known, in order of arrival. Times count from `origin`."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, origin: int | None = None) -> None:
         assert log.nodes is not None
         jobs = log.jobs
         if jobs["logged_wait"].hasnans:
             jobs = jobs[jobs["logged_wait"].notna()]
-        self.origin = int(jobs["submit"].iloc[0])
+        self.origin = int(jobs["submit"].iloc[0]) if origin is None else origin
         self.submit: Integers = jobs["submit"].to_numpy() - self.origin
         self.wait: Integers = jobs["logged_wait"].to_numpy().clip(0).astype(np.int64)
         self.start = self.submit + self.wait
@@ -80,6 +80,7 @@ class History:
             name: jobs[name].to_numpy(np.float64) * members for name in counted
         }
         self.totals = {name: float(log.nodes[name].sum()) for name in counted}
+        self.is_pooled = log.is_pooled or len(log.nodes) == 1
         self.main = CPU if CPU in counted else next(iter(counted), CPU)
         """The resource by which the machine counts as busy or idle."""
 
@@ -117,18 +118,22 @@ class History:
         count = len(self.partitions)
         return {name: self._by_partition.peaks(it, count) for name, it in self.amounts.items()}
 
-    def had_room(self, jobs: Integers, times: Integers) -> Mask:
-        """Whether the machine, and each job's partition at its peak size, had that job's amounts."""
+    def had_room(self, jobs: Integers, times: Integers | int, fill: float = 1) -> Mask:
+        """Whether the machine, and each job's partition at its peak size, had that job's amounts.
+
+        Only the part `fill` of each counts as room.
+        """
+        times, fill = np.broadcast_to(times, len(jobs)), fill + _SLACK
         fits, places = np.ones(len(jobs), np.bool_), self.running.places(times)
         for name, amounts in self.amounts.items():
-            fits &= self.levels[name][places] + amounts[jobs] <= self.totals[name] * (1 + _SLACK)
+            fits &= self.levels[name][places] + amounts[jobs] <= self.totals[name] * fill
         if len(self.partitions) > 1:
             left = np.flatnonzero(fits)
             jobs, partitions = jobs[left], self.partition[jobs[left]]
             places = self._by_partition.places(times[left], partitions)
             for name, amounts in self.amounts.items():
                 needed = self._partition_levels[name][places] + amounts[jobs]
-                fits[left] &= needed <= self.partition_peaks[name][partitions] * (1 + _SLACK)
+                fits[left] &= needed <= self.partition_peaks[name][partitions] * fill
         return fits
 
     @cached_property
@@ -144,16 +149,6 @@ class History:
             waiting = np.concatenate([waiting, waited[first:last]])
             waiting = waiting[self.start[waiting] > time]
             yield waiting
-
-    def could_backfill(self, job: int, time: int) -> bool:
-        """Whether a job that had room would have ended before any job that lacked it started.
-
-        No order of the queue then explains its wait, provided that the scheduler backfills.
-        """
-        first, last = np.searchsorted(self.starts, [time, time + self.time_limit[job]], "right")
-        others = self.by_start[first:last]
-        others = others[self.submit[others] <= time]
-        return bool(self.had_room(others, np.full(len(others), time)).all())
 
 
 def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:

@@ -1,11 +1,13 @@
 """What an SWF log's jobs really held, where its cleaning goes by what they asked for."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from schedlet.readers import Log
+from schedlet.readers.assembly import node_table
 
 
 def _own_rows(log: Log) -> pd.DataFrame | None:
@@ -27,6 +29,10 @@ def with_real_use(log: Log) -> Log:
         is_as_read = now == real[name].to_numpy()
         columns[name] = np.where(is_as_read, real[f"real_{name}"], now).astype(now.dtype)
     return replace(log, jobs=log.jobs.assign(**columns))
+
+
+def pool_nodes(pools: Mapping[str, int]) -> pd.DataFrame:
+    return node_table([*pools], {"cpu": [*pools.values()]}, {"partitions": [(it,) for it in pools]})
 
 
 def with_partitions(log: Log) -> Log:

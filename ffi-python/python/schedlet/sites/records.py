@@ -1,9 +1,9 @@
 """The parts of a fitted site. Times are dates, or the log's seconds."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from schedlet.cluster.arguments import count, named, text
+from schedlet.cluster.arguments import count, named, text, texts
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity, parse_quantity
 from schedlet.replays.dates import Dates, Moment, whole_seconds
@@ -30,6 +30,8 @@ class Outage(NamedTuple):
     planned: bool = False
     """Whether jobs start beforehand only if their time limits end in time."""
     cpu: float | None = None
+    partitions: Sequence[str] = ()
+    """Those whose nodes it is on, if it is not on all."""
 
 
 OUTAGES = {"down_time": "down time", "stalls": "stall", "short_days": "short day"}
@@ -53,13 +55,13 @@ def checked_limit(given: object) -> UserLimit:
 
 def checked_outage(given: object) -> Outage:
     if not isinstance(given, Outage) or not isinstance(given.planned, bool):
-        raise InputError(f"expected Outage(start, end, planned, cpu), not {given!r}")
+        raise InputError(f"expected Outage(start, end, ...), not {given!r}")
     if given.start is None or given.end is None:
         raise InputError("an outage needs a start and an end")
     if given.cpu is not None:
         whole_seconds("an outage's cpu", given.cpu, 0)
     _check_span(given.start, given.end)
-    return given
+    return given._replace(partitions=texts("a partition", given.partitions))
 
 
 def _check_span(start: Moment | None, end: Moment | None) -> None:

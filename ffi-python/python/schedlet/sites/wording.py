@@ -22,6 +22,7 @@ def lines(site: "FittedSite") -> list[str]:
         "real use": "jobs hold what they got, for as long as they ran" * site.real_use,
         "pools of processors": pools,
         "delay": f"{duration(site.delay)} before a job can start" * bool(site.delay),
+        "the log opens": "" if site.opens is None else f"at {moment_text(site.opens)}",
         "limits": _limits(site.limits),
         "down time": _outages(site.down_time),
         "stalls": _outages(site.stalls),
