@@ -12,7 +12,7 @@ use super::plan::Rows;
 use crate::errors::{InputError, StateError};
 use crate::memory::{self, Many, NAME_BYTES, RECORD_BYTES};
 
-#[derive(Clone, FromPyObject)]
+#[derive(FromPyObject)]
 pub(crate) struct WindowSpec {
     name: Name,
     /// `None` for now.

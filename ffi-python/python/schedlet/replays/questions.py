@@ -18,6 +18,7 @@ from schedlet.replays.setting import Setting
 from schedlet.replays.windows import Window
 
 JOBS = "jobs"
+KEYWORDS = ("add_nodes", "user_cap", "shares", "preemptible_qos", "priority_weights", "maintenance")
 PRIORITY_WEIGHTS = ("age", "fair_share", "job_size", "partition", "qos", "association")
 _CHOSEN_BY = {"account": "queue", **{it: it for it in ("queue", "user", "qos", "partition")}}
 _LONGER_THAN = "longer_than"

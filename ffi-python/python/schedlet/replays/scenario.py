@@ -20,6 +20,7 @@ from schedlet.quantities import Quantity
 from schedlet.readers import Source
 from schedlet.replays.additions import Additions
 from schedlet.replays.dates import Moment
+from schedlet.replays.present import LiveOrder
 from schedlet.replays.setting import AnySite
 from schedlet.replays.windows import Window
 
@@ -83,8 +84,9 @@ class Scenario:
     """Each job's `rank`. Under "multifactor" it is taken off the job's points."""
     billing: float | PerJob | None = field(default=None, kw_only=True)
     """Each job's billing rate under "multifactor"."""
-    order: PerJob | None = field(default=None, kw_only=True)
-    """Your own queue order: a number for each job. The lowest goes first."""
+    order: PerJob | LiveOrder | None = field(default=None, kw_only=True)
+    """Your own queue order: a number for each job. The lowest goes first. With a second parameter
+    it is asked before each round, and gets the waiting `Jobs` and the `ClusterState`."""
     score: str | Callable[[ScoreInput], ArrayLike] | None = field(default=None, kw_only=True)
     """The name of a score, or your own, as in `Cluster.plan`. A job is named by its row."""
     judge: Judge | None = field(default=None, kw_only=True)

@@ -1,11 +1,14 @@
 """Which site a scenario means."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from schedlet._cluster import policies
 from schedlet.cluster.cluster import Cluster
 from schedlet.errors import InputError, did_you_mean
-from schedlet.readers import Log, Source
+from schedlet.readers import Log, Source, read_log
+from schedlet.replays.scenario import Scenario
 from schedlet.replays.setting import AnySite, PlainSite
 
 _WORDS = ("plain", "fitted")
@@ -29,6 +32,20 @@ def stored_site(given: object) -> AnySite | str | None:
             f"exists.{did_you_mean(str(given), _WORDS)}"
         )
     return read_site(path) if path.is_dir() else load_site(path)
+
+
+def with_stored_site(scenario: Scenario) -> Scenario:
+    return replace(scenario, site=stored_site(scenario.site))
+
+
+def read_at(log: Log | Source, site: object) -> Log:
+    """Reads a log with the nodes of the site, if that has any."""
+    return log if isinstance(log, Log) else read_log(log, nodes=getattr(site, "nodes", None))
+
+
+def policies_at(site: object) -> list[str]:
+    """All of them, with the site's own first."""
+    return sorted(policies(), key=lambda name: name != getattr(site, "policy", None))
 
 
 def site_of(log: Log, given: object, nodes: Cluster | Source | None) -> AnySite:

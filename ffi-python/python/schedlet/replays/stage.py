@@ -23,8 +23,10 @@ from schedlet.replays import questions
 from schedlet.replays.access import access_codes
 from schedlet.replays.components import Components
 from schedlet.replays.dates import Dates, duration_seconds, whole_seconds
+from schedlet.replays.driver import Decision, Driver, live_order_of
 from schedlet.replays.hardware import in_order
 from schedlet.replays.limits import JobLimits
+from schedlet.replays.present import FUTURE_COLUMNS, LiveOrder
 from schedlet.replays.scenario import Failure, PerJob, Scenario
 from schedlet.replays.setting import Setting
 from schedlet.replays.site_choice import site_of
@@ -32,7 +34,6 @@ from schedlet.replays.windows import take_windows, window_specs
 
 Progress = Callable[[int], object]
 
-_FUTURE_COLUMNS = ["run_time", "logged_wait"]
 _LIMITS = ("limits", "counts_in")
 
 
@@ -63,7 +64,6 @@ class _Run(NamedTuple):
     score: object
     judge: object
     until: int | None
-    asked: int | None
     progress: Progress
     id_of: Callable[[int], Name]
 
@@ -71,11 +71,16 @@ class _Run(NamedTuple):
 class Stage:
     """`jobs` are in order of arrival, and `origin` is the first one's time."""
 
+    live_order: LiveOrder | None = None
+    decisions: Sequence[Decision] = ()
+    """Those of a `SteppedReplay`, which each further run repeats."""
+
     def __init__(self, log: Log, scenario: Scenario) -> None:
         log = in_order(log)
         self.site = site_of(log, scenario.site, scenario.nodes)
         self.dates = Dates.of(log)
         self.has_own_cluster = isinstance(scenario.nodes, Cluster)
+        self.is_what_if = any(getattr(scenario, it) is not None for it in questions.KEYWORDS)
         setting = self.site._set_up(log, scenario)
         questions.with_implied_policy(setting)
         _apply_settings(setting)
@@ -102,7 +107,8 @@ class Stage:
         self._access_indexes, accesses = access_codes(access, self.jobs, windows + unplanned)
         self.in_preemptible_qos = self._preemptible_qos()
         limits = self._limits(setting)
-        rows, events = self._rows(limits.codes, setting.delays), self._node_events()
+        self.delays = setting.delays
+        rows, events = self._rows(limits.codes), self._node_events()
         self._trace = _Trace(
             self.kinds, self.queues, accesses, limits.jobs(), rows, events, windows, unplanned
         )
@@ -112,17 +118,23 @@ class Stage:
         progress: Progress,
         watch: Watch | None = None,
         until: int | None = None,
-        asked: int | None = None,
     ) -> dict[str, Any]:
         """Replays on a copy of the cluster. Times are seconds from the first arrival."""
+        if self.live_order or self.decisions:
+            return Driver(self, progress, watch, until).play(self.decisions, until)
+        cluster, *arguments = self.prepare(progress, watch, until)
+        return self._components.by_row(cluster._replay(*arguments))
+
+    def prepare(
+        self, progress: Progress, watch: Watch | None, until: int | None
+    ) -> tuple[Cluster, _Trace, _Run, Watch]:
+        """What the native module needs for one run."""
         scenario = self.scenario
         score = None if isinstance(scenario.score, str) else scenario.score
         exit_time = whole_seconds("exit_time", scenario.exit_time or 0, least=0)
         times = exit_time, duration_seconds("checkpoint", scenario.checkpoint or 0)
-        asked = None if asked is None else int(self._components.arrivals[asked])
-        run = _Run(self.policy, *times, score, scenario.judge, until, asked, progress, self._id)
-        answer = self.cluster.copy()._replay(self._trace, run, watch or Watch())
-        return self._components.by_row(answer)
+        run = _Run(self.policy, *times, score, scenario.judge, until, progress, self._id)
+        return self.cluster.copy(), self._trace, run, watch or Watch()
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out what the trace has taken in, which is often a lambda or an open file."""
@@ -202,6 +214,9 @@ class Stage:
             return self._whole("rank", 0 if rank is None else rank)
         if rank is not None:
             raise InputError("give an order or a rank, not both")
+        if (live_order := live_order_of(order, self.policy)) is not None:
+            self.live_order = live_order
+            return np.array(0)
         return np.unique(self._per_job("order", order), return_inverse=True)[1]
 
     def _billing(self) -> Integers:
@@ -213,12 +228,15 @@ class Stage:
             raise InputError("billing must be finite and 0 or more for each job")
         return np.abs(rates.astype(np.float32)).view(np.uint32).astype(np.int64)
 
-    def _rows(self, limit_indexes: Integers, delays: Integers) -> Integers:
+    def _rows(self, limit_indexes: Integers) -> Integers:
         jobs, scenario = self.jobs, self.scenario
         priority = self._whole("priority", scenario.priority)
         preemptible = self._whole("preemptible", scenario.preemptible)
         if (yields := self.in_preemptible_qos).any():
-            priority, preemptible = np.where(yields, priority.min() - 1, priority), preemptible | yields
+            priority, preemptible = (
+                np.where(yields, priority.min() - 1, priority),
+                preemptible | yields,
+            )
         members = jobs["members"].to_numpy()
         members_min = np.minimum(self._whole("members_min", scenario.members_min), members)
         # Only a gang of like members can shrink.
@@ -230,7 +248,7 @@ class Stage:
             limit_indexes,
             _codes(jobs["user"])[0],
             jobs["submit"].to_numpy() - self.origin,
-            delays,
+            self.delays,
             self._components.longest(jobs["run_time"].to_numpy()),
             self._components.longest(jobs["time_limit"].to_numpy()),
             priority,
@@ -252,7 +270,7 @@ class Stage:
 
     def _by_row(self, name: str, given: Any) -> Any:
         if callable(given):
-            given = given(self.jobs.drop(columns=_FUTURE_COLUMNS, errors="ignore"))
+            given = given(self.jobs.drop(columns=FUTURE_COLUMNS, errors="ignore"))
         if isinstance(given, pd.Series) and not given.index.equals(self.jobs.index):
             if not given.index.is_unique or not self.jobs.index.isin(given.index).all():
                 raise InputError(f"{name} gives a Series that lacks the jobs' index; give an array")

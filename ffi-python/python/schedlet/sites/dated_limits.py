@@ -38,7 +38,9 @@ def hold_users(setting: Setting, limits: Sequence[UserLimit]) -> None:
     pairs: dict[tuple[tuple[str, ...], tuple[str, ...]], int] = {((), ()): 0}
     for user in [it for it in spans if it in rows_of]:
         rows = np.asarray(rows_of[user])
-        edges = sorted({-SECONDS_MAX, SECONDS_MAX, *(it for span in spans[user] for it in span[:2])})
+        edges = sorted(
+            {-SECONDS_MAX, SECONDS_MAX, *(it for span in spans[user] for it in span[:2])}
+        )
         bounds = np.searchsorted(submit[rows], edges).tolist()
         for (start, end), (first, last) in zip(pairwise(edges), pairwise(bounds), strict=True):
             if first < last:

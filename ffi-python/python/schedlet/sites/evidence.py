@@ -41,7 +41,7 @@ class Evidence:
         return is_open & (times + self._history.time_limit[jobs] <= next_planned)
 
     def unexplained(self, time: int, waiting: Integers) -> Integers:
-        """Those of the jobs that had room, and would have ended before any that lacked it started."""
+        """The jobs that had room, and would have ended before any that lacked it started."""
         history = self._history
         waiting = waiting if self._backfills else waiting[:1]
         has_room = history.had_room(waiting, time, self._fill)

@@ -17,16 +17,18 @@ if TYPE_CHECKING:
     from schedlet.sites.fitted import FittedSite
 
 _MEANINGS = {
-    "real_use": "Whether an SWF job holds the processors that it got, for as long as it really ran.",
+    "real_use": "Whether an SWF job holds the processors that it got, for as long as it ran.",
     "pools": "The processors of each SWF partition, where those are separate machines.",
     "delay": "The seconds that the scheduler takes to start a job that has room.",
     "opens": "When a log that was cut from a longer one begins. No job ends before then.",
-    "limits": "What a user may run, for the jobs submitted from start until end. Both are optional.",
+    "limits": "What a user may run, for jobs submitted from start until end. Both are optional.",
     "down_time": "Nothing starts. If it is planned, no job's time limit reaches into it.",
     "stalls": "Nothing starts, although there is room.",
     "short_days": "So many cores are out of service.",
 }
-_TITLE = "# A site for schedlet. Edit it, and give it as --site. Times are dates or the log's seconds."
+_TITLE = (
+    "# A site for schedlet. Edit it, and give it as --site. Times are dates or the log's seconds."
+)
 
 
 def write(path: str | PathLike[str], site: "FittedSite") -> None:
@@ -46,7 +48,9 @@ def write(path: str | PathLike[str], site: "FittedSite") -> None:
 
 def _value(value: Any) -> str:
     if isinstance(value, Mapping):
-        given = {key: it for key, it in value.items() if it is not None and it is not False and it != ()}
+        given = {
+            key: it for key, it in value.items() if it is not None and it is not False and it != ()
+        }
         cells = [f"{_key(key)} = {_value(it)}" for key, it in given.items()]
         return f"{{ {', '.join(cells)} }}" if cells else "{}"
     if isinstance(value, tuple | list):

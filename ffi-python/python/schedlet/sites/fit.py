@@ -105,7 +105,13 @@ def _dated(
     found: Iterable[outages.Found], history: History, dates: Dates, partitions: tuple[str, ...] = ()
 ) -> list[Outage]:
     return [
-        Outage(dates.moment(history.origin + start), dates.moment(history.origin + end), planned, cpu, partitions)
+        Outage(
+            dates.moment(history.origin + start),
+            dates.moment(history.origin + end),
+            planned,
+            cpu,
+            partitions,
+        )
         for start, end, planned, cpu in found
     ]
 

@@ -93,7 +93,9 @@ class FittedSite:
         setting = Setting(log, cluster, scenario, delays=self._delays(log))
         if self.limits:
             hold_users(setting, self.limits)
-            settings = replace(scenario.round_settings or cluster.round_settings, overtake_limited=True)
+            settings = replace(
+                scenario.round_settings or cluster.round_settings, overtake_limited=True
+            )
             setting.scenario = replace(scenario, round_settings=settings)
         setting.windows = [*self._windows(log, cluster)]
         return setting
@@ -123,14 +125,21 @@ class FittedSite:
         for name, size in sizes.items():
             cluster.add_node(name, cpu=size, groups=name)
         log = replace(log, nodes=pool_nodes(sizes))
-        return (log, cluster) if scenario.add_nodes is None else enlarged(log, cluster, scenario.add_nodes)
+        return (
+            (log, cluster)
+            if scenario.add_nodes is None
+            else enlarged(log, cluster, scenario.add_nodes)
+        )
 
     def _windows(self, log: Log, cluster: Cluster) -> Iterator[Window]:
         @cache
         def nodes_in(partitions: tuple[str, ...]) -> tuple[list[Name], float]:
             """And their cores."""
             assert log.nodes is not None
-            inside = [not partitions or not set(partitions).isdisjoint(it) for it in log.nodes["partitions"]]
+            inside = [
+                not partitions or not set(partitions).isdisjoint(it)
+                for it in log.nodes["partitions"]
+            ]
             cores = log.nodes[CPU][inside].sum() if CPU in log.nodes else 0
             return [*compress(cluster.nodes, inside)], cores
 
@@ -139,7 +148,14 @@ class FittedSite:
                 nodes, cores = nodes_in(it.partitions)
                 amounts = {} if it.cpu is None or it.cpu >= cores else {CPU: it.cpu}
                 if nodes and it.cpu != 0:
-                    yield Window(f"{word} {number}", start=it.start, end=it.end, planned=it.planned, nodes=nodes, amounts=amounts)
+                    yield Window(
+                        f"{word} {number}",
+                        start=it.start,
+                        end=it.end,
+                        planned=it.planned,
+                        nodes=nodes,
+                        amounts=amounts,
+                    )
 
 
 def load_site(path: str | PathLike[str]) -> FittedSite:

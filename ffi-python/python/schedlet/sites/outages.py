@@ -85,7 +85,7 @@ def stalls(history: History, evidence: Evidence) -> list[Found]:
 
 
 def short_days(history: History, midnight: int) -> list[Found]:
-    """On a day with a crowd waiting for half of it, the cores that were never used were not there."""
+    """On a day with a crowd waiting for half of it, cores that were never used were missing."""
     if history.main != CPU:
         return []
     times, use = history.use

@@ -67,6 +67,14 @@ def checked_outage(given: object) -> Outage:
 def _check_span(start: Moment | None, end: Moment | None) -> None:
     seconds = [Dates().seconds("a time", it) for it in (start, end) if it is not None]
     # Only the log can relate a date to its seconds, or to a date in another zone.
-    is_alike = len({(isinstance(it, int | float), getattr(it, "tzinfo", None) is None) for it in (start, end)}) == 1
+    is_alike = (
+        len(
+            {
+                (isinstance(it, int | float), getattr(it, "tzinfo", None) is None)
+                for it in (start, end)
+            }
+        )
+        == 1
+    )
     if len(seconds) == 2 and is_alike and seconds[1] <= seconds[0]:
         raise InputError(f"what starts at {start} must end after that, not at {end}")

@@ -47,7 +47,9 @@ def _slowest_stretch(log: Log) -> Log:
     waited = np.append(0, np.nancumsum(log.jobs["logged_wait"].to_numpy(np.float64)))
     first = int((waited[_JOBS_MAX:] - waited[:-_JOBS_MAX]).argmax())
     jobs, real = log.jobs.iloc[first : first + _JOBS_MAX], log.real_use
-    return replace(log, jobs=jobs, real_use=real if real is None else real[real["job"].isin(jobs["job"])])
+    return replace(
+        log, jobs=jobs, real_use=real if real is None else real[real["job"].isin(jobs["job"])]
+    )
 
 
 def _within(site: FittedSite, log: Log) -> FittedSite:

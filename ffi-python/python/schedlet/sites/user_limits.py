@@ -105,5 +105,7 @@ def _runs(users: Integers, peaks: Numbers, is_limit: Mask) -> list[tuple[int, in
 
 def _is_proven(evidence: Evidence, jobs: Integers, times: Integers) -> bool:
     some = np.linspace(0, len(jobs) - 1, min(len(jobs), _EXAMINED)).astype(np.int64)
-    unexplained = [job for job, it in zip(jobs[some], evidence.at(times[some]), strict=True) if job in it]
+    unexplained = [
+        job for job, it in zip(jobs[some], evidence.at(times[some]), strict=True) if job in it
+    ]
     return len(unexplained) >= max(_WITNESSES_MIN, _UNEXPLAINED_MIN * len(some))

@@ -36,7 +36,9 @@ def _limits(limits: Sequence[UserLimit]) -> str:
     if not limits:
         return ""
     users = {it.user for it in limits}
-    caps = Counter(cap for _, cap in {(it.user, cap): 0 for it in limits for cap in it.caps.items()})
+    caps = Counter(
+        cap for _, cap in {(it.user, cap): 0 for it in limits for cap in it.caps.items()}
+    )
     usual = [f"{what} {most} ({count(n, 'user')})" for (what, most), n in caps.most_common(_SHOWN)]
     return f"{len(limits):,} on {count(len(users), 'user')}, most often {', '.join(usual)}"
 

@@ -57,15 +57,15 @@ class Accounts:
     def __init__(self, accounts: Iterable[Account], users: Iterable[User]) -> None:
         self.accounts = {ROOT: Account(ROOT)} | by_name(Account, accounts)
         self.users: dict[tuple[str, str, str | None], User] = {}
-        self._default_accounts: dict[str, str] = {}
+        self.default_accounts: dict[str, str] = {}
         for user in users:
             if not isinstance(user, User):
                 raise InputError(f"expected User, not {user!r}")
             key = (text("a user's name", user.name), str(user.account).lower(), user.partition)
             if self.users.setdefault(key, user) is not user:
                 raise InputError(f"{title(user)} is given twice")
-            first = self._default_accounts.get(user.name, user.account)
-            self._default_accounts[user.name] = user.default_account or first
+            first = self.default_accounts.get(user.name, user.account)
+            self.default_accounts[user.name] = user.default_account or first
             number(f"the usage of {title(user)}", user.usage, 1e90)
         every: list[Association] = [*self.accounts.values(), *self.users.values()]
         for own in every:
@@ -93,10 +93,10 @@ class Accounts:
         return next((value for value in given if value is not None), None)
 
     def association(self, user: str, account: str | None, partition: str) -> User:
-        if user not in self._default_accounts:
-            hint = did_you_mean(str(user), self._default_accounts)
+        if user not in self.default_accounts:
+            hint = did_you_mean(str(user), self.default_accounts)
             raise MissingError(f"the site has no user {user!r}.{hint}")
-        account = account or self._default_accounts[user]
+        account = account or self.default_accounts[user]
         own = user, str(account).lower()
         found = self.users.get((*own, partition)) or self.users.get((*own, None))
         if found is None:
