@@ -34,6 +34,7 @@ bench-replay: examples python
 	$(BIN)/python benches/python/replay.py
 	$(BIN)/python benches/python/steps.py
 	$(BIN)/python benches/python/slurm_site.py
+	$(BIN)/python benches/python/fidelity.py
 	$(EXAMPLES)/replay 10000 1000000 1000
 	$(EXAMPLES)/replay 10000 200000 1000
 	$(EXAMPLES)/replay 10000 200000 10000

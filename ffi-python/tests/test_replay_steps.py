@@ -139,6 +139,15 @@ def test_nodes_can_be_drained_failed_and_opened_again():
     assert steps.finish().jobs[["start", "lost"]].values.tolist() == [[500, 30], [500, 0]]
 
 
+def test_a_decision_before_the_first_step_skips_no_stop():
+    steps = sl.SteppedReplay(log_of([(0, 10, 4)] * 2, TWO))
+    steps.drain("a")
+    assert steps.step() and len(steps.waiting) == 2
+    steps.hold([job for job in steps.waiting if job["row"] == 0])
+    steps.step(until=5)
+    assert starts(steps) == [10, 0]
+
+
 def test_a_job_that_never_fits_keeps_no_loop_going():
     steps = begun([(0, 10, 9), (0, 10, 1)], nodes=TWO)
     steps.drain("a")

@@ -64,7 +64,7 @@ def _added_nodes(log: Log, nodes: pd.DataFrame, given: Additions) -> pd.DataFram
         return _listed_nodes(log, nodes, given)
     taken = set(nodes["node"])
     names = (name for it in numbers(1) if (name := f"added-{it}") not in taken)
-    return nodes.iloc[rows].assign(node=[*islice(names, len(rows))])
+    return nodes.take(rows).assign(node=[*islice(names, len(rows))])
 
 
 def _listed_nodes(log: Log, nodes: pd.DataFrame, source: Any) -> pd.DataFrame:
@@ -78,7 +78,7 @@ def _listed_nodes(log: Log, nodes: pd.DataFrame, source: Any) -> pd.DataFrame:
     return added.assign(partitions=added["partitions"].map(lambda own: own or every))
 
 
-def _more_processors(log: Log, pools: pd.DataFrame, given: Additions) -> Any:
+def _more_processors(log: Log, pools: pd.DataFrame, given: Any) -> Any:
     sizes = pools["cpu"].to_numpy()
     if isinstance(given, Mapping):
         more = np.zeros(len(pools))

@@ -1,6 +1,6 @@
 """How close replayed waits are to logged ones. For each measure, 1 is perfect."""
 
-from math import log
+from math import isnan, log
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,13 +26,14 @@ class Closeness(NamedTuple):
         return cls(
             float(replayed.mean() / logged.mean()) if logged.any() else np.nan,
             float(np.exp(np.abs(ours - theirs).mean())),
-            float(np.corrcoef(*ranks)[0, 1]) if all(map(np.ptp, ranks)) else np.nan,
+            float(np.corrcoef(np.array(ranks))[0, 1]) if all(map(np.ptp, ranks)) else np.nan,
         )
 
     @property
     def misfit(self) -> float:
         """All three in one figure. Lower is better."""
-        return abs(log(max(self.ratio, 1e-9))) / 2 + log(self.distance) - np.nan_to_num(self.rank)
+        rank = 0 if isnan(self.rank) else self.rank
+        return abs(log(max(self.ratio, 1e-9))) / 2 + log(self.distance) - rank
 
 
 def factor_off(mean_wait: float, mean_logged_wait: float) -> float:

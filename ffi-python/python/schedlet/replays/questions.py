@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -55,8 +56,8 @@ def cap_users(setting: Setting) -> None:
     if not cluster.limits:
         cluster.round_settings = replace(cluster.round_settings, overtake_limited=True)
     names = [(f"cap on user {user}",) if user else () for user in users]
-    for own in filter(None, names):
-        add_user_limit(cluster, own[0], caps)
+    for name in chain.from_iterable(names):
+        add_user_limit(cluster, name, caps)
     setting.limits.append(JobLimits(codes.astype(np.int64), [(own, ()) for own in names]))
 
 

@@ -100,7 +100,7 @@ def _who_gains(replay: "Replay", baseline: "Replay") -> list[str]:
     tree = stage.cluster.tree if stage.scenario.shares else None
     for name in stage.scenario.shares or ():
         assert tree is not None
-        inside = {name}
+        inside: set[object] = {name}
         # Parents come before their children.
         for queue, standing in tree.items():
             inside |= {queue} if standing.parent in inside else set()

@@ -45,7 +45,7 @@ class Evidence:
         history = self._history
         waiting = waiting if self._backfills else waiting[:1]
         has_room = history.had_room(waiting, time, self._fill)
-        jobs = waiting[has_room & ~self.is_limited[waiting]]
+        jobs: Integers = waiting[has_room & ~self.is_limited[waiting]]
         blocked = waiting[~has_room]
         jobs = jobs[time + history.time_limit[jobs] <= history.start[blocked].min(initial=2**62)]
         jobs = jobs[history.wait[jobs] > PATIENCE]

@@ -95,4 +95,4 @@ def _limit(row: dict[str, Any]) -> UserLimit:
 def _outage(row: dict[str, Any]) -> Outage:
     for key in row.keys() - set(Outage._fields):
         raise InputError(f"an outage has no {key!r}.{did_you_mean(key, Outage._fields)}")
-    return Outage(**{"start": None, "end": None} | row)
+    return Outage(row.pop("start", None), row.pop("end", None), **row)

@@ -152,4 +152,4 @@ class History:
 
 
 def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:
-    return labels.cat.codes.to_numpy(np.int64), [*map(str, labels.cat.categories)]
+    return np.asarray(labels.cat.codes, np.int64), [*map(str, labels.cat.categories)]

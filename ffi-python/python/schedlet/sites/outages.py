@@ -110,4 +110,4 @@ def _crowded_seconds(history: History, until: Integers) -> Integers:
         begins, ends = Spans(begins, ends, history.user[slow]).unions()
     times, crowd = Spans(begins, ends).steps(np.ones(len(begins)))
     seconds = np.append(0, np.cumsum(np.diff(times) * (crowd[:-1] >= _CROWD)))
-    return np.interp(until, times, seconds).astype(np.int64)
+    return np.asarray(np.interp(until, times, seconds), np.int64)

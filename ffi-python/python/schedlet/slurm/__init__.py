@@ -1,6 +1,7 @@
 """A Slurm site's policy, given in Python or read from Slurm's exports, as a cluster and jobs."""
 
 from schedlet.slurm.exports import read_site
+from schedlet.slurm.generated import generate_exports
 from schedlet.slurm.records import (
     Account,
     Partition,
@@ -27,6 +28,7 @@ __all__ = [
     "Unmodelled",
     "User",
     "billing_rate",
+    "generate_exports",
     "priority_terms",
     "read_site",
 ]

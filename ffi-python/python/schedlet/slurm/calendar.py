@@ -30,7 +30,7 @@ _OUT_OF_SERVICE = re.compile(r"DOWN|DRAIN|DRNG|FAIL", re.I)
 def read_reservations(text: Text, unread: list[Unmodelled]) -> list[Reservation]:
     """From `scontrol show reservation`."""
     found = []
-    for block in re.split(r"(?m)^\s*(?=ReservationName=)", text.data.decode())[1:]:
+    for block in re.split(r"(?m)^(?=ReservationName=)", text.data.decode())[1:]:
         fields = Fields(text.name, setting_pairs(block))
         with fields.reading():
             name, flags = fields.name("ReservationName"), fields.words("Flags")
