@@ -64,7 +64,10 @@ def what_ifs(logs: dict[str, Path]) -> None:
         for name, known in sites_for(workload).items():
             log = logged_at(workload, known)
             site, truth = sl.fit_site(log), gain(workload, known)
-            errors = {it: abs(gain(log, sl.Scenario(site=own)) - truth) for it, own in zip(SITES, ["plain", site], strict=True)}
+            errors = {
+                it: abs(gain(log, sl.Scenario(site=own)) - truth)
+                for it, own in zip(SITES, ["plain", site], strict=True)
+            }
             rules = len([*site.limits, *site.down_time, *site.stalls, *site.short_days])
             rows.append({"site": name, **errors, "has rules": rules > 0})
     table = pd.DataFrame(rows)
@@ -95,7 +98,9 @@ def cost(jobs: int) -> None:
     fields[:, 0], fields[:, 11] = np.arange(jobs), table["user"].cat.codes
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.swf")
-        np.savetxt(path, fields, "%d", header="MaxProcs: 256\n; UnixStartTime: 1000000000", comments="; ")
+        np.savetxt(
+            path, fields, "%d", header="MaxProcs: 256\n; UnixStartTime: 1000000000", comments="; "
+        )
         reading, log = least_seconds(lambda: sl.read_log(path))
     fitting, site = least_seconds(lambda: sl.fit_site(log))
     plain, fitted = (

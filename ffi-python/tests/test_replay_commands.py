@@ -37,7 +37,7 @@ def test_replay_writes_the_logs_own_ids_and_seconds(run, tmp_path):
     status, out, err = run("replay log.swf.gz --policy FCFS --out f.csv --plot f.png --why 9")
     assert (status, err) == (0, "schedlet: dropped 1: no run time\n")
     assert "3 jobs on 4 processors" in out
-    assert "Job 9: " in out
+    assert "Job 9 came at" in out
     rows = pd.read_csv("f.csv")[["job", "submit", "start", "end"]].values.tolist()
     assert rows == [[7, 50, 50, 150], [8, 50, 150, 160], [9, 50, 160, 180]]
     assert (tmp_path / "f.png").stat().st_size > 5000

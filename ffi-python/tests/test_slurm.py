@@ -199,10 +199,35 @@ def test_a_log_is_replayed_under_the_site(folder):
     jobs = pd.DataFrame({"user": "ann", "account": "lab", "submit": [0] * 3, "run_time": 50})
     jobs = jobs.assign(cpu=1, time_limit=60)
     assert sl.replay(jobs, site.scenario()).jobs["start"].tolist() == [0, 0, 50]
-    basic = replace(site, priorities=None)
-    assert sl.replay(jobs, basic.scenario(limits=None)).jobs["start"].tolist() == [0, 0, 0]
-    with pytest.raises(sl.InputError, match="no user 'cy'"):
-        sl.replay(jobs.assign(user="cy"), site.scenario())
+    assert sl.replay(jobs, "fcfs", site=folder).jobs["start"].tolist() == [0, 0, 50]
+    basic = replace(site, priorities=None, enforce_limits=False)
+    assert sl.replay(jobs, site=basic).jobs["start"].tolist() == [0, 0, 0]
+
+
+def test_reservations_and_nodes_that_were_down_hold_in_a_replay(folder):
+    (folder / "reservations.txt").write_text(
+        "ReservationName=fix StartTime=2024-03-02T00:00:00 EndTime=2024-03-02T01:00:00\n"
+        "   Nodes=n1 Flags=MAINT,DAILY,FLEX Users=root\n\n"
+        "ReservationName=own StartTime=2024-03-09T00:00:00 EndTime=2024-03-09T01:00:00\n"
+        "   Nodes=n1 Flags= Users=(null) Accounts=lab\n"
+    )
+    (folder / "reservation-history.txt").write_text(
+        "Name|TRES|TimeStart|TimeEnd\nfix|cpu=4|2024-03-01T00:00:00|2024-03-01T02:00:00\n"
+    )
+    (folder / "events.txt").write_text(
+        "NodeName|TimeStart|TimeEnd|State\n|2024-01-01T00:00:00|Unknown|\n"
+        "n1|2024-03-03T12:00:00|2024-03-03T15:00:00|DOWN*\n"
+    )
+    nodes = pd.DataFrame({"node": ["n1"], "cpu": [4]})
+    site = replace(read_site(folder), nodes=nodes, enforce_limits=False)
+    submit = ["01 00:30", "02 23:59", "03 11:59", "03 12:00", "09 00:30"]
+    jobs = pd.DataFrame({"submit": [f"2024-03-{it}" for it in submit], "run_time": 600})
+    jobs = jobs.assign(user="ann", account="lab", cpu=1)
+    assert (sl.replay(jobs, site=site).jobs["wait"] // 60).tolist() == [90, 61, 0, 180, 30]
+    only_own = replace(site, reservations=site.reservations[1:2])
+    assert sl.replay(jobs, site=only_own).jobs["wait"].iloc[-1] == 0
+    assert sl.replay(jobs.assign(account="x"), site=only_own).jobs["wait"].iloc[-1] == 1800
+    assert "Flags=FLEX (reservation fix)" in repr(sl.replay(jobs, site=site))
 
 
 def test_usage_decays_as_slurms_does():
@@ -446,10 +471,23 @@ def test_a_submission_may_name_a_gpus_model(folder, gres):
 
 
 @pytest.mark.parametrize("column", ["user", "account", "qos", "partition"])
-def test_a_log_that_is_older_than_the_site_gets_a_remedy(folder, column):
+def test_what_the_site_has_since_removed_is_replayed_and_noted(folder, column):
     jobs = pd.DataFrame({"user": "ann", "account": "lab", "submit": [0], "run_time": 50, "cpu": 1})
-    with pytest.raises(sl.InputError, match=r"'old'.* leave such jobs out"):
-        sl.replay(jobs.assign(**{column: "old"}), read_site(folder).scenario())
+    result = sl.replay(jobs.assign(**{column: "old"}), site=folder)
+    assert result.jobs["start"].tolist() == [0]
+    assert any("that the site lacks" in it and it.endswith(": old.") for it in result.notes)
+
+
+def test_a_departed_user_keeps_to_the_accounts_limits_and_a_log_need_name_no_account(folder):
+    jobs = pd.DataFrame({"user": "gone", "submit": [0] * 3, "run_time": 50, "cpu": 1})
+    site = replace(
+        read_site(folder),
+        accounts=[slurm.Account("lab", limits={"MaxJobs": 1})],
+        users=[User("ann", "lab")],
+    )
+    assert sl.replay(jobs.assign(account="lab"), site=site).jobs["start"].tolist() == [0, 50, 100]
+    assert sl.replay(jobs.assign(user="ann"), site=site).jobs["queue"].tolist() == ["lab/ann"] * 3
+    assert sl.replay(jobs.drop(columns="user"), site=site).summary["finished"] == 3
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,10 @@ def _added_nodes(log: Log, nodes: pd.DataFrame, given: Additions) -> pd.DataFram
         order, size = np.argsort(_kinds(nodes), kind="stable"), _count(round(part * len(nodes)))
         rows = order[((np.arange(size) + 0.5) * len(nodes) / max(size, 1)).astype(int)]
     elif isinstance(given, Mapping):
-        models = {_model(nodes, like): _count(it) for like, it in named("node", given).items()}
-        rows = np.repeat(np.array([*models], int), [*models.values()])
+        models = named("node", given).items()
+        rows = np.array(
+            [row for like, it in models for row in [_model(nodes, like)] * _count(it)], int
+        )
     elif isinstance(given, Integral | float):
         rows = np.full(_count(given), _commonest(nodes))
     else:

@@ -1,6 +1,7 @@
 """A log's seconds as dates and back, and durations as people write them."""
 
 from datetime import UTC, date, datetime, tzinfo
+from functools import cache
 from math import ceil
 from numbers import Real
 from typing import NamedTuple, Self, cast
@@ -32,7 +33,7 @@ class Dates(NamedTuple):
 
     @property
     def tzinfo(self) -> tzinfo:
-        return pd.Timestamp(0, tz=self.zone).tzinfo or UTC
+        return _tzinfo(self.zone)
 
     def seconds(self, what: str, moment: Moment, least: int = -SECONDS_MAX) -> int:
         if isinstance(moment, datetime) and moment.tzinfo is not None:
@@ -56,6 +57,11 @@ class Dates(NamedTuple):
 
     def text(self, seconds: float) -> str:
         return moment_text(self.moment(seconds))
+
+
+@cache
+def _tzinfo(zone: str | None) -> tzinfo:
+    return pd.Timestamp(0, tz=zone).tzinfo or UTC
 
 
 def moment_text(moment: Moment) -> str:

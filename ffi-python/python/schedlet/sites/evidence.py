@@ -14,6 +14,7 @@ from schedlet.sites.history import PATIENCE, History
 # What is free on a cluster of nodes may be in pieces that are too small, so this much use is full.
 _FILL_OF_NODES = 0.75
 _OVERTAKERS_MIN = 0.001
+_NEVER = 2**62
 
 
 class Evidence:
@@ -36,24 +37,38 @@ class Evidence:
         """Whether each job could have started then, for all that the outages say."""
         starts, ends = self._closed.T
         is_open = times >= np.append(0, ends)[np.searchsorted(starts, times, "right")]
-        planned = np.append(self._planned, np.iinfo(np.int64).max)
+        planned = np.append(self._planned, _NEVER)
         next_planned = planned[np.searchsorted(self._planned, times)]
         return is_open & (times + self._history.time_limit[jobs] <= next_planned)
 
-    def unexplained(self, time: int, waiting: Integers) -> Integers:
-        """The jobs that had room, and would have ended before any that lacked it started."""
-        history = self._history
-        waiting = waiting if self._backfills else waiting[:1]
-        has_room = history.had_room(waiting, time, self._fill)
-        jobs: Integers = waiting[has_room & ~self.is_limited[waiting]]
-        blocked = waiting[~has_room]
-        jobs = jobs[time + history.time_limit[jobs] <= history.start[blocked].min(initial=2**62)]
-        jobs = jobs[history.wait[jobs] > PATIENCE]
-        return jobs[self.is_open(jobs, np.full(len(jobs), time))]
+    def any_at(self, times: Integers) -> Mask:
+        """Whether any job's wait is unexplained at each time."""
+        blocked_start, soonest_end = self._outlook(times)
+        return soonest_end <= blocked_start
 
-    def at(self, times: Integers) -> list[Integers]:
-        """The unexplained waits at each of some times."""
-        order, found = np.argsort(times), [times[:0]] * len(times)
-        for index, waiting in zip(order, self._history.waiting_at(times[order]), strict=True):
-            found[index] = self.unexplained(times[index], waiting)
-        return found
+    def of_jobs(self, jobs: Integers, times: Integers) -> Mask:
+        """Whether each job's wait is unexplained at its time."""
+        ends = times + self._history.time_limit[jobs]
+        is_free = self._history.had_room(jobs, times, self._fill) & self._may_start(jobs, times)
+        return is_free & (ends <= self._outlook(times)[0])
+
+    def _outlook(self, times: Integers) -> tuple[Integers, Integers]:
+        """The first start of a job that lacked room, and the soonest that one with room could end.
+
+        A job that would have ended by that start could have delayed nobody.
+        """
+        history = self._history
+        blocked_start, soonest_end = np.full(len(times), _NEVER), np.full(len(times), _NEVER + 1)
+        for jobs, at in history.waiting_at(times):
+            has_room = history.had_room(jobs, times[at], self._fill)
+            np.minimum.at(blocked_start, at[~has_room], history.start[jobs[~has_room]])
+            jobs, at = jobs[has_room], at[has_room]
+            ends, is_free = times[at] + history.time_limit[jobs], self._may_start(jobs, times[at])
+            np.minimum.at(soonest_end, at[is_free], ends[is_free])
+        return blocked_start, soonest_end
+
+    def _may_start(self, jobs: Integers, times: Integers) -> Mask:
+        may = (self._history.wait[jobs] > PATIENCE) & ~self.is_limited[jobs]
+        if not self._backfills:
+            may &= self._history.queue_ends[jobs] <= times
+        return may & self.is_open(jobs, times)

@@ -87,8 +87,7 @@ def _as_it_ran(log: Log) -> tuple[Log, History, dict[str, Any]]:
 
 def _delay(history: History) -> int:
     """What nine jobs in ten waited, unless those that met no queue and had room began at once."""
-    queue_ends = np.append(0, np.maximum.accumulate(history.start)[:-1])
-    alone = np.flatnonzero(queue_ends <= history.submit)
+    alone = np.flatnonzero(history.queue_ends <= history.submit)
     alone = alone[history.had_room(alone, history.submit[alone] - 1)]
     if not len(alone) or np.median(history.wait[alone]) == 0:
         return 0

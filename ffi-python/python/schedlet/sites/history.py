@@ -16,6 +16,7 @@ PATIENCE = 600
 """A shorter wait may be the scheduler's own cycle."""
 # Sums of fractions are not exact.
 _SLACK = 1e-6
+_BATCH = 1 << 18
 
 
 class Spans:
@@ -102,6 +103,11 @@ class History:
         return self.running.steps(self.amounts[self.main])
 
     @cached_property
+    def queue_ends(self) -> Integers:
+        """For each job, when the last of those that came before it started."""
+        return np.append(0, np.maximum.accumulate(self.start)[:-1])
+
+    @cached_property
     def by_start(self) -> Integers:
         return np.argsort(self.start, kind="stable")
 
@@ -118,12 +124,12 @@ class History:
         count = len(self.partitions)
         return {name: self._by_partition.peaks(it, count) for name, it in self.amounts.items()}
 
-    def had_room(self, jobs: Integers, times: Integers | int, fill: float = 1) -> Mask:
+    def had_room(self, jobs: Integers, times: Integers, fill: float = 1) -> Mask:
         """Whether the machine, and each job's partition at its peak size, had that job's amounts.
 
         Only the part `fill` of each counts as room.
         """
-        times, fill = np.broadcast_to(times, len(jobs)), fill + _SLACK
+        fill += _SLACK
         fits, places = np.ones(len(jobs), np.bool_), self.running.places(times)
         for name, amounts in self.amounts.items():
             fits &= self.levels[name][places] + amounts[jobs] <= self.totals[name] * fill
@@ -140,15 +146,18 @@ class History:
     def _partition_levels(self) -> dict[str, Numbers]:
         return {name: self._by_partition.levels(it) for name, it in self.amounts.items()}
 
-    def waiting_at(self, times: Integers) -> Iterator[Integers]:
-        """The jobs that waited at each of some times, which are in order."""
-        waited = np.flatnonzero(self.wait > 0)
-        bounds = np.searchsorted(self.submit[waited], times, "right")
-        waiting = waited[:0]
-        for time, first, last in zip(times, [0, *bounds], bounds, strict=False):
-            waiting = np.concatenate([waiting, waited[first:last]])
-            waiting = waiting[self.start[waiting] > time]
-            yield waiting
+    def waiting_at(self, times: Integers) -> Iterator[tuple[Integers, Integers]]:
+        """Each job that waited at one of the times, and that time's index, in batches."""
+        order, waited = np.argsort(times), np.flatnonzero(self.wait > 0)
+        first, last = (
+            np.searchsorted(times[order], it[waited]) for it in (self.submit, self.start)
+        )
+        waited, first, counts = (it[last > first] for it in (waited, first, last - first))
+        batches = np.cumsum(counts) // _BATCH
+        for rows in np.split(np.arange(len(waited)), np.flatnonzero(np.diff(batches)) + 1):
+            own = counts[rows]
+            places = np.arange(own.sum()) + np.repeat(first[rows] - (np.cumsum(own) - own), own)
+            yield np.repeat(waited[rows], own), order[places]
 
 
 def _codes(labels: "pd.Series[Any]") -> tuple[Integers, list[str]]:

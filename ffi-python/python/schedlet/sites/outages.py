@@ -28,13 +28,9 @@ class Found(NamedTuple):
 
 def proven(found: Sequence[Found], evidence: Evidence) -> list[Found]:
     """Those in which some job waited for no other reason."""
-    left, is_proven = np.arange(len(found)), np.zeros(len(found), np.bool_)
     starts, ends = np.array([it[:2] for it in found], np.int64).reshape(-1, 2).T
-    for part in _LOOKS:
-        times = starts[left] + ((ends - starts)[left] * part).astype(np.int64)
-        is_proven[left] = [len(jobs) > 0 for jobs in evidence.at(times)]
-        left = left[~is_proven[left]]
-    return [*compress(found, is_proven)]
+    times = starts + np.outer(_LOOKS, ends - starts).astype(np.int64)
+    return [*compress(found, evidence.any_at(times.ravel()).reshape(times.shape).any(axis=0))]
 
 
 def down_time(history: History) -> list[Found]:
@@ -49,22 +45,22 @@ def down_time(history: History) -> list[Found]:
     long, stretches = long[is_low[before]], np.cumsum(is_first)[before[is_low[before]]] - 1
     begins = np.maximum(np.append(-1, starts)[long] + 1, times[is_first][stretches])
     ends = starts[long]
-    order = np.argsort(ends - begins, kind="stable")
-    longest = dict(zip(stretches[order].tolist(), order.tolist(), strict=True))
-    gaps = [(int(begins[it]), int(ends[it])) for it in sorted(longest.values())]
-    gaps = [(start, end) for start, end in gaps if end - start >= _DOWN_SECONDS_MIN]
-    probes = np.array([end - _DOWN_SECONDS_MIN for _, end in gaps], np.int64)
-    return [
-        Found(start, end, _was_planned(history, start, end))
-        for (start, end), waiting in zip(gaps, history.waiting_at(probes), strict=True)
-        if len(waiting)
-    ]
+    order = np.lexsort([ends - begins, stretches])
+    longest = order[np.diff(stretches[order], append=-1) != 0]
+    longest = longest[(ends - begins)[longest] >= _DOWN_SECONDS_MIN]
+    begins, ends, had_queue = begins[longest], ends[longest], np.zeros(len(longest), np.bool_)
+    for _, at in history.waiting_at(ends - _DOWN_SECONDS_MIN):
+        had_queue[at] = True
+    begins, ends = begins[had_queue], ends[had_queue]
+    return [*map(Found, begins.tolist(), ends.tolist(), _were_planned(history, begins, ends))]
 
 
-def _was_planned(history: History, start: int, end: int) -> bool:
-    first, last = np.searchsorted(history.starts, [start - DAY, start])
-    jobs = history.by_start[first:last]
-    return not (history.start[jobs] + history.time_limit[jobs] > end).any()
+def _were_planned(history: History, begins: Integers, ends: Integers) -> list[bool]:
+    """Whether no job that started in the day before had a time limit which reached past the end."""
+    reach = history.starts + history.time_limit[history.by_start]
+    firsts, lasts = (np.searchsorted(history.starts, it).tolist() for it in (begins - DAY, begins))
+    days = zip(firsts, lasts, ends.tolist(), strict=True)
+    return [bool(reach[first:last].max(initial=0) <= end) for first, last, end in days]
 
 
 def stalls(history: History, evidence: Evidence) -> list[Found]:
@@ -73,15 +69,17 @@ def stalls(history: History, evidence: Evidence) -> list[Found]:
     long = np.flatnonzero(np.diff(starts) >= _STALL_SECONDS_MIN)
     use = history.levels[history.main][history.running.places(starts[long + 1] - _HOUR)]
     long = long[use <= _STALL_USE_MAX * history.totals[history.main]]
-    found, probes = [], starts[long + 1] - _HOUR
-    for index, time, waiting in zip(long, probes, history.waiting_at(probes), strict=True):
-        if len(waiting) < _CROWD:
-            continue
-        jobs = waiting[history.had_room(waiting, time) & ~evidence.is_limited[waiting]]
-        if len(jobs) >= _CROWD and (not history.has_users or np.ptp(history.user[jobs])):
-            start = max(starts[index] + 1, history.submit[jobs[0]])
-            found.append(Found(int(start), int(starts[index + 1])))
-    return found
+    ends = starts[long + 1]
+    crowd, first = np.zeros(len(long), np.int64), np.full(len(long), len(starts) - 1)
+    is_mixed = np.full(len(long), not history.has_users)
+    for jobs, at in history.waiting_at(ends - _HOUR):
+        fits = history.had_room(jobs, ends[at] - _HOUR) & ~evidence.is_limited[jobs]
+        jobs, at = jobs[fits], at[fits]
+        crowd += np.bincount(at, minlength=len(long))
+        np.minimum.at(first, at, jobs)
+        is_mixed[at[history.user[jobs] != history.user[first[at]]]] = True
+    begins, kept = np.maximum(starts[long] + 1, history.submit[first]), is_mixed & (crowd >= _CROWD)
+    return [*map(Found, begins[kept].tolist(), ends[kept].tolist())]
 
 
 def short_days(history: History, midnight: int) -> list[Found]:

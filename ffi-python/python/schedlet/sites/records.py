@@ -1,7 +1,9 @@
 """The parts of a fitted site. Times are dates, or the log's seconds."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from schedlet.cluster.arguments import count, named, text, texts
 from schedlet.errors import InputError
@@ -61,20 +63,16 @@ def checked_outage(given: object) -> Outage:
     if given.cpu is not None:
         whole_seconds("an outage's cpu", given.cpu, 0)
     _check_span(given.start, given.end)
+    if given.partitions == ():
+        return given
     return given._replace(partitions=texts("a partition", given.partitions))
 
 
-def _check_span(start: Moment | None, end: Moment | None) -> None:
-    seconds = [Dates().seconds("a time", it) for it in (start, end) if it is not None]
-    # Only the log can relate a date to its seconds, or to a date in another zone.
-    is_alike = (
-        len(
-            {
-                (isinstance(it, int | float), getattr(it, "tzinfo", None) is None)
-                for it in (start, end)
-            }
-        )
-        == 1
-    )
-    if len(seconds) == 2 and is_alike and seconds[1] <= seconds[0]:
-        raise InputError(f"what starts at {start} must end after that, not at {end}")
+def _check_span(start: Any, end: Any) -> None:
+    # Only the log can relate a date to its seconds, or to a date that names no zone.
+    if not (isinstance(start, datetime) and isinstance(end, datetime)):
+        for moment in (start, end):
+            Dates().seconds("a time", 0 if moment is None else moment)
+    with suppress(TypeError):
+        if not isinstance(start, str) and end <= start:
+            raise InputError(f"what starts at {start} must end after that, not at {end}")

@@ -27,6 +27,17 @@ class Found(NamedTuple):
     end: int
 
 
+class _Guess(NamedTuple):
+    """For one measure, such as cores."""
+
+    peaks: Numbers
+    """Those of each user's weeks."""
+    is_over: Mask
+    """For each probe, whether the job was held by that peak."""
+    support: Numbers
+    """For each peak, how often its size was seen to hold jobs, among all users and weeks."""
+
+
 def user_limits(history: History, evidence: Evidence, midnight: int) -> tuple[list[Found], Mask]:
     """The limits, and the jobs that they held.
 
@@ -47,15 +58,28 @@ def user_limits(history: History, evidence: Evidence, midnight: int) -> tuple[li
     measures = {JOBS: np.ones(len(period))}
     measures |= {name: history.amounts[name] for name in _CAPPED if name in history.amounts}
 
-    found, is_witness = [], np.zeros(len(jobs), np.bool_)
-    for name, amounts in measures.items():
+    def witnessed(is_over: Mask) -> Mask:
+        was_over = np.zeros(len(period), np.bool_)
+        was_over[jobs[is_over]] = True
+        return np.bincount(period[was_over], minlength=len(periods)) >= _WITNESSES_MIN
+
+    guesses, of_probe = {}, period[jobs]
+    for index, (name, amounts) in enumerate(measures.items()):
         levels, peaks = running.levels(amounts).round(3), np.zeros(len(periods))
         np.maximum.at(peaks, period, levels[at_start])
         held, asked = levels[at_probe], amounts[jobs]
-        is_over = (held > 0) & (asked > 0) & (held + asked > peaks[period[jobs]])
-        was_over = np.bincount(jobs[is_over], minlength=len(period)) > 0
-        is_limit = np.bincount(period[was_over], minlength=len(periods)) >= _WITNESSES_MIN
-        is_witness |= is_over & is_limit[period[jobs]]
+        is_over = (held > 0) & (asked > 0) & (held + asked > peaks[of_probe])
+        is_limit, sizes = witnessed(is_over), np.unique(peaks, return_inverse=True)[1]
+        support = np.bincount(sizes, is_limit)[sizes] - index / len(measures)
+        guesses[name] = _Guess(peaks, is_over & is_limit[of_probe], support)
+
+    found, is_witness = [], np.zeros(len(jobs), np.bool_)
+    for name, (peaks, is_over, support) in guesses.items():
+        is_witness |= is_over
+        # Ten jobs of eight cores also make eighty cores. The size that recurs more is the limit.
+        for other in guesses.values():
+            is_over = is_over & ~(other.is_over & (other.support > support)[of_probe])
+        is_limit = witnessed(is_over)
         for first, last, most in _runs(users, peaks, is_limit):
             start, end = (midnight + int(it) * _WEEK for it in (numbers[first], numbers[last] + 1))
             caps = {name: int(most) if most % 1 == 0 else most}
@@ -105,7 +129,5 @@ def _runs(users: Integers, peaks: Numbers, is_limit: Mask) -> list[tuple[int, in
 
 def _is_proven(evidence: Evidence, jobs: Integers, times: Integers) -> bool:
     some = np.linspace(0, len(jobs) - 1, min(len(jobs), _EXAMINED)).astype(np.int64)
-    unexplained = [
-        job for job, it in zip(jobs[some], evidence.at(times[some]), strict=True) if job in it
-    ]
-    return len(unexplained) >= max(_WITNESSES_MIN, _UNEXPLAINED_MIN * len(some))
+    unexplained = np.count_nonzero(evidence.of_jobs(jobs[some], times[some]))
+    return bool(unexplained >= max(_WITNESSES_MIN, _UNEXPLAINED_MIN * len(some)))
