@@ -17,7 +17,6 @@ from typing import Any
 import simpy
 
 import schedlet as sl
-from schedlet.replays.report import duration
 
 
 def easy_in_simpy(log: sl.Log, processors: int) -> int:
@@ -103,23 +102,10 @@ def compare_policies(logs: Path) -> None:
         print(f"| {path.name.partition('.')[0]} | {row} |")
 
 
-def compare_with_logged(exports: Path) -> None:
-    print("\n| Export | Jobs | Mean wait | Median | 95% | Within 5 minutes |\n" + "|---" * 6 + "|")
-    for path in sorted(exports.glob("xdmod-*")):
-        it = sl.replay(path).against_log or {}
-        cells = [
-            f"{duration(it[f'{name}_wait'])} ({duration(it[f'{name}_logged_wait'])})"
-            for name in ("mean", "median", "p95")
-        ]
-        name, near = path.name.partition(".")[0], it["within_5_minutes"]
-        print(f"| {name} | {it['jobs']:,} | {' | '.join(cells)} | {near:.0%} |")
-
-
 if __name__ == "__main__":
     if "SCHEDLET_DATA" in os.environ:
         data = Path(os.environ["SCHEDLET_DATA"])
         time_replays(data / "swf-easy-reference")
         compare_policies(data / "swf-easy-reference")
-        compare_with_logged(data / "sacct")
     else:
         print("skipped: the logs need SCHEDLET_DATA")

@@ -482,7 +482,7 @@ def test_a_departed_user_keeps_to_the_accounts_limits_and_a_log_need_name_no_acc
     jobs = pd.DataFrame({"user": "gone", "submit": [0] * 3, "run_time": 50, "cpu": 1})
     site = replace(
         read_site(folder),
-        accounts=[slurm.Account("lab", limits={"MaxJobs": 1})],
+        accounts=[Account("lab", limits={"MaxJobs": 1})],
         users=[User("ann", "lab")],
     )
     assert sl.replay(jobs.assign(account="lab"), site=site).jobs["start"].tolist() == [0, 50, 100]
