@@ -16,7 +16,7 @@ use crate::memory::{self, Many, NAME_BYTES, RECORD_BYTES};
 pub(crate) struct WindowSpec {
     name: Name,
     /// `None` for now.
-    pub start: Option<f64>,
+    start: Option<f64>,
     end: f64,
     nodes: Many<Name>,
     access: Option<Name>,

@@ -54,7 +54,7 @@ class _Trace(NamedTuple):
     rows: Integers
     node_events: list[tuple[int, Name, bool]]
     windows: list[WindowSpec]
-    unplanned: list[WindowSpec]
+    late_windows: list[tuple[int, WindowSpec]]
 
 
 class _Run(NamedTuple):
@@ -101,16 +101,17 @@ class Stage:
         self.kinds = [Job(0, request) for request in requests]
         self.failures = [self._failure(it) for it in scenario.failures or ()]
         of_site = [*setting.windows, *questions.maintenance_window(setting)]
-        windows, unplanned = window_specs(scenario.windows, of_site, self.origin, self.dates)
+        windows, late = window_specs(scenario.windows, of_site, self.jobs, self.dates)
         windows = take_windows(self.cluster, self.origin) + windows
+        self.windows = windows + [spec for _, spec in late]
         access = self._by_row("access", scenario.access)
-        self._access_indexes, accesses = access_codes(access, self.jobs, windows + unplanned)
+        self._access_indexes, accesses = access_codes(access, self.jobs, self.windows)
         self.in_preemptible_qos = self._preemptible_qos()
         limits = self._limits(setting)
         self.delays = setting.delays
         rows, events = self._rows(limits.codes), self._node_events()
         self._trace = _Trace(
-            self.kinds, self.queues, accesses, limits.jobs(), rows, events, windows, unplanned
+            self.kinds, self.queues, accesses, limits.jobs(), rows, events, windows, late
         )
 
     def run(

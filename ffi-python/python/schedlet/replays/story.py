@@ -124,8 +124,7 @@ def _looks(replay: "Replay", row: int, submit: int, end: int) -> Any:
     """The times at which its reason may have changed."""
     stage, stints = replay._stage, replay.stints
     own = stints.loc[stints["row"] == row, ["start", "end"]].to_numpy().ravel()
-    windows = [*stage._trace.windows, *stage._trace.unplanned]
-    edges = [stage.origin + int(time or 0) for it in windows for time in (it.start, it.end)]
+    edges = [stage.origin + int(time or 0) for it in stage.windows for time in (it.start, it.end)]
     delayed = submit + np.broadcast_to(stage.delays, len(stage.jobs))[row]
 
     def inside(*times: Any) -> Any:

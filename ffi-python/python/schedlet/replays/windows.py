@@ -3,13 +3,19 @@
 from collections.abc import Iterable
 from math import ceil
 
+import pandas as pd
+
 from schedlet.cluster.arguments import Amounts, Name, named, parsed
 from schedlet.cluster.cluster import Cluster
 from schedlet.cluster.value import Value
 from schedlet.cluster.windows import WindowSpec, room_of
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity
-from schedlet.replays.dates import Dates, Moment
+from schedlet.replays.dates import DAY, Dates, Moment
+
+# A site's planned windows are known this long before any job could reach them. Years of them at
+# once would slow every booking.
+_NOTICE = 60 * DAY
 
 
 class Window(Value):
@@ -60,10 +66,14 @@ def take_windows(cluster: Cluster, origin: int) -> list[WindowSpec]:
 
 
 def window_specs(
-    given: Iterable[Window] | None, of_site: Iterable[Window], origin: int, dates: Dates
-) -> tuple[list[WindowSpec], list[WindowSpec]]:
-    """The planned windows and the others, in seconds from the first arrival."""
-    planned, unplanned = list[WindowSpec](), list[WindowSpec]()
+    given: Iterable[Window] | None, of_site: Iterable[Window], jobs: pd.DataFrame, dates: Dates
+) -> tuple[list[WindowSpec], list[tuple[int, WindowSpec]]]:
+    """Those that are known from the first arrival, and the others with when they become known.
+
+    Times are seconds from that arrival.
+    """
+    origin, notice = int(jobs["submit"].iloc[0]), int(jobs["time_limit"].max()) + _NOTICE
+    early, late = list[WindowSpec](), list[tuple[int, WindowSpec]]()
     own = [given] if isinstance(given, Window) else [*(given or ())]
     for index, it in enumerate([*own, *of_site]):
         if not isinstance(it, Window):
@@ -81,5 +91,9 @@ def window_specs(
             raise InputError(f"window {it.name!r} must end after its start, {start}, not at {end}")
         times = max(start - origin, 0), end - origin
         spec = WindowSpec(it.name, *times, it.nodes, it.access, parsed(it.amounts))
-        (planned if it.planned or start <= origin else unplanned).append(spec)
-    return planned, sorted(unplanned, key=lambda spec: spec.start or 0)
+        known = times[0] if not it.planned else 0 if index < len(own) else times[0] - notice
+        if known > 0:
+            late.append((known, spec))
+        else:
+            early.append(spec)
+    return early, sorted(late, key=lambda it: it[0])

@@ -2,11 +2,12 @@
 //!
 //! A replay's tick is a second, so that all the events of one second share a round.
 
+mod late_windows;
 mod present;
 mod seconds;
 mod steps;
 mod trace;
-mod unplanned;
+
 mod watch;
 
 use std::time::Instant;
@@ -72,7 +73,7 @@ self_cell! {
 struct Running {
     replay: Owned,
     watch: Watch,
-    unplanned: std::vec::IntoIter<WindowSpec>,
+    late_windows: std::vec::IntoIter<(u64, WindowSpec)>,
     /// The tick of the first arrival.
     origin: u64,
     score: Option<Py<PyAny>>,
@@ -147,7 +148,7 @@ impl NamedCluster {
         let mut running = self.begin_replay(trace, spec, watch)?;
         let until = until.map(|until| running.origin.saturating_add(until));
         loop {
-            let before = running.next_unplanned().map(|start| start.saturating_sub(1));
+            let before = running.next_late_window().map(|known| known.saturating_sub(1));
             let has_stopped = running.call((py, true), self, |replay, storage, options| {
                 options.budget = ROUNDS_AT_ONCE;
                 options.until = until.into_iter().chain(before).min();
@@ -174,7 +175,7 @@ impl NamedCluster {
             // The pass before the first arrival must not fall before tick 0.
             origin += whole_seconds(self.storage.kernel().round_settings().period_ticks);
         }
-        let unplanned = std::mem::take(&mut trace.unplanned.0).into_iter();
+        let late_windows = std::mem::take(&mut trace.late_windows.0).into_iter();
         let (trace, watch) = (self.named_trace(trace, origin)?, self.watch(watch, origin)?);
         let settings = ReplaySettings {
             policy,
@@ -192,7 +193,7 @@ impl NamedCluster {
             self.storage.once(|it| Replay::new(buffer, it, trace.lend(), histories, &settings))
         });
         let (replay, ReplaySpec { score, judge, id_of, .. }) = (replay.map_err(exception)?, spec);
-        let running = Running { replay, watch, unplanned, origin, score, judge, id_of };
+        let running = Running { replay, watch, late_windows, origin, score, judge, id_of };
         running.callbacks(py).check().map(|()| running)
     }
 

@@ -12,7 +12,7 @@ use schedlet::JobId;
 use schedlet::replay::{Replay, ReplayOptions};
 
 use super::present::Roster;
-use super::{ROUNDS_AT_ONCE, ReplaySpec, Running, TraceSpec, WatchSpec, unplanned};
+use super::{ROUNDS_AT_ONCE, ReplaySpec, Running, TraceSpec, WatchSpec, late_windows};
 use crate::arguments::given;
 use crate::cluster::bulk::SLICE;
 use crate::cluster::convert::{Name, NameList, exception};
@@ -38,8 +38,8 @@ struct Stops {
     until: Option<u64>,
     waiting: Option<u32>,
     beat: Option<u64>,
-    /// The start of the next window that is yet to be announced.
-    unplanned: Option<u64>,
+    /// When the next window becomes known.
+    late_window: Option<u64>,
 }
 
 impl Stops {
@@ -57,7 +57,7 @@ impl Stops {
                 storage.call(|kernel, rows| replay.settle(kernel, options, rows))?;
                 *beats += 1;
                 continue;
-            } else if unplanned::is_due(self.unplanned, replay, self.until) {
+            } else if late_windows::is_due(self.late_window, replay, self.until) {
                 return Ok(None);
             } else if !storage.call(|kernel, rows| replay.arrive(kernel, options, rows))? {
                 let time = self.until.unwrap_or(replay.now());
@@ -177,7 +177,7 @@ impl Steps {
             let Stepping { running, beats, .. } = stepping.as_mut().ok_or_else(over)?;
             let until = until.map(|until| running.origin.saturating_add(until));
             running.announce(cluster, until)?;
-            let stops = Stops { until, waiting, beat, unplanned: running.next_unplanned() };
+            let stops = Stops { until, waiting, beat, late_window: running.next_late_window() };
             let stopped = running.call((py, waiting.is_none()), cluster, |it, storage, options| {
                 stops.go((it, beats), storage, options)
             });

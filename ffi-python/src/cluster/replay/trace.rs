@@ -28,8 +28,8 @@ pub(crate) struct TraceSpec<'py> {
     /// A time, a node, and whether it works from then on.
     node_events: Many<(u64, Name, bool)>,
     windows: Many<WindowSpec>,
-    /// Windows that nobody knows of until they begin, in order.
-    pub unplanned: Many<WindowSpec>,
+    /// When each further window becomes known, in order.
+    pub late_windows: Many<(u64, WindowSpec)>,
 }
 
 pub(super) struct NamedTrace {
