@@ -17,11 +17,19 @@ _OVERTAKERS_MIN = 0.001
 _NEVER = 2**62
 
 
+def _has_overtakers(history: History) -> bool:
+    """Whether jobs start before earlier ones of their priority, as they do under backfill."""
+    jobs = np.flatnonzero(~history.is_preemptible)
+    jobs = jobs[np.argsort(history.priority[jobs], kind="stable")]
+    overtakes = (np.diff(history.start[jobs]) < 0) & (np.diff(history.priority[jobs]) == 0)
+    return bool(overtakes.sum() > _OVERTAKERS_MIN * len(jobs))
+
+
 class Evidence:
     def __init__(self, history: History) -> None:
         self._history = history
         self._fill = 1 if history.is_pooled else _FILL_OF_NODES
-        self._backfills = np.mean(np.diff(history.start) < 0) > _OVERTAKERS_MIN
+        self._backfills = _has_overtakers(history)
         self._closed = np.zeros((0, 2), np.int64)
         self._planned: Integers = np.zeros(0, np.int64)
         self.is_limited: Mask = np.zeros(len(history.start), np.bool_)
@@ -69,6 +77,8 @@ class Evidence:
 
     def _may_start(self, jobs: Integers, times: Integers) -> Mask:
         may = (self._history.wait[jobs] > PATIENCE) & ~self.is_limited[jobs]
+        # Part of such a job's wait may be runs that were cut short.
+        may &= ~self._history.is_preemptible[jobs]
         if not self._backfills:
             may &= self._history.queue_ends[jobs] <= times
         return may & self.is_open(jobs, times)

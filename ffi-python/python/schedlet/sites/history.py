@@ -73,6 +73,10 @@ class History:
         self.start = self.submit + self.wait
         self.end: Integers = self.start + jobs["run_time"].to_numpy().clip(1)
         self.time_limit: Integers = jobs["time_limit"].to_numpy()
+        self.priority: Integers = jobs["priority"].to_numpy()
+        self.is_preemptible: Mask = np.broadcast_to(
+            np.asarray(jobs.get("preemptible", 0), np.bool_), len(jobs)
+        )
         self.user, self.users = _codes(jobs["user"])
         self.partition, self.partitions = _codes(jobs["partition"])
         counted = [it for it in log.resources if it in log.nodes and log.nodes[it].any()]
