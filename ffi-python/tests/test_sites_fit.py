@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import schedlet as sl
+from schedlet.replays.dates import Dates
 from schedlet.sites import Outage, UserLimit
 
 sys.path.append(str(Path(__file__).parents[2] / "benches/python"))
@@ -178,6 +179,13 @@ def test_a_slip_in_a_saved_site_is_named(tmp_path, text, words):
     (tmp_path / "site.toml").write_text(text)
     with pytest.raises(sl.InputError, match=rf"site\.toml: .*{words}"):
         sl.load_site(tmp_path / "site.toml")
+
+
+def test_an_outage_may_span_the_hour_that_is_repeated():
+    dates = Dates("Europe/Berlin", are_known=True)
+    start = dates.seconds("start", "2024-10-27 00:45Z")
+    outage = Outage(dates.moment(start), dates.moment(start + 1800))
+    assert "30.0 min from 2024-10-27 02:45:00" in repr(sl.FittedSite(stalls=[outage]))
 
 
 def test_real_logs_are_replayed_closely(data):

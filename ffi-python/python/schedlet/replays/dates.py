@@ -1,6 +1,6 @@
 """A log's seconds as dates and back, and durations as people write them."""
 
-from datetime import UTC, date, datetime, tzinfo
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from functools import cache
 from math import ceil
 from numbers import Real
@@ -53,7 +53,9 @@ class Dates(NamedTuple):
         """A date if the log has dates, and otherwise the same seconds."""
         if not self.are_known or not 0 <= seconds + self.epoch <= SECONDS_MAX:
             return int(seconds)
-        return datetime.fromtimestamp(int(seconds) + self.epoch, self.tzinfo)
+        local = datetime.fromtimestamp(int(seconds) + self.epoch, self.tzinfo)
+        # Dates of one zone compare by their clocks, which is wrong in the hour that is repeated.
+        return local.replace(tzinfo=timezone(local.utcoffset() or timedelta()), fold=0)
 
     def text(self, seconds: float) -> str:
         return moment_text(self.moment(seconds))

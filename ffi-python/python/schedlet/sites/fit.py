@@ -26,6 +26,7 @@ _JOBS_MIN = 100
 _OVERFULL_MAX = 0.01
 _POOLS_MAX = 1.1
 _DELAY_MAX = 300
+_SURE_STALLS_MIN, _SURE_DAYS_MIN = 0.25, 0.5
 
 
 def fit_site(log: Log | Source, *, nodes: Cluster | Source | None = None) -> FittedSite:
@@ -45,7 +46,9 @@ def fit_site(log: Log | Source, *, nodes: Cluster | Source | None = None) -> Fit
     down_time = outages.proven(outages.down_time(history), evidence)
     evidence.allow_for(it[:3] for it in down_time)
     limits, evidence.is_limited = user_limits(history, evidence, _midnight(history, dates))
-    stalls = outages.proven(outages.stalls(history, evidence), evidence)
+    # Only in a pool is it certain that a job had room.
+    sure_min = 0 if history.is_pooled else _SURE_STALLS_MIN
+    stalls = outages.proven(outages.stalls(history, evidence), evidence, sure_min)
 
     opens = own_span(history.submit, history.end)[0]
 
@@ -120,9 +123,6 @@ def _short_days(log: Log, whole: History, evidence: Evidence, dates: Dates) -> l
     for partitions, own in machines(log):
         if own.jobs["logged_wait"].count() >= _JOBS_MIN:
             history = History(own, whole.origin) if partitions else whole
-            days = outages.short_days(history, midnight)
-            sure = outages.proven(days, evidence)
-            # Where few such days are sure, those few are more likely chance than a rule.
-            if len(sure) >= len(days) / 2:
-                found += _dated(sure, whole, dates, partitions)
+            days = outages.proven(outages.short_days(history, midnight), evidence, _SURE_DAYS_MIN)
+            found += _dated(days, whole, dates, partitions)
     return found

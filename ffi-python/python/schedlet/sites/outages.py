@@ -26,11 +26,12 @@ class Found(NamedTuple):
     cpu: int | None = None
 
 
-def proven(found: Sequence[Found], evidence: Evidence) -> list[Found]:
-    """Those in which some job waited for no other reason."""
+def proven(found: Sequence[Found], evidence: Evidence, part_min: float = 0) -> list[Found]:
+    """Those in which some job waited for no other reason. Fewer than that part count as chance."""
     starts, ends = np.array([it[:2] for it in found], np.int64).reshape(-1, 2).T
     times = starts + np.outer(_LOOKS, ends - starts).astype(np.int64)
-    return [*compress(found, evidence.any_at(times.ravel()).reshape(times.shape).any(axis=0))]
+    sure = [*compress(found, evidence.any_at(times.ravel()).reshape(times.shape).any(axis=0))]
+    return sure if len(sure) >= part_min * len(found) else []
 
 
 def down_time(history: History) -> list[Found]:

@@ -32,8 +32,11 @@ def set_up(site: Site, log: Log, scenario: Scenario) -> Setting:
     if log.is_slurm:
         log = on_own_nodes(log, site._hardware.nodes, "the site's")
     site = _as_changed(site, log, scenario, notes)
-    own = scenario.nodes if isinstance(scenario.nodes, Cluster) else None
-    log, cluster = on_hardware(log, own or site.cluster(), scenario.add_nodes if own else None)
+    if isinstance(scenario.nodes, Cluster):
+        log, cluster = on_hardware(log, scenario.nodes, scenario.add_nodes)
+    else:
+        log, cluster = on_hardware(log, site.cluster())
+        log = replace(log, nodes_source="the site's")
     if scenario.preemptible is not None:
         cluster.round_settings = replace(cluster.round_settings, preempt=True)
 
@@ -48,7 +51,6 @@ def set_up(site: Site, log: Log, scenario: Scenario) -> Setting:
     if (access := accesses(site.reservations, windows, log.jobs)) is not None:
         defaults["access"] = access
     scenario = scenario_of(replace(scenario, priority_weights=None), defaults)
-    log = log if own else replace(log, nodes_source="the site's")
     return Setting(log, cluster, scenario, windows=windows, notes=notes)
 
 
