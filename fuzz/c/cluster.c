@@ -239,9 +239,9 @@ static void replay(void) {
     size_t bytes;
     REQUIRE(TRY(schedlet_cluster_now(cluster, &now)));
     for (size_t i = 0; i < trace.node_events_len; i++) events[i] = (schedlet_node_event){now + 20 * i + number(20), ANY(ids.nodes), number(2), 0};
-    for (size_t i = 0; i < trace.arrivals_len; i++) arrivals[i] = (schedlet_arrival){any_job(), now += number(9), number(60), number(1 + i), 0};
+    for (size_t i = 0; i < trace.arrivals_len; i++) arrivals[i] = (schedlet_arrival){any_job(), now += number(9), number(60), number(1 + i), number(3)};
     if (TRY(schedlet_replay_bytes(cluster, &trace, &bytes)) &&
-        TRY(schedlet_replay_init(lend(bytes), bytes, cluster, &trace, &(schedlet_replay_settings){0, number(4), number(9), number(3), 0}, histories, 8, &running))) {
+        TRY(schedlet_replay_init(lend(bytes), bytes, cluster, &trace, &(schedlet_replay_settings){0, number(4), number(9), number(3), 0, number(20)}, histories, 8, &running))) {
         TRY(schedlet_replay_run(running, cluster, &(schedlet_replay_options){.budget = 200, .score = options.score, .judge = options.judge, .case_judge = options.case_judge}, &rows, &(bool){0}));
         TRY(schedlet_replay_summary(running, &(schedlet_summary){0}));
         TRY(schedlet_replay_lost_utilisation(running, cluster, number(5), NULL, &(double){0}));

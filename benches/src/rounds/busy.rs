@@ -88,7 +88,7 @@ impl Busy {
                 submit: work / (gpus * 95 / 100),
                 run_time,
                 user: user as u32,
-                reserved: 0,
+                delay_ticks: 0,
             }
         };
         (0..self.jobs).map(arrival).collect()

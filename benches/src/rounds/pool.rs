@@ -140,7 +140,7 @@ impl Log {
                     submit,
                     run_time,
                     user,
-                    reserved: 0,
+                    delay_ticks: 0,
                 }
             });
         let trace = Trace { arrivals: &arrivals.collect::<Vec<_>>(), node_events: &[] };

@@ -96,7 +96,7 @@ pub(super) fn replay(script: &mut Script, buffer: &mut [u8], simd: bool) -> Resu
         for (submit, arrival) in (0..).zip(&mut arrivals) {
             let (job, run_time) = (site.job(script, 0), u64::from(10 + script.below(400)));
             let job = Job { time_limit: run_time + u64::from(script.below(300)), ..job };
-            *arrival = Arrival { job, submit, run_time, user: script.below(5), reserved: 0 };
+            *arrival = Arrival { job, submit, run_time, user: script.below(5), delay_ticks: 0 };
         }
         let (cluster, mut histories) = (&mut site.cluster, [History::default(); JOBS]);
         let trace = Trace { arrivals: &arrivals, node_events: &[] };
