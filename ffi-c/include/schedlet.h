@@ -2772,9 +2772,7 @@ typedef struct schedlet_history {
     uint64_t start;
     /** When it ended. */
     uint64_t end;
-    /**
-     * The time from its submission to its last start, less the runs that checkpoints saved.
-     */
+    /** The time from its submission to its last start, less the runs that checkpoints saved. */
     uint64_t wait;
     /** How much of that it ran in vain, before being stopped. */
     uint64_t lost;
@@ -2815,7 +2813,9 @@ enum {
     SCHEDLET_STINT_END_NODE_LOST,
     /** It went on at another size. */
     SCHEDLET_STINT_END_RESIZED,
-    /** It saved its work for the last time before it was stopped. The next stint is what it lost. */
+    /**
+     * It saved its work for the last time before it was stopped. The next stint is what it lost.
+     */
     SCHEDLET_STINT_END_CHECKPOINTED,
 };
 
