@@ -2977,8 +2977,8 @@ typedef struct schedlet_arrival {
     uint64_t run_time;
     /** Whose it is, for learning run times. Users are numbered from 0, below the number of jobs. */
     uint32_t user;
-    /** Leave it 0. */
-    uint32_t reserved;
+    /** How long after its submission it may first start. */
+    uint32_t delay_ticks;
     /** Room for later fields. Do not name it. */
     uint32_t spare[10];
 } schedlet_arrival;
@@ -3027,6 +3027,8 @@ typedef struct schedlet_replay_settings {
     uint32_t ticks_per_second;
     /** Leave it 0. */
     uint32_t reserved;
+    /** How often a preemptible job saves its work, to go on from there if stopped; 0 for never. */
+    uint64_t checkpoint_ticks;
 } schedlet_replay_settings;
 
 /** What became of a job. */
@@ -3046,9 +3048,7 @@ typedef struct schedlet_history {
     uint64_t start;
     /** When it ended. */
     uint64_t end;
-    /**
-     * Its delay: the time from its submission to its last start, with the runs that were cut short.
-     */
+    /** The time from its submission to its last start, less the runs that checkpoints saved. */
     uint64_t wait;
     /** How much of that it ran in vain, before being stopped. */
     uint64_t lost;
@@ -3089,6 +3089,10 @@ enum {
     SCHEDLET_STINT_END_NODE_LOST,
     /** It went on at another size. */
     SCHEDLET_STINT_END_RESIZED,
+    /**
+     * It saved its work for the last time before it was stopped. The next stint is what it lost.
+     */
+    SCHEDLET_STINT_END_CHECKPOINTED,
 };
 
 /** A stretch of time for which a job ran at one size. */

@@ -53,6 +53,7 @@ if TYPE_CHECKING:
         grid,
         replay,
     )
+    from schedlet.sites import FittedSite, fit_site, load_site
 else:
 
     def __getattr__(name: str) -> object:
@@ -61,7 +62,7 @@ else:
 
         if name not in __all__:
             raise AttributeError(f"module 'schedlet' has no attribute {name!r}")
-        parts = ["cluster.settings", "cluster.tree", "readers", "replays"]
+        parts = ["cluster.settings", "cluster.tree", "readers", "replays", "sites"]
         homes = (import_module(f"schedlet.{part}") for part in parts)
         return next(getattr(home, name) for home in homes if hasattr(home, name))
 
@@ -84,6 +85,7 @@ __all__ = [
     "DeviceGrant",
     "DeviceStatus",
     "Failure",
+    "FittedSite",
     "Gang",
     "InputError",
     "Job",
@@ -124,8 +126,10 @@ __all__ = [
     "compare",
     "cost",
     "fair_shares",
+    "fit_site",
     "generate_log",
     "grid",
+    "load_site",
     "order_victims",
     "read_log",
     "read_nodes",

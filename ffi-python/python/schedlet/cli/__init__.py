@@ -26,9 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
         report = COMMANDS[arguments.command].run(arguments)
+        print(_json(report.figures) if arguments.json else report.text, flush=True)
         for note in report.notes:
             print(f"schedlet: {note}", file=sys.stderr)
-        print(_json(report.figures) if arguments.json else report.text, flush=True)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     except SchedletError as error:

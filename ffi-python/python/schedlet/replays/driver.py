@@ -75,10 +75,9 @@ class Driver:
         progress: "Progress",
         watch: "Watch | None" = None,
         until: int | None = None,
-        asked: int | None = None,
     ) -> None:
         self._stage, self.progress = stage, progress
-        self.steps = Steps(*stage.prepare(progress, watch, until, asked))
+        self.steps = Steps(*stage.prepare(progress, watch, until))
         self._state = ClusterState(stage, self.steps)
 
     @property

@@ -7,12 +7,14 @@ from typing import Any
 
 from schedlet._cluster import policies
 from schedlet.errors import InputError, did_you_mean
-from schedlet.readers import Log, Source, read_log
+from schedlet.readers import Log, Source
 from schedlet.replays.comparison import Comparison, failure_lines
 from schedlet.replays.grids import Grid
 from schedlet.replays.progress import progress_bar
+from schedlet.replays.ranges import OtherFits, at_sites
 from schedlet.replays.result import Replay
 from schedlet.replays.scenario import Scenario, scenario_of
+from schedlet.replays.site_choice import policies_at, read_at, stored_site, with_stored_site
 from schedlet.replays.stage import Stage
 from schedlet.replays.sweep import check_executor, sweep
 
@@ -28,7 +30,8 @@ def replay(
 
     The keywords are those of `Scenario`. Ctrl-C stops it.
     """
-    stage = Stage(_read(log), scenario_of(scenario, settings))
+    scenario = with_stored_site(scenario_of(scenario, settings))
+    stage = Stage(read_at(log, scenario.site), scenario)
     with progress_bar(len(stage.jobs), progress) as bar:
         return Replay(stage, stage.run(bar.part()))
 
@@ -39,6 +42,7 @@ def compare(
     *,
     executor: Any = None,
     keep_going: bool = True,
+    ranges: bool = True,
     progress: bool | None = None,
     **settings: Any,
 ) -> Comparison:
@@ -50,13 +54,23 @@ def compare(
     They run on all cores, or on an `executor`: any of `concurrent.futures`, or a Dask client. One
     that fails gives a warning and goes into the result's `failures`. Its exception is raised
     only if all fail, or without `keep_going`.
+
+    All are at the first one's site unless they name another. If that site is fitted, `ranges` has
+    them replayed under up to three other fits too.
     """
     check_executor(executor)
-    named, log = _by_name(policies() if scenarios is None else scenarios), _read(log)
+    if "site" in settings:
+        settings["site"] = stored_site(settings["site"])
+    named = _by_name(policies_at(settings.get("site")) if scenarios is None else scenarios)
     whole = {name: _with_known_policy(scenario_of(it, settings)) for name, it in named.items()}
-    outcomes = {}
-    with closing(sweep(log, whole, executor, progress)) as coming:
+    log = read_at(log, stored_site(next(iter(whole.values())).site))
+    whole, outcomes = at_sites(log, whole), {}
+    others = OtherFits(whole, are_wanted=ranges)
+    with closing(sweep(log, whole | others.scenarios, executor, progress)) as coming:
         for name, outcome in coming:
+            if name not in whole:
+                others.keep(name, outcome)
+                continue
             if isinstance(outcome, Exception) and not keep_going:
                 raise outcome
             outcomes[name] = outcome
@@ -65,7 +79,7 @@ def compare(
     if not replays:
         raise next(iter(failures.values()))
     labels = scenarios.labels if isinstance(scenarios, Grid) else None
-    comparison = Comparison(replays, failures, labels)
+    comparison = Comparison(replays, failures, labels, others.changes(replays))
     if failures:
         warnings.warn("\n".join(failure_lines(failures)), RuntimeWarning, stacklevel=2)
     return comparison
@@ -78,10 +92,6 @@ def _with_known_policy(scenario: Scenario) -> Scenario:
         hint = did_you_mean(str(policy), policies())
         raise InputError(f"the policy must be one of {known}, not {policy!r}.{hint}")
     return scenario
-
-
-def _read(log: Log | Source) -> Log:
-    return log if isinstance(log, Log) else read_log(log)
 
 
 def _by_name(scenarios: Any) -> Mapping[str, Scenario | str]:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from schedlet.cluster.arguments import Name
 from schedlet.errors import InputError, StateError
-from schedlet.readers import Log, Source, read_log
+from schedlet.readers import Log, Source
 from schedlet.readers.rows import Integers
 from schedlet.replays import present
 from schedlet.replays.driver import Decision, Driver, changed_ranks, check_ordered_by_rank
@@ -18,7 +18,8 @@ from schedlet.replays.present import ARRIVAL, HELD, STATE, ClusterState, Jobs, b
 from schedlet.replays.progress import progress_bar
 from schedlet.replays.result import Replay
 from schedlet.replays.scenario import Scenario, scenario_of
-from schedlet.replays.stage import Stage, seconds_of_moment
+from schedlet.replays.site_choice import read_at, with_stored_site
+from schedlet.replays.stage import Stage
 
 Chosen = Jobs | Sequence[Jobs] | ArrayLike
 Nodes = Name | Iterable[Name]
@@ -49,8 +50,8 @@ class SteppedReplay(ClusterState):
     def __init__(
         self, log: Log | Source, scenario: Scenario | str | None = None, **settings: Any
     ) -> None:
-        log = log if isinstance(log, Log) else read_log(log)
-        self._begin(Stage(log, scenario_of(scenario, settings)))
+        scenario = with_stored_site(scenario_of(scenario, settings))
+        self._begin(Stage(read_at(log, scenario.site), scenario))
 
     def step(self, until: float | str | date | None = None) -> bool:
         """Makes the round that is due, and goes to the next events, or on to a time.
@@ -190,7 +191,7 @@ class SteppedReplay(ClusterState):
         return found
 
     def _time_of(self, until: float | str | date) -> int:
-        time = seconds_of_moment("`until`", until, self._stage.log.timezone)
+        time = self._stage.dates.seconds("`until`", until)
         if time <= self.now and (time, self._driver.position.beat) != (self.now, 0):
             raise InputError(f"`until` must be after {self.now}, in the log's seconds, not {time}")
         return time - self._stage.origin

@@ -2,10 +2,12 @@
 //!
 //! A replay's tick is a second, so that all the events of one second share a round.
 
+mod late_windows;
 mod present;
 mod seconds;
 mod steps;
 mod trace;
+
 mod watch;
 
 use std::time::Instant;
@@ -26,6 +28,7 @@ use self::watch::Watch;
 pub(crate) use self::watch::WatchSpec;
 use super::NamedCluster;
 use super::bulk::SLICE;
+use super::calendar::WindowSpec;
 use super::callbacks::{Callbacks, Raised, Scene};
 use super::convert::{exception, variant};
 use super::jobs::JobsByKey;
@@ -41,11 +44,11 @@ const ROUNDS_AT_ONCE: u32 = 64;
 pub(crate) struct ReplaySpec<'py> {
     policy: String,
     exit_time: u64,
+    checkpoint: u64,
     score: Option<Py<PyAny>>,
     judge: Option<Py<PyAny>>,
-    /// Where to stop, and the row of a job to ask about there.
+    /// Where to stop.
     until: Option<u64>,
-    asked: Option<u64>,
     /// It gives the log's id for a row.
     id_of: Py<PyAny>,
     /// It is told how many jobs have finished, and can stop the replay by raising.
@@ -70,11 +73,11 @@ self_cell! {
 struct Running {
     replay: Owned,
     watch: Watch,
+    late_windows: std::vec::IntoIter<(u64, WindowSpec)>,
     /// The tick of the first arrival.
     origin: u64,
     score: Option<Py<PyAny>>,
     judge: Option<Py<PyAny>>,
-    asked: Option<u64>,
     id_of: Py<PyAny>,
 }
 
@@ -144,10 +147,16 @@ impl NamedCluster {
         let (py, until, progress) = (spec.progress.py(), spec.until, spec.progress.clone());
         let mut running = self.begin_replay(trace, spec, watch)?;
         let until = until.map(|until| running.origin.saturating_add(until));
-        while !running.call((py, true), self, |replay, storage, options| {
-            (options.budget, options.until) = (ROUNDS_AT_ONCE, until);
-            run_slice(replay, storage, options)
-        })? {
+        loop {
+            let before = running.next_late_window().map(|known| known.saturating_sub(1));
+            let has_stopped = running.call((py, true), self, |replay, storage, options| {
+                options.budget = ROUNDS_AT_ONCE;
+                options.until = until.into_iter().chain(before).min();
+                run_slice(replay, storage, options)
+            })?;
+            if has_stopped && !running.announce(self, until)? {
+                break;
+            }
             py.check_signals()?;
             progress.call1((running.replay().summary().finished,))?;
         }
@@ -156,7 +165,7 @@ impl NamedCluster {
 
     fn begin_replay(
         &mut self,
-        trace: TraceSpec<'_>,
+        mut trace: TraceSpec<'_>,
         spec: ReplaySpec<'_>,
         watch: &WatchSpec,
     ) -> PyResult<Running> {
@@ -166,8 +175,14 @@ impl NamedCluster {
             // The pass before the first arrival must not fall before tick 0.
             origin += whole_seconds(self.storage.kernel().round_settings().period_ticks);
         }
+        let late_windows = std::mem::take(&mut trace.late_windows.0).into_iter();
         let (trace, watch) = (self.named_trace(trace, origin)?, self.watch(watch, origin)?);
-        let settings = ReplaySettings { policy, ticks_per_second: 1, exit_ticks: spec.exit_time };
+        let settings = ReplaySettings {
+            policy,
+            ticks_per_second: 1,
+            exit_ticks: spec.exit_time,
+            checkpoint_ticks: spec.checkpoint,
+        };
 
         count_in_seconds(&mut self.storage, origin).map_err(exception)?;
         let buffer = memory::zeros(Replay::bytes(self.storage.kernel(), &trace.lend()))?;
@@ -177,9 +192,8 @@ impl NamedCluster {
             let (buffer, histories) = tables.borrow_mut();
             self.storage.once(|it| Replay::new(buffer, it, trace.lend(), histories, &settings))
         });
-        let (replay, ReplaySpec { score, judge, asked, id_of, .. }) =
-            (replay.map_err(exception)?, spec);
-        let running = Running { replay, watch, origin, score, judge, asked, id_of };
+        let (replay, ReplaySpec { score, judge, id_of, .. }) = (replay.map_err(exception)?, spec);
+        let running = Running { replay, watch, late_windows, origin, score, judge, id_of };
         running.callbacks(py).check().map(|()| running)
     }
 
@@ -188,20 +202,26 @@ impl NamedCluster {
         py: Python<'py>,
         running: Running,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let Running { replay, mut watch, origin, asked, id_of, .. } = running;
-        let (named, replay) = (&replay.borrow_owner().trace, replay.borrow_dependent());
+        let Running { replay, mut watch, origin, .. } = running;
+        let replay = replay.borrow_dependent();
         self.storage.once(|kernel| watch.settled(replay.now(), u64::MAX, kernel));
         let answer = self.figures(py, replay, origin)?;
         watch.write(&answer)?;
-        if let Some(key) = asked {
-            let id = replay.job_id(key as u32, self.storage.kernel());
-            let id = id.map_err(|_| StateError::new_err("the job was not waiting then"))?;
-            let clock = Clock { origin, ticks_per_second: 1 };
-            let name_of = |_: &Self, row: u64| id_of.bind(py).call1((row,))?.extract();
-            answer
-                .set_item("wait", self.describe_wait(py, (named.job(key), id), clock, name_of)?)?;
-        }
         Ok(answer)
+    }
+
+    fn why_replayed_job_waits<'py>(
+        &mut self,
+        py: Python<'py>,
+        running: &Running,
+        job: u32,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let id = running.replay().job_id(job, self.storage.kernel());
+        let id = id.map_err(|_| StateError::new_err("the job was not waiting then"))?;
+        let clock = Clock { origin: running.origin, ticks_per_second: 1 };
+        let name_of = |_: &Self, row: u64| running.id_of.bind(py).call1((row,))?.extract();
+        let named = running.replay.borrow_owner().trace.job(job.into());
+        self.describe_wait(py, (named, id), clock, name_of)
     }
 
     fn figures<'py>(

@@ -12,7 +12,7 @@ use schedlet::JobId;
 use schedlet::replay::{Replay, ReplayOptions};
 
 use super::present::Roster;
-use super::{ROUNDS_AT_ONCE, ReplaySpec, Running, TraceSpec, WatchSpec};
+use super::{ROUNDS_AT_ONCE, ReplaySpec, Running, TraceSpec, WatchSpec, late_windows};
 use crate::arguments::given;
 use crate::cluster::bulk::SLICE;
 use crate::cluster::convert::{Name, NameList, exception};
@@ -38,10 +38,12 @@ struct Stops {
     until: Option<u64>,
     waiting: Option<u32>,
     beat: Option<u64>,
+    /// When the next window becomes known.
+    late_window: Option<u64>,
 }
 
 impl Stops {
-    /// Says whether it came to a stop or ran out of events, or `None` after a slice of time.
+    /// Says whether it came to a stop or ran out of events, or `None` if it must be called again.
     fn go(
         self,
         (replay, beats): (&mut Replay<'_>, &mut u64),
@@ -55,6 +57,8 @@ impl Stops {
                 storage.call(|kernel, rows| replay.settle(kernel, options, rows))?;
                 *beats += 1;
                 continue;
+            } else if late_windows::is_due(self.late_window, replay, self.until) {
+                return Ok(None);
             } else if !storage.call(|kernel, rows| replay.arrive(kernel, options, rows))? {
                 let time = self.until.unwrap_or(replay.now());
                 storage.once(|kernel| replay.idle_until(time, kernel, options))?;
@@ -172,7 +176,8 @@ impl Steps {
         self.hold(|stepping, cluster| {
             let Stepping { running, beats, .. } = stepping.as_mut().ok_or_else(over)?;
             let until = until.map(|until| running.origin.saturating_add(until));
-            let stops = Stops { until, waiting, beat };
+            running.announce(cluster, until)?;
+            let stops = Stops { until, waiting, beat, late_window: running.next_late_window() };
             let stopped = running.call((py, waiting.is_none()), cluster, |it, storage, options| {
                 stops.go((it, beats), storage, options)
             });
@@ -195,6 +200,10 @@ impl Steps {
     /// Ends it, with the answer of a plain replay.
     fn end<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         self.hold(|stepping, it| it.end_replay(py, stepping.take().ok_or_else(over)?.running))
+    }
+
+    fn why<'py>(&self, py: Python<'py>, job: u32) -> PyResult<Bound<'py, PyAny>> {
+        self.with(|it, cluster| cluster.why_replayed_job_waits(py, &it.running, job))
     }
 
     fn waiting<'py>(&self, py: Python<'py>) -> Cells<'py, i64> {

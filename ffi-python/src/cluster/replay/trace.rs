@@ -28,6 +28,8 @@ pub(crate) struct TraceSpec<'py> {
     /// A time, a node, and whether it works from then on.
     node_events: Many<(u64, Name, bool)>,
     windows: Many<WindowSpec>,
+    /// When each further window becomes known, in order.
+    pub late_windows: Many<(u64, WindowSpec)>,
 }
 
 pub(super) struct NamedTrace {
@@ -61,7 +63,7 @@ impl NamedCluster {
         memory::make_room(&mut arrivals, rows.len())?;
         memory::make_room(&mut sources, rows.len())?;
         for row in rows {
-            let [kind, queue, list, user, submit, run_time, terms @ ..]: [i64; 13] = *row;
+            let [kind, queue, list, user, submit, delay, run_time, terms @ ..]: [i64; 14] = *row;
             let [time_limit, priority, rank, preemptible, members_min, access, billing] = terms;
             sources.push([kind, queue, access, list].map(|index| index as u32));
             let access = usize::try_from(access).ok().and_then(|index| spec.accesses.get(index));
@@ -89,7 +91,7 @@ impl NamedCluster {
                 submit: origin + integer::<u64>("submit", submit)?,
                 run_time: integer("run_time", run_time)?,
                 user: integer("user", user)?,
-                reserved: 0,
+                delay_ticks: integer("delay", delay)?,
             });
         }
         let node_events = spec.node_events.iter().map(|(time, node, up)| {
