@@ -19,6 +19,7 @@ from schedlet.cluster.results import (
     Cause,
     DeviceGrant,
     DeviceStatus,
+    DomainRoom,
     JobStatus,
     NodeStatus,
     Placement,
@@ -33,6 +34,7 @@ from schedlet.cluster.results import (
     WindowStatus,
 )
 from schedlet.cluster.scores import ScoreInput
+from schedlet.cluster.zones import Zone
 from schedlet.errors import InputError, SchedletError, StalePlanError, StateError
 
 if TYPE_CHECKING:
@@ -78,6 +80,7 @@ __all__ = [
     "Device",
     "DeviceGrant",
     "DeviceStatus",
+    "DomainRoom",
     "Failure",
     "Gang",
     "InputError",
@@ -113,6 +116,7 @@ __all__ = [
     "Wait",
     "Window",
     "WindowStatus",
+    "Zone",
     "__version__",
     "compare",
     "cost",

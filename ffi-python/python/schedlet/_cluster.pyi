@@ -8,11 +8,12 @@ from typing_extensions import disjoint_base
 from schedlet.cluster.arguments import Name
 from schedlet.cluster.judges import Judge
 from schedlet.cluster.nodes import NodeSpec
-from schedlet.cluster.requests import AnyRequest
+from schedlet.cluster.requests import Align, AnyRequest, PerDomain
 from schedlet.cluster.results import (
     Booking,
     Bound,
     Cause,
+    DomainRoom,
     JobStatus,
     NodeStatus,
     Placement,
@@ -56,6 +57,7 @@ class Prepared:
         uniform_label: str | None,
         one_per_node: bool,
         once: Prepared | None,
+        topology: tuple[str | None, str | None, PerDomain | None, PerDomain | None],
     ) -> Prepared: ...
 
 @final
@@ -77,6 +79,11 @@ class Job:
         limits: Name | Iterable[Name] | None = None,
         counts_in: Name | Iterable[Name] | None = None,
         billing: float | None = None,
+        required: str | None = ...,
+        preferred: str | None = ...,
+        segment: PerDomain | None = ...,
+        spread: PerDomain | None = ...,
+        align: Align | None = ...,
         **asks: Any,
     ) -> Self: ...
     def named(self, name: Name) -> Job: ...
@@ -141,6 +148,8 @@ class Refusal:
     def causes(self) -> tuple[Cause, ...]: ...
     @property
     def nearest(self) -> Name | None: ...
+    @property
+    def domain(self) -> DomainRoom | None: ...
     def __bool__(self) -> Literal[False]: ...
     def _repr_html_(self) -> str: ...
 
@@ -249,6 +258,8 @@ class Cluster:
     @property
     def resources(self) -> dict[str, ResourceStatus]: ...
     @property
+    def levels(self) -> tuple[str, ...]: ...
+    @property
     def now(self) -> float: ...
     def __contains__(self, job: Job | Name, /) -> bool: ...
     def _copy_from(self, source: Cluster) -> None: ...
@@ -267,6 +278,7 @@ class Cluster:
     def _set_costs(
         self, name: str, multiplier: int | None, limits: Mapping[str, int | None]
     ) -> None: ...
+    def _set_levels(self, names: Sequence[str]) -> None: ...
     def _put_node(self, node: NodeSpec, is_update: bool) -> None: ...
     def _node_spec(self, name: Name) -> NodeSpec: ...
     def _put_queue(self, name: Name, spec: Any, is_update: bool) -> None: ...

@@ -426,6 +426,12 @@ impl Cluster {
         self.0.lock()?.resource_statuses(py)
     }
 
+    /// The labels that are levels, from the widest. The last level, "node", is not listed.
+    #[getter]
+    fn levels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.lock()?.level_names())
+    }
+
     /// The latest time that a change was given, in seconds.
     #[getter]
     fn now(&self) -> PyResult<f64> {
@@ -514,6 +520,10 @@ impl Cluster {
     ) -> PyResult<()> {
         let [total, victim_max] = ["total", "victim_max"].map(|field| limits.get(field).copied());
         self.0.change(py)?.set_costs(name, multiplier, total, victim_max)
+    }
+
+    fn _set_levels(&self, py: Python<'_>, names: Vec<String>) -> PyResult<()> {
+        self.0.change(py)?.set_levels(&names)
     }
 
     fn _put_node(&self, node: &Object<'_>, is_update: bool) -> PyResult<()> {

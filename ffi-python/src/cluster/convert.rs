@@ -132,6 +132,8 @@ fn exception_with(error: Error, message: String) -> PyErr {
         | Error::QueueInUse
         | Error::ResourceInUse
         | Error::LimitInUse
+        | Error::LevelInUse
+        | Error::CoreInUse
         | Error::NoPriority => StateError::new_err(message),
         _ => InputError::new_err(message),
     }

@@ -96,6 +96,8 @@ fn billing_rate(rate: f64) -> PyResult<f32> {
 /// It may use the room of the windows that have its `access`. If it cannot start with its
 /// `time_limit`, a round may shorten that as far as `time_limit_min`.
 ///
+/// Beside `members` go `required`, `preferred`, `segment` and `spread`, as `Gang` has them.
+///
 /// Rounds hold it to its `limits`, and it only counts in those of `counts_in`. Under the multifactor
 /// order, each second of its run adds `billing` to its queue's usage.
 #[pyclass(frozen, from_py_object, module = "schedlet")]

@@ -10,6 +10,7 @@ mod class;
 pub(crate) mod convert;
 mod fairness;
 pub(crate) mod jobs;
+mod levels;
 mod life;
 mod limit_groups;
 pub(crate) mod limits;
@@ -32,6 +33,7 @@ pub(crate) mod storage;
 mod tree;
 mod waits;
 mod words;
+mod zones;
 
 use pyo3::prelude::*;
 

@@ -11,27 +11,33 @@ use super::NamedCluster;
 use super::convert::{Name, exception, exception_about, unknown};
 use super::plan::Evicted;
 use super::words::Hold;
+use super::zones::{ZoneSpec, link_groups};
 use crate::errors::{InputError, StateError};
 use crate::memory::{self, Exhausted, Many, NAME_BYTES, RECORD_BYTES, reserved};
 
 #[derive(FromPyObject)]
-struct DeviceSpec {
+pub(super) struct DeviceSpec {
     #[pyo3(attribute("type"))]
-    resource: String,
-    name: String,
+    pub resource: String,
+    pub name: String,
     #[pyo3(attribute("_attributes"))]
     attributes: Vec<(String, u64)>,
     shareable: bool,
+    pub zone: Option<usize>,
+    pub link: Option<String>,
 }
 
 #[derive(FromPyObject)]
 pub(super) struct NodeSpec<'py> {
+    #[pyo3(attribute("totals"))]
     amounts: Vec<(String, u64)>,
     pub(super) devices: Many<Bound<'py, PyAny>>,
     labels: Many<(String, String)>,
     groups: Many<String>,
     taints: Vec<(String, Option<String>)>,
     jobs_max: u32,
+    zones: Vec<ZoneSpec>,
+    core: (String, u32),
 }
 
 pub(crate) struct Device {
@@ -56,7 +62,15 @@ pub(crate) struct Node {
     pub source: Py<PyAny>,
     /// By position, and then any that an update took away while a job held them.
     pub devices: Box<[Device]>,
+    /// How much of its resource a core is.
+    pub core_amount: u32,
     pub(super) _holds: Box<[Hold]>,
+}
+
+impl Node {
+    pub fn device(&self, key: u64) -> Option<&Device> {
+        self.devices.iter().find(|device| device.key == key)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -121,7 +135,13 @@ impl NamedCluster {
             self.resource(py, name, ResourceKind::AMOUNT)?;
         }
         let known = old.as_ref().map_or(&[][..], |old| &old.devices);
-        let (mut devices, rows) = self.devices(py, &name, &spec.devices, known)?;
+        if spec.devices.len() > DEVICES_MAX {
+            let message = format!("node {name:?} has more than {DEVICES_MAX} devices");
+            return Err(InputError::new_err(message));
+        }
+        let listed = spec.devices.iter().map(|it| it.extract()).collect::<PyResult<Vec<_>>>()?;
+        let (mut devices, rows) = self.devices(py, &name, (&spec.devices, &listed), known)?;
+        let (zones, core) = self.zones(py, (&name, &listed), &spec.zones, &spec.core)?;
         if let Some(old) = &old {
             let held = self.held_devices(old.id)?;
             let is_gone = |old: &&Device| rows.iter().all(|row| row.key != old.key);
@@ -141,9 +161,9 @@ impl NamedCluster {
             labels: &labels,
             taints: &self.vocabulary.taints(&spec.taints, &mut holds),
             jobs_max: spec.jobs_max,
-            core: Default::default(),
-            links: &[],
-            zones: &[],
+            core,
+            links: &link_groups(&listed),
+            zones: &zones,
         };
         let id = self.storage.call(|kernel, _| match &old {
             Some(old) => kernel.update_node(old.id, &node).map(|()| old.id),
@@ -152,7 +172,15 @@ impl NamedCluster {
         let id = id.map_err(|error| exception_about("node", &name, error))?;
         let (key, source) = (node.key, source.clone().unbind());
         let (devices, _holds) = (devices.into(), holds.into());
-        self.nodes.insert(Node { id, key, name, source, devices, _holds });
+        self.nodes.insert(Node {
+            id,
+            key,
+            name,
+            source,
+            devices,
+            core_amount: core.amount,
+            _holds,
+        });
         Ok(())
     }
 
@@ -161,21 +189,17 @@ impl NamedCluster {
         &mut self,
         py: Python<'_>,
         node: &Name,
-        sources: &[Bound<'_, PyAny>],
+        (sources, specs): (&[Bound<'_, PyAny>], &[DeviceSpec]),
         known: &[Device],
     ) -> PyResult<(Vec<Device>, Vec<schedlet::Device>)> {
         let wrong = |what: String| InputError::new_err(format!("node {node:?} {what}"));
-        if sources.len() > DEVICES_MAX {
-            return Err(wrong(format!("has more than {DEVICES_MAX} devices")));
-        }
         let (mut devices, mut rows) = (Vec::with_capacity(sources.len()), Vec::new());
         let keyed = |device: &Device| Ok(((device.resource, device.name(py)?), device.key));
         let (keys, mut seen) =
             (known.iter().map(keyed).collect::<PyResult<HashMap<_, _>>>()?, Vec::new());
-        for source in sources {
-            let spec: DeviceSpec = source.extract()?;
+        for (source, spec) in sources.iter().zip(specs) {
             let resource = self.resource(py, &spec.resource, ResourceKind::DEVICE)?;
-            let identity = (resource, spec.name);
+            let identity = (resource, spec.name.clone());
             if seen.contains(&identity) {
                 return Err(wrong(format!("lists the {} '{}' twice", spec.resource, identity.1)));
             }

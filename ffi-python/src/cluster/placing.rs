@@ -29,6 +29,7 @@ pub(super) struct SeatSpec {
     devices: Vec<String>,
     alternative: u32,
     amounts: Vec<(String, u64)>,
+    cores: Vec<u32>,
 }
 
 /// A `Plan` or a `Refusal`.
@@ -165,7 +166,9 @@ impl NamedCluster {
         self.explain_refusals(py)?;
         let id = self.storage.call(|kernel, _| kernel.commit(&plan.rows.lend()));
         let id = id.map_err(|error| match error {
-            schedlet::Error::StaleQueue | schedlet::Error::StaleLimit => schedlet::Error::StalePlan,
+            schedlet::Error::StaleQueue
+            | schedlet::Error::StaleLimit
+            | schedlet::Error::StaleRequest => schedlet::Error::StalePlan,
             error => error,
         });
         self.note_committed(plan, id.map_err(|it| exception_about("job", &plan.job.name, it))?);
@@ -185,6 +188,7 @@ impl NamedCluster {
         seats: &[SeatSpec],
     ) -> PyResult<()> {
         self.jobs.check_absent(&job.name)?;
+        (0..).zip(seats).try_for_each(|(member, seat)| self.check_cores(job, member, seat))?;
         let row = self.job_row(job)?;
         let row = schedlet::Job { key: adopted_key(&job.name, row.key), ..row };
         let amounts = |seat: &SeatSpec| match &seat.amounts[..] {
@@ -204,13 +208,38 @@ impl NamedCluster {
         Ok(())
     }
 
-    fn seat<'s>(&self, py: Python<'_>, spec: &SeatSpec, amounts: &'s [u64]) -> PyResult<Seat<'s>> {
+    /// The kernel has one error for all that can be wrong with a seat.
+    fn check_cores(&self, job: &Job, member: u32, seat: &SeatSpec) -> PyResult<()> {
+        if seat.cores.is_empty() {
+            return Ok(());
+        }
+        let zones = self.storage.kernel().node_zones(self.nodes.find(&seat.node)?.id);
+        let mut known = Vec::new();
+        zones.map_err(exception)?.for_each(|zone| known.extend(zone.core_numbers()));
+        Err(InputError::new_err(match seat.cores.iter().find(|core| !known.contains(core)) {
+            Some(core) => format!("node {:?} has no core {core} in any zone", seat.node),
+            None if job.terms.prepared.is_aligned(member, seat.alternative) => return Ok(()),
+            None => format!("job {:?} can hold cores by number only with align", job.name),
+        }))
+    }
+
+    fn seat<'s>(
+        &self,
+        py: Python<'_>,
+        spec: &'s SeatSpec,
+        amounts: &'s [u64],
+    ) -> PyResult<Seat<'s>> {
         let node = self.nodes.find(&spec.node)?;
         let count = self.storage.kernel().node(node.id).map_err(exception)?.devices;
         let listed =
             node.devices.iter().take(if spec.devices.is_empty() { 0 } else { count as usize });
         let names = listed.map(|device| device.name(py)).collect::<PyResult<Vec<_>>>()?;
-        let mut seat = Seat { alternative: spec.alternative, amounts, ..Seat::on(node.id) };
+        let mut seat = Seat {
+            alternative: spec.alternative,
+            amounts,
+            cores: &spec.cores,
+            ..Seat::on(node.id)
+        };
         for name in &spec.devices {
             let mut positions = names.iter().enumerate().filter(|(_, known)| *known == name);
             match (positions.next(), positions.next()) {

@@ -12,6 +12,7 @@ use super::jobs::Job;
 use super::message::VictimNames;
 use super::nodes::Node;
 use super::resources::Resources;
+use super::zones;
 use crate::errors::{SchedletError, StateError};
 use crate::memory::{self, RECORD_BYTES};
 
@@ -146,22 +147,25 @@ impl Names {
     fn placement<'py>(
         &self,
         py: Python<'py>,
-        rows: &Rows,
+        (job, rows): (&Job, &Rows),
         index: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (row, node) = (&rows.placements[index], &self.nodes[index]);
-        let grants = row.grants(&rows.grants).expect("the kernel wrote these rows").iter();
-        let amounts = grants.clone().filter(|grant| !grant.is_device());
+        let grants = row.grants(&rows.grants).expect("the kernel wrote these rows");
+        let amounts = grants.iter().filter(|grant| !grant.is_device() && !grant.is_of_zone());
         let amounts = self.resources.dict(py, amounts.map(|it| (it.resource, it.amount as i64)))?;
         // Until the next round, a booking can name a device that its node has lost.
-        let devices = grants.filter(|grant| grant.is_device()).filter_map(|grant| {
-            let device = &node.devices.iter().find(|device| device.key == grant.key)?.source;
+        let devices = grants.iter().filter(|grant| grant.is_device()).filter_map(|grant| {
+            let device = &node.device(grant.key)?.source;
             let share = number(py, grant.amount as i64, WHOLE.into());
             let memory = Some(grant.memory).filter(|&memory| memory > 0);
             Some(record(py, "DeviceGrant", (device, grant.position, grant.need, share, memory)))
         });
         let devices = PyTuple::new(py, devices.collect::<PyResult<Vec<_>>>()?)?;
-        let fields = (&node.name, amounts, devices, row.member, row.alternative, row.speed);
+        let is_aligned = || job.terms.prepared.is_aligned(row.member, row.alternative);
+        let (cores, zones) = zones::taken(py, (node, &self.resources), grants, is_aligned)?;
+        let Placement { member, alternative, speed, .. } = *row;
+        let fields = (&node.name, amounts, devices, member, alternative, speed, cores, zones);
         record(py, "Placement", fields)
     }
 }
@@ -189,7 +193,8 @@ impl Plan {
             Details::Records(records) => return Ok(records.placements.bind(py).clone()),
         };
         memory::afford_briefly(names.nodes.len() + self.rows.grants.len() / 8, RECORD_BYTES)?;
-        let placements = (0..names.nodes.len()).map(|index| names.placement(py, &self.rows, index));
+        let placements =
+            (0..names.nodes.len()).map(|index| names.placement(py, (&self.job, &self.rows), index));
         PyTuple::new(py, placements.collect::<PyResult<Vec<_>>>()?)
     }
 

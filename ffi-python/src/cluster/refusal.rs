@@ -11,6 +11,7 @@ use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised, Scene};
 use super::convert::{Name, call, exception, record, word};
 use super::jobs::Job;
+use super::levels::{NamedRoom, room_record};
 use super::message::RequestNames;
 use super::named::Shared;
 use crate::errors::SchedletError;
@@ -33,6 +34,7 @@ pub(super) struct Explained {
     pub message: String,
     causes: Vec<Cause>,
     nearest: Option<Name>,
+    domain: Option<NamedRoom>,
 }
 
 struct Refused {
@@ -95,7 +97,8 @@ impl NamedCluster {
         memory::check_reserve()?;
         let explained = self.explain(py, &refused.question, Some(refused.refusal), callbacks)?;
         let reason = word(refused.refusal.reason).replace('_', " ");
-        let bare = || Explained { message: reason, causes: Vec::new(), nearest: None };
+        let bare =
+            || Explained { message: reason, causes: Vec::new(), nearest: None, domain: None };
         Ok(refused.explained.get_or_init(|| explained.unwrap_or_else(bare)))
     }
 
@@ -109,7 +112,7 @@ impl NamedCluster {
         callbacks: &Callbacks<'_>,
     ) -> PyResult<Option<Explained>> {
         let (Self { storage, resources, nodes, jobs, vocabulary, .. }, mut raised) =
-            (self, Raised::default());
+            (&mut *self, Raised::default());
         let scene = Scene { resources, nodes, jobs, planned: Some(job), raised: &raised };
         let found = storage.call(|kernel, rows| {
             callbacks.lend(scene, |score, _| {
@@ -148,7 +151,9 @@ impl NamedCluster {
             let resource = has_resource.then(|| resources.get(cause.resource).name.clone());
             (word(cause.condition), resource, cause.nodes)
         });
-        Ok(Some(Explained { message, causes: causes.collect(), nearest: nearest.cloned() }))
+        let (causes, nearest) = (causes.collect(), nearest.cloned());
+        let domain = found.domain.map(|room| self.named_room(room));
+        Ok(Some(Explained { message, causes, nearest, domain }))
     }
 
     pub(super) fn refuse(
@@ -241,20 +246,29 @@ impl Refusal {
         Ok(self.explained(py)?.nearest.as_ref())
     }
 
+    /// What a gang's topology leaves room for, if that is too little.
+    #[getter]
+    fn domain<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.explained(py)?.domain.clone().map(|room| room_record(py, room)).transpose()
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let Explained { message, causes, nearest } = self.explained(py)?;
+        let Explained { message, causes, nearest, domain } = self.explained(py)?;
         let parts = (self.reason(), self.never(), message, causes.clone(), nearest.as_ref());
-        (py.get_type::<Self>().getattr("_unpickle")?, (self.job(), parts)).into_pyobject(py)
+        let arguments = (self.job(), parts, domain.clone());
+        (py.get_type::<Self>().getattr("_unpickle")?, arguments).into_pyobject(py)
     }
 
     #[classmethod]
+    #[pyo3(signature = (job, parts, domain=None))]
     fn _unpickle(
         _class: &Bound<'_, PyType>,
         job: Job,
         parts: (String, bool, String, Vec<Cause>, Option<Name>),
+        domain: Option<NamedRoom>,
     ) -> Self {
         let (reason, never, message, causes, nearest) = parts;
-        let explained = Explained { message, causes, nearest };
+        let explained = Explained { message, causes, nearest, domain };
         Self(Source::Pickle(Unpickled { job, reason, never, explained }.into()))
     }
 

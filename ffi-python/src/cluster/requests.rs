@@ -5,12 +5,13 @@ use std::sync::{Arc, Weak};
 
 use pyo3::prelude::*;
 use schedlet::{
-    Alternative, Ask, GANG_MAX, Gang, Member, Need, Request, RequestId, ResourceKind, Selector,
-    WHOLE,
+    Align, Alternative, Ask, GANG_MAX, Gang, Member, Need, Request, RequestId, ResourceKind,
+    Selector, WHOLE,
 };
 
 use super::NamedCluster;
 use super::convert::exception;
+use super::levels::TopologySpec;
 use super::resources::{Resource, Resources};
 use super::words::Hold;
 use crate::errors::InputError;
@@ -56,6 +57,8 @@ pub(crate) struct RequestSpec {
     groups: Many<String>,
     tolerations: Vec<(String, Option<String>)>,
     exclusive: bool,
+    /// The number of an [`Align`].
+    align: u32,
 }
 
 /// A request of any form, tied to no cluster.
@@ -67,7 +70,15 @@ pub(crate) enum Shape {
         uniform_label: Option<String>,
         one_per_node: bool,
         once: Option<Prepared>,
+        topology: TopologySpec,
     },
+}
+
+impl Shape {
+    fn level_outside(&self, levels: &[String]) -> Option<&String> {
+        let Self::Gang { topology, .. } = self else { return None };
+        topology.level_outside(levels)
+    }
 }
 
 /// A request as clusters read it.
@@ -94,8 +105,9 @@ impl Prepared {
         uniform_label: Option<String>,
         one_per_node: bool,
         once: Option<Prepared>,
+        topology: TopologySpec,
     ) -> Self {
-        Self(Shape::Gang { members: members.0, uniform_label, one_per_node, once }.into())
+        Self(Shape::Gang { members: members.0, uniform_label, one_per_node, once, topology }.into())
     }
 }
 
@@ -109,6 +121,29 @@ impl Prepared {
             }
             _ => 1,
         }
+    }
+
+    /// A level that it names, and that a cluster with these would lack.
+    pub(super) fn level_outside(&self, levels: &[String]) -> Option<&String> {
+        self.0.level_outside(levels)
+    }
+
+    /// Whether a member is aligned when it runs as an alternative.
+    pub(super) fn is_aligned(&self, member: u32, alternative: u32) -> bool {
+        let part = match &*self.0 {
+            Shape::Plain(spec) => return spec.align != Align::Float as u32,
+            Shape::Alternatives(parts) => parts.get(alternative as usize).map(|part| &part.0),
+            Shape::Gang { members, .. } => {
+                let mut end = 0;
+                let own = members.iter().find(|part| {
+                    end += part.1;
+                    member < end
+                });
+                // A gang of like members may have grown.
+                own.or(members.last()).map(|part| &part.0)
+            }
+        };
+        part.is_some_and(|part| part.is_aligned(member, alternative))
     }
 }
 
@@ -176,7 +211,7 @@ impl NamedCluster {
                     tolerations: &tolerations,
                     text: &[],
                     exclusive: spec.exclusive,
-                    align: Default::default(),
+                    align: Align::from_repr(spec.align).unwrap_or_default(),
                 };
                 self.storage.call(|kernel, _| kernel.add_request(&request))
             }
@@ -188,7 +223,8 @@ impl NamedCluster {
                 reserved(self.requests.interned.try_reserve(1))?;
                 self.storage.call(|kernel, _| kernel.add_alternatives(&alternatives))
             }
-            Shape::Gang { members, uniform_label, one_per_node, once } => {
+            Shape::Gang { members, uniform_label, one_per_node, once, topology } => {
+                let topology = self.topology(topology)?;
                 let members = members
                     .iter()
                     .map(|&(ref part, count)| Ok(Member { request: self.intern(part)?, count }));
@@ -198,13 +234,8 @@ impl NamedCluster {
                 reserved(self.requests.interned.try_reserve(1))?;
                 let uniform_label =
                     uniform_label.as_ref().map(|label| self.vocabulary.label(label, &mut holds));
-                let gang = Gang {
-                    members,
-                    uniform_label,
-                    one_per_node: *one_per_node,
-                    once,
-                    topology: Default::default(),
-                };
+                let gang =
+                    Gang { members, uniform_label, one_per_node: *one_per_node, once, topology };
                 self.storage.call(|kernel, _| kernel.add_gang(&gang))
             }
         };
@@ -219,13 +250,23 @@ impl NamedCluster {
             self.vocabulary.inherited = Vec::new();
         }
         self.requests.inherited.retain(|(shape, _)| shape.strong_count() > 0);
+        self.forget_requests(|shape| shape.strong_count() == 0)?;
+        self.requests.sweep_at = (self.requests.interned.len() * 2).max(SWEEP_MIN);
+        Ok(())
+    }
+
+    /// A request that is only remembered must not keep its levels. No job may have one of them.
+    pub(super) fn forget_requests_outside(&mut self, levels: &[String]) -> PyResult<()> {
+        self.forget_requests(|it| it.upgrade().is_none_or(|it| it.level_outside(levels).is_some()))
+    }
+
+    fn forget_requests(&mut self, is_unwanted: impl Fn(&Weak<Shape>) -> bool) -> PyResult<()> {
         let interned = &mut self.requests.interned;
         memory::afford(interned.len(), NAME_BYTES)?;
-        let dropped = interned.extract_if(|_, request| request.shape.strong_count() == 0);
+        let dropped = interned.extract_if(|_, request| is_unwanted(&request.shape));
         let mut dropped: Vec<_> = dropped.map(|(_, request)| request.id).collect();
         // Addresses differ from run to run, and the kernel's ids should not.
         dropped.sort_unstable();
-        self.requests.sweep_at = (interned.len() * 2).max(SWEEP_MIN);
         let mut remove = |id| self.storage.call(|kernel, _| kernel.remove_request(id));
         dropped.into_iter().try_for_each(&mut remove).map_err(exception)
     }

@@ -7,6 +7,7 @@ use super::NamedCluster;
 use super::callbacks::{Callbacks, Raised};
 use super::convert::{Name, TICKS_PER_SECOND, record};
 use super::jobs::Job;
+use super::levels::room_record;
 use super::limits::{counted, counts_ticks, figure, measure_word};
 use super::message::RequestNames;
 use super::refusal::Question;
@@ -97,10 +98,11 @@ impl NamedCluster {
         let (reason, shortage) = (<&str>::from(wait.reason), shortage.transpose()?);
         let start = wait.expected_start.map(|tick| clock.seconds(tick));
         let detail = explained.map(|explained| explained.message);
+        let domain = wait.domain.map(|room| room_record(py, self.named_room(room))).transpose()?;
         record(
             py,
             "Wait",
-            (reason, start, message, detail, shortage, other_job, window, limit, queue),
+            (reason, start, message, detail, shortage, other_job, window, limit, queue, domain),
         )
     }
 }

@@ -123,6 +123,8 @@ pub(super) struct Vocabulary {
     patterns: BTreeMap<u32, Vec<Hold>>,
     /// A snapshot's patterns. Some were held only by requests that may soon come again.
     pub inherited: Vec<Hold>,
+    /// The labels that are levels, which no node need have.
+    pub levels: Vec<Hold>,
     /// Values of labels, and keys and values of taints.
     values: Words<String>,
 }

@@ -15,6 +15,7 @@ from schedlet.cluster.nodes import Device, NodeSpec
 from schedlet.cluster.queues import QueueSpec, limit_spec
 from schedlet.cluster.requests import AnyRequest
 from schedlet.cluster.windows import WindowSpec, room_of
+from schedlet.cluster.zones import Cores, Zone, core_numbers
 from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import Quantity, parse_quantity
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from schedlet.readers import Source, Worker
 
 _USAGE_MAX = 1e97
+_LEVELS_MAX = 8
 _CHANGEABLE = {
     "time_limit",
     "time_limit_min",
@@ -45,14 +47,15 @@ _CHANGEABLE = {
 class Seat(NamedTuple):
     """Where one member of a running job is, and what it holds.
 
-    Of devices and amounts that are not given, it holds what it would be granted now, and at least
-    its minimums.
+    Of devices, amounts and cores that are not given, it holds what it would be granted now, and at
+    least its minimums. Only an aligned member has `cores`.
     """
 
     node: Name
     devices: Collection[str] = ()
     alternative: int = 0
     amounts: Amounts | None = None
+    cores: Cores = ()
 
 
 class _SeatSpec(NamedTuple):
@@ -60,6 +63,7 @@ class _SeatSpec(NamedTuple):
     devices: list[str]
     alternative: int
     amounts: Collection[tuple[str, int]]
+    cores: tuple[int, ...]
 
 
 class Cluster(_cluster.Cluster):
@@ -68,7 +72,7 @@ class Cluster(_cluster.Cluster):
     Resources and device types are learned from the nodes. Declare them in `resources` and
     `device_types`, which gives each type's attributes, to catch a misspelling on a node too, or to
     ask for something before any node has it. `pools` are counted per job and `machine_pools` per
-    machine.
+    machine. `levels` are as for `set_levels`.
 
     Names are texts or integers. Times are seconds on the caller's clock, to a millisecond; a call
     without `now` happens at the latest time given. One thread uses a cluster at a time.
@@ -81,6 +85,7 @@ class Cluster(_cluster.Cluster):
         device_types: Mapping[str, Iterable[str]] | None = None,
         pools: Amounts | None = None,
         machine_pools: Mapping[str, int] | None = None,
+        levels: str | Iterable[str] = (),
         score: str | None = None,
         rules: "Rules | None" = None,
         round_settings: "RoundSettings | None" = None,
@@ -92,6 +97,8 @@ class Cluster(_cluster.Cluster):
         for sizes, per_machine in [(pools, False), (machine_pools, True)]:
             for name, size in named("pool", sizes).items():
                 self.set_pool(name, size, per_machine=per_machine)
+        if levels := listed(levels):
+            self.set_levels(levels)
         if score is not None:
             self.score = score
         if rules is not None:
@@ -112,6 +119,20 @@ class Cluster(_cluster.Cluster):
         for spec in node_specs(nodes):
             cluster._put_node(spec, False)
         return cluster
+
+    def set_levels(self, levels: str | Iterable[str]) -> None:
+        """Names the labels that say how near nodes are to each other, from the widest.
+
+        The last level is always "node", whether it is listed or not. Jobs are then packed into few
+        domains, and gangs may name these levels. Running jobs stay where they are.
+        """
+        names = arguments.texts("a level", levels)
+        names = names[:-1] if names[-1:] == ("node",) else names
+        if "node" in names:
+            raise InputError("'node' is the last level: list the levels from the widest")
+        if len(names) > _LEVELS_MAX:
+            raise InputError(f"a cluster may have {_LEVELS_MAX} levels, not {len(names)}")
+        self._set_levels([*named("level", *({name: None} for name in names))])
 
     def add_device_type(self, name: str, attributes: Iterable[str] = ()) -> None:
         """Declares a device type, or more of its attributes. Any other is then an error."""
@@ -156,6 +177,7 @@ class Cluster(_cluster.Cluster):
         *,
         amounts: Amounts | None = None,
         devices: Device | Iterable[Device] = (),
+        zones: Zone | Iterable[Zone] = (),
         labels: Mapping[str, str | int] | None = None,
         groups: str | Iterable[str] = (),
         taints: Taints = (),
@@ -165,10 +187,11 @@ class Cluster(_cluster.Cluster):
         """Adds a machine, all of whose workers draw on the same amounts and devices.
 
         Amounts are keywords, or go in `amounts` if their names cannot be. `jobs_max` is its number
-        of workers. Ties between nodes go to the one that was added first.
+        of workers. An amount that is not given is the sum over the `zones`. Ties between nodes go
+        to the one that was added first.
         """
-        given = parsed(amounts, more_amounts)
-        spec = NodeSpec(name).changed(given, devices, labels, groups, taints, _workers(jobs_max))
+        given, workers = parsed(amounts, more_amounts), _workers(jobs_max)
+        spec = NodeSpec(name).changed(given, devices, labels, groups, taints, workers, zones)
         self._put_node(spec, False)
 
     def add_worker(self, worker: "Worker", **keywords: Any) -> None:
@@ -183,6 +206,7 @@ class Cluster(_cluster.Cluster):
         *,
         amounts: Amounts | None = None,
         devices: Device | Iterable[Device] | None = None,
+        zones: Zone | Iterable[Zone] | None = None,
         labels: Mapping[str, str | int] | None = None,
         groups: str | Iterable[str] | None = None,
         taints: Taints | None = None,
@@ -196,7 +220,7 @@ class Cluster(_cluster.Cluster):
         """
         old, given = self._node_spec(name), parsed(amounts, more_amounts)
         workers = old.jobs_max if jobs_max is ... else _workers(jobs_max)
-        self._put_node(old.changed(given, devices, labels, groups, taints, workers), True)
+        self._put_node(old.changed(given, devices, labels, groups, taints, workers, zones), True)
 
     def add_queue(
         self,
@@ -499,10 +523,9 @@ class Cluster(_cluster.Cluster):
 
 
 def _seat_spec(seat: Seat) -> _SeatSpec:
-    devices, alternative = map(str, listed(seat.devices)), seat.alternative
-    return _SeatSpec(
-        seat.node, [*devices], arguments.count("alternative", alternative), parsed(seat.amounts)
-    )
+    devices, cores = [*map(str, listed(seat.devices))], core_numbers(seat.cores)
+    alternative = arguments.count("alternative", seat.alternative)
+    return _SeatSpec(seat.node, devices, alternative, parsed(seat.amounts), cores)
 
 
 def _workers(jobs_max: int | None) -> int:

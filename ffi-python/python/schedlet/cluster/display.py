@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from schedlet._cluster import Plan, Refusal
 from schedlet.cluster.results import DeviceGrant, Placement
+from schedlet.cluster.zones import format_cpu_list
 from schedlet.quantities import format_quantity, unit_amount
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ def cluster_text(cluster: "Cluster") -> str:
         f"{name} {_part(name, status.free, status.capacity)}"
         for name, status in cluster.resources.items()
     ]
-    return _headcount(cluster) + (f"; free: {', '.join(free)}" if free else "")
+    levels = f"; levels: {', '.join(cluster.levels)}" if cluster.levels else ""
+    return _headcount(cluster) + levels + (f"; free: {', '.join(free)}" if free else "")
 
 
 def cluster_html(cluster: "Cluster") -> str:
@@ -105,7 +107,8 @@ def _part(name: str, part: float, whole: float) -> str:
 
 def _grants(placement: Placement) -> str:
     amounts = [f"{name} {quantity_text(name, it)}" for name, it in placement.amounts.items()]
-    return ", ".join([*amounts, *map(_device, placement.devices)]) or "nothing"
+    cores = [f"cores {format_cpu_list(placement.cores)}"] if placement.cores else []
+    return ", ".join([*amounts, *map(_device, placement.devices), *cores]) or "nothing"
 
 
 def _device(grant: DeviceGrant) -> str:

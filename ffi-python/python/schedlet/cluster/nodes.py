@@ -1,5 +1,6 @@
 """What a node has."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from types import MappingProxyType
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from schedlet.cluster import arguments
 from schedlet.cluster.arguments import Amounts, Name, Taints, listed, named
 from schedlet.cluster.value import Value, not_empty, shared
+from schedlet.cluster.zones import Zone, check_zones
 from schedlet.errors import InputError
 from schedlet.quantities import Quantity
 
@@ -20,17 +22,28 @@ def _shared_tags(tags: dict[str, str]) -> dict[str, str]:
 
 
 class _Model(Value):
-    """What a device can do, which equal devices share."""
+    """What a device can do and where it is, which equal devices share."""
 
-    def __init__(self, shareable: bool, attributes: Amounts | None, more: Amounts) -> None:
+    def __init__(
+        self,
+        shareable: bool,
+        attributes: Amounts | None,
+        more: Amounts,
+        zone: int | None,
+        link: str | int | None,
+    ) -> None:
         self.shareable = shareable
+        self.zone = None if zone is None else arguments.count("a device's zone", zone)
+        self.link = None if link is None else arguments.label_value("link", link)
         self.attributes = MappingProxyType(named("attribute", attributes, more))
         self.amounts = arguments.attribute_amounts(self.attributes)
         self._made_by(
-            (shareable, frozenset(self.amounts)),
+            (shareable, frozenset(self.amounts), self.zone, self.link),
             **more,
             attributes=dict(attributes or {}),
             shareable=shareable or None,
+            zone=self.zone,
+            link=self.link,
         )
 
 
@@ -38,7 +51,8 @@ class Device(Value):
     """One device of a node, with numeric attributes that needs can set floors on.
 
     Tags are never matched: they come back with the grant. Several jobs can each hold a part of a
-    `shareable` device.
+    `shareable` device. `zone` is an index into its node's zones; without one it is near them all.
+    Devices of one type with the same `link` are a link group, such as GPUs that NVLink joins.
     """
 
     __slots__ = ("_model", "_tags", "name", "type")
@@ -54,6 +68,8 @@ class Device(Value):
         name: str | int,
         *,
         shareable: bool = False,
+        zone: int | None = None,
+        link: str | int | None = None,
         tags: Mapping[str, str] | None = None,
         attributes: Amounts | None = None,
         **more_attributes: Quantity,
@@ -63,13 +79,21 @@ class Device(Value):
             "type": shared(arguments.text("a device type", type)),
             "name": shared(arguments.label_value("a device's name", name)),
             "_tags": _shared_tags(tags),
-            "_model": shared(_Model(bool(shareable), attributes, more_attributes)),
+            "_model": shared(_Model(bool(shareable), attributes, more_attributes, zone, link)),
         }.items():
             object.__setattr__(self, slot, value)
 
     @property
     def shareable(self) -> bool:
         return self._model.shareable
+
+    @property
+    def zone(self) -> int | None:
+        return self._model.zone
+
+    @property
+    def link(self) -> str | None:
+        return self._model.link
 
     @property
     def tags(self) -> Mapping[str, str]:
@@ -108,6 +132,19 @@ class NodeSpec(NamedTuple):
     groups: tuple[str, ...] = ()
     taints: tuple[tuple[str, str | None], ...] = ()
     jobs_max: int = 0
+    zones: tuple[Zone, ...] = ()
+    core: tuple[str, int] = ("cpu", 1000)
+    """The resource that a zone's cores count as, and how much of it one is."""
+
+    @property
+    def totals(self) -> tuple[tuple[str, int], ...]:
+        """Its amounts, and the sum over its zones of each that it was not given."""
+        if not self.zones:
+            return self.amounts
+        (resource, unit), sums = self.core, Counter[str]()
+        for zone in self.zones:
+            sums += Counter({resource: unit * len(zone.cores)} | dict(zone._amounts))
+        return tuple((dict(sums) | dict(self.amounts)).items())
 
     def changed(
         self,
@@ -117,12 +154,16 @@ class NodeSpec(NamedTuple):
         groups: str | Iterable[str] | None,
         taints: Taints | None,
         jobs_max: int,
+        zones: Zone | Iterable[Zone] | None,
     ) -> "NodeSpec":
         """With these amounts, and in place of its own each part that is not None."""
         devices = self.devices if devices is None else listed(devices)
         for device in devices:
             if not isinstance(device, Device):
                 raise InputError(f"each of a node's devices must be a Device, not {device!r}")
+        if zones := self.zones if zones is None else listed(zones):
+            check_zones(self.name, zones, self.core[0])
+            zones = shared(zones)
         labels = dict(self.labels) if labels is None else named("label", labels)
         return NodeSpec(
             self.name,
@@ -132,4 +173,6 @@ class NodeSpec(NamedTuple):
             self.groups if groups is None else arguments.texts("a group", groups),
             self.taints if taints is None else arguments.taint_pairs(taints),
             jobs_max,
+            zones,
+            self.core,
         )

@@ -9,15 +9,17 @@ from typing import Any
 from schedlet.cluster import requests
 from schedlet.cluster.nodes import Device, NodeSpec
 from schedlet.cluster.value import Value
+from schedlet.cluster.zones import Zone
 from schedlet.errors import InputError
 
 _HEAD = b'{"schedlet-python":'
-_VERSION = 2
+_VERSION = 3
 _SCALARS = frozenset([str, int, float, bool, type(None)])
 _VALUES: dict[str, type] = {
     kind.__name__: kind
     for kind in [
         Device,
+        Zone,
         requests.Alternatives,
         requests.Gang,
         requests.LoadedRequest,
@@ -33,8 +35,10 @@ _MAKERS: dict[str, Callable[[list[Any]], object]] = {
     "dict": lambda parts: dict(zip(parts[::2], parts[1::2], strict=True)),
     "Decimal": lambda parts: Decimal(*parts),
     "Presence": lambda parts: requests.Presence(*parts),
-    "NodeSpec": NodeSpec._make,
+    "NodeSpec": lambda parts: NodeSpec(*parts),
 }
+# Before version 3 these keywords named an attribute or an amount.
+_TAKEN = {"Device": ("attributes", {"zone", "link"}), "Request": ("amounts", {"align"})}
 _TABLES = [
     "resources",
     "labels",
@@ -118,12 +122,20 @@ def read(note: bytes, others: list[object] | None = None) -> dict[str, Any] | No
     raise InputError("the snapshot was saved by a newer release")
 
 
+def _renewed(kind: str, keywords: dict[str, Any]) -> dict[str, Any]:
+    home, taken = _TAKEN.get(kind, ("", set()))
+    kept = {key: keywords[key] for key in keywords if key not in taken}
+    moved = {key: keywords[key] for key in keywords if key in taken}
+    return kept | {home: {**kept.get(home, {}), **moved}} if moved else kept
+
+
 def _with_objects(names: dict[str, Any], others: list[object]) -> dict[str, Any]:
     objects: list[Any] = []
     for kind, *given in names["objects"]:
         parts = [objects[it[0]] if type(it) is list else it for it in given]
         if kind in _VALUES:
-            objects.append(_VALUES[kind](*parts[0], **parts[1]))
+            keywords = parts[1] if names["schedlet-python"] >= 3 else _renewed(kind, parts[1])
+            objects.append(_VALUES[kind](*parts[0], **keywords))
         else:
             objects.append(others[parts[0]] if kind == "pickled" else _MAKERS[kind](parts))
     names["requests"] = [objects[index] for (index,) in names["requests"]]

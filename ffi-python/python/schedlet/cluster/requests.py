@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import starmap
 from numbers import Real
 from sys import float_info
-from typing import Any, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from schedlet._cluster import Prepared
 from schedlet.cluster import arguments
@@ -17,6 +17,11 @@ from schedlet.quantities import Quantity, parse_quantity
 
 GANG_MAX = 2**16
 DEVICES_MAX = 64
+
+Align = Literal["prefer", "strict", "single"]
+PerDomain = tuple[str, int]
+ALIGNS: tuple[Align | None, ...] = (None, "prefer", "strict", "single")
+"""By the kernel's numbers."""
 
 
 class Range(Value):
@@ -81,6 +86,14 @@ class _Request(NamedTuple):
     groups: tuple[str, ...]
     tolerations: tuple[tuple[str, str | None], ...]
     exclusive: bool
+    align: int
+
+
+class _Topology(NamedTuple):
+    required: str | None
+    preferred: str | None
+    segment: PerDomain | None
+    spread: PerDomain | None
 
 
 class Need(Value):
@@ -141,6 +154,10 @@ class Request(Value):
     values, `Not(...)`, `EXISTS` or `ABSENT`. The node must be in a group that matches one of
     `groups`, in any case and with `*` and `?` as wildcards. A toleration without a value covers
     every taint with its key. An `exclusive` request fits only an idle node, and receives all of it.
+
+    With `align` it takes whole cores by number, and everything from the best set of a node's zones.
+    Any set will do for "prefer", one as good as the idle node's for "strict", and only one zone for
+    "single".
     """
 
     _conditions: tuple[_Condition, ...] = ()
@@ -155,6 +172,7 @@ class Request(Value):
         groups: str | Iterable[str] = (),
         tolerations: Taints = (),
         exclusive: bool = False,
+        align: Align | None = None,
         **more_amounts: Quantity | Range,
     ) -> None:
         self.amounts, self.pools = named("resource", amounts, more_amounts), named("pool", pools)
@@ -162,7 +180,9 @@ class Request(Value):
         self.selector = {name: _kept(test) for name, test in named("label", selector).items()}
         self.groups = arguments.texts("a group", groups)
         self.tolerations = arguments.taint_pairs(tolerations)
-        self.exclusive = bool(exclusive)
+        self.exclusive, self.align = bool(exclusive), align
+        if not isinstance(align, str | None) or align not in ALIGNS:
+            raise InputError(f"align must be 'prefer', 'strict', 'single' or None, not {align!r}")
         asked = named("resource", self.amounts, self.pools)
         spec = _Request(
             tuple(_ask(name, amount, name in self.pools) for name, amount in asked.items()),
@@ -171,6 +191,7 @@ class Request(Value):
             self.groups,
             self.tolerations,
             self.exclusive,
+            ALIGNS.index(align),
         )
         self._prepared = _prepare_plain(spec)
         selectors = spec.selectors if self._conditions else tuple(sorted(spec.selectors))
@@ -185,6 +206,7 @@ class Request(Value):
             groups=list(self.groups),
             tolerations=list(self.tolerations),
             exclusive=self.exclusive or None,
+            align=align,
         )
 
 
@@ -224,6 +246,10 @@ class Gang(Value):
     Each is a `Request` or `Alternatives`, or a pair of one and a count. All of the gang's nodes
     have the same value of `uniform_label`. The gang takes the amounts of pools in `once` one time,
     however many members it has, and keeps them until the last has gone.
+
+    All members lie in one domain of the `required` level, and in as few as there is room for down
+    to the `preferred` one. With `segment=("rack", 4)` each rack holds a multiple of 4 members, and
+    with `spread=("node", 2)` no node holds more than 2. Unlike members may have only `required`.
     """
 
     def __init__(
@@ -232,6 +258,10 @@ class Gang(Value):
         uniform_label: str | None = None,
         one_per_node: bool = False,
         once: Amounts | None = None,
+        required: str | None = None,
+        preferred: str | None = None,
+        segment: PerDomain | None = None,
+        spread: PerDomain | None = None,
     ) -> None:
         requests, counts = _pairs("members", members, (Request, Alternatives))
         runs: list[tuple[Request | Alternatives, int]] = []
@@ -249,15 +279,25 @@ class Gang(Value):
         prepared = tuple((request._prepared, count) for request, count in runs)
         self.once = named("pool", once)
         pools = Request(pools=self.once) if self.once else None
+        topology = _Topology(
+            None if required is None else arguments.text("the required level", required),
+            None if preferred is None else arguments.text("the preferred level", preferred),
+            _per_domain("segment", segment),
+            _per_domain("spread", spread),
+        )
+        self.required, self.preferred, self.segment, self.spread = topology
+        if self.segment and self.size % self.segment[1]:
+            raise InputError(f"{self.size} members do not make segments of {self.segment[1]}")
         self._prepared = _prepare_gang(
-            prepared, uniform_label, self.one_per_node, pools._prepared if pools else None
+            prepared, uniform_label, self.one_per_node, pools._prepared if pools else None, topology
         )
         self._made_by(
-            (self.members, uniform_label, self.one_per_node, pools),
+            (self.members, uniform_label, self.one_per_node, pools, topology),
             *self.members,
             uniform_label=uniform_label,
             one_per_node=self.one_per_node or None,
             once=self.once,
+            **topology._asdict(),
         )
 
 
@@ -273,15 +313,31 @@ _plain_request = lru_cache(1024)(Request)
 
 def request_of_job(request: Any, members: int | None, asks: dict[str, Any] | None) -> Any:
     """The request that the arguments of `Job` describe."""
+    asks = asks or {}
+    topology = {}
+    if not asks.keys().isdisjoint(_Topology._fields):
+        topology = {key: it for key in _Topology._fields if (it := asks.pop(key, None)) is not None}
     if request is None:
-        asks = asks or {}
         are_plain = all(type(it) in (int, str) for it in asks.values())
         request = _plain_request(**asks) if are_plain else shared(Request(**asks))
     elif not isinstance(request, AnyRequest):
         raise InputError(f"a job's request is a Request, Alternatives or Gang, not {request!r}")
     elif asks:
         raise InputError(f"a job that is given a request takes no {', '.join(asks)} beside it")
-    return request if members is None else shared(Gang((request, members)))
+    elif topology and isinstance(request, Gang):
+        raise InputError(f"give {', '.join(topology)} to the Gang, not to the job beside it")
+    if members is None and not topology:
+        return request
+    return shared(Gang((request, 1 if members is None else members), **topology))
+
+
+def _per_domain(what: str, given: PerDomain | None) -> PerDomain | None:
+    if given is None:
+        return None
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise InputError(f"{what} must be a level and a number, as in ('rack', 4), not {given!r}")
+    level = arguments.text(f"the level of a {what}", given[0])
+    return level, arguments.count(f"the members of a {what}", given[1], 1, GANG_MAX)
 
 
 def _bounds(amount: Quantity | Range) -> tuple[Quantity, Quantity]:

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from schedlet._cluster import Job, Plan
 from schedlet.cluster.arguments import Name
 from schedlet.cluster.nodes import Device, NodeSpec
+from schedlet.cluster.zones import Zone
 
 
 class DeviceGrant(NamedTuple):
@@ -46,6 +47,10 @@ class Placement(NamedTuple):
     member: int
     alternative: int
     speed: float
+    cores: tuple[int, ...] = ()
+    """The numbers of the cores to pin an aligned member to, rising."""
+    zones: Mapping[int, dict[str, float]] = MappingProxyType({})
+    """What an aligned member takes of each of its zones: no amount, if only a device."""
 
 
 class Victim(NamedTuple):
@@ -91,6 +96,16 @@ class Cause(NamedTuple):
     condition: str
     resource: str | None
     nodes: int
+
+
+class DomainRoom(NamedTuple):
+    """The most members that a gang's topology leaves room for, when that is too few."""
+
+    level: str | None
+    """The required level; None if the gang may use the whole cluster."""
+    members: int
+    """The most that one domain of it could hold: now, or for "never" if nothing ran."""
+    needed: int
 
 
 class Round(NamedTuple):
@@ -201,6 +216,8 @@ class Wait(NamedTuple):
     """The limit that holds it."""
     queue: Name | None = None
     """The queue whose cap holds it."""
+    domain: DomainRoom | None = None
+    """What its topology leaves room for, if that is too little."""
 
     def __str__(self) -> str:
         detail = "" if self.detail is None else f" ({self.detail})"
@@ -243,6 +260,7 @@ class NodeStatus(NamedTuple):
     drained: bool
     jobs: tuple[Name, ...]
     """The job of each member on it, oldest first."""
+    zones: tuple[Zone, ...] = ()
 
 
 class JobStatus(NamedTuple):
@@ -336,4 +354,5 @@ def node_from_parts(
         spec.jobs_max or None,
         drained,
         tuple(jobs),
+        spec.zones,
     )

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use schedlet::{
-    ATTRIBUTES_MAX, LimitId, MEMORY_ATTRIBUTE, NodeId, QueueId, RequestId, RequestShape, Resource,
-    ResourceKind, SelectorTest,
+    ATTRIBUTES_MAX, Level, LimitId, MEMORY_ATTRIBUTE, NodeId, QueueId, RequestId, RequestShape,
+    Resource, ResourceKind, SelectorTest, Topology, Zone,
 };
 
 use super::names::{Names, NodeRow, last_of, node_words, parts_of, terms_row, words_of};
@@ -52,6 +52,19 @@ fn attributes(values: &[u64; ATTRIBUTES_MAX]) -> Vec<(String, u64)> {
 
 fn taints(taints: impl Iterator<Item = schedlet::Taint>) -> Vec<(u32, u32)> {
     taints.map(|it| (it.key, it.value)).collect()
+}
+
+/// The number of a level's label, or `None` for the level of nodes, with a number of members.
+type LevelRow = (Option<u32>, u32);
+
+/// The levels of a topology's fields in turn.
+fn levels(topology: &Topology) -> [Option<LevelRow>; 4] {
+    let row = |level: Level, members| ((level != Level::NODE).then_some(level.0), members);
+    let [required, preferred] =
+        [topology.required, topology.preferred].map(|it| it.map(|level| row(level, 0)));
+    let [segment, spread] =
+        [topology.segment, topology.spread].map(|it| it.map(|it| row(it.level, it.members)));
+    [required, preferred, segment, spread]
 }
 
 impl NamedCluster {
@@ -117,6 +130,7 @@ impl NamedCluster {
             accesses.insert(access);
         }
 
+        words[0].extend(self.storage.kernel().levels());
         let [labels, values] = words.map(BTreeSet::from_iter);
         names.labels = labels.into_iter().map(|it| (it, "label".into(), it.to_string())).collect();
         names.values = values.range(1..).map(|&it| (it, it.to_string())).collect();
@@ -154,6 +168,12 @@ impl NamedCluster {
                         .filter_map(|it| it.iter().rposition(|&it| it > 0))
                         .map(|it| it as u32),
                 );
+            }
+            for id in kernel.nodes() {
+                for zone in kernel.node_zones(id)? {
+                    used.extend(zone.amounts.iter().map(|it| it.resource));
+                    used.insert(kernel.node_core(id)?.resource);
+                }
             }
             for id in kernel.limits() {
                 let limit = kernel.limit(id)?.spec;
@@ -213,11 +233,16 @@ impl NamedCluster {
             resource,
             ..Default::default()
         }));
-        let device = |it: &schedlet::Device| {
+        let zones: Vec<_> = kernel.node_zones(id).map_err(exception)?.collect();
+        let links: Vec<_> = kernel.node_links(id).map_err(exception)?.collect();
+        let device = |(position, it): (u32, &schedlet::Device)| {
+            let has_it = |positions: u64| positions.unbounded_shr(position) & 1 == 1;
+            let zone = zones.iter().position(|zone| has_it(zone.devices));
+            let link = links.iter().position(|&group| has_it(group));
             let kind = self.resources.get(it.resource).name.clone();
-            make(py, "device", (kind, it.key, it.shareable, attributes(&it.attributes)))
+            make(py, "device", (kind, it.key, it.shareable, attributes(&it.attributes), zone, link))
         };
-        let devices = rows.iter().map(device).collect::<PyResult<Vec<_>>>()?;
+        let devices = (0..).zip(&rows).map(device).collect::<PyResult<Vec<_>>>()?;
         let listed: Vec<_> =
             devices[..status.devices as usize].iter().map(|it| it.clone_ref(py)).collect();
         let amounts = (0..).zip(&self.resources.list).map(|(number, it)| match it.kind {
@@ -229,8 +254,18 @@ impl NamedCluster {
             kernel.node_labels(id).map_err(exception)?.map(|it| (it.label, it.value)).collect();
         let (name, taints) =
             (name_of(status.key), taints(kernel.node_taints(id).map_err(exception)?));
-        let source =
-            make(py, "node", (name.clone(), amounts, listed, labels, taints, status.jobs_max))?;
+        let name_of = |resource| self.resources.get(resource).name.clone();
+        let zone = |zone: &Zone| {
+            let amounts = zone.amounts.iter().filter(|it| it.amount > 0);
+            let amounts = amounts.map(|it| (name_of(it.resource), it.amount));
+            (Vec::from_iter(zone.core_numbers()), Vec::from_iter(amounts))
+        };
+        let zones: Vec<_> = zones.iter().map(zone).collect();
+        let core = kernel.node_core(id).map_err(exception)?;
+        let has_cores = zones.iter().any(|(cores, _)| !cores.is_empty());
+        let core = has_cores.then(|| (name_of(core.resource), core.amount.max(1)));
+        let parts = (name.clone(), amounts, listed, labels, taints, status.jobs_max, zones, core);
+        let source = make(py, "node", parts)?;
         Ok((status.key, name, source, rows.iter().map(|it| it.key).collect(), devices))
     }
 
@@ -257,15 +292,17 @@ impl NamedCluster {
                 let lists =
                     (Vec::from_iter(asks), Vec::from_iter(needs), Vec::from_iter(conditions));
                 let tolerations = taints(request.tolerations.iter().copied());
-                make(py, "request", (lists.0, lists.1, lists.2, tolerations, request.exclusive))
+                let (exclusive, align) = (request.exclusive, request.align as u32);
+                make(py, "request", (lists.0, lists.1, lists.2, tolerations, exclusive, align))
             }
             RequestShape::Alternatives => {
                 let speeds = kernel.alternatives(id).map_err(exception)?.map(|it| it.speed);
                 make(py, "alternatives", (parts, Vec::from_iter(speeds)))
             }
-            RequestShape::Gang { uniform_label, one_per_node, .. } => {
+            RequestShape::Gang { uniform_label, one_per_node, topology, .. } => {
                 let counts = kernel.members(id).map_err(exception)?.map(|it| it.count);
-                make(py, "gang", (parts, Vec::from_iter(counts), uniform_label, one_per_node))
+                let counts = Vec::from_iter(counts);
+                make(py, "gang", (parts, counts, uniform_label, one_per_node, levels(&topology)))
             }
         })
     }

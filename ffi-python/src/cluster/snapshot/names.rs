@@ -265,6 +265,8 @@ impl NamedCluster {
             let groups = self.holds(&[groups, Vec::new()])?;
             self.vocabulary.restore_pattern(label, groups);
         }
+        self.vocabulary.levels =
+            self.holds(&[self.storage.kernel().levels().into(), Vec::new()])?;
         self.name_nodes(py, std::mem::take(&mut names.nodes))?;
         self.name_queues(&names.queues)?;
         self.name_limits(&names.limits)?;
@@ -297,8 +299,9 @@ impl NamedCluster {
                 Ok(Device { key, resource: self.resources.find(kind.extract()?)?.0, source })
             });
             let devices = devices.collect::<PyResult<_>>().map_err(|_| mismatch())?;
+            let core_amount = kernel.node_core(id).map_err(exception)?.amount;
             let _holds = self.holds(&node_words(kernel, id).map_err(exception)?)?.into();
-            self.nodes.insert(Node { id, key, name, source, devices, _holds });
+            self.nodes.insert(Node { id, key, name, source, devices, core_amount, _holds });
         }
         Ok(())
     }
