@@ -85,10 +85,18 @@ def nodes_of(cluster: "Cluster") -> pd.DataFrame:
 def node_of(worker: Worker) -> dict[str, Any]:
     """The keywords of `Cluster.add_node` for a worker."""
     devices = [
-        Device(it.type, it.name, attributes=_quantities(it.attributes), tags=it.tags)
+        Device(
+            it.type,
+            it.name,
+            attributes=_quantities(it.attributes),
+            tags=it.tags,
+            zone=it.zone,
+            link=it.link,
+        )
         for it in worker.devices
     ]
-    return {"name": worker.name, "amounts": _quantities(worker.resources), "devices": devices}
+    amounts = _quantities(worker.resources)
+    return {"name": worker.name, "amounts": amounts, "devices": devices, "zones": worker.zones}
 
 
 def requests_of(log: Log) -> tuple[list[AnyRequest], NDArray[np.int64]]:

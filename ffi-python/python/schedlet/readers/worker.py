@@ -1,5 +1,6 @@
 """One machine: from a Lifeblood worker's TOML file, or the one that Python runs on."""
 
+import io
 import os
 import platform
 import shutil
@@ -7,13 +8,17 @@ import subprocess
 import tomllib
 from bisect import bisect_left
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from schedlet.cluster.zones import Zone, format_cpu_list
 from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import BYTES_MIN, Quantity, format_quantity, parse_quantity, unit_amount
 from schedlet.readers.source import File, open_text
+
+if TYPE_CHECKING:
+    from schedlet.topology import Machine
 
 Keys = tuple[str, ...]
 
@@ -40,6 +45,8 @@ class WorkerDevice:
     name: str
     attributes: dict[str, int] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
+    zone: int | None = None
+    link: int | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,9 +57,11 @@ class Worker:
     resources: dict[str, int]
     devices: tuple[WorkerDevice, ...] = ()
     problems: tuple[Problem, ...] = ()
+    zones: tuple[Zone, ...] = ()
 
     def __repr__(self) -> str:
         lines = [f"Worker {self.name!r}: {_describe(self.resources)}"]
+        lines += [f"zone {at}: cores {format_cpu_list(z.cores)}" for at, z in enumerate(self.zones)]
         lines += [f"{d.type} {d.name!r}: {_describe(d.attributes)}" for d in self.devices]
         return "\n  ".join([*lines, *map(str, self.problems)])
 
@@ -78,26 +87,37 @@ def read_worker(
 
 
 def this_machine() -> Worker:
-    """This machine's logical cores and memory, and the GPUs that `nvidia-smi` lists."""
-    resources = {
-        "cpu": (os.cpu_count() or 1) * 1000,
-        "memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-    }
+    """This machine's logical cores, memory and zones, and the GPUs that `nvidia-smi` lists."""
+    from schedlet.topology import Machine, linux
+
+    cpus, memory = os.cpu_count() or 1, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    machine, gpus, problems = Machine((), ()), tuple[WorkerDevice, ...](), []
     try:
-        return Worker(platform.node(), resources, _nvidia_gpus())
+        zones = linux.own_zones(cpus, memory)
+        machine = Machine(tuple(cpu for zone in zones for cpu in zone.cpus), zones)
+    except (OSError, ValueError) as error:
+        problems.append(Problem(None, f"the system did not list the zones: {error}"))
+    try:
+        gpus = _nvidia_gpus()
+        gpus = _located(gpus, machine) if gpus else ()
     except (OSError, ValueError, subprocess.SubprocessError) as error:
-        problem = Problem(None, f"nvidia-smi did not list the GPUs: {error}")
-        return Worker(platform.node(), resources, problems=(problem,))
+        what = "the GPUs' zones and links" if gpus else "the GPUs"
+        problems.append(Problem(None, f"nvidia-smi did not list {what}: {error}"))
+    resources, own = {"cpu": cpus * 1000, "memory": memory}, machine.keywords().get("zones", ())
+    return Worker(platform.node(), resources, gpus, tuple(problems), tuple(own))
+
+
+def _nvidia_smi(*arguments: str) -> str:
+    if (program := shutil.which("nvidia-smi")) is None:
+        return ""
+    command = [program, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
 
 
 def _nvidia_gpus() -> tuple[WorkerDevice, ...]:
-    program = shutil.which("nvidia-smi")
-    if program is None:
-        return ()
     query = ["--query-gpu=index,memory.total,compute_cap,name", "--format=csv,noheader"]
-    done = subprocess.run([program, *query], capture_output=True, text=True, check=True, timeout=30)
     gpus = []
-    for line in done.stdout.splitlines():
+    for line in _nvidia_smi(*query).splitlines():
         index, memory, capability, model = line.split(", ", 3)
         values = {"memory": memory, "cuda_cc": capability}
         attributes = {name: parse_quantity(name, v) for name, v in values.items() if "N/A" not in v}
@@ -105,6 +125,19 @@ def _nvidia_gpus() -> tuple[WorkerDevice, ...]:
             WorkerDevice("gpu", f"gpu{index}", attributes, {"index": index, "model": model})
         )
     return tuple(gpus)
+
+
+def _located(gpus: tuple[WorkerDevice, ...], machine: "Machine") -> tuple[WorkerDevice, ...]:
+    """nvidia-smi numbers only the zones that have a GPU, so each is found again by its CPUs."""
+    from schedlet.topology.machine import zone_near
+    from schedlet.topology.nvidia_smi import read_nvidia_smi
+
+    seen = read_nvidia_smi(io.StringIO(_nvidia_smi("topo", "-m")))
+    own = {at: zone_near(zone.cpus, machine.zones) for at, zone in enumerate(seen.zones)}
+    zones = {gpu.name.lower(): own[gpu.zone] for gpu in seen.gpus if gpu.zone is not None}
+    return tuple(
+        replace(it, zone=zones.get(it.name), link=seen.link_of(it.name.upper())) for it in gpus
+    )
 
 
 def _describe(amounts: dict[str, int]) -> str:
