@@ -26,6 +26,7 @@ bench-packing: examples
 bench-languages: examples python $(C_TIMERS)
 	$(BIN)/python benches/python/cluster.py
 	$(BIN)/python benches/python/call.py
+	$(BIN)/python benches/python/topology.py
 	set -e; for part in versions resize cycles; do \
 	    $(C_OUT)/time/$$part; $(BIN)/python benches/python/$$part.py; \
 	done
