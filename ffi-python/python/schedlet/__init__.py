@@ -42,15 +42,20 @@ if TYPE_CHECKING:
     from schedlet.cluster.tree import Tree
     from schedlet.readers import Log, read_log, read_nodes
     from schedlet.replays import (
+        ClusterState,
         Comparison,
         Failure,
+        Jobs,
         Replay,
         Scenario,
+        SteppedReplay,
         Window,
         compare,
         generate_log,
+        grid,
         replay,
     )
+    from schedlet.sites import FittedSite, fit_site, load_site
 else:
 
     def __getattr__(name: str) -> object:
@@ -59,7 +64,7 @@ else:
 
         if name not in __all__:
             raise AttributeError(f"module 'schedlet' has no attribute {name!r}")
-        parts = ["cluster.settings", "cluster.tree", "readers", "replays"]
+        parts = ["cluster.settings", "cluster.tree", "readers", "replays", "sites"]
         homes = (import_module(f"schedlet.{part}") for part in parts)
         return next(getattr(home, name) for home in homes if hasattr(home, name))
 
@@ -76,16 +81,19 @@ __all__ = [
     "Case",
     "Cause",
     "Cluster",
+    "ClusterState",
     "Comparison",
     "Device",
     "DeviceGrant",
     "DeviceStatus",
     "DomainRoom",
     "Failure",
+    "FittedSite",
     "Gang",
     "InputError",
     "Job",
     "JobStatus",
+    "Jobs",
     "Log",
     "Need",
     "NodeStatus",
@@ -110,6 +118,7 @@ __all__ = [
     "StalePlanError",
     "Standing",
     "StateError",
+    "SteppedReplay",
     "Tree",
     "TreeStanding",
     "Victim",
@@ -121,7 +130,10 @@ __all__ = [
     "compare",
     "cost",
     "fair_shares",
+    "fit_site",
     "generate_log",
+    "grid",
+    "load_site",
     "order_victims",
     "read_log",
     "read_nodes",

@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from schedlet.cluster.results import Wait
 from schedlet.errors import InputError, StateError
 from schedlet.replays import report
+from schedlet.replays.closeness import Closeness
 from schedlet.replays.progress import progress_bar
-from schedlet.replays.stage import Stage, Watch, seconds_of_moment
+from schedlet.replays.stage import Stage, Watch
+from schedlet.replays.story import Story, waits_at
 from schedlet.replays.usage import is_cut_short, log_span, use_by_queue
 from schedlet.spreadsheets import write_csv
 
@@ -25,7 +27,7 @@ Days = tuple[float, float] | None
 
 _HISTORY = ("start", "end", "wait", "lost", "node", "starts", "evictions", "shrinks", "outcome")
 _OUTCOMES = ("never fits", "finished", "given up")
-_STINT_ENDS = ("finished", "evicted", "node lost", "resized")
+_STINT_ENDS = ("finished", "evicted", "node lost", "resized", "checkpointed")
 # A replayed wait this near the logged one counts as the same.
 _NEAR_SECONDS = 300
 # A log whose own span is less than this part of its replay gets a note.
@@ -48,6 +50,8 @@ class Replay:
         self._finished = self._histories["outcome"] == _OUTCOMES.index("finished")
         self.policy = stage.policy
         self.log = stage.log
+        self.site: Any = stage.site
+        """The site as it was read or fitted, before any what-if."""
 
     @cached_property
     def log_span(self) -> tuple[int, int]:
@@ -78,9 +82,9 @@ class Replay:
         """A row for each job, with the index of the log's table.
 
         `start` and `node`, its first member's, are those of its last run. `wait` is the time until
-        then, and `lost` the part of that in which it ran in vain. They are missing unless its
-        `outcome` is "finished". The other outcomes are "never fits" and, after 1,000 stops,
-        "given up".
+        then, less what checkpoints saved, and `lost` the part of that in which it ran in vain. They
+        are missing unless its `outcome` is "finished". The other outcomes are "never fits" and,
+        after 1,000 stops, "given up".
         """
         stage, history, unfinished = self._stage, self._histories, ~self._finished
         logged = stage.jobs
@@ -173,7 +177,13 @@ class Replay:
             **_spread(theirs, "logged_wait"),
             "mean_difference": float(np.abs(ours - theirs).mean()),
             "within_5_minutes": float((np.abs(ours - theirs) <= _NEAR_SECONDS).mean()),
+            **Closeness.of(ours, theirs)._asdict(),
         }
+
+    @cached_property
+    def warning(self) -> str | None:
+        """What to read first, if the mean wait is more than a factor of two from the log's."""
+        return report.far_from_log(self)
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -191,6 +201,10 @@ class Replay:
         is_by_shares = self.policy in ("fair", "multifactor")
         if stage.scenario.weights and not is_by_shares:
             notes.append(f'Weights count under "fair", and not under "{self.policy}".')
+        if stage.scenario.shares and not is_by_shares:
+            notes.append(f'Shares count under "fair", and not under "{self.policy}".')
+        if stage.scenario.priority_weights and self.policy != "multifactor":
+            notes.append('Priority weights count only under "multifactor".')
         if stage.cluster.round_settings.half_life and not is_by_shares:
             notes.append(f'Past use counts under "fair", and not under "{self.policy}".')
         first, last = stage.origin, stage.origin + self.summary["span"]
@@ -213,19 +227,24 @@ class Replay:
         `at` is a date or the log's seconds. The log is replayed again up to then. Of jobs that
         share an id, it takes the first.
         """
-        stage, ids = self._stage, self._stage.jobs["job"]
-        if not (matches := (ids.astype(str) == str(job)).to_numpy()).any():
-            raise InputError(f"the log has no job {job!r}")
-        row = int(matches.argmax())
+        stage, row = self._stage, self._row_of(job)
         submit, start = int(stage.jobs["submit"].iloc[row]), self.jobs["start"].iloc[row]
         if not isinstance(at, float):
-            at = submit if at is None else seconds_of_moment("`at`", at, self.log.timezone)
+            at = submit if at is None else stage.dates.seconds("`at`", at)
         if not submit <= at < (start if self._finished[row] else np.inf):
             started = f" and started at {start}" if self._finished[row] else ""
             raise StateError(f"job {job} was not waiting at {at}: it came at {submit}{started}")
-        wait: Wait = self._run_again(Watch(), int(at) - stage.origin, row)["wait"]
-        start = wait.expected_start
-        return wait._replace(expected_start=None if start is None else start + stage.origin)
+        (wait,) = waits_at(stage, row, [int(at)])
+        return wait
+
+    def why(self, job: Hashable) -> Story:
+        """A job's replayed and logged wait, and its reasons over time. It replays the log."""
+        return Story(self, self._row_of(job))
+
+    def _row_of(self, job: Hashable) -> int:
+        if not (matches := (self._stage.jobs["job"].astype(str) == str(job)).to_numpy()).any():
+            raise InputError(f"the log has no job {job!r}")
+        return int(matches.argmax())
 
     def to_csv(self, path: str | PathLike[str]) -> None:
         """Writes `jobs`. Text that a spreadsheet would take for a formula stays text."""
@@ -261,16 +280,27 @@ class Replay:
 
         return waits(self)
 
-    def _run_again(self, watch: Watch, until: int, asked: int | None = None) -> dict[str, Any]:
+    def _run_again(self, watch: Watch, until: int) -> dict[str, Any]:
         """A replay is deterministic, so none has to keep more than its histories."""
         with progress_bar(len(self._finished)) as bar:
-            return self._stage.run(bar.part(), watch, until, asked)
+            return self._stage.run(bar.part(), watch, until)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leaves out the long tables that follow from the rest."""
+        return {name: it for name, it in vars(self).items() if name not in ("stints", "_is_lost")}
 
     def __repr__(self) -> str:
-        return "\n  ".join(report.replay_lines(self))
+        lines = [self._own_warning, "\n  ".join(report.replay_lines(self)), *report.site_text(self)]
+        return "\n".join(filter(None, lines))
 
     def _repr_html_(self) -> str:
-        return report.html(report.replay_lines(self), report.queue_table(self))
+        lines = [*report.replay_lines(self), *self.site._lines()]
+        return report.html(lines, report.queue_table(self), self._own_warning)
+
+    @property
+    def _own_warning(self) -> str | None:
+        """A what-if is meant to differ from the log."""
+        return None if self._stage.is_what_if else self.warning
 
 
 def _spread(waits: Any, name: str) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """A whole site, and its translation into a cluster and jobs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from html import escape
@@ -23,6 +23,7 @@ from schedlet.slurm.records import (
     Partition,
     PrioritySettings,
     Qos,
+    Reservation,
     Submission,
     Unmodelled,
     User,
@@ -39,13 +40,16 @@ from schedlet.slurm.values import (
 from schedlet.slurm.weights import PriorityTerms, billing_rate, flags_of, priority_terms
 
 if TYPE_CHECKING:
+    from schedlet.readers import Log
     from schedlet.replays import Scenario
+    from schedlet.replays.setting import AnySite, Setting
 
 # Slurm decays usage once a second, and a cluster once a millisecond. With a half-life that is so
 # many seconds shorter, it keeps the same part.
 _HALF_LIFE_SHIFT = 0.346
 _FIXED_WEIGHTS = ["job_size", "partition", "qos", "association"]
 _RANK_MAX = 2**31
+_RESERVATION = "ReservationName"
 
 
 class Terms(NamedTuple):
@@ -97,11 +101,13 @@ class Site:
     """Whether `AccountingStorageEnforce` has `limits`."""
     limits_stop: bool = False
     """`assoc_limit_stop`: a job that a limit holds keeps later ones under that limit waiting."""
+    reservations: Sequence[Reservation] = ()
+    """A replay keeps these. The site's clusters do not, since their clocks know no dates."""
     unread: Sequence[Unmodelled] = ()
     """The settings in its files that none of these fields stands for."""
 
     def __post_init__(self) -> None:
-        for name in ["accounts", "users", "qos", "partitions", "unread"]:
+        for name in ["accounts", "users", "qos", "partitions", "reservations", "unread"]:
             object.__setattr__(self, name, tuple(getattr(self, name)))
         if not self.partitions:
             raise InputError("a site needs a partition")
@@ -119,6 +125,8 @@ class Site:
     def unmodelled(self) -> tuple[Unmodelled, ...]:
         """Every setting that affects scheduling, and that the cluster does not follow."""
         found = [*self.unread, *(it for it in self._limits.unmodelled if self.enforce_limits)]
+        kept = dict.fromkeys(it.name for it in self.reservations if it.planned)
+        found += [Unmodelled(_RESERVATION, name, "except in a replay") for name in kept]
         if "ACCRUE_ALWAYS" in flags_of(self._settings):
             found.append(Unmodelled("PriorityFlags", "ACCRUE_ALWAYS", "the site"))
         weights = [("PriorityWeightTRES", self._settings.tres, "the site")]
@@ -231,20 +239,39 @@ class Site:
             nice=submission.nice,
         )
 
-    def scenario(self, **changes: Any) -> "Scenario":
-        """What replays a log of `sacct` on this site. The keywords are those of `Scenario`."""
-        from schedlet.slurm.logs import scenario_on
+    @property
+    def policy(self) -> str:
+        """The policy of a replay that stands for its scheduler."""
+        return "multifactor" if self.priorities else "easy" if self.backfill else "fcfs"
 
-        return scenario_on(self, changes)
+    def scenario(self, **changes: Any) -> "Scenario":
+        """The same as `Scenario(site=site, ...)`."""
+        from schedlet.replays.scenario import scenario_of
+
+        return scenario_of(None, {"site": self, **changes})
+
+    def _set_up(self, log: "Log", scenario: "Scenario") -> "Setting":
+        from schedlet.slurm.logs import set_up
+
+        return set_up(self, log, scenario)
+
+    def _lines(self) -> Sequence[str]:
+        title, *details = self._summary(it for it in self.unmodelled if it.setting != _RESERVATION)
+        planned = [it.planned for it in self.reservations]
+        calendar = f"reservations: {sum(planned):,}; nodes down: {planned.count(False):,}"
+        return [title, *[calendar] * bool(planned), *details]
+
+    def _other_fits(self) -> Mapping[str, "AnySite"]:
+        return {}
 
     def __repr__(self) -> str:
-        return "\n  ".join(self._summary())
+        return "\n  ".join(self._summary(self.unmodelled))
 
     def _repr_html_(self) -> str:
-        first, *details = map(escape, self._summary())
+        first, *details = map(escape, self._summary(self.unmodelled))
         return f"<p><b>{first}</b></p><ul>{''.join(f'<li>{it}</li>' for it in details)}</ul>"
 
-    def _summary(self) -> list[str]:
+    def _summary(self, unmodelled: Iterable[Unmodelled]) -> list[str]:
         counts = {
             "node": len(self._hardware.nodes),
             "partition": len(self.partitions),
@@ -253,7 +280,7 @@ class Site:
         }
         parts = [f"{it:,} {noun}{'s' * (it != 1)}" for noun, it in counts.items()]
         by_setting: dict[tuple[str, str], list[Unmodelled]] = {}
-        for it in self.unmodelled:
+        for it in unmodelled:
             is_of_many = it.where.startswith(("user", "account", "node"))
             by_setting.setdefault((it.setting, "" if is_of_many else str(it)), []).append(it)
         return [f"Slurm site of {', '.join(parts)} and {len(self.qos):,} QOS"] + [
@@ -272,6 +299,10 @@ class Site:
     @cached_property
     def _partitions(self) -> dict[str, Partition]:
         return by_name(Partition, self.partitions)
+
+    @cached_property
+    def _usual_partition(self) -> Partition:
+        return next((it for it in self.partitions if it.is_default), self.partitions[0])
 
     @cached_property
     def _hardware(self) -> Hardware:
@@ -296,8 +327,7 @@ class Site:
     def _settle(self, submission: Submission) -> _Settled:
         if not isinstance(submission, Submission):
             raise InputError(f"expected a Submission, not {submission!r}")
-        usual = next((it for it in self.partitions if it.is_default), self.partitions[0])
-        asked = str(submission.partition or usual.name).split(",")
+        asked = str(submission.partition or self._usual_partition.name).split(",")
         partitions = [find("partition", name, self._partitions) for name in asked]
         partition = partitions[0]
         user = self._accounts.association(submission.user, submission.account, partition.name)
