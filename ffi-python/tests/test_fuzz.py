@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import schedlet as sl
-from schedlet import readers, resize, versions
+from schedlet import readers, resize, topology, versions
 from schedlet.cycles import Dispatcher
 
 FILES = {
@@ -41,6 +41,12 @@ NODELIST|PARTITION|CPUS|MEMORY|GRES|AVAIL_FEATURES
 g[1-2]|gpu*|8|64000+|gpu:a1:2(S:0)|x,y
 """,
     "worker": (Path(__file__).parent / "samples/render-node.toml").read_bytes(),
+    "hwloc": (Path(__file__).parent / "samples/two-sockets.xml").read_bytes(),
+    "matrix": b" GPU0 GPU1 CPU Affinity\nGPU0 X NV2 0-3,8\nGPU1 NV2 X 4-7\n",
+    "tree": b"SwitchName=a Nodes=n[1-2]\nSwitchName=b Nodes=n3\nSwitchName=c Switches=a,b\n",
+    "blocks": b"BlockName=a Nodes=n[1-2]\nBlockName=b Nodes=n3\nBlockSizes=2,4\n",
+    "kubernetes": b"""{"items": [{"metadata": {"name": "a", "labels": {"rack": "1"}},
+"spec": {"taints": [{"key": "k"}]}, "status": {"allocatable": {"cpu": "2", "a/gpu": 1}}}]}""",
     "classes": b"""<plan_classes><plan_class><name>mt</name><max_threads>8</max_threads>
 <os_regex>(Lin|[[:digit:]a-c\\]]+)\\b.{1,2}</os_regex></plan_class><plan_class><name>g</name>
 <gpu_type>nvidia</gpu_type><cuda/><ngpus>0.5</ngpus></plan_class></plan_classes>""",
@@ -100,6 +106,28 @@ def lists(draw):
     with suppress(sl.SchedletError):
         sl.Cluster().add_worker(readers.read_worker(draw.damaged("worker")))
     return sl.Cluster.from_nodes(draw.damaged(draw.choice(["nodes", "sinfo"])))._repr_html_()
+
+
+def machines(draw):
+    kind, read = draw.choice([("hwloc", topology.read_hwloc), ("matrix", topology.read_nvidia_smi)])
+    machine, it = read(draw.damaged(kind)), sl.Cluster()
+    it.add_node("a", **machine.keywords())
+    gpu = sl.Device("gpu", 0, zone=draw.count(1), link=draw.name())
+    zones = [sl.Zone(cores=draw.text("8-9")), sl.Zone(cores=[draw.count()], memory=draw.amount())]
+    it.add_node("b", zones=zones, devices=gpu)
+    return repr(machine), repr(it.place(sl.Job(0, cpu=draw.amount(), align=draw.text("strict"))))
+
+
+def networks(draw):
+    if (kind := draw.choice(["tree", "blocks", "kubernetes"])) == "kubernetes":
+        layout = topology.read_kubernetes(draw.damaged(kind), levels=draw.text("rack"))
+    else:
+        layout = topology.read_topology_conf(draw.damaged(kind))
+    it, level = sl.Cluster(levels=layout.levels), draw.text(layout.levels[0])
+    for name in layout.nodes:
+        it.add_node(name, **layout.keywords(name))
+    near = {draw.choice(["segment", "spread"]): (level, draw.count(2)), "required": level}
+    return repr(layout), repr(it.place(sl.Job(0, members=draw.count(), **near)))
 
 
 def boinc(draw):
@@ -221,7 +249,7 @@ def dispatcher(draw):
         it.finish(assignment, duration=draw.real(), now=draw.real())
 
 
-USES = [logs, lists, boinc, cluster, scenario, application, resizer, dispatcher]
+USES = [logs, lists, machines, networks, boinc, cluster, scenario, application, resizer, dispatcher]
 
 
 @pytest.mark.filterwarnings("error")

@@ -59,7 +59,9 @@ class Machine:
             totals = {"cpu": len(counted), "memory": self.memory}
             return keywords | {name: amount for name, amount in totals.items() if amount}
         zones = [
-            Zone(cores={*it.cpus} & {*counted}, **{"memory": it.memory} if it.memory else {})
+            Zone(
+                cores={*it.cpus} & {*counted}, amounts={"memory": it.memory} if it.memory else None
+            )
             for it in self.zones
         ]
         return keywords | {"zones": zones}
