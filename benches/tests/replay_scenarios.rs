@@ -5,8 +5,8 @@ use schedlet::replay::{
     STOPS_MAX, Stint, StintEnd, Summary, Trace,
 };
 use schedlet::{
-    Ask, Capacity, Cluster, Error, FairnessTest, Gang, Job, Member, Node, NodeId, PlanRows, Queue,
-    Request, Rules,
+    Ask, Capacity, Cluster, Error, FairnessTest, Gang, Job, Label, Member, Node, NodeId, PlanRows,
+    Queue, Request, Rules,
 };
 use schedlet_benches::cluster::{Kernel, Memory};
 use schedlet_benches::random::Random;
@@ -78,6 +78,27 @@ fn a_victim_takes_time_to_exit_and_starts_again_from_the_beginning() {
     let History { first_start, start, wait, lost, evictions, .. } = histories[0];
     assert_eq!((first_start, start, wait, lost, evictions), (0, 55, 55, 40, 1));
     assert_eq!((summary.lost_work, summary.total_wait, summary.span), (40.0, 60, 155));
+}
+
+#[test]
+fn each_further_rack_slows_a_gang_even_of_unlike_members() {
+    let mut cluster = Kernel::new(&Capacity { levels: 1, ..Capacity::new(3, 16) }).cluster;
+    cluster.set_levels(&[0]).unwrap();
+    for (key, value) in [(1, 1), (2, 2), (3, 1)] {
+        let labels = &[Label { label: 0, value }];
+        cluster.add_node(&Node { key, amounts: &[key], labels, ..Node::default() }).unwrap();
+    }
+    // These go to racks 1, 2 and 1.
+    let members = &[3, 2, 1].map(|amount| {
+        let request = Request { amounts: &[Ask::new(0, amount)], ..Request::default() };
+        Member { request: cluster.add_request(&request).unwrap(), count: 1 }
+    });
+    let unlike = Job::new(0, cluster.add_gang(&Gang { members, ..Gang::default() }).unwrap());
+    let arrivals = [at(0, 100, unlike), at(200, 100, gang(&mut cluster, 4))];
+    let settings = ReplaySettings { slowdown: 1.1, ..ReplaySettings::default() };
+    let (histories, ..) =
+        watch(&mut cluster, Trace { arrivals: &arrivals, node_events: &[] }, settings);
+    assert_eq!([histories[0].end, histories[1].end], [110, 300]);
 }
 
 #[test]

@@ -54,6 +54,7 @@ impl ReplaySettingsForC {
             },
             exit_ticks: given.exit_ticks,
             checkpoint_ticks: given.checkpoint_ticks,
+            ..ReplaySettings::default()
         })
     }
 }

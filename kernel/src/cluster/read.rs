@@ -220,6 +220,14 @@ impl Cluster<'_> {
         &self.state.levels.labels
     }
 
+    /// The value of each level's label for the node in a slot. One that it lacks is like no other node's.
+    pub(crate) fn path_of(&self, node: u32) -> impl Iterator<Item = (u32, u32)> {
+        self.levels().iter().map(move |&label| match self.state.nodes.labels.value(label, node) {
+            Ok(value @ 1..) => (value, 0),
+            _ => (0, node),
+        })
+    }
+
     /// A node's taints.
     pub fn node_taints(&self, id: NodeId) -> Result<impl Iterator<Item = Taint>> {
         let node = self.state.nodes.rows.find(id)? as usize;

@@ -89,6 +89,8 @@ impl<'a> Replay<'a> {
             || trace.arrivals.first().is_some_and(|first| first.submit < cluster.now())
         {
             return Err(Error::BadTime);
+        } else if !(1.0..f64::INFINITY).contains(&settings.slowdown) {
+            return Err(Error::BadSpeed);
         }
         let histories = histories.get_mut(..trace.arrivals.len()).ok_or(Error::BufferTooSmall)?;
         let tables =
@@ -314,7 +316,9 @@ impl<'a> Replay<'a> {
         if let Some(observer) = options.observer.as_mut() {
             observer.round(self.now, &round);
         }
-        round.starts().try_for_each(|placements| self.start(placements, round.grants))?;
+        round
+            .starts()
+            .try_for_each(|placements| self.start(cluster, options, (placements, round.grants)))?;
         round.victims.iter().try_for_each(|victim| self.make_yield(cluster, options, victim))?;
         self.next_call = round.next_call.filter(|_| self.waiting > 0);
         match round.interrupted {

@@ -41,15 +41,15 @@ impl Replay<'_> {
         rows: &mut PlanBuffer<'_>,
     ) -> Result<Decision<()>> {
         let score = options.score.as_deref_mut().map(|score| score as &mut dyn NodeScore);
-        let options = &mut PlanOptions { only, never_evict: true, score, judge: None };
+        let terms = &mut PlanOptions { only, never_evict: true, score, judge: None };
         let (id, plan) =
-            match cluster.place_submitted(self.job_id(job, cluster)?, self.now, options, rows)? {
+            match cluster.place_submitted(self.job_id(job, cluster)?, self.now, terms, rows)? {
                 Ok(placed) => placed,
                 Err(refusal) => return Ok(Err(refusal)),
             };
         self.tables.runs.at_mut(job)?.id = id;
         self.call_for_round();
-        self.start(plan.placements, plan.grants).map(Ok)
+        self.start(cluster, options, (plan.placements, plan.grants)).map(Ok)
     }
 
     /// Evicts a running job, preemptible or not. It exits and waits again as a round's victim does.

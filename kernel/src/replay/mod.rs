@@ -12,6 +12,7 @@ mod decisions;
 mod policy;
 mod records;
 mod runs;
+mod spans;
 
 pub use clock::ReplayOptions;
 pub use policy::{Policy, ReplaySettings};
@@ -35,6 +36,7 @@ tables! {
         on_list: Lists<'a> = size.1,
         estimates: Estimates<'a> = size.2,
         accounts: Accounts<'a> = (size.0, size.1),
+        sorted_nodes: Column<'a, u32> = spans::sorted_len(size.0),
         ;
         /// The running gangs that are below their full size.
         shrunk: List,

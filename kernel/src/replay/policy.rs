@@ -33,7 +33,7 @@ pub enum Policy {
 }
 
 /// How a replay runs. The rest of the cluster's [`RoundSettings`] stay as they are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ReplaySettings {
     /// The order of jobs.
     pub policy: Policy,
@@ -43,11 +43,20 @@ pub struct ReplaySettings {
     pub exit_ticks: u64,
     /// How often a preemptible job saves its work, to go on from there if stopped; 0 for never.
     pub checkpoint_ticks: u64,
+    /// A gang runs this many times as long for each domain of the narrowest level, past the first, that it
+    /// starts in. It is 1 or more.
+    pub slowdown: f64,
 }
 
 impl Default for ReplaySettings {
     fn default() -> Self {
-        Self { policy: Policy::default(), ticks_per_second: 1, exit_ticks: 0, checkpoint_ticks: 0 }
+        Self {
+            policy: Policy::default(),
+            ticks_per_second: 1,
+            exit_ticks: 0,
+            checkpoint_ticks: 0,
+            slowdown: 1.0,
+        }
     }
 }
 

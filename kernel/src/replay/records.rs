@@ -124,6 +124,9 @@ pub trait Observer {
     /// A round has decided. Job keys are indexes in the trace.
     fn round(&mut self, _now: u64, _round: &Round<'_>) {}
 
+    /// A gang has started in a cluster with levels, in so many domains of each, from the widest.
+    fn domains(&mut self, _arrival: u64, _counts: &[u32]) {}
+
     /// A stint has ended.
     fn stint(&mut self, _stint: &Stint) {}
 

@@ -53,15 +53,28 @@ impl<'a> Replay<'a> {
     }
 
     #[inline(always)]
-    pub(super) fn start(&mut self, placements: &[Placement], grants: &[Grant]) -> Result<()> {
+    pub(super) fn start(
+        &mut self,
+        cluster: &Cluster<'_>,
+        options: &mut ReplayOptions<'_>,
+        (placements, grants): (&[Placement], &[Grant]),
+    ) -> Result<()> {
         let (first, now) = (placements.first().ok_or(Error::Internal)?, self.now);
         let (job, speed) = (
             first.job_key as u32,
             placements.iter().fold(first.speed, |least, row| least.min(row.speed)),
         );
+        let slowdown = match placements.len() > 1 && !cluster.levels().is_empty() {
+            true => self.span(cluster, options, (job, placements))?,
+            false => 1.0,
+        };
         let (arrival, run) = (self.arrival(job)?, self.tables.runs.at_mut(job)?);
         run.ticks =
             if speed == 1.0 { run.left } else { libm::ceil(run.left as f64 / speed) as u64 };
+        if slowdown > 1.0 {
+            // Rounding up would make 111 of 100 times 1.1.
+            run.ticks = (run.ticks as f64 * slowdown + 0.5) as u64;
+        }
         (run.done, run.full_size) = (0, placements.len() as u32);
         let wait = now - arrival.submit - run.saved;
         let history = self.history(job)?;

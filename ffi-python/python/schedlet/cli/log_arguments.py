@@ -113,6 +113,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="TIME",
         help="how often a preemptible job saves its work, such as 1h",
     )
+    assuming.add_argument(
+        "--topology",
+        type=Path,
+        metavar="FILE",
+        help="the nodes' network: topology.conf, or the output of kubectl get nodes -o json",
+    )
+    assuming.add_argument(
+        "--slowdown",
+        type=float,
+        metavar="FACTOR",
+        help="how many times as long a gang runs for each leaf or block past its first, as in 1.1",
+    )
     add_score(assuming)
 
 
@@ -126,7 +138,7 @@ def read(arguments: Namespace, *more_inputs: Path) -> tuple["Log", dict[str, Any
 
     inputs = [arguments.log, arguments.nodes, *more_inputs, *questions.inputs(arguments)]
     for output in (arguments.out, arguments.plot, arguments.save_site):
-        check_output(output, *inputs)
+        check_output(output, arguments.topology, *inputs)
     site = stored_site(arguments.site or ("fitted" if arguments.save_site else arguments.site))
     if arguments.save_site and (site == "plain" or isinstance(site, Site)):
         raise InputError("--save-site writes a fit, and this site is not fitted")
@@ -163,6 +175,8 @@ def _settings(arguments: Namespace) -> dict[str, Any]:
         "score": arguments.score,
         "preemptible": arguments.preempt or None,
         "checkpoint": arguments.checkpoint,
+        "topology": arguments.topology,
+        "slowdown": arguments.slowdown,
         "depth": arguments.depth,
         "half_life": half_life,
     }

@@ -10,6 +10,7 @@ import pandas as pd
 
 from schedlet.replays.closeness import factor_off
 from schedlet.replays.setting import PlainSite
+from schedlet.replays.topology import SPANNED
 
 if TYPE_CHECKING:
     from schedlet.replays.comparison import Comparison
@@ -41,6 +42,9 @@ def replay_lines(replay: "Replay") -> list[str]:
         f"bounded slowdown: {figures['bounded_slowdown']:.2f}",
         f"utilisation: {_parts(replay.utilisation)}",
     ]
+    spans = {it: figures[it + SPANNED] for it in replay._stage.cluster.levels}
+    if means := [f"{level} {mean:.2f}" for level, mean in spans.items() if not isnan(mean)]:
+        lines.append(f"mean domains that a gang spanned: {', '.join(means)}")
     if figures["lost_work"] or figures["evictions"]:
         evictions = count(figures["evictions"], "eviction")
         lines.append(f"{evictions}; {figures['lost_work']:.2%} of the cluster's time was lost")
@@ -157,6 +161,12 @@ def scenario_table(comparison: "Comparison") -> pd.DataFrame:
         f"{resource} used": table[f"{resource}_utilisation"].map("{:.1%}".format),
     }
     columns = {name: cells for name, cells in columns.items() if (cells != "").any()}
+    for level in dict.fromkeys(
+        it for own in comparison.values() for it in own._stage.cluster.levels[-1:]
+    ):
+        columns[f"{level} spanned"] = (
+            table[level + SPANNED].map("{:.2f}".format).replace("nan", "-")
+        )
     if table["evictions"].any() or table["lost_work"].any():
         lost = table["lost_work"].map("{:.2%}".format)
         columns |= {"evictions": table["evictions"], "lost": lost}

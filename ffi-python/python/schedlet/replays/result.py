@@ -17,6 +17,7 @@ from schedlet.replays.closeness import Closeness
 from schedlet.replays.progress import progress_bar
 from schedlet.replays.stage import Stage, Watch
 from schedlet.replays.story import Story, waits_at
+from schedlet.replays.topology import domain_table, mean_spans
 from schedlet.replays.usage import is_cut_short, log_span, use_by_queue
 from schedlet.spreadsheets import write_csv
 
@@ -104,10 +105,19 @@ class Replay:
             **{name: history[name] for name in ("starts", "evictions", "shrinks", "lost")},
             "outcome": pd.Categorical.from_codes(history["outcome"], pd.Index(_OUTCOMES)),
         }
+        if levels := stage.cluster.levels:
+            columns["domains"] = self.domains[levels[-1]]
         if not stage.has_logged_queues:
             queues = pd.Index(stage.queues, dtype=object)
             columns["queue"] = pd.Categorical.from_codes(stage.queue_indexes, queues)
         return pd.DataFrame(columns, index=logged.index)
+
+    @cached_property
+    def domains(self) -> pd.DataFrame:
+        """For each finished job and each level, the number of domains that it last started in."""
+        stage, starts = self._stage, self._answer["domains"]
+        table = domain_table(starts, stage.cluster.levels, stage.arrivals, self._finished)
+        return table.set_axis(stage.jobs.index)
 
     @cached_property
     def stints(self) -> pd.DataFrame:
@@ -162,6 +172,7 @@ class Replay:
             "lost_work": self._answer["lost_work"] / max(span, 1),
             **{f"{name}_utilisation": part for name, part in self.utilisation.items()},
             **{f"{name}_lost": part for name, part in self.lost_utilisation.items()},
+            **(mean_spans(self.domains, self._stage) if self._stage.cluster.levels else {}),
         }
 
     @cached_property

@@ -17,6 +17,7 @@ from schedlet.replays.scenario import Scenario, scenario_of
 from schedlet.replays.site_choice import policies_at, read_at, stored_site, with_stored_site
 from schedlet.replays.stage import Stage
 from schedlet.replays.sweep import check_executor, sweep
+from schedlet.replays.topology import with_layouts
 
 
 def replay(
@@ -64,7 +65,7 @@ def compare(
     named = _by_name(policies_at(settings.get("site")) if scenarios is None else scenarios)
     whole = {name: _with_known_policy(scenario_of(it, settings)) for name, it in named.items()}
     log = read_at(log, stored_site(next(iter(whole.values())).site))
-    whole, outcomes = at_sites(log, whole), {}
+    whole, outcomes = at_sites(log, with_layouts(whole)), {}
     others = OtherFits(whole, are_wanted=ranges)
     with closing(sweep(log, whole | others.scenarios, executor, progress)) as coming:
         for name, outcome in coming:

@@ -18,11 +18,13 @@ from schedlet.cluster.settings import RoundSettings, Rules
 from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import Quantity
 from schedlet.readers import Source
+from schedlet.readers.source import File
 from schedlet.replays.additions import Additions
 from schedlet.replays.dates import Moment
 from schedlet.replays.present import LiveOrder
 from schedlet.replays.setting import AnySite
 from schedlet.replays.windows import Window
+from schedlet.topology import Layout
 
 PerJob = Callable[[pd.DataFrame], ArrayLike]
 
@@ -57,6 +59,10 @@ class Scenario:
     """Anything that `read_nodes` takes, or a cluster, which is copied without its jobs."""
     add_nodes: Additions | None = field(default=None, kw_only=True)
     """So many like the commonest node, "25%" more, {node or partition: number}, or a table."""
+    topology: Layout | File | None = field(default=None, kw_only=True)
+    """The nodes' network: a `Layout`, Slurm's topology.conf, or Kubernetes' list of nodes."""
+    slowdown: float | None = field(default=None, kw_only=True)
+    """A gang runs this many times as long for each narrowest domain past its first."""
     user_cap: Mapping[str, Quantity] | None = field(default=None, kw_only=True)
     """The most that each user may hold, and run as "jobs", beside the site's own limits."""
     shares: Mapping[str, float | str] | None = field(default=None, kw_only=True)

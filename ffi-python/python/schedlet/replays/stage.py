@@ -19,7 +19,7 @@ from schedlet.cluster.windows import WindowSpec
 from schedlet.errors import InputError, did_you_mean
 from schedlet.readers import Log
 from schedlet.readers.rows import Integers, Mask
-from schedlet.replays import questions
+from schedlet.replays import questions, topology
 from schedlet.replays.access import access_codes
 from schedlet.replays.components import Components
 from schedlet.replays.dates import Dates, duration_seconds, whole_seconds
@@ -61,6 +61,7 @@ class _Run(NamedTuple):
     policy: str
     exit_time: int
     checkpoint: int
+    slowdown: float
     score: object
     judge: object
     until: int | None
@@ -84,6 +85,8 @@ class Stage:
         setting = self.site._set_up(log, scenario)
         questions.with_implied_policy(setting)
         _apply_settings(setting)
+        fabric = topology.lay_out(setting)
+        self._slowdown = topology.slowdown_of(setting)
         questions.weigh_priorities(setting)
         questions.cap_users(setting)
         self.notes = [note for note in setting.log.notes if note not in log.notes] + setting.notes
@@ -97,8 +100,9 @@ class Stage:
         self._add_queues()
         requests, self.kind_indexes = requests_of(replace(log, jobs=self.jobs))
         self._components = Components(self.jobs)
+        self.arrivals = self._components.arrivals
         self._components.join_requests(requests, self.kind_indexes, self.cluster)
-        self.kinds = [Job(0, request) for request in requests]
+        self.kinds = [Job(0, topology.confined(request, fabric)) for request in requests]
         self.failures = [self._failure(it) for it in scenario.failures or ()]
         of_site = [*setting.windows, *questions.maintenance_window(setting)]
         windows, late = window_specs(scenario.windows, of_site, self.jobs, self.dates)
@@ -134,14 +138,16 @@ class Stage:
         score = None if isinstance(scenario.score, str) else scenario.score
         exit_time = whole_seconds("exit_time", scenario.exit_time or 0, least=0)
         times = exit_time, duration_seconds("checkpoint", scenario.checkpoint or 0)
-        run = _Run(self.policy, *times, score, scenario.judge, until, progress, self._id)
+        run = _Run(
+            self.policy, *times, self._slowdown, score, scenario.judge, until, progress, self._id
+        )
         return self.cluster.copy(), self._trace, run, watch or Watch()
 
     def __getstate__(self) -> dict[str, Any]:
         """Leaves out what the trace has taken in, which is often a lambda or an open file."""
         used = ["order", "priority", "preemptible", "members_min", "access", "failures", "windows"]
         used += ["queue", "limits", "counts_in", "rank", "billing", "site", "add_nodes"]
-        used += ["preemptible_qos"]
+        used += ["preemptible_qos", "topology"]
         emptied: dict[str, Any] = dict.fromkeys(used)
         if not isinstance(self.scenario.nodes, Cluster):
             emptied["nodes"] = None

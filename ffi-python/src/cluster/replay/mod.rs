@@ -45,6 +45,7 @@ pub(crate) struct ReplaySpec<'py> {
     policy: String,
     exit_time: u64,
     checkpoint: u64,
+    slowdown: f64,
     score: Option<Py<PyAny>>,
     judge: Option<Py<PyAny>>,
     /// Where to stop.
@@ -182,6 +183,7 @@ impl NamedCluster {
             ticks_per_second: 1,
             exit_ticks: spec.exit_time,
             checkpoint_ticks: spec.checkpoint,
+            slowdown: spec.slowdown,
         };
 
         count_in_seconds(&mut self.storage, origin).map_err(exception)?;

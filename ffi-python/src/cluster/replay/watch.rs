@@ -31,6 +31,8 @@ pub(super) struct Watch {
 
     /// The row, start, end, members and cause of each stint.
     stints: Vec<i64>,
+    /// For each start of a gang, its row and its number of domains at each level.
+    domains: Vec<i64>,
     /// For each time and queue, its cost and its share.
     standings: Vec<f64>,
     /// For each time and node, the number of its members; and the row of each.
@@ -95,6 +97,7 @@ impl Watch {
         let py = answer.py();
         self.check()?;
         answer.set_item("stints", PyArray1::from_vec(py, self.stints))?;
+        answer.set_item("domains", PyArray1::from_vec(py, self.domains))?;
         answer.set_item("standings", PyArray1::from_vec(py, self.standings))?;
         answer.set_item("crowds", PyArray1::from_vec(py, self.crowds))?;
         answer.set_item("occupants", PyArray1::from_vec(py, self.occupants))?;
@@ -125,6 +128,11 @@ fn idle_devices(cluster: &Cluster<'_>, resource: u32) -> schedlet::Result<[u64; 
 }
 
 impl Observer for Watch {
+    fn domains(&mut self, arrival: u64, counts: &[u32]) {
+        let row = [arrival as i64].into_iter().chain(counts.iter().map(|&count| count.into()));
+        self.error = self.error.or(memory::extend(&mut self.domains, row).err().map(Into::into));
+    }
+
     fn stint(&mut self, stint: &Stint) {
         let (start, end) = (stint.start - self.origin, stint.end - self.origin);
         let row = [stint.arrival, start, end, stint.members.into(), stint.ended_by as u64];
