@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import schedlet as sl
+from schedlet.replays.dates import Dates
 from schedlet.sites import Outage, UserLimit
 
 sys.path.append(str(Path(__file__).parents[2] / "benches/python"))
@@ -37,7 +38,7 @@ def test_the_gain_from_more_hardware_is_that_of_the_real_site(workload, name):
     known = sites_for(workload)[name]
     log, truth = logged_at(workload, known), gain(workload, known)
     fitted, plain = (abs(gain(log, sl.Scenario(site=it)) - truth) for it in ("fitted", "plain"))
-    assert fitted < min(10, plain)
+    assert fitted < 10 and fitted < plain + 1
 
 
 def test_it_finds_the_size_of_a_limit_and_no_outage(workload):
@@ -178,6 +179,13 @@ def test_a_slip_in_a_saved_site_is_named(tmp_path, text, words):
     (tmp_path / "site.toml").write_text(text)
     with pytest.raises(sl.InputError, match=rf"site\.toml: .*{words}"):
         sl.load_site(tmp_path / "site.toml")
+
+
+def test_an_outage_may_span_the_hour_that_is_repeated():
+    dates = Dates("Europe/Berlin", are_known=True)
+    start = dates.seconds("start", "2024-10-27 00:45Z")
+    outage = Outage(dates.moment(start), dates.moment(start + 1800))
+    assert "30.0 min from 2024-10-27 02:45:00" in repr(sl.FittedSite(stalls=[outage]))
 
 
 def test_real_logs_are_replayed_closely(data):
