@@ -66,7 +66,11 @@ impl Memo<'_> {
 fn gauge(state: &State<'_>, node: u32, way: &Request<'_>, terms: (Basis, u32)) -> Result<u32> {
     let (gauge, place) = (Gauge::new(state, node, way, &[])?, Place::of(node));
     Ok(match terms {
-        (Basis::Free, most) => gauge.copies(most, |cell| state.room(place, cell)),
+        (Basis::Free, most) => gauge.copies(
+            most,
+            #[inline(always)]
+            |cell| state.room(place, cell),
+        ),
         (Basis::Empty, most) => gauge.copies(most, |cell| state.empty_room(place, cell)),
     })
 }
@@ -124,11 +128,11 @@ impl Planner<'_, '_, '_, '_> {
                     for node in ones(nodes).map(|lane| block * BLOCK + lane) {
                         if let Some(leaf) = scope.tree.leaf(node) {
                             let slots = gauge(state, node, way, (Basis::Free, most))?;
-                            packer.tally.set_slots(&scope.tree, leaf, slots)?;
+                            packer.tally.put_slots(&scope.tree, leaf, slots)?;
                         }
                     }
                 }
-                Ok(())
+                packer.tally.add_up(&scope.tree, state.levels.node_depth())
             },
         )
     }
