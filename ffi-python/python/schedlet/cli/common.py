@@ -1,6 +1,7 @@
 """What the subcommands have in common."""
 
-from argparse import ArgumentParser, _ArgumentGroup
+import re
+from argparse import ArgumentParser, ArgumentTypeError, _ArgumentGroup
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,18 @@ class Report(NamedTuple):
     text: str
     figures: dict[str, Any]
     notes: Sequence[str] = ()
+
+
+def pairs(text: str) -> dict[str, str]:
+    """NAME=VALUE, several joined by commas."""
+    return dict(listed_pairs(text, ","))
+
+
+def listed_pairs(text: str, separator: str) -> list[tuple[str, str]]:
+    parts = [part.rpartition("=") for part in re.split(separator, text)]
+    if not all(name.strip() and value.strip() for name, _, value in parts):
+        raise ArgumentTypeError(f"expected NAME=VALUE, or several joined by commas, not {text!r}")
+    return [(name.strip(), value.strip()) for name, _, value in parts]
 
 
 def check_output(output: Path | None, *inputs: Path | None) -> None:

@@ -5,8 +5,9 @@ The log may be compressed. Rows that cannot be replayed are counted by reason.
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
-from schedlet.cli import log_arguments
+from schedlet.cli import log_arguments, questions
 from schedlet.cli.common import Report
 from schedlet.errors import InputError
 
@@ -17,9 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--policy",
         type=log_arguments.policy,
-        default="easy",
         metavar="NAME",
-        help=f"{log_arguments.POLICIES} (default: easy)",
+        help=f"{log_arguments.POLICIES} (default: the site's, or easy)",
     )
     parser.add_argument(
         "--out",
@@ -27,12 +27,15 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="F.csv",
         help="write job,submit,start,end and more for each job, in the log's ids and seconds",
     )
-    parser.add_argument("--why", metavar="JOB", help="say why a job did not start when it arrived")
+    parser.add_argument(
+        "--why", metavar="JOB", help="say how long a job waited, and for what over time"
+    )
     parser.add_argument(
         "--plot-of",
         choices=_PLOTS,
         help="what --plot draws (default: the first)",
     )
+    questions.add_arguments(parser, "All that are given apply together.")
     log_arguments.add_arguments(parser)
 
 
@@ -41,12 +44,17 @@ def run(arguments: Namespace) -> Report:
 
     if arguments.plot_of and not arguments.plot:
         raise InputError("--plot-of needs --plot, which names the picture's file")
-    log = log_arguments.read(arguments)
-    result = replay(log, arguments.policy, **log_arguments.settings(arguments))
-    text, figures = repr(result), {"policy": result.policy, **result.summary}
+    changes = questions.together(arguments.questions)
+    log, settings = log_arguments.read(arguments)
+    result = replay(log, arguments.policy, **settings | changes)
+    text = repr(result)
+    figures: dict[str, Any] = {"warning": result._own_warning, "policy": result.policy}
+    figures |= {**result.summary, "site": result.site._lines()}
     if arguments.why is not None:
-        figures["why"] = str(result.why_waiting(arguments.why))
-        text += f"\nJob {arguments.why}: {figures['why']}"
+        story = result.why(arguments.why)
+        figures |= {"why": repr(story), "story": story.to_dict()}
+        text += f"\n{story!r}"
+    questions.save_site(arguments, result)
     if arguments.plot:
         getattr(result, f"plot_{arguments.plot_of or _PLOTS[0]}")().savefig(arguments.plot)
     if arguments.out:

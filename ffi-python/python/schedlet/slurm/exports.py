@@ -1,15 +1,15 @@
 """A folder of Slurm's own exports."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
 from schedlet.errors import InputError
 from schedlet.readers.formats import open_nodes
 from schedlet.readers.source import Text, open_text
-from schedlet.replays.stage import seconds_of_moment
+from schedlet.replays.dates import Dates
 from schedlet.slurm.accounting import read_associations, read_qos, with_usage
+from schedlet.slurm.calendar import read_events, read_past_reservations, read_reservations
 from schedlet.slurm.configuration import missing_includes, read_partitions, read_settings
 from schedlet.slurm.nodes import unread_of_nodes
 from schedlet.slurm.records import Unmodelled
@@ -37,6 +37,8 @@ def read_site(folder: str | os.PathLike[str], *, timezone: str | None = None) ->
     | dump.cfg or assoc-tree.txt | `sacctmgr dump CLUSTER`, or `sacctmgr show assoc tree -P` |
     | qos.txt | `sacctmgr show qos -P` |
     | sshare-before.txt or sshare.txt | `sshare -a -l -P`; without either, all usage is 0 |
+    | reservations.txt | Optional: `scontrol show reservation` |
+    | reservation-history.txt, events.txt | Optional: `sacctmgr show reservation -P`, `event -P` |
     | passes.txt | Optional: the date of a priority pass, in `timezone`, on its first line |
     """
     if (
@@ -56,13 +58,14 @@ def read_site(folder: str | os.PathLike[str], *, timezone: str | None = None) ->
         users = with_usage(accounts, users, shares, unread)
     if keywords["priorities"] and (passes := _optional(path, "passes.txt")):
         first = passes.data.decode().strip().partition("\n")[0].strip()
-        time = seconds_of_moment(
-            passes.name, int(first) if first.isdecimal() else first, timezone, 0
-        )
+        time = Dates(timezone).seconds(passes.name, int(first) if first.isdecimal() else first, 0)
         keywords["priorities"] = replace(keywords["priorities"], pass_time=time)
-    if kept := _optional(path, "reservations.txt"):
-        names = re.findall(r"ReservationName=(\S+)", kept.data.decode())
-        unread += [Unmodelled("ReservationName", name, "the site") for name in names]
+    kept = _optional(path, "reservations.txt")
+    present = keywords["reservations"] = read_reservations(kept, unread) if kept else []
+    if past := _optional(path, "reservation-history.txt"):
+        present += read_past_reservations(past, present)
+    if events := _optional(path, "events.txt"):
+        present += read_events(events)
     nodes = open_nodes(files["nodes"], ()).table
     keywords |= {"accounts": accounts, "users": users, "qos": qos, "partitions": partitions}
     try:

@@ -119,6 +119,26 @@ class Submission:
     nice: int = 0
 
 
+@dataclass(frozen=True)
+class Reservation:
+    """A reservation, or a time at which nodes were down. Its dates are in the log's zone."""
+
+    name: str
+    start: str
+    end: str | None
+    """None is until further notice."""
+    _: KW_ONLY
+    nodes: Collection[str] = ()
+    cpu: float | None = None
+    """So many of the nodes' cores, or of any nodes' if it names none. None is the whole nodes."""
+    users: Collection[str] = ()
+    accounts: Collection[str] = ()
+    """The jobs of these users and accounts may use it."""
+    repeat_days: int | None = None
+    planned: bool = True
+    """Whether the scheduler knew of it beforehand."""
+
+
 class Unmodelled(NamedTuple):
     """A setting that affects scheduling, and that the translation leaves out."""
 

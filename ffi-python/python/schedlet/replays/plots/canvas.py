@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from schedlet.errors import InputError
+from schedlet.replays.dates import Dates
 from schedlet.replays.result import Days, Replay
 
 COLOURS = ["#3d7dbf", "#e8923a", "#4aa564", "#c8524f", "#8e6bbf", "#3fb0b5", "#c9b33c", "#d880b8"]
@@ -59,16 +61,19 @@ class Window(NamedTuple):
 
     start: float
     end: float
+    origin: int
+    dates: Dates
 
     @classmethod
     def of(cls, replay: Replay, days: Days) -> "Window":
         first, last = (time - replay._stage.origin for time in replay.log_span)
+        calendar = replay._stage.origin, replay._stage.dates
         if days is None:
-            return cls(first, max(last, first + 1))
+            return cls(first, max(last, first + 1), *calendar)
         span = max(replay.summary["span"], last, 1)
         if np.shape(days) != (2,) or not 0 <= days[0] < min(days[1], span / _DAY):
             raise InputError(f"days must be a pair within 0 to {span / _DAY:.4g}, not {days!r}")
-        return cls(days[0] * _DAY, min(days[1] * _DAY, span))
+        return cls(days[0] * _DAY, min(days[1] * _DAY, span), *calendar)
 
     def edges(self, steps: int) -> NDArray[np.float64]:
         return np.linspace(self.start, self.end, steps + 1)
@@ -77,14 +82,23 @@ class Window(NamedTuple):
         edges = self.edges(steps)
         return [int(time) for time in (edges[1:] + edges[:-1]) / 2]
 
+    def on_axis(self, seconds: Any) -> Any:
+        if self.dates.are_known:
+            return date2num(np.datetime64(self.origin + self.dates.epoch, "s")) + seconds / _DAY
+        return seconds / (_DAY if self._is_in_days else 3600)
+
     @property
-    def unit(self) -> int:
-        """The seconds in one unit of the axis."""
-        return _DAY if self.end > 2 * _DAY else 3600
+    def _is_in_days(self) -> bool:
+        return self.end > 2 * _DAY
 
     def label(self, axes: Axes) -> None:
-        axes.set_xlim(self.start / self.unit, self.end / self.unit)
-        axes.set_xlabel(f"{'days' if self.unit == _DAY else 'hours'} from the first arrival")
+        axes.set_xlim(self.on_axis(self.start), self.on_axis(self.end))
+        if self.dates.are_known:
+            locator = AutoDateLocator(tz=self.dates.tzinfo)
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, tz=self.dates.tzinfo))
+        else:
+            axes.set_xlabel(f"{'days' if self._is_in_days else 'hours'} from the first arrival")
 
 
 def mean_in_steps(
