@@ -178,7 +178,7 @@ def resealed(snapshot):
         (lambda it: it[:-1], "cut"),
         (lambda it: it[:900] + bytes([it[900] ^ 1]) + it[901:], "damaged"),
         (lambda it: it[:8] + b"\xff" + it[9:], "newer"),
-        (lambda it: resealed(it.replace(b'python":2', b'python":9')), "newer"),
+        (lambda it: resealed(it.replace(b'python":3', b'python":9')), "newer"),
         (lambda it: resealed(it.replace(b'"job_keys"', b'"job_kays"')), "names"),
         (lambda it: resealed(it.replace(b'"paused"', b'"filler"')), "two jobs"),
         (lambda it: "state.bin", "bytes, not str"),

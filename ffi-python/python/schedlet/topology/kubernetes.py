@@ -97,6 +97,8 @@ def _amount(name: str, quantity: str) -> int:
     return parse_quantity(name, quantity)
 
 
-@cache
-def _gpus(count: int) -> tuple[Device, ...]:
+def _numbered_gpus(count: int) -> tuple[Device, ...]:
     return tuple(Device("gpu", number) for number in range(count))
+
+
+_gpus = cache(_numbered_gpus)
