@@ -54,7 +54,7 @@ fn sets_of(size: u32, count: u32) -> impl Iterator<Item = u64> {
 impl ZoneView<'_> {
     /// What some zones have of each part between them.
     #[inline(always)]
-    fn room_in(&self, set: u64, basis: Basis) -> [i64; PARTS] {
+    pub(super) fn room_in(&self, set: u64, basis: Basis) -> [i64; PARTS] {
         let (cells, mut sums) = (if basis == Basis::Free { self.free } else { self.sizes }, [0; _]);
         for own in ones(set).filter_map(|zone| cells.get(zone as usize)) {
             sums.iter_mut().zip(own).for_each(|(sum, &room)| *sum += room.max(0));
@@ -71,6 +71,17 @@ impl ZoneView<'_> {
     #[inline(always)]
     fn group_of<S: Slots>(&self, slot: u32) -> S {
         S::only(slot) | S::from_bits(self.links.get(slot as usize).copied().unwrap_or(0))
+    }
+
+    /// How many link groups some devices are in, and the last of those.
+    #[inline(always)]
+    pub(super) fn groups_of<S: Slots>(&self, mut devices: S) -> (u32, S) {
+        let (mut count, mut group) = (0, S::NONE);
+        while devices != S::NONE {
+            group = self.group_of(devices.lowest());
+            (devices, count) = (devices & !group, count + 1);
+        }
+        (count, group)
     }
 
     /// The set of all the zones.
@@ -189,12 +200,8 @@ impl<'a, V: NodeView, C: DeviceChoice + ?Sized> Aligner<'a, V, C> {
             return Ok(None);
         }
         let (mut groups, mut group_free) = (0, 0);
-        for (need, &(mut rest)) in needs.iter().zip(devices.iter()) {
-            let (mut count, mut group) = (0u32, V::Slots::NONE);
-            while rest != Slots::NONE {
-                group = self.zones.group_of(rest.lowest());
-                (rest, count) = (rest & !group, count + 1);
-            }
+        for (need, &own) in needs.iter().zip(devices.iter()) {
+            let (count, group) = self.zones.groups_of(own);
             let free = (group & self.idle & self.node.of_type(need.resource)?).count();
             groups += count.saturating_sub(1);
             group_free += if count == 1 { free } else { 0 };
@@ -320,7 +327,7 @@ fn align_now<V: NodeView, C: DeviceChoice + ?Sized>(
 /// The bits of [`Fit::scatter`].
 pub(crate) const SCATTER_BITS: u32 = 9;
 
-const fn scatter((groups, zones): (u32, u32)) -> u16 {
+pub(super) const fn scatter((groups, zones): (u32, u32)) -> u16 {
     (groups * ZONES_MAX as u32 + zones - 1) as u16
 }
 
@@ -354,7 +361,11 @@ impl ZoneView<'_> {
         let (mut left, mut taken) = (whole_units(amount, unit), [0; ZONES_MAX]);
         let mut open = u64::from(set);
         while left > 0 && open != 0 {
-            let even = if part == 0 { left / u64::from(open.count_ones().max(1)) } else { left };
+            let even = if part == 0 && !open.is_power_of_two() {
+                left / u64::from(open.count_ones().max(1))
+            } else {
+                left
+            };
             for zone in ones(open) {
                 let (room, taken) = (
                     self.room_in(bit(zone), Basis::Free)[part % PARTS] as u64,
@@ -365,8 +376,10 @@ impl ZoneView<'_> {
                 open &= if *taken == room { !bit(zone) } else { u64::MAX };
             }
         }
-        for (zone, taken) in (0..).zip(taken).filter(|&(_, taken)| taken > 0) {
+        for zone in ones(set.into()) {
+            let taken = taken[zone as usize % ZONES_MAX];
             match part {
+                _ if taken == 0 => {}
                 0 => self.deal_cores(resource, (zone, taken as u32), consume)?,
                 _ => consume(Grant::of_zone(resource, zone, taken))?,
             }
@@ -400,9 +413,11 @@ impl ZoneView<'_> {
         for (word, sets) in (0..).zip(sets).take(self.homes.len() / 64) {
             let mut cores = 0;
             for (left, set) in left.iter_mut().zip(sets) {
-                ones(set)
-                    .take(*left as usize)
-                    .for_each(|core| (cores, *left) = (cores | bit(core), *left - 1));
+                let mut rest = set;
+                while *left > 0 && rest != 0 {
+                    (rest, *left) = (rest & (rest - 1), *left - 1);
+                }
+                cores |= set ^ rest;
             }
             if cores != 0 {
                 consume(Grant::of_cores(resource, zone, word, cores))?;

@@ -251,6 +251,34 @@ impl Zones<'_> {
         }
     }
 
+    /// [`Self::apply`] for all of one holder's cells and words of cores.
+    pub fn apply_all(
+        &mut self,
+        node: u32,
+        (cells, cores): (&[i64], &[u64]),
+        direction: Direction,
+    ) -> Result<()> {
+        for (free, &held) in self.free.line_mut(node)?.as_flattened_mut().iter_mut().zip(cells) {
+            *free = free.wrapping_sub(direction.signed(held));
+        }
+        for (word, &cores) in
+            self.holders.line_mut(node)?.as_chunks_mut::<64>().0.iter_mut().zip(cores)
+        {
+            for core in ones(cores) {
+                let holders = &mut word[core as usize % 64];
+                *holders = holders.wrapping_add_signed(direction.signed(1) as i16);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes all of a node's zones free.
+    pub fn vacate(&mut self, node: u32) -> Result<()> {
+        let cells = self.free.line_mut(node)?.iter_mut().zip(self.sizes.line(node)?);
+        cells.for_each(|(free, size)| *free = *size);
+        self.holders.line_mut(node).map(|holders| holders.fill(0))
+    }
+
     /// What is free for a zone's grant: nothing if one of its cores is taken or is not in its zone.
     pub fn free_for(&self, node: u32, grant: &Grant) -> i64 {
         let ZoneView { homes, holders, .. } = self.view(node);
@@ -262,17 +290,23 @@ impl Zones<'_> {
         cell.and_then(|cell| self.free_cells(node).get(cell as usize)).copied().unwrap_or(0)
     }
 
-    /// Whether a grant could have been made on some node of the cluster.
-    pub fn is_sound(&self, grant: &Grant) -> bool {
+    /// Checks that a grant could have been made on some node of the cluster. Its own may have lost the
+    /// zone or the cores since.
+    pub fn check_grant(&self, grant: &Grant) -> Result<()> {
         let (zone, first) = (u32::from(grant.position), grant.key as u32);
         let again = match grant.has_cores() {
             true => Grant::of_cores(grant.resource, zone, first / 64, grant.tags),
             false => Grant::of_zone(grant.resource, zone, grant.memory),
         };
-        *grant == again
-            && (zone as usize) < self.free.width()
-            && check_amount(grant.memory).is_ok()
-            && grant.cores().all(|core| (core as usize) < self.homes.width())
+        if *grant != again {
+            Err(Error::BadZones)
+        } else if zone as usize >= self.free.width() {
+            Err(Error::TooManyZones)
+        } else if grant.cores().any(|core| core as usize >= self.homes.width()) {
+            Err(Error::TooManyCores)
+        } else {
+            check_amount(grant.memory).map(drop)
+        }
     }
 
     pub fn check_room(&self, node: &Node<'_>) -> Result<()> {
@@ -311,8 +345,7 @@ impl Zones<'_> {
                 sizes[part % PARTS] = own.amount as i64;
             }
         }
-        let cells = self.free.line_mut(index)?.iter_mut().zip(self.sizes.line(index)?);
-        cells.for_each(|(free, size)| *free = *size);
+        self.vacate(index)?;
         for &group in node.links {
             let group = slots(group)?;
             for slot in ones(group) {
