@@ -18,7 +18,7 @@ from schedlet.quantities import Quantity, parse_quantity
 GANG_MAX = 2**16
 DEVICES_MAX = 64
 
-Align = Literal["prefer", "strict", "single"]
+Align = Literal["prefer"] | Literal["strict"] | Literal["single"]
 PerDomain = tuple[str, int]
 ALIGNS: tuple[Align | None, ...] = (None, "prefer", "strict", "single")
 """By the kernel's numbers."""
