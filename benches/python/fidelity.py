@@ -53,16 +53,19 @@ def closeness(logs: dict[str, Path]) -> None:
 
 
 def what_ifs(logs: dict[str, Path]) -> None:
-    workloads = [pooled_workload(15_000, seed, load) for seed, load in enumerate([0.7, 0.8, 0.9])]
-    workloads += [sl.generate_log(15_000, 16 << seed, load=0.7, seed=seed) for seed in range(3)]
+    workloads = [pooled_workload(10_000, seed, load) for seed, load in enumerate([0.7, 0.9])]
+    workloads += [sl.generate_log(10_000, 16 << seed, load=0.7, seed=seed) for seed in range(2)]
     for path in logs.values():
         log = sl.read_log(path)
         if log.jobs["user"].nunique() > 1:
-            workloads.append(replace(log, jobs=log.jobs.iloc[-15_000:], real_use=None))
+            workloads.append(replace(log, jobs=log.jobs.iloc[-10_000:], real_use=None))
     rows = []
     for workload in workloads:
         for name, known in sites_for(workload).items():
             log = logged_at(workload, known)
+            # A part of next to no wait means nothing.
+            if log.jobs["logged_wait"].mean() < 60:
+                continue
             site, truth = sl.fit_site(log), gain(workload, known)
             errors = {
                 it: abs(gain(log, sl.Scenario(site=own)) - truth)

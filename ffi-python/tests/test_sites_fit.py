@@ -22,7 +22,9 @@ from known_sites import DAY, gain, logged_at, pooled_workload, sites_for
 def workload(request):
     if request.param == "pool":
         return pooled_workload(5000, seed=7)
-    return sl.generate_log(5000, 8, load=0.7, seed=7)
+    # The runs that an eviction cuts short would be missing from the log.
+    log = sl.generate_log(5000, 8, load=0.7, seed=7)
+    return replace(log, jobs=log.jobs.drop(columns="preemptible"))
 
 
 @pytest.mark.parametrize("policy", ["easy", "fcfs", "fair", "smallest", "multifactor"])
