@@ -43,7 +43,8 @@ def test_the_gain_from_more_hardware_is_that_of_the_real_site(workload, name):
     assert fitted < 10 and fitted < plain + 1
 
 
-def test_it_finds_the_size_of_a_limit_and_no_outage(workload):
+def test_it_finds_the_size_of_a_limit_and_no_short_day():
+    workload = pooled_workload(5000, seed=7)
     site = sl.fit_site(logged_at(workload, sites_for(workload)["limits on jobs"]))
     caps = pd.Series([tuple(it.caps.items()) for it in site.limits])
     assert caps.mode().item() == (("jobs", 4),)

@@ -13,6 +13,7 @@ from schedlet.replays import generate_log, replay
 _BEGINS = "2024-03-01"
 _SETTINGS = """\
 AccountingStorageEnforce=limits
+SchedulerParameters=bf_max_job_test=5
 PriorityType=priority/multifactor
 PriorityWeightAge=1000 PriorityWeightFairshare=10000 PriorityWeightJobSize=500
 NodeName=gpu[1-{nodes}] CPUs=96 RealMemory=786432 Gres=gpu:8
