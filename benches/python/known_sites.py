@@ -62,4 +62,4 @@ def gain(log: sl.Log, scenario: sl.Scenario) -> float:
         sl.replay(log, scenario, add_nodes=more, progress=False).summary["mean_wait"]
         for more in (None, "25%")
     )
-    return 100 * (1 - after / before)
+    return 100 * (1 - after / before) if before else 0

@@ -30,7 +30,8 @@ def proven(found: Sequence[Found], evidence: Evidence, part_min: float = 0) -> l
     """Those in which some job waited for no other reason. Fewer than that part count as chance."""
     starts, ends = np.array([it[:2] for it in found], np.int64).reshape(-1, 2).T
     times = starts + np.outer(_LOOKS, ends - starts).astype(np.int64)
-    sure = [*compress(found, evidence.any_at(times.ravel()).reshape(times.shape).any(axis=0))]
+    looks = evidence.any_at(times.ravel()).reshape(times.shape)
+    sure = [*compress(found, np.ravel(looks.any(axis=0)))]
     return sure if len(sure) >= part_min * len(found) else []
 
 

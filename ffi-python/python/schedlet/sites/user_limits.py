@@ -71,7 +71,7 @@ def user_limits(history: History, evidence: Evidence, midnight: int) -> tuple[li
         is_over = (held > 0) & (asked > 0) & (held + asked > peaks[of_probe])
         is_limit, sizes = witnessed(is_over), np.unique(peaks, return_inverse=True)[1]
         support = np.bincount(sizes, is_limit)[sizes] - index / len(measures)
-        guesses[name] = _Guess(peaks, is_over & is_limit[of_probe], support)
+        guesses[name] = _Guess(peaks, is_over & is_limit[of_probe], np.asarray(support, np.float64))
 
     found, is_witness = [], np.zeros(len(jobs), np.bool_)
     for name, (peaks, is_over, support) in guesses.items():
