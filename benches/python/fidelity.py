@@ -52,13 +52,18 @@ def closeness(logs: dict[str, Path]) -> None:
     print(f"Within a factor of two: {(table[:, ::3] <= 2).sum(axis=0)} of {len(rows)}\n")
 
 
-def what_ifs(logs: dict[str, Path]) -> None:
-    workloads = [pooled_workload(10_000, seed, load) for seed, load in enumerate([0.7, 0.9])]
-    workloads += [sl.generate_log(10_000, 16 << seed, load=0.7, seed=seed) for seed in range(2)]
-    for path in logs.values():
-        log = sl.read_log(path)
-        if log.jobs["user"].nunique() > 1:
-            workloads.append(replace(log, jobs=log.jobs.iloc[-10_000:], real_use=None))
+def generated_workloads() -> list[sl.Log]:
+    pooled = [pooled_workload(10_000, seed, load) for seed, load in enumerate([0.7, 0.9])]
+    return pooled + [sl.generate_log(10_000, 16 << seed, load=0.7, seed=seed) for seed in range(2)]
+
+
+def real_workloads(logs: dict[str, Path]) -> list[sl.Log]:
+    """The last jobs of each log that names its users."""
+    named = [log for log in map(sl.read_log, logs.values()) if log.jobs["user"].nunique() > 1]
+    return [replace(log, jobs=log.jobs.iloc[-10_000:], real_use=None) for log in named]
+
+
+def what_ifs(workloads: list[sl.Log]) -> None:
     rows = []
     for workload in workloads:
         for name, known in sites_for(workload).items():
@@ -119,7 +124,8 @@ if __name__ == "__main__":
     real = {name: Path(data, path) for name, path in LOGS.items()} if data else {}
     if real := {Path(it).name: Path(it) for it in sys.argv[1:]} or real:
         closeness(real)
+        what_ifs(real_workloads(real))
     else:
         print("skipped: the real logs need SCHEDLET_DATA")
-    what_ifs(real)
+    what_ifs(generated_workloads())
     cost(1_000_000)
