@@ -27,13 +27,16 @@ bench-packing: examples
 bench-languages: examples python $(C_TIMERS)
 	$(BIN)/python benches/python/cluster.py
 	$(BIN)/python benches/python/call.py
+	$(BIN)/python benches/python/topology.py
 	set -e; for part in versions resize cycles; do \
 	    $(C_OUT)/time/$$part; $(BIN)/python benches/python/$$part.py; \
 	done
 
 bench-replay: examples python
 	$(BIN)/python benches/python/replay.py
+	$(BIN)/python benches/python/steps.py
 	$(BIN)/python benches/python/slurm_site.py
+	$(BIN)/python benches/python/fidelity.py
 	$(EXAMPLES)/replay 10000 1000000 1000
 	$(EXAMPLES)/replay 10000 200000 1000
 	$(EXAMPLES)/replay 10000 200000 10000

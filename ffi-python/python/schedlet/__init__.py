@@ -19,6 +19,7 @@ from schedlet.cluster.results import (
     Cause,
     DeviceGrant,
     DeviceStatus,
+    DomainRoom,
     JobStatus,
     NodeStatus,
     Placement,
@@ -33,6 +34,7 @@ from schedlet.cluster.results import (
     WindowStatus,
 )
 from schedlet.cluster.scores import ScoreInput
+from schedlet.cluster.zones import Zone
 from schedlet.errors import InputError, SchedletError, StalePlanError, StateError
 
 if TYPE_CHECKING:
@@ -40,15 +42,20 @@ if TYPE_CHECKING:
     from schedlet.cluster.tree import Tree
     from schedlet.readers import Log, read_log, read_nodes
     from schedlet.replays import (
+        ClusterState,
         Comparison,
         Failure,
+        Jobs,
         Replay,
         Scenario,
+        SteppedReplay,
         Window,
         compare,
         generate_log,
+        grid,
         replay,
     )
+    from schedlet.sites import FittedSite, fit_site, load_site
 else:
 
     def __getattr__(name: str) -> object:
@@ -57,7 +64,7 @@ else:
 
         if name not in __all__:
             raise AttributeError(f"module 'schedlet' has no attribute {name!r}")
-        parts = ["cluster.settings", "cluster.tree", "readers", "replays"]
+        parts = ["cluster.settings", "cluster.tree", "readers", "replays", "sites"]
         homes = (import_module(f"schedlet.{part}") for part in parts)
         return next(getattr(home, name) for home in homes if hasattr(home, name))
 
@@ -74,15 +81,19 @@ __all__ = [
     "Case",
     "Cause",
     "Cluster",
+    "ClusterState",
     "Comparison",
     "Device",
     "DeviceGrant",
     "DeviceStatus",
+    "DomainRoom",
     "Failure",
+    "FittedSite",
     "Gang",
     "InputError",
     "Job",
     "JobStatus",
+    "Jobs",
     "Log",
     "Need",
     "NodeStatus",
@@ -107,17 +118,22 @@ __all__ = [
     "StalePlanError",
     "Standing",
     "StateError",
+    "SteppedReplay",
     "Tree",
     "TreeStanding",
     "Victim",
     "Wait",
     "Window",
     "WindowStatus",
+    "Zone",
     "__version__",
     "compare",
     "cost",
     "fair_shares",
+    "fit_site",
     "generate_log",
+    "grid",
+    "load_site",
     "order_victims",
     "read_log",
     "read_nodes",

@@ -10,6 +10,7 @@ mod class;
 pub(crate) mod convert;
 mod fairness;
 pub(crate) mod jobs;
+mod levels;
 mod life;
 mod limit_groups;
 pub(crate) mod limits;
@@ -32,6 +33,7 @@ pub(crate) mod storage;
 mod tree;
 mod waits;
 mod words;
+mod zones;
 
 use pyo3::prelude::*;
 
@@ -43,6 +45,7 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<jobs::Job>()?;
     module.add_class::<plan::Plan>()?;
     module.add_class::<refusal::Refusal>()?;
+    module.add_class::<replay::Steps>()?;
     module.add_class::<requests::Prepared>()?;
     module.add_function(wrap_pyfunction!(fairness::cost, module)?)?;
     module.add_function(wrap_pyfunction!(fairness::fair_shares, module)?)?;

@@ -1,16 +1,18 @@
 //! What would have happened? A virtual clock that drives a cluster as a host would.
 //!
 //! All that happens in one tick is applied before that tick's round. A job that is evicted or loses
-//! a node starts again from the beginning. The cluster's windows hold, as they would for a host.
-//! A malleable gang runs at a speed in proportion to its
-//! size, and grows back when no job waits.
+//! a node starts again from the beginning, or from its last checkpoint. The cluster's windows hold,
+//! as they would for a host. A malleable gang runs at a speed in proportion to its size, and grows
+//! back when no job waits.
 
 mod accounts;
 mod agenda;
 mod clock;
+mod decisions;
 mod policy;
 mod records;
 mod runs;
+mod spans;
 
 pub use clock::ReplayOptions;
 pub use policy::{Policy, ReplaySettings};
@@ -34,6 +36,7 @@ tables! {
         on_list: Lists<'a> = size.1,
         estimates: Estimates<'a> = size.2,
         accounts: Accounts<'a> = (size.0, size.1),
+        sorted_nodes: Column<'a, u32> = spans::sorted_len(size.0),
         ;
         /// The running gangs that are below their full size.
         shrunk: List,

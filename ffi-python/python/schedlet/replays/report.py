@@ -5,15 +5,19 @@ from html import escape
 from math import isnan
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from schedlet.cluster.cluster import Cluster
+from schedlet.replays.closeness import factor_off
+from schedlet.replays.setting import PlainSite
+from schedlet.replays.topology import SPANNED
 
 if TYPE_CHECKING:
     from schedlet.replays.comparison import Comparison
     from schedlet.replays.result import Replay
 
 _QUEUES_SHOWN = 10
+_FACTOR_MAX = 2
 _UNITS = [("d", 86400, 3), ("h", 3600, 1.5), ("min", 60, 1.5)]
 
 
@@ -38,6 +42,9 @@ def replay_lines(replay: "Replay") -> list[str]:
         f"bounded slowdown: {figures['bounded_slowdown']:.2f}",
         f"utilisation: {_parts(replay.utilisation)}",
     ]
+    spans = {it: figures[it + SPANNED] for it in replay._stage.cluster.levels}
+    if means := [f"{level} {mean:.2f}" for level, mean in spans.items() if not isnan(mean)]:
+        lines.append(f"mean domains that a gang spanned: {', '.join(means)}")
     if figures["lost_work"] or figures["evictions"]:
         evictions = count(figures["evictions"], "eviction")
         lines.append(f"{evictions}; {figures['lost_work']:.2%} of the cluster's time was lost")
@@ -45,6 +52,27 @@ def replay_lines(replay: "Replay") -> list[str]:
     if logged := replay.against_log:
         lines.append(f"logged wait: {_waits(logged, 'logged_wait')}; {_nearness(logged)}")
     return [*lines, *replay.notes]
+
+
+def far_from_log(replay: "Replay") -> str | None:
+    if not (logged := replay.against_log):
+        return None
+    ours, theirs = logged["mean_wait"], logged["mean_logged_wait"]
+    if (factor := factor_off(ours, theirs)) <= _FACTOR_MAX:
+        return None
+    by = f"a factor of {factor:,.1f}" if factor < 1000 else "a factor of over 1,000"
+    advice = (
+        "Try --site fitted." if isinstance(replay.site, PlainSite) else "The site lacks some rule."
+    )
+    return (
+        f"Warning: the baseline is {by} from the log, with a mean wait of {duration(ours)} against "
+        f"{duration(theirs)}. What-ifs from it may be far off. {advice}"
+    )
+
+
+def site_text(replay: "Replay") -> list[str]:
+    lines = replay.site._lines()
+    return ["\n  ".join(lines)] if lines else []
 
 
 def comparison_lines(comparison: "Comparison") -> list[str]:
@@ -58,7 +86,55 @@ def comparison_lines(comparison: "Comparison") -> list[str]:
             f"{duration(logged['median_wait'])} against {duration(logged['median_logged_wait'])}; "
             f"{_nearness(logged)}"
         )
-    return lines + [f"{name}: {note}" for name, it in comparison.items() for note in it.notes]
+    if _ranges(comparison).any():
+        fits = "; ".join(comparison.fits.columns[1:])
+        lines.append(f"A range is over the fits that are also plausible: {fits}.")
+    common = [it for it in baseline.notes if all(it in own.notes for own in comparison.values())]
+    for name, replay in comparison.items():
+        own = [*_who_gains(replay, baseline), *(it for it in replay.notes if it not in common)]
+        lines += [f"{name}: {note}" for note in own]
+    return lines + common
+
+
+def _who_gains(replay: "Replay", baseline: "Replay") -> list[str]:
+    """For a what-if that singles some jobs out, their mean wait and that of the rest."""
+    stage, groups = replay._stage, {}
+    if stage.in_preemptible_qos.any():
+        groups["jobs in the QOS"] = stage.in_preemptible_qos
+    tree = stage.cluster.tree if stage.scenario.shares else None
+    for name in stage.scenario.shares or ():
+        assert tree is not None
+        inside: set[object] = {name}
+        # Parents come before their children.
+        for queue, standing in tree.items():
+            inside |= {queue} if standing.parent in inside else set()
+        groups[f"jobs of {name}"] = np.array([it in inside for it in stage.queues])[
+            stage.queue_indexes
+        ]
+
+    def waits(chosen: Any) -> str:
+        chosen = chosen & replay._finished & baseline._finished
+        after, before = (it._histories["wait"][chosen] for it in (replay, baseline))
+        return (
+            f"{duration(after.mean())} in place of {duration(before.mean())}" if len(after) else "-"
+        )
+
+    is_baseline = replay is baseline
+    return [
+        f"The {who} wait {waits(it)}, and the others {waits(~it)}."
+        for who, it in groups.items()
+        if not is_baseline
+    ]
+
+
+def _percent(change: float) -> str:
+    return "-" if isnan(change) else f"{round(100 * change):+,}%".replace("+0%", "0%")
+
+
+def _ranges(comparison: "Comparison") -> "pd.Series[Any]":
+    """Empty where the fits agree."""
+    low, high = (comparison.table[f"wait_change_{it}"].map(_percent) for it in ("low", "high"))
+    return (low + " to " + high).where(low != high, "")
 
 
 def queue_table(replay: "Replay") -> pd.DataFrame:
@@ -77,11 +153,20 @@ def scenario_table(comparison: "Comparison") -> pd.DataFrame:
     table, resource = comparison.table, busiest_resource(comparison[comparison.baseline])
     columns = {
         "mean wait": table["mean_wait"].map(duration),
+        "change": table["wait_change"].map(_percent).where(table.index != comparison.baseline, ""),
+        "range": _ranges(comparison),
         "median": table["median_wait"].map(duration),
         "longest": table["longest_wait"].map(duration),
         "slowdown": table["bounded_slowdown"].map("{:.1f}".format),
         f"{resource} used": table[f"{resource}_utilisation"].map("{:.1%}".format),
     }
+    columns = {name: cells for name, cells in columns.items() if (cells != "").any()}
+    for level in dict.fromkeys(
+        it for own in comparison.values() for it in own._stage.cluster.levels[-1:]
+    ):
+        columns[f"{level} spanned"] = (
+            table[level + SPANNED].map("{:.2f}".format).replace("nan", "-")
+        )
     if table["evictions"].any() or table["lost_work"].any():
         lost = table["lost_work"].map("{:.2%}".format)
         columns |= {"evictions": table["evictions"], "lost": lost}
@@ -102,16 +187,17 @@ def text(table: pd.DataFrame) -> str:
     )
 
 
-def html(lines: Sequence[str], table: pd.DataFrame) -> str:
+def html(lines: Sequence[str], table: pd.DataFrame, warning: str | None) -> str:
     title, *details = map(escape, lines)
     items = "".join(f"<li>{detail}</li>" for detail in details)
-    return f"<p><b>{title}</b></p>{table.to_html(index=False, escape=True)}<ul>{items}</ul>"
+    first = f"<p><b>{escape(warning)}</b></p>" if warning else ""
+    return f"{first}<p><b>{title}</b></p>{table.to_html(index=False, escape=True)}<ul>{items}</ul>"
 
 
 def _subject(replay: "Replay") -> str:
     stage = replay._stage
-    source = "given" if isinstance(stage.scenario.nodes, Cluster) else replay.log.nodes_source
-    if replay.log.is_pooled and not isinstance(stage.scenario.nodes, Cluster):
+    source = "given" if stage.has_own_cluster else replay.log.nodes_source
+    if replay.log.is_pooled and not stage.has_own_cluster:
         hardware = count(stage.cluster.resources["cpu"].capacity, "processor")
     else:
         hardware = count(len(stage.cluster.nodes), "node")
