@@ -181,6 +181,8 @@ pub enum Error {
     CoreInUse = 90,
     /// A single node has zones or link groups, but its constructor is not the one for them.
     NotZoned = 91,
+    /// A gang with segments would be resized to part of one, or grown while it has only part of one.
+    PartOfSegment = 92,
 }
 
 impl Error {
@@ -265,7 +267,8 @@ impl Error {
                 c"a gang takes once only exact amounts of pools counted per job, which no member asks for"
             }
             Self::NoExclusive => c"a single node takes no exclusive request: use a cluster of one node",
-            Self::NotZoned => c"a single node with zones or link groups needs the zoned constructor",
+            Self::PartOfSegment => c"a gang with segments can only be resized to whole ones, and grows only while its own are whole",
+Self::NotZoned => c"a single node with zones or link groups needs the zoned constructor",
             Self::NotLone => c"this call does not take a gang",
             Self::NotASnapshot => c"the bytes are not a snapshot",
             Self::SnapshotNewer => c"the snapshot is from a newer release",

@@ -125,7 +125,19 @@ impl Calendar<'_> {
         loop {
             let time = match is_one_node {
                 true => self.first_on_only_node(state, wanted, starts)?,
-                false => self.sweep_nodes(state, wanted, starts, blocks.clone())?,
+                false => self.sweep_nodes(
+                    state,
+                    wanted,
+                    (starts, blocks.clone()),
+                    |calendar, seat, time| {
+                        calendar
+                            .sweep
+                            .taken
+                            .push(Seat { more: 0, ..seat })
+                            .ok_or(Error::Internal)?;
+                        Ok(calendar.all_hold(wanted.count, time))
+                    },
+                )?,
             };
             let Some(time) = time else { return Ok(None) };
             starts.start = self.earliest_in_pools(state, wanted, Span { start: time, ..starts })?;
@@ -133,6 +145,29 @@ impl Calendar<'_> {
                 return Ok((starts.start == time).then_some(time));
             }
         }
+    }
+
+    /// The first start in `starts` by which `is_enough` has said so. It is given each node, in order of
+    /// time, as that could first hold one more member, and how many that makes. The flag says whether
+    /// all of those could still do so then.
+    pub fn first_with_enough(
+        &mut self,
+        state: &State<'_>,
+        wanted: &Wanted<'_>,
+        within: (Span, impl Iterator<Item = (u32, u64)>),
+        mut is_enough: impl FnMut(u32, u32) -> Result<bool>,
+    ) -> Result<Option<(u64, bool)>> {
+        let mut start_max = NEVER;
+        self.prospects.0.open(
+            state,
+            (&self.revisions, &self.timelines.stays.first_ends),
+            wanted,
+        )?;
+        let time = self.sweep_nodes(state, wanted, within, |_, seat, _| {
+            start_max = start_max.min(seat.detail);
+            is_enough(seat.subject, seat.number)
+        })?;
+        Ok(time.map(|time| (time, time <= start_max)))
     }
 
     /// The first start in `starts` at which the pools that are counted per job have enough; one
@@ -182,8 +217,8 @@ impl Calendar<'_> {
         &mut self,
         state: &State<'_>,
         wanted: &Wanted<'_>,
-        starts: Span,
-        blocks: impl Iterator<Item = (u32, u64)>,
+        (starts, blocks): (Span, impl Iterator<Item = (u32, u64)>),
+        mut take: impl FnMut(&mut Self, Seat, u64) -> Result<bool>,
     ) -> Result<Option<u64>> {
         self.sweep.coming.clear();
         self.sweep.taken.clear();
@@ -226,8 +261,7 @@ impl Calendar<'_> {
                             starts,
                         )?;
                     }
-                    self.sweep.taken.push(Seat { more: 0, ..seat }).ok_or(Error::Internal)?;
-                    if self.all_hold(wanted.count, time) {
+                    if take(self, seat, time)? {
                         return Ok(Some(time));
                     }
                 }

@@ -140,7 +140,13 @@ impl Cluster<'_> {
         out.write_str(": ")?;
         if let Some(room) = domain {
             write_domain_room(room, names, out)?;
-            if causes.list.is_empty() {
+            let is_unknown =
+                |&&label: &&u32| self.state.nodes.labels.holders(label).next().is_none();
+            if let Some(&label) = self.levels().iter().find(is_unknown) {
+                return out
+                    .write_str(", since no node has the label ")
+                    .and_then(|()| names.label(label, out));
+            } else if causes.list.is_empty() {
                 return Ok(());
             }
             out.write_str("; ")?;

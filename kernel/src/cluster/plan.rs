@@ -143,14 +143,11 @@ impl Cluster<'_> {
             decision?
         } else {
             rows.clear();
-            let staying = |&member: &u32| {
-                self.state.jobs.members.at(member).is_ok_and(|row| row.leaving == 0)
-            };
-            for member in self.state.members(job)?.filter(staying).skip(size as usize) {
+            self.placer.for_each_leaver(&self.state, (job, size), |member| {
                 let (reason, shrinks, requeued) = (VictimReason::RESIZE, true.into(), false.into());
                 let victim = Victim { reason, shrinks, requeued, ..self.state.victim_for(member)? };
-                rows.victims.push(victim).ok_or(Error::PlanFull)?;
-            }
+                rows.victims.push(victim).ok_or(Error::PlanFull)
+            })?;
             Ok(())
         };
         Ok(decision.map(|()| rows.as_plan(&task.job, id, task.now)))
@@ -162,15 +159,13 @@ impl Cluster<'_> {
         let row = self.state.jobs.rows.at(job)?;
         self.state.like_members(row.request())?;
         let task = Task::new(&self.state.job(job)?, self.state.check_time(now)?);
+        let segment = self.state.closeness(row.request())?.segment_size.max(1);
         if row.state() != JobState::RUNNING || row.is(Trait::Suspended) {
             return Err(Error::WrongState);
         } else if size == 0 || size as usize > GANG_MAX {
             return Err(Error::BadSize);
-        } else if !size
-            .abs_diff(row.size)
-            .is_multiple_of(self.state.closeness(row.request())?.segment_size.max(1))
-        {
-            return Err(Error::BadSegment);
+        } else if !(size.is_multiple_of(segment) && row.size.min(size).is_multiple_of(segment)) {
+            return Err(Error::PartOfSegment);
         }
         Ok((job, Task { growth: (size > row.size).then(|| (job, size - row.size)), ..task }))
     }

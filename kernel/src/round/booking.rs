@@ -96,6 +96,15 @@ impl Pass<'_, '_, '_, '_> {
             self.placer.search.scope.limit_to(self.state, None)?;
             return self.lower_bound_in_scope(job, starts);
         };
+        let has_quotas = self.state.closeness(request)?.has_quotas();
+        if has_quotas
+            && self.rounds.backlog.natures.known(request)?.is_regular()
+            && self.state.nodes.rows.end() > 1
+        {
+            self.placer.search.scope.limit_to(self.state, None)?;
+            let Some(start) = self.lower_bound_in_scope(job, starts)? else { return Ok(None) };
+            return self.lower_bound_under_quotas(job, Span { start, ..starts });
+        }
         let (mut first, mut value) = (None, 0);
         self.placer.search.scope.limit_to(self.state, None)?;
         self.placer.search.scope.group_by(self.state, grouping)?;
@@ -105,6 +114,25 @@ impl Pass<'_, '_, '_, '_> {
             (starts.end, value) = (first.unwrap_or(starts.end), next);
         }
         Ok(first)
+    }
+
+    /// The same for a regular gang with segments or a spread, for which most members' room is of no use.
+    fn lower_bound_under_quotas(&mut self, job: u32, mut starts: Span) -> Result<Option<u64>> {
+        let (ticks, state) = (self.shortest_run(job)?, &*self.state);
+        let (gang, access) = state.jobs.rows.at(job).map(|it| (it.request(), it.spec.access))?;
+        let (slot, row) = (state.like_members(gang)?, state.requests.rows.at(gang)?);
+        let (count, per_node) = (row.size, row.identity.per_node(row.size));
+        loop {
+            let (mut counter, unpacker, _) = self.placer.counter(state, gang)?;
+            let request = &unpacker.open(state, slot)?;
+            let wanted = &Wanted { slot, request, figures: &[], count, per_node, ticks, access };
+            let (within, raise) =
+                ((starts, open_blocks(state)), |node, slots| counter.raise(node, slots));
+            match self.rounds.calendar.first_with_enough(state, wanted, within, raise)? {
+                Some((start, false)) if start > starts.start => starts.start = start,
+                found => return Ok(found.map(|(start, _)| start)),
+            }
+        }
     }
 
     fn lower_bound_in_scope(&mut self, job: u32, mut starts: Span) -> Result<Option<u64>> {

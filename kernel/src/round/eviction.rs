@@ -9,7 +9,7 @@ use super::{Pass, Rounds};
 use crate::Result;
 use crate::backlog::{Phase, serving_any};
 use crate::calendar::{Span, Stay, planned_duration};
-use crate::matching::{Extent, might_fit};
+use crate::matching::{Basis, Extent, Gauge, block_passing, might_fit, node_passes};
 use crate::placement::{Placer, PlanOptions, Planner, Score, Task};
 use crate::preemption::{Case, FairnessTest, Verdict as Ruling};
 use crate::state::{BLOCK, Mark, Place, State, Trial, Victim, VictimReason};
@@ -252,27 +252,31 @@ impl Pass<'_, '_, '_, '_> {
     fn offers_needed(&mut self, hunt: &Hunt) -> Result<Option<usize>> {
         let (mut too_few, mut count) = (0, 1);
         // Where more offers never leave less room, the answer does not depend on where this starts.
-        if self
-            .rounds
-            .backlog
-            .natures
-            .known(self.state.jobs.rows.at(hunt.job)?.request())?
-            .is_countable()
-        {
+        let request = self.state.jobs.rows.at(hunt.job)?.request();
+        let nature = self.rounds.backlog.natures.known(request)?;
+        let by_domains = nature.is_regular() && self.state.closeness(request)?.is_set();
+        if by_domains || nature.is_countable() {
             let Some(fewest) = self.in_trial(
                 hunt,
                 (true, true),
                 |_, _| Ok(()),
-                |pass| pass.offers_needed_by_amounts(hunt),
+                |pass| {
+                    if by_domains {
+                        pass.offers_needed_by_domains(hunt)
+                    } else {
+                        pass.offers_needed_by_amounts(hunt)
+                    }
+                },
             )?
             else {
                 return Ok(None);
             };
             (too_few, count) = (fewest - 1, fewest);
         }
+        let ruled_out = too_few;
         while !self.has_room_with(hunt, Some(count))? {
             too_few = count;
-            count = self.offer(hunt, 2 * count)?;
+            count = self.offer(hunt, 2 * count - ruled_out)?;
             if count == too_few {
                 return Ok(None);
             }
@@ -312,6 +316,49 @@ impl Pass<'_, '_, '_, '_> {
             count += 1;
         }
         Ok(Some(count))
+    }
+
+    /// The same for a regular gang with a topology, in the domains that its hard rules allow.
+    fn offers_needed_by_domains(&mut self, hunt: &Hunt) -> Result<Option<usize>> {
+        let (gang, mut count) = (self.state.jobs.rows.at(hunt.job)?.request(), 0);
+        let most = self.state.requests.rows.at(gang).map(|row| row.identity.per_node(row.size))?;
+        // Offers are made before each count, which has the placer to itself.
+        while let offered = self.offer(hunt, 4 * count + 64)?
+            && offered > count
+        {
+            let (state, (mut counter, unpacker, offer)) =
+                (&*self.state, self.placer.counter(self.state, gang)?);
+            let (least, way) = (
+                state.requests.least.line(gang)?,
+                &unpacker.open(state, state.like_members(gang)?)?,
+            );
+            for (block, sets) in (0..state.nodes.block_count()).zip(state.nodes.blocks.iter()) {
+                let basis = if state.resources.has_pools { Basis::Empty } else { Basis::Free };
+                let nodes = block_passing(state, way, block, basis, sets.live & !sets.drained)?;
+                for node in ones(nodes).map(|lane| block * BLOCK + lane) {
+                    let room = |cell| state.room(Place::of(node), cell);
+                    if counter.raise(node, Gauge::new(state, node, way, &[])?.copies(most, room))? {
+                        return Ok(Some(1));
+                    }
+                }
+            }
+            offer.clear()?;
+            for (place, own) in self.rounds.stakes.offers.iter().take(offered).enumerate() {
+                for member in state.members(own.job)? {
+                    let node = state.jobs.members.at(member)?.node;
+                    offer.add(state, member, true)?;
+                    let copies = offer.copies(state, node, least, most)?;
+                    if copies > 0
+                        && node_passes(state, way, node, Basis::Empty)?
+                        && counter.raise(node, copies)?
+                    {
+                        return Ok(Some(place + 1));
+                    }
+                }
+            }
+            count = offered;
+        }
+        Ok(None)
     }
 
     /// Runs `work` without the nodes that a hunt stays off, and with `counts_on_exits` as if the

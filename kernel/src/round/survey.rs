@@ -247,13 +247,16 @@ impl Pass<'_, '_, '_, '_> {
         if survey.listed != Some(slot) {
             return Ok(true);
         }
-        let (mut nodes, per_node) = (survey.nodes.iter(), row.identity.per_node(row.size));
-        self.placer.has_room_for(state, gang, |unpacker| {
-            let Some(&node) = nodes.next() else { return Ok(None) };
-            let request = &unpacker.open(state, slot)?;
-            let wanted = &Wanted { figures, ..Wanted::one(slot, request, ticks, access) };
-            calendar.copies_now(state, node, wanted, per_node).map(|slots| Some((node, slots)))
-        })
+        let ((mut counter, unpacker, _), per_node) =
+            (self.placer.counter(state, gang)?, row.identity.per_node(row.size));
+        let request = &unpacker.open(state, slot)?;
+        let wanted = &Wanted { figures, ..Wanted::one(slot, request, ticks, access) };
+        for &node in survey.nodes.iter() {
+            if counter.raise(node, calendar.copies_now(state, node, wanted, per_node)?)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     #[inline(always)]

@@ -6,6 +6,7 @@
 
 mod cheapest;
 mod cost;
+mod counter;
 mod lone;
 mod seating;
 mod slots;

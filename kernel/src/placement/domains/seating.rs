@@ -11,7 +11,7 @@ use crate::calendar::{Span, duration};
 use crate::matching::Extent;
 use crate::placement::gang::{Attempt, Failure};
 use crate::placement::planner::{Packing, Placer, Planner, gang_len};
-use crate::state::{Capacity, Level, Placement, State, Unpacker};
+use crate::state::{Capacity, Level, Placement, State};
 use crate::storage::{Stack, sort_by, tables};
 use crate::{Error, Result};
 
@@ -71,21 +71,46 @@ impl Quotas<'_> {
 }
 
 impl Placer<'_> {
-    /// Whether some nodes, each with its slots, leave a gang room under its hard rules. The tree must be
-    /// up to date.
-    pub fn has_room_for(
+    /// Passes on the members that a running gang gives up to have a smaller size: its newest, but so that
+    /// what stays is whole segments.
+    pub fn for_each_leaver(
         &mut self,
         state: &State<'_>,
-        request: u32,
-        mut slots: impl FnMut(&mut Unpacker<'_>) -> Result<Option<(u32, u32)>>,
-    ) -> Result<bool> {
-        let (row, tally) = (state.requests.rows.at(request)?, &mut self.packer.tally);
-        let (rules, tree) = (row.identity.closeness, &self.search.scope.tree);
-        tally.reset(rules)?;
-        while let Some((node, slots)) = slots(&mut self.unpacker)? {
-            tree.leaf(node).map_or(Ok(()), |leaf| tally.set_slots(tree, leaf, slots))?;
+        (job, size): (u32, u32),
+        mut visit: impl FnMut(u32) -> Result<()>,
+    ) -> Result<()> {
+        let rules = state.closeness(state.jobs.rows.at(job)?.request())?;
+        let staying = || {
+            let rows =
+                state.members(job)?.filter_map(|it| Some((it, state.jobs.members.at(it).ok()?)));
+            Ok(rows.filter(|(_, row)| row.leaving == 0))
+        };
+        if rules.segment_size <= 1 {
+            return staying()?.skip(size as usize).try_for_each(|(member, _)| visit(member));
         }
-        Ok(tally.best_reach(tree, tree.at_depth(rules.required)) >= row.size.into())
+        let (tree, tally, mut left) = (&mut self.search.scope.tree, &mut self.packer.tally, size);
+        tree.refresh(state)?;
+        tally.reset(rules)?;
+        staying()?
+            .filter_map(|(_, row)| tree.leaf(row.node))
+            .try_for_each(|it| tally.hold(tree, it))?;
+        for (member, row) in staying()? {
+            let mut stays = false;
+            if let Some(domain) = tree.domain_of(row.node, rules.segment) {
+                let count = tally.touch(domain)?;
+                if count.kept == 0 && count.held.min(left) >= rules.segment_size {
+                    (count.kept, left) = (rules.segment_size, left - rules.segment_size);
+                }
+                stays = count.kept > 0;
+                (count.held, count.kept) = (count.held - 1, count.kept.saturating_sub(1));
+            }
+            match stays {
+                true => {}
+                false if row.carries() => return Err(Error::PartOfSegment),
+                false => visit(member)?,
+            }
+        }
+        if left == 0 { Ok(()) } else { Err(Error::PartOfSegment) }
     }
 
     /// Whether members on some nodes keep the hard rules of a gang's request, beside those that it has

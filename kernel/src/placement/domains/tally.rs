@@ -27,6 +27,9 @@ pub(super) struct Count {
     /// The members that the gang has there already.
     pub held: u32,
     is_touched: u32,
+    /// While it shrinks, how many more of those complete a segment.
+    pub kept: u32,
+    padding: u32,
     /// For a leaf in a search for victims: no fewer slots than it has when idle, and those that it had
     /// before any victim was lifted.
     pub idle: u32,
