@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
@@ -189,6 +190,16 @@ def test_a_baseline_far_from_the_log_says_so_first(logged, is_far):
     for result in (sl.replay(log), sl.compare(log, ["easy", "fair"])):
         assert repr(result).startswith("Warning: the baseline is a factor of 2.") == is_far
         assert result._repr_html_().startswith("<p><b>Warning") == is_far
+
+
+def test_a_share_gets_no_credit_for_the_policy_that_it_needs():
+    log = log_of(2, queue=["x", "x", "y"])
+    scenarios = {"today": "easy", "alone": "fair", "share": sl.Scenario(shares={"y": "50%"})}
+    comparison = sl.compare(log, scenarios)
+    today, alone, share = (it.jobs["wait"].tolist() for it in comparison.values())
+    assert share == alone != today
+    words = "share: Compared with alone, the jobs of y wait (.*) in place of \\1, and"
+    assert re.search(words, repr(comparison))
 
 
 def test_closeness_has_the_three_measures():

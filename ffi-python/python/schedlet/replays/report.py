@@ -91,14 +91,27 @@ def comparison_lines(comparison: "Comparison") -> list[str]:
         lines.append(f"A range is over the fits that are also plausible: {fits}.")
     common = [it for it in baseline.notes if all(it in own.notes for own in comparison.values())]
     for name, replay in comparison.items():
-        own = [*_who_gains(replay, baseline), *(it for it in replay.notes if it not in common)]
+        own = [*_who_gains(replay, comparison), *(it for it in replay.notes if it not in common)]
         lines += [f"{name}: {note}" for note in own]
     return lines + common
 
 
-def _who_gains(replay: "Replay", baseline: "Replay") -> list[str]:
+def _yardstick(replay: "Replay", comparison: "Comparison") -> str:
+    """The baseline, unless it has another policy and some scenario is this policy alone."""
+    if comparison[comparison.baseline].policy == replay.policy:
+        return comparison.baseline
+    alone = (
+        name
+        for name, it in comparison.items()
+        if it.policy == replay.policy and not it._stage.is_what_if
+    )
+    return next(alone, comparison.baseline)
+
+
+def _who_gains(replay: "Replay", comparison: "Comparison") -> list[str]:
     """For a what-if that singles some jobs out, their mean wait and that of the rest."""
-    stage, groups = replay._stage, {}
+    stage, groups, yardstick = replay._stage, {}, _yardstick(replay, comparison)
+    baseline = comparison[yardstick]
     if stage.in_preemptible_qos.any():
         groups["jobs in the QOS"] = stage.in_preemptible_qos
     tree = stage.cluster.tree if stage.scenario.shares else None
@@ -120,8 +133,9 @@ def _who_gains(replay: "Replay", baseline: "Replay") -> list[str]:
         )
 
     is_baseline = replay is baseline
+    opening = "The" if yardstick == comparison.baseline else f"Compared with {yardstick}, the"
     return [
-        f"The {who} wait {waits(it)}, and the others {waits(~it)}."
+        f"{opening} {who} wait {waits(it)}, and the others {waits(~it)}."
         for who, it in groups.items()
         if not is_baseline
     ]
