@@ -202,6 +202,16 @@ def test_a_share_gets_no_credit_for_the_policy_that_it_needs():
     assert re.search(words, repr(comparison))
 
 
+def test_rules_of_another_period_are_pointed_out(export):
+    site = sl.fit_site(export)
+    assert not any("leaves out" in it for it in sl.replay(export, site=site).notes)
+    slipped = replace(site, down_time=[Outage("2025-03-02", "2025-03-03")])
+    assert "leaves out 1 of the site's" in repr(sl.replay(export, site=slipped))
+    later = replace(export, jobs=export.jobs.assign(submit=export.jobs["submit"] + 90 * 86400))
+    count = len(site.limits)
+    assert f"leaves out {count} of the site's {count} " in repr(sl.replay(later, site=site))
+
+
 def test_closeness_has_the_three_measures():
     ours, theirs = np.array([60, 180, 420]), np.array([180, 0, 60])
     assert Closeness.of(ours, theirs) == pytest.approx((2.75, 2, -0.5))

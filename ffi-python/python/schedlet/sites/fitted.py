@@ -98,7 +98,27 @@ class FittedSite:
             )
             setting.scenario = replace(scenario, round_settings=settings)
         setting.windows = [*self._windows(log, cluster)]
+        setting.notes += self._notes_on_dates(log)
         return setting
+
+    def _notes_on_dates(self, log: Log) -> Iterator[str]:
+        """Another period's fit, or a slip in a year, would otherwise pass for this log's site."""
+        jobs, dates = log.jobs, Dates.of(log)
+        ends = jobs["submit"] + jobs["run_time"]
+        first = jobs["submit"].min()
+        last = (ends + jobs["logged_wait"].fillna(0) if "logged_wait" in jobs else ends).max()
+        rules = [*self.limits, *(it for kind in OUTAGES for it in getattr(self, kind))]
+        outside = sum(
+            (it.start is not None and dates.seconds("a start", it.start) > last)
+            or (it.end is not None and dates.seconds("an end", it.end) <= first)
+            for it in rules
+        )
+        if outside:
+            yield (
+                f"The log runs from {dates.text(first)} to {dates.text(last)}, which leaves out "
+                f"{outside:,} of the site's {len(rules):,} limits and outages. A fit describes "
+                "only the period of its own log."
+            )
 
     def _delays(self, log: Log) -> Integers:
         if self.opens is None:
