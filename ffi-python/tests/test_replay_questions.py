@@ -212,6 +212,22 @@ def test_rules_of_another_period_are_pointed_out(export):
     assert f"leaves out {count} of the site's {count} " in repr(sl.replay(later, site=site))
 
 
+def test_a_change_that_the_means_do_not_give_is_explained():
+    log = log_of(user=["a", "a", "b"], cpu=[2, 2, 4])
+    caps = {"cap": sl.Scenario(user_cap={"cpu": 2}), "shut": sl.Scenario(user_cap={"jobs": 0})}
+    text = repr(sl.compare(log, {"today": "easy", "same": "fcfs", **caps}))
+    assert "cap: The change is that of the 2 jobs" in text and "50 s in place of 0 s" in text
+    assert text.count("The change is") == 1 and "nan" not in text
+
+
+def test_the_span_is_noted_once_and_for_all_scenarios():
+    log = log_of(submit=range(0, 1000, 10), run_time=20, logged_wait=0)
+    slow = {name: sl.Scenario(user_cap={"jobs": 1}) for name in ("slow", "as slow")}
+    comparison = sl.compare(log, {"today": "easy", **slow})
+    assert not comparison["today"].notes
+    assert repr(comparison).count("own span") == repr(comparison).count("\nUtilisation") == 1
+
+
 def test_closeness_has_the_three_measures():
     ours, theirs = np.array([60, 180, 420]), np.array([180, 0, 60])
     assert Closeness.of(ours, theirs) == pytest.approx((2.75, 2, -0.5))

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from schedlet.replays.comparison import Comparison
     from schedlet.replays.result import Replay
 
+SPAN_NOTE = "Utilisation and plots cover the log's own span"
 _QUEUES_SHOWN = 10
 _FACTOR_MAX = 2
 _UNITS = [("d", 86400, 3), ("h", 3600, 1.5), ("min", 60, 1.5)]
@@ -90,10 +91,26 @@ def comparison_lines(comparison: "Comparison") -> list[str]:
         fits = "; ".join(comparison.fits.columns[1:])
         lines.append(f"A range is over the fits that are also plausible: {fits}.")
     common = [it for it in baseline.notes if all(it in own.notes for own in comparison.values())]
+    spans = {it for own in comparison.values() for it in own.notes if it.startswith(SPAN_NOTE)}
+    if len({own.log_span for own in comparison.values()}) == 1:
+        common += spans.difference(common)
     for name, replay in comparison.items():
         own = [*_who_gains(replay, comparison), *(it for it in replay.notes if it not in common)]
+        own += _change_among(replay, baseline)
         lines += [f"{name}: {note}" for note in own]
     return lines + common
+
+
+def _change_among(replay: "Replay", baseline: "Replay") -> list[str]:
+    """Where other jobs finished than in the baseline, the table's means do not give its change."""
+    both = replay._finished & baseline._finished
+    if not both.any() or np.array_equal(replay._finished, baseline._finished):
+        return []
+    after, before = (duration(it._histories["wait"][both].mean()) for it in (replay, baseline))
+    return [
+        f"The change is that of the {count(both.sum(), 'job')} that finished here and in the "
+        f"baseline: {after} in place of {before}."
+    ]
 
 
 def _yardstick(replay: "Replay", comparison: "Comparison") -> str:
@@ -171,7 +188,7 @@ def scenario_table(comparison: "Comparison") -> pd.DataFrame:
         "range": _ranges(comparison),
         "median": table["median_wait"].map(duration),
         "longest": table["longest_wait"].map(duration),
-        "slowdown": table["bounded_slowdown"].map("{:.1f}".format),
+        "slowdown": table["bounded_slowdown"].map("{:.1f}".format).replace("nan", "-"),
         f"{resource} used": table[f"{resource}_utilisation"].map("{:.1%}".format),
     }
     columns = {name: cells for name, cells in columns.items() if (cells != "").any()}

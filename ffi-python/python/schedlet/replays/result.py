@@ -31,8 +31,8 @@ _OUTCOMES = ("never fits", "finished", "given up")
 _STINT_ENDS = ("finished", "evicted", "node lost", "resized", "checkpointed")
 # A replayed wait this near the logged one counts as the same.
 _NEAR_SECONDS = 300
-# A log whose own span is less than this part of its replay gets a note.
 _HELD_BACK = "it fits the nodes, but a cap or a limit never allows it, or those nodes stay down"
+# A log whose own span is less than this part of its replay gets a note.
 _SPAN_PART_MIN = 0.75
 
 
@@ -222,7 +222,7 @@ class Replay:
         opens, closes = (time - first for time in self.log_span)
         if closes - opens < _SPAN_PART_MIN * (last - first):
             notes.append(
-                f"Utilisation and plots cover the log's own span, from {report.duration(opens)} "
+                f"{report.SPAN_NOTE}, from {report.duration(opens)} "
                 f"to {report.duration(closes)} after the first arrival."
             )
         notes += [
