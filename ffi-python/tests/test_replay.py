@@ -171,7 +171,7 @@ def test_a_bad_scenario_is_named(settings, message):
 
 
 def test_a_log_without_nodes_asks_for_them():
-    with pytest.raises(sl.InputError, match="give its nodes"):
+    with pytest.raises(sl.InputError, match="give its nodes too, with --nodes"):
         sl.replay(pd.DataFrame({"submit": [0], "run_time": [1], "cpu": [1]}))
 
 

@@ -5,6 +5,7 @@ import pickle
 import re
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -98,6 +99,7 @@ def test_nodes_are_added_by_number_part_name_or_table():
     listed = pd.DataFrame({"node": ["new"], "cpu": [1], "gpu": [4], "rack": "b"})
     for added, cores, expected in [
         (2, [4, 4], [0, 9, 18]),
+        ("2", [4, 4], [0, 9, 18]),
         ("100%", [4, 4, 4, 8], [0, 0, 9]),
         ({"gpu": 1, "g1": 1}, [8, 8], [0, 0, 0]),
         (listed.assign(cpu=2), [2], [0, 0, 0]),
@@ -228,6 +230,13 @@ def test_the_span_is_noted_once_and_for_all_scenarios():
     assert repr(comparison).count("own span") == repr(comparison).count("\nUtilisation") == 1
 
 
+def test_maintenance_says_when_it_is_and_takes_a_timedelta():
+    log = log_of(submit=pd.to_datetime(["2024-03-01 10:00"]))
+    for length, end in [("8", "10:00:08"), (timedelta(hours=8), "18:00:00")]:
+        notes = sl.replay(log, maintenance=("2024-03-01 10:00", length)).notes
+        assert notes[0] == f"All nodes stop from 2024-03-01 10:00:00 to 2024-03-01 {end}."
+
+
 def test_closeness_has_the_three_measures():
     ours, theirs = np.array([60, 180, 420]), np.array([180, 0, 60])
     assert Closeness.of(ours, theirs) == pytest.approx((2.75, 2, -0.5))
@@ -304,6 +313,8 @@ def test_a_fit_is_saved_and_given_back_on_the_command_line(campus, tmp_path, cap
         ({"shares": {"a": 0.6, "b": 0.6}}, "more than 100%"),
         ({"preemptible_qos": {"qos": "low"}}, "no job has the qos 'low'"),
         ({"preemptible_qos": {"colour": "red"}}, "chosen by"),
+        ({"preemptible_qos": {}}, "say which jobs"),
+        ({"preemptible_qos": "a"}, "needs a key"),
         ({"checkpoint": "often"}, "checkpoint: 'often' is not a duration"),
         ({"priority_weights": {"qos": 1}}, "needs a site from Slurm's exports"),
         ({"priority_weights": {"size": 1}}, "not one of the weights"),

@@ -25,6 +25,8 @@ _ADDED_MAX = 1_000_000
 
 def with_added(log: Log, nodes: pd.DataFrame, given: Additions) -> tuple[pd.DataFrame, str]:
     """The larger table, and a note that says what is new. A pooled log's nodes grow instead."""
+    if isinstance(given, str) and given.strip().isdecimal():
+        given = int(given)
     if log.is_pooled:
         more = _more_processors(log, nodes, given)
         return nodes.assign(cpu=nodes["cpu"] + more), f"Added {int(more.sum()):,} processors."

@@ -76,9 +76,11 @@ def whole_seconds(what: str, value: float, least: int = -SECONDS_MAX) -> int:
     return ceil(value)
 
 
-def duration_seconds(what: str, duration: float | str, least: int = 0) -> int:
+def duration_seconds(what: str, duration: float | str | timedelta, least: int = 0) -> int:
     """Seconds, or a text such as "90 min" or "2-12:00:00"."""
-    if isinstance(duration, str):
+    if isinstance(duration, timedelta):
+        duration = duration.total_seconds()
+    elif isinstance(duration, str):
         try:
             duration = parse_duration(duration.strip(), 1, slurm=False)
         except InputError as error:

@@ -53,7 +53,10 @@ def _on_given(log: Log, given: Cluster | Source | None) -> tuple[Log, Cluster]:
         log = on_other_nodes(log, nodes, "given", "the cluster")
         return with_pools(log, _copy_for(given, nodes, log))
     if given is None and log.nodes is None:
-        raise InputError("this log does not say what it ran on: give its nodes too")
+        raise InputError(
+            "this log does not say what it ran on: give its nodes too, with --nodes or `nodes`, "
+            "or Slurm's exports as the site"
+        )
     if given is None:
         assert log.nodes is not None
         own = open_nodes(log.nodes, ()).table

@@ -119,6 +119,8 @@ def weigh_priorities(setting: Setting) -> None:
 
 def chosen_jobs(jobs: pd.DataFrame, terms: Mapping[str, Any]) -> NDArray[np.bool_]:
     """The jobs that meet all the terms."""
+    if not terms:
+        raise InputError("say which jobs the preemptible QOS is for, as in {'account': NAME}")
     chosen = np.ones(len(jobs), np.bool_)
     for key, wanted in named("column", terms).items():
         if key == _LONGER_THAN:
@@ -149,4 +151,5 @@ def maintenance_window(setting: Setting) -> list[Window]:
             f"the maintenance at {given[0]} is outside the log, whose jobs arrive from "
             f"{dates.text(first)} to {dates.text(submit.iloc[-1])}"
         )
+    setting.notes.append(f"All nodes stop from {dates.text(start)} to {dates.text(end)}.")
     return [Window("maintenance", start=start, end=end, nodes=setting.cluster.nodes)]

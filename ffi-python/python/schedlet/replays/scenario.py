@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from datetime import date
+from datetime import date, timedelta
 from os import PathLike
 from types import EllipsisType
 from typing import Any, NamedTuple
@@ -76,7 +76,7 @@ class Scenario:
     """How often a preemptible job saves its work: seconds, or a text such as "1h"."""
     priority_weights: Mapping[str, int] | None = field(default=None, kw_only=True)
     """New weights for "age", "fair_share", "job_size", "partition", "qos" or "association"."""
-    maintenance: tuple[Moment, float | str] | None = field(default=None, kw_only=True)
+    maintenance: tuple[Moment, float | str | timedelta] | None = field(default=None, kw_only=True)
     """The start and the length of a planned stop of all the nodes."""
     weights: Mapping[str, Quantity] | None = field(default=None, kw_only=True)
     """The queues' weights under "fair" and "multifactor". A queue that the cluster lacks has 1."""

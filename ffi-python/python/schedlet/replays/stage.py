@@ -89,6 +89,7 @@ class Stage:
         self._slowdown = topology.slowdown_of(setting)
         questions.weigh_priorities(setting)
         questions.cap_users(setting)
+        maintenance = questions.maintenance_window(setting)
         self.notes = [note for note in setting.log.notes if note not in log.notes] + setting.notes
         log, scenario, self.cluster = setting.log, setting.scenario, setting.cluster
         self.log, self.scenario, self.jobs = log, scenario, log.jobs
@@ -104,7 +105,7 @@ class Stage:
         self._components.join_requests(requests, self.kind_indexes, self.cluster)
         self.kinds = [Job(0, topology.confined(request, fabric)) for request in requests]
         self.failures = [self._failure(it) for it in scenario.failures or ()]
-        of_site = [*setting.windows, *questions.maintenance_window(setting)]
+        of_site = [*setting.windows, *maintenance]
         windows, late = window_specs(scenario.windows, of_site, self.jobs, self.dates)
         windows = take_windows(self.cluster, self.origin) + windows
         self.windows = windows + [spec for _, spec in late]
@@ -197,6 +198,8 @@ class Stage:
         """Whether each job is in it."""
         if (given := self.scenario.preemptible_qos) is None:
             return np.zeros((), np.bool_)
+        if isinstance(given, str):
+            raise InputError(f"preemptible_qos needs a key, as in {{'account': {given!r}}}")
         if isinstance(given, Mapping):
             chosen = questions.chosen_jobs(self.jobs, given)
         else:
