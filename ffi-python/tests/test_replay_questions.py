@@ -180,6 +180,7 @@ def test_a_range_covers_the_plausible_fits_and_no_others():
     expected = {"site": -2 / 3, "without short days": 0, "without limits": -5 / 6}
     assert comparison.fits.loc["more"].to_dict() == pytest.approx(expected)
     assert "-67%  -83% to 0%" in repr(comparison)
+    assert comparison.plot().axes[0].texts[1].get_text().endswith("\n-83% to 0%")
     assert "range" not in repr(sl.compare(log, scenarios, site=site, ranges=False))
     # Without its limit, this site is far from the log.
     limited = sl.FittedSite(limits=[UserLimit("a", {"jobs": 2})])
@@ -192,6 +193,7 @@ def test_a_baseline_far_from_the_log_says_so_first(logged, is_far):
     for result in (sl.replay(log), sl.compare(log, ["easy", "fair"])):
         assert repr(result).startswith("Warning: the baseline is a factor of 2.") == is_far
         assert result._repr_html_().startswith("<p><b>Warning") == is_far
+    assert any(it.get_text().startswith("Warning") for it in result.plot().texts) == is_far
 
 
 def test_a_share_gets_no_credit_for_the_policy_that_it_needs():

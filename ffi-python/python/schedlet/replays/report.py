@@ -168,6 +168,17 @@ def _ranges(comparison: "Comparison") -> "pd.Series[Any]":
     return (low + " to " + high).where(low != high, "")
 
 
+def changes(comparison: "Comparison") -> "pd.Series[Any]":
+    """Each scenario's range, or else its one figure. Empty for the baseline."""
+    ranges = _ranges(comparison)
+    return ranges.where(ranges != "", _own_changes(comparison))
+
+
+def _own_changes(comparison: "Comparison") -> "pd.Series[Any]":
+    table = comparison.table
+    return table["wait_change"].map(_percent).where(table.index != comparison.baseline, "")
+
+
 def queue_table(replay: "Replay") -> pd.DataFrame:
     queues = replay.queues.head(_QUEUES_SHOWN)
     columns = {
@@ -184,7 +195,7 @@ def scenario_table(comparison: "Comparison") -> pd.DataFrame:
     table, resource = comparison.table, busiest_resource(comparison[comparison.baseline])
     columns = {
         "mean wait": table["mean_wait"].map(duration),
-        "change": table["wait_change"].map(_percent).where(table.index != comparison.baseline, ""),
+        "change": _own_changes(comparison),
         "range": _ranges(comparison),
         "median": table["median_wait"].map(duration),
         "longest": table["longest_wait"].map(duration),

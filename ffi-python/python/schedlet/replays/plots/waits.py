@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from itertools import cycle
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 
 from schedlet.replays.comparison import Comparison
 from schedlet.replays.plots.canvas import COLOURS, GREY, legend, new_figure, plain, tidy
-from schedlet.replays.report import busiest_resource, duration
+from schedlet.replays.report import busiest_resource, changes, duration
 from schedlet.replays.result import Replay
 
 _TICKS = {"≤ 1 s": 1, "1 min": 60, "10 min": 600, "1 h": 3600, "1 d": 86400, "30 d": 30 * 86400}
 _QUEUES_SHOWN = 5
+_RED = "#b3261e"
 _LOGGED = {"color": GREY, "linestyle": "--"}
 
 Curves = dict[str, tuple["pd.Series[Any]", Mapping[str, Any]]]
@@ -43,22 +45,29 @@ def comparison(replays: Comparison) -> Figure:
     panels: dict[str, tuple[str, Callable[[float], str]]] = {
         "mean wait": ("mean_wait", duration),
         "longest wait": ("longest_wait", duration),
-        "bounded slowdown": ("bounded_slowdown", "{:,.1f}".format),
+        "slowdown": ("bounded_slowdown", "{:,.1f}".format),
         f"{resource} used": (f"{resource}_utilisation", "{:.1%}".format),
     }
     if table["evictions"].any():
         panels["evictions"] = ("evictions", "{:,.0f}".format)
     if table["lost_work"].any():
         panels["lost work"] = ("lost_work", "{:.2%}".format)
-    bars_height = 0.5 + 0.3 * len(replays)
+    bars_height = 0.5 + 0.36 * len(replays)
     figure = new_figure(f"{len(baseline.jobs):,} jobs in each scenario", bars_height + 4)
+    if replays.warning:
+        figure.supxlabel(fill(replays.warning, 120), x=0.01, ha="left", fontsize=10, color=_RED)
     grid = figure.add_gridspec(2, height_ratios=[bars_height, 3.6])
     upper, lower = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
 
     row = upper.subplots(1, len(panels), sharey=True)
     for axes, (title, (column, words)) in zip(row, panels.items(), strict=True):
         bars = axes.barh(range(len(table)), table[column].fillna(0), color=list(colours.values()))
-        axes.bar_label(bars, [words(value) for value in table[column]], padding=3, fontsize=9)
+        labels = [words(value) for value in table[column]]
+        if column == "mean_wait":
+            labels = [
+                f"{it}\n{own}".strip() for it, own in zip(labels, changes(replays), strict=True)
+            ]
+        axes.bar_label(bars, labels, padding=3, fontsize=9)
         axes.set_title(plain(title), loc="left", fontsize=10)
         axes.set(xticks=[], xlim=(0, 1.45 * table[column].fillna(0).max() or 1))
         axes.spines[["top", "right", "bottom"]].set_visible(False)
