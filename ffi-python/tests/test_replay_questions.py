@@ -2,8 +2,10 @@
 
 import json
 import pickle
+import re
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -97,6 +99,7 @@ def test_nodes_are_added_by_number_part_name_or_table():
     listed = pd.DataFrame({"node": ["new"], "cpu": [1], "gpu": [4], "rack": "b"})
     for added, cores, expected in [
         (2, [4, 4], [0, 9, 18]),
+        ("2", [4, 4], [0, 9, 18]),
         ("100%", [4, 4, 4, 8], [0, 0, 9]),
         ({"gpu": 1, "g1": 1}, [8, 8], [0, 0, 0]),
         (listed.assign(cpu=2), [2], [0, 0, 0]),
@@ -177,6 +180,7 @@ def test_a_range_covers_the_plausible_fits_and_no_others():
     expected = {"site": -2 / 3, "without short days": 0, "without limits": -5 / 6}
     assert comparison.fits.loc["more"].to_dict() == pytest.approx(expected)
     assert "-67%  -83% to 0%" in repr(comparison)
+    assert comparison.plot().axes[0].texts[1].get_text().endswith("\n-83% to 0%")
     assert "range" not in repr(sl.compare(log, scenarios, site=site, ranges=False))
     # Without its limit, this site is far from the log.
     limited = sl.FittedSite(limits=[UserLimit("a", {"jobs": 2})])
@@ -189,6 +193,50 @@ def test_a_baseline_far_from_the_log_says_so_first(logged, is_far):
     for result in (sl.replay(log), sl.compare(log, ["easy", "fair"])):
         assert repr(result).startswith("Warning: the baseline is a factor of 2.") == is_far
         assert result._repr_html_().startswith("<p><b>Warning") == is_far
+    assert any(it.get_text().startswith("Warning") for it in result.plot().texts) == is_far
+
+
+def test_a_share_gets_no_credit_for_the_policy_that_it_needs():
+    log = log_of(2, queue=["x", "x", "y"])
+    scenarios = {"today": "easy", "alone": "fair", "share": sl.Scenario(shares={"y": "50%"})}
+    comparison = sl.compare(log, scenarios)
+    today, alone, share = (it.jobs["wait"].tolist() for it in comparison.values())
+    assert share == alone != today
+    words = "share: Compared with alone, the jobs of y wait (.*) in place of \\1, and"
+    assert re.search(words, repr(comparison))
+
+
+def test_rules_of_another_period_are_pointed_out(export):
+    site = sl.fit_site(export)
+    assert not any("leaves out" in it for it in sl.replay(export, site=site).notes)
+    slipped = replace(site, down_time=[Outage("2025-03-02", "2025-03-03")])
+    assert "leaves out 1 of the site's" in repr(sl.replay(export, site=slipped))
+    later = replace(export, jobs=export.jobs.assign(submit=export.jobs["submit"] + 90 * 86400))
+    count = len(site.limits)
+    assert f"leaves out {count} of the site's {count} " in repr(sl.replay(later, site=site))
+
+
+def test_a_change_that_the_means_do_not_give_is_explained():
+    log = log_of(user=["a", "a", "b"], cpu=[2, 2, 4])
+    caps = {"cap": sl.Scenario(user_cap={"cpu": 2}), "shut": sl.Scenario(user_cap={"jobs": 0})}
+    text = repr(sl.compare(log, {"today": "easy", "same": "fcfs", **caps}))
+    assert "cap: The change is that of the 2 jobs" in text and "50 s in place of 0 s" in text
+    assert text.count("The change is") == 1 and "nan" not in text
+
+
+def test_the_span_is_noted_once_and_for_all_scenarios():
+    log = log_of(submit=range(0, 1000, 10), run_time=20, logged_wait=0)
+    slow = {name: sl.Scenario(user_cap={"jobs": 1}) for name in ("slow", "as slow")}
+    comparison = sl.compare(log, {"today": "easy", **slow})
+    assert not comparison["today"].notes
+    assert repr(comparison).count("own span") == repr(comparison).count("\nUtilisation") == 1
+
+
+def test_maintenance_says_when_it_is_and_takes_a_timedelta():
+    log = log_of(submit=pd.to_datetime(["2024-03-01 10:00"]))
+    for length, end in [("8", "10:00:08"), (timedelta(hours=8), "18:00:00")]:
+        notes = sl.replay(log, maintenance=("2024-03-01 10:00", length)).notes
+        assert notes[0] == f"All nodes stop from 2024-03-01 10:00:00 to 2024-03-01 {end}."
 
 
 def test_closeness_has_the_three_measures():
@@ -267,6 +315,8 @@ def test_a_fit_is_saved_and_given_back_on_the_command_line(campus, tmp_path, cap
         ({"shares": {"a": 0.6, "b": 0.6}}, "more than 100%"),
         ({"preemptible_qos": {"qos": "low"}}, "no job has the qos 'low'"),
         ({"preemptible_qos": {"colour": "red"}}, "chosen by"),
+        ({"preemptible_qos": {}}, "say which jobs"),
+        ({"preemptible_qos": "a"}, "needs a key"),
         ({"checkpoint": "often"}, "checkpoint: 'often' is not a duration"),
         ({"priority_weights": {"qos": 1}}, "needs a site from Slurm's exports"),
         ({"priority_weights": {"size": 1}}, "not one of the weights"),
