@@ -156,3 +156,20 @@ fn an_exclusive_booking_gets_the_cores_that_its_node_has_come_to_name() {
     cluster.release(running).unwrap();
     assert!(cluster.round(10, rows).unwrap().grants.iter().flat_map(|it| it.cores()).eq([3, 5]));
 }
+
+#[test]
+fn a_gang_that_was_adopted_out_of_order_shrinks_by_whole_segments() {
+    let (mut cluster, nodes) = racks(&[(1, 1), (1, 2), (1, 1), (1, 2)]);
+    let segment = Some(PerDomain { level: Level(RACK), members: 2 });
+    let job = Job::new(1, gang(&mut cluster, 4, Topology { segment, ..Topology::default() }));
+    let id = cluster.adopt(&job, 0, &Vec::from_iter(nodes.into_iter().map(Seat::on))).unwrap();
+    let leavers = |cluster: &mut OwnedCluster, size| {
+        let (options, rows) = (&mut PlanOptions::default(), &mut OwnedRows::new());
+        let plan = cluster.plan_resize(id, size, 0, options, rows)?.unwrap();
+        Ok(Vec::from_iter(plan.victims.iter().map(|victim| victim.member)))
+    };
+    assert_eq!(leavers(&mut cluster, 2), Ok(vec![1, 3]));
+    cluster.release_member(id, 0).unwrap();
+    assert_eq!(leavers(&mut cluster, 4), Err(Error::PartOfSegment));
+    assert_eq!(leavers(&mut cluster, 2), Ok(vec![2]));
+}

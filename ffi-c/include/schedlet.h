@@ -336,6 +336,10 @@ enum {
     SCHEDLET_ERROR_CORE_IN_USE = 90,
     /** A single node has zones or link groups, but its constructor is not the one for them. */
     SCHEDLET_ERROR_NOT_ZONED = 91,
+    /**
+     * A gang with segments would be resized to part of one, or grown while it has only part of one.
+     */
+    SCHEDLET_ERROR_PART_OF_SEGMENT = 92,
 };
 
 /* =================================================================================================

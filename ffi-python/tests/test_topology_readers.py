@@ -217,6 +217,7 @@ def test_kubernetes_gives_what_is_allocatable_and_keeps_jobs_off_cordoned_nodes(
         (read_topology_conf, TREE.replace("Nodes", "Node"), "Did you mean 'Nodes'"),
         (read_topology_conf, TREE.replace("n3,n4", "n3 n4"), "line 2: .* is not a line such as"),
         (read_topology_conf, TREE + "BlockName=c Nodes=n1", "both switches and blocks"),
+        (read_topology_conf, "Include nope.conf\n" + TREE, "includes nope.conf"),
         (read_topology_conf, "BlockName=a Nodes=n\nBlockName=b Nodes=n", "n is in block a too"),
         (read_topology_conf, "BlockName=a Nodes=n\nBlockSizes=4,6", "each divide the next"),
         (read_topology_conf, "RingName=a Nodes=n", "rings and toruses are not supported"),

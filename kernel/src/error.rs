@@ -268,7 +268,7 @@ impl Error {
             }
             Self::NoExclusive => c"a single node takes no exclusive request: use a cluster of one node",
             Self::PartOfSegment => c"a gang with segments can only be resized to whole ones, and grows only while its own are whole",
-Self::NotZoned => c"a single node with zones or link groups needs the zoned constructor",
+            Self::NotZoned => c"a single node with zones or link groups needs the zoned constructor",
             Self::NotLone => c"this call does not take a gang",
             Self::NotASnapshot => c"the bytes are not a snapshot",
             Self::SnapshotNewer => c"the snapshot is from a newer release",

@@ -196,7 +196,7 @@ fn resizing_keeps_the_hard_rules_and_grows_as_cheaply_as_it_can() {
                 (&mut PlanOptions::default(), size.saturating_sub(held.len() as u32));
             let answer = lab.cluster.plan_resize(id, size, NOW, options, &mut lab.rows);
             if !size.is_multiple_of(shape.step()) {
-                assert_eq!(answer.err(), Some(Error::BadSegment));
+                assert_eq!(answer.err(), Some(Error::PartOfSegment));
                 continue;
             }
             let Ok(plan) = answer.unwrap() else {

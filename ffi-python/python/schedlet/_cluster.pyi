@@ -35,6 +35,7 @@ __all__ = [
     "Plan",
     "Prepared",
     "Refusal",
+    "Steps",
     "armada_rules",
     "cost",
     "fair_shares",

@@ -61,9 +61,11 @@ class Dates(NamedTuple):
         return moment_text(self.moment(seconds))
 
 
-@cache
-def _tzinfo(zone: str | None) -> tzinfo:
+def _find_tzinfo(zone: str | None) -> tzinfo:
     return pd.Timestamp(0, tz=zone).tzinfo or UTC
+
+
+_tzinfo = cache(_find_tzinfo)
 
 
 def moment_text(moment: Moment) -> str:

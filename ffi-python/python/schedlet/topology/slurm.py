@@ -63,7 +63,8 @@ def _entries(text: Text) -> tuple[dict[str, _Entry], dict[str, _Entry], tuple[in
     """The switches, the blocks and the blocks' sizes."""
     found: dict[str, dict[str, _Entry]] = {"switchname": {}, "blockname": {}}
     sizes, listed = tuple[int, ...](), 0
-    for place, line in conf_lines(text):
+    missing: list[str] = []
+    for place, line in conf_lines(text, missing=missing):
         try:
             settings = _settings(re.sub(r",\s+(?![^\s=]+\s*=)", ",", line))
             if "blocksizes" in settings:
@@ -81,6 +82,8 @@ def _entries(text: Text) -> tuple[dict[str, _Entry], dict[str, _Entry], tuple[in
                 found[kind][name] = _Entry(place, name, nodes, switches)
         except InputError as error:
             raise InputError(f"{place}: {error}") from None
+    if missing:
+        raise InputError(f"{text.name} includes {missing[0]}, which is not beside it")
     return found["switchname"], found["blockname"], sizes
 
 

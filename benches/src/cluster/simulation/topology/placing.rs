@@ -126,6 +126,10 @@ impl Simulation<'_> {
         let answer = self.ask(("plan_resize", (id, size)), |it, rows| {
             Ok(it.plan_resize(id, size, now, &mut PlanOptions::default(), rows)?.map(Decided::of))
         });
+        if shape.step() > 1 && matches!(answer, Err(Error::PartOfSegment)) {
+            // A lost member or a new label has broken one of its segments.
+            return None;
+        }
         let Ok(rows) = answer.expect("a decision") else {
             let why = self.ask(("explain_resize", (id, size)), |it, _| {
                 it.explain_resize(id, size, now, &mut PlanOptions::default())
