@@ -278,15 +278,15 @@ impl Error {
                 c"the snapshot is inconsistent: no cluster could have saved it"
             }
             Self::TooManyLevels => c"the cluster needs room for more levels, and may have at most 8",
-Self::TooManyZones => c"the node has more zones than the capacity allows, which is at most 8",
-Self::TooManyCores => c"a core's number is past what the capacity allows, which is at most 1,023",
-Self::UnknownLevel => c"the label is not one of the cluster's levels",
-Self::LevelInUse => c"a gang still names a level that would be removed",
-Self::BadSegment => c"a segment and a spread must be at least 1, and a gang with segments must have a whole number of them and no least size",
-Self::UnlikeMembers => c"unlike members may have a required level or a uniform label, but no other topology",
-Self::BadZones => c"a core or device is in two zones or link groups or does not exist, or the zones divide more than 3 amounts, or something that is no plain amount",
-Self::CoreInUse => c"a core cannot move to another zone while a job holds it",
-Self::NotResizable => c"only a gang of like members can change size",
+            Self::TooManyZones => c"the node has more zones than the capacity allows, which is at most 8",
+            Self::TooManyCores => c"a core's number is past what the capacity allows, which is at most 1,023",
+            Self::UnknownLevel => c"the label is not one of the cluster's levels",
+            Self::LevelInUse => c"a gang still names a level that would be removed",
+            Self::BadSegment => c"a segment and a spread must be at least 1, and a gang with segments must have a whole number of them and no least size",
+            Self::UnlikeMembers => c"unlike members may have a required level or a uniform label, but no other topology",
+            Self::BadZones => c"a core or device is in two zones or link groups or does not exist, or the zones divide more than 3 amounts, or something that is no plain amount",
+            Self::CoreInUse => c"a core cannot move to another zone while a job holds it",
+            Self::NotResizable => c"only a gang of like members can change size",
         }
     }
 }
