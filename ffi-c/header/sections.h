@@ -110,7 +110,7 @@ extern "C" {
 
 /** Likewise for `levels`. By default, `members` is `jobs` plus `nodes`. */
 #define SCHEDLET_LEVELS_BYTES(levels, nodes, members)                                        \
-    (1024 + (nodes) * (108 + 84ull * (levels)) + 120ull * (members) +                        \
+    (1024 + (nodes) * (108 + 88ull * (levels)) + 120ull * (members) +                        \
      32 * SCHEDLET_LEAST_(nodes, 512) + 48 * SCHEDLET_LEAST_(members, 65536) +               \
      44 * ((levels) + 3ull) * (SCHEDLET_LEAST_(members, 2048) + 1))
 
