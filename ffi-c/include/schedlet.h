@@ -3206,7 +3206,7 @@ schedlet_status schedlet_replay_share(const schedlet_replay *replay,
  * with this capacity for queues and resources.
  */
 #define SCHEDLET_REPLAY_BYTES(arrivals, queues, resources) \
-    (768 + (arrivals) * (216 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
+    (768 + (arrivals) * (232 + 8ull * (resources)) + ((queues) + 1ull) * (16 + 16ull * (resources)))
 
 /* =================================================================================================
  * 14. A single node
