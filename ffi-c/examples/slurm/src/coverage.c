@@ -10,24 +10,28 @@ const char *unsupported_part(const job_record_t *job) {
     return NULL;
 }
 
-static bool is_set(uint16_t value) {
+bool is_set(uint16_t value) {
     return value && value != NO_VAL16 && value != INFINITE16;
 }
 
-static bool has_core_layout(const multi_core_data_t *layout) {
+/* Options about threads mean nothing where each core has only one. */
+static bool has_core_layout(const multi_core_data_t *layout, bool has_threads) {
     return layout && (is_set(layout->sockets_per_node) || is_set(layout->cores_per_socket) ||
-                      is_set(layout->threads_per_core) || is_set(layout->ntasks_per_socket) ||
-                      is_set(layout->ntasks_per_core));
+                      is_set(layout->ntasks_per_socket) ||
+                      (has_threads && (is_set(layout->threads_per_core) || is_set(layout->ntasks_per_core))));
 }
 
 /* Whether the constraint is more than "all of these" or "any of these". */
 static bool has_complex_constraint(const job_record_t *job) {
     bool ands = false, ors = false;
-    FOR_EACH(job_feature_t, feature, job->details->feature_list) {
+    FOR_EACH(job_feature_t, feature, job->details->feature_list_use) {
         if (feature->count || feature->paren || feature->changeable) return true;
-        if (feature->op_code == FEATURE_OP_XOR || feature->op_code == FEATURE_OP_XAND) return true;
-        ands |= feature->op_code == FEATURE_OP_AND;
-        ors |= feature->op_code == FEATURE_OP_OR;
+        if (feature->op_code == FEATURE_OP_AND)
+            ands = true;
+        else if (feature->op_code == FEATURE_OP_OR)
+            ors = true;
+        else if (feature->op_code != FEATURE_OP_END)
+            return true;
     }
     return (ands && ors) || job->batch_features;
 }
@@ -38,20 +42,18 @@ static const char *unmodelled_gres(const job_record_t *job) {
         if (gres_id_shared(gres->config_flags)) return "shared GPUs";
         if (wanted->gres_per_socket || (job->bit_flags & GRES_ENFORCE_BIND))
             return "GRES bound to sockets";
-        if (wanted->cpus_per_gres || wanted->mem_per_gres || is_set(wanted->ntasks_per_gres) ||
-            wanted->def_cpus_per_gres || wanted->def_mem_per_gres)
-            return "CPUs, memory or tasks per GPU";
     }
     return NULL;
 }
 
 const char *unmodelled_part(const job_record_t *job) {
-    const struct job_details *details = job->details;
+    const job_details_t *details = job->details;
     const part_record_t *partition = job->part_ptr;
-    if (job->part_ptr_list) return "a choice of partitions";
-    if (job->resv_list) return "a choice of reservations";
+    if (job->resv_ptr && job->resv_ptr->core_bitmap && !(job->resv_ptr->ctld_flags & RESV_CTLD_FULL_NODE))
+        return "a reservation of cores";
     if (has_complex_constraint(job)) return "a complex constraint";
-    if (has_core_layout(details->mc_ptr) || details->core_spec != NO_VAL16)
+    if (has_core_layout(details->mc_ptr, partition_sizes(partition).cpus_per_core > 1) ||
+        details->core_spec != NO_VAL16)
         return "a layout of sockets, cores or threads";
     if (details->contiguous || job->req_switch || (job->bit_flags & SPREAD_JOB) ||
         (details->task_dist & SLURM_DIST_STATE_BASE) == SLURM_DIST_ARBITRARY)
@@ -63,5 +65,6 @@ const char *unmodelled_part(const job_record_t *job) {
     if (partition->max_cpus_per_node != INFINITE) return "MaxCPUsPerNode";
     if (details->pn_min_tmp_disk) return "temporary disk";
     if (job->reboot) return "a reboot";
-    return unmodelled_gres(job);
+    const char *gres = unmodelled_gres(job);
+    return gres ? gres : unmodelled_in_release(job);
 }

@@ -1,13 +1,18 @@
-/* Keeps the kernel's jobs in step with Slurm's. Slurm is the truth; each cycle compares the two. */
+/*
+ * Keeps the mirror in step with Slurm's jobs. A *scan* compares every job's fingerprint, under the
+ * read locks. Only a job that has changed then gets a *review*, under the write locks.
+ */
 
 #include "plugin.h"
 
-#include "src/common/xhash.h"
-#include "src/slurmctld/acct_policy.h"
-
 static xhash_t *entries;
-/* An entry that a cycle has not seen is dropped. */
-static uint64_t cycle;
+/* The ids of the jobs that need a review. */
+static list_t *reviews;
+static uint64_t scan, settled_scan;
+/* The earliest of the entries' `review_at`, or 0. */
+static time_t review_due;
+/* A job has started or ended, or all must be looked at again. */
+static bool has_event, must_review_all;
 
 static void entry_key(void *item, const char **key, uint32_t *len) {
     *key = (const char *)&((entry_t *)item)->job_id;
@@ -23,135 +28,139 @@ entry_t *entry_find(uint32_t job_id) {
     return xhash_get(entries, (const char *)&job_id, sizeof job_id);
 }
 
-static entry_t *entry_see(const job_record_t *job) {
-    entry_t *entry = entry_find(job->job_id);
-    if (!entry) {
-        entry = xmalloc(sizeof *entry);
-        entry->job_id = job->job_id;
-        xhash_add(entries, entry);
-    }
-    entry->last_seen = cycle;
-    return entry;
-}
-
-void entry_withdraw(entry_t *entry) {
-    if (entry->stage != STAGE_OUTSIDE) KERNEL(schedlet_cluster_release, entry->id);
-    FREE_NULL_BITMAP(entry->chosen);
-    entry->stage = STAGE_OUTSIDE;
-    entry->never_fits = false;
-    entry->explained_at = 0;
-}
-
-uint32_t pending_time_limit(const job_record_t *job) {
-    if (job->time_limit != NO_VAL) return job->time_limit;
-    const part_record_t *partition = job->part_ptr;
-    return partition->default_time != NO_VAL ? partition->default_time : partition->max_time;
-}
-
-/* All but the request. */
-static schedlet_job spec_of(const job_record_t *job, uint32_t minutes) {
-    return (schedlet_job){
-        .key = job->job_id,
-        .queue = account_queue(job->account),
-        .priority = job->part_ptr ? job->part_ptr->priority_tier : 0,
-        .rank = (int64_t)INT32_MAX - job->priority,
-        .time_limit = minutes == INFINITE ? 0 : 60ull * minutes,
-        .preemptible = job->batch_flag && job->details && job->details->requeue && !job->het_job_id};
-}
-
-static bool has_same_terms(const schedlet_job *a, const schedlet_job *b) {
-    return a->queue.slot == b->queue.slot && a->priority == b->priority &&
-           a->time_limit == b->time_limit && a->preemptible == b->preemptible;
-}
-
-/* A job keeps its room until it has stopped completing, which is when a victim's exit counts. */
-static void mirror_holder(const job_record_t *job) {
-    entry_t *entry = entry_see(job);
-    schedlet_job spec = spec_of(job, job->time_limit);
-    spec.preemptible &= !entry->pinned;
-    bool is_same = has_same_terms(&spec, &entry->spec) && entry->start_time == job->start_time &&
-                   entry->restarts == job->restart_cnt && entry->cpus == job->total_cpus;
-    if (entry->stage == STAGE_HOLDING && (is_same || IS_JOB_COMPLETING(job))) return;
-
-    entry_withdraw(entry);
-    if (!adopt_holdings(job, spec, &entry->id)) return;
-    entry->stage = STAGE_HOLDING;
-    entry->spec = spec;
-    entry->start_time = job->start_time;
-    entry->restarts = job->restart_cnt;
-    entry->cpus = job->total_cpus;
-}
-
-static void submit_or_keep(entry_t *entry, const schedlet_job *spec, time_t now) {
-    /* Equal requests have one id, so this notices whatever scontrol has changed. */
-    if (entry->stage == STAGE_HOLDING || spec->request.slot != entry->spec.request.slot ||
-        !has_same_terms(spec, &entry->spec))
-        entry_withdraw(entry);
-
-    if (entry->stage == STAGE_OUTSIDE) {
-        if (KERNEL(schedlet_cluster_submit, spec, now, &entry->id)) entry->stage = STAGE_WAITING;
-        entry->spec = *spec;
-    } else if (spec->rank != entry->spec.rank &&
-               /* Refused while the job has been given room, and then tried again. */
-               !schedlet_cluster_reorder(kernel.cluster, entry->id, spec->priority, spec->rank)) {
-        entry->spec.rank = spec->rank;
-    }
-}
-
-/* Slurm sets the reason itself where one of its limits holds a job back. */
-static bool is_within_limits(job_record_t *job) {
-    bool has_deadline = job->deadline && job->deadline != NO_VAL;
-    return (!has_deadline || deadline_ok(job, "schedlet")) &&
-           acct_policy_job_runnable_pre_select(job, false);
-}
-
-static void mirror_pending(job_record_t *job, time_t now) {
-    const char *unsupported = unsupported_part(job);
-    if (unsupported) {
-        reason_set(job, WAIT_RESOURCES, "cannot start %s", unsupported);
-        return;
-    }
-    if (!IS_JOB_PENDING(job) || !is_within_limits(job)) return;
-
-    entry_t *entry = entry_see(job);
-    if (now < entry->paused_until) return;
-    schedlet_job spec = spec_of(job, pending_time_limit(job));
-    if ((entry->unmodelled = request_for(job, &spec.request))) {
-        entry_withdraw(entry);
-        return;
-    }
-    submit_or_keep(entry, &spec, now);
-    KERNEL(schedlet_cluster_remove_request, spec.request);
-}
-
-static void drop_if_unseen(void *item, void *unused) {
-    entry_t *entry = item;
-    if (entry->last_seen == cycle) return;
-    entry_withdraw(entry);
-    xhash_delete(entries, (const char *)&entry->job_id, sizeof entry->job_id);
-}
-
-void jobs_mirror(List queue, time_t now) {
+entry_t *entry_add(uint32_t job_id) {
     if (!entries) entries = xhash_init(entry_key, entry_free);
-    cycle++;
-    FOR_EACH(job_record_t, job, job_list) {
-        if (IS_JOB_RUNNING(job) || IS_JOB_SUSPENDED(job) || IS_JOB_COMPLETING(job))
-            mirror_holder(job);
-    }
-    FOR_EACH(job_queue_rec_t, offer, queue) mirror_pending(offer->job_ptr, now);
-    xhash_walk(entries, drop_if_unseen, NULL);
+    entry_t *entry = xmalloc(sizeof *entry);
+    *entry = (entry_t){.job_id = job_id, .scan = scan};
+    return xhash_add(entries, entry);
 }
 
-void jobs_note_start(job_record_t *job, uint32_t old_id, time_t now) {
-    entry_withdraw(entry_find(old_id));
-    mirror_holder(job);
-    if (job->job_id == old_id) return;
+void entry_rename(entry_t *entry, uint32_t job_id) {
+    xhash_pop(entries, (const char *)&entry->job_id, sizeof entry->job_id);
+    entry->job_id = job_id;
+    entry->is_queued = false;
+    xhash_add(entries, entry);
+}
 
-    /* The rest of the array takes its turn at once, ahead of later jobs. */
-    job_record_t *rest = find_job_record(old_id);
-    if (rest && job_array_start_test(rest)) mirror_pending(rest, now);
+static void entry_remove(entry_t *entry) {
+    tickets_remove_all(entry);
+    xhash_delete(entries, (const char *)&entry->job_id, sizeof entry->job_id);
+    has_event = true;
+}
+
+void entry_queue_review(entry_t *entry) {
+    if (entry->is_queued) return;
+    if (!reviews) reviews = list_create(NULL);
+    entry->is_queued = true;
+    list_append(reviews, (void *)(uintptr_t)entry->job_id);
+}
+
+void entry_review_by(entry_t *entry, time_t time) {
+    if (!entry->review_at || time < entry->review_at) entry->review_at = time;
+    if (!review_due || time < review_due) review_due = time;
+}
+
+job_record_t *entry_job(entry_t *entry) {
+    job_record_t *job = find_job_record(entry->job_id);
+    if (job && job_print(job) == entry->print) return job;
+    entry_queue_review(entry);
+    return NULL;
+}
+
+static bool is_unfinished(const job_record_t *job) {
+    return job_holds_room(job) || (IS_JOB_PENDING(job) && job->details);
+}
+
+void jobs_scan(void) {
+    scan++;
+    FOR_EACH(job_record_t, job, job_list) {
+        if (!is_unfinished(job)) continue;
+        entry_t *entry = entry_find(job->job_id);
+        if (!entry) entry = entry_add(job->job_id);
+        entry->scan = scan;
+        entry->priority = job->priority;
+        if (entry->is_queued) continue;
+        if (!entry->print || job_print(job) != entry->print) {
+            has_event |= entry->holds_room;
+            entry_queue_review(entry);
+        } else if (!entry->holds_room && priority_print(job) != entry->priority_print) {
+            entry_queue_review(entry);
+        }
+    }
+}
+
+void jobs_queue_all(void) {
+    must_review_all = true;
+}
+
+/* Slurm changes every priority at each of its passes, and following that needs no lock. */
+static void rerank(entry_t *entry) {
+    if (entry->holds_room || entry->priority_print || entry->is_queued) return;
+    for (ticket_t *ticket = entry->tickets; ticket; ticket = ticket->next) {
+        if (ticket->spec.rank == rank_of(entry->priority)) continue;
+        ticket->spec.rank = rank_of(entry->priority);
+        if (ticket->is_in_kernel) KERNEL(schedlet_cluster_reorder, ticket->id, ticket->spec.priority, ticket->spec.rank);
+        kernel.changes++;
+    }
+}
+
+static void follow_scan(void *item, void *unused) {
+    entry_t *entry = item;
+    if (entry->scan == scan)
+        rerank(entry);
+    else
+        entry_remove(entry);
+}
+
+static void queue_if_due(void *item, void *now) {
+    entry_t *entry = item;
+    if (must_review_all || (has_event && entry->awaits_others) ||
+        (entry->review_at && entry->review_at <= *(time_t *)now))
+        entry_queue_review(entry);
+    else if (entry->review_at)
+        entry_review_by(entry, entry->review_at);
+}
+
+void jobs_settle(time_t now) {
+    if (settled_scan != scan) xhash_walk(entries, follow_scan, NULL);
+    settled_scan = scan;
+    if (!must_review_all && !has_event && !(review_due && review_due <= now)) return;
+    review_due = 0;
+    xhash_walk(entries, queue_if_due, &now);
+    has_event = must_review_all = false;
+}
+
+static void review(entry_t *entry, time_t now) {
+    job_record_t *job = find_job_record(entry->job_id);
+    if (!job || !is_unfinished(job)) {
+        entry_remove(entry);
+        return;
+    }
+    entry->is_queued = entry->awaits_others = false;
+    entry->review_at = 0;
+    if (job_holds_room(job)) {
+        has_event |= job_print(job) != entry->print;
+        holdings_review(entry, job, now);
+    } else {
+        offers_review(entry, job, now);
+    }
+    entry->priority = job->priority;
+    entry->priority_print = priority_print(job);
+    /* The review may itself have ended the job, which the next scan must notice. */
+    entry->print = job_holds_room(job) == entry->holds_room ? job_print(job) : 0;
+}
+
+bool jobs_review(time_t now) {
+    bool has_any = reviews && list_count(reviews);
+    while (has_any && list_count(reviews) && locks_take()) {
+        entry_t *entry = entry_find((uintptr_t)list_pop(reviews));
+        if (entry && entry->is_queued) review(entry, now);
+    }
+    return has_any;
 }
 
 void jobs_close(void) {
     xhash_free(entries);
+    FREE_NULL_LIST(reviews);
+    review_due = 0;
 }

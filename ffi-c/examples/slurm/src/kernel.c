@@ -16,6 +16,7 @@ bool kernel_check(schedlet_status status, const char *call) {
     if (status && !kernel.fault) {
         error("schedlet: %s: %s", call, schedlet_status_message(status));
         kernel.fault = status;
+        kernel.is_outdated = true;
     }
     return status == SCHEDLET_OK;
 }
@@ -23,12 +24,14 @@ bool kernel_check(schedlet_status status, const char *call) {
 bool kernel_open(void) {
     const schedlet_allocator allocator = {.size = sizeof allocator, .gives_zeros = true,
                                           .allocate = allocate, .release = release};
-    const schedlet_rules rules = {.size = sizeof rules, .run_min_ticks = settings.run_min_seconds};
+    const schedlet_rules rules = {.size = sizeof rules,
+                                  .run_min_ticks = settings.is_fair ? settings.run_min_seconds : 0};
     return kernel_check(schedlet_cluster_create(&allocator, NULL, &kernel.cluster), "making the cluster") &&
-           KERNEL(schedlet_cluster_set_rules, &rules);
+           KERNEL(schedlet_cluster_set_rules, &rules) &&
+           (!settings.spreads || KERNEL(schedlet_cluster_set_score, SCHEDLET_SCORE_SPREAD));
 }
 
 void kernel_close(void) {
     schedlet_cluster_destroy(kernel.cluster);
-    kernel = (kernel_t){0};
+    kernel = (kernel_t){.changes = kernel.changes + 1};
 }

@@ -1,38 +1,154 @@
-/* Lets Slurm's own node selection place the jobs that the kernel cannot, in room that is left. */
+/*
+ * Lets Slurm's own node selection try the jobs that the kernel cannot model, and those that Slurm
+ * could spread more thinly, in room that no job ahead of them has booked.
+ */
 
 #include "plugin.h"
 
-/* Bounds how long one cycle holds Slurm's locks. */
-enum { TRIES_MAX = 100 };
+enum {
+    /* In one pass, of which there is at most one a second. */
+    TRIES_MAX = 100,
+    /* A stand-in takes whole nodes, so only the first jobs get one. */
+    STAND_INS_MAX = 16,
+    /* Nothing marks the moment at which, say, a job stops waiting for its switches. */
+    PASS_SECONDS = 30,
+};
 
-static void try_offer(job_queue_rec_t *offer, bitstr_t *nodes, time_t now) {
-    job_record_t *job = offer->job_ptr;
-    bitstr_t *required = job->details->req_node_bitmap;
-    if (required && !bit_super_set(required, nodes)) return;
-    job->part_ptr = offer->part_ptr;
-    if (job->resv_list) job_queue_rec_resv_list(offer);
-    if (job_limits_check(&job, false) == WAIT_NO_REASON) launch_within(job, nodes, now);
+/* A walk down the queue, which knows from when each node is promised to a job that it has passed. */
+typedef struct {
+    ticket_t **booked;
+    size_t booked_len, passed;
+    uint64_t *promised_from;
+    /* The free CPUs of each node. */
+    int64_t *free;
+} walk_t;
+
+static bool is_leftover(const ticket_t *ticket) {
+    return (ticket->needs.unmodelled || ticket->needs.is_flexible) && !ticket->entry->engaged;
 }
 
-void leftovers_place(List queue, time_t now) {
-    static time_t tried_at;
-    if (tried_at == now || kernel.fault) return;
-    tried_at = now;
-
-    /* The nodes that no job further up Slurm's queue is waiting for. */
-    bitstr_t *left = node_conf_get_active_bitmap();
-    int tries = 0;
-    FOR_EACH(job_queue_rec_t, offer, queue) {
-        entry_t *entry = entry_find(offer->job_id);
-        bitstr_t *partition = offer->part_ptr->node_bitmap;
-        if (!entry || !partition || !IS_JOB_PENDING(offer->job_ptr)) continue;
-        if (entry->unmodelled || entry->never_fits) {
-            if (!bit_overlap_any(left, partition) || tries++ >= TRIES_MAX) continue;
-            try_offer(offer, left, now);
-            entry->explained_at = 0;
-        } else if (entry->stage != STAGE_OUTSIDE) {
-            bit_and_not(left, partition);
-        }
+static void count_free_cpus(walk_t *walk) {
+    for (int index = 0; index < nodes_len(); index++) {
+        if (node_name(index) && !node_is_drained(index))
+            KERNEL(schedlet_cluster_node_free, node_id(index), RESOURCE_CPU, &walk->free[index]);
     }
-    FREE_NULL_BITMAP(left);
+}
+
+static void promise(walk_t *walk, const schedlet_placement *placements, size_t len, uint64_t from) {
+    while (len--) {
+        uint64_t *earliest = &walk->promised_from[node_index(placements[len].node_key)];
+        *earliest = MIN(*earliest, from);
+    }
+}
+
+static bool is_engaged(const ticket_t *ticket) {
+    return ticket->entry->engaged == ticket;
+}
+
+/* Slurm does not know of the room that a job claims, or is about to start in. */
+static void pass_engaged(walk_t *walk) {
+    size_t len;
+    ticket_t **tickets = tickets_in_order(is_engaged, &len);
+    schedlet_plan held;
+    while (len--)
+        if (!schedlet_cluster_holdings(kernel.cluster, tickets[len]->id, NULL, &held))
+            promise(walk, held.placements, held.placements_len, 0);
+    xfree(tickets);
+}
+
+static void pass_bookings_before(walk_t *walk, const ticket_t *ticket) {
+    for (; walk->passed < walk->booked_len; walk->passed++) {
+        const ticket_t *ahead = walk->booked[walk->passed];
+        schedlet_booking booking;
+        if (ahead == ticket || (!settings.is_fair && tickets_compare(ahead, ticket) > 0)) return;
+        if (ahead->entry != ticket->entry && KERNEL(schedlet_cluster_booking, ahead->id, NULL, &booking))
+            promise(walk, booking.placements, booking.placements_len, MIN(booking.start, SCHEDLET_TIME_MAX));
+    }
+}
+
+/* The nodes on which the job could delay nobody, or null if they plainly have too few CPUs free. */
+static bitstr_t *open_nodes(const walk_t *walk, const ticket_t *ticket, time_t now) {
+    uint64_t end = ticket->spec.time_limit ? now + ticket->spec.time_limit : UINT64_MAX, cpus = 0;
+    bitstr_t *nodes = bit_alloc(nodes_len());
+    for (int index = 0; index < nodes_len(); index++) {
+        if (walk->promised_from[index] < end || (walk->free[index] <= 0 && !ticket->needs.shares_cpus)) continue;
+        bit_set(nodes, index);
+        cpus += MAX(walk->free[index], 1);
+    }
+    if (cpus < MAX(ticket->needs.cpus, 1)) FREE_NULL_BITMAP(nodes);
+    return nodes;
+}
+
+/* Slurm logs that a job can never run if it is shown too few nodes, so that is ruled out first. */
+static bool try_within(ticket_t *ticket, bitstr_t *nodes, time_t now) {
+    job_record_t *job = locks_take() ? choice_enter(ticket) : NULL;
+    if (!job) return false;
+    SCOPED_NODES *suitable = suitable_nodes(job);
+    bit_and(nodes, suitable);
+    bit_copybits(suitable, nodes);
+    bitstr_t *required = job->details->req_node_bitmap;
+    bool is_worth_trying = (!required || bit_super_set(required, nodes)) && narrow_to_job(job, suitable);
+    choice_leave(job);
+    ticket->entry->print = job_print(job);
+    return is_worth_trying && !launch_within(ticket, nodes, now);
+}
+
+/* Says whether a job started. That ends the walk, since its tickets are gone. */
+static bool start_one(ticket_t **tickets, size_t len, size_t *tries, time_t now) {
+    walk_t walk = {.promised_from = xcalloc(nodes_len(), sizeof(uint64_t)), .free = xcalloc(nodes_len(), sizeof(int64_t))};
+    memset(walk.promised_from, 0xff, nodes_len() * sizeof(uint64_t));
+    walk.booked = tickets_booked(&walk.booked_len);
+    count_free_cpus(&walk);
+    pass_engaged(&walk);
+
+    bool has_started = false;
+    for (size_t at = 0; at < MIN(len, MAX(settings.depth, TRIES_MAX)) && *tries < TRIES_MAX && !has_started; at++) {
+        if (tickets[at]->tried_at == now) continue;
+        tickets[at]->tried_at = now;
+        pass_bookings_before(&walk, tickets[at]);
+        SCOPED_NODES *nodes = open_nodes(&walk, tickets[at], now);
+        if (!nodes) continue;
+        ++*tries;
+        has_started = try_within(tickets[at], nodes, now);
+    }
+    locks_release();
+    xfree(walk.booked);
+    xfree(walk.promised_from);
+    xfree(walk.free);
+    return has_started;
+}
+
+/* A stand-in that would never start, since one of its nodes is down, is chosen anew. */
+static void keep_room(ticket_t **tickets, size_t len, time_t now) {
+    size_t count = 0;
+    for (size_t at = 0; at < len && count < STAND_INS_MAX && !kernel.is_outdated; at++) {
+        ticket_t *ticket = tickets[at];
+        if (!ticket->needs.unmodelled || now < ticket->unplaceable_until) continue;
+        if (ticket->is_in_kernel && stand_in_is_lost(ticket)) ticket_withdraw(ticket);
+        if (!ticket->is_in_kernel && locks_take()) stand_in_submit(ticket, now);
+        count++;
+    }
+    locks_release();
+}
+
+void leftovers_place(time_t now) {
+    static time_t passed_at;
+    static uint64_t seen_changes;
+    static bool has_leftovers;
+    bool is_due = seen_changes != kernel.changes || (has_leftovers && now - passed_at >= PASS_SECONDS);
+    if (passed_at == now || !is_due) return;
+    passed_at = now;
+    seen_changes = kernel.changes;
+    locks_release();
+
+    size_t tries = 0, len;
+    for (bool goes_on = true; goes_on && !kernel.is_outdated;) {
+        ticket_t **tickets = tickets_in_order(is_leftover, &len);
+        has_leftovers = len;
+        goes_on = len && start_one(tickets, len, &tries, now);
+        if (!goes_on) keep_room(tickets, len, now);
+        xfree(tickets);
+        jobs_review(now);
+        locks_release();
+    }
 }

@@ -17,9 +17,8 @@ static uint32_t number_of(numbering_t *numbering, char *word) {
             return number;
         }
     }
-    xrecalloc(numbering->words, numbering->len + 1, sizeof word);
-    numbering->words[numbering->len] = word;
-    return numbering->len++;
+    APPEND(numbering->words, numbering->len) = word;
+    return numbering->len - 1;
 }
 
 static void forget(numbering_t *numbering) {
@@ -36,8 +35,7 @@ static uint32_t resource_of(char *word, schedlet_resource_kind kind, bool counts
 
 void names_open(void) {
     resource_of(xstrdup("cpu"), SCHEDLET_RESOURCE_KIND_AMOUNT, true);
-    resource_of(xstrdup("memory"), SCHEDLET_RESOURCE_KIND_AMOUNT, true);
-    resource_of(xstrdup("node"), SCHEDLET_RESOURCE_KIND_AMOUNT, false);
+    resource_of(xstrdup("mem"), SCHEDLET_RESOURCE_KIND_AMOUNT, settings.counts_memory);
     number_of(&labels, xstrdup("name"));
 }
 
@@ -55,26 +53,42 @@ uint32_t licence_resource(const char *name) {
     return resource_of(xstrdup_printf("license/%s", name), SCHEDLET_RESOURCE_KIND_POOL, false);
 }
 
-uint32_t partition_label(const part_record_t *partition) {
-    return number_of(&labels, xstrdup_printf("partition/%s", partition->name));
+bool find_resource(const char *tres, uint32_t *resource) {
+    for (*resource = 0; *resource < resources.len; ++*resource)
+        if (!xstrcasecmp(resources.words[*resource], tres)) return true;
+    return false;
 }
 
-uint32_t feature_label(const char *name) {
-    return number_of(&labels, xstrdup_printf("feature/%s", name));
+uint32_t label_of(const char *kind, const char *name) {
+    return number_of(&labels, xstrdup_printf("%s/%s", kind, name));
 }
 
-static const char *node_word(void *user, uint64_t index) {
-    const node_record_t *node = node_record_table_ptr[index];
-    return node ? node->name : NULL;
+static const char *node_word(void *user, uint64_t key) {
+    return node_name(node_index(key));
+}
+
+static const char *job_word(void *user, uint64_t key) {
+    static char text[16];
+    const ticket_t *ticket = ticket_find(key);
+    snprintf(text, sizeof text, "%u", ticket ? ticket->entry->job_id : 0);
+    return text;
+}
+
+/* The key of a limit or a window is the address of its name. */
+static const char *own_word(void *user, uint64_t key) {
+    return (const char *)(uintptr_t)key;
+}
+
+static const char *ticks_word(void *user) {
+    return "seconds";
 }
 
 static const char *resource_word(void *user, uint32_t resource) {
-    return resources.words[resource];
+    return resource == RESOURCE_MEMORY ? "memory" : resources.words[resource];
 }
 
 static const char *amount_word(void *user, uint32_t resource, uint64_t amount) {
     static char text[32];
-    if (resource == RESOURCE_SHARING) return amount == SHARING_WHOLE ? "a whole" : "a part";
     snprintf(text, sizeof text, "%" PRIu64 "%s", amount, resource == RESOURCE_MEMORY ? "M" : "");
     return text;
 }
@@ -84,9 +98,11 @@ static const char *label_word(void *user, uint32_t label) {
 }
 
 static const char *label_value_word(void *user, uint32_t label, uint32_t value) {
-    return label == LABEL_NODE ? node_word(user, value - 1) : NULL;
+    return label == LABEL_NODE ? node_name(value - 1) : NULL;
 }
 
 const schedlet_names kernel_names = {.size = sizeof kernel_names, .node = node_word,
                                      .resource = resource_word, .amount = amount_word,
-                                     .label = label_word, .label_value = label_value_word};
+                                     .label = label_word, .label_value = label_value_word,
+                                     .job = job_word, .window = own_word, .limit = own_word,
+                                     .ticks = ticks_word};

@@ -2,7 +2,7 @@
 
 #include "plugin.h"
 
-#include "src/slurmctld/locks.h"
+#include <sys/prctl.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -10,63 +10,125 @@ EXPORTED const char plugin_name[] = "schedlet scheduler plugin";
 EXPORTED const char plugin_type[] = "sched/schedlet";
 EXPORTED const uint32_t plugin_version = SLURM_VERSION_NUMBER;
 
-/* Slurm tells a scheduler plugin of no events, so it looks this often. */
-static const struct timespec CYCLE_PAUSE = {.tv_nsec = 250 * 1000 * 1000};
+enum {
+    /* Slurm tells a scheduler plugin of no events, so it looks this often. */
+    PAUSE_MIN_MICROSECONDS = 100 * 1000,
+    /* After a busy cycle it leaves the locks alone for some times as long as it held them. */
+    PAUSE_FACTOR = 5,
+    PAUSE_MAX_MICROSECONDS = 900 * 1000,
+    /* Nothing marks a change to an association or a QOS. */
+    ACCOUNTS_CHECK_SECONDS = 3,
+    /* A fault may well come again, so the mirror is not rebuilt at once. */
+    FAULT_PAUSE_SECONDS = 5,
+};
 
 static pthread_t thread;
-static _Atomic bool stopping, reconfigured;
+
+/* What the mirror has seen of the time at which Slurm last changed one kind of record. */
+typedef struct {
+    time_t stamp;
+    /* It was read within that very second, which may have brought more. */
+    bool is_unsettled;
+} seen_t;
+
+static struct {
+    seen_t jobs, nodes, partitions, reservations, licences;
+    time_t windows_due, accounts_due;
+} seen;
+
+/* If `is_urgent`, an unsettled second is looked at in each cycle, and otherwise once it is over. */
+static bool has_moved(seen_t *seen, const volatile time_t *stamp, time_t now, bool is_urgent) {
+    time_t latest = *stamp;
+    if (latest == seen->stamp && !(seen->is_unsettled && (is_urgent || now > latest))) return false;
+    /* Slurm may stamp a change with the time at which it began to wait for the locks. */
+    *seen = (seen_t){latest, now <= latest + is_urgent};
+    return true;
+}
 
 static void close_mirror(void) {
+    rounds_close();
     jobs_close();
+    tickets_close();
+    limits_close();
     queues_close();
+    accounts_close();
+    windows_close();
     nodes_close();
     names_close();
     kernel_close();
+    memset(&seen, 0, sizeof seen);
 }
 
 /* The plugin saves nothing: an empty mirror catches up with Slurm in one cycle. */
 static bool open_mirror(void) {
     close_mirror();
+    bool has_new_settings = is_reconfigured;
+    is_reconfigured = false;
+    if (!locks_take_to_read()) {
+        is_reconfigured |= has_new_settings;
+        return false;
+    }
+    if (has_new_settings && !settings_read()) error("schedlet: keeping the earlier settings");
+    if (has_new_settings) ignored_log();
     if (!kernel_open()) return false;
     names_open();
+    accounts_open();
     sched_info("schedlet %s: building the mirror", schedlet_library_version());
     return true;
 }
 
-/* The plugin is loaded before dependencies are restored. Serving requests comes after that. */
+/* Takes no lock unless Slurm has changed something. */
+static void look(time_t now) {
+    bool is_first = !seen.windows_due;
+    bool regroups = has_moved(&seen.partitions, &last_part_update, now, false) |
+                    has_moved(&seen.reservations, &last_resv_update, now, false) | is_first;
+    bool has_news = has_moved(&seen.jobs, &last_job_update, now, true) |
+                    has_moved(&seen.nodes, &last_node_update, now, true) |
+                    has_moved(&seen.licences, &last_license_update, now, false);
+    if (!(regroups || has_news || now >= seen.windows_due) || !locks_take_to_read()) return;
+
+    if (nodes_mirror(regroups) || regroups) jobs_queue_all();
+    licences_mirror();
+    seen.windows_due = windows_mirror(now);
+    jobs_scan();
+}
+
+/* Says whether there is nothing more to do for now. */
+static bool cycle(void) {
+    time_t now = time(NULL);
+    if (kernel.cluster && now >= seen.accounts_due) {
+        seen.accounts_due = now + ACCOUNTS_CHECK_SECONDS;
+        accounts_check();
+    }
+    if ((is_reconfigured || kernel.is_outdated || !kernel.cluster) && !open_mirror()) return true;
+
+    look(now);
+    locks_release();
+    jobs_settle(now);
+    if (!rounds_run(now)) return false;
+    leftovers_place(now);
+    reasons_show(now);
+    return true;
+}
+
+/* The plugin is loaded before dependencies are restored. This thread of Slurm's comes after that. */
 static bool controller_is_ready(void) {
-    return slurmctld_config.thread_id_rpc && !slurmctld_config.shutdown_time &&
+    return slurmctld_config.thread_id_purge_files && !slurmctld_config.shutdown_time &&
            !slurmctld_config.scheduling_disabled;
 }
 
-static void cycle(void) {
-    if (reconfigured && !settings_read()) error("schedlet: keeping the earlier settings");
-    if ((reconfigured || kernel.fault || !kernel.cluster) && !open_mirror()) return;
-    reconfigured = false;
-
-    time_t now = time(NULL);
-    /* This is where Slurm applies holds, dependencies, begin times and partition limits. */
-    List queue = build_job_queue(false, false);
-    sort_job_queue(queue);
-
-    nodes_mirror();
-    licences_mirror();
-    jobs_mirror(queue, now);
-    queues_prune();
-    rounds_run(queue, now);
-    leftovers_place(queue, now);
-    reasons_show(queue, now);
-    list_destroy(queue);
-}
-
 static void *run_cycles(void *unused) {
-    const slurmctld_lock_t locks = {.conf = READ_LOCK, .job = WRITE_LOCK, .node = WRITE_LOCK,
-                                    .part = READ_LOCK, .fed = READ_LOCK};
-    while (!stopping) {
-        lock_slurmctld(locks);
-        if (controller_is_ready()) cycle();
-        unlock_slurmctld(locks);
-        nanosleep(&CYCLE_PAUSE, NULL);
+    prctl(PR_SET_NAME, "schedlet", NULL, NULL, NULL);
+    time_t resumes_at = 0;
+    while (!is_stopping) {
+        bool is_done = true;
+        if (controller_is_ready() && time(NULL) >= resumes_at) {
+            is_done = cycle() || kernel.is_outdated;
+            locks_release();
+            if (kernel.fault) resumes_at = time(NULL) + FAULT_PAUSE_SECONDS;
+        }
+        uint64_t pause = PAUSE_FACTOR * locks_held_microseconds();
+        if (is_done) usleep(MIN(MAX(pause, PAUSE_MIN_MICROSECONDS), PAUSE_MAX_MICROSECONDS));
     }
     close_mirror();
     return unused;
@@ -74,19 +136,19 @@ static void *run_cycles(void *unused) {
 
 EXPORTED int init(void) {
     if (!settings_read()) return SLURM_ERROR;
-    stopping = false;
+    is_stopping = false;
+    is_reconfigured = true;
     slurm_thread_create(&thread, run_cycles, NULL);
     return SLURM_SUCCESS;
 }
 
 EXPORTED void fini(void) {
-    stopping = true;
+    is_stopping = true;
     if (thread) pthread_join(thread, NULL);
     thread = 0;
-    settings_free();
 }
 
 EXPORTED int sched_p_reconfig(void) {
-    reconfigured = true;
+    is_reconfigured = true;
     return SLURM_SUCCESS;
 }

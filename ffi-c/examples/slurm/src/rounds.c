@@ -1,128 +1,188 @@
-/* Runs the kernel's rounds, starts what they place and requeues their victims. */
+/* Runs the kernel's rounds, which need none of Slurm's locks, and starts what they place. */
 
 #include "plugin.h"
 
-#include "src/slurmctld/state_save.h"
-
 enum {
-    /* Bounds how long one cycle holds Slurm's locks. */
-    ROUNDS_MAX = 100,
+    /* After this long, a cycle ends so that the next can see what has happened meanwhile. */
+    CYCLE_MICROSECONDS = 500 * 1000,
+    /* The jobs that one call for a round considers. */
+    BUDGET = 64,
     /* How long a start waits for other jobs on its nodes to finish completing. */
     COMPLETING_WAIT_SECONDS = 10,
     /* How long a job stands aside after Slurm refused it for a reason other than its nodes. */
-    PAUSE_SECONDS = 60,
+    PAUSE_SECONDS = 10,
     /* How long a job avoids a node that Slurm refused it. Such refusals mostly pass quickly. */
     AVOID_SECONDS = 10,
+    /* How soon a job looks again for victims that were exempt. */
+    RETRY_SECONDS = 5,
     /* How long after the controller starts its nodes are given to report. */
     REPORTING_SECONDS = 120,
 };
+
+/* The keys of the tickets that are engaged, or were. */
+static uint64_t *engaged;
+static size_t engaged_len;
+/* The value of `kernel.changes` when Slurm last found every booked job within its limits. */
+static uint64_t checked_at;
 
 static void configure_rounds(time_t now) {
     /* Until the nodes have reported, an eviction could be for room that is in fact free. */
     bool is_starting = now - slurmctld_config.boot_time < REPORTING_SECONDS && nodes_are_awaited();
     /* One start a round, so that each decision sees what Slurm really gave the job before it. */
-    const schedlet_round_settings wanted = {.size = sizeof wanted, .starts_max = 1,
-                                            .no_preempt = !settings.preempt || is_starting,
-                                            .avoid_ticks = AVOID_SECONDS,
-                                            .owed_ticks = settings.owed_seconds,
-                                            .no_owed_wait = !settings.owed_seconds};
+    const schedlet_round_settings wanted = {
+        .size = sizeof wanted, .starts_max = 1, .depth = settings.depth,
+        .order = settings.is_fair ? SCHEDLET_ORDER_FAIR_SHARE : SCHEDLET_ORDER_SUBMISSION,
+        .half_life_ticks = settings.is_fair ? settings.half_life_seconds : 0,
+        .no_preempt = !(settings.is_fair || settings.preemption) || is_starting,
+        .overtake_limited = !settings.limits_stop, .avoid_ticks = AVOID_SECONDS, .retry_ticks = RETRY_SECONDS,
+        .owed_ticks = settings.owed_seconds, .no_owed_wait = !settings.owed_seconds};
     schedlet_round_settings current = {.size = sizeof current};
     if (KERNEL(schedlet_cluster_round_settings, &current) &&
-        (current.no_preempt != wanted.no_preempt || current.starts_max != wanted.starts_max ||
-         current.owed_ticks != wanted.owed_ticks))
+        (current.no_preempt != wanted.no_preempt || current.starts_max != wanted.starts_max))
         KERNEL(schedlet_cluster_set_round_settings, &wanted);
 }
 
-static void hand_back(entry_t *entry, int node, time_t now) {
-    sched_info("schedlet: JobId=%u could not start on %s", entry->job_id,
-               node_record_table_ptr[node] ? node_record_table_ptr[node]->name : "a deleted node");
-    KERNEL(schedlet_cluster_fail_start, entry->id, node_id(node), now);
-    FREE_NULL_BITMAP(entry->chosen);
-    entry->stage = STAGE_WAITING;
-    entry->explained_at = 0;
+static void hand_back(ticket_t *ticket, int node, time_t now) {
+    sched_info("schedlet: JobId=%u could not start on %s", ticket->entry->job_id, node_name(node));
+    KERNEL(schedlet_cluster_fail_start, ticket->id, node_id(node), now);
+    tickets_engage(ticket->entry, NULL);
 }
 
 /* Slurm starts nothing on a node while any job is completing there. Gives -1 if all are ready. */
 static int first_unready_node(bitstr_t *nodes) {
-    bitstr_t *unready = bit_copy(avail_node_bitmap);
-    bit_not(unready);
-    bit_or(unready, cg_node_bitmap);
-    bit_and(unready, nodes);
-    int node = bit_ffs(unready);
-    FREE_NULL_BITMAP(unready);
-    return node;
+    FOR_EACH_NODE(index, nodes)
+        if (!bit_test(avail_node_bitmap, index) || bit_test(cg_node_bitmap, index)) return index;
+    return -1;
 }
 
-static void start(entry_t *entry, time_t now) {
+static void stand_aside(entry_t *entry, int refusal, time_t now) {
+    job_record_t *job = find_job_record(entry->job_id);
+    tickets_remove_all(entry);
+    entry_queue_review(entry);
+    if (refusal == ESLURM_JOB_NOT_PENDING) return;
+    entry->paused_until = now + PAUSE_SECONDS;
+    /* Slurm has named the limit, which says more than its error does. */
+    if (refusal != ESLURM_ACCOUNTING_POLICY)
+        reason_set(job, WAIT_RESOURCES, "Slurm refused to start it: %s", slurm_strerror(refusal));
+}
+
+/* Takes the ticket's job out of the kernel's sight if Slurm finds that a limit bars it. */
+static bool set_aside_if_barred(ticket_t *ticket) {
+    job_record_t *job = choice_enter(ticket);
+    if (!job) return true;
+    bool is_barred = limits_bar(job, &ticket->needs);
+    choice_leave(job);
+    ticket->checked_at = starts;
+    if (is_barred) {
+        ticket->entry->is_barred = true;
+        entry_queue_review(ticket->entry);
+    }
+    return is_barred;
+}
+
+static void start(ticket_t *ticket, time_t now) {
+    entry_t *entry = ticket->entry;
     int unready = first_unready_node(entry->chosen);
     if (unready >= 0) {
         if (!bit_test(avail_node_bitmap, unready) || now - entry->chosen_at >= COMPLETING_WAIT_SECONDS)
-            hand_back(entry, unready, now);
+            hand_back(ticket, unready, now);
         return;
     }
-    job_record_t *job = find_job_record(entry->job_id);
-    int refusal = launch_within(job, entry->chosen, now);
-    if (refusal == ESLURM_NODES_BUSY || refusal == ESLURM_NODE_NOT_AVAIL) {
-        hand_back(entry, bit_ffs(entry->chosen), now);
-    } else if (refusal) {
-        entry_withdraw(entry);
-        entry->paused_until = now + PAUSE_SECONDS;
-        /* Slurm has named the limit, which says more than its error does. */
-        if (refusal != ESLURM_ACCOUNTING_POLICY)
-            reason_set(job, WAIT_RESOURCES, "Slurm refused to start it: %s", slurm_strerror(refusal));
+    int refusal = launch_within(ticket, entry->chosen, now);
+    if (!refusal) return;
+    if (refusal == ESLURM_JOB_NOT_PENDING || set_aside_if_barred(ticket)) {
+        ticket_withdraw(ticket);
+    } else if (ticket->needs.unmodelled || refusal == ESLURM_ACCOUNTING_POLICY) {
+        stand_aside(entry, refusal, now);
+    } else {
+        entry->refusals++;
+        entry_queue_review(entry);
+        hand_back(ticket, bit_ffs(entry->chosen), now);
     }
 }
 
-static void evict(const schedlet_victim *victim) {
-    entry_t *entry = entry_find(victim->key);
-    job_record_t *job = find_job_record(victim->key);
-    if (entry->stage != STAGE_HOLDING) {
-        entry_withdraw(entry);
-        return;
-    }
-    if (IS_JOB_COMPLETING(job)) return;
+void rounds_engage(ticket_t *ticket) {
+    if (ticket->entry->engaged == ticket) return;
+    tickets_engage(ticket->entry, ticket);
+    APPEND(engaged, engaged_len) = ticket->key;
+}
 
-    int refusal = job_requeue(slurm_conf.slurm_user_id, job->job_id, NULL, true, 0);
-    if (refusal) {
-        /* The next cycle adopts it again as a job that cannot yield, which undoes the eviction. */
-        entry->pinned = true;
-        error("schedlet: cannot requeue %pJ: %s", job, slurm_strerror(refusal));
-        return;
+/* Tries again the starts that had to wait, and frees the choices of jobs that gave up a claim. */
+static void follow_engaged(time_t now) {
+    size_t kept = 0;
+    for (size_t at = 0; at < engaged_len; at++) {
+        ticket_t *ticket = ticket_find(engaged[at]);
+        schedlet_job_status status;
+        if (!ticket || ticket->entry->engaged != ticket) continue;
+        engaged[kept++] = engaged[at];
+        if (ticket->entry->chosen) {
+            if (locks_take()) start(ticket, now);
+            jobs_review(now);
+        } else if (KERNEL(schedlet_cluster_job, ticket->id, &status) && status.state != SCHEDLET_JOB_STATE_CLAIMING) {
+            tickets_engage(ticket->entry, NULL);
+        }
     }
-    char why[256];
-    size_t len;
-    schedlet_victim_text(victim, &kernel_names, why, sizeof why, &len);
-    sched_info("schedlet: requeued %pJ: %s", job, why);
-    schedule_job_save();
+    engaged_len = kept;
 }
 
 /* A round starts at most one job. */
-static entry_t *note_choice(const schedlet_round *round, time_t now) {
-    if (!round->placements_len) return NULL;
-    entry_t *entry = entry_find(round->placements->job_key);
-    entry->stage = STAGE_CHOSEN;
-    entry->chosen = bit_alloc(node_record_count);
+static void note_choice(const schedlet_round *round, time_t now) {
+    ticket_t *ticket = ticket_find(round->placements->job_key);
+    entry_t *entry = ticket->entry;
+    rounds_engage(ticket);
+    entry->chosen = bit_alloc(nodes_len());
     entry->chosen_at = now;
+    entry->shortened_seconds = round->placements->shortened_to;
     for (size_t member = 0; member < round->placements_len; member++)
-        bit_set(entry->chosen, round->placements[member].node_key);
-    return entry;
+        bit_set(entry->chosen, node_index(round->placements[member].node_key));
+    kernel.changes++;
 }
 
-void rounds_run(List queue, time_t now) {
-    configure_rounds(now);
-    FOR_EACH(job_queue_rec_t, offer, queue) {
-        entry_t *entry = entry_find(offer->job_id);
-        if (entry && entry->stage == STAGE_CHOSEN) start(entry, now);
-    }
-    for (int count = 0; count < ROUNDS_MAX && !kernel.fault; count++) {
-        schedlet_round round;
-        if (!KERNEL(schedlet_cluster_round, now, NULL, NULL, &round)) return;
-        /* Starting a job reuses the rows, so they are read first. */
-        entry_t *chosen = note_choice(&round, now);
-        for (size_t victim = 0; victim < round.victims_len; victim++) evict(&round.victims[victim]);
-        if (chosen && chosen->stage == STAGE_CHOSEN) start(chosen, now);
+/* Says whether the kernel has nothing more to decide. */
+static bool run_round(time_t now) {
+    const schedlet_round_options options = {.size = sizeof options, .budget = BUDGET, .score = nodes_score(),
+                                            .case_judge = evictions_judge};
+    schedlet_round round;
+    locks_release();
+    evictions_begin_round();
+    if (!KERNEL(schedlet_cluster_round, now, &options, NULL, &round)) return true;
+    /* The rows last only until the next call that needs any. */
+    uint64_t chosen = round.placements_len ? round.placements->job_key : 0;
+    if (chosen) note_choice(&round, now);
+    evictions_carry_out(round.victims, round.victims_len);
+    ticket_t *ticket = ticket_find(chosen);
+    if (ticket && ticket->entry->chosen && locks_take()) start(ticket, now);
+    kernel_check(round.interrupted, "a round");
+    return round.finished && !chosen && !round.victims_len;
+}
 
-        kernel_check(round.interrupted, "a round");
-        if (round.finished && !chosen) return;
+/* A limit that the kernel does not know of may bar a booked job, which must then not hold others up. */
+static bool bookings_are_allowed(void) {
+    if (!accounting_enforce || checked_at == kernel.changes) return true;
+    size_t len;
+    ticket_t **booked = tickets_booked(&len);
+    bool are_allowed = true;
+    for (size_t at = 0; at < len; at++)
+        if (booked[at]->checked_at != starts && locks_take() && set_aside_if_barred(booked[at])) are_allowed = false;
+    xfree(booked);
+    if (are_allowed) checked_at = kernel.changes;
+    return are_allowed;
+}
+
+bool rounds_run(time_t now) {
+    configure_rounds(now);
+    jobs_review(now);
+    follow_engaged(now);
+    uint64_t began = microseconds();
+    while (!kernel.is_outdated && !is_stopping && microseconds() - began < CYCLE_MICROSECONDS) {
+        bool is_done = run_round(now) && bookings_are_allowed();
+        is_done &= !jobs_review(now);
+        if (is_done) return true;
     }
+    return false;
+}
+
+void rounds_close(void) {
+    xfree(engaged);
+    engaged_len = 0;
 }

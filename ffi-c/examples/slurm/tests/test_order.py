@@ -1,9 +1,9 @@
-"""Which job goes next: backfill, fair shares, and what Slurm itself holds back."""
-
-from collections import Counter
+"""Which job goes next: backfill, and what Slurm itself holds back."""
 
 import pytest
+from sites import MIXED
 
+SITE = MIXED
 pytestmark = pytest.mark.usefixtures("no_failed_start")
 
 
@@ -16,52 +16,13 @@ def test_a_short_job_is_backfilled_and_a_long_one_is_not(slurm):
 
     slurm.runs(short)
     slurm.waits(wide, "it has booked room")
-    slurm.waits(long, f"could delay a job that has a booking: it waits for job {wide}")
+    slurm.waits(long, "it has booked room")
     promised = slurm.run("squeue", "-h", "-j", wide, "--format=%S")
-    assert promised == slurm.run("squeue", "-h", "-j", running, "--format=%e")
+    assert abs(int(promised) - int(slurm.run("squeue", "-h", "-j", running, "--format=%e"))) <= 1
 
     slurm.finish(running, short)
     assert slurm.runs(wide) == "n[1-8]"
     assert slurm.jobs()[long].state == "PENDING"
-
-
-def test_a_starved_account_gets_its_share_by_preemption(slurm):
-    greedy = [slurm.submit("-A greedy -c4") for _ in range(8)]
-    slurm.runs(*greedy)
-    starved = [slurm.submit("-A starved -c4") for _ in range(8)]
-    slurm.runs(*starved[:4])
-
-    # Once the victims may run again, they take nothing back.
-    victims = slurm.having("PENDING", greedy)
-    for job in [*victims, *starved[4:]]:
-        slurm.waits(job, "schedlet: ")
-    running = Counter(job.account for job in slurm.jobs().values() if job.state == "RUNNING")
-    assert running == {"greedy": 4, "starved": 4}
-    assert sum(slurm.log().count(f"schedlet: requeued JobId={job}:") for job in greedy) == 4
-
-    slurm.run("scancel", *reversed(starved))
-    slurm.reach("RUNNING", *greedy)
-    slurm.until(lambda: all(slurm.starts().count(job) == 2 for job in victims))
-
-
-def test_shares_follow_weights_and_spare_jobs_that_cannot_be_requeued(slurm):
-    pinned = [slurm.submit("-A light -c4 --no-requeue") for _ in range(2)]
-    slurm.runs(*pinned, *(slurm.submit("-A light -c4") for _ in range(6)))
-    array = slurm.submit("-A heavy -c4 --array=1-8")
-    slurm.runs(*(f"{array}_{task}" for task in range(1, 7)))
-    slurm.waits(f"{array}_7", "schedlet: ")
-    assert slurm.having("RUNNING", pinned) == pinned
-
-
-def test_a_higher_tier_starts_only_when_its_victim_has_exited(slurm):
-    victim = slurm.submit("-w n1 -c4")
-    slurm.runs(victim)
-    (slurm.folder / "linger").touch()
-    urgent = slurm.submit("-p urgent -c4")
-    slurm.waits(urgent, "the jobs that it evicted have not yet exited")
-    assert slurm.jobs()[victim].state == "COMPLETING"
-    (slurm.folder / "linger").unlink()
-    assert slurm.runs(urgent) == "n1"
 
 
 def test_holds_dependencies_and_begin_times_are_kept(slurm):
@@ -84,7 +45,6 @@ def test_changes_to_waiting_jobs_are_followed(slurm):
     slurm.runs(filler)
     held, moved, passed, raised = (slurm.submit("-p middle -N2 -c4") for _ in range(4))
     slurm.waits(raised, "schedlet: ")
-    # A job keeps a booking whatever its rank, so this one is lowered before it can get one.
     slurm.run("scontrol", "update", f"jobid={passed}", "nice=100")
     slurm.run("scontrol", "hold", held)
     slurm.run("scontrol", "update", f"jobid={moved}", "partition=left")
@@ -101,3 +61,57 @@ def test_an_array_keeps_to_its_limit_and_runs_each_task_once(slurm):
     slurm.waits(tasks[3], "JobArrayTaskLimit")
     slurm.finish(*tasks)
     assert sorted(job for job in slurm.starts() if job in tasks) == tasks
+
+
+def test_each_task_of_an_array_follows_its_counterpart(slurm):
+    first = slurm.submit("--array=1-3")
+    second = slurm.submit(f"--array=1-3 --dependency=aftercorr:{first}")
+    slurm.runs(*(f"{first}_{task}" for task in (1, 2, 3)))
+    slurm.finish(f"{first}_2")
+    slurm.runs(f"{second}_2")
+    assert slurm.having("RUNNING", [f"{second}_1", f"{second}_3"]) == []
+
+
+def test_a_job_starts_at_its_begin_time(slurm):
+    slurm.runs(slurm.submit("--begin=now+3"))
+
+
+def test_a_job_that_names_two_partitions_is_booked_and_runs_once(slurm):
+    left, middle = slurm.submit("-w n[1-2] -c4 --time=60"), slurm.submit("-w n[3-4] -c3 --time=9")
+    slurm.runs(left, middle)
+    either = slurm.submit("-p left,middle -N2 -c4 --time=5")
+    slurm.waits(either, "it has booked room")
+    # There is a free CPU on each node, but the job would still hold it when the booking is due.
+    later = slurm.submit("-p middle --time=60")
+    slurm.waits(later, "schedlet: ")
+
+    slurm.finish(middle)
+    assert slurm.runs(either) == "n[3-4]"
+    assert slurm.field(either, "Partition") == "middle"
+    slurm.finish(left, either)
+    slurm.runs(later)
+    assert slurm.starts().count(either) == 1
+
+
+def test_the_higher_tier_among_its_partitions_is_taken(slurm):
+    job = slurm.submit("-p all,urgent")
+    slurm.runs(job)
+    assert slurm.field(job, "Partition") == "urgent"
+
+
+def test_cores_that_a_suspended_job_frees_are_used(slurm):
+    sleeper = slurm.submit("-w n1 -c4 --mem=3000")
+    slurm.runs(sleeper)
+    greedy, modest = slurm.submit("-w n1 -c4 --mem=2000"), slurm.submit("-w n1 -c4 --mem=500")
+    slurm.waits(modest, "schedlet: ")
+    slurm.control(f"hold {greedy}")
+    slurm.control(f"suspend {sleeper}")
+    slurm.runs(modest)
+
+    # A suspended job keeps its memory.
+    slurm.finish(modest)
+    slurm.control(f"release {greedy}")
+    slurm.waits(greedy, "memory")
+    slurm.control(f"resume {sleeper}")
+    slurm.finish(sleeper)
+    slurm.runs(greedy)

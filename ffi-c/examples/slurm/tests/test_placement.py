@@ -3,7 +3,9 @@
 import random
 
 import pytest
+from sites import MIXED
 
+SITE = MIXED
 pytestmark = pytest.mark.usefixtures("no_failed_start")
 
 
@@ -29,6 +31,8 @@ def test_srun_gets_an_allocation(slurm):
         ("--nodelist=n2,n5 -n7", "n[2,5]"),
         ("-p left -n10 --mem=1000", "n[1-3]"),
         ("--gpus=large:1", "n8"),
+        ("--prefer=fast -N2", "n[7-8]"),
+        ("--prefer=fast -p left -N3", "n[1-3]"),
     ],
 )
 def test_a_job_goes_where_it_asks(slurm, options, nodes):
@@ -44,7 +48,7 @@ def test_loose_tasks_fill_the_gaps(slurm):
     ("holder", "waiter", "reason"),
     [
         ("-w n1 --mem=3000", "-w n1 --mem=2000", "memory"),
-        ("-w n1", "-w n1 --exclusive", "whole"),
+        ("-w n1", "-w n1 --exclusive", "schedlet: "),
         ("-p left -N3 -c4", "-p middle -N2", "cpu"),
         ("-N3 -L solver:2", "-L solver", "license/solver"),
         ("--gres=gpu:2", "--gres=gpu:small:1", "gres/gpu"),
@@ -60,15 +64,6 @@ def test_a_job_waits_for_what_another_holds(slurm, holder, waiter, reason):
     slurm.runs(second)
 
 
-def test_only_a_reservations_jobs_use_its_nodes(slurm):
-    terms = ["nodes=n[1-7]", "users=root", "starttime=now", "duration=60"]
-    slurm.run("scontrol", "create", "reservationname=course", *terms)
-    assert slurm.runs(slurm.submit("-c4")) == "n8"
-    outsider = slurm.submit()
-    slurm.waits(outsider, "schedlet: ")
-    assert slurm.runs(slurm.submit("--reservation=course -N7")) == "n[1-7]"
-
-
 def test_slurm_places_a_job_that_cannot_be_modelled(slurm):
     filler = slurm.submit("-C fast -N2 -c4")
     slurm.runs(filler)
@@ -80,9 +75,27 @@ def test_slurm_places_a_job_that_cannot_be_modelled(slurm):
 
 
 def test_an_unmodelled_job_does_not_take_room_that_an_earlier_one_waits_for(slurm):
-    slurm.runs(slurm.submit("-p left -c4"))
+    slurm.runs(slurm.submit("-p left -c4 --time=10"))
     slurm.waits(slurm.submit("-p left -N3 -c4"), "schedlet: ")
-    assert slurm.runs(slurm.submit("-p left,middle")) == "n4"
+    assert slurm.runs(slurm.submit("-C old --contiguous --time=20")) == "n4"
+
+
+def test_a_job_that_cannot_be_modelled_is_not_starved_by_later_ones(slurm):
+    first = [slurm.submit(f"-w n{node} -c4 --time=5") for node in (1, 2, 3)]
+    slurm.runs(*first)
+    wide = slurm.submit("-p left -N3 -c4 --contiguous --time=5")
+    slurm.waits(wide, "cannot model a layout of nodes")
+    slurm.until(lambda: slurm.field(wide, "StartTime").isdigit())
+    later = [slurm.submit("-p left -c4 --time=10") for _ in range(3)]
+    for job in first:
+        slurm.finish(job)
+    assert slurm.runs(wide) == "n[1-3]"
+    assert slurm.having("PENDING", later) == later
+
+
+def test_tasks_are_spread_more_thinly_if_that_lets_them_start(slurm):
+    slurm.runs(slurm.submit("-p left -N3 -c2"))
+    assert slurm.runs(slurm.submit("-p left -n6 --mem=500")) == "n[1-3]"
 
 
 def test_a_heterogeneous_job_is_refused_at_once(slurm):

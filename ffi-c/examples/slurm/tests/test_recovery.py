@@ -1,6 +1,12 @@
 """The plugin follows restarts, new configurations and failing nodes."""
 
+import re
+from dataclasses import replace
+
 import pytest
+from sites import FAIR_PARAMETERS, MIXED, PLUGIN_PARAMETERS
+
+SITE = replace(MIXED, settings={"SchedulerParameters": FAIR_PARAMETERS})
 
 
 def test_a_restart_loses_no_job_and_starts_none_twice(slurm):
@@ -46,14 +52,13 @@ def test_a_new_configuration_takes_effect(slurm, no_failed_start):
     licensed, with_gpu = slurm.submit("-L solver"), slurm.submit("--gres=gpu:small:1")
     slurm.waits(licensed, "license/solver")
 
-    slurm.configure("solver:2", "solver:3")
+    slurm.configure(Licenses="solver:3")
     slurm.run("scontrol", "reconfigure")
     slurm.runs(licensed)
     slurm.waits(with_gpu, "gres/gpu")
     assert slurm.starts().count(running) == 1
 
-    slurm.configure()
-    slurm.run("scontrol", "reconfigure")
+    slurm.reconfigure()
 
 
 def test_a_changed_partition_takes_effect(slurm, no_failed_start):
@@ -78,28 +83,48 @@ def test_a_node_goes_down_and_comes_back(slurm):
     assert slurm.runs(both) == "n[3-4]"
 
 
+def test_the_nodes_that_a_job_has_left_are_used_while_another_hangs(slurm):
+    stuck = slurm.submit("-w n[1-2] -c4")
+    slurm.runs(stuck)
+    (slurm.folder / "linger").touch()
+    slurm.run("scancel", stuck)
+    assert slurm.runs(slurm.submit("-w n2 -c4")) == "n2"
+    assert slurm.jobs()[stuck].state == "COMPLETING"
+
+
 def test_a_start_that_fails_is_handed_back(slurm):
     stuck = slurm.submit("-w n1")
     slurm.runs(stuck)
     (slurm.folder / "linger").touch()
     slurm.run("scancel", stuck)
     job = slurm.submit()
-    slurm.waits(job, "still completing")
     assert slurm.runs(job) == "n2"
     assert f"JobId={job} could not start on n1" in slurm.log()
 
 
+def test_options_that_are_ignored_are_named_at_start_up(slurm):
+    options = "bf_window=600,bf_continue,bf_max_job_test=50,max_array_tasks=9,max_rpc_cnt=150"
+    slurm.reconfigure(SchedulerParameters=f"{PLUGIN_PARAMETERS},{options}", CompleteWait="5")
+    slurm.runs(slurm.submit())
+    assert set(re.findall(r"schedlet: ignores (.*)", slurm.news())) == {
+        "SchedulerParameters=bf_window=600",
+        "SchedulerParameters=max_rpc_cnt=150",
+        "CompleteWait=5",
+    }
+    slurm.reconfigure()
+
+
 @pytest.mark.parametrize(
-    ("old", "new", "message"),
+    ("parameters", "message"),
     [
-        (",defer", "", "needs SchedulerParameters=sched_interval=-1,defer"),
-        ("heavy:3", "heavy:0", "schedlet_weight=heavy:0: expected ACCOUNT:WEIGHT"),
-        ("schedlet_preempt", "schedlet_premept", "schedlet_premept: expected schedlet_preempt"),
+        ("sched_interval=-1", "needs SchedulerParameters=sched_interval=-1,defer"),
+        (f"{PLUGIN_PARAMETERS},schedlet_weight=heavy:3", "weight is now its Fairshare"),
+        (f"{PLUGIN_PARAMETERS},schedlet_premept", "schedlet_premept: expected schedlet_preempt"),
     ],
 )
-def test_the_controller_refuses_a_bad_configuration(daemons, old, new, message):
+def test_the_controller_refuses_a_bad_configuration(daemons, parameters, message):
     daemons.stop("slurmctld")
-    daemons.configure(old, new)
+    daemons.configure(SchedulerParameters=parameters)
     try:
         done = daemons.attempt("slurmctld", "-D")
     finally:

@@ -1,17 +1,12 @@
-"""A private Slurm cluster in a folder: munged, slurmctld with the plugin, and 8 slurmd."""
+"""Jobs on a private cluster, and ways to wait for what becomes of them."""
 
-import os
 import re
-import socket
-import subprocess
-import time
+import tempfile
 from collections import namedtuple
+from contextlib import contextmanager
 from pathlib import Path
 
-NODES = [f"n{number}" for number in range(1, 9)]
-PLUGIN = Path(os.environ["SCHEDLET_SLURM_PLUGIN"])
-# Long, because it only matters when a test fails.
-PATIENCE_SECONDS = 90
+from daemons import Daemons, until
 
 Job = namedtuple("Job", "state nodes account reason")
 
@@ -24,80 +19,31 @@ until [ -e "stop-$id" ] || [ -e "stop-$SLURM_JOB_NAME" ]; do sleep 0.5; done
 """
 
 
-def until(condition, describe=lambda: ""):
-    """Waits for a condition, and returns its value."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting\n{describe()}"
-        time.sleep(0.2)
-    return value
+@contextmanager
+def cluster(site):
+    # munged wants a socket that anyone can reach, and the jobs of several users write here.
+    with tempfile.TemporaryDirectory(prefix="slurm-", ignore_cleanup_errors=True) as folder:
+        Path(folder).chmod(0o1777)
+        testbed = Testbed(Path(folder), site)
+        try:
+            testbed.start()
+            yield testbed
+        finally:
+            testbed.kill(*testbed.running)
 
 
-class Testbed:
-    def __init__(self, folder):
-        assert [name for _, name in socket.if_nameindex()] == ["lo"], "use `make test-slurm`"
-        self.folder = folder
-        self.environment = {**os.environ, "SLURM_CONF": str(folder / "slurm.conf")}
-        self.daemons = {}
-        (folder / "job.sh").write_text(SCRIPT)
-        (folder / "starts").touch()
-        self.configure()
-
-    def configure(self, old="", new=""):
-        """Writes the configuration, with one piece of text replaced."""
-        (stock_plugins,) = Path("/usr/lib").glob("*/slurm-wlm")
-        for name in ("slurm.conf", "gres.conf"):
-            template = Path(__file__).with_name(name).read_text().replace(old, new)
-            text = template.format(folder=self.folder, plugins=f"{stock_plugins}:{PLUGIN.parent}")
-            (self.folder / name).write_text(text)
+class Testbed(Daemons):
+    __test__ = False
+    log_start = 0
 
     def start(self):
-        self.run("mungekey", "--create", "--keyfile=munge.key")
-        files = [f"--{kind}-file={self.folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
-        address = [f"--socket={self.folder}/munge.socket", "--origin=127.0.0.1"]
-        self.spawn("munged", "munged", "--foreground", *address, *files)
-        until((self.folder / "munge.socket").exists)
-        self.start_controller()
-        for node in NODES:
-            self.start_node(node)
-        self.until(lambda: self.idle_nodes() == NODES)
-
-    def start_controller(self):
-        self.spawn("slurmctld", "slurmctld", "-D")
-        self.until(lambda: "is UP" in self.attempt("scontrol", "ping").stdout)
-
-    def start_node(self, node):
-        self.spawn(node, "slurmd", "-D", "-N", node)
-
-    def spawn(self, name, *command):
-        with (self.folder / f"{name}.out").open("a") as log:
-            self.daemons[name] = subprocess.Popen(
-                command, cwd=self.folder, env=self.environment, stdout=log, stderr=log
-            )
-
-    def stop(self, *names):
-        for name in names:
-            self.daemons[name].terminate()
-        for name in names:
-            self.daemons.pop(name).wait(PATIENCE_SECONDS)
-
-    def attempt(self, *command):
-        return subprocess.run(
-            command,
-            cwd=self.folder,
-            env=self.environment,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE_SECONDS,
-        )
-
-    def run(self, *command):
-        done = self.attempt(*command)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    def log(self):
-        return (self.folder / "slurmctld.out").read_text()
+        (self.folder / "job.sh").write_text(SCRIPT)
+        (self.folder / "starts").touch()
+        (self.folder / "starts").chmod(0o666)
+        super().start()
+        self.until(lambda: self.idle_nodes() == self.nodes)
+        # The database knows of GPUs only once the controller has told it.
+        self.manage(*self.site.accounting or [])
 
     def until(self, condition):
         return until(condition, lambda: f"{self.log()[-3000:]}\n{self.describe_queue()}")
@@ -105,8 +51,28 @@ class Testbed:
     def describe_queue(self):
         return self.attempt("squeue", "--format=%i %T %N %r").stdout
 
-    def submit(self, options=""):
-        return self.run("sbatch", "--parsable", *options.split(), "job.sh").strip()
+    def control(self, command):
+        return self.run("scontrol", *command.split())
+
+    def reconfigure(self, **changes):
+        """Restarts the controller with some settings changed, or else as the site has them."""
+        self.stop("slurmctld")
+        self.configure(**changes)
+        self.start_controller()
+        self.until(lambda: not re.search(r"unk|\*", self.run("sinfo", "-h", "--format=%t")))
+
+    def submit(self, options="", user=None):
+        return self.run("sbatch", "--parsable", *options.split(), "job.sh", user=user).strip()
+
+    def field(self, job, name):
+        return re.search(rf"\b{name}=(\S*)", self.control(f"show job {job}"))[1]
+
+    def evicted(self):
+        """The jobs that the plugin has evicted since the test began."""
+        return re.findall(r"schedlet: evicted JobId=(\w+)", self.news())
+
+    def news(self):
+        return self.log()[self.log_start :]
 
     def finish(self, *jobs):
         for job in jobs:
@@ -144,10 +110,11 @@ class Testbed:
 
     def clear(self):
         (self.folder / "linger").unlink(missing_ok=True)
-        self.run("scancel", "--me", "--state=PENDING")
-        self.run("scancel", "--me")
+        for state in ["PENDING", "SUSPENDED", "RUNNING"]:
+            if jobs := self.run("squeue", "-h", f"--states={state}", "--format=%F").split():
+                self.attempt("scancel", *set(jobs))
         self.until(lambda: not self.run("squeue", "-h"))
         # A reserved node does not count as idle.
         for name in re.findall(r"ReservationName=\S+", self.run("scontrol", "show", "reservation")):
             self.run("scontrol", "delete", name)
-        self.until(lambda: self.idle_nodes() == NODES)
+        self.until(lambda: self.idle_nodes() == self.nodes)
