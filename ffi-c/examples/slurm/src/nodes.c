@@ -214,16 +214,19 @@ schedlet_score_callback nodes_score(void) {
     return has_preferences ? score : NULL;
 }
 
-void licences_mirror(void) {
+bool licences_mirror(void) {
+    bool is_news = false;
     FOR_EACH(licenses_t, licence, cluster_license_list) {
         uint32_t resource = licence_resource(licence->name);
         schedlet_resource_status pool;
         if (KERNEL(schedlet_cluster_resource, resource, &pool) && pool.spec.total != licence->total) {
             pool.spec.total = licence->total;
             KERNEL(schedlet_cluster_set_resource, resource, &pool.spec);
-            kernel.changes++;
+            is_news = true;
         }
     }
+    kernel.changes += is_news;
+    return is_news;
 }
 
 void nodes_close(void) {

@@ -32,13 +32,12 @@ typedef struct {
 } seen_t;
 
 static struct {
-    seen_t jobs, nodes, partitions, reservations, licences;
+    seen_t jobs, nodes, licences, groups, rules;
     time_t windows_due, accounts_due;
 } seen;
 
 /* If `is_urgent`, an unsettled second is looked at in each cycle, and otherwise once it is over. */
-static bool has_moved(seen_t *seen, const volatile time_t *stamp, time_t now, bool is_urgent) {
-    time_t latest = *stamp;
+static bool has_moved(seen_t *seen, time_t latest, time_t now, bool is_urgent) {
     if (latest == seen->stamp && !(seen->is_unsettled && (is_urgent || now > latest))) return false;
     /* Slurm may stamp a change with the time at which it began to wait for the locks. */
     *seen = (seen_t){latest, now <= latest + is_urgent};
@@ -79,16 +78,16 @@ static bool open_mirror(void) {
 
 /* Takes no lock unless Slurm has changed something. */
 static void look(time_t now) {
-    bool is_first = !seen.windows_due;
-    bool regroups = has_moved(&seen.partitions, &last_part_update, now, false) |
-                    has_moved(&seen.reservations, &last_resv_update, now, false) | is_first;
-    bool has_news = has_moved(&seen.jobs, &last_job_update, now, true) |
-                    has_moved(&seen.nodes, &last_node_update, now, true) |
-                    has_moved(&seen.licences, &last_license_update, now, false);
-    if (!(regroups || has_news || now >= seen.windows_due) || !locks_take_to_read()) return;
+    /* Partitions and reservations both group the nodes and set rules for every job. */
+    time_t regrouped_at = MAX(last_part_update, last_resv_update);
+    bool regroups = has_moved(&seen.groups, regrouped_at, now, true);
+    bool has_new_rules = has_moved(&seen.rules, regrouped_at, now, false);
+    bool has_news = has_moved(&seen.jobs, last_job_update, now, true) |
+                    has_moved(&seen.nodes, last_node_update, now, true) |
+                    has_moved(&seen.licences, last_license_update, now, true);
+    if (!(regroups || has_new_rules || has_news || now >= seen.windows_due) || !locks_take_to_read()) return;
 
-    if (nodes_mirror(regroups) || regroups) jobs_queue_all();
-    licences_mirror();
+    if (nodes_mirror(regroups) | licences_mirror() | has_new_rules) jobs_queue_all();
     seen.windows_due = windows_mirror(now);
     jobs_scan();
 }

@@ -137,9 +137,9 @@ typedef struct {
     uint32_t cpus_min, cpus_max, cpus_per_core;
 } node_sizes_t;
 
-/* Says whether what the nodes offer has changed. `regroups` if partitions or reservations have. */
+/* Each says whether what is on offer has changed. `regroups` if partitions or reservations have. */
 bool nodes_mirror(bool regroups);
-void licences_mirror(void);
+bool licences_mirror(void);
 void nodes_close(void);
 int nodes_len(void);
 /* Whether a node that should be up has not been heard from. */

@@ -1,6 +1,7 @@
 /*
  * The account tree as queues, for the kernel's fair order. In Slurm's own order the tree, its usage
- * and the weights are all in a job's priority, so one queue is enough.
+ * and the weights are all in a job's priority, so the queues only keep QOS apart: the kernel lets
+ * just the first job of a queue look for victims, and each QOS may evict other jobs.
  */
 
 #include "plugin.h"
@@ -58,17 +59,24 @@ static const queue_t *association_queue(const slurmdb_assoc_rec_t *association) 
     return queue;
 }
 
+static const queue_t *top_queue(const char *word) {
+    char *name = xstrdup_printf("/%s", word);
+    const queue_t *queue = xhash_get_str(queues, name);
+    if (!queue) queue = add_queue(name, NULL, 1);
+    xfree(name);
+    return queue;
+}
+
 schedlet_queue_id queue_of(const job_record_t *job) {
     const queue_t *queue = NULL;
-    if (!settings.is_fair) return (schedlet_queue_id){0};
     if (!queues) queues = xhash_init(queue_key, xfree_ptr);
-    if (job->assoc_ptr && job->assoc_ptr->user) {
+    if (!settings.is_fair) {
+        if (settings.preemption == PREEMPTION_BY_QOS && job->qos_ptr) queue = top_queue(job->qos_ptr->name);
+    } else if (job->assoc_ptr && job->assoc_ptr->user) {
         queue = association_queue(job->assoc_ptr);
     } else if (job->account && *job->account) {
         /* Without accounting, the accounts that jobs name are all equal. */
-        char *name = xstrdup_printf("/%s", job->account);
-        if (!(queue = xhash_get_str(queues, name))) queue = add_queue(name, NULL, 1);
-        xfree(name);
+        queue = top_queue(job->account);
     }
     return queue ? queue->id : (schedlet_queue_id){0};
 }

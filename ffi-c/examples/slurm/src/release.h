@@ -72,6 +72,7 @@ static inline bool narrow_nodes(job_record_t *job, bitstr_t *nodes, uint32_t lea
 #elif RELEASE_IS(24, 11)
 
 #include "src/common/job_features.h"
+#include "src/common/node_features.h"
 #include "src/interfaces/gres.h"
 #include "src/interfaces/preempt.h"
 #include "src/interfaces/select.h"

@@ -127,7 +127,13 @@ class Daemons:
         for command in commands:
             self.run("sacctmgr", "--immediate", *command.split())
 
-    def start_controller(self, **variables):
+    def start_controller(self, timed_thread=None):
+        """With `timed_thread`, `lock_holds` says how that thread uses the controller's locks."""
+        variables = {}
+        if timed_thread:
+            (self.folder / "holds").write_text("")
+            variables = {"TIMED_THREAD": timed_thread, "HOLDS_FILE": f"{self.folder}/holds"}
+            variables["LD_PRELOAD"] = str(PLUGIN.with_name("lock_timer.so"))
         self.spawn("slurmctld", "slurmctld", "-D", **variables)
         until(lambda: is_listening(6817) and self.attempt("sinfo").returncode == 0, self.log)
 
@@ -169,6 +175,11 @@ class Daemons:
 
     def log(self, name="slurmctld"):
         return (self.folder / f"{name}.out").read_text()
+
+    def lock_holds(self):
+        """The seconds of each hold, and whether it was for writing."""
+        rows = map(str.split, (self.folder / "holds").read_text().splitlines())
+        return [(int(microseconds) / 1e6, writes == "1") for microseconds, writes in rows]
 
     def thread_seconds(self, name):
         """The processor time of the controller's thread with this name."""

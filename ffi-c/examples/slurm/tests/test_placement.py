@@ -32,11 +32,15 @@ def test_srun_gets_an_allocation(slurm):
         ("-p left -n10 --mem=1000", "n[1-3]"),
         ("--gpus=large:1", "n8"),
         ("--prefer=fast -N2", "n[7-8]"),
-        ("--prefer=fast -p left -N3", "n[1-3]"),
     ],
 )
 def test_a_job_goes_where_it_asks(slurm, options, nodes):
     assert slurm.runs(slurm.submit(options)) == nodes
+
+
+def test_a_preference_that_cannot_be_met_now_is_dropped(slurm):
+    slurm.runs(slurm.submit("-C new -N4 -c4"))
+    assert slurm.runs(slurm.submit("--prefer=fast -x n[1-2] -N2")) == "n[3-4]"
 
 
 def test_loose_tasks_fill_the_gaps(slurm):

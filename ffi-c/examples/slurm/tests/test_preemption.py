@@ -16,7 +16,7 @@ SITE = Site(
     accounting=[
         "add qos scavenger,plain",
         "add qos exempt PreemptExemptTime=1:00:00",
-        "add qos mighty Preempt=scavenger",
+        "add qos mighty Priority=10 Preempt=scavenger",
         "modify account root set QOS+=scavenger,plain,exempt,mighty",
         "add account capped GrpTRES=cpu=4",
         "add account billed GrpTRES=billing=4",
