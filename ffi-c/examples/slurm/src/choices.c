@@ -147,6 +147,8 @@ job_record_t *choice_enter(ticket_t *ticket) {
         set_choice(job, &choice);
         if (job_limits_check(&job, true) == WAIT_NO_REASON) return job;
         choice_leave(job);
+        /* A review at once might offer the same choice again. */
+        ticket->entry->paused_until = time(NULL) + 2;
     }
     entry_queue_review(ticket->entry);
     return NULL;

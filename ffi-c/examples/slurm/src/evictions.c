@@ -23,6 +23,14 @@ bool can_yield(const job_record_t *job) {
     return !job->het_job_id && (site_mode(job) || yields_to_shares(job));
 }
 
+bool may_suspend_others(const job_record_t *job) {
+    if (!(slurm_conf.preempt_mode & PREEMPT_MODE_GANG)) return false;
+    if (settings.preemption != PREEMPTION_BY_TIER) return qos_level(job->qos_ptr) > 0;
+    FOR_EACH(part_record_t, other, part_list)
+        if (other->priority_tier < job->part_ptr->priority_tier) return true;
+    return false;
+}
+
 void evictions_begin_round(void) {
     FREE_NULL_BITMAP(displacer.preempts);
     displacer.key = 0;

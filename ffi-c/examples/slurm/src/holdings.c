@@ -90,8 +90,8 @@ static void adopt(ticket_t *ticket, const job_record_t *job, time_t now) {
         KERNEL(schedlet_cluster_remove_request, ticket->spec.request);
     }
     xfree(seats);
-    /* Slurm frees only the cores of a job that it suspends. */
-    if (ticket->is_in_kernel && IS_JOB_SUSPENDED(job))
+    /* `scontrol suspend` takes the job's priority and frees its cores. Gang scheduling does neither. */
+    if (ticket->is_in_kernel && IS_JOB_SUSPENDED(job) && !job->priority)
         KERNEL(schedlet_cluster_suspend, ticket->id, &(uint32_t){RESOURCE_CPU}, 1, now);
 }
 

@@ -28,9 +28,7 @@ static void log_parameters(void) {
 }
 
 static void log_preempt_mode(uint16_t mode, const char *kind, const char *name) {
-    if (mode == NO_VAL16) return;
-    if (mode & PREEMPT_MODE_SUSPEND) IGNORES("PreemptMode=SUSPEND of %s%s: it suspends no job", kind, name);
-    if (mode & PREEMPT_MODE_WITHIN) IGNORES("PreemptMode=WITHIN of %s%s", kind, name);
+    if (mode != NO_VAL16 && (mode & PREEMPT_MODE_WITHIN)) IGNORES("PreemptMode=WITHIN of %s%s", kind, name);
 }
 
 static void log_partitions(void) {

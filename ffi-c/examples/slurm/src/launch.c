@@ -15,9 +15,19 @@ static int select_within(job_record_t *job, bitstr_t *nodes, bool test_only) {
     details->exc_node_bitmap = others;
     /* Slurm evicts nobody for a job that has only just evicted. The kernel alone chooses victims. */
     details->preempt_start_time = time(NULL);
+    uint32_t reason = job->state_reason;
+    char *explanation = xstrdup(job->state_desc);
 
     int refusal = select_job_nodes(job, test_only);
 
+    /* Slurm's reason would be about these few nodes, unless it is a limit. */
+    if (IS_JOB_PENDING(job) && refusal != ESLURM_ACCOUNTING_POLICY) {
+        char *own_words = job->state_desc;
+        job->state_reason = reason;
+        job->state_desc = explanation;
+        explanation = own_words;
+    }
+    xfree(explanation);
     details->exc_node_bitmap = own;
     details->preempt_start_time = 0;
     job_record_t *rest = find_job_record(old_id);

@@ -1,6 +1,6 @@
 /*
  * Lets Slurm's own node selection try the jobs that the kernel cannot model, and those that Slurm
- * could spread more thinly, in room that no job ahead of them has booked.
+ * could spread more thinly or start on busy CPUs, in room that no job ahead of them has booked.
  */
 
 #include "plugin.h"
@@ -24,7 +24,8 @@ typedef struct {
 } walk_t;
 
 static bool is_leftover(const ticket_t *ticket) {
-    return (ticket->needs.unmodelled || ticket->needs.is_flexible) && !ticket->entry->engaged;
+    const needs_t *needs = &ticket->needs;
+    return (needs->unmodelled || needs->is_flexible || needs->shares_cpus) && !ticket->entry->engaged;
 }
 
 static void count_free_cpus(walk_t *walk) {
@@ -75,7 +76,7 @@ static bitstr_t *open_nodes(const walk_t *walk, const ticket_t *ticket, time_t n
         bit_set(nodes, index);
         cpus += MAX(walk->free[index], 1);
     }
-    if (cpus < MAX(ticket->needs.cpus, 1)) FREE_NULL_BITMAP(nodes);
+    if (cpus < (ticket->needs.shares_cpus ? 1 : MAX(ticket->needs.cpus, 1))) FREE_NULL_BITMAP(nodes);
     return nodes;
 }
 

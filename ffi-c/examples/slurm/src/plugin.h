@@ -223,7 +223,7 @@ typedef struct {
     const char *unmodelled;
     /* Slurm could also spread it over more nodes than the request has. */
     bool is_flexible;
-    /* It can start on CPUs that other jobs hold. */
+    /* Slurm could start it on CPUs that other jobs hold. */
     bool shares_cpus;
     uint32_t overstates;
     /* The least that it takes in all, or 0 if that is not known. */
@@ -390,6 +390,8 @@ void rounds_close(void);
 /* evictions.c: who may yield, and making them. */
 
 bool can_yield(const job_record_t *job);
+/* Under PreemptMode=SUSPEND, which Slurm's node selection and its gang scheduler carry out. */
+bool may_suspend_others(const job_record_t *job);
 void evictions_begin_round(void);
 int evictions_judge(void *unused, const schedlet_case *candidate, schedlet_verdict *verdict);
 void evictions_carry_out(const schedlet_victim *victims, size_t len);

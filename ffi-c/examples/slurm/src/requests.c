@@ -195,7 +195,7 @@ needs_t request_for(const job_record_t *job, schedlet_request_id *request) {
     needs_t needs = {0};
     const char *unmodelled = job->part_ptr->node_bitmap ? unmodelled_part(job) : "an empty partition";
     if (!unmodelled) unmodelled = request ? model(job, &needs, request) : "why Slurm refuses the nodes that it chose";
-    if (!unmodelled) return needs;
-    return (needs_t){.unmodelled = unmodelled, .overstates = OVERSTATES_MEMORY | OVERSTATES_OTHERS,
-                     .shares_cpus = (job->part_ptr->max_share & ~SHARED_FORCE) > 1};
+    if (unmodelled) needs = (needs_t){.unmodelled = unmodelled, .overstates = OVERSTATES_MEMORY | OVERSTATES_OTHERS};
+    needs.shares_cpus = (job->part_ptr->max_share & ~SHARED_FORCE) > 1 || may_suspend_others(job);
+    return needs;
 }

@@ -87,6 +87,18 @@ def test_a_job_that_names_two_partitions_evicts_in_one(slurm):
     assert len(slurm.evicted()) == 1
 
 
+def test_a_lower_tier_is_suspended_and_resumed_where_the_site_says_so(slurm):
+    slurm.reconfigure(PreemptMode="SUSPEND,GANG")
+    low = slurm.submit("-w n1 -c4")
+    slurm.runs(low)
+    urgent = slurm.submit("-p urgent1 -c4")
+    slurm.runs(urgent)
+    slurm.reach("SUSPENDED", low)
+    slurm.finish(urgent)
+    slurm.reach("RUNNING", low)
+    assert slurm.starts().count(low) == 1
+
+
 def test_a_qos_evicts_only_those_that_it_lists(slurm):
     slurm.reconfigure(PreemptType="preempt/qos")
     scavenger = slurm.submit("-q scavenger -c4")

@@ -97,14 +97,18 @@ def test_the_lightest_nodes_are_used_first(slurm):
     assert slurm.runs(slurm.submit("-c4")) == "n1"
 
 
+def state_of(slurm, node):
+    return slurm.run("sinfo", "-h", "-n", node, "-p", "all", "--format=%t").strip()
+
+
 def test_a_node_that_is_powered_down_is_used_last(slurm):
     slurm.stop("n2")
     slurm.control("update nodename=n2 state=power_down_force")
-    slurm.until(lambda: slurm.run("sinfo", "-h", "-n", "n2", "-p", "all", "-o%t") == "idle~\n")
+    slurm.until(lambda: state_of(slurm, "n2") == "idle~")
     assert slurm.runs(slurm.submit("-c4")) == "n3"
     assert slurm.runs(slurm.submit("-N2 -c4")) == "n[1,4]"
 
     last = slurm.submit("-c4")
-    slurm.reach("CONFIGURING", last)
+    slurm.until(lambda: state_of(slurm, "n2").endswith("#"))
     slurm.spawn("n2", "slurmd", "-D", "-b", "-N", "n2")
     assert slurm.runs(last) == "n2"

@@ -21,7 +21,7 @@ def test_no_lock_is_taken_while_nothing_changes(slurm):
     slurm.configure(PriorityCalcPeriod="60")
     slurm.start_controller(timed_thread="schedlet")
     slurm.runs(slurm.submit("-A arts -N8 -c4 --time=60"))
-    waiting = [slurm.submit("-A arts -c4 --time=60") for _ in range(20)]
+    waiting = [slurm.submit("-A physics -c4 --time=60") for _ in range(20)]
     slurm.waits(waiting[-1], "schedlet: ")
     assert slurm.lock_holds()
 
