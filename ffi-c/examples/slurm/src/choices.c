@@ -35,8 +35,7 @@ bool job_is_eligible(job_record_t *job, time_t now) {
         reason_set(job, WAIT_HELD, NULL);
     if (job->state_reason != reason) last_job_update = now;
 
-    bool has_deadline = job->deadline && job->deadline != NO_VAL;
-    return (!has_deadline || deadline_ok(job, "schedlet")) && is_free && job->priority;
+    return (!has_deadline(job) || deadline_ok(job, "schedlet")) && is_free && job->priority;
 }
 
 static void set_choice(job_record_t *job, const job_queue_rec_t *choice) {

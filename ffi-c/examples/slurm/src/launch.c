@@ -43,18 +43,18 @@ bool could_run_within(job_record_t *job, bitstr_t *nodes) {
     return select_within(job, nodes, true) != ESLURM_REQUESTED_NODE_CONFIG_UNAVAILABLE;
 }
 
-/* In minutes. Slurm would take a job that names no limit to run for its partition's longest. */
+/* In minutes. */
 static uint32_t granted_time_limit(const job_record_t *job, const entry_t *entry, time_t now) {
     uint32_t minutes = pending_time_limit(job);
     if (entry->shortened_seconds) minutes = MAX(MIN(minutes, entry->shortened_seconds / 60), job->time_min);
-    if (job->deadline && job->deadline != NO_VAL) minutes = MIN(minutes, MAX((job->deadline - now) / 60, 1));
+    if (has_deadline(job)) minutes = MIN(minutes, MAX((job->deadline - now) / 60, 1));
     return minutes;
 }
 
 static int allocate(job_record_t *job, const entry_t *entry, bitstr_t *nodes, time_t now) {
     uint32_t own_limit = job->time_limit;
     /* The limits of an association or a QOS may yet lower a time limit that the job did not name. */
-    if (own_limit != NO_VAL || job->deadline || entry->shortened_seconds)
+    if (own_limit != NO_VAL || has_deadline(job) || entry->shortened_seconds)
         job->time_limit = granted_time_limit(job, entry, now);
     /* Node selection in 22.05 ignores licences. */
     int refusal = license_job_test(job, now, true) ? ESLURM_NODES_BUSY : select_within(job, nodes, false);

@@ -7,6 +7,7 @@
 
 enum {
     /* In one pass, of which there is at most one a second. */
+    LOOKS_MAX = 1000,
     TRIES_MAX = 100,
     /* A stand-in takes whole nodes, so only the first jobs get one. */
     STAND_INS_MAX = 16,
@@ -19,20 +20,12 @@ typedef struct {
     ticket_t **booked;
     size_t booked_len, passed;
     uint64_t *promised_from;
-    /* The free CPUs of each node. */
-    int64_t *free;
+    bitstr_t *up, *not_full;
 } walk_t;
 
 static bool is_leftover(const ticket_t *ticket) {
     const needs_t *needs = &ticket->needs;
     return (needs->unmodelled || needs->is_flexible || needs->shares_cpus) && !ticket->entry->engaged;
-}
-
-static void count_free_cpus(walk_t *walk) {
-    for (int index = 0; index < nodes_len(); index++) {
-        if (node_name(index) && !node_is_drained(index))
-            KERNEL(schedlet_cluster_node_free, node_id(index), RESOURCE_CPU, &walk->free[index]);
-    }
 }
 
 static void promise(walk_t *walk, const schedlet_placement *placements, size_t len, uint64_t from) {
@@ -67,17 +60,47 @@ static void pass_bookings_before(walk_t *walk, const ticket_t *ticket) {
     }
 }
 
-/* The nodes on which the job could delay nobody, or null if they plainly have too few CPUs free. */
+static int64_t free_on(int index, uint32_t resource) {
+    int64_t amount = 0;
+    KERNEL(schedlet_cluster_node_free, node_id(index), resource, &amount);
+    return MAX(amount, 0);
+}
+
+/* The nodes on which the job could delay nobody, or null if they plainly have too little free. */
 static bitstr_t *open_nodes(const walk_t *walk, const ticket_t *ticket, time_t now) {
-    uint64_t end = ticket->spec.time_limit ? now + ticket->spec.time_limit : UINT64_MAX, cpus = 0;
+    const needs_t *needs = &ticket->needs;
+    uint64_t end = ticket->spec.time_limit ? now + ticket->spec.time_limit : UINT64_MAX, cpus = 0, gres = 0;
     bitstr_t *nodes = bit_alloc(nodes_len());
-    for (int index = 0; index < nodes_len(); index++) {
-        if (walk->promised_from[index] < end || (walk->free[index] <= 0 && !ticket->needs.shares_cpus)) continue;
+    FOR_EACH_NODE(index, needs->shares_cpus ? walk->up : walk->not_full) {
+        if (walk->promised_from[index] < end) continue;
         bit_set(nodes, index);
-        cpus += MAX(walk->free[index], 1);
+        cpus += free_on(index, RESOURCE_CPU);
+        if (needs->gres) gres += free_on(index, needs->gres_resource);
     }
-    if (cpus < (ticket->needs.shares_cpus ? 1 : MAX(ticket->needs.cpus, 1))) FREE_NULL_BITMAP(nodes);
+    if (bit_ffs(nodes) < 0 || (!needs->shares_cpus && (cpus < needs->cpus || gres < needs->gres)))
+        FREE_NULL_BITMAP(nodes);
     return nodes;
+}
+
+static walk_t begin_walk(void) {
+    walk_t walk = {.promised_from = xcalloc(nodes_len(), sizeof(uint64_t)), .up = bit_alloc(nodes_len()),
+                   .not_full = bit_alloc(nodes_len())};
+    walk.booked = tickets_booked(&walk.booked_len);
+    for (int index = 0; index < nodes_len(); index++) {
+        walk.promised_from[index] = UINT64_MAX;
+        if (!node_name(index) || node_is_drained(index)) continue;
+        bit_set(walk.up, index);
+        if (free_on(index, RESOURCE_CPU)) bit_set(walk.not_full, index);
+    }
+    pass_engaged(&walk);
+    return walk;
+}
+
+static void end_walk(walk_t *walk) {
+    xfree(walk->booked);
+    xfree(walk->promised_from);
+    FREE_NULL_BITMAP(walk->up);
+    FREE_NULL_BITMAP(walk->not_full);
 }
 
 /* Slurm logs that a job can never run if it is shown too few nodes, so that is ruled out first. */
@@ -88,7 +111,8 @@ static bool try_within(ticket_t *ticket, bitstr_t *nodes, time_t now) {
     bit_and(nodes, suitable);
     bit_copybits(suitable, nodes);
     bitstr_t *required = job->details->req_node_bitmap;
-    bool is_worth_trying = (!required || bit_super_set(required, nodes)) && narrow_to_job(job, suitable);
+    bool is_worth_trying = (!required || bit_super_set(required, nodes)) && !limits_bar(job, &ticket->needs) &&
+                           narrow_to_job(job, suitable);
     choice_leave(job);
     ticket->entry->print = job_print(job);
     return is_worth_trying && !launch_within(ticket, nodes, now);
@@ -96,14 +120,9 @@ static bool try_within(ticket_t *ticket, bitstr_t *nodes, time_t now) {
 
 /* Says whether a job started. That ends the walk, since its tickets are gone. */
 static bool start_one(ticket_t **tickets, size_t len, size_t *tries, time_t now) {
-    walk_t walk = {.promised_from = xcalloc(nodes_len(), sizeof(uint64_t)), .free = xcalloc(nodes_len(), sizeof(int64_t))};
-    memset(walk.promised_from, 0xff, nodes_len() * sizeof(uint64_t));
-    walk.booked = tickets_booked(&walk.booked_len);
-    count_free_cpus(&walk);
-    pass_engaged(&walk);
-
+    walk_t walk = begin_walk();
     bool has_started = false;
-    for (size_t at = 0; at < MIN(len, MAX(settings.depth, TRIES_MAX)) && *tries < TRIES_MAX && !has_started; at++) {
+    for (size_t at = 0; at < MIN(len, LOOKS_MAX) && *tries < TRIES_MAX && !has_started; at++) {
         if (tickets[at]->tried_at == now) continue;
         tickets[at]->tried_at = now;
         pass_bookings_before(&walk, tickets[at]);
@@ -113,19 +132,16 @@ static bool start_one(ticket_t **tickets, size_t len, size_t *tries, time_t now)
         has_started = try_within(tickets[at], nodes, now);
     }
     locks_release();
-    xfree(walk.booked);
-    xfree(walk.promised_from);
-    xfree(walk.free);
+    end_walk(&walk);
     return has_started;
 }
 
-/* A stand-in that would never start, since one of its nodes is down, is chosen anew. */
 static void keep_room(ticket_t **tickets, size_t len, time_t now) {
     size_t count = 0;
     for (size_t at = 0; at < len && count < STAND_INS_MAX && !kernel.is_outdated; at++) {
         ticket_t *ticket = tickets[at];
         if (!ticket->needs.unmodelled || now < ticket->unplaceable_until) continue;
-        if (ticket->is_in_kernel && stand_in_is_lost(ticket)) ticket_withdraw(ticket);
+        if (ticket->is_in_kernel && stand_in_is_lost(ticket, now)) ticket_withdraw(ticket);
         if (!ticket->is_in_kernel && locks_take()) stand_in_submit(ticket, now);
         count++;
     }

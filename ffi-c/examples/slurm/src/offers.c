@@ -70,7 +70,7 @@ static void offer(ticket_t *ticket, job_record_t *job, uint32_t priority, time_t
 /* Says when the job needs its next review, unless it changes before then. */
 static void plan_review(entry_t *entry, const job_record_t *job, time_t now) {
     const job_details_t *details = job->details;
-    if (job->deadline && job->deadline != NO_VAL) entry_review_by(entry, now + REVIEW_SECONDS);
+    if (has_deadline(job)) entry_review_by(entry, now + REVIEW_SECONDS);
     if (!job->priority) return;
     if (details->begin_time > now) {
         entry_review_by(entry, details->begin_time);

@@ -46,6 +46,9 @@ static inline void free_nodes(bitstr_t **nodes) {
 
 /* settings.c: what slurm.conf says. */
 
+/* The most competing jobs that get a booking. Each job that ends early may move them all up. */
+enum { DEPTH_MAX = 100 };
+
 typedef enum { PREEMPTION_OFF, PREEMPTION_BY_TIER, PREEMPTION_BY_QOS } preemption_t;
 
 typedef struct {
@@ -228,6 +231,9 @@ typedef struct {
     uint32_t overstates;
     /* The least that it takes in all, or 0 if that is not known. */
     uint64_t cpus, memory, nodes;
+    /* Likewise of its first GRES, which is this resource. */
+    uint64_t gres;
+    uint32_t gres_resource;
 } needs_t;
 
 /* With a null `request`, the job is left to Slurm even if it could be modelled. */
@@ -267,8 +273,9 @@ typedef struct ticket {
     uint64_t checked_at;
     /* When Slurm's own node selection last tried it. */
     time_t tried_at;
-    /* The nodes that the kernel keeps for it, if it cannot be modelled. */
+    /* The nodes that the kernel keeps for it if it cannot be modelled, and when they were to fall idle. */
     bitstr_t *stand_in;
+    time_t stand_in_idle_at;
     /* No such nodes were found, and none are looked for until then. */
     time_t unplaceable_until;
 } ticket_t;
@@ -355,6 +362,10 @@ uint32_t pending_time_limit(const job_record_t *job);
 
 /* choices.c: a pending job's choices of partition, QOS, reservation and features. */
 
+static inline bool has_deadline(const job_record_t *job) {
+    return job->deadline && job->deadline != NO_VAL;
+}
+
 /* Whether Slurm lets the job start at all. If not, the job has its reason. */
 bool job_is_eligible(job_record_t *job, time_t now);
 /* Calls `visit` for each open choice, with the job's record set to it. */
@@ -403,8 +414,8 @@ void evictions_follow_grace(entry_t *entry, job_record_t *job, time_t now);
 void leftovers_place(time_t now);
 /* Has the kernel keep room for a job that it cannot model. */
 void stand_in_submit(ticket_t *ticket, time_t now);
-/* Whether one of its nodes has gone down. */
-bool stand_in_is_lost(const ticket_t *ticket);
+/* Whether one of its nodes has gone down, or will be busy for longer than it seemed. */
+bool stand_in_is_lost(const ticket_t *ticket, time_t now);
 /* The nodes that are up, and that the job's choice, features and exclusions allow. */
 bitstr_t *suitable_nodes(job_record_t *job);
 /* Whether the hardware of some of these nodes suits the job. If so, only those are left. */

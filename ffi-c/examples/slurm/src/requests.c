@@ -196,6 +196,12 @@ needs_t request_for(const job_record_t *job, schedlet_request_id *request) {
     const char *unmodelled = job->part_ptr->node_bitmap ? unmodelled_part(job) : "an empty partition";
     if (!unmodelled) unmodelled = request ? model(job, &needs, request) : "why Slurm refuses the nodes that it chose";
     if (unmodelled) needs = (needs_t){.unmodelled = unmodelled, .overstates = OVERSTATES_MEMORY | OVERSTATES_OTHERS};
+    const gres_state_t *gres = job->gres_list_req ? list_peek(job->gres_list_req) : NULL;
+    if (gres) {
+        const gres_job_state_t *wanted = gres->gres_data;
+        needs.gres = MAX(wanted->gres_per_job, MAX(wanted->gres_per_node, wanted->gres_per_task));
+        needs.gres_resource = gres_resource(gres->gres_name, NULL);
+    }
     needs.shares_cpus = (job->part_ptr->max_share & ~SHARED_FORCE) > 1 || may_suspend_others(job);
     return needs;
 }

@@ -5,8 +5,6 @@
 #include <ctype.h>
 
 enum {
-    /* Slurm's own default for bf_max_job_test. */
-    DEPTH_DEFAULT = 500,
     RUN_MIN_DEFAULT_SECONDS = 60,
     OWED_DEFAULT_SECONDS = 6 * 3600,
     NUMBER_MAX = 1000 * 1000,
@@ -50,7 +48,8 @@ static bool read_parameter(const char *parameter, settings_t *read, const char *
 
 bool settings_follow(const char *parameter) {
     const char *problem;
-    return read_parameter(parameter, &(settings_t){0}, &problem);
+    settings_t read = {0};
+    return read_parameter(parameter, &read, &problem) && read.depth <= DEPTH_MAX;
 }
 
 /* Slurm must not start jobs by itself, and must count what the kernel counts. */
@@ -82,7 +81,7 @@ bool settings_read(void) {
     settings_t read = {.preemption = read_preemption(),
                        .counts_memory = slurm_conf.select_type_param & CR_MEMORY,
                        .spreads = slurm_conf.select_type_param & CR_LLN,
-                       .depth = DEPTH_DEFAULT,
+                       .depth = DEPTH_MAX,
                        .half_life_seconds = keeps_usage ? slurm_conf.priority_decay_hl : 0,
                        .run_min_seconds = RUN_MIN_DEFAULT_SECONDS,
                        .owed_seconds = OWED_DEFAULT_SECONDS};
@@ -92,6 +91,7 @@ bool settings_read(void) {
         if (problem) error("schedlet: %s: %s", parameter, problem);
     }
     xfree(parameters);
+    read.depth = MIN(read.depth, DEPTH_MAX);
     if (!problem) settings = read;
     return !problem;
 }

@@ -114,6 +114,8 @@ void stand_in_submit(ticket_t *ticket, time_t now) {
     FREE_NULL_BITMAP(ticket->stand_in);
     ticket->stand_in = choose_nodes(job, ticket, now);
     if (ticket->stand_in && !add_request(job, ticket->stand_in, &ticket->spec.request)) {
+        ticket->stand_in_idle_at = now;
+        FOR_EACH_NODE(index, ticket->stand_in) ticket->stand_in_idle_at = MAX(ticket->stand_in_idle_at, idle_time(index, now));
         ticket_submit(ticket, now);
         KERNEL(schedlet_cluster_remove_request, ticket->spec.request);
     } else {
@@ -123,7 +125,8 @@ void stand_in_submit(ticket_t *ticket, time_t now) {
     ticket->entry->print = job_print(job);
 }
 
-bool stand_in_is_lost(const ticket_t *ticket) {
-    FOR_EACH_NODE(index, ticket->stand_in) if (node_is_drained(index)) return true;
+bool stand_in_is_lost(const ticket_t *ticket, time_t now) {
+    FOR_EACH_NODE(index, ticket->stand_in)
+        if (node_is_drained(index) || idle_time(index, now) > MAX(ticket->stand_in_idle_at, now)) return true;
     return false;
 }

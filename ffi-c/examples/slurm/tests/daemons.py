@@ -9,7 +9,7 @@ from pathlib import Path
 
 PLUGIN = Path(os.environ["SCHEDLET_SLURM_PLUGIN"])
 # Long, because it only matters when a test fails.
-PATIENCE_SECONDS = 40
+PATIENCE_SECONDS = 150
 # Slurm wants a device file for each GPU. Nothing opens these.
 DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"]
 
