@@ -20,6 +20,7 @@ bench-times: examples
 
 bench-packing: examples
 	$(EXAMPLES)/packing
+	$(EXAMPLES)/churn
 	$(EXAMPLES)/versions
 	cargo test --quiet -p schedlet-benches --test cycles_quality --test replay_scenarios --test preemption -- --nocapture
 
@@ -32,7 +33,9 @@ bench-languages: examples python $(C_TIMERS)
 
 bench-replay: examples python
 	$(BIN)/python benches/python/replay.py
+	$(BIN)/python benches/python/steps.py
 	$(BIN)/python benches/python/slurm_site.py
+	$(BIN)/python benches/python/fidelity.py
 	$(EXAMPLES)/replay 10000 1000000 1000
 	$(EXAMPLES)/replay 10000 200000 1000
 	$(EXAMPLES)/replay 10000 200000 10000

@@ -27,6 +27,9 @@ impl Cluster<'_> {
         }
         check_members(&self.state, plan)?;
         self.check_fit(plan, true)?;
+        if self.state.closeness(plan.job.request.slot())?.is_set() {
+            self.check_domains(plan)?;
+        }
         self.state.now = now;
         self.carry_out(plan, false)
     }
@@ -95,6 +98,27 @@ impl Cluster<'_> {
         require(plan.placements.iter().all(|placement| placement.job_revision == row.revision))?;
         require(
             plan.victims.iter().all(|victim| victim.job != plan.resizes || victim.shrinks.is_set()),
+        )
+    }
+
+    /// The levels may have changed since a plan was made, and so may the nodes that a gang has already.
+    #[inline(never)]
+    fn check_domains(&mut self, plan: &Plan<'_>) -> Result<()> {
+        let (state, placer, request) = (&self.state, &mut self.placer, plan.job.request.slot());
+        let new = || plan.placements.iter().map(|placement| placement.node.slot());
+        require(placer.keeps_topology(state, request, core::iter::empty(), new())?)?;
+        if plan.resizes == JobId::default() {
+            return Ok(());
+        }
+        let staying = || {
+            state
+                .member_rows(plan.resizes.slot())
+                .map(|it| it.filter(|it| it.leaving == 0).map(|it| it.node))
+        };
+        // A host that has broken the rules itself may still resize the gang.
+        require(
+            placer.keeps_topology(state, request, staying()?, new())?
+                || !placer.keeps_topology(state, request, staying()?, core::iter::empty())?,
         )
     }
 
@@ -213,7 +237,10 @@ fn try_placements(state: &mut State<'_>, plan: &Plan<'_>) -> Result<()> {
     // The grants of one member draw on different things, so they can be tested one by one.
     let fits = |state: &State<'_>, placement: &Placement| {
         let node = placement.node.slot();
-        for grant in grants_of(placement).iter().filter(|it| it.amount > 0 || it.is_device()) {
+        for grant in grants_of(placement)
+            .iter()
+            .filter(|it| it.amount > 0 || it.is_device() || it.is_of_zone())
+        {
             require(state.size_of(node, grant)? <= state.free_for(node, grant)?)?;
         }
         require(state.slots_of(placement)? <= state.nodes.free(SLOT, node)?)
@@ -259,6 +286,15 @@ fn check_placement(state: &State<'_>, placement: &Placement, grants: &[Grant]) -
             )?;
             check_device(state, node, grant)?;
             slots |= slot;
+        } else if grant.is_of_zone() {
+            let is_same = |it: &Grant| {
+                (it.slot, it.position, it.key) == (grant.slot, grant.position, grant.key)
+                    && it.is_of_zone()
+                    && (it.has_cores() || it.resource == grant.resource)
+            };
+            let is_core = grant.resource == state.describe_core(node).resource;
+            require(state.zones.check_grant(grant).is_ok() && (is_core || !grant.has_cores()))?;
+            require(!grants.iter().take(position).any(is_same))?;
         } else {
             let most = if kind == ResourceKind::MACHINE_POOL { 1 } else { AMOUNT_MAX };
             require(grant.amount <= most && *grant == Grant::of(grant.resource, grant.amount))?;

@@ -4,13 +4,16 @@ use bytemuck::{Pod, Zeroable};
 
 use super::learned::{Appraiser, LENSES, Learner, LeastLoss};
 use super::search::Query;
-use crate::matching::{Assignment, Extent, assign_free, for_each_grant, granted};
+use crate::matching::{
+    Assignment, Extent, Fit, SCATTER_BITS, fit_within, for_each_grant, granted_on,
+};
 use crate::state::{BLOCK, Capacity, Request, ResourceKind, State};
 use crate::storage::{Column, tables};
 use crate::{Error, Result};
 
 /// How a node is chosen among those that fit. Each first takes the nodes that come nearest to the
-/// preferred amounts, then those that open the fewest machine pools, and last the lowest key.
+/// preferred amounts, then those that open the fewest machine pools, then for an aligned request those
+/// with the fewest link groups and zones, and last the lowest key.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::FromRepr)]
 #[repr(u32)]
 pub enum Score {
@@ -95,14 +98,14 @@ fn shortfall(
     state: &State<'_>,
     node: u32,
     request: &Request<'_>,
-    devices: &Assignment,
+    fit: &Fit,
     extent: Extent,
 ) -> Result<u64> {
     let (mut short, mut opened) = (0, 0);
     for ask in request.amounts {
         match state.resources.kind(ask.resource)? {
             ResourceKind::AMOUNT if extent == Extent::Preferred => {
-                short += missing(granted(state.view(node), ask, extent)?, ask.preferred)
+                short += missing(granted_on(state, node, ask, (fit, extent))?, ask.preferred)
             }
             ResourceKind::MACHINE_POOL if ask.min.max(ask.preferred) > 0 => {
                 opened += u64::from(state.nodes.free(ask.resource, node)? == 0)
@@ -110,7 +113,9 @@ fn shortfall(
             _ => {}
         }
     }
-    for (need, slots) in request.needs.iter().zip(devices).filter(|_| extent == Extent::Preferred) {
+    for (need, slots) in
+        request.needs.iter().zip(fit.devices).filter(|_| extent == Extent::Preferred)
+    {
         short += missing(slots.count_ones().into(), need.preferred.into());
     }
     Ok(short << 8 | opened)
@@ -215,12 +220,9 @@ impl Scorer<'_> {
         is_exact: bool,
     ) -> Result<Rank> {
         let (mix, choice) = (&self.learner.mix().snapshot, &self.device_choice(score));
-        let Some(devices) =
-            assign_free(state.view(node), request.needs, (extent, u64::MAX), choice)?
-        else {
-            return Ok(Rank::NONE);
-        };
-        let fit = (&devices, extent);
+        let found = fit_within(state, node, request, (extent, u64::MAX), choice)?;
+        let Some(found) = &found else { return Ok(Rank::NONE) };
+        let fit = (&found.devices, extent);
         let score = match score {
             Score::Learned => {
                 self.appraiser.cost(state, (mix, &self.scales), node, request, fit)?
@@ -229,8 +231,8 @@ impl Scorer<'_> {
             Score::BestFit => self.left_after(state, node, request, fit)?,
             Score::Spread => -self.left_after(state, node, request, fit)?,
         };
-        let shortfall =
-            if is_exact { 0 } else { shortfall(state, node, request, &devices, extent)? };
+        let shortfall = if is_exact { 0 } else { shortfall(state, node, request, found, extent)? };
+        let shortfall = shortfall << SCATTER_BITS | u64::from(found.scatter);
         Ok(Rank { shortfall, score, key: *state.nodes.keys.at(node)?, node: node.into() })
     }
 

@@ -4,6 +4,7 @@ use super::{Pass, Rounds};
 use crate::backlog::FIGURES;
 use crate::calendar::{Calendar, Wanted};
 use crate::matching::{Basis, block_passing, block_range, lanes, node_passes, vectorised};
+use crate::placement::{Grouping, Scope};
 use crate::state::{BLOCK, Capacity, Request, ResourceKind, State, column};
 use crate::storage::{Column, Stack, bit, ones, runs_by, sort_by, tables};
 use crate::{Error, Result};
@@ -116,20 +117,20 @@ impl Survey<'_> {
         )
     }
 
-    /// How many of some members might start, on nodes that agree on a label if one is given.
+    /// How many of some members might start, in one group if there are groups.
     #[inline(always)]
     fn count(
         &mut self,
         state: &State<'_>,
         calendar: &mut Calendar<'_>,
         wanted: &Wanted<'_>,
-        label: Option<u32>,
+        groups: Option<(Grouping, &Scope<'_>)>,
     ) -> Result<u32> {
         if self.listed != Some(wanted.slot) {
             self.restart(state, calendar, wanted)?;
         }
-        if let Some(label) = label {
-            return self.count_by_label(state, calendar, wanted, label);
+        if let Some(groups) = groups {
+            return self.count_by_group(state, calendar, wanted, groups);
         }
         let (mut count, mut index) = (0, 0);
         while count < wanted.count
@@ -153,15 +154,15 @@ impl Survey<'_> {
     }
 
     #[inline(never)]
-    fn count_by_label(
+    fn count_by_group(
         &mut self,
         state: &State<'_>,
         calendar: &mut Calendar<'_>,
         wanted: &Wanted<'_>,
-        label: u32,
+        (grouping, scope): (Grouping, &Scope<'_>),
     ) -> Result<u32> {
         while self.extend(state, wanted)? {}
-        let value = |node: &u32| state.nodes.labels.value(label, *node).unwrap_or(0);
+        let value = |node: &u32| scope.value_of(state, grouping, *node);
         sort_by(&mut self.nodes, |a, b| value(a) < value(b));
         let mut most = 0;
         for nodes in runs_by(&self.nodes, value)
@@ -198,6 +199,11 @@ impl Pass<'_, '_, '_, '_> {
                 return Ok(1);
             }
         }
+        let (grouping, scope) =
+            (Grouping::of(state, probe.request)?, &mut self.placer.search.scope);
+        if let Some(depth @ Grouping::Depth(_)) = grouping {
+            scope.group_by(state, depth)?;
+        }
         let mut groups = state.members_of(probe.request)?;
         while let Some(group) = groups.next(state)? {
             let (mut ways, mut missing) = (state.alternatives_of(group.request)?, group.count);
@@ -215,14 +221,39 @@ impl Pass<'_, '_, '_, '_> {
                 let count = if way.request == group.request { missing } else { 1 };
                 if !with_pools || calendar.pools_last(state, &Wanted { count, ..wanted })? {
                     missing -=
-                        survey.count(state, calendar, &wanted, identity.uniform_label.get())?;
+                        survey.count(state, calendar, &wanted, grouping.map(|it| (it, &*scope)))?;
                 }
             }
             if missing > 0 {
                 return Ok(missing);
             }
         }
-        Ok(0)
+        let is_whole_count = survey.gained_since.is_none() && identity.uniform_label.is_none();
+        match identity.closeness.has_quotas() && is_whole_count {
+            true => self.keeps_quotas(probe).map(|keeps| (!keeps).into()),
+            false => Ok(0),
+        }
+    }
+
+    /// False only if the nodes that have just been listed are too few under a gang's segments or spread.
+    /// One more slot could make up for any lack.
+    #[inline(never)]
+    fn keeps_quotas(
+        &mut self,
+        &Probe { request: gang, figures, ticks, access }: &Probe<'_>,
+    ) -> Result<bool> {
+        let (state, Rounds { survey, calendar, .. }) = (&*self.state, &mut *self.rounds);
+        let (slot, row) = (state.like_members(gang)?, state.requests.rows.at(gang)?);
+        if survey.listed != Some(slot) {
+            return Ok(true);
+        }
+        let (mut nodes, per_node) = (survey.nodes.iter(), row.identity.per_node(row.size));
+        self.placer.has_room_for(state, gang, |unpacker| {
+            let Some(&node) = nodes.next() else { return Ok(None) };
+            let request = &unpacker.open(state, slot)?;
+            let wanted = &Wanted { figures, ..Wanted::one(slot, request, ticks, access) };
+            calendar.copies_now(state, node, wanted, per_node).map(|slots| Some((node, slots)))
+        })
     }
 
     #[inline(always)]

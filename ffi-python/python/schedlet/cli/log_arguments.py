@@ -1,6 +1,5 @@
 """The arguments that `replay` and `compare` share: the log, how to read it, and what to assume."""
 
-import re
 from argparse import (
     ArgumentParser,
     ArgumentTypeError,
@@ -12,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from schedlet._cluster import policies
-from schedlet.cli.common import add_score, check_output
+from schedlet.cli import questions
+from schedlet.cli.common import add_score, check_output, listed_pairs, pairs
 from schedlet.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,23 +24,11 @@ POLICIES = (
 )
 
 
-def pairs(text: str) -> dict[str, str]:
-    """NAME=VALUE, several joined by commas."""
-    return dict(_listed_pairs(text, ","))
-
-
-def _listed_pairs(text: str, separator: str) -> list[tuple[str, str]]:
-    parts = [part.rpartition("=") for part in re.split(separator, text)]
-    if not all(name.strip() and value.strip() for name, _, value in parts):
-        raise ArgumentTypeError(f"expected NAME=VALUE, or several joined by commas, not {text!r}")
-    return [(name.strip(), value.strip()) for name, _, value in parts]
-
-
 def add_columns(parser: ArgumentParser | _ArgumentGroup) -> None:
     parser.add_argument(
         "--columns",
         # A header may hold a comma.
-        type=lambda text: _listed_pairs(text, r",(?=[^,=]*=)"),
+        type=lambda text: listed_pairs(text, r",(?=[^,=]*=)"),
         action="extend",
         metavar="OURS=YOURS,...",
         help='names for columns of the jobs or the nodes, such as "submit=Queued at"',
@@ -115,33 +103,50 @@ def add_arguments(parser: ArgumentParser) -> None:
     assuming.add_argument(
         "--depth",
         type=depth,
-        default=1,
+        default=...,
         metavar="N|all",
-        help="how many blocked jobs are promised a start (default: 1)",
+        help="how many blocked jobs are promised a start (default: the site's, or 1)",
     )
     assuming.add_argument("--preempt", action="store_true", help="let every job be evicted")
+    assuming.add_argument(
+        "--checkpoint",
+        metavar="TIME",
+        help="how often a preemptible job saves its work, such as 1h",
+    )
     add_score(assuming)
 
 
-def read(arguments: Namespace, *more_inputs: Path) -> "Log":
+def read(arguments: Namespace, *more_inputs: Path) -> tuple["Log", dict[str, Any]]:
+    """The log, and the keywords of a `Scenario` that hold for all its replays."""
     from dataclasses import replace
 
     from schedlet.readers import read_log
+    from schedlet.replays.site_choice import stored_site
+    from schedlet.slurm import Site
 
-    for output in (arguments.out, arguments.plot):
-        check_output(output, arguments.log, arguments.nodes, *more_inputs)
+    inputs = [arguments.log, arguments.nodes, *more_inputs, *questions.inputs(arguments)]
+    for output in (arguments.out, arguments.plot, arguments.save_site):
+        check_output(output, *inputs)
+    site = stored_site(arguments.site or ("fitted" if arguments.save_site else arguments.site))
+    if arguments.save_site and (site == "plain" or isinstance(site, Site)):
+        raise InputError("--save-site writes a fit, and this site is not fitted")
     if arguments.plot:
         _check_plot(arguments.plot, arguments.out)
     licenses = _whole_numbers(arguments.licenses, "count in --licenses")
     log = read_log(
         arguments.log,
-        nodes=arguments.nodes,
+        nodes=arguments.nodes or getattr(site, "nodes", None),
         columns=columns(arguments),
         qos_priority=_whole_numbers(arguments.qos_priority, "priority in --qos-priority"),
         day_first=arguments.day_first,
         timezone=arguments.timezone,
     )
-    return replace(log, licenses={**log.licenses, **licenses})
+    if isinstance(site, Site) and (arguments.nodes or licenses):
+        nodes = log.nodes if arguments.nodes and log.nodes is not None else site.nodes
+        site = replace(site, nodes=nodes, licenses={**site.licenses, **licenses})
+    return replace(log, licenses={**log.licenses, **licenses}), _settings(arguments) | {
+        "site": site
+    }
 
 
 def _whole_numbers(given: dict[str, str] | None, what: str) -> dict[str, int]:
@@ -151,16 +156,15 @@ def _whole_numbers(given: dict[str, str] | None, what: str) -> dict[str, int]:
         raise InputError(f"each {what} must be a whole number") from None
 
 
-def settings(arguments: Namespace) -> dict[str, Any]:
-    """The keywords of a `Scenario`."""
-    from schedlet.cluster.settings import RoundSettings
-
+def _settings(arguments: Namespace) -> dict[str, Any]:
     half_life = None if arguments.half_life is None else arguments.half_life * 86400
     return {
         "weights": arguments.weights,
         "score": arguments.score,
         "preemptible": arguments.preempt or None,
-        "round_settings": RoundSettings(depth=arguments.depth, half_life=half_life),
+        "checkpoint": arguments.checkpoint,
+        "depth": arguments.depth,
+        "half_life": half_life,
     }
 
 

@@ -1,11 +1,13 @@
 """A Slurm site's policy, given in Python or read from Slurm's exports, as a cluster and jobs."""
 
 from schedlet.slurm.exports import read_site
+from schedlet.slurm.generated import generate_exports
 from schedlet.slurm.records import (
     Account,
     Partition,
     PrioritySettings,
     Qos,
+    Reservation,
     Submission,
     Unmodelled,
     User,
@@ -19,12 +21,14 @@ __all__ = [
     "PrioritySettings",
     "PriorityTerms",
     "Qos",
+    "Reservation",
     "Site",
     "Submission",
     "Terms",
     "Unmodelled",
     "User",
     "billing_rate",
+    "generate_exports",
     "priority_terms",
     "read_site",
 ]

@@ -1,5 +1,6 @@
 """Who held each node over time."""
 
+import re
 from math import ceil
 from typing import Any
 
@@ -38,7 +39,7 @@ def schedule(replay: Replay, resource: str | None, days: Days) -> Figure:
         hint = did_you_mean(str(resource), replay.log.resources)
         raise InputError(f"the jobs ask for no {resource!r}.{hint}")
     sizes = {it: stage.cluster.node(it).capacity.get(resource, 0) for it in stage.cluster.nodes}
-    having = [node for node, size in sizes.items() if size]
+    having = sorted((node for node, size in sizes.items() if size), key=_natural)
     if not having:
         raise InputError(f"no node has {resource!r}")
     nodes = having[:: ceil(len(having) / _NODES_MAX)]
@@ -51,7 +52,7 @@ def schedule(replay: Replay, resource: str | None, days: Days) -> Figure:
     figure = new_figure(f"Who holds {resource} under {replay.policy}{sample}", 6)
     axes = figure.subplots()
     starts = replay.stints["start"] - stage.origin
-    if len(nodes) == 1 and starts.between(*window).sum() > _JOBS_ON_ONE_NODE_MAX:
+    if len(nodes) == 1 and starts.between(window.start, window.end).sum() > _JOBS_ON_ONE_NODE_MAX:
         _draw_queues(axes, replay, window, amounts, hues)
     else:
         seen = replay._run_again(Watch(window.middles(_WIDTH), nodes=nodes), int(window.end))
@@ -59,7 +60,7 @@ def schedule(replay: Replay, resource: str | None, days: Days) -> Figure:
         # Neighbouring jobs of one queue differ in shade.
         paleness = np.where(rows == _IDLE, 1, rows * 0.618 % 1 * 0.4)[..., None]
         image = to_rgba_array(hues)[stage.queue_indexes[rows]] * (1 - paleness) + paleness
-        extent = (window.start / window.unit, window.end / window.unit, 0, tops[-1])
+        extent = (window.on_axis(window.start), window.on_axis(window.end), 0, tops[-1])
         axes.imshow(image.clip(0, 1), origin="lower", extent=extent, aspect="auto")
 
     window.label(axes)
@@ -77,6 +78,11 @@ def schedule(replay: Replay, resource: str | None, days: Days) -> Figure:
     return figure
 
 
+def _natural(name: object) -> list[Any]:
+    """By this key, n2 comes before n10."""
+    return [int(it) if at % 2 else it for at, it in enumerate(re.split(r"(\d{1,99})", str(name)))]
+
+
 def _draw_queues(
     axes: Axes, replay: Replay, window: Window, amounts: NDArray[Any], hues: list[str]
 ) -> None:
@@ -88,7 +94,7 @@ def _draw_queues(
         own = hue_of_stint == hue
         heights = amounts[row[own]] * members[own]
         top = below + mean_in_steps(start[own], end[own], heights, edges + stage.origin)
-        axes.stairs(top, edges / window.unit, baseline=below, fill=True, color=hue)
+        axes.stairs(top, window.on_axis(edges), baseline=below, fill=True, color=hue)
         below = top
 
 
