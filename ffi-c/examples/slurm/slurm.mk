@@ -3,7 +3,7 @@
 
 SLURM_HOME := ffi-c/examples/slurm
 # The release of the installed slurmctld.
-SLURM_RELEASE := $(shell dpkg-query --show --showformat='$${source:Version}' slurmctld 2> /dev/null)
+SLURM_RELEASE = $(shell dpkg-query --show --showformat='$${source:Version}' slurmctld)
 SLURM_OUT ?= $(C_OUT)/slurm
 SLURM_PLUGIN := $(SLURM_OUT)/sched_schedlet.so
 # A configured source tree of the very release that will load the plugin.

@@ -14,9 +14,11 @@ from daemons import Site
 from testbed import cluster
 
 JOBS = int(sys.argv[1]) if sys.argv[1:] else 10_000
-NODES, CPUS, ACCOUNTS = 64, 32, [f"group{number}" for number in range(20)]
+NODES, CPUS, ACCOUNTS = 16, 32, [f"group{number}" for number in range(20)]
 SITE = Site(
-    nodes=[f"CPUs={CPUS} RealMemory=128000 " + "Gres=gpu:small:4" * (it < 16) for it in range(NODES)],
+    nodes=[
+        f"CPUs={CPUS} RealMemory=128000 " + "Gres=gpu:small:4" * (it < 4) for it in range(NODES)
+    ],
     settings={
         "MaxJobCount": str(2 * JOBS + 1000),
         "PriorityType": "priority/multifactor",
@@ -26,7 +28,7 @@ SITE = Site(
         "PriorityCalcPeriod": "600",
     },
     accounting=[
-        f"add account {','.join(ACCOUNTS)} GrpTRES=cpu=1024",
+        f"add account {','.join(ACCOUNTS)} GrpTRES=cpu=384",
         f"add user root Account={','.join(ACCOUNTS)}",
     ],
 )
@@ -49,7 +51,9 @@ def fill(slurm):
     chance = random.Random(1)
     slurm.until(lambda: slurm.attempt("sbatch", "-H", "-A", ACCOUNTS[-1], "job.sh").returncode == 0)
     for node in slurm.nodes:
-        options = f"-w {node} -c{CPUS} --time={chance.randint(120, 720)} -A {chance.choice(ACCOUNTS)}"
+        options = (
+            f"-w {node} -c{CPUS} --time={chance.randint(120, 720)} -A {chance.choice(ACCOUNTS)}"
+        )
         slurm.run("sbatch", *options.split(), "--wrap=sleep infinity")
     slurm.until(lambda: len(slurm.run("squeue", "-h", "--states=RUNNING").splitlines()) == NODES)
     slurm.reconfigure(SchedulerType="sched/builtin")
@@ -67,7 +71,8 @@ def report(name, seconds, holds):
     writes = [it for it, is_write in holds if is_write]
     print(
         f"{name}: {1000 * seconds:,.1f} ms of processor time;",
-        f"write locks {1000 * sum(writes):,.1f} ms in all and {1000 * max(writes, default=0):,.1f} ms at most;",
+        f"write locks {1000 * sum(writes):,.1f} ms in all,",
+        f"and {1000 * max(writes, default=0):,.1f} ms at most;",
         f"any lock {1000 * max((it for it, _ in holds), default=0):,.1f} ms at most",
         flush=True,
     )
@@ -86,8 +91,7 @@ def time_backfill(slurm, depth):
         time.sleep(1)
     seconds = slurm.thread_seconds("bckfl")
     assert figure("Total cycles") == 1
-    tried = figure(r"Last depth cycle \(try sched\)")
-    report(f"sched/backfill, {tried} jobs tried", seconds, slurm.lock_holds())
+    report(f"sched/backfill, depth {figure('Last depth cycle'):,}", seconds, slurm.lock_holds())
     return seconds
 
 

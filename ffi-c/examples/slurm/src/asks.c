@@ -52,6 +52,8 @@ schedlet_status gang_finish(gang_t *gang, schedlet_gang rules, list_t *licences,
                     !(gang->status = schedlet_cluster_add_request(kernel.cluster, &once, &rules.once));
     rules.members = gang->members;
     rules.members_len = gang->len;
+    /* The kernel takes no preference from unlike members. */
+    if (gang->len > 1) rules.topology.has_preferred = rules.topology.preferred = 0;
     if (!gang->status && gang->len == 1 && gang->members->count == 1 && !has_once) {
         *request = gang->members[--gang->len].request;
     } else if (!gang->status) {

@@ -5,15 +5,26 @@
 
 #include "plugin.h"
 
-/* Slurm splits the tasks that wait for `aftercorr` from their array only while it builds its queue. */
-static void split_array(const job_record_t *job, time_t now) {
-    static time_t split_at;
-    if (!job->array_recs || job->array_task_id != NO_VAL || split_at == now) return;
+/* How many tasks that wait for `aftercorr` Slurm splits from an array, at the least. */
+enum { SPLIT_TASKS = 10 };
+
+static bool has_counterparts(const job_record_t *job) {
     FOR_EACH(depend_spec_t, dependency, job->details->depend_list)
-        if (dependency->depend_type == SLURM_DEPEND_AFTER_CORRESPOND) split_at = now;
-    if (split_at != now) return;
+        if (dependency->depend_type == SLURM_DEPEND_AFTER_CORRESPOND) return true;
+    return false;
+}
+
+/* Slurm splits them only while it builds its whole queue, so that is done at most once a second. */
+static void split_array(entry_t *entry, const job_record_t *job, time_t now) {
+    static time_t split_at;
+    if (!job->array_recs || !job->array_recs->task_cnt || job->array_task_id != NO_VAL || !has_counterparts(job) ||
+        num_pending_job_array_tasks(job->array_job_id) >= SPLIT_TASKS)
+        return;
+    entry_review_by(entry, now + 1);
+    if (split_at == now) return;
+    split_at = now;
     list_destroy(build_job_queue(false, true));
-    last_job_update = now;
+    last_job_update = time(NULL);
 }
 
 static bool is_cleaning(const job_record_t *job) {
@@ -124,7 +135,7 @@ static void visit_qos(walk_t *walk, part_record_t *partition) {
 void choices_visit(entry_t *entry, job_record_t *job, time_t now,
                    void (*visit)(ticket_t *, job_record_t *, uint32_t, time_t)) {
     walk_t walk = {entry, job, now, visit};
-    split_array(job, now);
+    split_array(entry, job, now);
     if (!job_is_eligible(job, now)) return;
     if (!job->part_ptr_list && job->part_ptr) visit_qos(&walk, job->part_ptr);
     FOR_EACH(part_record_t, partition, job->part_ptr_list) visit_qos(&walk, partition);

@@ -55,7 +55,7 @@ const char *unmodelled_part(const job_record_t *job) {
     if (has_core_layout(details->mc_ptr, partition_sizes(partition).cpus_per_core > 1) ||
         details->core_spec != NO_VAL16)
         return "a layout of sockets, cores or threads";
-    if (details->contiguous || job->req_switch || (job->bit_flags & SPREAD_JOB) ||
+    if (details->contiguous || (job->req_switch > 1 && switches_deadline(job)) || (job->bit_flags & SPREAD_JOB) ||
         (details->task_dist & SLURM_DIST_STATE_BASE) == SLURM_DIST_ARBITRARY)
         return "a layout of nodes";
     if (details->overcommit || (partition->max_share & ~SHARED_FORCE) > 1) return "shared CPUs";

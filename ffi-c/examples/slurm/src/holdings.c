@@ -57,8 +57,10 @@ static bool kernel_agrees(const ticket_t *ticket, const job_record_t *job) {
     if (schedlet_cluster_holdings(kernel.cluster, ticket->id, NULL, &held)) return false;
     uint64_t difference = 0;
     for (const schedlet_placement *at = held.placements; at < held.placements + held.placements_len; at++)
-        for (uint32_t grant = at->first_grant; grant < at->first_grant + at->grant_count; grant++)
-            difference += amount_print(node_index(at->node_key), held.grants[grant].resource, held.grants[grant].amount);
+        for (uint32_t number = 0; number < at->grant_count; number++) {
+            const schedlet_grant *grant = &held.grants[at->first_grant + number];
+            difference += amount_print(node_index(at->node_key), grant->resource, grant->amount);
+        }
     FOR_EACH_HELD_NODE(index, position, job) {
         asks_t asks = held_on(job, index, position);
         for (size_t at = 0; at < asks.len; at++)
@@ -102,7 +104,8 @@ static void adopt(ticket_t *ticket, const job_record_t *job, time_t now) {
 static bool keep(ticket_t *ticket, const job_record_t *job) {
     schedlet_job_status status;
     if (!ticket->is_in_kernel || !KERNEL(schedlet_cluster_job, ticket->id, &status)) return false;
-    if (status.state == SCHEDLET_JOB_STATE_EXITING || (ticket->entry->holds_room && IS_JOB_COMPLETING(job))) return true;
+    if (status.state == SCHEDLET_JOB_STATE_EXITING) return true;
+    if (ticket->entry->holds_room && IS_JOB_COMPLETING(job)) return true;
     if (status.state != SCHEDLET_JOB_STATE_RUNNING || !IS_JOB_RUNNING(job) || !kernel_agrees(ticket, job)) return false;
 
     schedlet_job spec = ticket_terms(ticket, job, 0);

@@ -57,9 +57,9 @@ void ignored_log(void) {
     log_preempt_mode(slurm_conf.preempt_mode, "the cluster", "");
     if (preempt_parameters()) IGNORES("PreemptParameters=%s in its choice of victims", preempt_parameters());
     if (slurm_conf.complete_wait) IGNORES("CompleteWait=%u", slurm_conf.complete_wait);
-    if (slurm_conf.topology_plugin && !xstrstr(slurm_conf.topology_plugin, "none") &&
-        !xstrstr(slurm_conf.topology_plugin, "default"))
+    if (xstrstr(slurm_conf.topology_plugin, "3d_torus") || xstrstr(slurm_conf.topology_plugin, "hypercube"))
         IGNORES("TopologyPlugin=%s", slurm_conf.topology_plugin);
+    if (xstrcasestr(slurm_conf.topology_param, "dragonfly")) IGNORES("TopologyParam=Dragonfly");
     log_partitions();
     log_qos();
     FOR_EACH(slurmctld_resv_t, reservation, resv_list)

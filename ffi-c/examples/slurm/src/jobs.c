@@ -5,6 +5,9 @@
 
 #include "plugin.h"
 
+/* The jobs that a scan looks at before it may let go of the locks. */
+enum { SCAN_STEP = 256 };
+
 static xhash_t *entries;
 /* The ids of the jobs that need a review. */
 static list_t *reviews;
@@ -13,6 +16,7 @@ static uint64_t scan, settled_scan;
 static time_t review_due;
 /* A job has started or ended, or all must be looked at again. */
 static bool has_event, must_review_all;
+static bool has_completing;
 
 static void entry_key(void *item, const char **key, uint32_t *len) {
     *key = (const char *)&((entry_t *)item)->job_id;
@@ -71,22 +75,34 @@ static bool is_unfinished(const job_record_t *job) {
     return job_holds_room(job) || (IS_JOB_PENDING(job) && job->details);
 }
 
-void jobs_scan(void) {
-    scan++;
-    FOR_EACH(job_record_t, job, job_list) {
-        if (!is_unfinished(job)) continue;
-        entry_t *entry = entry_find(job->job_id);
-        if (!entry) entry = entry_add(job->job_id);
-        entry->scan = scan;
-        entry->priority = job->priority;
-        if (entry->is_queued) continue;
-        if (!entry->print || job_print(job) != entry->print) {
-            has_event |= entry->holds_room;
-            entry_queue_review(entry);
-        } else if (!entry->holds_room && priority_print(job) != entry->priority_print) {
-            entry_queue_review(entry);
-        }
+static void compare(const job_record_t *job) {
+    entry_t *entry = entry_find(job->job_id);
+    if (!entry) entry = entry_add(job->job_id);
+    entry->scan = scan;
+    entry->priority = job->priority;
+    has_completing |= IS_JOB_COMPLETING(job);
+    if (entry->is_queued) return;
+    if (!entry->print || job_print(job) != entry->print) {
+        has_event |= entry->holds_room;
+        entry_queue_review(entry);
+    } else if (!entry->holds_room && priority_print(job) != entry->priority_print) {
+        entry_queue_review(entry);
     }
+}
+
+void jobs_scan(void) {
+    size_t count = 0;
+    scan++;
+    has_completing = false;
+    /* Slurm keeps an iterator valid while others change the list. */
+    FOR_EACH(job_record_t, job, job_list) {
+        if (is_unfinished(job)) compare(job);
+        if (++count % SCAN_STEP == 0 && !locks_take_to_read()) return;
+    }
+}
+
+bool jobs_are_completing(void) {
+    return has_completing;
 }
 
 void jobs_queue_all(void) {
@@ -99,7 +115,8 @@ static void rerank(entry_t *entry) {
     for (ticket_t *ticket = entry->tickets; ticket; ticket = ticket->next) {
         if (ticket->spec.rank == rank_of(entry->priority)) continue;
         ticket->spec.rank = rank_of(entry->priority);
-        if (ticket->is_in_kernel) KERNEL(schedlet_cluster_reorder, ticket->id, ticket->spec.priority, ticket->spec.rank);
+        if (ticket->is_in_kernel)
+            KERNEL(schedlet_cluster_reorder, ticket->id, ticket->spec.priority, ticket->spec.rank);
         kernel.changes++;
     }
 }

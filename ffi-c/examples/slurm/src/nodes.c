@@ -103,6 +103,9 @@ static schedlet_node describe(const node_record_t *node, const group_t *groups, 
     for (const group_t *group = groups; group < groups + groups_len; group++)
         if (group->nodes && bit_test(group->nodes, node->index))
             APPEND(labels, spec.labels_len) = (schedlet_label){group->label, 1};
+    schedlet_label levels[SCHEDLET_LEVELS_MAX];
+    for (size_t at = 0, len = topology_labels(node, levels); at < len; at++)
+        APPEND(labels, spec.labels_len) = levels[at];
     spec.labels = labels;
 
     set_amount(&spec, RESOURCE_CPU, node->cpus_efctv);

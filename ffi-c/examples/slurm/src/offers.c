@@ -42,6 +42,9 @@ static void offer(ticket_t *ticket, job_record_t *job, uint32_t priority, time_t
     entry_t *entry = ticket->entry;
     if (!is_in_season(entry, job->resv_ptr, now)) return;
 
+    /* Slurm would begin to count only at the first start that it is asked for. */
+    if (job->req_switch && !job->wait4switch_start) job->wait4switch_start = now;
+
     schedlet_request_id request = {0};
     bool had_stand_in = ticket->needs.unmodelled && ticket->is_in_kernel;
     ticket->needs = request_for(job, entry->refusals < REFUSALS_MAX ? &request : NULL);
@@ -77,7 +80,8 @@ static void plan_review(entry_t *entry, const job_record_t *job, time_t now) {
         return;
     }
     if (!entry->tickets) entry->awaits_others = true;
-    if (job->state_reason == WAIT_CLEANING || (job->array_recs && details->dependency)) entry_review_by(entry, now + 2);
+    if (job->state_reason == WAIT_CLEANING) entry_review_by(entry, now + 2);
+    if (switches_deadline(job)) entry_review_by(entry, switches_deadline(job));
     if (job->resv_ptr && job->resv_ptr->start_time > now) entry_review_by(entry, job->resv_ptr->start_time);
     /* MaxJobsAccrue may yet let it begin to age. */
     if (entry->awaits_others || !details->accrue_time) entry_review_by(entry, now + REVIEW_SECONDS);

@@ -14,7 +14,7 @@ enum {
     /* Slurm tells a scheduler plugin of no events, so it looks this often. */
     PAUSE_MIN_MICROSECONDS = 100 * 1000,
     /* After a busy cycle it leaves the locks alone for some times as long as it held them. */
-    PAUSE_FACTOR = 5,
+    PAUSE_FACTOR = 10,
     PAUSE_MAX_MICROSECONDS = 900 * 1000,
     /* Nothing marks a change to an association or a QOS. */
     ACCOUNTS_CHECK_SECONDS = 3,
@@ -53,6 +53,7 @@ static void close_mirror(void) {
     accounts_close();
     windows_close();
     nodes_close();
+    topology_close();
     names_close();
     kernel_close();
     memset(&seen, 0, sizeof seen);
@@ -71,6 +72,7 @@ static bool open_mirror(void) {
     if (has_new_settings) ignored_log();
     if (!kernel_open()) return false;
     names_open();
+    topology_open();
     accounts_open();
     sched_info("schedlet %s: building the mirror", schedlet_library_version());
     return true;
@@ -82,14 +84,15 @@ static void look(time_t now) {
     time_t regrouped_at = MAX(last_part_update, last_resv_update);
     bool regroups = has_moved(&seen.groups, regrouped_at, now, true);
     bool has_new_rules = has_moved(&seen.rules, regrouped_at, now, false);
-    bool has_news = has_moved(&seen.jobs, last_job_update, now, true) |
-                    has_moved(&seen.nodes, last_node_update, now, true) |
-                    has_moved(&seen.licences, last_license_update, now, true);
-    if (!(regroups || has_new_rules || has_news || now >= seen.windows_due) || !locks_take_to_read()) return;
+    bool has_job_news = has_moved(&seen.jobs, last_job_update, now, true) || !seen.windows_due;
+    bool has_other_news = has_moved(&seen.nodes, last_node_update, now, true) |
+                          has_moved(&seen.licences, last_license_update, now, true) | (now >= seen.windows_due);
+    if (!(regroups || has_new_rules || has_job_news || has_other_news) || !locks_take_to_read()) return;
 
     if (nodes_mirror(regroups) | licences_mirror() | has_new_rules) jobs_queue_all();
     seen.windows_due = windows_mirror(now);
-    jobs_scan();
+    /* A job that finishes completing may leave its mark on the nodes alone. */
+    if (has_job_news || jobs_are_completing()) jobs_scan();
 }
 
 /* Says whether there is nothing more to do for now. */

@@ -131,7 +131,7 @@ uint32_t gres_resource(const char *name, const char *type);
 uint32_t licence_resource(const char *name);
 /* Finds a resource by the name of its TRES, such as "gres/gpu". */
 bool find_resource(const char *tres, uint32_t *resource);
-/* The label of a "partition", a "feature" or a "reservation". */
+/* The label of a "partition", a "feature", a "reservation" or a "level". */
 uint32_t label_of(const char *kind, const char *name);
 
 /* nodes.c: nodes and licences. */
@@ -154,6 +154,18 @@ bool node_is_drained(int index);
 node_sizes_t partition_sizes(const part_record_t *partition);
 /* Null if the nodes have one weight and are all powered up. */
 schedlet_score_callback nodes_score(void);
+
+/* topology.c: the switches or blocks of topology.conf. */
+
+/* Needs the locks, at least to read. */
+void topology_open(void);
+/* Writes the node's label for each level, and gives their number. */
+size_t topology_labels(const node_record_t *node, schedlet_label labels[SCHEDLET_LEVELS_MAX]);
+/* How near to each other the job's nodes must be. If they never could be, `is_relaxed` asks for less. */
+schedlet_topology topology_for(const job_record_t *job, bool is_relaxed);
+/* When the job stops waiting for its --switches, or 0 if it does not wait for any. */
+time_t switches_deadline(const job_record_t *job);
+void topology_close(void);
 
 /* windows.c: reservations. */
 
@@ -347,6 +359,8 @@ void entry_review_by(entry_t *entry, time_t time);
 job_record_t *entry_job(entry_t *entry);
 /* Needs the locks, at least to read. */
 void jobs_scan(void);
+/* As of the last scan. */
+bool jobs_are_completing(void);
 /* Acts on a scan, and on the passing of time. */
 void jobs_settle(time_t now);
 void jobs_queue_all(void);

@@ -6,6 +6,7 @@
 typedef struct {
     const job_record_t *job;
     selectors_t selectors;
+    schedlet_topology topology;
     node_sizes_t sizes;
     uint32_t members_min, members_max;
     bool one_per_node, is_exclusive, takes_all_memory;
@@ -154,21 +155,31 @@ static uint32_t add_members(gang_t *gang, const shape_t *shape, uint32_t member,
 /* Fails if the kernel takes no such request, or finds that it would never fit. */
 static bool add_request(const shape_t *shape, uint32_t members, needs_t *needs, schedlet_request_id *request) {
     gang_t gang = {0};
-    schedlet_gang rules = {.one_per_node = shape->one_per_node};
+    schedlet_gang rules = {.one_per_node = shape->one_per_node, .topology = shape->topology};
     needs->cpus = needs->memory = 0;
     for (uint32_t member = 0; member < members;) member = add_members(&gang, shape, member, members, needs);
     if (gang_finish(&gang, rules, members > 1 ? shape->job->license_list : NULL, request)) return false;
 
     const schedlet_plan_options options = {.size = sizeof options, .never_evict = true};
+    const schedlet_job job = {.request = *request};
     schedlet_plan plan;
-    if (!schedlet_cluster_plan(kernel.cluster, &(schedlet_job){.request = *request}, time(NULL), &options, NULL, &plan) &&
+    if (!schedlet_cluster_plan(kernel.cluster, &job, time(NULL), &options, NULL, &plan) &&
         (plan.placed || plan.refusal.reason != SCHEDLET_REFUSAL_REASON_NEVER))
         return true;
     KERNEL(schedlet_cluster_remove_request, *request);
     return false;
 }
 
-/* Takes the fewest nodes on which the job could ever run. */
+/* Gives the fewest members with which the job could ever run, or 0. */
+static uint32_t add_narrowest(const shape_t *shape, needs_t *needs, schedlet_request_id *request) {
+    uint32_t members = shape->members_min;
+    while (!add_request(shape, members, needs, request)) {
+        if (members == shape->members_max) return 0;
+        members = MIN(members + 1 + (members - shape->members_min) / 8, shape->members_max);
+    }
+    return members;
+}
+
 static const char *model(const job_record_t *job, needs_t *needs, schedlet_request_id *request) {
     shape_t shape = shape_of(job);
     bitstr_t *required = job->details->req_node_bitmap;
@@ -177,10 +188,12 @@ static const char *model(const job_record_t *job, needs_t *needs, schedlet_reque
 
     select_groups(&shape.selectors, job);
     select_by_name(&shape.selectors, job);
-    uint32_t members = shape.members_min;
-    bool fits;
-    while (!(fits = add_request(&shape, members, needs, request)) && members < shape.members_max)
-        members = MIN(members + 1 + (members - shape.members_min) / 8, shape.members_max);
+    shape.topology = topology_for(job, false);
+    uint32_t members = add_narrowest(&shape, needs, request);
+    if (!members && shape.topology.has_required) {
+        shape.topology = topology_for(job, true);
+        members = add_narrowest(&shape, needs, request);
+    }
     xfree(shape.selectors.items);
 
     needs->nodes = shape.one_per_node ? members : 0;
@@ -188,7 +201,7 @@ static const char *model(const job_record_t *job, needs_t *needs, schedlet_reque
     needs->is_flexible = shape.one_per_node && (members < shape.members_max || may_be_uneven);
     if (shape.is_exclusive != shape.takes_all_memory)
         needs->overstates = shape.is_exclusive ? OVERSTATES_MEMORY : OVERSTATES_OTHERS;
-    return fits ? NULL : "a job that fits no nodes in even parts";
+    return members ? NULL : "a job that fits no nodes in even parts";
 }
 
 needs_t request_for(const job_record_t *job, schedlet_request_id *request) {

@@ -115,7 +115,8 @@ void stand_in_submit(ticket_t *ticket, time_t now) {
     ticket->stand_in = choose_nodes(job, ticket, now);
     if (ticket->stand_in && !add_request(job, ticket->stand_in, &ticket->spec.request)) {
         ticket->stand_in_idle_at = now;
-        FOR_EACH_NODE(index, ticket->stand_in) ticket->stand_in_idle_at = MAX(ticket->stand_in_idle_at, idle_time(index, now));
+        FOR_EACH_NODE(index, ticket->stand_in)
+            ticket->stand_in_idle_at = MAX(ticket->stand_in_idle_at, idle_time(index, now));
         ticket_submit(ticket, now);
         KERNEL(schedlet_cluster_remove_request, ticket->spec.request);
     } else {

@@ -9,7 +9,7 @@ from pathlib import Path
 
 PLUGIN = Path(os.environ["SCHEDLET_SLURM_PLUGIN"])
 # Long, because it only matters when a test fails.
-PATIENCE_SECONDS = 150
+PATIENCE_SECONDS = 180
 # Slurm wants a device file for each GPU. Nothing opens these.
 DEVICES = ["/dev/null", "/dev/zero", "/dev/random", "/dev/urandom"]
 
@@ -67,7 +67,9 @@ class Daemons:
         lines = [f"{name}={it}" for name, it in (settings | self.site.settings | changes).items()]
         lines += ["NodeName=DEFAULT CPUs=4 RealMemory=4000"]
         devices = []
-        for port, (node, options) in enumerate(zip(self.nodes, self.site.nodes, strict=True), 17001):
+        for port, (node, options) in enumerate(
+            zip(self.nodes, self.site.nodes, strict=True), 17001
+        ):
             address = f"NodeHostname=localhost NodeAddr=127.0.0.1 Port={port}"
             lines += [f"NodeName={node} {address} {options}"]
             if "Gres=gpu:" in options:
@@ -80,15 +82,15 @@ class Daemons:
         (self.folder / "slurm.conf").write_text("\n".join([*lines, ""]))
         (self.folder / "gres.conf").write_text("\n".join([*devices, ""]))
         (self.folder / "topology.conf").write_text(self.site.switches)
-        self._keep_out_of_cgroups()
+        # Later releases would ask systemd for a scope.
+        if self.release() != "22.05":
+            (self.folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
 
     def _template(self, name, **words):
         return Path(__file__).with_name(name).read_text().format(folder=self.folder, **words)
 
-    def _keep_out_of_cgroups(self):
-        """A slurmd of 24.11 would otherwise ask systemd for a scope."""
-        if not self.run("slurmd", "-V").split()[1].startswith("22."):
-            (self.folder / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
+    def release(self):
+        return self.run("slurmd", "-V").split()[1][:5]
 
     def start(self):
         self.run("mungekey", "--create", "--keyfile=munge.key")
@@ -107,14 +109,15 @@ class Daemons:
         (data / "tmp").mkdir(parents=True)
         options = ["--no-defaults", f"--datadir={data}/tables", f"--tmpdir={data}/tmp"]
         options += ["--user=root", "--innodb-log-file-size=8M", "--debug-no-sync"]
-        options += ["--innodb-flush-log-at-trx-commit=0"]
+        # Making a key for TLS can take a minute on a busy machine.
+        options += ["--innodb-flush-log-at-trx-commit=0", "--skip-ssl"]
         self.run("mariadb-install-db", *options, "--skip-test-db")
         address = [f"--socket={data}/socket", "--bind-address=127.0.0.1"]
         self.spawn("mariadbd", "mariadbd", *options, *address)
         grant = "create user slurm@localhost; grant all on slurm_acct_db.* to slurm@localhost"
         # With Debian 13's MariaDB, slurmdbd fails if it has to make the database itself.
         grant += "; create database slurm_acct_db"
-        client = ["mariadb", "--no-defaults", address[0], "--execute", grant]
+        client = ["mariadb", "--no-defaults", "--skip-ssl", address[0], "--execute", grant]
         until(lambda: self.attempt(*client).returncode == 0, lambda: self.log("mariadbd"))
 
         (self.folder / "slurmdbd.conf").write_text(self._template("slurmdbd.conf"))

@@ -2,10 +2,11 @@
 
 import pytest
 from daemons import Site
+from sites import PLUGIN_PARAMETERS
 
 SITE = Site(
     nodes=["", "", "", "Gres=gpu:small:4"],
-    partitions={"short": "Nodes=ALL", "pair": "Nodes=n[1-2]", "one": "Nodes=n1"},
+    partitions={"one": "Nodes=n1"},
     settings={
         "PriorityType": "priority/multifactor",
         "PriorityWeightFairshare": "10000",
@@ -66,6 +67,15 @@ def test_a_limit_of_a_qos_replaces_that_of_an_account(slurm):
     slurm.waits(jobs[3], "QOSGrpCpuLimit")
 
 
+def test_a_job_that_names_two_qos_takes_the_one_that_is_open(slurm):
+    if slurm.release() == "22.05":
+        pytest.skip("this release takes one QOS")
+    slurm.runs(slurm.submit("-A free -q single"))
+    job = slurm.submit("-A free -q single,roomy")
+    slurm.runs(job)
+    assert slurm.field(job, "QOS") == "roomy"
+
+
 def test_an_exclusive_job_is_charged_only_the_memory_that_it_asks_for(slurm):
     slurm.runs(*(slurm.submit("-A lean --exclusive --mem=500") for _ in range(2)))
     slurm.waits(slurm.submit("-A lean --mem=500"), "AssocGrpMemLimit")
@@ -109,3 +119,15 @@ def test_a_job_that_gains_priority_takes_over_a_booking(slurm):
     slurm.waits(first, "it has booked room")
     slurm.control(f"update jobid={second} priority=900000")
     assert order_of_starts(slurm, filler, jobs) == [second, first]
+
+
+@pytest.mark.parametrize("stops", [True, False])
+def test_small_jobs_pass_one_that_a_limit_holds_unless_the_site_says_no(slurm, stops):
+    slurm.reconfigure(SchedulerParameters=PLUGIN_PARAMETERS + ",assoc_limit_stop" * stops)
+    slurm.runs(slurm.submit("-A physics -c2"))
+    slurm.waits(slurm.submit("-A physics -c4"), "AssocGrpCpuLimit")
+    small = slurm.submit("-A physics --nice=50000")
+    if stops:
+        slurm.waits(small, "ahead of it")
+    else:
+        slurm.runs(small)

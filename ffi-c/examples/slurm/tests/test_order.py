@@ -76,6 +76,12 @@ def test_a_job_starts_at_its_begin_time(slurm):
     slurm.runs(slurm.submit("--begin=now+3"))
 
 
+def test_a_job_is_cut_to_its_deadline(slurm):
+    job = slurm.submit("--time=60 --time-min=5 --deadline=now+20minutes")
+    slurm.runs(job)
+    assert "00:15:00" <= slurm.field(job, "TimeLimit") <= "00:20:00"
+
+
 def test_a_job_that_names_two_partitions_is_booked_and_runs_once(slurm):
     left, middle = slurm.submit("-w n[1-2] -c4 --time=60"), slurm.submit("-w n[3-4] -c3 --time=9")
     slurm.runs(left, middle)

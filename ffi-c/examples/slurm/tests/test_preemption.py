@@ -73,6 +73,8 @@ def test_a_restart_while_a_victim_exits_evicts_nobody_else(slurm):
     (slurm.folder / "linger").touch()
     urgent = slurm.submit("-p urgent -c4")
     slurm.until(slurm.evicted)
+    slurm.control(f"update jobid={urgent} priority=5000")
+    slurm.waits(urgent, "have not yet exited")
     slurm.reconfigure()
     # This job's reason shows that rounds have run since.
     slurm.waits(slurm.submit("-N4 -c4"), "schedlet: ")

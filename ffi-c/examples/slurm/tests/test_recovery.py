@@ -102,6 +102,16 @@ def test_a_start_that_fails_is_handed_back(slurm):
     assert f"JobId={job} could not start on n1" in slurm.log()
 
 
+def test_a_job_that_slurm_keeps_refusing_is_left_to_slurm(slurm):
+    # The kernel does not know that the rest of this node is kept for its user.
+    owner = slurm.submit("-w n1 --exclusive=user", user="nobody")
+    slurm.runs(owner)
+    job = slurm.submit("-w n1")
+    slurm.waits(job, "cannot model why Slurm refuses")
+    slurm.finish(owner)
+    slurm.runs(job)
+
+
 def test_options_that_are_ignored_are_named_at_start_up(slurm):
     options = "bf_window=600,bf_continue,bf_max_job_test=50,max_array_tasks=9,max_rpc_cnt=150"
     slurm.reconfigure(SchedulerParameters=f"{PLUGIN_PARAMETERS},{options}", CompleteWait="5")

@@ -62,6 +62,13 @@ def test_only_what_can_end_before_maintenance_starts(slurm):
     assert slurm.field(long, "StartTime") == over
 
 
+def test_a_floating_reservation_keeps_long_jobs_off_its_nodes(slurm):
+    reserve(slurm, "float", "nodes=n[1-3] users=nobody flags=time_float", start="now+30minutes")
+    assert slurm.runs(slurm.submit("-c4 --time=60")) == "n4"
+    slurm.waits(slurm.submit("-c4 --time=60"), "schedlet: ")
+    assert slurm.runs(slurm.submit("-c4 --time=20")) == "n2"
+
+
 def test_time_min_shortens_a_job_to_fit_a_gap_or_a_partition(slurm):
     slurm.runs(slurm.submit("-N3 -c4 --time=15"))
     slurm.waits(slurm.submit("-N4 -c4 --time=15"), "it has booked room")

@@ -10,10 +10,10 @@ SITE = replace(
     MIXED,
     settings={"SchedulerParameters": FAIR_PARAMETERS},
     accounting=[
-        "add account greedy,starved,light,capped",
+        "add account greedy,starved,light,capped,busy,rested",
         "add account faculty Fairshare=3",
         "add account heavy Parent=faculty",
-        "add user root Account=greedy,starved,light,heavy,capped",
+        "add user root Account=greedy,starved,light,heavy,capped,busy,rested",
         "modify account capped set GrpTRES=cpu=4",
     ],
 )
@@ -63,3 +63,22 @@ def test_a_job_that_a_limit_bars_evicts_nobody(slurm):
     slurm.runs(slurm.submit("-w n1 -c4"), slurm.submit("-A capped -w n2 -c4"))
     slurm.waits(slurm.submit("-A capped -p urgent -c4"), "AssocGrpCpuLimit")
     assert slurm.evicted() == []
+
+
+def test_the_usage_that_slurm_has_recorded_counts(slurm):
+    usage = {"PriorityType": "priority/multifactor", "PriorityDecayHalfLife": "10"}
+    slurm.reconfigure(**usage)
+    past = slurm.submit("-A busy -N7 -c4 -x n1")
+    filler = slurm.submit("-p urgent -c4")
+    slurm.runs(past, filler)
+    slurm.until(lambda: int(slurm.field(past, "RunTime")[-2:]) >= 3)
+    slurm.finish(past)
+
+    # Only Slurm remembers that usage across a restart.
+    slurm.reconfigure(**usage)
+    slurm.control("update partitionname=urgent state=down")
+    busy, rested = (slurm.submit(f"-A {it} -p urgent -c4") for it in ("busy", "rested"))
+    slurm.finish(filler)
+    slurm.control("update partitionname=urgent state=up")
+    slurm.runs(rested)
+    slurm.waits(busy, "schedlet: ")

@@ -135,7 +135,10 @@ def peak(jobs, amount):
 
 def passed_limits(jobs):
     peaks = {
-        f"CPUs of {name}": (peak([it for it in jobs if it.account == name], lambda it: it.cpus), cap)
+        f"CPUs of {name}": (
+            peak([it for it in jobs if it.account == name], lambda it: it.cpus),
+            cap,
+        )
         for name, cap in ACCOUNT_CPUS.items()
     }
     for user in USERS:
