@@ -108,7 +108,7 @@ def time_plugin(slurm, depth):
     """From an empty mirror until it has nothing more to do, and then while nothing happens."""
     options = f"sched_interval=-1,defer,bf_max_job_test={depth}"
     restart(slurm, "schedlet", SchedulerParameters=options)
-    slurm.until(lambda: "schedlet: " in slurm.describe_queue())
+    slurm.until(lambda: "it has booked room" in slurm.describe_queue())
     seconds, holds = settle(slurm), slurm.lock_holds()
     starts = slurm.run("squeue", "-h", "--states=PENDING", "--format=%S").split()
     report(f"sched/schedlet, {sum(map(str.isdigit, starts))} starts shown", seconds, holds)

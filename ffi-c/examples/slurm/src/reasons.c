@@ -11,6 +11,9 @@ enum {
     SWEEP_SECONDS = 60,
     /* Explaining takes no more than one part in so many of the time. */
     REST_FACTOR = 50,
+    REST_MIN_MICROSECONDS = 500 * 1000,
+    /* The time that it took may have gone on waiting for the locks. */
+    REST_MAX_MICROSECONDS = 10 * 1000 * 1000,
     TEXT_BYTES = 512,
 };
 
@@ -115,7 +118,8 @@ void reasons_show(time_t now) {
     finding_t *findings = xcalloc(explained + 1, sizeof *findings);
     for (size_t at = 0; at < explained; at++) find_reason(tickets[at], true, now, &findings[at]);
     for (size_t at = 0; at < explained && locks_take(); at++) show(tickets[at], &findings[at]);
-    rests_until = began + MAX(REST_FACTOR * (microseconds() - began), 500 * 1000);
+    uint64_t rest = REST_FACTOR * (microseconds() - began);
+    rests_until = began + MIN(MAX(rest, REST_MIN_MICROSECONDS), REST_MAX_MICROSECONDS);
 
     for (size_t at = explained; sweeps && at < len && locks_take(); at++) {
         find_reason(tickets[at], false, now, findings);

@@ -42,8 +42,8 @@ static void configure_rounds(time_t now) {
         KERNEL(schedlet_cluster_set_round_settings, &wanted);
 }
 
-static void hand_back(ticket_t *ticket, int node, time_t now) {
-    sched_info("schedlet: JobId=%u could not start on %s", ticket->entry->job_id, node_name(node));
+static void hand_back(ticket_t *ticket, int node, const char *why, time_t now) {
+    sched_info("schedlet: JobId=%u could not start on %s: %s", ticket->entry->job_id, node_name(node), why);
     KERNEL(schedlet_cluster_fail_start, ticket->id, node_id(node), now);
     tickets_engage(ticket->entry, NULL);
 }
@@ -80,24 +80,34 @@ static bool set_aside_if_barred(ticket_t *ticket) {
     return is_barred;
 }
 
+/* While a start waits, Slurm may spread another job's tasks otherwise than the kernel did. */
+static bool was_overtaken(bitstr_t *nodes) {
+    int64_t free = 0;
+    FOR_EACH_NODE(index, nodes)
+        for (uint32_t resource = RESOURCE_CPU; resource <= RESOURCE_MEMORY; resource++)
+            if (KERNEL(schedlet_cluster_node_free, node_id(index), resource, &free) && free < 0) return true;
+    return false;
+}
+
 static void start(ticket_t *ticket, time_t now) {
     entry_t *entry = ticket->entry;
     int unready = first_unready_node(entry->chosen);
     if (unready >= 0) {
         if (!bit_test(avail_node_bitmap, unready) || now - entry->chosen_at >= COMPLETING_WAIT_SECONDS)
-            hand_back(ticket, unready, now);
+            hand_back(ticket, unready, "the node is not ready", now);
         return;
     }
     int refusal = launch_within(ticket, entry->chosen, now);
     if (!refusal) return;
-    if (refusal == ESLURM_JOB_NOT_PENDING || set_aside_if_barred(ticket)) {
+    if (refusal == ESLURM_JOB_NOT_PENDING || set_aside_if_barred(ticket) || was_overtaken(entry->chosen)) {
         ticket_withdraw(ticket);
+        entry_queue_review(entry);
     } else if (ticket->needs.unmodelled || refusal == ESLURM_ACCOUNTING_POLICY) {
         stand_aside(entry, refusal, now);
     } else {
         entry->refusals++;
         entry_queue_review(entry);
-        hand_back(ticket, bit_ffs(entry->chosen), now);
+        hand_back(ticket, bit_ffs(entry->chosen), slurm_strerror(refusal), now);
     }
 }
 

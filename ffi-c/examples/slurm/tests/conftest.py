@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from testbed import cluster
 
@@ -21,4 +23,5 @@ def slurm(daemons):
 def no_failed_start(slurm):
     """Slurm would stop a misplaced job, so only this shows that the kernel chose well."""
     yield
-    assert "could not start" not in slurm.news()
+    failed = re.findall(r"JobId=(\d+) could not start", slurm.news())
+    assert not failed, slurm.control(f"show job {failed[0]}") + slurm.news()

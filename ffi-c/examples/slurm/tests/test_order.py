@@ -47,7 +47,9 @@ def test_changes_to_waiting_jobs_are_followed(slurm):
     slurm.waits(raised, "schedlet: ")
     slurm.run("scontrol", "update", f"jobid={passed}", "nice=100")
     slurm.run("scontrol", "hold", held)
-    slurm.run("scontrol", "update", f"jobid={moved}", "partition=left")
+    # Without accounting, Slurm 24.11 fails this at random with a stale errno.
+    move = ["scontrol", "update", f"jobid={moved}", "partition=left"]
+    slurm.until(lambda: slurm.attempt(*move).returncode == 0)
     assert slurm.runs(moved) == "n[1-2]"
     slurm.finish(filler)
     slurm.runs(raised)
