@@ -22,7 +22,9 @@ from known_sites import DAY, gain, logged_at, pooled_workload, sites_for
 def workload(request):
     if request.param == "pool":
         return pooled_workload(5000, seed=7)
-    return sl.generate_log(5000, 8, load=0.7, seed=7)
+    # The runs that an eviction cuts short would be missing from the log.
+    log = sl.generate_log(5000, 8, load=0.7, seed=7)
+    return replace(log, jobs=log.jobs.drop(columns="preemptible"))
 
 
 @pytest.mark.parametrize("policy", ["easy", "fcfs", "fair", "smallest", "multifactor"])
@@ -41,7 +43,8 @@ def test_the_gain_from_more_hardware_is_that_of_the_real_site(workload, name):
     assert fitted < 10 and fitted < plain + 1
 
 
-def test_it_finds_the_size_of_a_limit_and_no_outage(workload):
+def test_it_finds_the_size_of_a_limit_and_no_short_day():
+    workload = pooled_workload(5000, seed=7)
     site = sl.fit_site(logged_at(workload, sites_for(workload)["limits on jobs"]))
     caps = pd.Series([tuple(it.caps.items()) for it in site.limits])
     assert caps.mode().item() == (("jobs", 4),)

@@ -10,11 +10,13 @@ import pandas as pd
 
 from schedlet.replays.closeness import factor_off
 from schedlet.replays.setting import PlainSite
+from schedlet.replays.topology import SPANNED
 
 if TYPE_CHECKING:
     from schedlet.replays.comparison import Comparison
     from schedlet.replays.result import Replay
 
+SPAN_NOTE = "Utilisation and plots cover the log's own span"
 _QUEUES_SHOWN = 10
 _FACTOR_MAX = 2
 _UNITS = [("d", 86400, 3), ("h", 3600, 1.5), ("min", 60, 1.5)]
@@ -41,6 +43,9 @@ def replay_lines(replay: "Replay") -> list[str]:
         f"bounded slowdown: {figures['bounded_slowdown']:.2f}",
         f"utilisation: {_parts(replay.utilisation)}",
     ]
+    spans = {it: figures[it + SPANNED] for it in replay._stage.cluster.levels}
+    if means := [f"{level} {mean:.2f}" for level, mean in spans.items() if not isnan(mean)]:
+        lines.append(f"mean domains that a gang spanned: {', '.join(means)}")
     if figures["lost_work"] or figures["evictions"]:
         evictions = count(figures["evictions"], "eviction")
         lines.append(f"{evictions}; {figures['lost_work']:.2%} of the cluster's time was lost")
@@ -86,15 +91,44 @@ def comparison_lines(comparison: "Comparison") -> list[str]:
         fits = "; ".join(comparison.fits.columns[1:])
         lines.append(f"A range is over the fits that are also plausible: {fits}.")
     common = [it for it in baseline.notes if all(it in own.notes for own in comparison.values())]
+    spans = {it for own in comparison.values() for it in own.notes if it.startswith(SPAN_NOTE)}
+    if len({own.log_span for own in comparison.values()}) == 1:
+        common += spans.difference(common)
     for name, replay in comparison.items():
-        own = [*_who_gains(replay, baseline), *(it for it in replay.notes if it not in common)]
+        own = [*_who_gains(replay, comparison), *(it for it in replay.notes if it not in common)]
+        own += _change_among(replay, baseline)
         lines += [f"{name}: {note}" for note in own]
     return lines + common
 
 
-def _who_gains(replay: "Replay", baseline: "Replay") -> list[str]:
+def _change_among(replay: "Replay", baseline: "Replay") -> list[str]:
+    """Where other jobs finished than in the baseline, the table's means do not give its change."""
+    both = replay._finished & baseline._finished
+    if not both.any() or np.array_equal(replay._finished, baseline._finished):
+        return []
+    after, before = (duration(it._histories["wait"][both].mean()) for it in (replay, baseline))
+    return [
+        f"The change is that of the {count(both.sum(), 'job')} that finished here and in the "
+        f"baseline: {after} in place of {before}."
+    ]
+
+
+def _yardstick(replay: "Replay", comparison: "Comparison") -> str:
+    """The baseline, unless it has another policy and some scenario is this policy alone."""
+    if comparison[comparison.baseline].policy == replay.policy:
+        return comparison.baseline
+    alone = (
+        name
+        for name, it in comparison.items()
+        if it.policy == replay.policy and not it._stage.is_what_if
+    )
+    return next(alone, comparison.baseline)
+
+
+def _who_gains(replay: "Replay", comparison: "Comparison") -> list[str]:
     """For a what-if that singles some jobs out, their mean wait and that of the rest."""
-    stage, groups = replay._stage, {}
+    stage, groups, yardstick = replay._stage, {}, _yardstick(replay, comparison)
+    baseline = comparison[yardstick]
     if stage.in_preemptible_qos.any():
         groups["jobs in the QOS"] = stage.in_preemptible_qos
     tree = stage.cluster.tree if stage.scenario.shares else None
@@ -116,8 +150,9 @@ def _who_gains(replay: "Replay", baseline: "Replay") -> list[str]:
         )
 
     is_baseline = replay is baseline
+    opening = "The" if yardstick == comparison.baseline else f"Compared with {yardstick}, the"
     return [
-        f"The {who} wait {waits(it)}, and the others {waits(~it)}."
+        f"{opening} {who} wait {waits(it)}, and the others {waits(~it)}."
         for who, it in groups.items()
         if not is_baseline
     ]
@@ -131,6 +166,17 @@ def _ranges(comparison: "Comparison") -> "pd.Series[Any]":
     """Empty where the fits agree."""
     low, high = (comparison.table[f"wait_change_{it}"].map(_percent) for it in ("low", "high"))
     return (low + " to " + high).where(low != high, "")
+
+
+def changes(comparison: "Comparison") -> "pd.Series[Any]":
+    """Each scenario's range, or else its one figure. Empty for the baseline."""
+    ranges = _ranges(comparison)
+    return ranges.where(ranges != "", _own_changes(comparison))
+
+
+def _own_changes(comparison: "Comparison") -> "pd.Series[Any]":
+    table = comparison.table
+    return table["wait_change"].map(_percent).where(table.index != comparison.baseline, "")
 
 
 def queue_table(replay: "Replay") -> pd.DataFrame:
@@ -149,14 +195,20 @@ def scenario_table(comparison: "Comparison") -> pd.DataFrame:
     table, resource = comparison.table, busiest_resource(comparison[comparison.baseline])
     columns = {
         "mean wait": table["mean_wait"].map(duration),
-        "change": table["wait_change"].map(_percent).where(table.index != comparison.baseline, ""),
+        "change": _own_changes(comparison),
         "range": _ranges(comparison),
         "median": table["median_wait"].map(duration),
         "longest": table["longest_wait"].map(duration),
-        "slowdown": table["bounded_slowdown"].map("{:.1f}".format),
+        "slowdown": table["bounded_slowdown"].map("{:.1f}".format).replace("nan", "-"),
         f"{resource} used": table[f"{resource}_utilisation"].map("{:.1%}".format),
     }
     columns = {name: cells for name, cells in columns.items() if (cells != "").any()}
+    for level in dict.fromkeys(
+        it for own in comparison.values() for it in own._stage.cluster.levels[-1:]
+    ):
+        columns[f"{level} spanned"] = (
+            table[level + SPANNED].map("{:.2f}".format).replace("nan", "-")
+        )
     if table["evictions"].any() or table["lost_work"].any():
         lost = table["lost_work"].map("{:.2%}".format)
         columns |= {"evictions": table["evictions"], "lost": lost}

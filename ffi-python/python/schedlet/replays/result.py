@@ -17,6 +17,7 @@ from schedlet.replays.closeness import Closeness
 from schedlet.replays.progress import progress_bar
 from schedlet.replays.stage import Stage, Watch
 from schedlet.replays.story import Story, waits_at
+from schedlet.replays.topology import domain_table, mean_spans
 from schedlet.replays.usage import is_cut_short, log_span, use_by_queue
 from schedlet.spreadsheets import write_csv
 
@@ -30,8 +31,8 @@ _OUTCOMES = ("never fits", "finished", "given up")
 _STINT_ENDS = ("finished", "evicted", "node lost", "resized", "checkpointed")
 # A replayed wait this near the logged one counts as the same.
 _NEAR_SECONDS = 300
-# A log whose own span is less than this part of its replay gets a note.
 _HELD_BACK = "it fits the nodes, but a cap or a limit never allows it, or those nodes stay down"
+# A log whose own span is less than this part of its replay gets a note.
 _SPAN_PART_MIN = 0.75
 
 
@@ -104,10 +105,19 @@ class Replay:
             **{name: history[name] for name in ("starts", "evictions", "shrinks", "lost")},
             "outcome": pd.Categorical.from_codes(history["outcome"], pd.Index(_OUTCOMES)),
         }
+        if levels := stage.cluster.levels:
+            columns["domains"] = self.domains[levels[-1]]
         if not stage.has_logged_queues:
             queues = pd.Index(stage.queues, dtype=object)
             columns["queue"] = pd.Categorical.from_codes(stage.queue_indexes, queues)
         return pd.DataFrame(columns, index=logged.index)
+
+    @cached_property
+    def domains(self) -> pd.DataFrame:
+        """For each finished job and each level, the number of domains that it last started in."""
+        stage, starts = self._stage, self._answer["domains"]
+        table = domain_table(starts, stage.cluster.levels, stage.arrivals, self._finished)
+        return table.set_axis(stage.jobs.index)
 
     @cached_property
     def stints(self) -> pd.DataFrame:
@@ -162,6 +172,7 @@ class Replay:
             "lost_work": self._answer["lost_work"] / max(span, 1),
             **{f"{name}_utilisation": part for name, part in self.utilisation.items()},
             **{f"{name}_lost": part for name, part in self.lost_utilisation.items()},
+            **(mean_spans(self.domains, self._stage) if self._stage.cluster.levels else {}),
         }
 
     @cached_property
@@ -211,7 +222,7 @@ class Replay:
         opens, closes = (time - first for time in self.log_span)
         if closes - opens < _SPAN_PART_MIN * (last - first):
             notes.append(
-                f"Utilisation and plots cover the log's own span, from {report.duration(opens)} "
+                f"{report.SPAN_NOTE}, from {report.duration(opens)} "
                 f"to {report.duration(closes)} after the first arrival."
             )
         notes += [

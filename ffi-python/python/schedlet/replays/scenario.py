@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
-from datetime import date
+from datetime import date, timedelta
 from os import PathLike
 from types import EllipsisType
 from typing import Any, NamedTuple
@@ -18,11 +18,13 @@ from schedlet.cluster.settings import RoundSettings, Rules
 from schedlet.errors import InputError, did_you_mean
 from schedlet.quantities import Quantity
 from schedlet.readers import Source
+from schedlet.readers.source import File
 from schedlet.replays.additions import Additions
 from schedlet.replays.dates import Moment
 from schedlet.replays.present import LiveOrder
 from schedlet.replays.setting import AnySite
 from schedlet.replays.windows import Window
+from schedlet.topology import Layout
 
 PerJob = Callable[[pd.DataFrame], ArrayLike]
 
@@ -57,6 +59,10 @@ class Scenario:
     """Anything that `read_nodes` takes, or a cluster, which is copied without its jobs."""
     add_nodes: Additions | None = field(default=None, kw_only=True)
     """So many like the commonest node, "25%" more, {node or partition: number}, or a table."""
+    topology: Layout | File | None = field(default=None, kw_only=True)
+    """The nodes' network: a `Layout`, Slurm's topology.conf, or Kubernetes' list of nodes."""
+    slowdown: float | None = field(default=None, kw_only=True)
+    """A gang runs this many times as long for each narrowest domain past its first."""
     user_cap: Mapping[str, Quantity] | None = field(default=None, kw_only=True)
     """The most that each user may hold, and run as "jobs", beside the site's own limits."""
     shares: Mapping[str, float | str] | None = field(default=None, kw_only=True)
@@ -70,7 +76,7 @@ class Scenario:
     """How often a preemptible job saves its work: seconds, or a text such as "1h"."""
     priority_weights: Mapping[str, int] | None = field(default=None, kw_only=True)
     """New weights for "age", "fair_share", "job_size", "partition", "qos" or "association"."""
-    maintenance: tuple[Moment, float | str] | None = field(default=None, kw_only=True)
+    maintenance: tuple[Moment, float | str | timedelta] | None = field(default=None, kw_only=True)
     """The start and the length of a planned stop of all the nodes."""
     weights: Mapping[str, Quantity] | None = field(default=None, kw_only=True)
     """The queues' weights under "fair" and "multifactor". A queue that the cluster lacks has 1."""
