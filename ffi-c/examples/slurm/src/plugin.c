@@ -108,8 +108,10 @@ static bool cycle(void) {
     locks_release();
     jobs_settle(now);
     if (!rounds_run(now)) return false;
+    uint64_t decided = kernel.changes;
     leftovers_place(now);
-    reasons_show(now);
+    /* Reasons would not yet tell of what the next round makes of a change. */
+    if (kernel.changes == decided) reasons_show(now);
     return true;
 }
 
