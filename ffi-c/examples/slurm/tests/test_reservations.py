@@ -1,5 +1,7 @@
 """Reservations, maintenance and --time-min, and which nodes are preferred."""
 
+import time
+
 import pytest
 from daemons import Site
 
@@ -117,5 +119,7 @@ def test_a_node_that_is_powered_down_is_used_last(slurm):
 
     last = slurm.submit("-c4")
     slurm.until(lambda: state_of(slurm, "n2").endswith("#"))
+    # Slurm believes in the boot only if it comes more than a second after it was asked for.
+    time.sleep(2)
     slurm.spawn("n2", "slurmd", "-D", "-b", "-N", "n2")
     assert slurm.runs(last) == "n2"

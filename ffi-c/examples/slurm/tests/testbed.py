@@ -110,7 +110,7 @@ class Testbed(Daemons):
 
     def clear(self):
         (self.folder / "linger").unlink(missing_ok=True)
-        for state in ["PENDING", "SUSPENDED", "RUNNING"]:
+        for state in ["PENDING", "SUSPENDED", "CONFIGURING", "RUNNING"]:
             if jobs := self.run("squeue", "-h", f"--states={state}", "--format=%F").split():
                 self.attempt("scancel", *set(jobs))
         self.until(lambda: not self.run("squeue", "-h"))
