@@ -84,7 +84,7 @@ def test_refusals_and_waits_say_what_the_best_domain_could_hold():
 def test_a_gang_resizes_by_whole_segments_within_its_domain():
     cluster = racks()
     cluster.place(whole("gang", 2, required="block", segment=("rack", 2)))
-    with pytest.raises(sl.InputError, match="whole number"):
+    with pytest.raises(sl.InputError, match="resized to whole ones"):
         cluster.resize("gang", 3)
     assert cluster.resize("gang", 4).nodes == (2, 3)
     assert cluster.resize("gang", 6).domain.level == "block"

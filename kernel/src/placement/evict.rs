@@ -4,7 +4,7 @@ use super::gang::{Attempt, Choice, Failure};
 use super::planner::{Placer, Planner};
 use crate::fairness::cost_in;
 use crate::matching::{Basis, block_passing, short_pools, vectorised};
-use crate::preemption::{Eligibility, FairnessTest, Reach, Toll};
+use crate::preemption::{FairnessTest, Reach, Toll};
 use crate::state::{BLOCK, Job, ResourceKind, Victim, VictimReason};
 use crate::storage::ones;
 use crate::{Error, Result};
@@ -126,14 +126,7 @@ impl Planner<'_, '_, '_, '_> {
     ) -> Result<bool> {
         let Self { trial, placer, options, task, .. } = self;
         let Placer { unpacker, evictor, ledger, rules, offer, .. } = &mut **placer;
-        let rule = &mut Eligibility {
-            reach,
-            displacer: &task.job,
-            offer: task.offered_only.then_some(offer),
-            now: task.now,
-            run_min_ticks: rules.run_min_ticks,
-            judge: options.judge.as_deref_mut(),
-        };
+        let rule = &mut task.eligibility(reach, offer, rules, options);
         let request = unpacker.open(trial.state, request)?;
         while let Some(index) = ones(short_pools(trial.state, &request, kind)?).next() {
             let (state, ask) =
@@ -182,14 +175,7 @@ impl Planner<'_, '_, '_, '_> {
     ) -> Result<Option<u32>> {
         let Self { trial, placer, options, task, size, window_start, .. } = self;
         let Placer { unpacker, evictor, ledger, rules, offer, search, .. } = &mut **placer;
-        let rule = &mut Eligibility {
-            reach,
-            displacer: &task.job,
-            offer: task.offered_only.then_some(offer),
-            now: task.now,
-            run_min_ticks: rules.run_min_ticks,
-            judge: options.judge.as_deref_mut(),
-        };
+        let rule = &mut task.eligibility(reach, offer, rules, options);
         let (request, scope) = (&unpacker.open(trial.state, slot)?, &search.scope);
         evictor.aim(trial.state, slot, rule, attempt.ranking)?;
         let blocks = scope.block_count(trial.state);

@@ -12,7 +12,7 @@ use super::search::Search;
 use super::spare::Seats;
 use crate::fairness::{Ledger, cost_in};
 use crate::matching::Extent;
-use crate::preemption::{Evictor, FairnessTest, Judge, Offer, Ranking, Reach, Rules};
+use crate::preemption::{Eligibility, Evictor, FairnessTest, Judge, Offer, Ranking, Reach, Rules};
 use crate::state::{
     Capacity, Closeness, Form, GANG_MAX, Job, Mark, NodeId, Part, PlanBuffer, State, Trial,
     Unpacker,
@@ -157,6 +157,24 @@ impl Task {
             score: None,
             extent: Extent::Preferred,
             has_allowance: false,
+        }
+    }
+
+    /// Who may yield to it.
+    pub(super) fn eligibility<'e, 'h>(
+        &'e self,
+        reach: Reach,
+        offer: &'e Offer<'e>,
+        rules: &Rules,
+        options: &'e mut PlanOptions<'h>,
+    ) -> Eligibility<'e, 'h> {
+        Eligibility {
+            reach,
+            displacer: &self.job,
+            offer: self.offered_only.then_some(offer),
+            now: self.now,
+            run_min_ticks: rules.run_min_ticks,
+            judge: options.judge.as_deref_mut(),
         }
     }
 }

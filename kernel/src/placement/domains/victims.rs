@@ -10,7 +10,7 @@ use super::slots::Like;
 use super::tally::Slots;
 use crate::placement::gang::{Attempt, Failure};
 use crate::placement::planner::{Placer, Planner};
-use crate::preemption::{Eligibility, Reach, Suspect};
+use crate::preemption::{Reach, Suspect};
 use crate::state::{BLOCK, Capacity, MemberRow, State, Victim, WHOLE};
 use crate::storage::{Column, Stack, sort_by, tables};
 use crate::{Error, Result};
@@ -209,14 +209,7 @@ impl Planner<'_, '_, '_, '_> {
         let Self { trial, placer, options, task, .. } = self;
         let state = &*trial.state;
         let Placer { packer, search, evictor, rules, offer, .. } = &mut **placer;
-        let rule = &mut Eligibility {
-            reach,
-            displacer: &task.job,
-            offer: task.offered_only.then_some(offer),
-            now: task.now,
-            run_min_ticks: rules.run_min_ticks,
-            judge: options.judge.as_deref_mut(),
-        };
+        let rule = &mut task.eligibility(reach, offer, rules, options);
         let (tree, Suspects { members, spare, rows, .. }) =
             (&search.scope.tree, &mut packer.suspects);
         let could_gain = |&node: &u32| {
