@@ -36,8 +36,9 @@ def pool():
         yield pool
 
 
-@pytest.fixture(scope="module")
-def dask():
+@pytest.fixture
+def client():
+    """A new one for each test, since Dask does not always bring back a worker that was killed."""
     from distributed import Client, LocalCluster
 
     with (
@@ -45,12 +46,6 @@ def dask():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
-
-
-@pytest.fixture
-def client(dask):
-    dask.wait_for_workers(2)
-    return dask
 
 
 @pytest.fixture(params=[None, "pool", "client"])
@@ -211,16 +206,12 @@ def test_a_scenario_that_cannot_be_sent_fails_alone(log, pool):
 
 def test_a_scenario_that_kills_every_dask_worker_fails_alone(log, client):
     def allow(failures, dask_scheduler):
-        before, dask_scheduler.allowed_failures = dask_scheduler.allowed_failures, failures
-        return before
+        dask_scheduler.allowed_failures = failures
 
     scenarios = {"deadly": sl.Scenario(rank=die)} | sl.grid(exit_time=range(8))
-    usual = client.run_on_scheduler(allow, 0)
-    try:
-        with pytest.warns(RuntimeWarning, match="deadly failed: KilledWorker"):
-            comparison = sl.compare(log, scenarios, executor=client)
-    finally:
-        client.run_on_scheduler(allow, usual)
+    client.run_on_scheduler(allow, 0)
+    with pytest.warns(RuntimeWarning, match="deadly failed: KilledWorker"):
+        comparison = sl.compare(log, scenarios, executor=client)
     assert (len(comparison), [*comparison.failures]) == (8, ["deadly"])
 
 

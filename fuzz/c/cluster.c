@@ -171,7 +171,7 @@ static bool change_a_job(schedlet_job *like, uint64_t now) {
 
 /* Says whether the call may have changed the cluster. */
 static bool act(void) {
-    const schedlet_job job = any_job();
+    schedlet_job job = any_job();
     const schedlet_plan_options options = any_options();
     const uint32_t choice = below(20);
     const schedlet_plan_buffer rows = rows_in(choice < 3);
