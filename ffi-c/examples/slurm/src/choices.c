@@ -93,6 +93,19 @@ typedef struct {
     bool has_choice;
 } walk_t;
 
+/* `job_limits_check` leaves out the partition's lists of accounts and QOS. */
+static uint32_t partition_refusal(job_record_t *job) {
+    assoc_mgr_lock_t locks = {.assoc = READ_LOCK, .qos = READ_LOCK};
+    uint32_t reason = WAIT_NO_REASON;
+    assoc_mgr_lock(&locks);
+    if (!partition_allows_qos(job))
+        reason = WAIT_QOS;
+    else if (part_policy_valid_acct(job->part_ptr, job->assoc_ptr ? job->assoc_ptr->acct : NULL, job))
+        reason = WAIT_ACCOUNT;
+    assoc_mgr_unlock(&locks);
+    return reason;
+}
+
 static void visit_reservations(walk_t *walk) {
     job_record_t *job = walk->job;
     const uint32_t *priorities = choice_priorities(job);
@@ -102,6 +115,7 @@ static void visit_reservations(walk_t *walk) {
     walk->pair++;
     /* This also gives the job the partition's default memory. */
     if ((walk->reason = job_limits_check(&job, true)) != WAIT_NO_REASON) return;
+    if ((walk->reason = partition_refusal(job)) != WAIT_NO_REASON) return;
 
     wanted.job_queue = list_create(xfree_ptr);
     FOR_EACH(slurmctld_resv_t, reservation, job->resv_list) {

@@ -60,6 +60,10 @@ static inline const char *preempt_parameters(void) {
     return NULL;
 }
 
+static inline bool partition_allows_qos(job_record_t *job) {
+    return !part_policy_valid_qos(job->part_ptr, job->qos_ptr, job);
+}
+
 static inline int select_job_nodes(job_record_t *job, bool test_only) {
     return select_nodes(job, test_only, NULL, NULL, false, SLURMDB_JOB_FLAG_SCHED);
 }
@@ -101,6 +105,10 @@ static inline uint32_t segment_size(const job_record_t *job) {
 
 static inline const char *preempt_parameters(void) {
     return slurm_conf.preempt_params;
+}
+
+static inline bool partition_allows_qos(job_record_t *job) {
+    return !part_policy_valid_qos(job->part_ptr, job->qos_ptr, job->user_id, job);
 }
 
 static inline int select_job_nodes(job_record_t *job, bool test_only) {

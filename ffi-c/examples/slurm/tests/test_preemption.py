@@ -9,6 +9,7 @@ SITE = Site(
         "urgent": "Nodes=ALL PriorityTier=2",
         "urgent1": "Nodes=n1 PriorityTier=2",
         "urgent2": "Nodes=n2 PriorityTier=2",
+        "guarded": "Nodes=n1 PriorityTier=2",
         "safe": "Nodes=ALL PreemptMode=OFF",
         "graceful": "Nodes=ALL GraceTime=8 PreemptMode=CANCEL",
     },
@@ -55,6 +56,31 @@ def test_a_job_that_a_limit_bars_evicts_nobody(slurm, account, options, reason):
     slurm.finish(own)
     slurm.runs(barred)
     assert slurm.evicted() == [innocent]
+
+
+@pytest.mark.parametrize(
+    ("rule", "lifted"),
+    [
+        ("AllowAccounts=billed", "AllowAccounts=ALL"),
+        ("DenyAccounts=capped", "DenyAccounts=billed"),
+        ("AllowQos=mighty", "AllowQos=ALL"),
+        ("DenyQos=plain", "DenyQos=mighty"),
+    ],
+)
+def test_a_job_evicts_nobody_in_a_partition_that_is_closed_to_it(slurm, rule, lifted):
+    innocent = slurm.submit("-w n1 -c4")
+    slurm.runs(innocent)
+    barred = slurm.submit("-A capped -q plain -p guarded -c4 --hold")
+    slurm.control(f"update PartitionName=guarded {rule}")
+    slurm.control(f"release {barred}")
+    # This job's reason shows that rounds have run since.
+    slurm.waits(slurm.submit("-w n1 -c4"), "schedlet: ")
+    assert slurm.evicted() == []
+
+    slurm.control(f"update PartitionName=guarded {lifted}")
+    slurm.runs(barred)
+    assert slurm.evicted() == [innocent]
+    slurm.reconfigure()
 
 
 def test_a_victim_has_its_grace_time_and_nobody_else_is_evicted_meanwhile(slurm):
