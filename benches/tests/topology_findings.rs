@@ -173,3 +173,23 @@ fn a_gang_that_was_adopted_out_of_order_shrinks_by_whole_segments() {
     assert_eq!(leavers(&mut cluster, 4), Err(Error::PartOfSegment));
     assert_eq!(leavers(&mut cluster, 2), Ok(vec![2]));
 }
+
+#[test]
+fn cores_with_distant_numbers_count_together_against_a_booking() {
+    let (mut cluster, rows) = (OwnedCluster::new().unwrap(), &mut OwnedRows::new());
+    cluster.set_resource(GPU, &Resource::device()).unwrap();
+    let zones = &[Zone { devices: 1, ..Zone::new([0, 64]).unwrap() }, Zone::new([1, 2]).unwrap()];
+    let devices = &[Device::new(GPU, 0, 16)];
+    let node = cluster.add_node(&Node { amounts: &[4], devices, zones, ..Node::default() });
+    let on_gpu = Request { needs: &[Need::new(GPU, 1)], ..Request::default() };
+    let holder = Job { time_limit: 10, ..Job::new(1, cluster.add_request(&on_gpu).unwrap()) };
+    cluster.adopt(&holder, 0, &[Seat::on(node.unwrap())]).unwrap();
+    let beside_gpu = Request { amounts: &[Ask::new(CPU, 1)], align: Align::Single, ..on_gpu };
+    let requests =
+        [cluster.add_request(&beside_gpu).unwrap(), cores(&mut cluster, 2, Align::Single)];
+    for (key, request) in (2..).zip(requests) {
+        cluster.submit(&Job { time_limit: 100, ..Job::new(key, request) }, 0).unwrap();
+    }
+    let started = cluster.round(0, rows).unwrap();
+    assert_eq!(Vec::from_iter(started.grants.iter().flat_map(|it| it.cores())), [1, 2]);
+}

@@ -204,7 +204,9 @@ impl Calendar<'_> {
         if !self.timelines.is_marked_before(place, span.end)? {
             return Ok(true);
         }
+        // A zone's cores may come in several grants, which must be added up.
         if let (Some(node), [only]) = (place.node(), plan.placements)
+            && !plan.grants.iter().any(Grant::has_cores)
             && !self.timelines.has_reservations(place)?
         {
             let view = View { state, timelines: &self.timelines, place, access: 0 };
